@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# The generated code comes from this old protoc, so that it runs on protobuf 4.21 and later.
+PROTOC := grpcio-tools==1.49.1
+SCHEMA := oarlock/proto/model_config.proto oarlock/proto/trainer_config.proto
+
+.PHONY: demo test lint format generate accuracy benchmark clean
+
+demo: $(VENV)/.core
+	$(BIN)/oarlock train lenet
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+# mypy needs the folder to have the package's name.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typecheck && ln -sfn ../.. build/typecheck/oarlock
+	cd build/typecheck && $(BIN)/mypy --config-file oarlock/pyproject.toml -p oarlock
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+generate: build/protoc/.ready $(VENV)/.core
+	build/protoc/bin/python -m grpc_tools.protoc -Ioarlock=. \
+		--python_out=build/protoc --pyi_out=build/protoc $(SCHEMA)
+	cp build/protoc/oarlock/proto/*_pb2.py* proto/
+	$(BIN)/python tools/config_reference.py > docs/config-reference.md
+
+accuracy: $(VENV)/.core
+	$(BIN)/python benchmarks/accuracy.py
+
+benchmark: $(VENV)/.torch
+	$(BIN)/python benchmarks/steps.py
+	$(BIN)/python benchmarks/startup.py
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/.core: setup.cfg pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/.torch: $(VENV)/.core
+	$(BIN)/pip install --quiet torch==2.13.0
+	touch $@
+
+build/protoc/.ready:
+	$(PYTHON) -m venv build/protoc
+	build/protoc/bin/pip install --quiet --only-binary :all: $(PROTOC) 'setuptools<81'
+	touch $@

@@ -1,0 +1,53 @@
+"""Reading files with clear errors, and writing them so that a crash leaves the old or the new."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+from oarlock.errors import Error, suggest
+
+MODEL_NAME = "model.safetensors"  # in a run folder
+
+
+def read_bytes(path: Path, error_type: type[Error] = Error, limit: int = -1) -> bytes:
+    """The content of a file, or its first `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit)
+    except FileNotFoundError:
+        raise error_type(f"{path}: there is no such file. {_nearest_file(path)}") from None
+    except IsADirectoryError:
+        raise error_type(f"{path}: this is a folder. Name a file in it.") from None
+    except OSError as error:
+        raise error_type(f"{path}: cannot read it: {error.strerror}.") from None
+
+
+def _nearest_file(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        hint = suggest(path.name, sorted(entry.name for entry in path.parent.iterdir()))
+        if hint.endswith("?"):
+            return hint
+    return "Check the path."
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        raise
+    # The rename lasts through a power cut only once the folder is synced. Not every system can.
+    with contextlib.suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,45 @@
+"""What one row of a value is."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A row of numbers of some shape or, with `ids`, one class number below shape[0].
+
+    Three dimensions make an image, [C, H, W].
+    """
+
+    shape: tuple[int, ...]
+    ids: bool = False
+    sequence: bool = False  # the rows must come with lengths
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
+
+    @property
+    def flat(self) -> Spec:
+        return Spec((self.size,), self.ids, self.sequence)
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        """The shape of a row as layers and kernels hold it: images are channels-last."""
+        if self.ids:
+            return ()
+        return (*self.shape[1:], self.shape[0]) if self.is_image else self.shape
+
+    @property
+    def is_stored_flat(self) -> bool:
+        """Whether the stored order of the values is their public order too."""
+        return not self.is_image or self.shape[0] in (1, self.size)
+
+    def __str__(self) -> str:
+        return f"id < {self.size}" if self.ids else "x".join(map(str, self.shape))

@@ -1,0 +1,32 @@
+"""The config schema, and reading and writing it as YAML, protobuf text and protobuf binary."""
+
+from oarlock.proto.formats import read_message, write_message
+from oarlock.proto.model_config_pb2 import (
+    ConvConfig,
+    LayerConfig,
+    LayerInputConfig,
+    ModelConfig,
+    ParameterConfig,
+    PoolConfig,
+)
+from oarlock.proto.trainer_config_pb2 import (
+    DataConfig,
+    OptimizerConfig,
+    TrainerConfig,
+    TrainingConfig,
+)
+
+__all__ = [
+    "ConvConfig",
+    "DataConfig",
+    "LayerConfig",
+    "LayerInputConfig",
+    "ModelConfig",
+    "OptimizerConfig",
+    "ParameterConfig",
+    "PoolConfig",
+    "TrainerConfig",
+    "TrainingConfig",
+    "read_message",
+    "write_message",
+]

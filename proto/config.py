@@ -1,0 +1,50 @@
+"""A config that is ready to use: whole, overridden, in native terms, with absolute paths."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from oarlock.proto import legacy
+from oarlock.proto.formats import read_with_source
+from oarlock.proto.model_config_pb2 import ModelConfig
+from oarlock.proto.overrides import apply_override
+from oarlock.proto.source import Source
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+ConfigLike: TypeAlias = "str | os.PathLike[str] | TrainerConfig | ModelConfig"
+
+
+class Config(NamedTuple):
+    message: TrainerConfig
+    source: Source
+
+
+def open_config(given: ConfigLike, overrides: Sequence[str] = ()) -> Config:
+    """Reads a file, or copies a message."""
+    if isinstance(given, TrainerConfig | ModelConfig):
+        written, source, folder = given, Source(), Path()
+    else:
+        (written, source), folder = read_with_source(Path(given)), Path(given).parent
+    message = TrainerConfig()
+    if isinstance(written, ModelConfig):
+        message.model.CopyFrom(written)
+        source.lines = {("model", *path): line for path, line in source.lines.items()}
+    else:
+        message.CopyFrom(written)
+    _anchor_paths(message, folder)
+    for setting in overrides:
+        apply_override(message, setting, source)
+    _anchor_paths(message, Path())
+    legacy.translate(message)
+    return Config(message, source)
+
+
+def _anchor_paths(message: TrainerConfig, folder: Path) -> None:
+    for key in ("train", "test"):
+        if written := getattr(message.data, key):
+            path = folder / os.path.expanduser(written)  # noqa: PTH111 (Path's raises on ~nobody)
+            # Only the folder is resolved: a linked IDX file finds its labels by its own name.
+            setattr(message.data, key, str(path.parent.resolve() / path.name))

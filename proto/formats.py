@@ -1,0 +1,100 @@
+"""Config files in any of the three formats."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+
+from google.protobuf.message import DecodeError, Message
+
+from oarlock.errors import ConfigError
+from oarlock.files import read_bytes, write_atomically
+from oarlock.proto import text_format, yaml_format
+from oarlock.proto.model_config_pb2 import ModelConfig
+from oarlock.proto.schema import is_repeated
+from oarlock.proto.source import Source
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+_YAML = (".yaml", ".yml")
+_TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
+_BINARY = (".bin", ".pb", ".binpb")
+_MODEL_START = b"\x0a\x02nn"  # field 1, the type
+_TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e")  # fields 1000 to 1003
+_TEXT_BLOCK = re.compile(r"^[^#\n]*?\b(model|layers)\s*[{<]", re.MULTILINE)
+_LARGEST = 16 << 20
+
+
+def read_message(path: str | os.PathLike[str]) -> TrainerConfig | ModelConfig:
+    """The message in a config file, exactly as it is written there."""
+    return read_with_source(Path(path))[0]
+
+
+def write_message(message: TrainerConfig | ModelConfig, path: str | os.PathLike[str]) -> None:
+    """Writes YAML, protobuf text or protobuf binary, as the file's suffix says."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix in _BINARY:
+        untyped = isinstance(message, ModelConfig) and not message.HasField("type")
+        content = _MODEL_START * untyped + message.SerializeToString(deterministic=True)
+    elif suffix in _YAML + _TEXT:
+        content = (yaml_format if suffix in _YAML else text_format).dump(message).encode()
+    else:
+        raise ConfigError(f"{path}: end the name in .yaml, .pbtxt or .bin, to choose a format.")
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot write it: {error.strerror}.") from None
+
+
+def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
+    source, suffix = Source(str(path)), path.suffix.lower()
+    content = read_bytes(path, ConfigError, _LARGEST + 1)
+    if len(content) > _LARGEST:
+        raise ConfigError(f"{path}: not a config: it is larger than {_LARGEST >> 20} MB.")
+    if suffix == ".py":
+        raise ConfigError(f"{path}: a config is never run as code. Give YAML or protobuf.")
+    if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
+        return _parse_binary(content, source), source
+    text = _decoded(content)
+    if suffix in _BINARY and not "".join(text.split()).isprintable():
+        raise ConfigError(f'{path}: not a binary config: a ModelConfig starts with its type, "nn".')
+    is_text = suffix in _TEXT or _TEXT_BLOCK.search(text) is not None
+    return (text_format if is_text else yaml_format).parse(text, source), source
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        text = content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32; BOM or none
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig:
+    message = ModelConfig() if content.startswith(_MODEL_START) else TrainerConfig()
+    damaged = ConfigError(f"{source.name}: this binary config is damaged or cut short.")
+    try:
+        message.ParseFromString(content)
+    except DecodeError:
+        raise damaged from None
+    if _has_invalid_text(message):
+        raise damaged
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    if message.ByteSize() != size:
+        raise ConfigError(
+            f"{source.name}: it has fields that this version does not know. "
+            "Upgrade Oarlock, or convert it to text to see which."
+        )
+    return message
+
+
+def _has_invalid_text(message: Message) -> bool:
+    # protobuf hands back bytes for a string that is not UTF-8.
+    return any(
+        _has_invalid_text(item) if field.message_type else isinstance(item, bytes)
+        for field, value in message.ListFields()
+        for item in (value if is_repeated(field) else [value])
+    )

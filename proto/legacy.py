@@ -1,0 +1,73 @@
+"""Rewrites what a PaddlePaddle v1 model leaves unsaid as explicit fields.
+
+After this, nothing else needs to know where a model came from.
+"""
+
+from __future__ import annotations
+
+from oarlock.proto.model_config_pb2 import LayerConfig, PoolConfig
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+_CONVOLUTIONS = ("exconv", "exconvt")
+_BIASED = ("fc", *_CONVOLUTIONS)
+
+
+def translate(config: TrainerConfig) -> None:
+    model = config.model
+    if not model.sub_models:
+        return
+    model.ClearField("sub_models")
+    labels = {
+        layer.inputs[1].input_layer_name
+        for layer in model.layers
+        if layer.type == "multi-class-cross-entropy" and len(layer.inputs) > 1
+    }
+    for layer in model.layers:
+        layer.ClearField("device")  # placement does not change a result
+        if layer.type in _BIASED:
+            layer.bias = bool(layer.bias_parameter_name)
+        if layer.type in _CONVOLUTIONS:
+            _translate_convolution(layer)
+        elif layer.type == "pool":
+            layer.ClearField("active_type")  # the engine applied none
+            for source in layer.inputs:
+                _translate_pool(source.pool_conf)
+        elif layer.type == "data":
+            _translate_data(layer, is_label=layer.name in labels)
+    for parameter in model.parameters:
+        if parameter.decay_rate:  # it was added to the gradient of the summed cost, not the mean
+            parameter.decay_rate /= max(config.training.batch_size, 1)
+
+
+def _translate_convolution(layer: LayerConfig) -> None:
+    if not layer.HasField("shared_biases"):
+        layer.shared_biases = False
+    for source in layer.inputs:
+        source.conv_conf.caffe_mode = layer.inputs[-1].conv_conf.caffe_mode
+
+
+def _translate_pool(conf: PoolConfig) -> None:
+    conf.stride = conf.stride or 1
+    conf.keep_empty_windows = True
+    padding_y = conf.padding_y if conf.HasField("padding_y") else conf.padding
+    axes = (
+        (conf.img_size + 2 * conf.padding - conf.size_x, conf.stride, conf.output_x),
+        (
+            (conf.img_size_y or conf.img_size) + 2 * padding_y - (conf.size_y or conf.size_x),
+            conf.stride_y or conf.stride,
+            conf.output_y or conf.output_x,
+        ),
+    )
+    # The engine always rounded up. Only the parser knew ceil_mode=False, and it left its mark in
+    # the sizes, which the layers that follow were built on.
+    conf.ceil_mode = not any(
+        room % stride and output == room // stride + 1 for room, stride, output in axes
+    )
+
+
+def _translate_data(layer: LayerConfig, is_label: bool) -> None:
+    if is_label:  # the engine never looked at a label's size, and many configs say 1
+        layer.ClearField("size")
+    if is_label or not layer.height * layer.width or layer.size % (layer.height * layer.width):
+        layer.ClearField("height")
+        layer.ClearField("width")

@@ -1,0 +1,588 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+PARAMETER_INIT_NORMAL: ParameterInitStrategy
+PARAMETER_INIT_UNIFORM: ParameterInitStrategy
+
+class ActivationConfig(_message.Message):
+    __slots__ = ["type"]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    def __init__(self, type: _Optional[str] = ...) -> None: ...
+
+class BilinearInterpConfig(_message.Message):
+    __slots__ = ["image_conf", "out_size_x", "out_size_y"]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    OUT_SIZE_X_FIELD_NUMBER: _ClassVar[int]
+    OUT_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    image_conf: ImageConfig
+    out_size_x: int
+    out_size_y: int
+    def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., out_size_x: _Optional[int] = ..., out_size_y: _Optional[int] = ...) -> None: ...
+
+class BlockExpandConfig(_message.Message):
+    __slots__ = ["block_x", "block_y", "channels", "img_size_x", "img_size_y", "output_x", "output_y", "padding_x", "padding_y", "stride_x", "stride_y"]
+    BLOCK_X_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_Y_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_X_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    PADDING_X_FIELD_NUMBER: _ClassVar[int]
+    PADDING_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_X_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    block_x: int
+    block_y: int
+    channels: int
+    img_size_x: int
+    img_size_y: int
+    output_x: int
+    output_y: int
+    padding_x: int
+    padding_y: int
+    stride_x: int
+    stride_y: int
+    def __init__(self, channels: _Optional[int] = ..., stride_x: _Optional[int] = ..., stride_y: _Optional[int] = ..., padding_x: _Optional[int] = ..., padding_y: _Optional[int] = ..., block_x: _Optional[int] = ..., block_y: _Optional[int] = ..., output_x: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_x: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
+
+class ConvConfig(_message.Message):
+    __slots__ = ["caffe_mode", "channels", "dilation", "dilation_y", "filter_channels", "filter_size", "filter_size_y", "groups", "img_size", "img_size_y", "output_x", "output_y", "padding", "padding_y", "stride", "stride_y"]
+    CAFFE_MODE_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    DILATION_FIELD_NUMBER: _ClassVar[int]
+    DILATION_Y_FIELD_NUMBER: _ClassVar[int]
+    FILTER_CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    FILTER_SIZE_FIELD_NUMBER: _ClassVar[int]
+    FILTER_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    PADDING_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    caffe_mode: bool
+    channels: int
+    dilation: int
+    dilation_y: int
+    filter_channels: int
+    filter_size: int
+    filter_size_y: int
+    groups: int
+    img_size: int
+    img_size_y: int
+    output_x: int
+    output_y: int
+    padding: int
+    padding_y: int
+    stride: int
+    stride_y: int
+    def __init__(self, filter_size: _Optional[int] = ..., channels: _Optional[int] = ..., stride: _Optional[int] = ..., padding: _Optional[int] = ..., groups: _Optional[int] = ..., filter_channels: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., caffe_mode: bool = ..., filter_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., dilation: _Optional[int] = ..., dilation_y: _Optional[int] = ...) -> None: ...
+
+class EvaluatorConfig(_message.Message):
+    __slots__ = ["chunk_scheme", "classification_threshold", "delimited", "dict_file", "excluded_chunk_types", "input_layers", "name", "num_chunk_types", "num_results", "positive_label", "result_file", "top_k", "type"]
+    CHUNK_SCHEME_FIELD_NUMBER: _ClassVar[int]
+    CLASSIFICATION_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    DELIMITED_FIELD_NUMBER: _ClassVar[int]
+    DICT_FILE_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDED_CHUNK_TYPES_FIELD_NUMBER: _ClassVar[int]
+    INPUT_LAYERS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUM_CHUNK_TYPES_FIELD_NUMBER: _ClassVar[int]
+    NUM_RESULTS_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_LABEL_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FILE_FIELD_NUMBER: _ClassVar[int]
+    TOP_K_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    chunk_scheme: str
+    classification_threshold: float
+    delimited: bool
+    dict_file: str
+    excluded_chunk_types: _containers.RepeatedScalarFieldContainer[int]
+    input_layers: _containers.RepeatedScalarFieldContainer[str]
+    name: str
+    num_chunk_types: int
+    num_results: int
+    positive_label: int
+    result_file: str
+    top_k: int
+    type: str
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., input_layers: _Optional[_Iterable[str]] = ..., chunk_scheme: _Optional[str] = ..., num_chunk_types: _Optional[int] = ..., classification_threshold: _Optional[float] = ..., positive_label: _Optional[int] = ..., dict_file: _Optional[str] = ..., result_file: _Optional[str] = ..., num_results: _Optional[int] = ..., delimited: bool = ..., excluded_chunk_types: _Optional[_Iterable[int]] = ..., top_k: _Optional[int] = ...) -> None: ...
+
+class ExternalConfig(_message.Message):
+    __slots__ = ["input_layer_names", "layer_names", "output_layer_names"]
+    INPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    input_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    layer_names: _containers.RepeatedScalarFieldContainer[str]
+    output_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, layer_names: _Optional[_Iterable[str]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GeneratorConfig(_message.Message):
+    __slots__ = ["beam_size", "eos_layer_name", "log_prob", "max_num_frames", "num_results_per_sample"]
+    BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    EOS_LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
+    LOG_PROB_FIELD_NUMBER: _ClassVar[int]
+    MAX_NUM_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    NUM_RESULTS_PER_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    beam_size: int
+    eos_layer_name: str
+    log_prob: bool
+    max_num_frames: int
+    num_results_per_sample: int
+    def __init__(self, max_num_frames: _Optional[int] = ..., eos_layer_name: _Optional[str] = ..., num_results_per_sample: _Optional[int] = ..., beam_size: _Optional[int] = ..., log_prob: bool = ...) -> None: ...
+
+class ImageConfig(_message.Message):
+    __slots__ = ["channels", "img_size", "img_size_y"]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    channels: int
+    img_size: int
+    img_size_y: int
+    def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
+
+class LayerConfig(_message.Message):
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "average_strategy", "beam_size", "bias", "bias_parameter_name", "bias_size", "blank", "bos_id", "coeff", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "error_clipping_threshold", "has_selected_colums", "height", "ids", "inputs", "intercept", "max_sort_size", "moving_average_fraction", "name", "neg_sampling_dist", "norm_by_times", "num_classes", "num_filters", "num_neg_samples", "operator_confs", "output_max_index", "partial_sum", "pool_conf", "reversed", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "trans_type", "type", "use_global_stats", "user_arg", "width"]
+    ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    AVERAGE_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BIAS_FIELD_NUMBER: _ClassVar[int]
+    BIAS_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
+    BIAS_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BLANK_FIELD_NUMBER: _ClassVar[int]
+    BOS_ID_FIELD_NUMBER: _ClassVar[int]
+    COEFF_FIELD_NUMBER: _ClassVar[int]
+    CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    COS_SCALE_FIELD_NUMBER: _ClassVar[int]
+    DATA_NORM_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    DROP_RATE_FIELD_NUMBER: _ClassVar[int]
+    EOS_ID_FIELD_NUMBER: _ClassVar[int]
+    ERROR_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    INTERCEPT_FIELD_NUMBER: _ClassVar[int]
+    MAX_SORT_SIZE_FIELD_NUMBER: _ClassVar[int]
+    MOVING_AVERAGE_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NDCG_NUM_FIELD_NUMBER: _ClassVar[int]
+    NDCG_num: int
+    NEG_SAMPLING_DIST_FIELD_NUMBER: _ClassVar[int]
+    NORM_BY_TIMES_FIELD_NUMBER: _ClassVar[int]
+    NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
+    NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_SUM_FIELD_NUMBER: _ClassVar[int]
+    POOL_CONF_FIELD_NUMBER: _ClassVar[int]
+    REVERSED_FIELD_NUMBER: _ClassVar[int]
+    SELECTIVE_FC_FULL_MUL_RATIO_FIELD_NUMBER: _ClassVar[int]
+    SELECTIVE_FC_PARALLEL_PLAIN_MUL_THREAD_NUM_FIELD_NUMBER: _ClassVar[int]
+    SELECTIVE_FC_PASS_GENERATION_FIELD_NUMBER: _ClassVar[int]
+    SELECT_FIRST_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SEQ_POOL_STRIDE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_BIASES_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    SLOPE_FIELD_NUMBER: _ClassVar[int]
+    SOFTMAX_SELFNORM_ALPHA_FIELD_NUMBER: _ClassVar[int]
+    TRANS_TYPE_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    USER_ARG_FIELD_NUMBER: _ClassVar[int]
+    USE_GLOBAL_STATS_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    active_gate_type: str
+    active_state_type: str
+    active_type: str
+    average_strategy: str
+    beam_size: int
+    bias: bool
+    bias_parameter_name: str
+    bias_size: int
+    blank: int
+    bos_id: int
+    coeff: float
+    conv_conf: ConvConfig
+    cos_scale: float
+    data_norm_strategy: str
+    device: int
+    directions: _containers.RepeatedScalarFieldContainer[bool]
+    drop_rate: float
+    eos_id: int
+    error_clipping_threshold: float
+    has_selected_colums: bool
+    height: int
+    ids: bool
+    inputs: _containers.RepeatedCompositeFieldContainer[LayerInputConfig]
+    intercept: float
+    max_sort_size: int
+    moving_average_fraction: float
+    name: str
+    neg_sampling_dist: _containers.RepeatedScalarFieldContainer[float]
+    norm_by_times: bool
+    num_classes: int
+    num_filters: int
+    num_neg_samples: int
+    operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
+    output_max_index: bool
+    partial_sum: int
+    pool_conf: PoolConfig
+    reversed: bool
+    select_first: bool
+    selective_fc_full_mul_ratio: float
+    selective_fc_parallel_plain_mul_thread_num: int
+    selective_fc_pass_generation: bool
+    seq_pool_stride: int
+    sequence: bool
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    shared_biases: bool
+    size: int
+    slope: float
+    softmax_selfnorm_alpha: float
+    trans_type: str
+    type: str
+    use_global_stats: bool
+    user_arg: str
+    width: int
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., drop_rate: _Optional[float] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., norm_by_times: bool = ..., average_strategy: _Optional[str] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., select_first: bool = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
+
+class LayerInputConfig(_message.Message):
+    __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]
+    BILINEAR_INTERP_CONF_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_EXPAND_CONF_FIELD_NUMBER: _ClassVar[int]
+    CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    INPUT_LAYER_ARGUMENT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
+    INPUT_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
+    MAXOUT_CONF_FIELD_NUMBER: _ClassVar[int]
+    NORM_CONF_FIELD_NUMBER: _ClassVar[int]
+    PAD_CONF_FIELD_NUMBER: _ClassVar[int]
+    POOL_CONF_FIELD_NUMBER: _ClassVar[int]
+    PRIORBOX_CONF_FIELD_NUMBER: _ClassVar[int]
+    PROJ_CONF_FIELD_NUMBER: _ClassVar[int]
+    ROW_CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    SPP_CONF_FIELD_NUMBER: _ClassVar[int]
+    bilinear_interp_conf: BilinearInterpConfig
+    block_expand_conf: BlockExpandConfig
+    conv_conf: ConvConfig
+    image_conf: ImageConfig
+    input_layer_argument: str
+    input_layer_name: str
+    input_parameter_name: str
+    maxout_conf: MaxOutConfig
+    norm_conf: NormConfig
+    pad_conf: PadConfig
+    pool_conf: PoolConfig
+    priorbox_conf: PriorBoxConfig
+    proj_conf: ProjectionConfig
+    row_conv_conf: RowConvConfig
+    spp_conf: SppConfig
+    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ...) -> None: ...
+
+class LinkConfig(_message.Message):
+    __slots__ = ["has_subseq", "layer_name", "link_name"]
+    HAS_SUBSEQ_FIELD_NUMBER: _ClassVar[int]
+    LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
+    LINK_NAME_FIELD_NUMBER: _ClassVar[int]
+    has_subseq: bool
+    layer_name: str
+    link_name: str
+    def __init__(self, layer_name: _Optional[str] = ..., link_name: _Optional[str] = ..., has_subseq: bool = ...) -> None: ...
+
+class MaxOutConfig(_message.Message):
+    __slots__ = ["groups", "image_conf"]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    groups: int
+    image_conf: ImageConfig
+    def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., groups: _Optional[int] = ...) -> None: ...
+
+class MemoryConfig(_message.Message):
+    __slots__ = ["boot_bias_active_type", "boot_bias_parameter_name", "boot_layer_name", "boot_with_const_id", "is_sequence", "layer_name", "link_name"]
+    BOOT_BIAS_ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    BOOT_BIAS_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
+    BOOT_LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
+    BOOT_WITH_CONST_ID_FIELD_NUMBER: _ClassVar[int]
+    IS_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
+    LINK_NAME_FIELD_NUMBER: _ClassVar[int]
+    boot_bias_active_type: str
+    boot_bias_parameter_name: str
+    boot_layer_name: str
+    boot_with_const_id: int
+    is_sequence: bool
+    layer_name: str
+    link_name: str
+    def __init__(self, layer_name: _Optional[str] = ..., link_name: _Optional[str] = ..., boot_layer_name: _Optional[str] = ..., boot_bias_parameter_name: _Optional[str] = ..., boot_bias_active_type: _Optional[str] = ..., boot_with_const_id: _Optional[int] = ..., is_sequence: bool = ...) -> None: ...
+
+class ModelConfig(_message.Message):
+    __slots__ = ["evaluators", "external_config", "input_layer_names", "layers", "output_layer_names", "parameters", "sub_models", "type"]
+    EVALUATORS_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL_CONFIG_FIELD_NUMBER: _ClassVar[int]
+    INPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    SUB_MODELS_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    evaluators: _containers.RepeatedCompositeFieldContainer[EvaluatorConfig]
+    external_config: ExternalConfig
+    input_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    layers: _containers.RepeatedCompositeFieldContainer[LayerConfig]
+    output_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    parameters: _containers.RepeatedCompositeFieldContainer[ParameterConfig]
+    sub_models: _containers.RepeatedCompositeFieldContainer[SubModelConfig]
+    type: str
+    def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
+
+class NormConfig(_message.Message):
+    __slots__ = ["blocked", "channels", "img_size", "img_size_y", "norm_type", "output_x", "output_y", "pow", "scale", "size"]
+    BLOCKED_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    NORM_TYPE_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    POW_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    blocked: bool
+    channels: int
+    img_size: int
+    img_size_y: int
+    norm_type: str
+    output_x: int
+    output_y: int
+    pow: float
+    scale: float
+    size: int
+    def __init__(self, norm_type: _Optional[str] = ..., channels: _Optional[int] = ..., size: _Optional[int] = ..., scale: _Optional[float] = ..., pow: _Optional[float] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., blocked: bool = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
+
+class OperatorConfig(_message.Message):
+    __slots__ = ["conv_conf", "dotmul_scale", "input_indices", "input_sizes", "num_filters", "output_size", "type"]
+    CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    DOTMUL_SCALE_FIELD_NUMBER: _ClassVar[int]
+    INPUT_INDICES_FIELD_NUMBER: _ClassVar[int]
+    INPUT_SIZES_FIELD_NUMBER: _ClassVar[int]
+    NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_SIZE_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    conv_conf: ConvConfig
+    dotmul_scale: float
+    input_indices: _containers.RepeatedScalarFieldContainer[int]
+    input_sizes: _containers.RepeatedScalarFieldContainer[int]
+    num_filters: int
+    output_size: int
+    type: str
+    def __init__(self, type: _Optional[str] = ..., input_indices: _Optional[_Iterable[int]] = ..., input_sizes: _Optional[_Iterable[int]] = ..., output_size: _Optional[int] = ..., dotmul_scale: _Optional[float] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., num_filters: _Optional[int] = ...) -> None: ...
+
+class PadConfig(_message.Message):
+    __slots__ = ["image_conf", "pad_c", "pad_h", "pad_w"]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    PAD_C_FIELD_NUMBER: _ClassVar[int]
+    PAD_H_FIELD_NUMBER: _ClassVar[int]
+    PAD_W_FIELD_NUMBER: _ClassVar[int]
+    image_conf: ImageConfig
+    pad_c: _containers.RepeatedScalarFieldContainer[int]
+    pad_h: _containers.RepeatedScalarFieldContainer[int]
+    pad_w: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., pad_c: _Optional[_Iterable[int]] = ..., pad_h: _Optional[_Iterable[int]] = ..., pad_w: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ParameterConfig(_message.Message):
+    __slots__ = ["decay_rate", "decay_rate_l1", "device", "dims", "format", "gradient_clipping_threshold", "initial_mean", "initial_smart", "initial_std", "initial_strategy", "is_shared", "is_sparse", "is_static", "learning_rate", "momentum", "name", "need_compact", "num_batches_regularization", "para_id", "parameter_block_size", "size", "sparse_remote_update", "sparse_update", "update_hooks"]
+    DECAY_RATE_FIELD_NUMBER: _ClassVar[int]
+    DECAY_RATE_L1_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    DIMS_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_MEAN_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_SMART_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_STD_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    IS_SHARED_FIELD_NUMBER: _ClassVar[int]
+    IS_SPARSE_FIELD_NUMBER: _ClassVar[int]
+    IS_STATIC_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
+    MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NEED_COMPACT_FIELD_NUMBER: _ClassVar[int]
+    NUM_BATCHES_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
+    PARAMETER_BLOCK_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PARA_ID_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    SPARSE_REMOTE_UPDATE_FIELD_NUMBER: _ClassVar[int]
+    SPARSE_UPDATE_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_HOOKS_FIELD_NUMBER: _ClassVar[int]
+    decay_rate: float
+    decay_rate_l1: float
+    device: int
+    dims: _containers.RepeatedScalarFieldContainer[int]
+    format: str
+    gradient_clipping_threshold: float
+    initial_mean: float
+    initial_smart: bool
+    initial_std: float
+    initial_strategy: int
+    is_shared: bool
+    is_sparse: bool
+    is_static: bool
+    learning_rate: float
+    momentum: float
+    name: str
+    need_compact: bool
+    num_batches_regularization: int
+    para_id: int
+    parameter_block_size: int
+    size: int
+    sparse_remote_update: bool
+    sparse_update: bool
+    update_hooks: _containers.RepeatedCompositeFieldContainer[ParameterUpdaterHookConfig]
+    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., decay_rate_l1: _Optional[float] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
+
+class ParameterUpdaterHookConfig(_message.Message):
+    __slots__ = ["purning_mask_filename", "type"]
+    PURNING_MASK_FILENAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    purning_mask_filename: str
+    type: str
+    def __init__(self, type: _Optional[str] = ..., purning_mask_filename: _Optional[str] = ...) -> None: ...
+
+class PoolConfig(_message.Message):
+    __slots__ = ["ceil_mode", "channels", "global_pooling", "img_size", "img_size_y", "keep_empty_windows", "output_x", "output_y", "padding", "padding_y", "pool_type", "size_x", "size_y", "start", "stride", "stride_y"]
+    CEIL_MODE_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    GLOBAL_POOLING_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    KEEP_EMPTY_WINDOWS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    PADDING_Y_FIELD_NUMBER: _ClassVar[int]
+    POOL_TYPE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_X_FIELD_NUMBER: _ClassVar[int]
+    SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    ceil_mode: bool
+    channels: int
+    global_pooling: bool
+    img_size: int
+    img_size_y: int
+    keep_empty_windows: bool
+    output_x: int
+    output_y: int
+    padding: int
+    padding_y: int
+    pool_type: str
+    size_x: int
+    size_y: int
+    start: int
+    stride: int
+    stride_y: int
+    def __init__(self, pool_type: _Optional[str] = ..., channels: _Optional[int] = ..., size_x: _Optional[int] = ..., stride: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., padding: _Optional[int] = ..., size_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., ceil_mode: bool = ..., global_pooling: bool = ..., keep_empty_windows: bool = ..., start: _Optional[int] = ...) -> None: ...
+
+class PriorBoxConfig(_message.Message):
+    __slots__ = ["aspect_ratio", "max_size", "min_size", "variance"]
+    ASPECT_RATIO_FIELD_NUMBER: _ClassVar[int]
+    MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
+    MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    aspect_ratio: _containers.RepeatedScalarFieldContainer[float]
+    max_size: _containers.RepeatedScalarFieldContainer[int]
+    min_size: _containers.RepeatedScalarFieldContainer[int]
+    variance: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, min_size: _Optional[_Iterable[int]] = ..., max_size: _Optional[_Iterable[int]] = ..., aspect_ratio: _Optional[_Iterable[float]] = ..., variance: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ProjectionConfig(_message.Message):
+    __slots__ = ["context_length", "context_start", "conv_conf", "input_size", "name", "num_filters", "offset", "output_size", "pool_conf", "trainable_padding", "type"]
+    CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_START_FIELD_NUMBER: _ClassVar[int]
+    CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    INPUT_SIZE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_SIZE_FIELD_NUMBER: _ClassVar[int]
+    POOL_CONF_FIELD_NUMBER: _ClassVar[int]
+    TRAINABLE_PADDING_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    context_length: int
+    context_start: int
+    conv_conf: ConvConfig
+    input_size: int
+    name: str
+    num_filters: int
+    offset: int
+    output_size: int
+    pool_conf: PoolConfig
+    trainable_padding: bool
+    type: str
+    def __init__(self, type: _Optional[str] = ..., name: _Optional[str] = ..., input_size: _Optional[int] = ..., output_size: _Optional[int] = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., num_filters: _Optional[int] = ..., offset: _Optional[int] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ...) -> None: ...
+
+class RowConvConfig(_message.Message):
+    __slots__ = ["context_length"]
+    CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    context_length: int
+    def __init__(self, context_length: _Optional[int] = ...) -> None: ...
+
+class SppConfig(_message.Message):
+    __slots__ = ["image_conf", "pool_type", "pyramid_height"]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    POOL_TYPE_FIELD_NUMBER: _ClassVar[int]
+    PYRAMID_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    image_conf: ImageConfig
+    pool_type: str
+    pyramid_height: int
+    def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., pool_type: _Optional[str] = ..., pyramid_height: _Optional[int] = ...) -> None: ...
+
+class SubModelConfig(_message.Message):
+    __slots__ = ["evaluator_names", "generator", "in_links", "input_layer_names", "is_recurrent_layer_group", "layer_names", "memories", "name", "out_links", "output_layer_names", "reversed", "target_inlinkid"]
+    EVALUATOR_NAMES_FIELD_NUMBER: _ClassVar[int]
+    GENERATOR_FIELD_NUMBER: _ClassVar[int]
+    INPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    IN_LINKS_FIELD_NUMBER: _ClassVar[int]
+    IS_RECURRENT_LAYER_GROUP_FIELD_NUMBER: _ClassVar[int]
+    LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    MEMORIES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
+    OUT_LINKS_FIELD_NUMBER: _ClassVar[int]
+    REVERSED_FIELD_NUMBER: _ClassVar[int]
+    TARGET_INLINKID_FIELD_NUMBER: _ClassVar[int]
+    evaluator_names: _containers.RepeatedScalarFieldContainer[str]
+    generator: GeneratorConfig
+    in_links: _containers.RepeatedCompositeFieldContainer[LinkConfig]
+    input_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    is_recurrent_layer_group: bool
+    layer_names: _containers.RepeatedScalarFieldContainer[str]
+    memories: _containers.RepeatedCompositeFieldContainer[MemoryConfig]
+    name: str
+    out_links: _containers.RepeatedCompositeFieldContainer[LinkConfig]
+    output_layer_names: _containers.RepeatedScalarFieldContainer[str]
+    reversed: bool
+    target_inlinkid: int
+    def __init__(self, name: _Optional[str] = ..., layer_names: _Optional[_Iterable[str]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., evaluator_names: _Optional[_Iterable[str]] = ..., is_recurrent_layer_group: bool = ..., reversed: bool = ..., memories: _Optional[_Iterable[_Union[MemoryConfig, _Mapping]]] = ..., in_links: _Optional[_Iterable[_Union[LinkConfig, _Mapping]]] = ..., out_links: _Optional[_Iterable[_Union[LinkConfig, _Mapping]]] = ..., generator: _Optional[_Union[GeneratorConfig, _Mapping]] = ..., target_inlinkid: _Optional[int] = ...) -> None: ...
+
+class ParameterInitStrategy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []

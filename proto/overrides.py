@@ -1,0 +1,71 @@
+"""`--set key.path=value`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.proto import yaml_format
+from oarlock.proto.schema import find_field, is_repeated, unknown_key
+from oarlock.proto.source import FieldPath, Source
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+
+def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
+    """Replaces one field. An entry of a list is picked by its name, or its position from 0."""
+    option = f"--set {setting}"
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise ConfigError(f"{option}: write KEY=VALUE, as in optimizer.learning_rate=0.01.")
+    parts = re.sub(r"\[(.*?)\]", r".\1", key.strip()).split(".")
+    message: Any = config
+    path: FieldPath = ()
+    while True:
+        name = parts.pop(0)
+        field = find_field(message.DESCRIPTOR, name)
+        if field is None:
+            raise ConfigError(f"{option}: {unknown_key(message.DESCRIPTOR, name)}")
+        path += (field.name,)
+        if not parts:
+            break
+        if not field.message_type:
+            raise ConfigError(f"{option}: {name} has no keys inside it. Set it as a whole.")
+        message = getattr(message, field.name)
+        if is_repeated(field):
+            path += (_position(message, parts, option),)
+            message = message[path[-1]]
+
+    def at(_: int | None) -> str:
+        return option
+
+    is_text = field.cpp_type == field.CPPTYPE_STRING and not is_repeated(field)
+    # Text is taken as typed, since a path may hold `#` or `: `.
+    node = yaml.ScalarNode("", text) if is_text and text else yaml_format.compose(text, at)
+    message.ClearField(field.name)
+    if node is not None:
+        yaml_format.Reader(at, {}).assign(message, field, node, path)
+    source.options[path] = option
+
+
+def _position(entries: Any, parts: list[str], option: str) -> int:
+    """Takes the name or position of an entry off the front of `parts`."""
+    names = [getattr(entry, "name", "") for entry in entries]
+    for length in range(1, len(parts)):  # the name of a parameter has a dot in it
+        name = ".".join(parts[:length])
+        if name and name in names:
+            del parts[:length]
+            return names.index(name)
+    wanted = parts.pop(0)
+    if not parts:
+        raise ConfigError(f"{option}: name a key inside {wanted!r}, as in {wanted}.size=10.")
+    if wanted in map(str, range(len(names))):
+        return int(wanted)
+    named = [name for name in names if name]
+    hint = f"{suggest(wanted, named)} Or give" if named else "Give"
+    raise ConfigError(
+        f"{option}: the config has no entry named {wanted!r}. "
+        f"{hint} its position, counting from 0; there are {len(names)}."
+    )

@@ -1,0 +1,219 @@
+"""YAML as another spelling of a protobuf message.
+
+The schema decides what a scalar is, not YAML's own guesses: `1e-3` is a number where a number
+belongs, and `no` or `2007` is text where text belongs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import yaml
+from google.protobuf.message import Message
+
+from oarlock.errors import ConfigError
+from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelConfig
+from oarlock.proto.schema import find_field, is_repeated, message_for, unknown_key
+from oarlock.proto.source import FieldPath, Source
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
+    root = compose(text, source.at)
+    if root is None:
+        raise ConfigError(f"{source.name}: the config is empty. It needs at least a model.")
+    keys = [str(key.value) for key, _ in root.value] if isinstance(root, yaml.MappingNode) else []
+    message = message_for(keys)
+    Reader(source.at, source.lines).fill(message, root, ())
+    return message
+
+
+def compose(text: str, at: Callable[[int | None], str]) -> yaml.Node | None:
+    """The tree of a YAML text. Nothing is constructed from it, so no tag can run code."""
+    try:
+        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        problem = str(error.problem)
+        if error.context and error.context_mark:
+            problem += f", {error.context} from line {error.context_mark.line + 1}"
+        fix = "Indent with spaces." if r"'\t'" in problem else "Check brackets, quotes and indents."
+        raise ConfigError(f"{at(line)}: not valid YAML: {problem}. {fix}") from None
+    except (yaml.YAMLError, ValueError):
+        raise ConfigError(
+            f"{at(None)}: not a config: it has characters that text does not."
+        ) from None
+    except RecursionError:
+        raise ConfigError(f"{at(None)}: not a config: it is nested too deeply.") from None
+    return root
+
+
+class Reader:
+    """Copies YAML nodes into a message, and notes the line of each field."""
+
+    def __init__(self, at: Callable[[int | None], str], lines: dict[FieldPath, int]) -> None:
+        self._at, self._lines = at, lines
+        self._layer = ""
+        self._merged: dict[int, dict[str, tuple[yaml.Node, yaml.Node]] | None] = {}
+
+    def _error(self, node: yaml.Node, message: str) -> ConfigError:
+        line = node.start_mark.line + 1 if node.start_mark else None
+        return ConfigError(f"{self._at(line)}: {self._layer}{message}")
+
+    def fill(self, message: Message, node: yaml.Node, path: FieldPath) -> None:
+        if isinstance(message, LayerInputConfig) and isinstance(node, yaml.ScalarNode):
+            message.input_layer_name = node.value
+            return
+        outer = self._layer
+        if isinstance(message, LayerConfig):
+            self._layer = _layer_label(node, path)
+        what = next((part for part in reversed(path) if isinstance(part, str)), "a config")
+        seen: dict[str, str] = {}
+        for key, (key_node, value) in self._entries(node, what).items():
+            field = find_field(message.DESCRIPTOR, key)
+            if field is None:
+                raise self._error(key_node, unknown_key(message.DESCRIPTOR, key))
+            if seen.setdefault(field.name, key) != key:
+                raise self._error(key_node, f"{key!r} repeats {seen[field.name]!r}. Remove one.")
+            self._lines[(*path, field.name)] = key_node.start_mark.line + 1
+            self.assign(message, field, value, (*path, field.name))
+        self._layer = outer
+
+    def _entries(self, node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """A mapping's keys and values, with those that `<<` merges in."""
+        if not isinstance(node, yaml.MappingNode):
+            raise self._error(node, f"{what} takes `key: value` pairs, not {_described(node)}.")
+        if id(node) in self._merged:
+            done = self._merged[id(node)]
+            if done is None:
+                raise self._error(node, "this mapping merges itself in. Remove the `<<`.")
+            return done
+        self._merged[id(node)] = None
+        inherited: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            if key.tag == _MERGE:
+                for merged in _items(value):
+                    inherited = self._entries(merged, "<<") | inherited
+            elif not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, f"a key is a name, not {_described(key)}.")
+            elif key.value in own:
+                first = own[key.value][0].start_mark.line + 1
+                raise self._error(
+                    key, f"key {key.value!r} is repeated from line {first}. Remove one."
+                )
+            else:
+                own[key.value] = key, value
+        entries = self._merged[id(node)] = inherited | own
+        return entries
+
+    def assign(self, message: Message, field: Any, node: yaml.Node, path: FieldPath) -> None:
+        """Sets a field that is clear. An empty value leaves it so."""
+        if node.tag == _NULL:
+            return
+        target = getattr(message, field.name)
+        if is_repeated(field):
+            for index, item in enumerate(_items(node)):
+                self._lines[(*path, index)] = item.start_mark.line + 1
+                if field.message_type:
+                    self.fill(target.add(), item, (*path, index))
+                else:
+                    target.append(self._scalar(field, item))
+        elif field.message_type:
+            target.SetInParent()
+            self.fill(target, node, path)
+        else:
+            setattr(message, field.name, self._scalar(field, node))
+
+    def _scalar(self, field: Any, node: yaml.Node) -> str | bool | float | int:
+        convert: Callable[[str], str | bool | float | int]
+        if field.cpp_type == field.CPPTYPE_STRING:
+            wanted, convert = "one name or word", lambda text: text.encode().decode()
+        elif field.cpp_type == field.CPPTYPE_BOOL:
+            wanted, convert = "true or false", lambda text: _TRUTHS[text.lower()]
+        elif field.cpp_type in (field.CPPTYPE_DOUBLE, field.CPPTYPE_FLOAT):
+            wanted, convert = "a number, such as 0.5 or 1e-3", _number
+        else:
+            bits = 32 if field.cpp_type in (field.CPPTYPE_INT32, field.CPPTYPE_UINT32) else 64
+            signed = field.cpp_type in (field.CPPTYPE_INT32, field.CPPTYPE_INT64)
+            lowest = -(2 ** (bits - 1)) if signed else 0
+            wanted = f"a whole number from {lowest:,} to {lowest + 2**bits - 1:,}"
+            convert = lambda text: _whole_number(text, lowest, lowest + 2**bits)  # noqa: E731
+        try:
+            if isinstance(node, yaml.ScalarNode):
+                return convert(node.value)
+        except (KeyError, ValueError, ArithmeticError):
+            pass
+        if (
+            isinstance(node, yaml.SequenceNode)
+            and f"{field.name}_y" in field.containing_type.fields_by_name
+        ):
+            wanted = f"one number, for the width; the height goes in {field.name}_y"
+        raise self._error(node, f"{field.name} is {_described(node)}. It takes {wanted}.")
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _described(node: yaml.Node) -> str:
+    if isinstance(node, yaml.ScalarNode):
+        return repr(node.value if len(node.value) <= 40 else node.value[:40] + "...")
+    return "a list" if isinstance(node, yaml.SequenceNode) else "a mapping"
+
+
+def _layer_label(node: yaml.Node, path: FieldPath) -> str:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else []
+    texts = {str(k.value): v.value for k, v in pairs if isinstance(v, yaml.ScalarNode)}
+    if texts.get("name"):
+        return f"layer {texts['name']!r}: "
+    kind = f" ({texts['type']})" if "type" in texts else ""
+    return f"layer {int(path[-1]) + 1}{kind}: "
+
+
+def _number(text: str) -> float:
+    return float(text.lower().replace(".inf", "inf").replace(".nan", "nan"))
+
+
+def _whole_number(text: str, lowest: int, beyond: int) -> int:
+    value = Decimal(text)
+    if not lowest <= value < beyond or value != int(value):
+        raise ValueError(text)
+    return int(value)
+
+
+class _OneLine(dict[str, Any]):
+    """A mapping that is written in braces."""
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+_Dumper.add_representer(
+    _OneLine, lambda dumper, data: dumper.represent_mapping("tag:yaml.org,2002:map", data, True)
+)
+
+
+def _plain(message: Message) -> Any:
+    """The message as dictionaries and lists, with exactly the fields that are set."""
+    plain = {}
+    for field, value in message.ListFields():
+        values = value if is_repeated(field) else [value]
+        values = [_plain(item) if field.message_type else item for item in values]
+        plain[field.name] = values if is_repeated(field) else values[0]
+    if isinstance(message, LayerInputConfig) and list(plain) == ["input_layer_name"]:
+        return message.input_layer_name
+    return _OneLine(plain) if isinstance(message, LayerConfig) else plain
+
+
+def dump(message: Message) -> str:
+    return yaml.dump(_plain(message), Dumper=_Dumper, sort_keys=False, width=math.inf)

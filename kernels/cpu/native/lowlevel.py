@@ -1,0 +1,82 @@
+"""Raw pointers for numba, and the shorthand with which this package emits LLVM code."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+# The compiler reads these names from a kernel's annotations.
+Floats: TypeAlias = Any  # float32 *
+Ints: TypeAlias = Any  # int32 *
+Offsets: TypeAlias = Any  # int64 *
+
+I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
+FLOATS, INTS, OFFSETS = map(types.CPointer, (types.float32, types.int32, types.int64))
+OPTIONS = {"error_model": "numpy", "_nrt": False}  # no division checks, no reference counts
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def helper(function: Function) -> Function:
+    """Compiles a function that only kernels call, and that is inlined into them."""
+    compile_ = numba.njit(
+        no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS
+    )
+    return cast(Function, compile_(function))
+
+
+def emitted(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turns `emit(builder, *llvm_values)` into a function that kernels can call."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            result = emit(builder, *arguments)
+            return context.get_dummy_value() if result is None else result
+
+        def resolve(*_: Any, **__: Any) -> Any:
+            return signature, generate
+
+        # numba binds arguments by the signature that it is shown.
+        resolve.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        resolve.__name__ = emit.__name__
+        return intrinsic(resolve)
+
+    return decorate
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Calls one of LLVM's own intrinsics."""
+    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
+    return builder.call(function, arguments)
+
+
+def _type_pointer_sum(_: Any) -> Any:
+    def typer(pointer: Any, count: Any) -> Any:
+        if isinstance(pointer, types.CPointer) and isinstance(count, types.Integer):
+            return pointer
+        return None
+
+    return typer
+
+
+def _advance(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    count = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    return builder.gep(arguments[0], [count])
+
+
+type_callable(operator.add)(_type_pointer_sum)
+lower_builtin(operator.add, types.CPointer, types.Integer)(_advance)
+
+
+@helper
+def share(count: int, part: int, parts: int) -> tuple[int, int]:
+    """The start and stop of one of `parts` even shares of `count`."""
+    return count * part // parts, count * (part + 1) // parts

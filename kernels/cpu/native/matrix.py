@@ -1,0 +1,105 @@
+"""Products, sums and transposes."""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.native.gemm import NO_FLOOR, gemm, pack, pack_gathered
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, share
+from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
+from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
+
+_ROWS_SUMMED_AT_ONCE = 8
+_TRANSPOSE_BLOCK = 64
+
+
+def multiply(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    a: Floats,
+    a_rows: Offsets,
+    a_columns: Offsets,
+    b: Floats,
+    b_rows: Offsets,
+    b_columns: Offsets,
+    transpose_b: int,
+    bias: Floats,
+    floor: float,
+    c: Floats,
+    c_rows: Offsets,
+    c_columns: Offsets,
+    rows: int,
+    columns: int,
+    depth: int,
+    row_parts: int,
+    task_columns: int,
+) -> None:
+    """Each task packs its own columns of B, a block of depth at a time, just before use."""
+    start, stop = share(rows, task % row_parts, row_parts)
+    n = task // row_parts * task_columns
+    count = min(task_columns, columns - n)
+    blocks = (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
+    for block in range(blocks):
+        k, end = share(depth, block, blocks)
+        if transpose_b:
+            pack_gathered(b, b_rows + k, 0, end - k, end - k, b_columns + n, count, scratch)
+        else:
+            pack(b + (k * columns + n), columns, end - k, count, scratch)
+        gemm(
+            (a, a_rows + start, a_columns + k, end - k),
+            stop - start,
+            scratch,
+            count,
+            (
+                c + n,
+                c_rows + start,
+                c_columns,
+                bias + n,
+                floor if end == depth else NO_FLOOR,
+                k > 0,
+            ),
+        )
+
+
+def sum_rows(
+    task: int, tasks: int, scratch: Floats, x: Floats, rows: int, width: int, sums: Floats
+) -> None:
+    """sums[task] = the sum of the task's share of the rows."""
+    start, stop = share(rows, task, tasks)
+    own = sums + task * width
+    fill_zeros(own, width)
+    for block in range(start, stop, _ROWS_SUMMED_AT_ONCE):
+        for j in range(0, width, LANES):
+            value = load(own + j, width - j)
+            for row in range(block, min(block + _ROWS_SUMMED_AT_ONCE, stop)):
+                value = value + load(x + (row * width + j), width - j)
+            store(own + j, value, width - j)
+
+
+def add(
+    task: int, tasks: int, scratch: Floats, x: Floats, y: Floats, rows: int, width: int
+) -> None:
+    start, stop = share(width, task, tasks)
+    for row in range(rows):
+        for j in range(start, stop, LANES):
+            target = y + (row * width + j)
+            store(target, load(target, stop - j) + load(x + j, stop - j), stop - j)
+
+
+def transpose(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    x: Floats,
+    y: Floats,
+    samples: int,
+    rows: int,
+    columns: int,
+) -> None:
+    start, stop = share(samples, task, tasks)
+    for sample in range(start, stop):
+        source, target = x + sample * rows * columns, y + sample * rows * columns
+        for block in range(0, columns, _TRANSPOSE_BLOCK):
+            end = min(block + _TRANSPOSE_BLOCK, columns)
+            for i in range(rows):
+                for j in range(block, end):
+                    target[j * rows + i] = source[i * columns + j]

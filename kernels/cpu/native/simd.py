@@ -1,0 +1,214 @@
+"""A vector of LANES float32 values for numba, so that kernels stay plain Python.
+
+Vectors take + - * / and >, with each other or with a number. LLVM does not vectorise the short
+channel loops of a network by itself. No flag here assumes that there are no NaNs.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from oarlock.kernels.cpu.native.lowlevel import (
+    F32,
+    FLOATS,
+    I32,
+    I64,
+    INTS,
+    Floats,
+    call,
+    emitted,
+    helper,
+)
+from oarlock.kernels.cpu.target import CPU_FEATURES, LANES
+
+Vector: TypeAlias = Any
+
+VECTOR, _INTEGERS, _MASK = (ir.VectorType(lane, LANES) for lane in (F32, I32, ir.IntType(1)))
+SUFFIX = f"v{LANES}f32"
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, llvm_type: Any) -> None:
+        super().__init__(str(llvm_type))
+        self.llvm_type = llvm_type
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.llvm_type)
+
+
+register_model(_Lanes)(_LanesModel)
+vector, mask = _Lanes(VECTOR), _Lanes(_MASK)
+
+
+def emit_splat(builder: Any, scalar: Any) -> Any:
+    undefined = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(undefined, scalar, I32(0))
+    return builder.shuffle_vector(first, undefined, _INTEGERS(None))
+
+
+def emit_load(builder: Any, pointer: Any, kind: Any = VECTOR) -> Any:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=4)
+
+
+def emit_store(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=4)
+
+
+def emit_at_least(builder: Any, value: Any, floor: Any) -> Any:
+    # In this order the comparison is one instruction on x86, and a NaN value survives it.
+    return builder.select(builder.fcmp_ordered(">", floor, value), floor, value)
+
+
+def _define(operation: Any, result: _Lanes, emit: Callable[[Any, Any, Any], Any]) -> None:
+    def typer(a: Any, b: Any) -> Any:
+        return result if vector in (a, b) else None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b = (
+            value
+            if kind == vector
+            else emit_splat(builder, context.cast(builder, value, kind, types.float32))
+            for value, kind in zip(arguments, signature.args, strict=True)
+        )
+        return emit(builder, a, b)
+
+    type_callable(operation)(lambda _: typer)
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(operation, *kinds)(lower)
+
+
+_FUSE = ("contract",)  # lets a * b + c be one instruction
+_define(operator.add, vector, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_define(operator.sub, vector, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_define(operator.mul, vector, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_define(operator.truediv, vector, lambda builder, a, b: builder.fdiv(a, b))
+_define(operator.gt, mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+
+
+@emitted(vector(types.float32))
+def splat(builder: Any, number: Any) -> Any:
+    return emit_splat(builder, number)
+
+
+@emitted(mask(types.int64))
+def first_lanes(builder: Any, count: Any) -> Any:
+    return _emit_first_lanes(builder, count)
+
+
+def _emit_first_lanes(builder: Any, count: Any) -> Any:
+    counts = emit_splat(builder, builder.trunc(count, I32))
+    return builder.icmp_signed("<", _INTEGERS(list(range(LANES))), counts)
+
+
+@emitted(vector(FLOATS, types.int64))
+def load(builder: Any, pointer: Any, count: Any) -> Any:
+    """The first `count` floats, or LANES if there are more. Other lanes are 0, and not read."""
+    result = cgutils.alloca_once(builder, VECTOR)
+    with builder.if_else(builder.icmp_signed(">=", count, I64(LANES))) as (whole, part):
+        with whole:
+            builder.store(emit_load(builder, pointer), result)
+        with part:
+            address = builder.bitcast(pointer, VECTOR.as_pointer())
+            arguments = address, I32(4), _emit_first_lanes(builder, count), VECTOR(None)
+            builder.store(
+                call(builder, f"llvm.masked.load.{SUFFIX}.p0", VECTOR, *arguments), result
+            )
+    return builder.load(result)
+
+
+@emitted(types.void(FLOATS, vector, types.int64))
+def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
+    """Writes the first `count` lanes (1 or more), or all of them."""
+    with builder.if_else(builder.icmp_signed(">=", count, I64(LANES))) as (whole, part):
+        with whole:
+            emit_store(builder, pointer, value)
+        with part:
+            if LANES == 16 and "+avx512f" in CPU_FEATURES:
+                address = builder.bitcast(pointer, VECTOR.as_pointer())
+                arguments = value, address, I32(4), _emit_first_lanes(builder, count)
+                call(builder, f"llvm.masked.store.{SUFFIX}.p0", ir.VoidType(), *arguments)
+            else:
+                spilled = builder.bitcast(cgutils.alloca_once(builder, VECTOR), F32.as_pointer())
+                emit_store(builder, spilled, value)
+                _emit_short_copy(builder, spilled, pointer, count, LANES // 2)
+
+
+def _emit_short_copy(builder: Any, source: Any, target: Any, count: Any, piece: int) -> None:
+    """Copies fewer than 2 * piece floats as two pieces that overlap.
+
+    NEON has no masked store, and AVX2's is microcoded on AMD processors.
+    """
+    if piece == 1:
+        builder.store(builder.load(source), target)
+        return
+    with builder.if_else(builder.icmp_signed(">=", count, I64(piece))) as (enough, fewer):
+        with enough:
+            for at in (I64(0), builder.sub(count, I64(piece))):
+                value = emit_load(builder, builder.gep(source, [at]), ir.VectorType(F32, piece))
+                emit_store(builder, builder.gep(target, [at]), value)
+        with fewer:
+            _emit_short_copy(builder, source, target, count, piece // 2)
+
+
+@emitted(vector(mask, vector, vector))
+def where(builder: Any, condition: Any, a: Any, b: Any) -> Any:
+    return builder.select(condition, a, b)
+
+
+@emitted(vector(vector, vector))
+def at_least(builder: Any, value: Any, floor: Any) -> Any:
+    return emit_at_least(builder, value, floor)
+
+
+@emitted(mask(vector, vector))
+def beats(builder: Any, value: Any, best: Any) -> Any:
+    """Where `value` is greater than `best`, or is NaN."""
+    greater = builder.fcmp_ordered(">", value, best)
+    return builder.or_(greater, builder.fcmp_unordered("uno", value, value))
+
+
+@emitted(vector(vector))
+def sqrt(builder: Any, value: Any) -> Any:
+    return call(builder, f"llvm.sqrt.{SUFFIX}", VECTOR, value)
+
+
+@emitted(types.float32(vector))
+def total(builder: Any, value: Any) -> Any:
+    half = LANES // 2
+    while half:
+        swapped = _INTEGERS([lane ^ half for lane in range(LANES)])
+        value = builder.fadd(value, builder.shuffle_vector(value, value, swapped))
+        half //= 2
+    return builder.extract_element(value, I32(0))
+
+
+@emitted(vector(vector))
+def shift_to_exponent(builder: Any, value: Any) -> Any:
+    """Moves the low bits of each lane to where a float keeps its exponent."""
+    bits = builder.shl(builder.bitcast(value, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.bitcast(bits, VECTOR)
+
+
+@emitted(vector(types.int64))
+def splat_bits(builder: Any, integer: Any) -> Any:
+    """An int32 in every lane, for `where` and `store` to carry; it is not a number to add to."""
+    return builder.bitcast(emit_splat(builder, builder.trunc(integer, I32)), VECTOR)
+
+
+@emitted(FLOATS(INTS))
+def as_floats(builder: Any, pointer: Any) -> Any:
+    return builder.bitcast(pointer, F32.as_pointer())
+
+
+@helper
+def fill_zeros(target: Floats, count: int) -> None:
+    for i in range(0, count, LANES):
+        store(target + i, splat(0), count - i)

@@ -1,0 +1,49 @@
+"""What the launching side and the compiled kernels both know: bundles of sizes, and codes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Frame(NamedTuple):
+    """How one group's channels of an image sit in a zero-padded copy. All sizes are in floats.
+
+    The image is copied in runs: whole rows when there is one group, single pixels otherwise.
+    """
+
+    image_size: int
+    group_channels: int
+    rows: int
+    runs: int  # in one row
+    run: int
+    run_step: int  # from one run of the image to the next
+    size: int  # of the padded copy
+    row_size: int
+    origin: int  # where the first cell of the image goes
+
+
+class Batch(NamedTuple):
+    """How a convolution's samples are shared out."""
+
+    samples: int
+    shares: int
+    chunk: int  # samples that go through one product together
+    groups: int
+    pixels: int  # windows in one sample
+    filters: int  # in one group
+    taps: int  # weights in one filter
+
+
+class Images(NamedTuple):
+    """The shapes on both sides of a pooling kernel."""
+
+    samples: int
+    channels: int
+    height: int
+    width: int
+    out_height: int
+    out_width: int
+
+
+RELU, SIGMOID, TANH = range(3)
+BOARD_LINE = 16  # int64 words in a line of the scheduler's board

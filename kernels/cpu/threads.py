@@ -1,0 +1,99 @@
+"""The process's worker threads, which spin briefly between steps and otherwise sleep."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oarlock.kernels.cpu import loader
+from oarlock.kernels.cpu.shapes import BOARD_LINE
+from oarlock.kernels.interface import Array
+
+_CACHE_LINE = 64
+
+
+def aligned_zeros(size: int, dtype: Any = np.float32) -> Array:
+    """A flat array that starts on a cache line, so that no aligned vector straddles two."""
+    length = size * np.dtype(dtype).itemsize
+    raw = np.zeros(length + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    array: Array = raw[start : start + length].view(dtype)
+    return array
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
+def _native(name: str) -> Callable[..., None]:
+    """A function of the scheduler. ctypes lets go of the interpreter lock while it runs."""
+    address, parameters = loader.load(name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(parameters))(address)
+
+
+def _give_way() -> int:
+    """The address of the system call that offers this core to another thread, or 0."""
+    if os.name != "posix":
+        return 0
+    return ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value or 0
+
+
+class Team:
+    """The calling thread and `threads - 1` workers. Callers take turns."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._turn = threading.Lock()
+        self._board = aligned_zeros((2 + threads) * BOARD_LINE, np.int64)
+        self._common = (self._board.ctypes.data, threads, _give_way())
+        self._run = _native("scheduler.run")
+        self._reserve(0)
+        self._alarms = [threading.Event() for _ in range(1, threads)]
+        for thread, alarm in enumerate(self._alarms, start=1):
+            arguments = (_native("scheduler.work"), thread, alarm)
+            threading.Thread(target=self._work, args=arguments, name="oarlock", daemon=True).start()
+
+    def _reserve(self, floats: int) -> None:
+        step = -(-floats // _CACHE_LINE) * _CACHE_LINE
+        self._scratch = aligned_zeros(step * self._threads)
+        self._scratch_floats = step
+        self._scratch_layout = (self._scratch.ctypes.data, step * self._scratch.itemsize)
+
+    def _work(self, work: Callable[..., None], thread: int, alarm: threading.Event) -> None:
+        while True:
+            alarm.wait()
+            work(*self._common, thread)
+            alarm.clear()
+
+    def run(self, program: int, length: int, scratch_floats: int, parallel: bool) -> None:
+        with self._turn:
+            if scratch_floats > self._scratch_floats:
+                self._reserve(scratch_floats)
+            if parallel:
+                for alarm in self._alarms:
+                    if not alarm.is_set():
+                        alarm.set()
+            self._run(*self._common, *self._scratch_layout, program, length)
+
+
+@functools.cache
+def team(threads: int) -> Team:
+    return Team(threads)
+
+
+if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads
+    os.register_at_fork(after_in_child=team.cache_clear)

@@ -1,0 +1,63 @@
+"""Running an operation now, or keeping it for replay."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from oarlock.kernels.interface import Step
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._steps: list[Step] | None = None
+
+    @contextmanager
+    def record(self) -> Iterator[list[Step]]:
+        outer, steps = self._steps, list[Step]()
+        self._steps = steps
+        try:
+            yield steps
+        finally:
+            self._steps = outer
+
+    def submit(self, step: Step) -> None:
+        if self._steps is None:
+            step()
+        else:
+            self._steps.append(step)
+
+    @property
+    def last(self) -> Step | None:
+        """The step that was just recorded, which a back end may still fuse the next one into."""
+        return self._steps[-1] if self._steps else None
+
+
+class Family:
+    """A group of related operations of one back end."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+
+
+F = TypeVar("F", bound=Family)
+P = ParamSpec("P")
+
+
+def recorded(method: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:
+    """Makes a method that computes with NumPy a recordable operation."""
+
+    @functools.wraps(method)
+    def submit(self: F, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        def step() -> None:
+            # Infinities and NaNs flow on in silence, as in compiled kernels; the trainer looks.
+            with np.errstate(all="ignore"):
+                method(self, *args, **kwargs)
+
+        self.recorder.submit(step)
+
+    return submit

@@ -1,0 +1,67 @@
+"""Activations and their derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.kernels.interface import Array
+from oarlock.kernels.recording import Family, recorded
+
+_STANH_HEIGHT, _STANH_SLOPE = 1.7159, 2 / 3
+_BRELU_TOP = 24
+_SOFTRELU_LIMIT = 40
+
+
+def softmax(x: Array) -> Array:
+    powers: Array = np.exp(x - x.max(1, keepdims=True))
+    powers /= powers.sum(1, keepdims=True)
+    return powers
+
+
+def _sigmoid(x: Array) -> Array:
+    y: Array = 1 / (1 + np.exp(-x))
+    return y
+
+
+class _Formula(NamedTuple):
+    value: Callable[[Array], Array]
+    gradient: Callable[[Array, Array, Array], Array]  # from x, y and dy
+
+
+_FORMULAS = {
+    "relu": _Formula(lambda x: np.maximum(x, 0), lambda x, y, dy: np.where(y > 0, dy, 0)),
+    "sigmoid": _Formula(_sigmoid, lambda x, y, dy: dy * y * (1 - y)),
+    "tanh": _Formula(np.tanh, lambda x, y, dy: dy * (1 - y * y)),
+    "softmax": _Formula(softmax, lambda x, y, dy: y * (dy - (dy * y).sum(1, keepdims=True))),
+    "stanh": _Formula(
+        lambda x: _STANH_HEIGHT * np.tanh(_STANH_SLOPE * x),
+        lambda x, y, dy: dy * _STANH_SLOPE * (_STANH_HEIGHT - y * y / _STANH_HEIGHT),
+    ),
+    "brelu": _Formula(
+        lambda x: np.clip(x, 0, _BRELU_TOP),
+        lambda x, y, dy: np.where((y > 0) & (y < _BRELU_TOP), dy, 0),
+    ),
+    "exponential": _Formula(np.exp, lambda x, y, dy: dy * y),
+    "sqrt": _Formula(np.sqrt, lambda x, y, dy: dy / (2 * y)),
+    "reciprocal": _Formula(np.reciprocal, lambda x, y, dy: -dy * y * y),
+    "softrelu": _Formula(
+        lambda x: np.log1p(np.exp(np.clip(x, -_SOFTRELU_LIMIT, _SOFTRELU_LIMIT))),
+        lambda x, y, dy: np.where(np.abs(x) < _SOFTRELU_LIMIT, dy * _sigmoid(x), 0),
+    ),
+    "abs": _Formula(np.abs, lambda x, y, dy: dy * np.sign(x)),
+    "square": _Formula(np.square, lambda x, y, dy: 2 * dy * x),
+    "log": _Formula(np.log, lambda x, y, dy: dy / x),
+}
+
+
+class Activation(Family):
+    @recorded
+    def forward(self, name: str, x: Array, y: Array) -> None:
+        y[...] = _FORMULAS[name].value(x)
+
+    @recorded
+    def backward(self, name: str, x: Array, y: Array, dy: Array, dx: Array) -> None:
+        dx[...] = _FORMULAS[name].gradient(x, y, dy)

@@ -1,0 +1,44 @@
+"""Costs, one value for each row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock.kernels.interface import Array
+from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.reference.activation import softmax
+
+
+def _labelled(ids: Array) -> tuple[Array, Array]:
+    """Indexes each row's labelled cell, keeping a column's shape."""
+    return np.arange(len(ids))[:, None], ids[:, None]
+
+
+class Cost(Family):
+    @recorded
+    def cross_entropy(self, p: Array, ids: Array, cost: Array) -> None:
+        cost[...] = -np.log(p[_labelled(ids)])
+
+    @recorded
+    def cross_entropy_backward(self, p: Array, ids: Array, dcost: Array, dp: Array) -> None:
+        dp[...] = 0
+        dp[_labelled(ids)] = -dcost / p[_labelled(ids)]
+
+    @recorded
+    def softmax_cross_entropy(self, x: Array, ids: Array, p: Array, cost: Array) -> None:
+        shifted = x - x.max(1, keepdims=True)
+        cost[...] = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted[_labelled(ids)]
+        p[...] = softmax(x)
+
+    @recorded
+    def softmax_cross_entropy_backward(self, p: Array, ids: Array, dcost: Array, dx: Array) -> None:
+        dx[...] = p * dcost
+        dx[_labelled(ids)] -= dcost
+
+    @recorded
+    def square_error(self, a: Array, b: Array, cost: Array) -> None:
+        cost[...] = np.square(a - b).sum(1, keepdims=True)
+
+    @recorded
+    def square_error_backward(self, a: Array, b: Array, dcost: Array, da: Array) -> None:
+        da[...] = 2 * (a - b) * dcost

@@ -1,0 +1,58 @@
+"""Pooling, one window at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.recording import Family, recorded
+
+EMPTY_MAXIMUM = float(np.finfo(np.float32).min)
+
+
+def _windows(x: Array, y: Array, window: Window) -> Iterator[tuple[int, int, slice, slice, int]]:
+    """For each window: its row and column in y, its rows and columns in x, and its area."""
+
+    def along(axis: int, index: int) -> tuple[slice, int]:
+        size, padding = x.shape[1 + axis], window.padding[axis]
+        start = index * window.stride[axis] - padding
+        stop = min(start + window.size[axis], size + padding)
+        return slice(max(start, 0), max(stop, 0)), max(stop - start, 1)
+
+    for i, j in np.ndindex(y.shape[1:3]):
+        (rows, height), (columns, width) = along(0, i), along(1, j)
+        yield i, j, rows, columns, height * width
+
+
+class Pool(Family):
+    @recorded
+    def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
+        samples, height, width, channels = x.shape
+        positions = np.arange(height * width).reshape(height, width)
+        for i, j, rows, columns, _ in _windows(x, y, window):
+            places = positions[rows, columns].ravel()
+            if places.size:
+                cells = x[:, rows, columns].reshape(samples, places.size, channels)
+                y[:, i, j], winners[:, i, j] = cells.max(1), places[cells.argmax(1)]
+            else:
+                y[:, i, j], winners[:, i, j] = EMPTY_MAXIMUM, -1
+
+    @recorded
+    def max_backward(self, dy: Array, winners: Array, dx: Array) -> None:
+        dx[...] = 0
+        won = np.nonzero(winners >= 0)
+        rows, columns = np.divmod(winners[won], dx.shape[2])
+        np.add.at(dx, (won[0], rows, columns, won[3]), dy[won])
+
+    @recorded
+    def average(self, x: Array, y: Array, window: Window) -> None:
+        for i, j, rows, columns, area in _windows(x, y, window):
+            y[:, i, j] = x[:, rows, columns].sum((1, 2)) / area
+
+    @recorded
+    def average_backward(self, dy: Array, dx: Array, window: Window) -> None:
+        dx[...] = 0
+        for i, j, rows, columns, area in _windows(dx, dy, window):
+            dx[:, rows, columns] += dy[:, i, j, None, None] / area

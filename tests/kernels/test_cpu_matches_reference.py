@@ -1,0 +1,245 @@
+"""The fast kernels against the float64 reference, over random geometry."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from oarlock.kernels.cpu import CpuKernels
+from oarlock.kernels.interface import ACTIVATIONS, Window
+from oarlock.kernels.reference import ReferenceKernels
+
+GUARD, GUARD_VALUE = 64, 12345
+threads = st.integers(1, 3)
+seeds = st.integers(0, 2**32 - 1)
+# Around the vector and tile widths of every target.
+widths = st.sampled_from([1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 31, 33, 48, 49, 65, 83])
+
+
+def pairs(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+def normal(rng, *shape):
+    return rng.standard_normal(shape).astype(np.float32)
+
+
+def output(*shape):
+    """Full of NaN, so that a cell that a kernel skips, or adds to, shows."""
+    return np.full(shape, np.nan, np.float32)
+
+
+def compare(operation, thread_count, *arrays):
+    """Runs `operation(kernels, *arrays)` on both back ends, and compares every array after."""
+    wanted = [a.astype(np.float64) if a.dtype.kind == "f" else a.copy() for a in arrays]
+    operation(ReferenceKernels(np.float64), *wanted)
+    guarded = [np.pad(a.ravel(), GUARD, constant_values=GUARD_VALUE) for a in arrays]
+    got = [g[GUARD:-GUARD].reshape(a.shape) for g, a in zip(guarded, arrays, strict=True)]
+    kernels = CpuKernels(thread_count)
+    with kernels.record() as steps:
+        operation(kernels, *got)
+    kernels.link(steps)()
+    for whole, actual, expected in zip(guarded, got, wanted, strict=True):
+        assert (whole[:GUARD] == GUARD_VALUE).all() and (whole[-GUARD:] == GUARD_VALUE).all()
+        ordinary = np.abs(expected[np.abs(expected) < 1e30])
+        np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5 * ordinary.max(initial=1))
+    return got
+
+
+def window_counts(image, window, round_up):
+    room = [image[a] + 2 * window.padding[a] - window.reach(a) for a in (0, 1)]
+    counts = [(room[a] + round_up * (window.stride[a] - 1)) // window.stride[a] + 1 for a in (0, 1)]
+    assume(min(counts) >= 1)
+    return counts
+
+
+@given(
+    window=st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)),
+    image=pairs(1, 19),
+    samples=st.integers(1, 9),
+    channels=widths,
+    filters=widths,
+    groups=st.sampled_from([1, 1, 2, 3]),
+    round_up=st.booleans(),
+    biased=st.booleans(),
+    relu=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_convolutions(
+    window, image, samples, channels, filters, groups, round_up, biased, relu, thread_count, seed
+):
+    rng = np.random.default_rng(seed)
+    x = normal(rng, samples, *image, channels * groups)
+    w = normal(rng, filters * groups, channels, *window.size)
+    dy = normal(rng, samples, *window_counts(image, window, round_up), filters * groups)
+
+    def operation(kernels, x, w, dy, y_bias, x_bias, y, dx, dw):
+        for convolve, source, bias, target in (
+            (kernels.conv.forward, x, y_bias, y),
+            (kernels.conv.transposed, dy, x_bias, dx),
+        ):
+            convolve(source, w, bias if biased else None, target, window)
+            if relu:
+                kernels.activation.forward("relu", *[target.reshape(samples, -1)] * 2)
+        kernels.conv.weight_gradient(x, dy, dw, window)
+
+    biases = normal(rng, len(w)), normal(rng, x.shape[3])
+    outputs = [output(*array.shape) for array in (dy, x, w)]
+    compare(operation, thread_count, x, w, dy, *biases, *outputs)
+
+
+def test_weight_gradient_of_a_large_filter_bank_is_split_by_taps():
+    rng = np.random.default_rng(0)
+    compare(
+        lambda kernels, *arrays: kernels.conv.weight_gradient(*arrays, Window((3, 3))),
+        3,
+        *(normal(rng, 5, 4, 5, 203), normal(rng, 5, 2, 3, 251), output(251, 203, 3, 3)),
+    )
+
+
+@given(
+    window=st.builds(Window, pairs(1, 4), pairs(1, 4), pairs(0, 3), st.just((1, 1))),
+    image=pairs(1, 19),
+    samples=st.integers(1, 9),
+    channels=widths,
+    round_up=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_pooling(window, image, samples, channels, round_up, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    x = normal(rng, samples, *image, channels).round()  # rounded, for many ties
+    dy = normal(rng, samples, *window_counts(image, window, round_up), channels)
+
+    def operation(kernels, x, dy, winners, maximum, average, max_dx, average_dx):
+        kernels.pool.max(x, maximum, winners, window)
+        kernels.pool.max_backward(dy, winners, max_dx)
+        kernels.pool.average(x, average, window)
+        kernels.pool.average_backward(dy, average_dx, window)
+
+    outputs = [output(*array.shape) for array in (dy, dy, x, x)]
+    compare(operation, thread_count, x, dy, np.zeros(dy.shape, np.int32), *outputs)
+
+
+@given(
+    rows=st.integers(1, 20) | st.integers(180, 410),
+    columns=widths | st.integers(60, 200),
+    depth=st.integers(1, 20) | st.integers(300, 700),
+    transpose_a=st.booleans(),
+    transpose_b=st.booleans(),
+    biased=st.booleans(),
+    relu=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_matrix_product(
+    rows, columns, depth, transpose_a, transpose_b, biased, relu, thread_count, seed
+):
+    rng = np.random.default_rng(seed)
+    a = normal(rng, depth, rows) if transpose_a else normal(rng, rows, depth)
+    b = normal(rng, columns, depth) if transpose_b else normal(rng, depth, columns)
+
+    def operation(kernels, a, b, c, bias):
+        kernels.matrix.multiply(
+            a, b, c, bias if biased else None, transpose_a=transpose_a, transpose_b=transpose_b
+        )
+        if relu:
+            kernels.activation.forward("relu", c, c)
+
+    compare(operation, thread_count, a, b, output(rows, columns), normal(rng, columns))
+
+
+@given(samples=st.integers(1, 40), rows=widths, columns=widths, thread_count=threads, seed=seeds)
+def test_sums_and_transposes(samples, rows, columns, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    x, y = normal(rng, samples, rows, columns) + 1, normal(rng, samples, rows, columns)
+
+    def operation(kernels, x, y, total, turned):
+        kernels.matrix.sum_rows(x, total)
+        kernels.matrix.transpose(x, turned)
+        kernels.matrix.add(x, y)
+        kernels.matrix.add(x[0], y)
+
+    compare(operation, thread_count, x, y, output(columns), output(samples, columns, rows))
+
+
+@given(
+    name=st.sampled_from(ACTIVATIONS),
+    rows=st.integers(1, 400),
+    width=widths,
+    thread_count=threads,
+    seed=seeds,
+)
+def test_activations(name, rows, width, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    x = normal(rng, rows, width)
+    if name in ("log", "sqrt", "reciprocal"):
+        x = np.abs(x) + np.float32(0.1)
+
+    def operation(kernels, x, dy, y, dx):
+        kernels.activation.forward(name, x, y)
+        kernels.activation.backward(name, x, y, dy, dx)
+
+    compare(operation, thread_count, x, normal(rng, rows, width), *[output(rows, width)] * 2)
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh"])
+def test_vector_functions_keep_their_relative_precision_over_the_whole_range(name):
+    sizes = np.geomspace(1e-20, 80, 5000)
+    x = np.concatenate([-sizes, sizes, [0, 1e30, np.inf, -1e30, -np.inf]])[None].astype(np.float32)
+    got, wanted = np.empty_like(x), np.empty(x.shape)
+    CpuKernels(1).activation.forward(name, x, got)
+    ReferenceKernels(np.float64).activation.forward(name, x.astype(np.float64), wanted)
+    np.testing.assert_allclose(got, wanted, rtol=1e-6, atol=1e-37)
+
+
+@given(
+    rows=st.integers(1, 400),
+    width=widths,
+    scale=st.sampled_from([1, 1000]),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_costs(rows, width, scale, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    a, b = normal(rng, rows, width) * scale, normal(rng, rows, width)
+    ids = rng.integers(width, size=rows, dtype=np.int32)
+
+    def operation(kernels, a, b, ids, dcost, entropy, error, p, dx, da):
+        kernels.cost.softmax_cross_entropy(a, ids, p, entropy)
+        kernels.cost.softmax_cross_entropy_backward(p, ids, dcost, dx)
+        kernels.cost.square_error(a, b, error)
+        kernels.cost.square_error_backward(a, b, dcost, da)
+
+    outputs = [output(rows, 1)] * 2 + [output(rows, width)] * 3
+    compare(operation, thread_count, a, b, ids, normal(rng, rows, 1), *outputs)
+
+
+@given(size=widths | st.integers(20_000, 70_000), thread_count=threads, seed=seeds)
+def test_updates(size, thread_count, seed):
+    def operation(kernels, w, dw, velocity, mean, square, settings):
+        kernels.update.momentum(w, dw, velocity, settings[:3])
+        kernels.update.adam(w, dw, mean, square, settings)
+
+    w, dw, velocity, mean, square = normal(np.random.default_rng(seed), 5, size)
+    settings = np.array([0.1, 0.01, 0.2, 0.05, 1e-3], np.float32)
+    compare(operation, thread_count, w, dw, velocity, mean, np.abs(square), settings)
+
+
+@pytest.mark.parametrize("position", range(4))
+def test_a_nan_survives_relu_pooling_and_the_cost(position):
+    x = np.ones((1, 2, 2, 2), np.float32)
+    x.reshape(4, 2)[position, 0] = np.nan
+
+    def operation(kernels, x, w, y, rectified, pooled, winners, ids, p, cost):
+        kernels.conv.forward(x, w, None, y, Window((1, 1)))
+        kernels.activation.forward("relu", y.reshape(1, -1), y.reshape(1, -1))
+        kernels.activation.forward("relu", y.reshape(1, -1), rectified.reshape(1, -1))
+        kernels.pool.max(rectified, pooled, winners, Window((2, 2)))
+        kernels.cost.softmax_cross_entropy(pooled.reshape(1, 2), ids, p, cost)
+
+    integers = np.zeros((1, 1, 1, 2), np.int32), np.zeros(1, np.int32)
+    images = output(1, 2, 2, 2), output(1, 2, 2, 2), output(1, 1, 1, 2)
+    w, cost = np.ones((2, 2, 1, 1), np.float32), np.zeros((1, 1), np.float32)
+    assert np.isnan(compare(operation, 1, x, w, *images, *integers, output(1, 2), cost)[-1])

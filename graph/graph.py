@@ -1,0 +1,124 @@
+"""A model, checked and with every shape inferred. Building one allocates no arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.graph.node import Node, build_node
+from oarlock.graph.parameter_settings import collect_parameters
+from oarlock.graph.wiring import layer_error, wire
+from oarlock.layers.base import Input, LayerError
+from oarlock.layers.cost import CrossEntropy
+from oarlock.layers.registry import layer_type
+from oarlock.proto import ModelConfig
+from oarlock.proto.source import Source
+from oarlock.spec import Spec
+
+_CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log")
+
+
+class Graph:
+    def __init__(self, model: ModelConfig, source: Source | None = None) -> None:
+        self.source = source or Source()
+        self.config = ModelConfig()  # `model`, with every name and input written out
+        self.config.CopyFrom(model)
+        if model.type != "nn":
+            problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
+            raise self.source.error(("model", "type"), problem)
+        self._nodes = self._build(wire(self.config, self.source))
+        self.data = {node.name: node.spec for node in self.nodes() if node.is_data}
+        self.parameters = collect_parameters(self.nodes(), self.config, self.source)
+        self._checked_names("input_layer_names", self.data, "a data layer")
+        read = {name for node in self.nodes() for name in node.inputs}
+        self.outputs = self._checked_names("output_layer_names", self._nodes, "a layer") or [
+            name for name in self._nodes if name not in read
+        ]
+        self.objective = self._objective()  # the weight of each term
+
+    def nodes(self) -> list[Node]:
+        """Every layer, each after its inputs."""
+        return list(self._nodes.values())
+
+    def get_node(self, name: str) -> Node:
+        return self._nodes[name]
+
+    def needed_for(self, names: Iterable[str]) -> list[Node]:
+        """These layers and all that they depend on, in order."""
+        needed = set(names)
+        for node in reversed(self._nodes.values()):
+            if node.name in needed:
+                needed.update(node.inputs)
+        return [node for node in self._nodes.values() if node.name in needed]
+
+    def data_for(self, names: Iterable[str]) -> dict[str, Spec]:
+        return {node.name: node.spec for node in self.needed_for(names) if node.is_data}
+
+    def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
+        return layer_error(self.source, self.config, node.index, LayerError(message, *field))
+
+    def require_objective(self) -> None:
+        """Refuses a model that can be run, but not scored or trained."""
+        if not self.objective:
+            raise self.source.error(
+                ("model", "layers"),
+                "the model has no cost. Add a data layer for the label, and a cost such as "
+                f"{CrossEntropy.example}.",
+            )
+        for node in self.needed_for(self.objective):
+            if isinstance(node.layer, CrossEntropy):
+                scores = self._nodes[node.inputs[0]]
+                if scores.layer.parameters and scores.activation in _CAN_BE_NEGATIVE:
+                    problem = (
+                        f"{node.name!r} reads its output as probabilities, but it can be "
+                        "negative. Set `active_type: softmax`."
+                    )
+                    raise self.error(scores, problem, "active_type")
+
+    def _build(self, order: list[int]) -> dict[str, Node]:
+        layers = self.config.layers
+        indexes = {layers[index].name: index for index in order}
+        built: dict[str, Node] = {}
+
+        def build(name: str, expected: Spec | None = None) -> Node:
+            if name not in built:
+                config, inputs = layers[indexes[name]], list[Input]()
+                for source in config.inputs:
+                    wanted = layer_type(config.type).expects(inputs)
+                    node = build(source.input_layer_name, wanted)
+                    inputs.append(Input(node.name, node.spec))
+                try:
+                    built[name] = build_node(indexes[name], config, inputs, expected)
+                except LayerError as error:
+                    raise layer_error(self.source, self.config, indexes[name], error) from None
+            return built[name]
+
+        # A data layer waits for its first user, which may know its size and that it holds ids.
+        for name, index in indexes.items():
+            if layers[index].inputs:
+                build(name)
+        return {name: build(name) for name in indexes}
+
+    def _checked_names(self, key: str, known: Iterable[str], what: str) -> list[str]:
+        names = list(getattr(self.config, key))
+        for index, name in enumerate(names):
+            if name not in known:
+                problem = f"{key} has {name!r}, which is not {what}. {suggest(name, known)}"
+                raise self.source.error(("model", key, index), problem)
+        return list(dict.fromkeys(names))
+
+    def _objective(self) -> dict[str, float]:
+        costly: set[str] = set()
+        for node in self.nodes():
+            if node.is_cost or costly.intersection(node.inputs):
+                costly.add(node.name)
+        terms = [name for name in self.outputs if name in costly]
+        terms = terms or [node.name for node in self.nodes() if node.is_cost]
+        for node in self.needed_for(terms):
+            if not math.isfinite(node.config.coeff):
+                raise self.error(node, f"coeff is {node.config.coeff}. Give a number.", "coeff")
+            if node.config.coeff != 1 and node.name not in terms:
+                problem = "coeff weights a cost that is an output, and this one is not. Remove it."
+                raise self.error(node, problem, "coeff")
+        return {name: self._nodes[name].config.coeff for name in terms}

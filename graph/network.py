@@ -1,0 +1,89 @@
+"""The public face of a running model."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+
+from oarlock.errors import Error, listed, suggest
+from oarlock.feed import Feed
+from oarlock.graph.engine import Engine, Request
+from oarlock.graph.parameters import Parameter
+from oarlock.graph.plan import Plan
+from oarlock.kernels.interface import Array
+from oarlock.ragged import Ragged
+
+
+class Network:
+    """A model with its weights. `oarlock.load` makes one, and a Trainer has one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._graph = engine, engine.graph
+        self._layers = dict.fromkeys(node.name for node in self._graph.nodes())
+        self._objective_data = self._graph.data_for(self._graph.objective)
+        self._turn = threading.Lock()  # calls share their buffers
+        self._training_plan: Plan | None = None
+        self._unfed: list[str] = []
+        store = engine.store
+        self._parameters = MappingProxyType(
+            {name: Parameter(name, store.values[name], store.grads[name]) for name in store.values}
+        )
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return self._parameters
+
+    def forward(
+        self, feed: Feed, fetch: Iterable[str] | str | None = None, train: bool = False
+    ) -> dict[str, Array | Ragged]:
+        """Computes the layers in `fetch`, from the data layers that they depend on.
+
+        The default is the model's outputs, with a cost's prediction in place of a cost whose label
+        is not fed. `train=True` prepares for `backward`.
+        """
+        fed = set(feed) if isinstance(feed, Mapping) else set()
+        names = self._default_fetch(fed) if fetch is None else self._checked(fetch)
+        with self._turn:
+            self._unfed = [name for name in self._objective_data if train and name not in fed]
+            plan = self._engine.forward(feed, Request(names, train and not self._unfed, train))
+            self._training_plan = plan if train else None
+            return {name: self._with_lengths(name, plan.result(name), feed) for name in names}
+
+    def backward(self) -> float:
+        """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
+        with self._turn:
+            plan = self._training_plan
+            if not self._graph.objective:
+                self._graph.require_objective()
+            if plan is None or plan is not self._engine.last_plan:
+                raise Error("backward() must follow forward(feed, train=True).")
+            if self._unfed:
+                raise Error(f"backward() needs the cost. Feed {listed(self._unfed)} to forward().")
+            plan.backward(mean=False)
+            return plan.cost(mean=False)
+
+    def _checked(self, fetch: Iterable[str] | str) -> tuple[str, ...]:
+        names = (fetch,) if isinstance(fetch, str) else tuple(fetch)
+        for name in names:
+            if name not in self._layers:
+                hint = suggest(str(name), self._layers)
+                raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
+        return names
+
+    def _default_fetch(self, fed: set[str]) -> tuple[str, ...]:
+        nodes = map(self._graph.get_node, self._graph.outputs)
+        return tuple(
+            node.inputs[0]
+            if node.is_cost and not fed.issuperset(self._graph.data_for([node.name]))
+            else node.name
+            for node in nodes
+        )
+
+    def _with_lengths(self, name: str, rows: Array, feed: Feed) -> Array | Ragged:
+        """A layer's rows form the same sequences as its first input's."""
+        node = self._graph.get_node(name)
+        while node.inputs:
+            node = self._graph.get_node(node.inputs[0])
+        fed = feed[node.name]
+        return Ragged(rows, fed.lengths) if isinstance(fed, Ragged) else rows

@@ -1,0 +1,124 @@
+"""One layer of a graph: its config, checked and turned into a Layer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+
+from oarlock.layers.activation import activation_of
+from oarlock.layers.base import Input, Layer, LayerError
+from oarlock.layers.cost import Cost
+from oarlock.layers.data import Data
+from oarlock.layers.geometry import MOST_VALUES
+from oarlock.layers.registry import layer_type
+from oarlock.proto import LayerConfig
+from oarlock.proto.schema import field_docs
+from oarlock.spec import Spec
+
+_SHORTHANDS = ("conv_conf", "pool_conf")
+
+
+@dataclass(frozen=True)
+class Node:
+    index: int  # in the config
+    config: LayerConfig
+    layer: Layer
+    activation: str | None
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def inputs(self) -> list[str]:
+        return [source.input_layer_name for source in self.config.inputs]
+
+    @property
+    def spec(self) -> Spec:
+        return self.layer.output
+
+    @property
+    def is_data(self) -> bool:
+        return isinstance(self.layer, Data)
+
+    @property
+    def is_cost(self) -> bool:
+        return isinstance(self.layer, Cost)
+
+
+def build_node(
+    index: int, written: LayerConfig, inputs: Sequence[Input], expected: Spec | None = None
+) -> Node:
+    """`expected` is what the first user of a data layer wants of it."""
+    kind = layer_type(written.type)
+    _refuse_unread_fields(written, kind)
+    config = _without_shorthands(written)
+    activation = activation_of(config)
+    layer = Data(config, inputs, expected) if kind is Data else kind(config, inputs)
+    _check_sizes(config, layer)
+    return Node(index, config, layer, activation)
+
+
+def _without_shorthands(written: LayerConfig) -> LayerConfig:
+    config = LayerConfig()
+    config.CopyFrom(written)
+    for name in _SHORTHANDS:
+        if written.HasField(name):
+            for source, own in zip(config.inputs, written.inputs, strict=True):
+                getattr(source, name).CopyFrom(getattr(written, name))
+                getattr(source, name).MergeFrom(getattr(own, name))
+    return config
+
+
+def _telling_fields(message: Message) -> Iterator[Any]:
+    """The fields that are set to something other than their default."""
+    for field, value in message.ListFields():
+        if value != field.default_value and (field.name, value) != ("active_type", "linear"):
+            yield field
+
+
+def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
+    """A setting that would be ignored is a mistake, or something that we cannot do."""
+    read = {"name", "type", "inputs", "inputs.input_layer_name", *kind.fields}
+    found: list[tuple[str, Any, tuple[str | int, ...]]] = [
+        (field.name, field, ()) for field in _telling_fields(config)
+    ]
+    for position, source in enumerate(config.inputs):
+        found += [(f"inputs.{f.name}", f, ("inputs", position)) for f in _telling_fields(source)]
+    for key, field, path in found:
+        if key in read:
+            continue
+        if field.name in field_docs(field.containing_type):
+            problem = f"{config.type} has no use for {field.name}"
+        else:
+            problem = f"this version does not support {field.name}"
+        raise LayerError(
+            f"{problem}. Remove it; `oarlock layers {kind.type_names[0]}` lists the fields.",
+            *path,
+            field.name,
+        )
+
+
+def _check_sizes(config: LayerConfig, layer: Layer) -> None:
+    spec = layer.output
+    sizes = {"size": spec.size}
+    if spec.is_image:
+        sizes |= {"height": spec.shape[1], "width": spec.shape[2]}
+    for key, actual in sizes.items():
+        if (given := getattr(config, key)) not in (0, actual):
+            raise LayerError(
+                f"{key} is {given}, but the output is {spec}. Set it to {actual} or leave it out.",
+                key,
+            )
+    counts = {"one row of its output": spec.size}
+    counts |= {repr(each.name): math.prod(each.shape) for each in layer.parameters}
+    for what, count in counts.items():
+        if count > MOST_VALUES:
+            raise LayerError(
+                f"{what} would hold {count:,} values, and the limit is {MOST_VALUES:,}. "
+                "Make the layer or its input smaller."
+            )

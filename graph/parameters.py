@@ -1,0 +1,116 @@
+"""The values and gradients of a network's parameters, each in one flat buffer."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from oarlock.errors import DataError
+from oarlock.graph.parameter_settings import ParameterSettings
+from oarlock.kernels.interface import Array, Kernels
+
+_ALIGNMENT = 16  # values; each parameter starts on a cache line
+_INITIALISER_FIELDS = ("initial_mean", "initial_std", "initial_strategy")
+
+
+class Parameter:
+    """One named array of weights, in the public order of its layer."""
+
+    def __init__(self, name: str, value: Array, grad: Array) -> None:
+        self._name, self._value, self._grad = name, value, grad
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._value.shape)
+
+    @property
+    def value(self) -> Array:
+        """A read-only copy."""
+        return _frozen(self._value)
+
+    @property
+    def grad(self) -> Array:
+        """A read-only copy of the gradient from the last backward pass."""
+        return _frozen(self._grad)
+
+    def set_value(self, value: npt.ArrayLike) -> None:
+        """Takes an array of the parameter's shape, or a flat one."""
+        self._value[...] = fitted(self._name, self.shape, value)
+
+    def __repr__(self) -> str:
+        return f"Parameter({self._name!r}, shape={self.shape})"
+
+
+def _frozen(array: Array) -> Array:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def fitted(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
+    """`value` in this shape, if that cannot scramble it."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise DataError(f"parameter {name!r}: the rows of the array differ in length.") from None
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"parameter {name!r} takes numbers, not values of type {array.dtype}.")
+    given = np.squeeze(array).shape
+    if given not in ((math.prod(shape),), tuple(n for n in shape if n != 1)):
+        fix = " Transpose it." if array.shape == shape[::-1] else ""
+        raise DataError(
+            f"parameter {name!r} is {list(shape)}, but the array is {list(array.shape)}.{fix}"
+        )
+    return array.reshape(shape)
+
+
+class ParameterStore:
+    def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
+        self.settings = settings
+        self.spans: dict[str, slice] = {}  # padding included, so that neighbours touch
+        self.size = 0
+        for name, each in settings.items():
+            start, self.size = self.size, self.size + -(-each.size // _ALIGNMENT) * _ALIGNMENT
+            self.spans[name] = slice(start, self.size)
+        self.flat_values, self.flat_grads = kernels.zeros(self.size), kernels.zeros(self.size)
+        self.values, self.grads = self.split(self.flat_values), self.split(self.flat_grads)
+
+    def split(self, flat: Array) -> dict[str, Array]:
+        """Each parameter's view of a buffer that is laid out like the values."""
+        return {
+            name: flat[self.spans[name]][: each.size].reshape(each.spec.shape)
+            for name, each in self.settings.items()
+        }
+
+    def initialise(self, seed: int) -> None:
+        for name, each in self.settings.items():
+            # A stream for each name, so that adding a layer leaves the others' values alone.
+            rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+            self.values[name][...] = _initial_value(each, rng)
+
+    def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
+        """Sets the named parameters: all of them or, if one does not fit, none."""
+        checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
+        for name, array in checked.items():
+            self.values[name][...] = array
+
+
+def _initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
+    spec, config = settings.spec, settings.config
+    mean, std = 0.0, spec.initial_std
+    if config.initial_smart and not config.HasField("initial_std"):
+        std = 1 / math.sqrt(spec.fan_in)
+    elif any(config.HasField(field) for field in _INITIALISER_FIELDS):
+        mean, std = config.initial_mean, config.initial_std
+    if config.initial_strategy == 1:
+        return rng.uniform(mean - std, mean + std, spec.shape)
+    value: Array = mean + std * rng.standard_normal(spec.shape, np.float32)
+    return value

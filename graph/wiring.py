@@ -1,0 +1,96 @@
+"""Which layer reads which: default names and inputs, and an order to run them in."""
+
+from __future__ import annotations
+
+import graphlib
+import heapq
+import itertools
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.layers.base import LayerError
+from oarlock.layers.registry import layer_type
+from oarlock.proto import LayerConfig, ModelConfig
+from oarlock.proto.source import Source
+
+
+def layer_error(source: Source, model: ModelConfig, index: int, error: LayerError) -> ConfigError:
+    name = model.layers[index].name
+    label = f"layer {name!r}" if name else f"layer {index + 1}"
+    return source.error(("model", "layers", index, *error.field), f"{label}: {error}")
+
+
+def wire(model: ModelConfig, source: Source) -> list[int]:
+    """Writes every name and input into `model`, and returns the layers' order, by index."""
+    if not model.layers:
+        raise source.error(("model",), "the model has no layers. List them under model.layers.")
+    taken = {layer.name for layer in model.layers}
+    indexes: dict[str, int] = {}
+    index = 0
+    try:
+        for index, layer in enumerate(model.layers):
+            kind = layer_type(layer.type).type_names[0]
+            layer.name = layer.name or _unused_name(kind, taken)
+            if ":" in layer.name:
+                raise LayerError("a name cannot have a colon in it. Rename the layer.", "name")
+            if (first := indexes.setdefault(layer.name, index)) != index:
+                place = source.where(("model", "layers", first))
+                raise LayerError(
+                    f"layer {first + 1} ({place}) has this name too. Rename one.", "name"
+                )
+        for index, layer in enumerate(model.layers):
+            _connect(layer, model.layers[index - 1].name if index else None, indexes)
+    except LayerError as error:
+        raise layer_error(source, model, index, error) from None
+    return _order(model, indexes, source)
+
+
+def _unused_name(kind: str, taken: set[str]) -> str:
+    name = next(name for n in itertools.count(1) if (name := f"{kind}{n}") not in taken)
+    taken.add(name)
+    return name
+
+
+def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) -> None:
+    kind = layer_type(layer.type)
+    fewest, most = kind.input_counts
+    if fewest == 1 and not layer.inputs:
+        layer.inputs.add()
+    if not fewest <= len(layer.inputs) <= most:
+        wanted = f"{fewest} to {most} inputs" if most > 1 else "one input" if most else "no inputs"
+        raise LayerError(
+            f"{layer.type} takes {wanted}, not {len(layer.inputs)}. Write it as in {kind.example}.",
+            "inputs",
+        )
+    for position, source in enumerate(layer.inputs):
+        if not source.input_layer_name:
+            if before is None:
+                raise LayerError("it has nothing to read. Put a data layer before it.", "inputs")
+            source.input_layer_name = before
+        if (name := source.input_layer_name) not in indexes:
+            hint = suggest(name, (other for other in indexes if other != layer.name))
+            raise LayerError(f"its input {name!r} is not a layer. {hint}", "inputs", position)
+
+
+def _order(model: ModelConfig, indexes: dict[str, int], source: Source) -> list[int]:
+    """The listed order, as far as the inputs allow."""
+    sorter = graphlib.TopologicalSorter(
+        {
+            index: [indexes[each.input_layer_name] for each in layer.inputs]
+            for index, layer in enumerate(model.layers)
+        }
+    )
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        route = " -> ".join(model.layers[index].name for index in cycle)
+        problem = f"the layers form a cycle, {route}. Change one of their inputs."
+        raise layer_error(source, model, min(cycle), LayerError(problem, "inputs")) from None
+    order: list[int] = []
+    ready: list[int] = []
+    while sorter.is_active():
+        for index in sorter.get_ready():
+            heapq.heappush(ready, index)
+        order.append(heapq.heappop(ready))
+        sorter.done(order[-1])
+    return order

@@ -1,0 +1,67 @@
+"""Fully connected layer: y = sum of x_i @ w_i, plus b.
+
+x_i: [rows, in_i]   w_i: [in_i, size]   b: [size]   y: [rows, size]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+
+from oarlock.kernels.interface import Array
+from oarlock.layers.base import (
+    Call,
+    Gradients,
+    Input,
+    Layer,
+    LayerError,
+    require_numbers,
+    sum_over_inputs,
+    weights_and_bias,
+)
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+
+@register
+class FullyConnected(Layer):
+    """Fully connected: y = x @ w + b.
+
+    An image is flattened in the order channel, row, column. Each input has its own weights,
+    [input size, size], and the products are summed.
+    """
+
+    type_names = ("fc",)
+    fields = ("size", "active_type", "bias", "bias_parameter_name", "inputs.input_parameter_name")
+    input_counts = (1, inf)
+    example = "{type: fc, size: 10, active_type: softmax}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        if not config.size:
+            raise LayerError("it needs a size: the number of outputs, 1 or more.", "size")
+        require_numbers(inputs)
+        self.reads = [source.spec.flat for source in inputs]
+        self.output = Spec((config.size,))
+        fan_in = sum(spec.size for spec in self.reads)
+        shapes = [(spec.size, config.size) for spec in self.reads]
+        self.parameters = weights_and_bias(config, shapes, fan_in, (config.size,))
+        self.flops = 2 * fan_in * config.size
+        self._biased = len(self.parameters) > len(inputs)
+
+    def forward(self, call: Call) -> None:
+        def product(i: int, y: Array) -> None:
+            bias = call.parameters[-1] if self._biased and i == 0 else None
+            call.kernels.matrix.multiply(call.inputs[i], call.parameters[i], y, bias)
+
+        sum_over_inputs(call, product)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        matrix, dy = call.kernels.matrix, gradients.output
+        if self._biased and (db := gradients.parameters[-1]) is not None:
+            matrix.sum_rows(dy, db)
+        for i, x in enumerate(call.inputs):
+            if (dw := gradients.parameters[i]) is not None:
+                matrix.multiply(x, dy, dw, transpose_a=True)
+            if (dx := gradients.inputs[i]) is not None:
+                matrix.multiply(dy, call.parameters[i], dx, transpose_b=True)

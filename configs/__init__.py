@@ -1,0 +1,29 @@
+"""The bundled examples, which commands take by name."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from oarlock.errors import ConfigError, suggest
+
+Given = TypeVar("Given")
+
+
+def examples() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+def locate(given: Given) -> Given | Path:
+    """The file of the example with this name, unless there is a file of the user's with it."""
+    if not isinstance(given, str) or not given.isidentifier() or os.path.isfile(given):  # noqa: PTH113
+        return given
+    known = examples()
+    if given in known:
+        return known[given]
+    if os.path.exists(given):  # noqa: PTH110 (Path's raises on a name that is too long)
+        return given
+    nearby = [file.name for file in Path().glob(f"{given}.*")]
+    hint = suggest(nearby[0], nearby) if nearby else suggest(given, known)
+    raise ConfigError(f"{given}: there is no such file or example. {hint}")

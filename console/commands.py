@@ -1,0 +1,156 @@
+"""One function for each command that takes a config or a model.
+
+Each checks its config before it imports NumPy, and its data before it opens a device.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oarlock.console import reports
+from oarlock.errors import Error, RunError
+from oarlock.loading import open_any, start_engine, starting_weights
+from oarlock.trainer.job import Job
+
+if TYPE_CHECKING:
+    from oarlock.data.dataset import Dataset
+    from oarlock.kernels.interface import Array, Kernels
+
+_log = logging.getLogger(__name__)
+
+
+def _open_device(device: str, threads: int | None) -> Kernels:
+    import threadpoolctl
+
+    from oarlock.kernels.devices import open_device
+
+    kernels = open_device(device, threads)
+    if threads:  # NumPy's BLAS, which the reference kernels use, has a pool of its own
+        threadpoolctl.threadpool_limits(threads)
+    return kernels
+
+
+def train(
+    config: str,
+    overrides: Sequence[str],
+    save_dir: Path | None,
+    resume: bool,
+    init_model_path: Path | None,
+    checkgrad: bool,
+    checkgrad_eps: float,
+    device: str,
+    threads: int | None,
+) -> None:
+    job, weights = open_any(config, overrides)
+    job.require_trainable()
+    job.require_training_data()
+    from oarlock.console.progress import progress_display
+    from oarlock.trainer.run import Run
+    from oarlock.trainer.run_data import read_run_data
+    from oarlock.trainer.run_folder import RunFolder, default_folder
+
+    data = read_run_data(job)
+    kernels = _open_device(device, threads)
+    if save_dir is None and resume and weights is not None:
+        save_dir = Path(job.source.name).parent  # CONFIG is the run itself
+    folder = RunFolder(save_dir or default_folder(Path(config).stem, resume))
+    with folder.claimed():
+        run = Run(job, data, folder, resume)
+        if run.is_new and init_model_path is not None:
+            weights = starting_weights(init_model_path, job.graph)
+        elif run.is_new and weights is not None:
+            _log.info("Starting from the weights in %s.", job.source.name)
+        if checkgrad:
+            _check_gradients(job, data.train, kernels, checkgrad_eps, weights)
+        if run.is_new:
+            _log.info("%s", reports.run_start(job, data, folder.path))
+        with progress_display() as progress:
+            outcome = run.train(kernels, progress, weights or {})
+    print(reports.run_outcome(outcome))
+
+
+def test(
+    model: str,
+    data: Path | None,
+    overrides: Sequence[str],
+    as_json: bool,
+    device: str,
+    threads: int | None,
+) -> None:
+    job, weights = opened = open_any(model, overrides, models_first=True)
+    if weights is None:
+        raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
+    job.graph.require_objective()
+    if data is None and not job.config.data.test:
+        raise Error(
+            f"{model} was trained with no data.test. Name a file: oarlock test {model} FILE"
+        )
+    from oarlock.trainer.metrics import evaluate
+    from oarlock.trainer.run_data import read_for
+
+    dataset = read_for(job, data or job.config.data.test)
+    engine = start_engine(opened, _open_device(device, threads))
+    scores = evaluate(engine, dataset, job.config.training.batch_size)
+    print(json.dumps(scores) if as_json else reports.scores(scores))
+
+
+def checkgrad(
+    config: str, overrides: Sequence[str], checkgrad_eps: float, device: str, threads: int | None
+) -> None:
+    job, weights = open_any(config, overrides)
+    job.graph.require_objective()
+    from oarlock.trainer.run_data import read_for
+
+    # A model must not need the files that it was trained on.
+    path = job.config.data.train
+    dataset = read_for(job, path) if path and (weights is None or Path(path).exists()) else None
+    _check_gradients(job, dataset, _open_device(device, threads), checkgrad_eps, weights)
+
+
+def _check_gradients(
+    job: Job,
+    dataset: Dataset | None,
+    kernels: Kernels,
+    step: float,
+    weights: Mapping[str, Array] | None,
+) -> None:
+    from oarlock.trainer.checkgrad import check_gradients, sample_batch
+
+    seed = job.config.training.seed
+    feed = sample_batch(job.graph, dataset, seed)
+    report = check_gradients(job.graph, feed, kernels, seed, step, weights)
+    print(reports.gradient_table(job.graph, report), flush=True)
+    if not report.passed:
+        raise RunError(reports.gradient_failure(job.graph, report))
+
+
+def time(
+    config: str,
+    overrides: Sequence[str],
+    seq_len: tuple[int, int],
+    as_json: bool,
+    device: str,
+    threads: int | None,
+) -> None:
+    job, weights = open_any(config, overrides)
+    job.require_trainable()
+    from oarlock.trainer.timing import time_steps
+
+    timing = time_steps(job, _open_device(device, threads), seq_len, weights or {})
+    print(json.dumps(reports.timing_json(job, timing)) if as_json else reports.timing(job, timing))
+
+
+def summary(config: str, overrides: Sequence[str]) -> None:
+    job, weights = open_any(config, overrides)
+    if job.graph.objective:
+        job.graph.require_objective()
+    parts, files = [reports.layer_table(job.graph)], job.config.data
+    if weights is None and (files.train or files.test):  # a model needs no other file
+        from oarlock.trainer.run_data import sample_counts
+
+        parts.append(f"Data: {reports.sample_counts(sample_counts(job))}.")
+    print("\n".join(parts))

@@ -1,0 +1,56 @@
+"""`oarlock layers`: help that is made from the registry and the schema's comments."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+
+from oarlock.console.table import table
+from oarlock.errors import Error
+from oarlock.kernels.interface import ACTIVATIONS
+from oarlock.layers.base import Layer, LayerError
+from oarlock.layers.registry import layer_type, registered_types
+from oarlock.proto import LayerConfig, LayerInputConfig
+from oarlock.proto.schema import field_docs
+
+_WIDTH = 80
+
+
+def paragraphs(layer: type[Layer]) -> list[str]:
+    return [" ".join(part.split()) for part in (inspect.getdoc(layer) or "").split("\n\n")]
+
+
+def overview() -> str:
+    rows = [(name, paragraphs(layer)[0]) for name, layer in registered_types().items()]
+    activations = textwrap.fill(f"Activations: linear, {', '.join(ACTIVATIONS)}.", _WIDTH)
+    return f"{table(rows, '<<')}\n\n{activations}\n\n`oarlock layers TYPE` explains one."
+
+
+def _fields(layer: type[Layer]) -> Iterator[tuple[str, str]]:
+    for key in layer.fields:
+        owner = (LayerInputConfig if key.startswith("inputs.") else LayerConfig).DESCRIPTOR
+        name = key.removeprefix("inputs.")
+        inner = LayerConfig.DESCRIPTOR.fields_by_name.get(key)
+        if inner and inner.message_type:
+            yield from ((f"{key}.{k}", doc) for k, doc in field_docs(inner.message_type).items())
+        else:
+            yield key, field_docs(owner)[name]
+
+
+def explain(name: str) -> str:
+    try:
+        layer = layer_type(name)
+    except LayerError as error:
+        raise Error(str(error)) from None
+    own, *older = layer.type_names
+    title, *rest = paragraphs(layer)
+    parts = [textwrap.fill(text, _WIDTH) for text in (f"{own}. {title}", *rest)]
+    parts += [f"Also named {other}." for other in older]
+    parts.append(f"Example:\n  {layer.example}")
+    indent = " " * 6
+    fields = (
+        f"  {key}\n{textwrap.fill(doc, _WIDTH, initial_indent=indent, subsequent_indent=indent)}"
+        for key, doc in _fields(layer)
+    )
+    return "\n\n".join([*parts, "\n".join(["Fields:", *fields])])

@@ -1,0 +1,150 @@
+"""The text of each command's result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oarlock.console.table import table
+from oarlock.errors import listed
+from oarlock.graph.graph import Graph
+from oarlock.trainer.job import Job
+
+if TYPE_CHECKING:
+    from oarlock.trainer.checkgrad import Report
+    from oarlock.trainer.differences import Finding
+    from oarlock.trainer.run import Outcome
+    from oarlock.trainer.run_data import RunData
+    from oarlock.trainer.timing import Timing
+
+_NOT_SCORES = ("pass", "step", "learning_rate", "seconds", "samples")
+_VALIDATION = "validation_"
+
+
+def _score(key: str, value: float) -> str:
+    return f"{value:.2%}" if key.startswith("accuracy") else f"{value:.5g}"
+
+
+def _in_a_line(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{k} {_score(k, v)}" for k, v in values.items() if k not in _NOT_SCORES)
+
+
+def scores(values: Mapping[str, float]) -> str:
+    rows = [(key, _score(key, value)) for key, value in values.items() if key != "samples"]
+    return table([("samples", str(values["samples"])), *rows], "<<")
+
+
+def pass_line(record: Mapping[str, float], passes: int) -> str:
+    own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
+    held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
+    line = f"pass {record['pass']}/{passes}: {_in_a_line(own)}"
+    if held_out:
+        line += f"; validation {_in_a_line(held_out)}"
+    return f"{line} ({record['seconds']:.1f} s)"
+
+
+def sample_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
+
+
+def _parameter_count(graph: Graph) -> int:
+    return sum(each.size for each in graph.parameters.values())
+
+
+def run_start(job: Job, data: RunData, folder: Path) -> str:
+    return (
+        f"Training {_parameter_count(job.graph):,} parameters into {folder}: "
+        f"{sample_counts(data.counts())}."
+    )
+
+
+def run_outcome(outcome: Outcome) -> str:
+    lines = [f"Model: {outcome.model} (pass {outcome.best['pass']})"]
+    if outcome.test:
+        lines.append(f"Test: {_in_a_line(outcome.test)} on {outcome.test['samples']} samples")
+    return "\n".join(lines)
+
+
+def layer_table(graph: Graph) -> str:
+    rows = [("layer", "type", "inputs", "output", "activation", "weights", "parameters", "FLOPs")]
+    for node in graph.nodes():
+        own = node.layer.parameters
+        count = sum(graph.parameters[each.name].size for each in own)
+        rows.append(
+            (
+                node.name,
+                node.config.type,
+                ", ".join(node.inputs),
+                str(node.spec),
+                node.activation or "",
+                ", ".join(f"{each.name} {'x'.join(map(str, each.shape))}" for each in own),
+                f"{count:,}" if count else "",
+                f"{node.layer.flops:,}" if node.layer.flops else "",
+            )
+        )
+    flops = sum(node.layer.flops for node in graph.nodes())
+    return (
+        f"{table(rows, '<<<<<<>>')}\n\n"
+        f"{_parameter_count(graph):,} parameters; {flops:,} FLOPs for one sample, forward."
+    )
+
+
+def _finding(finding: Finding) -> tuple[str, str, str]:
+    verdict = "ok" if finding.passed else "FAILED"
+    return f"{finding.error:.1e}", f"{finding.fast_error:.1e}", verdict
+
+
+def gradient_table(graph: Graph, report: Report) -> str:
+    errors = ("float64 error", "float32 error", "")
+    by_parameter = [
+        (name, graph.parameters[name].layer, f"{found.norm:.3g}", *_finding(found))
+        for name, found in report.parameters.items()
+    ]
+    by_layer = [
+        (name, graph.get_node(name).config.type, *_finding(found))
+        for name, found in report.layers.items()
+    ]
+    parts = [
+        table([("parameter", "layer", "gradient norm", *errors), *by_parameter], "<<>>><"),
+        table([("layer alone", "type", *errors), *by_layer], "<<>><"),
+    ]
+    return "\n\n".join(parts + ["The gradient check passed."] * report.passed)
+
+
+def gradient_failure(graph: Graph, report: Report) -> str:
+    culprits = [name for name, found in report.layers.items() if not found.passed] or [
+        graph.parameters[name].layer
+        for name, found in report.parameters.items()
+        if not found.passed
+    ]
+    names = listed(f"layer {name!r}" for name in dict.fromkeys(culprits))
+    return f"the gradient check failed: the gradient of {names} is wrong."
+
+
+def timing_json(job: Job, measured: Timing) -> dict[str, Any]:
+    return {
+        "step_ms": measured.step_ms,
+        "batch_size": job.config.training.batch_size,
+        "update_ms": measured.update_ms,
+        "layers": [layer._asdict() for layer in measured.layers],
+    }
+
+
+def timing(job: Job, measured: Timing) -> str:
+    parts = [
+        (name, job.graph.get_node(name).config.type, forward, backward)
+        for name, forward, backward in measured.layers
+    ]
+    parts.append(("(update)", job.config.optimizer.learning_method, 0, measured.update_ms))
+    total = sum(forward + backward for _, _, forward, backward in parts)
+    rows = [("layer", "type", "forward ms", "backward ms", "share")] + [
+        (name, kind, f"{forward:.3f}", f"{backward:.3f}", f"{(forward + backward) / total:.0%}")
+        for name, kind, forward, backward in parts
+    ]
+    size = job.config.training.batch_size
+    return (
+        f"{table(rows, '<<>>>')}\n\n"
+        f"A step on {size} samples takes {measured.step_ms:.3f} ms, the median of "
+        f"{measured.steps}: {1000 * size / measured.step_ms:,.0f} samples a second."
+    )

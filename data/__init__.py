@@ -1,0 +1,1 @@
+"""File readers, splits and batching."""

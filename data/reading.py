@@ -1,0 +1,107 @@
+"""Reads a data file into a Dataset, and checks all of it against the data layers."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from oarlock.data.dataset import Column, Dataset
+from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
+from oarlock.errors import DataError, listed
+from oarlock.feed import checked_rows, holds_pixels
+from oarlock.files import read_bytes
+from oarlock.npz import ZIP_START, read_npz
+from oarlock.ragged import Ragged
+from oarlock.spec import Spec
+
+_log = logging.getLogger(__name__)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+Located = dict[str, tuple[Path, Column]]  # each column with the file that it came from
+
+
+def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
+    """The format is told by the file's content, not by its name."""
+    start = read_bytes(path, DataError, limit=4)
+    if start.startswith(ZIP_START):
+        found = _npz_columns(path, layers)
+    elif start.startswith(GZIP_START) or is_idx(start):
+        found = _idx_columns(path, layers)
+    elif len(start) < 4:
+        raise DataError(f"{path}: the file is empty or truncated. Copy or download it again.")
+    else:
+        raise DataError(f"{path}: not a format that this version reads. Give an .npz or IDX file.")
+    first = next(iter(found))
+    for name, (file, column) in found.items():
+        try:
+            _check(name, layers[name], column, file)
+        except DataError as error:
+            raise DataError(f"{file}: {error}") from None
+        if len(column) != len(found[first][1]):
+            raise DataError(
+                f"{file}: {name!r} has {len(column)} samples, but {first!r} has "
+                f"{len(found[first][1])}. Each sample needs one of each."
+            )
+    return Dataset({name: column for name, (_, column) in found.items()})
+
+
+def _npz_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
+    arrays = read_npz(path, [*layers, *(f"{name}.lengths" for name in layers)])
+    found: Located = {}
+    for name in layers:
+        if name not in arrays.loaded:
+            raise DataError(
+                f"{path}: it has no array for the data layer {name!r}; it holds "
+                f"{listed(map(repr, arrays.names)) or 'nothing'}. Give the array and the layer the "
+                "same name."
+            )
+        rows, lengths = arrays.loaded[name], arrays.loaded.get(f"{name}.lengths")
+        try:
+            found[name] = path, rows if lengths is None else Ragged(rows, lengths)
+        except DataError as error:
+            raise DataError(f"{path}: {name}.lengths: {error}") from None
+    return found
+
+
+def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
+    images = read_idx(path)
+    if images.ndim == 1:
+        raise DataError(
+            f"{path}: this is a file of labels. Name the images; their labels are found."
+        )
+    labels = [name for name, spec in layers.items() if spec.ids]
+    pictures = [name for name, spec in layers.items() if not spec.ids]
+    if len(labels) > 1 or len(pictures) != 1:
+        raise DataError(
+            f"{path}: IDX files fill one data layer with images and one with ids, but the model "
+            f"reads {listed(map(repr, layers))}. Use an .npz file with an array for each."
+        )
+    if images.ndim == 2:  # flat rows are pixels too
+        images = images[:, None]
+    found: Located = {pictures[0]: (path, images)}
+    for name in labels:
+        file = labels_path(path)
+        found[name] = file, read_idx(file)
+    return found
+
+
+def _check(name: str, spec: Spec, column: Column, file: Path) -> None:
+    rows = checked_rows(name, spec, column)
+    # A NaN makes both extremes NaN.
+    lowest, highest = float(rows.min()), float(rows.max())
+    if not -_LARGEST_FLOAT32 <= lowest <= highest <= _LARGEST_FLOAT32:
+        place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
+        raise DataError(
+            f"data layer {name!r}: row {place[0]} has the value {rows[tuple(place)]}. "
+            "Replace it with a number that float32 can hold, or remove the row."
+        )
+    if holds_pixels(spec, rows) and highest == 1:
+        _log.warning(
+            "%s: %r is uint8, so it is read as pixels and divided by 255, but it holds only 0 and "
+            "1. Save it as float32 or bool to keep those values.",
+            file,
+            name,
+        )

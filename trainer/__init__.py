@@ -1,0 +1,1 @@
+"""Training, testing and gradient checks, and the files that a run leaves."""

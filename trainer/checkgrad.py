@@ -1,0 +1,174 @@
+"""The gradient check: each parameter through the whole network, then each layer by itself.
+
+A wrong gradient spoils those of all the parameters before it, so it is the second check that names
+the layer at fault.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from oarlock.data.dataset import Dataset
+from oarlock.errors import RunError
+from oarlock.feed import Feed
+from oarlock.graph.engine import Engine
+from oarlock.graph.graph import Graph
+from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.plan import Plan
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import ReferenceKernels
+from oarlock.trainer.differences import Finding, difference_error, fast_error, norm
+from oarlock.trainer.learner import TRAINING
+from oarlock.trainer.made_up import made_up_batch
+from oarlock.trainer.probe import Probe
+
+_SAMPLES = 3
+DEFAULT_STEP = 1e-6
+# A ReLU or a maximum that float32 rounds the other way is no fault, and does not recur from
+# another starting point. A wrong gradient does.
+_ATTEMPTS = 3
+_JITTER = 0.01
+
+K = TypeVar("K")
+
+
+class Report(NamedTuple):
+    parameters: dict[str, Finding]
+    layers: dict[str, Finding]  # the worst of each layer's inputs and parameters
+
+    @property
+    def passed(self) -> bool:
+        return all(each.passed for each in (*self.parameters.values(), *self.layers.values()))
+
+
+def sample_batch(graph: Graph, dataset: Dataset | None, seed: int) -> Feed:
+    """A few samples of the data, or made-up ones if there is none."""
+    rng = np.random.default_rng(seed)
+    return next(dataset.batches(_SAMPLES, rng)) if dataset else made_up_batch(graph, _SAMPLES, rng)
+
+
+def check_gradients(
+    graph: Graph,
+    feed: Feed,
+    fast_kernels: Kernels,
+    seed: int = 0,
+    step: float = DEFAULT_STEP,
+    initial: Mapping[str, Array] | None = None,
+) -> Report:
+    check = _Check(graph, feed, fast_kernels, seed, step, initial or {})
+    parameters = _first_to_pass(check.parameters)
+    operations = _first_to_pass(check.operations)
+    layers: dict[str, list[Finding]] = {}
+    for (owner, _), finding in operations.items():
+        layers.setdefault(owner, []).append(finding)
+    return Report(parameters, {owner: _worst(found) for owner, found in layers.items()})
+
+
+def _first_to_pass(attempt: Callable[[set[K]], Iterable[tuple[K, Finding]]]) -> dict[K, Finding]:
+    findings: dict[K, Finding] = {}
+    for _ in range(_ATTEMPTS):
+        findings.update(attempt({key for key, finding in findings.items() if finding.passed}))
+        if all(finding.passed for finding in findings.values()):
+            break
+    return findings
+
+
+def _worst(findings: Iterable[Finding]) -> Finding:
+    return Finding(*map(max, zip(*findings, strict=True)))
+
+
+class _Check:
+    def __init__(
+        self,
+        graph: Graph,
+        feed: Feed,
+        fast_kernels: Kernels,
+        seed: int,
+        step: float,
+        initial: Mapping[str, Array],
+    ) -> None:
+        self._feed, self._step, self._rng = feed, step, np.random.default_rng(seed)
+        self._exact = Engine(graph, ReferenceKernels(np.float64), seed)
+        self._fast = Engine(graph, fast_kernels, seed)
+        self._exact.store.assign(initial)
+        self._start = {name: value.copy() for name, value in self._exact.store.values.items()}
+
+    def _jittered(self, array: Array) -> Array:
+        """Nearby values, with the same signs, that float32 can hold.
+
+        Zeros move too: zero biases on a black background sit exactly on the kink of a ReLU.
+        """
+        noise = _JITTER * self._rng.uniform(0.1, 1, array.shape)
+        return np.where(array == 0, noise, array * (1 + noise)).astype(np.float32)
+
+    def _forward_from_new_start(self) -> Plan:
+        values = {name: self._jittered(value) for name, value in self._start.items()}
+        self._exact.store.assign(values)
+        self._fast.store.assign(values)
+        plan = self._exact.forward(self._feed, TRAINING)
+        if not math.isfinite(cost := plan.cost(mean=False)):
+            raise RunError(
+                f"there is no gradient to check: the cost is {cost}, and layer "
+                f"{plan.first_not_finite()!r} is the first with a NaN or an infinity. "
+                "Check what its activation is given."
+            )
+        return plan
+
+    def parameters(self, done: set[str]) -> Iterator[tuple[str, Finding]]:
+        plan, store = self._forward_from_new_start(), self._exact.store
+        plan.backward(mean=False)
+        self._fast.forward(self._feed, TRAINING).backward(mean=False)
+        scale = sum(abs(w) * np.abs(plan.value(name)).sum() for name, w in plan.objective.items())
+        all_norm = norm(store.flat_grads)
+
+        def cost() -> float:
+            return self._exact.forward(self._feed, TRAINING).cost(mean=False)
+
+        for name, gradient in store.grads.items():
+            if name not in done and not store.settings[name].config.is_static:
+                value, fast = store.values[name], self._fast.store.grads[name]
+                error = difference_error(cost, scale, value, gradient, self._step, self._rng)
+                yield name, Finding(norm(gradient), error, fast_error(fast, gradient, all_norm))
+
+    def operations(self, done: set[tuple[str, Key]]) -> Iterator[tuple[tuple[str, Key], Finding]]:
+        """Each operation gets about the inputs that it gets in the network."""
+        plan = self._forward_from_new_start()
+        values = {Key(name): array for name, array in plan.inputs.items()}
+        for key, operation in plan.operations.items():
+            if not operation.is_data:
+                inputs = [values[source] for source in operation.inputs]
+                parameters = [self._exact.store.values[p.name] for p in operation.layer.parameters]
+                probe = Probe(operation.layer, self._exact.kernels, inputs, parameters)
+                values[key] = probe.forward()
+                if (operation.owner, key) not in done:
+                    yield (operation.owner, key), self._alone(operation, inputs, parameters)
+
+    def _alone(self, operation: Operation, inputs: list[Array], parameters: list[Array]) -> Finding:
+        inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
+        exact = Probe(operation.layer, self._exact.kernels, inputs, parameters)
+        fast = Probe(operation.layer, self._fast.kernels, inputs, parameters)
+        y = exact.forward()
+        # Random, since with all ones a softmax has no gradient and any backward pass would do.
+        dy = np.array(self._rng.standard_normal(y.shape, np.float32), np.float64)
+        findings = [Finding(0, 0, fast_error(fast.forward(), y, 0))]
+        scale = float(np.abs(y * dy).sum())
+        claimed, fast_claimed = exact.backward(dy), fast.backward(dy)
+
+        def cost() -> float:
+            return float((exact.forward() * dy).sum())
+
+        for value, gradient, fast_gradient in zip(
+            (*exact.inputs, *exact.parameters),
+            (*claimed.inputs, *claimed.parameters),
+            (*fast_claimed.inputs, *fast_claimed.parameters),
+            strict=True,
+        ):
+            if gradient is not None and fast_gradient is not None:
+                error = difference_error(cost, scale, value, gradient, self._step, self._rng)
+                rounding = fast_error(fast_gradient, gradient, norm(dy))
+                findings.append(Finding(norm(gradient), error, rounding))
+        return _worst(findings)

@@ -1,0 +1,95 @@
+"""A config that has passed every check that needs no data and no arrays."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from oarlock.errors import suggest
+from oarlock.graph.graph import Graph
+from oarlock.proto import ParameterConfig, TrainerConfig
+from oarlock.proto.config import Config
+from oarlock.proto.source import Source
+from oarlock.trainer.schedules import SCHEDULES
+
+_METHODS = ("adam", "momentum", "sgd")
+_CHOICES = {"learning_method": _METHODS, "learning_rate_schedule": tuple(SCHEDULES)}
+_RANGES = {
+    ("data", "validation"): (0, 1),
+    ("optimizer", "learning_rate"): (0, math.inf),
+    ("optimizer", "momentum"): (0, 1),
+    ("optimizer", "adam_beta1"): (0, 1),
+    ("optimizer", "adam_beta2"): (0, 1),
+    ("optimizer", "adam_epsilon"): (1e-30, math.inf),  # 0 would divide a zero gradient by zero
+    ("training", "batch_size"): (1, math.inf),
+    ("training", "num_passes"): (1, math.inf),
+}
+_UNSUPPORTED_IN_TRAINING = ("decay_rate_l1", "gradient_clipping_threshold", "update_hooks")
+
+
+class Job(NamedTuple):
+    config: TrainerConfig  # resolved: layer names, inputs and defaults are written out
+    graph: Graph
+
+    @property
+    def source(self) -> Source:
+        return self.graph.source
+
+    def require_training_data(self) -> None:
+        if not self.config.data.train:
+            problem = (
+                "there is no training data. Add `data: {train: FILE}`, or --set data.train=FILE."
+            )
+            raise self.source.error(("data",), problem)
+
+    def require_trainable(self) -> None:
+        self.graph.require_objective()
+        for index, entry in enumerate(self.config.model.parameters):
+            if key := _unsupported(entry):
+                raise self.source.error(
+                    ("model", "parameters", index, key),
+                    f"parameter {entry.name!r}: this version cannot train with {key}. Remove it.",
+                )
+
+
+def prepare(config: Config) -> Job:
+    graph = Graph(config.message.model, config.source)
+    _check_settings(config)
+    resolved = TrainerConfig()
+    resolved.CopyFrom(config.message)
+    resolved.model.CopyFrom(graph.config)
+    # Written out, so that a stored config keeps its meaning whatever later defaults are.
+    for section in (resolved.optimizer, resolved.training):
+        for field in section.DESCRIPTOR.fields:
+            if _applies(field.name, resolved.optimizer.learning_method):
+                setattr(section, field.name, getattr(section, field.name))
+    return Job(resolved, graph)
+
+
+def _unsupported(entry: ParameterConfig) -> str | None:
+    return next((key for key in _UNSUPPORTED_IN_TRAINING if getattr(entry, key)), None)
+
+
+def _applies(key: str, method: str) -> bool:
+    return key != "momentum" if method == "adam" else not key.startswith("adam_")
+
+
+def _check_settings(config: Config) -> None:
+    message, source = config
+    optimizer = message.optimizer
+    for key, choices in _CHOICES.items():
+        if (choice := getattr(optimizer, key)) not in choices:
+            problem = f"unknown {key} {choice!r}. {suggest(choice, choices)}"
+            raise source.error(("optimizer", key), problem)
+    for (section, key), (lowest, beyond) in _RANGES.items():
+        if not lowest <= (value := getattr(getattr(message, section), key)) < beyond:
+            wanted = (
+                f"from {lowest} to below {beyond}" if beyond < math.inf else f"{lowest} or more"
+            )
+            raise source.error((section, key), f"{section}.{key} is {value}. It must be {wanted}.")
+    # With no method named, `momentum: 0.9` would quietly train with Adam.
+    if optimizer.momentum and not optimizer.HasField("learning_method"):
+        problem = (
+            "momentum is set, but the default method is adam. Add `learning_method: momentum`."
+        )
+        raise source.error(("optimizer", "momentum"), problem)

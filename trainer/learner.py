@@ -1,0 +1,47 @@
+"""A network with its optimizer and schedule: the training step."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock.errors import RunError
+from oarlock.feed import Feed
+from oarlock.graph.engine import Engine, Request
+from oarlock.graph.plan import Plan
+from oarlock.kernels.interface import Kernels
+from oarlock.trainer.job import Job
+from oarlock.trainer.optimizer import Optimizer
+from oarlock.trainer.schedules import SCHEDULES
+
+TRAINING = Request(objective=True, train=True)
+
+
+class Learner:
+    def __init__(self, job: Job, kernels: Kernels, total_steps: int | None = None) -> None:
+        job.require_trainable()
+        self.engine = Engine(job.graph, kernels, job.config.training.seed)
+        self.optimizer = Optimizer(job.config.optimizer, self.engine.store, kernels)
+        self.steps = 0
+        self._total_steps = total_steps or math.inf
+        self._base_rate = job.config.optimizer.learning_rate
+        self._schedule = SCHEDULES[job.config.optimizer.learning_rate_schedule]
+
+    @property
+    def rate(self) -> float:
+        """The learning rate of the next step."""
+        return self._base_rate * self._schedule(min(self.steps / self._total_steps, 1))
+
+    def step(self, feed: Feed) -> tuple[float, Plan]:
+        """The mean cost before the update, and the plan that holds the forward pass."""
+        plan = self.engine.forward(feed, TRAINING)
+        cost = plan.cost(mean=True)
+        if not math.isfinite(cost):
+            raise RunError(
+                f"training diverged at step {self.steps + 1}: the cost is {cost}, and layer "
+                f"{plan.first_not_finite()!r} is the first with a NaN or an infinity. "
+                "Lower optimizer.learning_rate, or scale the data to about 1."
+            )
+        plan.backward(mean=True)
+        self.optimizer.update(self.rate, self.steps + 1)
+        self.steps += 1
+        return cost, plan

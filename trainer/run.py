@@ -1,0 +1,158 @@
+"""A whole training run: passes over the data, validation, saving and resuming."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from oarlock.errors import Error, RunError, listed
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.proto import TrainerConfig
+from oarlock.trainer.job import Job
+from oarlock.trainer.learner import Learner
+from oarlock.trainer.metrics import Scores, evaluate
+from oarlock.trainer.model_file import ModelFile, read_model
+from oarlock.trainer.run_data import RunData, generator
+from oarlock.trainer.run_folder import RunFolder
+
+_log = logging.getLogger(__name__)
+_OPTIMIZER_PREFIX = "optimizer:"
+
+PassRecord = dict[str, float]  # one line of metrics.jsonl
+
+
+class Progress(Protocol):
+    def start_pass(self, number: int, passes: int, batches: int) -> None: ...
+
+    def batch_done(self, cost: float) -> None: ...
+
+    def end_pass(self, record: PassRecord) -> None: ...
+
+
+class Outcome(NamedTuple):
+    model: Path
+    best: PassRecord  # of the pass that the model is from
+    test: dict[str, float] | None
+
+
+class Run:
+    """The caller holds the folder's claim. Making a Run checks the folder, and changes nothing."""
+
+    def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
+        self._job, self._data, self._folder = job, data, folder
+        self._training = job.config.training
+        self._batches = data.train.batch_count(self._training.batch_size)
+        self._fingerprint = data.train.fingerprint()
+        self._history: list[PassRecord] = []
+        self._checkpoint = folder.latest_checkpoint() if resume else None
+        if self._checkpoint is None:
+            folder.require_unused(resume)
+        else:
+            self._require_same_run(self._checkpoint)
+            self._history = self._checkpoint.progress["history"]
+
+    @property
+    def is_new(self) -> bool:
+        return not self._history
+
+    def train(self, kernels: Kernels, progress: Progress, initial: Mapping[str, Array]) -> Outcome:
+        passes = self._training.num_passes
+        if len(self._history) < passes:
+            self._folder.start(self._job.config)
+        learner = Learner(self._job, kernels, self._batches * passes)
+        if self._checkpoint is None:
+            learner.engine.store.assign(initial)
+        else:
+            self._restore(learner, self._checkpoint)
+        for number in range(len(self._history) + 1, passes + 1):
+            self._history.append(self._one_pass(learner, number, progress))
+            self._save(learner)
+            progress.end_pass(self._history[-1])
+        return self._outcome(learner)
+
+    def _require_same_run(self, checkpoint: ModelFile) -> None:
+        changed = _changed_settings(checkpoint.config.message, self._job.config)
+        if checkpoint.progress["data"] != self._fingerprint:
+            changed.append("the training data")
+        if changed:
+            raise Error(
+                f"cannot resume {self._folder.path}: it was started with something else for "
+                f"{listed(changed)}. Undo that, or start a new run from its weights with "
+                "--init-model-path."
+            )
+
+    def _state(self, learner: Learner) -> dict[str, Array]:
+        remembered = {_OPTIMIZER_PREFIX + k: v for k, v in learner.optimizer.state().items()}
+        return learner.engine.store.values | remembered
+
+    def _restore(self, learner: Learner, checkpoint: ModelFile) -> None:
+        for name, array in self._state(learner).items():
+            array[...] = checkpoint.arrays[name]
+        learner.steps = int(self._history[-1]["step"])
+        self._folder.save_metrics(self._history)
+        done, passes = len(self._history), self._training.num_passes
+        if done >= passes:
+            _log.info("%s is already finished, after %d passes.", self._folder.path, done)
+        else:
+            _log.info("Resuming %s after pass %d of %d.", self._folder.path, done, passes)
+
+    def _one_pass(self, learner: Learner, number: int, progress: Progress) -> PassRecord:
+        size, scores = self._training.batch_size, Scores(self._job.graph)
+        order = generator(self._job, number) if self._training.shuffle else None
+        progress.start_pass(number, self._training.num_passes, self._batches)
+        rate, started = learner.rate, time.perf_counter()
+        for feed in self._data.train.batches(size, order):
+            cost, plan = learner.step(feed)
+            scores.add(plan)
+            progress.batch_done(cost)
+        for name, value in learner.engine.store.values.items():
+            if not np.isfinite(value).all():
+                raise RunError(
+                    f"training diverged by step {learner.steps}: the weights of layer "
+                    f"{self._job.graph.parameters[name].layer!r} have a NaN or an infinity. "
+                    "Lower optimizer.learning_rate, or scale the data to about 1."
+                )
+        record = {"pass": number, "step": learner.steps, "learning_rate": rate, **scores.result()}
+        if self._data.validation:
+            held_out = evaluate(learner.engine, self._data.validation, size)
+            record |= {f"validation_{k}": v for k, v in held_out.items() if k != "samples"}
+        return record | {"seconds": round(time.perf_counter() - started, 3)}
+
+    def _best(self) -> PassRecord:
+        """The pass with the lowest validation cost, or without validation the last."""
+        return min(reversed(self._history), key=lambda record: record.get("validation_cost", 0))
+
+    def _save(self, learner: Learner) -> None:
+        # The checkpoint is what says that a pass is done. So the model goes before it, and the
+        # metrics, which resuming rewrites, after.
+        config = self._job.config
+        if self._best() is self._history[-1]:
+            self._folder.save_model(config, learner.engine.store.values)
+        progress: dict[str, Any] = {"history": self._history, "data": self._fingerprint}
+        self._folder.save_checkpoint(len(self._history), config, self._state(learner), progress)
+        self._folder.save_metrics(self._history)
+
+    def _outcome(self, learner: Learner) -> Outcome:
+        scores = None
+        if self._data.test:
+            learner.engine.store.assign(read_model(self._folder.model).arrays)
+            scores = evaluate(learner.engine, self._data.test, self._training.batch_size)
+        return Outcome(self._folder.model, self._best(), scores)
+
+
+def _changed_settings(before: TrainerConfig, now: TrainerConfig) -> list[str]:
+    """What differs, apart from what may: where the files are, and how long the run is."""
+    changed = [] if before.model == now.model else ["the model"]
+    for section in ("data", "optimizer", "training"):
+        old, new = getattr(before, section), getattr(now, section)
+        for key in old.DESCRIPTOR.fields_by_name:
+            if key not in ("train", "test", "num_passes") and getattr(old, key) != getattr(
+                new, key
+            ):
+                changed.append(f"{section}.{key} ({getattr(old, key)})")
+    return changed

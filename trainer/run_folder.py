@@ -1,0 +1,145 @@
+"""The folder of one run. Every file in it is replaced whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from oarlock.errors import DataError, Error, RunError
+from oarlock.files import MODEL_NAME, write_atomically
+from oarlock.kernels.interface import Array
+from oarlock.proto import TrainerConfig, yaml_format
+from oarlock.trainer import model_file
+
+_CONFIG_NOTE = (
+    b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
+)
+_CHECKPOINTS_KEPT = 2
+
+_log = logging.getLogger(__name__)
+
+
+def default_folder(stem: str, resume: bool) -> Path:
+    """The first free one of runs/STEM, runs/STEM-2 and so on; to resume, the last taken one."""
+    previous = None
+    for number in itertools.count(1):
+        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        if resume and not path.exists():
+            return previous or path
+        previous = path
+        with _writing_to(path, Error):
+            path.parent.mkdir(exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()  # at once, so that runs that start together get different folders
+                break
+    return path
+
+
+@contextlib.contextmanager
+def _writing_to(path: Path, error_type: type[Error]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = (
+            "What was saved before is intact; go on from it with --resume."
+            if error_type is RunError
+            else "Choose another folder with --save-dir."
+        )
+        raise error_type(f"cannot write to {path}: {error.strerror}. {fix}") from None
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model, self._config = path / MODEL_NAME, path / "config.yaml"
+        self._metrics, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Makes the folder, and keeps other runs out of it. The claim ends with the process."""
+        with contextlib.ExitStack() as stack:
+            with _writing_to(self.path, Error):
+                self.path.mkdir(parents=True, exist_ok=True)
+                if sys.platform != "win32":
+                    import fcntl
+
+                    handle = os.open(self.path, os.O_RDONLY)
+                    stack.callback(os.close, handle)
+                    try:
+                        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        problem = f"another run is using {self.path}. Choose another --save-dir."
+                        raise Error(problem) from None
+                    except OSError:  # some network file systems have no locks
+                        pass
+            yield
+
+    def _checkpoint_files(self) -> list[Path]:
+        """The newest first."""
+        files = self._checkpoints.glob("pass-*.safetensors")
+        return sorted(files, key=lambda file: (len(file.name), file.name), reverse=True)
+
+    def require_unused(self, resuming: bool) -> None:
+        """Refuses a folder in which a new run would overwrite anything but its own false start."""
+        config = self._config.read_bytes() if self._config.is_file() else None
+        is_ours = config is not None and config.startswith(_CONFIG_NOTE)
+        if config is not None and not is_ours:
+            raise Error(f"{self._config} would be overwritten. Choose another --save-dir.")
+        # A run that was killed between its first model and its first checkpoint is redone.
+        unfinished = resuming and is_ours
+        if (
+            self._checkpoint_files()
+            or self._metrics.exists()
+            or (self.model.exists() and not unfinished)
+        ):
+            fix = (
+                "It has no checkpoint to resume from. Choose"
+                if resuming
+                else "Add --resume to go on with it, or choose"
+            )
+            raise Error(f"{self.path} holds an earlier run. {fix} another --save-dir.")
+
+    def latest_checkpoint(self) -> model_file.ModelFile | None:
+        for file in self._checkpoint_files():
+            try:
+                return model_file.read_model(file)
+            except DataError as error:
+                _log.warning("skipping a checkpoint: %s", error)
+        return None
+
+    def start(self, config: TrainerConfig) -> None:
+        """Writes the config, which also shows that the folder is writable."""
+        with _writing_to(self.path, Error):
+            self._checkpoints.mkdir(exist_ok=True)
+            write_atomically(self._config, _CONFIG_NOTE + yaml_format.dump(config).encode())
+
+    def _save(self, path: Path, content: bytes) -> None:
+        with _writing_to(path, RunError):
+            write_atomically(path, content)
+
+    def save_model(self, config: TrainerConfig, parameters: Mapping[str, Array]) -> None:
+        self._save(self.model, model_file.encode(config, parameters))
+
+    def save_checkpoint(
+        self,
+        number: int,
+        config: TrainerConfig,
+        arrays: Mapping[str, Array],
+        progress: Mapping[str, Any],
+    ) -> None:
+        path = self._checkpoints / f"pass-{number:05d}.safetensors"
+        self._save(path, model_file.encode(config, arrays, progress))
+        files = self._checkpoint_files()
+        with _writing_to(self._checkpoints, RunError):
+            for old in files[files.index(path) + _CHECKPOINTS_KEPT :]:
+                old.unlink()
+
+    def save_metrics(self, history: Sequence[Mapping[str, float]]) -> None:
+        self._save(self._metrics, "".join(f"{json.dumps(row)}\n" for row in history).encode())

@@ -1,0 +1,87 @@
+"""Times whole training steps, and each layer's part in one."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.graph.plan import Section
+from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.proto import TrainerConfig
+from oarlock.trainer.job import Job
+from oarlock.trainer.learner import Learner
+from oarlock.trainer.made_up import made_up_batch
+
+_SECONDS = 1.0
+_FEWEST_ROUNDS = 5
+_BATCHES = 4
+
+
+class LayerTime(NamedTuple):
+    name: str
+    forward_ms: float
+    backward_ms: float
+
+
+class Timing(NamedTuple):
+    step_ms: float
+    steps: int
+    update_ms: float
+    layers: list[LayerTime]
+
+
+def time_steps(
+    job: Job, kernels: Kernels, seq_len: tuple[int, int], weights: Mapping[str, Array]
+) -> Timing:
+    """Every figure is a median."""
+    # A rate of 0 takes the same time, and cannot diverge on made-up data.
+    frozen = TrainerConfig()
+    frozen.CopyFrom(job.config)
+    frozen.optimizer.learning_rate = 0
+    learner = Learner(job._replace(config=frozen), kernels)
+    learner.engine.store.assign(weights)
+    rng, size = np.random.default_rng(job.config.training.seed), job.config.training.batch_size
+    batches = itertools.cycle(
+        [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]
+    )
+    plan = learner.step(next(batches))[1]
+    (step_ms,), steps = _medians([lambda: learner.step(next(batches))])
+
+    forward = _by_layer(plan.forward_sections, kernels)
+    backward = _by_layer(plan.backward_sections, kernels)
+    parts = [
+        *forward.values(),
+        lambda: plan.seed(mean=True),
+        *backward.values(),
+        lambda: learner.optimizer.update(0, learner.steps),
+    ]
+    times = _medians(parts)[0]
+    forward_ms = dict(zip(forward, times, strict=False))
+    backward_ms = dict(zip(backward, times[len(forward) + 1 :], strict=False))
+    layers = [LayerTime(name, forward_ms[name], backward_ms[name]) for name in forward]
+    return Timing(step_ms, steps, times[-1], layers)
+
+
+def _by_layer(sections: Sequence[Section], kernels: Kernels) -> dict[str, Program]:
+    steps: dict[str, list[Step]] = {}
+    for section in sections:
+        steps.setdefault(section.layer, []).extend(section.steps)
+    return {name: kernels.link(own) for name, own in steps.items()}
+
+
+def _medians(parts: Sequence[Callable[[], object]]) -> tuple[list[float], int]:
+    """Runs the parts in turn, so that each finds the caches as it would in a step."""
+    rounds: list[list[float]] = []
+    deadline = time.perf_counter() + _SECONDS
+    while len(rounds) < _FEWEST_ROUNDS or time.perf_counter() < deadline:
+        rounds.append([])
+        for part in parts:
+            started = time.perf_counter()
+            part()
+            rounds[-1].append(1000 * (time.perf_counter() - started))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)], len(rounds)

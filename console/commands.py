@@ -51,14 +51,13 @@ def train(
     from oarlock.console.progress import progress_display
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
-    from oarlock.trainer.run_folder import RunFolder, default_folder
+    from oarlock.trainer.run_folder import claim_folder
 
     data = read_run_data(job)
     kernels = _open_device(device, threads)
     if save_dir is None and resume and weights is not None:
         save_dir = Path(job.source.name).parent  # CONFIG is the run itself
-    folder = RunFolder(save_dir or default_folder(Path(config).stem, resume))
-    with folder.claimed():
+    with claim_folder(save_dir, Path(config).stem, resume) as folder:
         run = Run(job, data, folder, resume)
         if run.is_new and init_model_path is not None:
             weights = starting_weights(init_model_path, job.graph)

@@ -22,7 +22,8 @@ _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _BINARY = (".bin", ".pb", ".binpb")
 _MODEL_START = b"\x0a\x02nn"  # field 1, the type
 _TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e")  # fields 1000 to 1003
-_TEXT_BLOCK = re.compile(r"^[^#\n]*?\b(model|layers)\s*[{<]", re.MULTILINE)
+# Protobuf text opens its first message without a colon, which YAML cannot.
+_TEXT_START = re.compile(r"""(?:\s|#.*\n|\w+\s*:\s*["'][^"'\n]*["'])*\w+\s*[{<]""")
 _LARGEST = 16 << 20
 
 
@@ -60,7 +61,7 @@ def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
     text = _decoded(content)
     if suffix in _BINARY and not "".join(text.split()).isprintable():
         raise ConfigError(f'{path}: not a binary config: a ModelConfig starts with its type, "nn".')
-    is_text = suffix in _TEXT or _TEXT_BLOCK.search(text) is not None
+    is_text = suffix in _TEXT or _TEXT_START.match(text) is not None
     return (text_format if is_text else yaml_format).parse(text, source), source
 
 

@@ -20,10 +20,10 @@ class Probe:
         self._layer, self._dtype = layer, kernels.dtype
         rows = len(inputs[0])
         self.inputs = [
-            np.array(x, np.int32 if spec.ids else self._dtype).reshape(rows, *spec.stored_shape)
+            x.astype(np.int32 if spec.ids else self._dtype, "C").reshape(rows, *spec.stored_shape)
             for x, spec in zip(inputs, layer.reads, strict=True)
         ]
-        self.parameters = [np.array(parameter, self._dtype) for parameter in parameters]
+        self.parameters = [parameter.astype(self._dtype, "C") for parameter in parameters]
         output = self._blank((rows, *layer.output.stored_shape))
         self._call = Call(kernels, True, self.inputs, self.parameters, output, self._blank)
 
@@ -38,7 +38,7 @@ class Probe:
     def backward(self, dy: Array) -> Gradients:
         """Follows `forward`. Ids get no gradient."""
         gradients = Gradients(
-            np.array(dy, self._dtype).reshape(self._call.output.shape),
+            dy.astype(self._dtype, "C").reshape(self._call.output.shape),
             [None if x.dtype.kind == "i" else self._blank(x.shape) for x in self.inputs],
             [self._blank(parameter.shape) for parameter in self.parameters],
         )

@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
 
 
 class Run:
-    """The caller holds the folder's claim. Making a Run checks the folder, and changes nothing."""
+    """Making a Run checks the folder, and changes nothing."""
 
     def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
         self._job, self._data, self._folder = job, data, folder

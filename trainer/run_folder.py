@@ -26,20 +26,52 @@ _CHECKPOINTS_KEPT = 2
 _log = logging.getLogger(__name__)
 
 
-def default_folder(stem: str, resume: bool) -> Path:
+def _default_path(stem: str, resume: bool) -> Path:
     """The first free one of runs/STEM, runs/STEM-2 and so on; to resume, the last taken one."""
     previous = None
     for number in itertools.count(1):
         path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        if resume and not path.exists():
-            return previous or path
-        previous = path
         with _writing_to(path, Error):
+            if resume and not path.exists():
+                return previous or path
             path.parent.mkdir(exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 path.mkdir()  # at once, so that runs that start together get different folders
                 break
+        previous = path
     return path
+
+
+@contextlib.contextmanager
+def claim_folder(given: Path | None, stem: str, resume: bool) -> Iterator[RunFolder]:
+    """Makes the folder, and keeps other runs out of it. The claim ends with the process."""
+    path = given or _default_path(stem, resume)
+    with contextlib.ExitStack() as stack:
+        with _writing_to(path, Error):
+            path.mkdir(parents=True, exist_ok=True)
+            _lock(path, stack)
+        if given is None:
+            stack.callback(_remove_if_empty, path)
+        yield RunFolder(path)
+
+
+def _lock(folder: Path, until: contextlib.ExitStack) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        handle = os.open(folder, os.O_RDONLY)
+        until.callback(os.close, handle)
+        with contextlib.suppress(OSError):  # some network file systems have no locks
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Error(f"another run is using {folder}. Choose another --save-dir.") from None
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+        folder.parent.rmdir()
 
 
 @contextlib.contextmanager
@@ -60,26 +92,6 @@ class RunFolder:
         self.path = path
         self.model, self._config = path / MODEL_NAME, path / "config.yaml"
         self._metrics, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
-
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Makes the folder, and keeps other runs out of it. The claim ends with the process."""
-        with contextlib.ExitStack() as stack:
-            with _writing_to(self.path, Error):
-                self.path.mkdir(parents=True, exist_ok=True)
-                if sys.platform != "win32":
-                    import fcntl
-
-                    handle = os.open(self.path, os.O_RDONLY)
-                    stack.callback(os.close, handle)
-                    try:
-                        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    except BlockingIOError:
-                        problem = f"another run is using {self.path}. Choose another --save-dir."
-                        raise Error(problem) from None
-                    except OSError:  # some network file systems have no locks
-                        pass
-            yield
 
     def _checkpoint_files(self) -> list[Path]:
         """The newest first."""

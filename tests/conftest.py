@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import hypothesis
+import numpy as np
+import pytest
+from helpers import CLASSIFIER, classifier_data
 
 # Tests keep their kernels out of the user's cache.
 os.environ.setdefault("OARLOCK_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "cache"))
@@ -16,3 +19,17 @@ hypothesis.settings.register_profile(
     phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def project():
+    """net.yaml, a small classifier, with its data in the current folder."""
+    Path("net.yaml").write_text(CLASSIFIER)
+    np.savez("train.npz", **classifier_data(200))
+    np.savez("test.npz", **classifier_data(67, seed=1))
+    return Path("net.yaml")

@@ -1,0 +1,129 @@
+import contextlib
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import idx_bytes
+
+import oarlock
+from oarlock.data.reading import read_dataset
+from oarlock.spec import Spec
+
+LAYERS = {"x": Spec((1, 3, 4)), "label": Spec((5,), ids=True)}
+IMAGES, LABELS = np.arange(60, dtype=np.uint8).reshape(5, 3, 4), np.arange(5, dtype=np.uint8)
+IMAGES_FILE, LABELS_FILE = Path("a-images-idx3-ubyte"), Path("a-labels-idx1-ubyte")
+
+
+def read(path, layers=LAYERS):
+    return next(read_dataset(Path(path), layers).batches(100))
+
+
+def write_idx(images=IMAGES, labels=LABELS):
+    IMAGES_FILE.write_bytes(idx_bytes(images))
+    LABELS_FILE.write_bytes(idx_bytes(labels))
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        ("a-images-idx3-ubyte", "a-labels-idx1-ubyte"),
+        ("a-images-idx3-ubyte.gz", "a-labels-idx1-ubyte.gz"),
+        ("a-images-idx3-ubyte.gz", "a-labels-idx1-ubyte"),
+        ("a-images.idx3-ubyte", "a-labels.idx1-ubyte.gz"),
+        ("images/A-IMAGES.IDX", "images/A-LABELS.IDX"),
+    ],
+)
+def test_idx_finds_its_labels(images, labels):
+    Path("images").mkdir()
+    for name, array in ((images, IMAGES), (labels, LABELS)):
+        Path(name).write_bytes((gzip.compress if name.endswith(".gz") else bytes)(idx_bytes(array)))
+    np.testing.assert_equal(read(images), {"x": IMAGES, "label": LABELS})
+
+
+def test_idx_of_floats_needs_no_labels_for_a_model_without_them():
+    IMAGES_FILE.write_bytes(idx_bytes((IMAGES / 7).astype(">f4"), code=0x0D))
+    np.testing.assert_allclose(read(IMAGES_FILE, {"x": LAYERS["x"]})["x"], IMAGES / 7, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["idx", "gzip", "npz", "compressed npz"])
+def test_a_file_that_is_cut_anywhere_is_called_truncated(kind):
+    write_idx()
+    if kind == "gzip":
+        IMAGES_FILE.write_bytes(gzip.compress(IMAGES_FILE.read_bytes()))
+    elif "npz" in kind:
+        with IMAGES_FILE.open("wb") as file:
+            (np.savez if kind == "npz" else np.savez_compressed)(file, x=IMAGES, label=LABELS)
+    whole = IMAGES_FILE.read_bytes()
+    for length in range(len(whole)):
+        IMAGES_FILE.write_bytes(whole[:length])
+        with pytest.raises(oarlock.DataError, match=f"{IMAGES_FILE}: .*truncated"):
+            read(IMAGES_FILE)
+
+
+def test_a_damaged_archive_is_refused_or_read_right():
+    np.savez_compressed("a.npz", x=IMAGES, label=LABELS)
+    whole = Path("a.npz").read_bytes()
+    for place in range(len(whole)):
+        Path("a.npz").write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        with contextlib.suppress(oarlock.DataError):
+            np.testing.assert_equal(read("a.npz"), {"x": IMAGES, "label": LABELS})
+
+
+def test_mistakes_with_idx_name_the_file_at_fault():
+    write_idx(labels=LABELS + 1)
+    with pytest.raises(oarlock.DataError, match=f"{LABELS_FILE}: .*'label': row 4 has the label 5"):
+        read(IMAGES_FILE)
+    write_idx(labels=LABELS[:4])
+    with pytest.raises(oarlock.DataError, match="'label' has 4 samples, but 'x' has 5"):
+        read(IMAGES_FILE)
+    with pytest.raises(oarlock.DataError, match="a file of labels"):
+        read(LABELS_FILE)
+    LABELS_FILE.unlink()
+    with pytest.raises(oarlock.DataError, match=f"Put {LABELS_FILE} in the same folder"):
+        read(IMAGES_FILE)
+    with pytest.raises(oarlock.DataError, match=f"no such file. Did you mean '{IMAGES_FILE}'"):
+        read(f"{IMAGES_FILE}.gz")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"images": IMAGES, "label": LABELS}, "no array for the data layer 'x'; it holds 'images'"),
+        ({"x": np.where(IMAGES == 30, np.nan, 1), "label": LABELS}, "row 2 has the value nan"),
+        ({"x": IMAGES * 1e38, "label": LABELS}, "row 0 has the value 4e"),
+        ({"x": IMAGES.astype(object), "label": LABELS}, "'x' holds Python objects"),
+        ({"x": IMAGES[:0], "label": LABELS[:0]}, "no rows"),
+        ({"x": IMAGES, "x.lengths": [2, 2], "label": LABELS}, "x.lengths: the lengths add up to 4"),
+    ],
+)
+def test_mistakes_with_npz(arrays, message):
+    np.savez("a.npz", **arrays)
+    with pytest.raises(oarlock.DataError, match=f"a.npz: .*{message}"):
+        read("a.npz")
+
+
+def test_a_mask_of_bytes_gets_a_warning(caplog):
+    np.savez("a.npz", x=IMAGES % 2, label=LABELS)
+    read("a.npz")
+    assert "only 0 and 1" in caplog.text
+
+
+def test_shuffled_sequences_stay_whole():
+    lengths = {"x.lengths": [2, 0, 3], "label.lengths": [2, 0, 3]}
+    np.savez("a.npz", x=IMAGES, label=LABELS, **lengths)
+    sequences = []
+    for batch in read_dataset(Path("a.npz"), LAYERS).batches(2, np.random.default_rng(3)):
+        label = batch["label"]
+        np.testing.assert_equal(batch["x"].values, IMAGES[label.values])
+        sequences += [part.tolist() for part in np.split(label.values, label.lengths.cumsum()[:-1])]
+    assert sequences != [[0, 1], [], [2, 3, 4]]
+    assert sorted(sequences) == [[], [0, 1], [2, 3, 4]]
+
+
+def test_a_split_of_sorted_data_is_disjoint_whole_and_mixed():
+    np.savez("a.npz", n=np.arange(300))
+    parts = read_dataset(Path("a.npz"), {"n": Spec((1,))}).split(30, np.random.default_rng(0))
+    rest, held_out = (next(part.batches(300))["n"] for part in parts)
+    assert sorted([*rest, *held_out]) == list(range(300))
+    assert (len(held_out), set(held_out // 100)) == (30, {0, 1, 2})

@@ -1,0 +1,44 @@
+"""Every registered layer against finite differences. Its cases are in its own test file."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import graph
+
+from oarlock.kernels.cpu import CpuKernels
+from oarlock.layers.registry import layer_type, registered_types
+from oarlock.trainer.checkgrad import check_gradients
+from oarlock.trainer.made_up import made_up_batch
+
+
+def cases_for(name):
+    family = layer_type(name).__module__.rpartition(".")[2]
+    file = Path(__file__).with_name(f"test_{family}.py")
+    return runpy.run_path(str(file))["GRADIENT_CASES"].get(name) if file.exists() else None
+
+
+@pytest.mark.parametrize("name", registered_types())
+def test_backward_matches_finite_differences(name):
+    cases = cases_for(name)
+    assert cases, f"{name!r} is registered but has no GRADIENT_CASES"
+    for layers in cases:
+        model = graph(*layers)
+        if not model.objective:
+            cost = f"type: square_error, inputs: [{model.outputs[0]}, target]"
+            model = graph(*layers, "name: target, type: data", cost)
+        assert name in [node.config.type for node in model.needed_for(model.objective)]
+        feed = made_up_batch(model, 3, np.random.default_rng(0))
+        report = check_gradients(model, feed, CpuKernels(2))
+        assert report.passed, (layers, report)
+        assert all(finding.norm > 0 for finding in report.layers.values()), layers
+
+
+@pytest.mark.parametrize("name", registered_types())
+def test_each_layer_explains_itself_with_an_example_that_works(name):
+    layer = layer_type(name)
+    assert "\n\n" in layer.__doc__
+    around = [f"name: {each}, type: data" for each in ("label", "target") if each in layer.example]
+    built = graph(*around, "name: out, type: data, shape: [1, 3, 3]", layer.example[1:-1])
+    assert built.nodes()[-1].config.type == name

@@ -1,0 +1,61 @@
+"""PaddlePaddle v1 defaults that the recorded cases do not reach."""
+
+import pytest
+from helpers import model
+
+import oarlock
+from oarlock.proto.config import open_config
+from oarlock.trainer.job import prepare
+
+IMAGE = "name: x, type: data, size: 50, height: 5, width: 5"
+
+
+def legacy(*layers, rest=""):
+    return prepare(open_config(model(*layers, rest=f"sub_models: [{{name: root}}]\n{rest}")))
+
+
+def test_a_bias_is_there_only_if_it_is_named_and_is_not_shared_by_default():
+    conv = "type: exconv, inputs: x, num_filters: 3, conv_conf: {filter_size: 2}"
+    job = legacy(IMAGE, f"name: a, {conv}", f"name: b, {conv}, bias_parameter_name: bias")
+    shapes = {name: each.spec.shape for name, each in job.graph.parameters.items()}
+    assert shapes == {"_a.w0": (3, 2, 2, 2), "_b.w0": (3, 2, 2, 2), "bias": (3, 4, 4)}
+
+
+@pytest.mark.parametrize(
+    ("conf", "size"),
+    [
+        ("size_x: 2, stride: 2", 3),
+        ("size_x: 2, stride: 2, output_x: 3", 3),
+        ("size_x: 2, stride: 2, output_x: 2", 2),
+        ("size_x: 2, stride: 2, padding: 1", 4),
+        ("size_x: 2", 4),
+    ],
+)
+def test_pooling_rounds_up_unless_the_parser_rounded_down(conf, size):
+    pool = f"type: pool, active_type: relu, inputs: [{{pool_conf: {{img_size: 5, {conf}}}}}]"
+    node = legacy(IMAGE, pool).graph.nodes()[-1]
+    assert (node.spec.shape, node.activation) == ((2, size, size), None)
+
+
+def test_the_last_input_s_caffe_mode_applies_to_all():
+    one = "{input_layer_name: x, conv_conf: {filter_size: 2, stride: 2, caffe_mode: %s}}"
+    conv = f"type: exconv, num_filters: 1, inputs: [{one % 'true'}, {one % 'false'}]"
+    assert legacy(IMAGE, conv).graph.nodes()[-1].spec.shape == (1, 3, 3)
+
+
+def test_a_label_of_size_one_and_a_decay_for_the_summed_cost():
+    job = legacy(
+        IMAGE,
+        "name: p, type: fc, size: 4, active_type: softmax",
+        "name: label, type: data, size: 1",
+        "type: multi-class-cross-entropy, inputs: [p, label]",
+        rest="parameters: [{name: _p.w0, decay_rate: 0.064}]",
+    )
+    assert job.graph.data["label"].size == 4
+    assert job.config.model.parameters[0].decay_rate == pytest.approx(0.001)
+    assert prepare(open_config(job.config)).config == job.config  # translated once only
+
+
+def test_what_would_change_the_result_is_refused_by_name():
+    with pytest.raises(oarlock.ConfigError, match="does not support drop_rate"):
+        legacy(IMAGE, "type: fc, size: 4, drop_rate: 0.5")

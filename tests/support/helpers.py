@@ -1,0 +1,105 @@
+"""What many tests need: short ways to write a model, data, and a command line."""
+
+import contextlib
+import io
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import oarlock
+from oarlock.cli import main
+from oarlock.graph.graph import Graph
+from oarlock.proto import yaml_format
+from oarlock.proto.source import Source
+
+ROOT = Path(__file__).parents[2]
+CONFORMANCE = ROOT / "tests" / "conformance"
+DEVICES = ["cpu", "reference"]
+
+CLASSIFIER = """\
+model:
+  layers:
+    - {name: x, type: data, shape: [2, 6, 7]}
+    - {name: conv, type: exconv, num_filters: 4, conv_conf: {filter_size: 3}, active_type: relu}
+    - {name: pool, type: pool, pool_conf: {pool_type: max, size_x: 2}}
+    - {name: out, type: fc, size: 3, active_type: softmax}
+    - {name: label, type: data, size: 3, ids: true}
+    - {name: cost, type: cross_entropy, inputs: [out, label]}
+data: {train: train.npz, test: test.npz, validation: 0.2}
+optimizer: {learning_method: adam, learning_rate: 1e-2, learning_rate_schedule: cosine}
+training: {batch_size: 16, num_passes: 4}
+"""
+
+
+def classifier_data(samples, seed=0):
+    """Three classes that differ in which row of the image is bright."""
+    rng = np.random.default_rng(seed)
+    label = rng.integers(3, size=samples)
+    x = rng.random((samples, 2, 6, 7), np.float32)
+    x[np.arange(samples), :, 2 * label] += 1
+    return {"x": x, "label": label}
+
+
+def parse(text):
+    return yaml_format.parse(text, Source())
+
+
+def model(*layers, rest=""):
+    """A ModelConfig from each layer's YAML, without the braces."""
+    return parse("layers:\n" + "".join(f"  - {{{layer}}}\n" for layer in layers) + rest)
+
+
+def graph(*layers, rest=""):
+    return Graph(model(*layers, rest=rest))
+
+
+def network(*layers, rest="", device="cpu"):
+    return oarlock.load(model(*layers, rest=rest), device=device)
+
+
+def randomise(net, seed=0):
+    """Gives every parameter, biases too, a random value, and returns the values."""
+    rng = np.random.default_rng(seed)
+    for parameter in net.parameters.values():
+        parameter.set_value(rng.standard_normal(parameter.shape) / 2)
+    return {name: parameter.value.astype(float) for name, parameter in net.parameters.items()}
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+
+
+def idx_bytes(array, code=0x08):
+    return struct.pack(f">HBB{array.ndim}I", 0, code, array.ndim, *array.shape) + array.tobytes()
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run(*arguments):
+    """Runs the command in this process. Any exception but an exit fails the test."""
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main(list(map(str, arguments)), prog_name="oarlock")
+        except SystemExit as exit:
+            status = exit.code
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def python(*arguments, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=400,
+        **options,
+    )
+    return Result(done.returncode, done.stdout, done.stderr)

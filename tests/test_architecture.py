@@ -1,0 +1,86 @@
+"""The rules that keep the package, and its docs, in shape."""
+
+import ast
+import configparser
+import re
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, python, run
+
+SHARED = {"errors", "feed", "files", "npz", "ragged", "spec"}
+MAY_IMPORT = {
+    "configs": set(),
+    "proto": set(),
+    "kernels": set(),
+    "layers": {"proto", "kernels.interface"},
+    "graph": {"layers", "proto", "kernels.interface"},
+    "data": {"proto"},
+    "interop": {"graph", "layers", "proto", "kernels"},
+    "trainer": {"configs", "data", "graph", "kernels", "layers", "proto"},
+    "console": {"data", "graph", "kernels", "layers", "loading", "proto", "trainer"},
+} | {name: set() for name in SHARED}
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def sources(part):
+    return [ROOT / f"{part}.py"] if part in SHARED else sorted((ROOT / part).rglob("*.py"))
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_point_downwards(part):
+    allowed = tuple(f"oarlock.{name}." for name in {part, *SHARED, *MAY_IMPORT[part]})
+    assert sources(part)
+    for file in sources(part):
+        for name in imports(file):
+            assert not name.startswith("oarlock.") or f"{name}.".startswith(allowed), (file, name)
+            assert not name.startswith("numba") or file.parent.name == "native", (file, name)
+
+
+def test_every_package_is_installed_and_has_a_rule():
+    settings = configparser.ConfigParser()
+    settings.read(ROOT / "setup.cfg")
+    parts = [file.parent for file in ROOT.glob("*/__init__.py")]
+    folders = [file.parent for part in parts for file in part.rglob("__init__.py")]
+    found = {".".join(("oarlock", *folder.relative_to(ROOT).parts)) for folder in folders}
+    assert set(settings["options"]["packages"].split()) == found | {"oarlock"}
+    assert {part.name for part in parts} <= set(MAY_IMPORT)
+
+
+def test_the_config_reference_is_current():
+    written = python(ROOT / "tools" / "config_reference.py").out
+    assert written == (ROOT / "docs" / "config-reference.md").read_text(), "run `make generate`"
+
+
+def test_links_in_the_docs_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_the_python_examples_run():
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
+    )
+    assert len(blocks) == 3
+    exec("".join(blocks), {})
+
+
+def test_the_readme_s_config_gives_the_readme_s_error():
+    readme = (ROOT / "README.md").read_text()
+    config, error = (
+        re.search(f"```{kind}\n(.*?)```", readme, re.DOTALL)[1] for kind in ("yaml", "text")
+    )
+    Path("net.yaml").write_text(config.replace("filter_size: 3", "filter_size: 31"))
+    assert run("summary", "net.yaml").err == error

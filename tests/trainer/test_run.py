@@ -1,0 +1,209 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from helpers import ROOT, classifier_data, run
+
+import oarlock
+from oarlock.trainer import model_file, run_folder
+from oarlock.trainer.run_folder import claim_folder
+
+
+def train(*options, folder="run", status=0):
+    result = run("train", "net.yaml", "--save-dir", folder, *options)
+    assert result.status == status, result.err
+    return result
+
+
+def weights(folder):
+    return safetensors.numpy.load_file(f"{folder}/model.safetensors")
+
+
+def history(folder="run"):
+    rows = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
+    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
+
+
+def snapshot(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def scores(*arguments):
+    return json.loads(run("test", *arguments, "--json").out)
+
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_a_run_learns_and_leaves_its_four_things():
+    out = train("--num-passes", 12).out
+    assert sorted(map(str, snapshot("run"))) == [
+        "run/checkpoints/pass-00011.safetensors",
+        "run/checkpoints/pass-00012.safetensors",
+        "run/config.yaml",
+        "run/metrics.jsonl",
+        "run/model.safetensors",
+    ]
+    assert [row["step"] for row in history()] == list(range(10, 121, 10))
+    assert history()[6]["learning_rate"] == pytest.approx(0.005)
+    assert scores("run")["accuracy"] > 0.95
+    assert f"accuracy {scores('run')['accuracy']:.2%} on 67 samples" in out
+
+
+def test_the_model_file_alone_scores_every_row_once_at_any_batch_size():
+    train("--num-passes", 1)
+    shutil.move("run/model.safetensors", "kept")
+    shutil.rmtree("run")
+    Path("net.yaml").unlink()
+    Path("train.npz").unlink()
+    data = classifier_data(67, seed=1)
+    p = oarlock.load("kept").forward({"x": data["x"]})["out"]
+    expected = {
+        "samples": 67,
+        "cost": -np.log(p[np.arange(67), data["label"]]).mean(),
+        "accuracy": (p.argmax(1) == data["label"]).mean(),
+    }
+    for size in (1, 10, 1000):
+        assert scores("kept", f"--set=training.batch_size={size}") == pytest.approx(expected, 1e-5)
+    assert run("summary", "kept").status == 0
+
+
+def test_the_model_is_from_the_best_pass_by_validation():
+    noise = classifier_data(60) | {"label": np.random.default_rng(5).integers(3, size=60)}
+    np.savez("train.npz", **noise)
+    options = "--set=optimizer={learning_rate: 0.03}", "--set=data.validation=0.5"
+    out = train("--num-passes=30", *options).out
+    best = min(history(), key=lambda row: row["validation_cost"])["pass"]
+    assert best < 30 and f"(pass {best})" in out
+    train(f"--num-passes={best}", *options, folder="short")
+    np.testing.assert_equal(weights("run"), weights("short"))
+
+
+def test_the_saved_config_repeats_the_run_and_a_seed_or_no_shuffling_changes_it():
+    train()
+    assert run("train", "run/config.yaml", "--save-dir", "again").status == 0
+    assert (
+        Path("again/model.safetensors").read_bytes() == Path("run/model.safetensors").read_bytes()
+    )
+    for folder, option in (("seed", "--seed=2"), ("order", "--set=training.shuffle=false")):
+        train(option, folder=folder)
+        assert not np.array_equal(weights(folder)["_out.w0"], weights("run")["_out.w0"])
+
+
+def test_an_earlier_run_is_never_overwritten():
+    train()
+    before = snapshot("run")
+    assert "holds an earlier run" in train(status=2).err
+    assert "already finished" in train("--resume").err
+    assert snapshot("run") == before
+    for name in ("net", "net-2"):
+        assert f"runs/{name}/model.safetensors" in run("train", "net.yaml").out
+
+
+@pytest.mark.parametrize("options", [[], ["--resume"]])
+@pytest.mark.parametrize("name", ["config.yaml", "model.safetensors", "metrics.jsonl"])
+def test_nor_is_a_user_s_own_file(name, options):
+    Path(name).write_text("mine")
+    train(*options, folder=".", status=2)
+    assert Path(name).read_text() == "mine"
+
+
+def test_a_folder_in_use_or_unwritable_is_refused_before_training():
+    with claim_folder(Path("run"), "net", resume=False):
+        assert "another run is using" in train("--resume", status=2).err
+    assert "cannot write to net.yaml/run" in train(folder="net.yaml/run", status=2).err
+
+
+@pytest.mark.parametrize("writes", range(1, 13))
+def test_a_full_disk_at_any_write_loses_nothing(writes, monkeypatch):
+    train(folder="whole")
+    write, done = run_folder.write_atomically, []
+
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def counted(path, content):
+        with monkeypatch.context() as patch:
+            if len(done) == writes:
+                patch.setattr(os, "fsync", no_space)
+            write(path, content)
+        done.append(path)
+
+    monkeypatch.setattr(run_folder, "write_atomically", counted)
+    assert "No space left on device" in train(status=1).err
+    assert not list(Path("run").rglob("*.tmp"))
+    monkeypatch.setattr(run_folder, "write_atomically", write)
+    train("--resume")
+    np.testing.assert_equal(weights("run"), weights("whole"))
+    assert history() == history("whole")
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before():
+    train("--resume")
+    before, last = history(), Path("run/checkpoints/pass-00004.safetensors")
+    whole = model_file.read_model(last).arrays
+    last.write_bytes(last.read_bytes()[:-4] + b"oops")
+    err = run("train", "run", "--resume").err
+    assert "warning: skipping a checkpoint" in err and "after pass 3 of 4" in err
+    np.testing.assert_equal(model_file.read_model(last).arrays, whole)
+    assert history() == before
+
+
+def test_resuming_can_lengthen_a_run_but_change_nothing_else():
+    train()
+    assert "training.seed" in train("--resume", "--seed=3", status=2).err
+    train("--resume", "--num-passes=6")
+    assert len(history()) == 6
+    np.savez("train.npz", **classifier_data(200, seed=9))
+    assert "the training data" in train("--resume", status=2).err
+
+
+def test_starting_from_other_weights_says_what_starts_afresh():
+    train()
+    wider = "--set=model.layers.out.size=4", "--set=model.layers.label.size=4"
+    err = train(
+        "--init-model-path=run", "--set=optimizer.learning_rate=0", *wider, folder="next"
+    ).err
+    assert "loaded _conv.w0, _conv.wbias" in err and "_out.w0 ([16, 3] there, [16, 4] here)" in err
+    np.testing.assert_equal(weights("next")["_conv.w0"], weights("run")["_conv.w0"])
+
+
+def test_divergence_fails_the_run_and_leaves_the_folder_usable():
+    err = train("--set=optimizer={learning_method: sgd, learning_rate: 1e30}", status=1).err
+    assert "diverged" in err and "layer '" in err
+    train()
+
+
+def test_bad_test_data_is_found_before_training():
+    np.savez("test.npz", x=np.ones((2, 84)), label=[0, 3])
+    assert "test.npz: data layer 'label': row 1 has the label 3" in train(status=2).err
+    assert not Path("run").exists()
+
+
+def test_a_damaged_or_newer_model_file_is_refused(monkeypatch):
+    train()
+    whole = Path("run/model.safetensors").read_bytes()
+    for content in (whole[:-1], whole[:20], whole[:-4] + b"oops", whole.replace(b"relu", b"tanh")):
+        Path("bad.safetensors").write_bytes(content)
+        with pytest.raises(oarlock.DataError, match="truncated or damaged"):
+            oarlock.load("bad.safetensors")
+    monkeypatch.setattr(model_file, "FORMAT_VERSION", 0)
+    with pytest.raises(oarlock.DataError, match="Upgrade Oarlock"):
+        oarlock.load("run")
+
+
+def test_a_run_of_format_version_1_still_predicts_and_resumes():
+    stored = ROOT / "tests" / "trainer" / "format-1"
+    shutil.copytree(stored / "run", "run")
+    expected = np.load(stored / "expected.npz")
+    out = oarlock.load("run").forward({"x": expected["x"]})["out"]
+    np.testing.assert_allclose(out, expected["out"], rtol=1e-5)
+    data = f"--set=data.train={stored / 'train.npz'}"
+    result = run("train", "run/config.yaml", "--save-dir=run", "--resume", "--num-passes=3", data)
+    assert "after pass 2 of 3" in result.err
+    assert history()[-1]["cost"] == pytest.approx(float(expected["third_cost"]), rel=1e-4)

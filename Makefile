@@ -1,5 +1,5 @@
 PYTHON ?= python3
-VENV ?= .venv
+VENV := .venv
 BIN := $(abspath $(VENV))/bin
 # The generated code comes from this old protoc, so that it runs on protobuf 4.21 and later.
 PROTOC := grpcio-tools==1.49.1

@@ -1,0 +1,42 @@
+"""Prints docs/config-reference.md, from the comments in the schema."""
+
+from oarlock import proto
+from oarlock.proto.schema import field_docs, is_repeated, message_doc
+
+MESSAGES = [
+    proto.TrainerConfig,
+    proto.DataConfig,
+    proto.OptimizerConfig,
+    proto.TrainingConfig,
+    proto.ModelConfig,
+    proto.LayerConfig,
+    proto.LayerInputConfig,
+    proto.ConvConfig,
+    proto.PoolConfig,
+    proto.ParameterConfig,
+]
+
+
+def kind(field) -> str:
+    if field.message_type:
+        name = f"[{field.message_type.name}](#{field.message_type.name.lower()})"
+    else:
+        names = {field.TYPE_STRING: "text", field.TYPE_BOOL: "boolean", field.TYPE_DOUBLE: "number"}
+        name = names.get(field.type, "integer")
+    return f"list of {name}" if is_repeated(field) else name
+
+
+def default(field) -> str:
+    return f" Default: {str(field.default_value).lower()}." if field.has_default_value else ""
+
+
+if __name__ == "__main__":
+    print("# Config reference\n\nMade from the schema in `proto/` by `make generate`.")
+    for message in MESSAGES:
+        descriptor = message.DESCRIPTOR
+        print(f"\n## {descriptor.name}\n\n{message_doc(descriptor)}\n")
+        print("| Field | Type | Meaning |\n|---|---|---|")
+        for name, doc in field_docs(descriptor).items():
+            field = descriptor.fields_by_name[name]
+            meaning = doc.replace("<", "&lt;").replace(" _", r" \_")
+            print(f"| `{name}` | {kind(field)} | {meaning}{default(field)} |")

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/bin
-# The generated code comes from this old protoc, so that it runs on protobuf 4.21 and later.
+# The generated code comes from an old protoc, so that it runs on old and new protobuf alike.
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := oarlock/proto/model_config.proto oarlock/proto/trainer_config.proto
 

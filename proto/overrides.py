@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 import yaml
+from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.proto import yaml_format
@@ -41,7 +42,7 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
     def at(_: int | None) -> str:
         return option
 
-    is_text = field.cpp_type == field.CPPTYPE_STRING and not is_repeated(field)
+    is_text = field.cpp_type == FieldDescriptor.CPPTYPE_STRING and not is_repeated(field)
     # Text is taken as typed, since a path may hold `#` or `: `.
     node = yaml.ScalarNode("", text) if is_text and text else yaml_format.compose(text, at)
     message.ClearField(field.name)

@@ -12,6 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 import yaml
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from oarlock.errors import ConfigError
@@ -134,15 +135,22 @@ class Reader:
 
     def _scalar(self, field: Any, node: yaml.Node) -> str | bool | float | int:
         convert: Callable[[str], str | bool | float | int]
-        if field.cpp_type == field.CPPTYPE_STRING:
+        if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
             wanted, convert = "one name or word", lambda text: text.encode().decode()
-        elif field.cpp_type == field.CPPTYPE_BOOL:
+        elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
             wanted, convert = "true or false", lambda text: _TRUTHS[text.lower()]
-        elif field.cpp_type in (field.CPPTYPE_DOUBLE, field.CPPTYPE_FLOAT):
+        elif field.cpp_type in (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT):
             wanted, convert = "a number, such as 0.5 or 1e-3", _number
         else:
-            bits = 32 if field.cpp_type in (field.CPPTYPE_INT32, field.CPPTYPE_UINT32) else 64
-            signed = field.cpp_type in (field.CPPTYPE_INT32, field.CPPTYPE_INT64)
+            bits = (
+                32
+                if field.cpp_type in (FieldDescriptor.CPPTYPE_INT32, FieldDescriptor.CPPTYPE_UINT32)
+                else 64
+            )
+            signed = field.cpp_type in (
+                FieldDescriptor.CPPTYPE_INT32,
+                FieldDescriptor.CPPTYPE_INT64,
+            )
             lowest = -(2 ** (bits - 1)) if signed else 0
             wanted = f"a whole number from {lowest:,} to {lowest + 2**bits - 1:,}"
             convert = lambda text: _whole_number(text, lowest, lowest + 2**bits)  # noqa: E731

@@ -1,5 +1,7 @@
 """Prints docs/config-reference.md, from the comments in the schema."""
 
+from google.protobuf.descriptor import FieldDescriptor
+
 from oarlock import proto
 from oarlock.proto.schema import field_docs, is_repeated, message_doc
 
@@ -21,7 +23,11 @@ def kind(field) -> str:
     if field.message_type:
         name = f"[{field.message_type.name}](#{field.message_type.name.lower()})"
     else:
-        names = {field.TYPE_STRING: "text", field.TYPE_BOOL: "boolean", field.TYPE_DOUBLE: "number"}
+        names = {
+            FieldDescriptor.TYPE_STRING: "text",
+            FieldDescriptor.TYPE_BOOL: "boolean",
+            FieldDescriptor.TYPE_DOUBLE: "number",
+        }
         name = names.get(field.type, "integer")
     return f"list of {name}" if is_repeated(field) else name
 

@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
+from google.protobuf.descriptor import FieldDescriptor
 from helpers import CLASSIFIER, CONFORMANCE, ROOT, parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -32,13 +33,13 @@ def values(field):
     if field.message_type:
         return fields_of(field.message_type)
     return {
-        field.CPPTYPE_STRING: st.sampled_from(AWKWARD_TEXT) | st.text(max_size=8),
-        field.CPPTYPE_BOOL: st.booleans(),
-        field.CPPTYPE_DOUBLE: st.floats(allow_nan=False),
-        field.CPPTYPE_FLOAT: st.floats(allow_nan=False, width=32),
-        field.CPPTYPE_INT32: st.integers(-(2**31), 2**31 - 1),
-        field.CPPTYPE_UINT32: st.integers(0, 2**32 - 1),
-        field.CPPTYPE_UINT64: st.integers(0, 2**64 - 1),
+        FieldDescriptor.CPPTYPE_STRING: st.sampled_from(AWKWARD_TEXT) | st.text(max_size=8),
+        FieldDescriptor.CPPTYPE_BOOL: st.booleans(),
+        FieldDescriptor.CPPTYPE_DOUBLE: st.floats(allow_nan=False),
+        FieldDescriptor.CPPTYPE_FLOAT: st.floats(allow_nan=False, width=32),
+        FieldDescriptor.CPPTYPE_INT32: st.integers(-(2**31), 2**31 - 1),
+        FieldDescriptor.CPPTYPE_UINT32: st.integers(0, 2**32 - 1),
+        FieldDescriptor.CPPTYPE_UINT64: st.integers(0, 2**64 - 1),
     }[field.cpp_type]
 
 

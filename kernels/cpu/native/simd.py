@@ -25,7 +25,7 @@ from oarlock.kernels.cpu.native.lowlevel import (
     emitted,
     helper,
 )
-from oarlock.kernels.cpu.target import CPU_FEATURES, LANES
+from oarlock.kernels.cpu.target import LANES
 
 Vector: TypeAlias = Any
 
@@ -131,7 +131,7 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
         with whole:
             emit_store(builder, pointer, value)
         with part:
-            if LANES == 16 and "+avx512f" in CPU_FEATURES:
+            if LANES == 16:  # AVX-512
                 address = builder.bitcast(pointer, VECTOR.as_pointer())
                 arguments = value, address, I32(4), _emit_first_lanes(builder, count)
                 call(builder, f"llvm.masked.store.{SUFFIX}.p0", ir.VoidType(), *arguments)

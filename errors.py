@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections.abc import Iterable
 
 _MOST_LISTED = 12
@@ -28,6 +29,14 @@ def listed(names: Iterable[str]) -> str:
     names = list(names)
     shown = ", ".join(names[:_MOST_LISTED])
     return shown if len(names) <= _MOST_LISTED else f"{shown} and {len(names) - _MOST_LISTED} more"
+
+
+def out_of_range(name: str, value: float, lowest: float, beyond: float) -> str | None:
+    """What to say if `value` is not from `lowest` to below `beyond`."""
+    if lowest <= value < beyond:
+        return None
+    wanted = f"from {lowest} to below {beyond}" if beyond < math.inf else f"{lowest} or more"
+    return f"{name} is {value}. It must be {wanted}."
 
 
 def suggest(found: str, known: Iterable[str]) -> str:

@@ -19,28 +19,36 @@ class Buffers:
 
     def __init__(self, kernels: Kernels) -> None:
         self._kernels = kernels
-        self._blocks: list[Array] = []
-        self._lent: dict[int, Array] = {}  # by address
+        self._blocks: dict[int, Array] = {}  # by address
+        self._lent: set[int] = set()
+        self._used: dict[int, int] = {}  # the most bytes that this plan asked of each block
+        self._largest_plan = 0
+
+    @property
+    def is_wasteful(self) -> bool:
+        """Whether batches that keep growing have left many outgrown blocks behind."""
+        return sum(map(len, self._blocks.values())) > 2 * self._largest_plan
 
     def start_plan(self) -> None:
         self._lent.clear()
+        self._used.clear()
 
     def take(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         dtype = np.dtype(dtype or self._kernels.dtype)
         length = math.prod(shape) * dtype.itemsize
-        fitting = (b for b in self._blocks if len(b) >= length and _address(b) not in self._lent)
-        block = min(fitting, key=len, default=None)
-        if block is None:
+        free = (address for address in self._blocks if address not in self._lent)
+        fitting = (address for address in free if len(self._blocks[address]) >= length)
+        address = min(fitting, key=lambda address: len(self._blocks[address]), default=None)
+        if address is None:
             block = self._kernels.zeros(length, np.uint8)
-            self._blocks.append(block)
-        self._lent[_address(block)] = block
-        array: Array = block[:length].view(dtype).reshape(shape)
+            address = block.ctypes.data
+            self._blocks[address] = block
+        self._lent.add(address)
+        self._used[address] = max(self._used.get(address, 0), length)
+        self._largest_plan = max(self._largest_plan, sum(self._used.values()))
+        array: Array = self._blocks[address][:length].view(dtype).reshape(shape)
         return array
 
     def give_back(self, array: Array) -> None:
         """Later steps of the plan may overwrite it."""
-        del self._lent[_address(array)]
-
-
-def _address(array: Array) -> int:
-    return array.ctypes.data
+        self._lent.remove(array.ctypes.data)

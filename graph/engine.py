@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -33,11 +34,12 @@ class Engine:
         self.graph, self.kernels = graph, kernels
         self.store = ParameterStore(graph.parameters, kernels)
         self.store.initialise(seed)
+        # Plans share their buffers, so hold this from a forward pass until its results are read.
+        self.turn = threading.Lock()
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
         self._needs: dict[Request, dict[str, Spec]] = {}
         self._plans: dict[tuple[Request, tuple[int, ...]], Plan] = {}
         self._buffers = Buffers(kernels)
-        self._most_rows = 0
 
     def forward(self, feed: Feed, request: Request) -> Plan:
         self.last_plan = None
@@ -77,8 +79,8 @@ class Engine:
         counts = tuple(map(len, arrays.values()))
         plan = self._plans.pop((request, counts), None)
         if plan is None:
-            if sum(counts) > self._most_rows:  # or ever larger batches would pile up blocks
-                self._most_rows, self._buffers = sum(counts), Buffers(self.kernels)
+            if self._buffers.is_wasteful:
+                self._buffers = Buffers(self.kernels)
                 self._plans.clear()
             if len(self._plans) == _MOST_PLANS:
                 del self._plans[next(iter(self._plans))]

@@ -112,11 +112,7 @@ def _insert_relayouts(operations: list[Operation]) -> list[Operation]:
 def _mark_in_place(operations: list[Operation]) -> list[Operation]:
     """An activation may overwrite its input if nothing else will look at that."""
     readers = [key for operation in operations for key in operation.inputs]
-    spare = {
-        op.output
-        for op in operations
-        if op.output.stage and not op.layer.reads_output and readers.count(op.output) == 1
-    }
+    spare = {key for key in readers if key.stage and readers.count(key) == 1}
     return [
         replace(op, in_place=True)
         if isinstance(op.layer, Activation) and op.layer.can_run_in_place and op.inputs[0] in spare

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from oarlock.errors import Error, listed, suggest
 from oarlock.feed import Feed
 from oarlock.graph.engine import Engine, Request
+from oarlock.graph.node import Node
 from oarlock.graph.parameters import Parameter
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array
@@ -22,7 +22,6 @@ class Network:
         self._engine, self._graph = engine, engine.graph
         self._layers = dict.fromkeys(node.name for node in self._graph.nodes())
         self._objective_data = self._graph.data_for(self._graph.objective)
-        self._turn = threading.Lock()  # calls share their buffers
         self._training_plan: Plan | None = None
         self._unfed: list[str] = []
         store = engine.store
@@ -44,7 +43,7 @@ class Network:
         """
         fed = set(feed) if isinstance(feed, Mapping) else set()
         names = self._default_fetch(fed) if fetch is None else self._checked(fetch)
-        with self._turn:
+        with self._engine.turn:
             self._unfed = [name for name in self._objective_data if train and name not in fed]
             plan = self._engine.forward(feed, Request(names, train and not self._unfed, train))
             self._training_plan = plan if train else None
@@ -52,7 +51,7 @@ class Network:
 
     def backward(self) -> float:
         """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
-        with self._turn:
+        with self._engine.turn:
             plan = self._training_plan
             if not self._graph.objective:
                 self._graph.require_objective()
@@ -72,13 +71,13 @@ class Network:
         return names
 
     def _default_fetch(self, fed: set[str]) -> tuple[str, ...]:
-        nodes = map(self._graph.get_node, self._graph.outputs)
-        return tuple(
-            node.inputs[0]
-            if node.is_cost and not fed.issuperset(self._graph.data_for([node.name]))
-            else node.name
-            for node in nodes
-        )
+        def stand_in(node: Node) -> str:
+            choices = [node.name, *node.inputs] if node.is_cost else []
+            return next(
+                (c for c in choices if fed.issuperset(self._graph.data_for([c]))), node.name
+            )
+
+        return tuple(stand_in(self._graph.get_node(name)) for name in self._graph.outputs)
 
     def _with_lengths(self, name: str, rows: Array, feed: Feed) -> Array | Ragged:
         """A layer's rows form the same sequences as its first input's."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from oarlock.errors import suggest
+from oarlock.errors import out_of_range, suggest
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import layer_error
 from oarlock.layers.base import LayerError, ParameterSpec
@@ -70,9 +70,9 @@ def _fault(entry: ParameterConfig, found: dict[str, ParameterSettings]) -> tuple
                 f"{key} says {size} values, but layer {known.layer!r} needs {known.size}, as "
                 f"{list(known.spec.shape)}. Correct it or leave it out."
             )
-    for key, (lowest, beyond) in _RANGES.items():
-        if not lowest <= getattr(entry, key) < beyond:
-            return key, f"{key} is {getattr(entry, key)}. It runs from {lowest} to below {beyond}."
+    for key, limits in _RANGES.items():
+        if problem := out_of_range(key, getattr(entry, key), *limits):
+            return key, problem
     if entry.is_sparse:
         return "is_sparse", "this version does not support is_sparse."
     return None

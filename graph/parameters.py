@@ -14,7 +14,6 @@ from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.interface import Array, Kernels
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
-_INITIALISER_FIELDS = ("initial_mean", "initial_std", "initial_strategy")
 
 
 class Parameter:
@@ -105,12 +104,13 @@ class ParameterStore:
 
 def _initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
     spec, config = settings.spec, settings.config
-    mean, std = 0.0, spec.initial_std
-    if config.initial_smart and not config.HasField("initial_std"):
-        std = 1 / math.sqrt(spec.fan_in)
-    elif any(config.HasField(field) for field in _INITIALISER_FIELDS):
-        mean, std = config.initial_mean, config.initial_std
-    if config.initial_strategy == 1:
+    mean, is_uniform = config.initial_mean, config.initial_strategy == 1
+    std = 1 / math.sqrt(spec.fan_in) if config.initial_smart else spec.initial_std
+    if config.HasField("initial_std"):
+        std = config.initial_std
+    elif is_uniform:
+        std *= math.sqrt(3)  # the half range that gives this standard deviation
+    if is_uniform:
         return rng.uniform(mean - std, mean + std, spec.shape)
     value: Array = mean + std * rng.standard_normal(spec.shape, np.float32)
     return value

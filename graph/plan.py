@@ -90,12 +90,15 @@ class Plan:
         self.seed(mean=mean)
         self._backward()
 
-    def first_not_finite(self) -> str | None:
-        """The first layer of a training pass whose output has a NaN or an infinity."""
-        for key, operation in self.operations.items():
-            if not np.isfinite(self._values[key]).all():
-                return operation.owner
-        return None
+    def not_finite_origin(self) -> str:
+        """Names the layer where a NaN or an infinity arose. Only a training plan can tell."""
+        spoiled = (
+            op for key, op in self.operations.items() if not np.isfinite(self._values[key]).all()
+        )
+        first = next(spoiled, None)
+        if first is None:
+            return "the weighted sum of the costs overflows"
+        return f"layer {first.owner!r} is the first with a NaN or an infinity"
 
     def _divisor(self, name: str, mean: bool) -> int:
         return len(self.value(name)) if mean else 1

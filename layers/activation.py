@@ -27,8 +27,6 @@ def _rows(array: Array) -> Array:
 
 
 class Activation(Layer):
-    reads_output = True
-
     def __init__(self, name: str, spec: Spec) -> None:
         self.name, self.reads, self.output = name, [spec], spec
         self.can_run_in_place = name in IN_PLACE_ACTIVATIONS

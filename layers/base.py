@@ -68,7 +68,8 @@ class Layer(ABC):
     The constructor checks the config, and sets `reads`, `output` and `parameters`. It allocates
     nothing. `forward` and `backward` only call kernels: the network records those calls once for
     each batch size and replays them, so neither may look at the values in an array. Neither
-    changes its inputs. The network applies the activation, and adds up gradients.
+    changes its inputs. The network adds up gradients, and applies the activation, perhaps in place:
+    so `backward` cannot count on `call.output`.
 
     The docstring of a registered layer is its help.
     """
@@ -77,7 +78,6 @@ class Layer(ABC):
     fields: ClassVar[tuple[str, ...]] = ()  # what it reads of its config; "a.b" is b within a
     input_counts: ClassVar[tuple[int, float]] = (1, 1)  # fewest and most
     example: ClassVar[str] = ""
-    reads_output: ClassVar[bool] = False  # `backward` needs call.output, so nothing may reuse it
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit
     output: Spec

@@ -9,6 +9,7 @@ from oarlock.proto.model_config_pb2 import LayerConfig, PoolConfig
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _CONVOLUTIONS = ("exconv", "exconvt")
+_CROSS_ENTROPY = "multi-class-cross-entropy"
 _BIASED = ("fc", *_CONVOLUTIONS)
 
 
@@ -17,10 +18,10 @@ def translate(config: TrainerConfig) -> None:
     if not model.sub_models:
         return
     model.ClearField("sub_models")
-    labels = {
-        layer.inputs[1].input_layer_name
+    targets = {  # each with the type of its cost
+        layer.inputs[1].input_layer_name: layer.type
         for layer in model.layers
-        if layer.type == "multi-class-cross-entropy" and len(layer.inputs) > 1
+        if layer.type in (_CROSS_ENTROPY, "square_error") and len(layer.inputs) > 1
     }
     for layer in model.layers:
         layer.ClearField("device")  # placement does not change a result
@@ -33,8 +34,10 @@ def translate(config: TrainerConfig) -> None:
             for source in layer.inputs:
                 _translate_pool(source.pool_conf)
         elif layer.type == "data":
-            _translate_data(layer, is_label=layer.name in labels)
+            _translate_data(layer, targets.get(layer.name))
     for parameter in model.parameters:
+        if not parameter.HasField("initial_std"):
+            parameter.initial_std = 0.01
         if parameter.decay_rate:  # it was added to the gradient of the summed cost, not the mean
             parameter.decay_rate /= max(config.training.batch_size, 1)
 
@@ -65,9 +68,10 @@ def _translate_pool(conf: PoolConfig) -> None:
     )
 
 
-def _translate_data(layer: LayerConfig, is_label: bool) -> None:
-    if is_label:  # the engine never looked at a label's size, and many configs say 1
+def _translate_data(layer: LayerConfig, cost: str | None) -> None:
+    if cost == _CROSS_ENTROPY:  # the engine never looked at a label's size, and many configs say 1
         layer.ClearField("size")
-    if is_label or not layer.height * layer.width or layer.size % (layer.height * layer.width):
+    # Costs compared flat rows, and an image layer has the shape in its conf too.
+    if cost or not layer.height * layer.width or layer.size % (layer.height * layer.width):
         layer.ClearField("height")
         layer.ClearField("width")

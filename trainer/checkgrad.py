@@ -94,6 +94,7 @@ class _Check:
         self._feed, self._step, self._rng = feed, step, np.random.default_rng(seed)
         self._exact = Engine(graph, ReferenceKernels(np.float64), seed)
         self._fast = Engine(graph, fast_kernels, seed)
+        self._plain = Engine(graph, ReferenceKernels(np.float32), seed)
         self._exact.store.assign(initial)
         self._start = {name: value.copy() for name, value in self._exact.store.values.items()}
 
@@ -102,18 +103,18 @@ class _Check:
 
         Zeros move too: zero biases on a black background sit exactly on the kink of a ReLU.
         """
-        noise = _JITTER * self._rng.uniform(0.1, 1, array.shape)
-        return np.where(array == 0, noise, array * (1 + noise)).astype(np.float32)
+        noise = _JITTER * self._rng.uniform(0.1, 1, array.shape) * np.maximum(abs(array), 0.1)
+        moved: Array = array + np.where(array < 0, -noise, noise)
+        return moved.astype(np.float32)
 
     def _forward_from_new_start(self) -> Plan:
         values = {name: self._jittered(value) for name, value in self._start.items()}
-        self._exact.store.assign(values)
-        self._fast.store.assign(values)
+        for engine in (self._exact, self._fast, self._plain):
+            engine.store.assign(values)
         plan = self._exact.forward(self._feed, TRAINING)
-        if not math.isfinite(cost := plan.cost(mean=False)):
+        if not math.isfinite(plan.cost(mean=False)):
             raise RunError(
-                f"there is no gradient to check: the cost is {cost}, and layer "
-                f"{plan.first_not_finite()!r} is the first with a NaN or an infinity. "
+                f"there is no gradient to check: {plan.not_finite_origin()}. "
                 "Check what its activation is given."
             )
         return plan
@@ -121,7 +122,8 @@ class _Check:
     def parameters(self, done: set[str]) -> Iterator[tuple[str, Finding]]:
         plan, store = self._forward_from_new_start(), self._exact.store
         plan.backward(mean=False)
-        self._fast.forward(self._feed, TRAINING).backward(mean=False)
+        for engine in (self._fast, self._plain):
+            engine.forward(self._feed, TRAINING).backward(mean=False)
         scale = sum(abs(w) * np.abs(plan.value(name)).sum() for name, w in plan.objective.items())
         all_norm = norm(store.flat_grads)
 
@@ -130,9 +132,13 @@ class _Check:
 
         for name, gradient in store.grads.items():
             if name not in done and not store.settings[name].config.is_static:
-                value, fast = store.values[name], self._fast.store.grads[name]
+                value = store.values[name]
                 error = difference_error(cost, scale, value, gradient, self._step, self._rng)
-                yield name, Finding(norm(gradient), error, fast_error(fast, gradient, all_norm))
+                fast, plain = self._fast.store.grads[name], self._plain.store.grads[name]
+                yield (
+                    name,
+                    Finding(norm(gradient), error, fast_error(gradient, fast, plain, all_norm)),
+                )
 
     def operations(self, done: set[tuple[str, Key]]) -> Iterator[tuple[tuple[str, Key], Finding]]:
         """Each operation gets about the inputs that it gets in the network."""
@@ -149,26 +155,23 @@ class _Check:
 
     def _alone(self, operation: Operation, inputs: list[Array], parameters: list[Array]) -> Finding:
         inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
-        exact = Probe(operation.layer, self._exact.kernels, inputs, parameters)
-        fast = Probe(operation.layer, self._fast.kernels, inputs, parameters)
-        y = exact.forward()
+        engines = self._exact, self._fast, self._plain
+        probes = [Probe(operation.layer, each.kernels, inputs, parameters) for each in engines]
+        y, fast_y, plain_y = (probe.forward() for probe in probes)
         # Random, since with all ones a softmax has no gradient and any backward pass would do.
         dy = np.array(self._rng.standard_normal(y.shape, np.float32), np.float64)
-        findings = [Finding(0, 0, fast_error(fast.forward(), y, 0))]
-        scale = float(np.abs(y * dy).sum())
-        claimed, fast_claimed = exact.backward(dy), fast.backward(dy)
+        findings = [Finding(0, 0, fast_error(y, fast_y, plain_y, 0))]
+        scale, exact = float(np.abs(y * dy).sum()), probes[0]
+        claims = [(*g.inputs, *g.parameters) for g in (probe.backward(dy) for probe in probes)]
 
         def cost() -> float:
             return float((exact.forward() * dy).sum())
 
-        for value, gradient, fast_gradient in zip(
-            (*exact.inputs, *exact.parameters),
-            (*claimed.inputs, *claimed.parameters),
-            (*fast_claimed.inputs, *fast_claimed.parameters),
-            strict=True,
+        for value, gradient, fast, plain in zip(
+            exact.inputs + exact.parameters, *claims, strict=True
         ):
-            if gradient is not None and fast_gradient is not None:
+            if gradient is not None:
                 error = difference_error(cost, scale, value, gradient, self._step, self._rng)
-                rounding = fast_error(fast_gradient, gradient, norm(dy))
+                rounding = fast_error(gradient, fast, plain, norm(dy))
                 findings.append(Finding(norm(gradient), error, rounding))
         return _worst(findings)

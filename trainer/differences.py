@@ -16,6 +16,8 @@ _RANDOM_DIRECTIONS = 3
 _SMALLER_STEPS = (1, 0.1, 0.01)
 _ROUND_OFF = 16 * float(np.finfo(np.float64).eps)  # of a cost, as a share of its terms' sizes
 _FAST_ROUND_OFF = 1e-6  # of a float32 gradient, as a share of all the gradients' norm
+_PLAIN_ERRORS = 8  # how many times the error of plain float32 arithmetic is still round-off
+_FLUSHED = 1e-30  # the fast kernels flush denormals, and so lose what is this small
 
 
 class Finding(NamedTuple):
@@ -35,7 +37,7 @@ def norm(array: Array) -> float:
 
 
 def _relative(difference: float, size: float, floor: float, tolerance: float) -> float:
-    if not math.isfinite(difference):
+    if not math.isfinite(difference + floor):
         return math.inf
     return difference and difference / (size + floor / tolerance)
 
@@ -76,6 +78,10 @@ def difference_error(
     return worst
 
 
-def fast_error(fast: Array, exact: Array, all_norm: float) -> float:
-    floor = _FAST_ROUND_OFF * all_norm + float(np.finfo(np.float32).tiny)
+def fast_error(exact: Array, fast: Array, plain: Array, all_norm: float) -> float:
+    """`plain` is the reference's result in float32.
+
+    Its error shows how much the problem itself magnifies rounding, as a saturated tanh does.
+    """
+    floor = _FAST_ROUND_OFF * all_norm + _PLAIN_ERRORS * norm(plain - exact) + _FLUSHED
     return _relative(norm(fast - exact), norm(exact), floor, FAST_TOLERANCE)

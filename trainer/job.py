@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from typing import NamedTuple
 
-from oarlock.errors import suggest
+from oarlock.errors import out_of_range, suggest
 from oarlock.graph.graph import Graph
 from oarlock.proto import ParameterConfig, TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
 from oarlock.trainer.schedules import SCHEDULES
 
+_log = logging.getLogger(__name__)
 _METHODS = ("adam", "momentum", "sgd")
 _CHOICES = {"learning_method": _METHODS, "learning_rate_schedule": tuple(SCHEDULES)}
 _RANGES = {
@@ -44,7 +46,11 @@ class Job(NamedTuple):
 
     def require_trainable(self) -> None:
         self.graph.require_objective()
-        for index, entry in enumerate(self.config.model.parameters):
+        optimizer, entries = self.config.optimizer, self.config.model.parameters
+        has_momentum = optimizer.momentum or any(entry.momentum for entry in entries)
+        if has_momentum and optimizer.learning_method == "adam":
+            _log.warning("%s: adam makes no use of momentum.", self.source.name)
+        for index, entry in enumerate(entries):
             if key := _unsupported(entry):
                 raise self.source.error(
                     ("model", "parameters", index, key),
@@ -81,12 +87,10 @@ def _check_settings(config: Config) -> None:
         if (choice := getattr(optimizer, key)) not in choices:
             problem = f"unknown {key} {choice!r}. {suggest(choice, choices)}"
             raise source.error(("optimizer", key), problem)
-    for (section, key), (lowest, beyond) in _RANGES.items():
-        if not lowest <= (value := getattr(getattr(message, section), key)) < beyond:
-            wanted = (
-                f"from {lowest} to below {beyond}" if beyond < math.inf else f"{lowest} or more"
-            )
-            raise source.error((section, key), f"{section}.{key} is {value}. It must be {wanted}.")
+    for (section, key), limits in _RANGES.items():
+        value = getattr(getattr(message, section), key)
+        if fault := out_of_range(f"{section}.{key}", value, *limits):
+            raise source.error((section, key), fault)
     # With no method named, `momentum: 0.9` would quietly train with Adam.
     if optimizer.momentum and not optimizer.HasField("learning_method"):
         problem = (

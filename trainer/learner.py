@@ -14,13 +14,14 @@ from oarlock.trainer.optimizer import Optimizer
 from oarlock.trainer.schedules import SCHEDULES
 
 TRAINING = Request(objective=True, train=True)
+DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."
 
 
 class Learner:
     def __init__(self, job: Job, kernels: Kernels, total_steps: int | None = None) -> None:
         job.require_trainable()
         self.engine = Engine(job.graph, kernels, job.config.training.seed)
-        self.optimizer = Optimizer(job.config.optimizer, self.engine.store, kernels)
+        self.optimizer = Optimizer(job.config.optimizer, self.engine)
         self.steps = 0
         self._total_steps = total_steps or math.inf
         self._base_rate = job.config.optimizer.learning_rate
@@ -37,9 +38,8 @@ class Learner:
         cost = plan.cost(mean=True)
         if not math.isfinite(cost):
             raise RunError(
-                f"training diverged at step {self.steps + 1}: the cost is {cost}, and layer "
-                f"{plan.first_not_finite()!r} is the first with a NaN or an infinity. "
-                "Lower optimizer.learning_rate, or scale the data to about 1."
+                f"training diverged at step {self.steps + 1}: {plan.not_finite_origin()}. "
+                + DIVERGENCE_FIX
             )
         plan.backward(mean=True)
         self.optimizer.update(self.rate, self.steps + 1)

@@ -16,6 +16,7 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array
 from oarlock.layers.cost import Cost
+from oarlock.trainer.learner import DIVERGENCE_FIX, TRAINING
 
 
 class _Metric(NamedTuple):
@@ -69,12 +70,8 @@ def evaluate(engine: Engine, dataset: Dataset, batch_size: int) -> dict[str, flo
     scores = Scores(engine.graph)
     for feed in dataset.batches(batch_size):
         plan = engine.forward(feed, Request(objective=True))
-        if not math.isfinite(cost := plan.cost(mean=True)):
-            layer = engine.forward(feed, Request(objective=True, train=True)).first_not_finite()
-            raise RunError(
-                f"the cost on held-out data is {cost}, and layer {layer!r} is the first with a NaN "
-                "or an infinity. Check that the data is scaled as the training data is, or train "
-                "with a lower optimizer.learning_rate."
-            )
+        if not math.isfinite(plan.cost(mean=True)):
+            origin = engine.forward(feed, TRAINING).not_finite_origin()
+            raise RunError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan)
     return {"samples": len(dataset), **scores.result()}

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from oarlock.graph.parameters import ParameterStore
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.graph.engine import Engine
+from oarlock.kernels.interface import Array
 from oarlock.proto import OptimizerConfig
 
 
@@ -23,8 +23,11 @@ class _Rule(NamedTuple):
 class Optimizer:
     """Neighbouring parameters with one rule are updated together: usually all in one kernel."""
 
-    def __init__(self, config: OptimizerConfig, store: ParameterStore, kernels: Kernels) -> None:
+    def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
+        graph, store, kernels = engine.graph, engine.store, engine.kernels
         self._config, self._store = config, store
+        nodes = graph.needed_for(graph.objective)
+        self._trained = {spec.name for node in nodes for spec in node.layer.parameters}
         self._is_adam = config.learning_method == "adam"
         slots = ("mean", "square") if self._is_adam else ("velocity",)
         self._slots = {slot: kernels.zeros(store.size) for slot in slots}
@@ -45,8 +48,10 @@ class Optimizer:
 
     def _rule(self, name: str) -> _Rule | None:
         own = self._store.settings[name].config
+        if own.is_static or name not in self._trained:
+            return None
         momentum = own.momentum if own.HasField("momentum") else self._config.momentum
-        return None if own.is_static else _Rule(own.learning_rate, own.decay_rate, momentum)
+        return _Rule(own.learning_rate, own.decay_rate, momentum)
 
     def update(self, rate: float, step: int) -> None:
         """Applies the gradients. The first step is 1."""

@@ -14,7 +14,7 @@ from oarlock.errors import Error, RunError, listed
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.trainer.job import Job
-from oarlock.trainer.learner import Learner
+from oarlock.trainer.learner import DIVERGENCE_FIX, Learner
 from oarlock.trainer.metrics import Scores, evaluate
 from oarlock.trainer.model_file import ModelFile, read_model
 from oarlock.trainer.run_data import RunData, generator
@@ -115,7 +115,7 @@ class Run:
                 raise RunError(
                     f"training diverged by step {learner.steps}: the weights of layer "
                     f"{self._job.graph.parameters[name].layer!r} have a NaN or an infinity. "
-                    "Lower optimizer.learning_rate, or scale the data to about 1."
+                    + DIVERGENCE_FIX
                 )
         record = {"pass": number, "step": learner.steps, "learning_rate": rate, **scores.result()}
         if self._data.validation:

@@ -39,4 +39,5 @@ class Trainer:
 
     def step(self, feed: Feed) -> float:
         """Runs forward, backward and the update. Returns the mean cost before the update."""
-        return self._learner.step(feed)[0]
+        with self._learner.engine.turn:
+            return self._learner.step(feed)[0]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.cpu.launch import NO_FLOOR, NativeFamily, grid, steps
-from oarlock.kernels.cpu.shapes import Batch, Frame
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, grid, steps
+from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES, ROW_BLOCK, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array, Window
 
 _CHUNK_FLOATS = 32_768  # of padded input; half of a small L2 cache
 _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient together
-_PRODUCTS_PER_VALUE = 16  # multiply-adds that take about as long as moving one value
 
 
 class _Geometry:
@@ -25,9 +24,10 @@ class _Geometry:
         self.filters = len(w) // self.groups
         self.window, self.outputs = window, y.shape[1:3]
         self.pixels, self.taps = y.shape[1] * y.shape[2], w[0].size
-        self.work = y.size * self.taps // _PRODUCTS_PER_VALUE
+        self.work = y.size * self.taps // PRODUCTS_PER_VALUE
         top, left = window.padding
         row_size = max(left + width, window.reach(1, self.outputs[1])) * channels
+        padded_size = max(top + height, window.reach(0, self.outputs[0])) * row_size
         runs = 1 if self.groups == 1 else width
         self.frame = Frame(
             image_size=x[0].size,
@@ -36,7 +36,7 @@ class _Geometry:
             runs=runs,
             run=width * channels // runs,
             run_step=width * all_channels // runs,
-            size=max(top + height, window.reach(0, self.outputs[0])) * row_size,
+            size=whole_vectors(padded_size) + LANES,  # a spare vector, for `transposed` to spill in
             row_size=row_size,
             origin=top * row_size + left * channels,
         )
@@ -116,7 +116,8 @@ class Conv(NativeFamily):
         shape = _Geometry(x, w, y, window)
         batch = shape.batch(self.tasks_for(shape.work, shape.samples))
         # Taps that lie side by side in x form a run, which is filled out to whole vectors with
-        # zero weights. The extra lanes add nothing to the cells that follow.
+        # zero weights. The extra lanes add zeros to the cells that follow; or, if y is not finite,
+        # NaNs, which stay within that sample.
         run = shape.channels * (window.size[1] if window.dilation[1] == 1 else 1)
         places = shape.tap_places().reshape(-1, run)
         places = np.pad(places, ((0, 0), (0, whole_vectors(run) - run)), constant_values=-1)
@@ -130,7 +131,7 @@ class Conv(NativeFamily):
         self.launch(
             "conv.transposed",
             batch.shares,
-            scratch=batch.chunk * shape.frame.size + LANES + shape.frame.run,
+            scratch=batch.chunk * shape.frame.size + shape.frame.run,
             output=x,
             batch=batch,
             frame=shape.frame,
@@ -156,7 +157,7 @@ class Conv(NativeFamily):
         self.launch(
             "conv.weight_gradient",
             tasks // batch.shares * batch.shares,
-            scratch=batch.chunk * (shape.frame.size + shape.pixels * width) + LANES,
+            scratch=batch.chunk * (shape.frame.size + shape.pixels * width),
             batch=batch,
             frame=shape.frame,
             windows=grid(*shape.window_axes(batch.chunk)),

@@ -14,7 +14,7 @@ from oarlock.kernels.cpu.threads import team
 from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, Recorder
 
-NO_FLOOR = float("-inf")
+PRODUCTS_PER_VALUE = 16  # multiply-adds that take about as long as moving one value
 _DTYPES = {"Floats": np.float32, "Ints": np.int32, "Offsets": np.int64}
 _VALUES_WORTH_A_TASK = 8192  # fewer take less time than handing them to another thread
 _TASKS_PER_THREAD = 4  # lets a thread that is ahead take work from one that is behind

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from oarlock.kernels.cpu.launch import NO_FLOOR, NativeFamily, steps
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
+from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, WIDEST_TILE
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import matrix as reference
 
-_PRODUCTS_PER_VALUE = 16
 _FEWEST_ROWS = 24  # that repay a task for packing its own copy of B
 
 
@@ -33,7 +33,7 @@ class Matrix(NativeFamily, reference.Matrix):
     ) -> None:
         (a_rows, a_columns), (b_rows, b_columns) = _tables(a, transpose_a), _tables(b, transpose_b)
         (rows, columns), depth = c.shape, len(a_columns)
-        wanted = self.tasks_for(c.size * depth // _PRODUCTS_PER_VALUE, c.size, per_thread=2)
+        wanted = self.tasks_for(c.size * depth // PRODUCTS_PER_VALUE, c.size, per_thread=2)
         task_columns = COLUMN_BLOCK
         while task_columns > WIDEST_TILE * LANES and -(-columns // task_columns) < wanted:
             task_columns //= 2

@@ -45,5 +45,6 @@ class Images(NamedTuple):
     out_width: int
 
 
+NO_FLOOR = float("-inf")  # the `floor` of a product that no ReLU follows
 RELU, SIGMOID, TANH = range(3)
 BOARD_LINE = 16  # int64 words in a line of the scheduler's board

@@ -68,7 +68,8 @@ class Team:
             threading.Thread(target=self._work, args=arguments, name="oarlock", daemon=True).start()
 
     def _reserve(self, floats: int) -> None:
-        step = -(-floats // _CACHE_LINE) * _CACHE_LINE
+        line = _CACHE_LINE // 4
+        step = -(-floats // line) * line
         self._scratch = aligned_zeros(step * self._threads)
         self._scratch_floats = step
         self._scratch_layout = (self._scratch.ctypes.data, step * self._scratch.itemsize)

@@ -11,6 +11,7 @@ from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
 
 _STANH_HEIGHT, _STANH_SLOPE = 1.7159, 2 / 3
+SIGMOID_FLOOR = -40  # of x, so that the logarithm of a sigmoid is finite
 _BRELU_TOP = 24
 _SOFTRELU_LIMIT = 40
 
@@ -22,7 +23,7 @@ def softmax(x: Array) -> Array:
 
 
 def _sigmoid(x: Array) -> Array:
-    y: Array = 1 / (1 + np.exp(-x))
+    y: Array = 1 / (1 + np.exp(-np.maximum(x, SIGMOID_FLOOR)))
     return y
 
 

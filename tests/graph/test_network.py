@@ -1,3 +1,4 @@
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -167,7 +168,7 @@ def test_two_threads_can_predict_with_one_network(net):
 def test_initialisers_from_the_config():
     entries = (
         "{name: _y.w0, initial_mean: 5, initial_std: 1, initial_strategy: 1}, "
-        "{name: _y.wbias, initial_mean: 2, initial_std: 0}"
+        "{name: _y.wbias, initial_mean: 2}"
     )
     net = network(
         "type: data, size: 50", "name: y, type: fc, size: 40", rest=f"parameters: [{entries}]"
@@ -175,3 +176,27 @@ def test_initialisers_from_the_config():
     w = net.parameters["_y.w0"].value
     assert 4 <= w.min() < 4.05 and 5.95 < w.max() <= 6
     assert (net.parameters["_y.wbias"].value == 2).all()
+
+
+def test_batches_that_keep_growing_do_not_pile_up_memory():
+    net, feed = oarlock.load(parse(CLASSIFIER), device="reference"), classifier_data(600)
+
+    def memory_after(row_counts):
+        for rows in row_counts:
+            net.forward({"x": feed["x"][:rows]})
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        net.forward({name: array[:500] for name, array in feed.items()})
+        early, late = memory_after([501]), memory_after(range(502, 600))
+    finally:
+        tracemalloc.stop()
+    assert late < 4 * early
+
+
+def test_the_default_fetch_finds_the_prediction_on_either_side_of_a_cost():
+    net = network(
+        *TWO_COSTS[:2], "name: t, type: data, size: 2", "type: square_error, inputs: [t, y]"
+    )
+    assert list(net.forward({"x": [[1, 2]]})) == ["y"]

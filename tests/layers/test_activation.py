@@ -11,7 +11,7 @@ from oarlock.trainer.checkgrad import check_gradients
 EVERYWHERE, POSITIVE = [-50, -3, -0.25, 0.5, 2, 30, 50], [0.01, 0.5, 2, 50]
 FORMULAS = {
     "linear": (EVERYWHERE, lambda x: x),
-    "sigmoid": (EVERYWHERE, lambda x: 1 / (1 + math.exp(-x))),
+    "sigmoid": (EVERYWHERE, lambda x: 1 / (1 + math.exp(-max(x, -40)))),
     "tanh": (EVERYWHERE, math.tanh),
     "stanh": (EVERYWHERE, lambda x: 1.7159 * math.tanh(2 * x / 3)),
     "relu": (EVERYWHERE, lambda x: max(x, 0)),

@@ -186,3 +186,13 @@ def test_exconvt_takes_exactly_the_sizes_that_exconv_maps_back(window, stride, p
 def test_a_flat_input_gets_its_shape_from_the_conf(conf, image):
     layer = f"type: exconv, num_filters: 1, conv_conf: {{filter_size: 1, {conf}}}"
     assert graph("type: data, size: 48", layer).nodes()[-1].layer.reads[0].shape == image
+
+
+def test_a_nan_stays_in_its_own_sample():
+    net = network(
+        "name: x, type: data, shape: [1, 2, 2]",
+        "name: y, type: exconvt, num_filters: 1, conv_conf: {filter_size: 2, stride: 2}",
+    )
+    x = np.ones((3, 1, 2, 2))
+    x[0, 0, 1, 1] = np.nan
+    assert np.isnan(net.forward({"x": x})["y"]).any((1, 2, 3)).tolist() == [True, False, False]

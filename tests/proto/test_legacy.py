@@ -59,3 +59,10 @@ def test_a_label_of_size_one_and_a_decay_for_the_summed_cost():
 def test_what_would_change_the_result_is_refused_by_name():
     with pytest.raises(oarlock.ConfigError, match="does not support drop_rate"):
         legacy(IMAGE, "type: fc, size: 4, drop_rate: 0.5")
+
+
+def test_a_target_is_compared_as_a_flat_row():
+    conv = "name: y, type: exconv, num_filters: 4, conv_conf: {filter_size: 4}"
+    target = "name: t, type: data, size: 16, height: 4, width: 4"
+    job = legacy(IMAGE, conv, target, "type: square_error, inputs: [y, t]")
+    assert job.graph.data["t"].shape == (16,)

@@ -69,3 +69,15 @@ def test_no_false_alarms_from_kinks_with_made_up_data():
 def test_no_false_alarms_on_black_backgrounds(example):
     status, out, _ = run("checkgrad", example, "--checkgrad_eps=1e-5")
     assert (status, "_out.wbias" in out) == (0, True)
+
+
+def test_no_false_alarm_where_float32_cannot_resolve_a_saturated_gradient():
+    Path("net.yaml").write_text(
+        "layers:\n"
+        "  - {name: x, type: data, size: 3}\n"
+        "  - {name: y, type: fc, size: 2, active_type: tanh}\n"
+        "  - {name: t, type: data}\n"
+        "  - {type: square_error, inputs: [y, t]}\n"
+        "parameters: [{name: _y.wbias, initial_mean: 8}]"
+    )
+    assert run("checkgrad", "net.yaml").status == 0

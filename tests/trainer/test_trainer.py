@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,23 @@ def test_a_nan_stops_the_step_before_it_spoils_the_weights():
     bias = trainer.network.parameters["_conv.wbias"]
     before = trainer.network.parameters["_out.w0"].value
     bias.set_value([0, np.nan, 0, 0])
-    with pytest.raises(oarlock.RunError, match=r"step 1: .* layer 'conv' is the first"):
+    with pytest.raises(oarlock.RunError, match=r"step 1: layer 'conv' is the first"):
         trainer.step(classifier_data(4))
     np.testing.assert_equal(trainer.network.parameters["_out.w0"].value, before)
+
+
+def test_a_parameter_outside_the_objective_does_not_decay():
+    side = "    - {name: side, type: fc, size: 2, inputs: x}\n"
+    side += "  parameters: [{name: _side.w0, decay_rate: 1}]"
+    config = CLASSIFIER.replace("\ndata:", f"\n{side}\ndata:")
+    np.testing.assert_equal(*(weights_after(n, config)["_side.w0"] for n in (0, 2)))
+
+
+def test_another_thread_can_predict_during_training():
+    trainer, feed = oarlock.Trainer(parse(CLASSIFIER), threads=1), classifier_data(300)
+    alone = oarlock.Trainer(parse(CLASSIFIER), threads=1)
+    with ThreadPoolExecutor(1) as pool:
+        costs = pool.submit(lambda: [trainer.step(feed) for _ in range(100)])
+        while not costs.done():
+            trainer.network.forward({"x": feed["x"][:50]})
+    assert costs.result() == [alone.step(feed) for _ in range(100)]

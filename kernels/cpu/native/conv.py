@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import NO_FLOOR, gemm, pack, pack_gathered
+from oarlock.kernels.cpu.native.gemm import gemm, pack, pack_gathered
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
-from oarlock.kernels.cpu.shapes import Batch, Frame
+from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -117,11 +117,11 @@ def transposed(
     stride, and fills the vectors even when x has one channel.
     """
     first, stop = share(batch.samples, task, batch.shares)
-    run_bias = scratch + (batch.chunk * frame.size + LANES)
+    run_bias = scratch + batch.chunk * frame.size
     while first < stop:
         count = min(batch.chunk, stop - first)
         for group in range(batch.groups):
-            fill_zeros(scratch, count * frame.size + LANES)
+            fill_zeros(scratch, count * frame.size)
             source = y + (first * batch.pixels * batch.groups + group) * batch.filters
             gemm(
                 (source, y_rows, y_columns, batch.filters),
@@ -172,7 +172,7 @@ def weight_gradient(
     for group in range(batch.groups):
         fill_zeros(own + (group * batch.taps + tap) * width, (tap_stop - tap) * width)
     fill_zeros(scratch, batch.chunk * frame.size)
-    packed = scratch + (batch.chunk * frame.size // LANES + 1) * LANES
+    packed = scratch + batch.chunk * frame.size
     while first < stop:
         count = min(batch.chunk, stop - first)
         for group in range(batch.groups):

@@ -11,9 +11,8 @@ from typing import Any
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper
 from oarlock.kernels.cpu.native.simd import at_least, load, splat, store
 from oarlock.kernels.cpu.native.tile import make_tile, new_spill
+from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES, ROW_BLOCK, TILE_ROWS, WIDEST_TILE
-
-NO_FLOOR = float("-inf")
 
 
 @helper

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import NO_FLOOR, gemm, pack, pack_gathered
+from oarlock.kernels.cpu.native.gemm import gemm, pack, pack_gathered
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, share
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
+from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
 
 _ROWS_SUMMED_AT_ONCE = 8

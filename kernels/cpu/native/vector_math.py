@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import helper
 from oarlock.kernels.cpu.native.simd import Vector, at_least, shift_to_exponent, splat, where
+from oarlock.kernels.reference.activation import SIGMOID_FLOOR
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH = 355 / 512  # so few bits that n times it is exact
@@ -34,7 +35,7 @@ def exp(x: Vector) -> Vector:
 
 @helper
 def sigmoid(x: Vector) -> Vector:
-    return 1 / (1 + exp(0 - x))
+    return 1 / (1 + exp(0 - at_least(x, splat(SIGMOID_FLOOR))))
 
 
 @helper

@@ -56,6 +56,12 @@ def _lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, in
     return int(low), int(high)
 
 
+def _step(_: click.Context, __: click.Parameter, value: float) -> float:
+    if not 1e-9 <= value <= 1:  # below that, round-off would hide any wrong gradient
+        raise click.BadParameter("give a step from 1e-9 to 1.")
+    return value
+
+
 _set = click.option(
     "--set",
     "overrides",
@@ -66,8 +72,8 @@ _set = click.option(
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _checkgrad_eps = click.option(
     "--checkgrad-eps",
-    # Below this, round-off would hide any wrong gradient.
-    type=click.FloatRange(min=1e-9, max=1e9),
+    type=float,
+    callback=_step,
     default=1e-6,
     metavar="E",
     help="The step of the finite differences (default: 1e-6).",

@@ -25,7 +25,9 @@ def checked_rows(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> npt.NDAr
 
 
 def holds_pixels(spec: Spec, rows: npt.NDArray[Any]) -> bool:
-    """Whether these are the bytes of images, which the network reads as 0 to 1."""
+    """Whether these values run to 255, and the network is to read them as 0 to 1."""
+    if spec.pixels is not None:
+        return spec.pixels and rows.dtype.kind in "iu"
     return rows.dtype == np.uint8 and not spec.ids and (spec.is_image or rows.ndim >= 3)
 
 

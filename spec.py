@@ -16,6 +16,7 @@ class Spec:
     shape: tuple[int, ...]
     ids: bool = False
     sequence: bool = False  # the rows must come with lengths
+    pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
 
     @property
     def size(self) -> int:

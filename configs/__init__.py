@@ -17,12 +17,12 @@ def examples() -> dict[str, Path]:
 
 def locate(given: Given) -> Given | Path:
     """The file of the example with this name, unless there is a file of the user's with it."""
-    if not isinstance(given, str) or not given.isidentifier() or os.path.isfile(given):  # noqa: PTH113
+    if not isinstance(given, str) or not given.isidentifier() or os.path.isfile(given):
         return given
     known = examples()
     if given in known:
         return known[given]
-    if os.path.exists(given):  # noqa: PTH110 (Path's raises on a name that is too long)
+    if os.path.exists(given):
         return given
     nearby = [file.name for file in Path().glob(f"{given}.*")]
     hint = suggest(nearby[0], nearby) if nearby else suggest(given, known)

@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oarlock.console import reports
 from oarlock.errors import Error, RunError
-from oarlock.loading import open_any, start_engine, starting_weights
+from oarlock.files import MODEL_NAME
 from oarlock.trainer.job import Job
+from oarlock.trainer.opening import open_any
 
 if TYPE_CHECKING:
     from oarlock.data.dataset import Dataset
@@ -49,14 +51,17 @@ def train(
     job.require_trainable()
     job.require_training_data()
     from oarlock.console.progress import progress_display
+    from oarlock.loading import starting_weights
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
     from oarlock.trainer.run_folder import claim_folder
 
-    data = read_run_data(job)
+    job, data = read_run_data(job)
     kernels = _open_device(device, threads)
     if save_dir is None and resume and weights is not None:
         save_dir = Path(job.source.name).parent  # CONFIG is the run itself
+    elif save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
+        save_dir = save_dir.parent
     with claim_folder(save_dir, Path(config).stem, resume) as folder:
         run = Run(job, data, folder, resume)
         if run.is_new and init_model_path is not None:
@@ -67,8 +72,12 @@ def train(
             _check_gradients(job, data.train, kernels, checkgrad_eps, weights)
         if run.is_new:
             _log.info("%s", reports.run_start(job, data, folder.path))
-        with progress_display() as progress:
-            outcome = run.train(kernels, progress, weights or {})
+        try:
+            with progress_display() as progress:
+                outcome = run.train(kernels, progress, weights)
+        except KeyboardInterrupt:
+            _log.info("To go on from the last whole pass, add: --resume --save-dir %s", folder.path)
+            raise
     print(reports.run_outcome(outcome))
 
 
@@ -80,19 +89,20 @@ def test(
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = opened = open_any(model, overrides, models_first=True)
+    job, weights = open_any(model, overrides, models_first=True)
     if weights is None:
         raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
     job.graph.require_objective()
-    if data is None and not job.config.data.test:
-        raise Error(
-            f"{model} was trained with no data.test. Name a file: oarlock test {model} FILE"
-        )
+    stored = job.config.data.test
+    if data is None and not os.path.exists(stored):
+        problem = f"its data.test, {stored}, is not there" if stored else "it has no data.test"
+        raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
+    from oarlock.graph.engine import Engine
     from oarlock.trainer.metrics import evaluate
     from oarlock.trainer.run_data import read_for
 
-    dataset = read_for(job, data or job.config.data.test)
-    engine = start_engine(opened, _open_device(device, threads))
+    dataset = read_for(job, data or Path(stored))
+    engine = Engine(job.graph, _open_device(device, threads), job.config.training.seed, weights)
     scores = evaluate(engine, dataset, job.config.training.batch_size)
     print(json.dumps(scores) if as_json else reports.scores(scores))
 
@@ -102,11 +112,12 @@ def checkgrad(
 ) -> None:
     job, weights = open_any(config, overrides)
     job.graph.require_objective()
-    from oarlock.trainer.run_data import read_for
+    from oarlock.trainer.run_data import read_configured
 
     # A model must not need the files that it was trained on.
     path = job.config.data.train
-    dataset = read_for(job, path) if path and (weights is None or Path(path).exists()) else None
+    has_data = path and (weights is None or os.path.exists(path))
+    dataset = read_configured(job, "train") if has_data else None
     _check_gradients(job, dataset, _open_device(device, threads), checkgrad_eps, weights)
 
 
@@ -139,7 +150,7 @@ def time(
     job.require_trainable()
     from oarlock.trainer.timing import time_steps
 
-    timing = time_steps(job, _open_device(device, threads), seq_len, weights or {})
+    timing = time_steps(job, _open_device(device, threads), seq_len, weights)
     print(json.dumps(reports.timing_json(job, timing)) if as_json else reports.timing(job, timing))
 
 
@@ -147,9 +158,13 @@ def summary(config: str, overrides: Sequence[str]) -> None:
     job, weights = open_any(config, overrides)
     if job.graph.objective:
         job.graph.require_objective()
+        job.warn_of_doubts()
     parts, files = [reports.layer_table(job.graph)], job.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
-        from oarlock.trainer.run_data import sample_counts
+        from oarlock.trainer.run_data import read_configured, read_run_data
 
-        parts.append(f"Data: {reports.sample_counts(sample_counts(job))}.")
+        if files.train:
+            job, data = read_run_data(job)
+        counts = data.counts() if files.train else {"test": len(read_configured(job, "test"))}
+        parts.append(f"Data: {reports.data_line(job, counts)}.")
     print("\n".join(parts))

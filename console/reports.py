@@ -44,8 +44,10 @@ def pass_line(record: Mapping[str, float], passes: int) -> str:
     return f"{line} ({record['seconds']:.1f} s)"
 
 
-def sample_counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
+def data_line(job: Job, counts: Mapping[str, int]) -> str:
+    samples = ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
+    scaled = [repr(name) for name, spec in job.graph.data.items() if spec.pixels]
+    return f"{samples}; the pixels of {listed(scaled)} are divided by 255" if scaled else samples
 
 
 def _parameter_count(graph: Graph) -> int:
@@ -55,7 +57,7 @@ def _parameter_count(graph: Graph) -> int:
 def run_start(job: Job, data: RunData, folder: Path) -> str:
     return (
         f"Training {_parameter_count(job.graph):,} parameters into {folder}: "
-        f"{sample_counts(data.counts())}."
+        f"{data_line(job, data.counts())}."
     )
 
 

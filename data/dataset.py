@@ -15,6 +15,10 @@ Column: TypeAlias = "npt.NDArray[Any] | Ragged"
 Indexes: TypeAlias = npt.NDArray[np.intp]
 
 
+def _rows(column: Column) -> npt.NDArray[Any]:
+    return column.values if isinstance(column, Ragged) else column
+
+
 class Dataset:
     """A column for each data layer, all with the same number of samples."""
 
@@ -26,6 +30,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self._samples)
+
+    def rows(self, name: str) -> npt.NDArray[Any]:
+        """All the values of one column, whichever samples this part has."""
+        return _rows(self._columns[name])
 
     def split(self, count: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
         """The rest, and `count` samples drawn at random: files are often sorted by class."""
@@ -42,7 +50,9 @@ class Dataset:
         """Every sample once, shuffled if there is a generator."""
         order = self._samples if rng is None else rng.permutation(self._samples)
         for start in range(0, len(order), size):
-            yield {name: self._take(name, order[start : start + size]) for name in self._columns}
+            batch = {name: self._take(name, order[start : start + size]) for name in self._columns}
+            if any(len(_rows(column)) for column in batch.values()):  # sequences may all be empty
+                yield batch
 
     def _take(self, name: str, samples: Indexes) -> Column:
         column = self._columns[name]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Dataset
 from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
@@ -19,6 +20,7 @@ from oarlock.spec import Spec
 
 _log = logging.getLogger(__name__)
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_FAR_ABOVE_ONE = 16
 
 Located = dict[str, tuple[Path, Column]]  # each column with the file that it came from
 
@@ -45,7 +47,13 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
                 f"{file}: {name!r} has {len(column)} samples, but {first!r} has "
                 f"{len(found[first][1])}. Each sample needs one of each."
             )
+        if not np.array_equal(_lengths(column), _lengths(found[first][1])):
+            raise DataError(f"{file}: {name!r} and {first!r} must have the same sequence lengths.")
     return Dataset({name: column for name, (_, column) in found.items()})
+
+
+def _lengths(column: Column) -> npt.NDArray[np.int64]:
+    return column.lengths if isinstance(column, Ragged) else np.ones(len(column), np.int64)
 
 
 def _npz_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
@@ -99,9 +107,10 @@ def _check(name: str, spec: Spec, column: Column, file: Path) -> None:
             "Replace it with a number that float32 can hold, or remove the row."
         )
     if holds_pixels(spec, rows) and highest == 1:
+        doubt = "is read as pixels and divided by 255, but holds only 0 and 1"
         _log.warning(
-            "%s: %r is uint8, so it is read as pixels and divided by 255, but it holds only 0 and "
-            "1. Save it as float32 or bool to keep those values.",
-            file,
-            name,
+            "%s: %r %s. To keep those values, set `pixels: false` on it.", file, name, doubt
         )
+    elif spec.pixels and rows.dtype.kind == "f" and highest > _FAR_ABOVE_ONE:
+        doubt = f"takes floats from 0 to 1, but these reach {highest:g}"
+        _log.warning("%s: %r %s. Divide them by 255, or save them as uint8.", file, name, doubt)

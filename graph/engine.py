@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from oarlock.errors import DataError, suggest
 from oarlock.feed import Feed, checked_rows, holds_pixels
@@ -30,10 +31,12 @@ class Request(NamedTuple):
 
 
 class Engine:
-    def __init__(self, graph: Graph, kernels: Kernels, seed: int) -> None:
+    def __init__(
+        self, graph: Graph, kernels: Kernels, seed: int, weights: Mapping[str, Array] | None = None
+    ) -> None:
         self.graph, self.kernels = graph, kernels
         self.store = ParameterStore(graph.parameters, kernels)
-        self.store.initialise(seed)
+        self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
         self.turn = threading.Lock()
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
@@ -54,6 +57,11 @@ class Engine:
         plan.forward()
         self.last_plan = plan
         return plan
+
+    def set_values(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
+        with self.turn:
+            self.store.assign(arrays)
+            self.last_plan = None  # a backward pass would mix the old values with the new
 
     def _targets(self, request: Request) -> list[str]:
         return [*request.fetch, *(self.graph.objective if request.objective else ())]

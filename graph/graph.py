@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterable
 
@@ -28,7 +29,7 @@ class Graph:
             problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
             raise self.source.error(("model", "type"), problem)
         self._nodes = self._build(wire(self.config, self.source))
-        self.data = {node.name: node.spec for node in self.nodes() if node.is_data}
+        self.data = self._data_specs()
         self.parameters = collect_parameters(self.nodes(), self.config, self.source)
         self._checked_names("input_layer_names", self.data, "a data layer")
         read = {name for node in self.nodes() for name in node.inputs}
@@ -53,7 +54,7 @@ class Graph:
         return [node for node in self._nodes.values() if node.name in needed]
 
     def data_for(self, names: Iterable[str]) -> dict[str, Spec]:
-        return {node.name: node.spec for node in self.needed_for(names) if node.is_data}
+        return {n.name: self.data[n.name] for n in self.needed_for(names) if n.is_data}
 
     def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
         return layer_error(self.source, self.config, node.index, LayerError(message, *field))
@@ -69,6 +70,12 @@ class Graph:
         for node in self.needed_for(self.objective):
             if isinstance(node.layer, CrossEntropy):
                 scores = self._nodes[node.inputs[0]]
+                if scores.spec.size == 1:
+                    problem = (
+                        f"{node.name!r} needs a probability for each class. For two classes, set "
+                        "`size: 2` and `active_type: softmax`."
+                    )
+                    raise self.error(scores, problem, "size")
                 if scores.layer.parameters and scores.activation in _CAN_BE_NEGATIVE:
                     problem = (
                         f"{node.name!r} reads its output as probabilities, but it can be "
@@ -99,6 +106,15 @@ class Graph:
             if layers[index].inputs:
                 build(name)
         return {name: build(name) for name in indexes}
+
+    def _data_specs(self) -> dict[str, Spec]:
+        """What each data layer is fed. A flat one that is read as an image is fed as that image."""
+        specs = {node.name: node.spec for node in self.nodes() if node.is_data}
+        for node in self.nodes():
+            for name, read in zip(node.inputs, node.layer.reads, strict=True):
+                if name in specs and len(specs[name].shape) == 1 and read.is_image:
+                    specs[name] = dataclasses.replace(specs[name], shape=read.shape)
+        return specs
 
     def _checked_names(self, key: str, known: Iterable[str], what: str) -> list[str]:
         names = list(getattr(self.config, key))

@@ -15,6 +15,15 @@ from oarlock.kernels.interface import Array
 from oarlock.ragged import Ragged
 
 
+class _UnknownParameterError(Error, KeyError):
+    __str__ = Error.__str__  # KeyError's would put the message in quotes
+
+
+class _ByName(dict[str, Parameter]):
+    def __missing__(self, name: str) -> Parameter:
+        raise _UnknownParameterError(f"there is no parameter {name!r}. {suggest(str(name), self)}")
+
+
 class Network:
     """A model with its weights. `oarlock.load` makes one, and a Trainer has one."""
 
@@ -26,7 +35,10 @@ class Network:
         self._unfed: list[str] = []
         store = engine.store
         self._parameters = MappingProxyType(
-            {name: Parameter(name, store.values[name], store.grads[name]) for name in store.values}
+            _ByName(
+                (name, Parameter(name, store.values[name], store.grads[name], engine.set_values))
+                for name in store.values
+            )
         )
 
     @property
@@ -56,7 +68,9 @@ class Network:
             if not self._graph.objective:
                 self._graph.require_objective()
             if plan is None or plan is not self._engine.last_plan:
-                raise Error("backward() must follow forward(feed, train=True).")
+                raise Error(
+                    "backward() must follow forward(feed, train=True), on the same weights."
+                )
             if self._unfed:
                 raise Error(f"backward() needs the cost. Feed {listed(self._unfed)} to forward().")
             plan.backward(mean=False)

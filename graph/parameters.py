@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.errors import DataError
+from oarlock.errors import DataError, listed
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.interface import Array, Kernels
 
@@ -19,8 +19,14 @@ _ALIGNMENT = 16  # values; each parameter starts on a cache line
 class Parameter:
     """One named array of weights, in the public order of its layer."""
 
-    def __init__(self, name: str, value: Array, grad: Array) -> None:
-        self._name, self._value, self._grad = name, value, grad
+    def __init__(
+        self,
+        name: str,
+        value: Array,
+        grad: Array,
+        assign: Callable[[Mapping[str, npt.ArrayLike]], None],
+    ) -> None:
+        self._name, self._value, self._grad, self._assign = name, value, grad, assign
 
     @property
     def name(self) -> str:
@@ -42,7 +48,7 @@ class Parameter:
 
     def set_value(self, value: npt.ArrayLike) -> None:
         """Takes an array of the parameter's shape, or a flat one."""
-        self._value[...] = fitted(self._name, self.shape, value)
+        self._assign({self._name: value})
 
     def __repr__(self) -> str:
         return f"Parameter({self._name!r}, shape={self.shape})"
@@ -71,6 +77,23 @@ def fitted(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
     return array.reshape(shape)
 
 
+def all_fitted(
+    arrays: Mapping[str, Array], settings: Mapping[str, ParameterSettings], place: str
+) -> dict[str, Array]:
+    """A value for every parameter, from the arrays that were found at `place`."""
+    if missing := [repr(name) for name in settings if name not in arrays]:
+        raise DataError(
+            f"{place}: it has no values for {listed(missing)}. Parameters are matched by name; "
+            "`oarlock summary` lists the model's."
+        )
+    try:
+        return {
+            name: fitted(name, each.spec.shape, arrays[name]) for name, each in settings.items()
+        }
+    except DataError as error:
+        raise DataError(f"{place}: {error}") from None
+
+
 class ParameterStore:
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
         self.settings = settings
@@ -89,11 +112,13 @@ class ParameterStore:
             for name, each in self.settings.items()
         }
 
-    def initialise(self, seed: int) -> None:
-        for name, each in self.settings.items():
+    def initialise(self, seed: int, given: Mapping[str, Array]) -> None:
+        """Draws the parameters that are not given."""
+        self.assign(given)
+        for name in self.settings.keys() - given.keys():
             # A stream for each name, so that adding a layer leaves the others' values alone.
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
-            self.values[name][...] = _initial_value(each, rng)
+            self.values[name][...] = _initial_value(self.settings[name], rng)
 
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import graphlib
 import heapq
-import itertools
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.layers.base import LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
+from oarlock.proto.names import layer_names
 from oarlock.proto.source import Source
 
 
@@ -23,13 +23,13 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
     """Writes every name and input into `model`, and returns the layers' order, by index."""
     if not model.layers:
         raise source.error(("model",), "the model has no layers. List them under model.layers.")
-    taken = {layer.name for layer in model.layers}
+    names = layer_names(model.layers)
     indexes: dict[str, int] = {}
     index = 0
     try:
         for index, layer in enumerate(model.layers):
-            kind = layer_type(layer.type).type_names[0]
-            layer.name = layer.name or _unused_name(kind, taken)
+            layer_type(layer.type)  # first, so that no layer is named after a misspelt type
+            layer.name = names[index]
             if ":" in layer.name:
                 raise LayerError("a name cannot have a colon in it. Rename the layer.", "name")
             if (first := indexes.setdefault(layer.name, index)) != index:
@@ -42,12 +42,6 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
     except LayerError as error:
         raise layer_error(source, model, index, error) from None
     return _order(model, indexes, source)
-
-
-def _unused_name(kind: str, taken: set[str]) -> str:
-    name = next(name for n in itertools.count(1) if (name := f"{kind}{n}") not in taken)
-    taken.add(name)
-    return name
 
 
 def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) -> None:

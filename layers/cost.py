@@ -25,6 +25,11 @@ class Cost(Layer):
     metric: ClassVar[str]  # what is reported beside this cost
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        if inputs[0].spec.ids:
+            problem = (
+                f"{inputs[0].name!r} holds ids. List the prediction first, and then the label."
+            )
+            raise LayerError(problem, "inputs")
         require_numbers(inputs, 0, *range(2, len(inputs)))
         self._weighted = len(inputs) == 3
         if self._weighted and inputs[2].spec.size != 1:
@@ -108,7 +113,7 @@ class CrossEntropy(Cost):
         if target.spec.size != prediction.spec.size:
             raise LayerError(
                 f"{prediction.name!r} predicts {prediction.spec.size} classes, but "
-                f"{target.name!r} has {target.spec.size}. Give both the same size.",
+                f"{target.name!r} has {target.spec.size}. Set both sizes to the number of classes.",
                 "inputs",
             )
         return prediction.spec.flat, target.spec
@@ -150,11 +155,11 @@ class SquareError(Cost):
     def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
         require_numbers([prediction, target])
         a, b = prediction.spec, target.spec
-        if a.size != b.size or (a.is_image and b.is_image and a.shape != b.shape):
-            raise LayerError(
-                f"{prediction.name!r} is {a}, but {target.name!r} is {b}. Make them the same.",
-                "inputs",
-            )
+        are_images = a.is_image and b.is_image
+        if a.size != b.size or (are_images and a.shape != b.shape):
+            hint = "; an exconvt's img_size picks its output size" if are_images else ""
+            problem = f"{prediction.name!r} is {a}, but {target.name!r} is {b}."
+            raise LayerError(f"{problem} Make them the same{hint}.", "inputs")
         return a, a
 
     def _unweighted(self, call: Call, cost: Array) -> None:

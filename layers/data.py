@@ -19,7 +19,7 @@ class Data(Layer):
     """
 
     type_names = ("data",)
-    fields = ("shape", "size", "height", "width", "ids", "sequence")
+    fields = ("shape", "size", "height", "width", "ids", "sequence", "pixels")
     input_counts = (0, 0)
     example = "{name: image, type: data, shape: [1, 28, 28]}"
 
@@ -34,7 +34,8 @@ class Data(Layer):
             raise LayerError(
                 "it holds ids. Give `size`, the number of classes, not a shape.", "shape"
             )
-        self.reads, self.output = (), Spec(shape, ids, config.sequence)
+        pixels = config.pixels if config.HasField("pixels") and not ids else None
+        self.reads, self.output = (), Spec(shape, ids, config.sequence, pixels)
 
     def forward(self, call: Call) -> None:
         """The network copies the feed in."""

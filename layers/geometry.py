@@ -59,7 +59,7 @@ class Conf:
         if spec.is_image:
             channels, height, width = spec.shape
             self.check("channels", channels, f"{name!r} has {channels}")
-            self.check_pair(keys, (height, width), f"the output of {name!r}")
+            self.check_pair(keys, (height, width), f"in this layer that is the input, and {name!r}")
             return channels, height, width
         channels, (height, width) = self._message.channels, self.given(keys)
         if channels and not width:
@@ -94,8 +94,8 @@ class Conf:
         )
         if min(height, width) < 1:
             axis = 1 if width < 1 else 0
-            key = keys[axis] if self.given(keys)[axis] else keys[1]
-            room = padded[axis] if self.given(keys)[0] else min(padded)
+            both = not self.given(keys)[0] and width < 1  # one field sizes them, and it is at fault
+            key, room = keys[axis], min(padded) if both else padded[axis]
             largest = (room - 1) // window.dilation[axis] + 1
             kind = "filter" if self._name == "conv_conf" else "window"
             if window.dilation != (1, 1):

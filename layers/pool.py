@@ -39,7 +39,9 @@ class Pool(Layer):
         message = config.inputs[0].pool_conf
         conf, kind = Conf(message, 0, inputs[0]), message.pool_type
         if kind not in _MAXIMUM + _AVERAGE:
-            hint = suggest(kind, ("max", "avg"))
+            hint = suggest(kind, ("max", "avg")) + " Add `global_pooling: true`." * (
+                "global" in kind
+            )
             raise conf.error("pool_type", f"unknown pool_type {kind!r}. {hint}")
         channels, height, width = conf.image(IMG_SIZE)
         image = height, width

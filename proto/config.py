@@ -45,6 +45,6 @@ def open_config(given: ConfigLike, overrides: Sequence[str] = ()) -> Config:
 def _anchor_paths(message: TrainerConfig, folder: Path) -> None:
     for key in ("train", "test"):
         if written := getattr(message.data, key):
-            path = folder / os.path.expanduser(written)  # noqa: PTH111 (Path's raises on ~nobody)
+            path = folder / os.path.expanduser(written)
             # Only the folder is resolved: a linked IDX file finds its labels by its own name.
             setattr(message.data, key, str(path.parent.resolve() / path.name))

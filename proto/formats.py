@@ -22,6 +22,7 @@ _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _BINARY = (".bin", ".pb", ".binpb")
 _MODEL_START = b"\x0a\x02nn"  # field 1, the type
 _TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e")  # fields 1000 to 1003
+_DATA_STARTS = (b"PK\3\4", b"\x1f\x8b", b"\0\0\x08")  # NPZ, gzip and IDX
 # Protobuf text opens its first message without a colon, which YAML cannot.
 _TEXT_START = re.compile(r"""(?:\s|#.*\n|\w+\s*:\s*["'][^"'\n]*["'])*\w+\s*[{<]""")
 _LARGEST = 16 << 20
@@ -56,6 +57,8 @@ def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
         raise ConfigError(f"{path}: not a config: it is larger than {_LARGEST >> 20} MB.")
     if suffix == ".py":
         raise ConfigError(f"{path}: a config is never run as code. Give YAML or protobuf.")
+    if content.startswith(_DATA_STARTS):
+        raise ConfigError(f"{path}: this looks like data. Name the config or the model first.")
     if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
         return _parse_binary(content, source), source
     text = _decoded(content)

@@ -10,6 +10,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.proto import yaml_format
+from oarlock.proto.names import layer_names
 from oarlock.proto.schema import find_field, is_repeated, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
@@ -36,7 +37,7 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
             raise ConfigError(f"{option}: {name} has no keys inside it. Set it as a whole.")
         message = getattr(message, field.name)
         if is_repeated(field):
-            path += (_position(message, parts, option),)
+            path += (_position(_names(field.name, message), parts, option),)
             message = message[path[-1]]
 
     def at(_: int | None) -> str:
@@ -51,9 +52,12 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
     source.options[path] = option
 
 
-def _position(entries: Any, parts: list[str], option: str) -> int:
+def _names(key: str, entries: Any) -> list[str]:
+    return layer_names(entries) if key == "layers" else [getattr(e, "name", "") for e in entries]
+
+
+def _position(names: list[str], parts: list[str], option: str) -> int:
     """Takes the name or position of an entry off the front of `parts`."""
-    names = [getattr(entry, "name", "") for entry in entries]
     for length in range(1, len(parts)):  # the name of a parameter has a dot in it
         name = ".".join(parts[:length])
         if name and name in names:

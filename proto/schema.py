@@ -10,7 +10,7 @@ from typing import Any
 
 from oarlock.errors import suggest
 from oarlock.proto.model_config_pb2 import ModelConfig
-from oarlock.proto.trainer_config_pb2 import TrainerConfig
+from oarlock.proto.trainer_config_pb2 import OptimizerConfig, TrainerConfig
 
 # What other tools call our fields. They are suggested, never accepted.
 _OTHER_NAMES = {
@@ -22,7 +22,10 @@ _OTHER_NAMES = {
     "num_output": ("size",),
     "out_channels": ("num_filters",),
     "pad": ("padding",),
+    "size": ("size_x", "filter_size"),
+    "train": ("training",),
     "units": ("size",),
+    "weight_decay": ("decay_rate",),
 }
 
 
@@ -55,7 +58,11 @@ def unknown_key(descriptor: Any, key: str) -> str:
             f"{problem} This looks like a PaddlePaddle v1 TrainerConfig, which this version "
             "cannot read. Put what model_config holds in a file of its own."
         )
-    for name in _OTHER_NAMES.get(key, ()):
+    if ":" in key:
+        return f"{problem} Put a space after the colon."
+    if key == "weight_decay" and descriptor is OptimizerConfig.DESCRIPTOR:
+        return f"{problem} Set decay_rate for each entry of model.parameters."
+    for name in _OTHER_NAMES.get(key, (key.removesuffix("_x"),)):
         if name in descriptor.fields_by_name:
             return f"{problem} Did you mean {name!r}?"
     known = list(field_docs(descriptor)) or list(descriptor.fields_by_name)

@@ -164,6 +164,8 @@ class Reader:
             and f"{field.name}_y" in field.containing_type.fields_by_name
         ):
             wanted = f"one number, for the width; the height goes in {field.name}_y"
+        elif node.value == "same":
+            wanted = "a number: (filter_size - 1) / 2 keeps the size"
         raise self._error(node, f"{field.name} is {_described(node)}. It takes {wanted}.")
 
 

@@ -59,7 +59,7 @@ def check_gradients(
     step: float = DEFAULT_STEP,
     initial: Mapping[str, Array] | None = None,
 ) -> Report:
-    check = _Check(graph, feed, fast_kernels, seed, step, initial or {})
+    check = _Check(graph, feed, fast_kernels, seed, step, initial)
     parameters = _first_to_pass(check.parameters)
     operations = _first_to_pass(check.operations)
     layers: dict[str, list[Finding]] = {}
@@ -89,13 +89,12 @@ class _Check:
         fast_kernels: Kernels,
         seed: int,
         step: float,
-        initial: Mapping[str, Array],
+        initial: Mapping[str, Array] | None,
     ) -> None:
         self._feed, self._step, self._rng = feed, step, np.random.default_rng(seed)
-        self._exact = Engine(graph, ReferenceKernels(np.float64), seed)
+        self._exact = Engine(graph, ReferenceKernels(np.float64), seed, initial)
         self._fast = Engine(graph, fast_kernels, seed)
         self._plain = Engine(graph, ReferenceKernels(np.float32), seed)
-        self._exact.store.assign(initial)
         self._start = {name: value.copy() for name, value in self._exact.store.values.items()}
 
     def _jittered(self, array: Array) -> Array:

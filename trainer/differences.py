@@ -13,7 +13,7 @@ from oarlock.kernels.interface import Array
 TOLERANCE = 1e-6
 FAST_TOLERANCE = 1e-4
 _RANDOM_DIRECTIONS = 3
-_SMALLER_STEPS = (1, 0.1, 0.01)
+_SMALLEST_RETRY = 1e-8  # below this, round-off would hide a wrong gradient
 _ROUND_OFF = 16 * float(np.finfo(np.float64).eps)  # of a cost, as a share of its terms' sizes
 _FAST_ROUND_OFF = 1e-6  # of a float32 gradient, as a share of all the gradients' norm
 _PLAIN_ERRORS = 8  # how many times the error of plain float32 arithmetic is still round-off
@@ -68,11 +68,11 @@ def difference_error(
     worst = 0.0
     for direction in directions:
         if length := norm(direction):
-            errors = []
-            for factor in _SMALLER_STEPS:  # a smaller step may stay clear of a kink
-                errors.append(error(direction / length, step * factor))
-                if errors[-1] <= TOLERANCE:
-                    break
+            errors, smaller = [error(direction / length, step)], step / 10
+            # A smaller step may stay clear of a kink.
+            while errors[-1] > TOLERANCE and smaller > _SMALLEST_RETRY / 2:
+                errors.append(error(direction / length, smaller))
+                smaller /= 10
             worst = max(worst, min(errors))
     value[...] = start
     return worst

@@ -11,6 +11,7 @@ from oarlock.graph.graph import Graph
 from oarlock.proto import ParameterConfig, TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
+from oarlock.trainer.advice import doubts
 from oarlock.trainer.schedules import SCHEDULES
 
 _log = logging.getLogger(__name__)
@@ -46,16 +47,24 @@ class Job(NamedTuple):
 
     def require_trainable(self) -> None:
         self.graph.require_objective()
-        optimizer, entries = self.config.optimizer, self.config.model.parameters
-        has_momentum = optimizer.momentum or any(entry.momentum for entry in entries)
-        if has_momentum and optimizer.learning_method == "adam":
-            _log.warning("%s: adam makes no use of momentum.", self.source.name)
-        for index, entry in enumerate(entries):
+        graph = self.graph
+        used = [
+            spec for node in graph.needed_for(graph.objective) for spec in node.layer.parameters
+        ]
+        if all(graph.parameters[spec.name].config.is_static for spec in used):
+            problem = "there is nothing to train: no cost depends on a parameter that can change."
+            raise self.source.error(("model",), problem)
+        for index, entry in enumerate(self.config.model.parameters):
             if key := _unsupported(entry):
                 raise self.source.error(
                     ("model", "parameters", index, key),
                     f"parameter {entry.name!r}: this version cannot train with {key}. Remove it.",
                 )
+        self.warn_of_doubts()
+
+    def warn_of_doubts(self) -> None:
+        for doubt in doubts(self.config, self.graph):
+            _log.warning("%s", doubt)
 
 
 def prepare(config: Config) -> Job:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from oarlock.errors import RunError
 from oarlock.feed import Feed
 from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.job import Job
 from oarlock.trainer.optimizer import Optimizer
 from oarlock.trainer.schedules import SCHEDULES
@@ -18,9 +19,14 @@ DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."
 
 
 class Learner:
-    def __init__(self, job: Job, kernels: Kernels, total_steps: int | None = None) -> None:
-        job.require_trainable()
-        self.engine = Engine(job.graph, kernels, job.config.training.seed)
+    def __init__(
+        self,
+        job: Job,
+        kernels: Kernels,
+        weights: Mapping[str, Array] | None,
+        total_steps: int | None = None,
+    ) -> None:
+        self.engine = Engine(job.graph, kernels, job.config.training.seed, weights)
         self.optimizer = Optimizer(job.config.optimizer, self.engine)
         self.steps = 0
         self._total_steps = total_steps or math.inf

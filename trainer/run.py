@@ -15,6 +15,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.learner import DIVERGENCE_FIX, Learner
+from oarlock.trainer.memory import require_memory
 from oarlock.trainer.metrics import Scores, evaluate
 from oarlock.trainer.model_file import ModelFile, read_model
 from oarlock.trainer.run_data import RunData, generator
@@ -46,6 +47,7 @@ class Run:
     def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
         self._job, self._data, self._folder = job, data, folder
         self._training = job.config.training
+        require_memory(job, min(self._training.batch_size, len(data.train)))
         self._batches = data.train.batch_count(self._training.batch_size)
         self._fingerprint = data.train.fingerprint()
         self._history: list[PassRecord] = []
@@ -60,14 +62,14 @@ class Run:
     def is_new(self) -> bool:
         return not self._history
 
-    def train(self, kernels: Kernels, progress: Progress, initial: Mapping[str, Array]) -> Outcome:
+    def train(
+        self, kernels: Kernels, progress: Progress, initial: Mapping[str, Array] | None
+    ) -> Outcome:
         passes = self._training.num_passes
         if len(self._history) < passes:
             self._folder.start(self._job.config)
-        learner = Learner(self._job, kernels, self._batches * passes)
-        if self._checkpoint is None:
-            learner.engine.store.assign(initial)
-        else:
+        learner = Learner(self._job, kernels, initial, self._batches * passes)
+        if self._checkpoint is not None:
             self._restore(learner, self._checkpoint)
         for number in range(len(self._history) + 1, passes + 1):
             self._history.append(self._one_pass(learner, number, progress))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import statistics
 import time
@@ -12,10 +13,10 @@ import numpy as np
 
 from oarlock.graph.plan import Section
 from oarlock.kernels.interface import Array, Kernels, Program, Step
-from oarlock.proto import TrainerConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.made_up import made_up_batch
+from oarlock.trainer.memory import require_memory
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
@@ -36,15 +37,17 @@ class Timing(NamedTuple):
 
 
 def time_steps(
-    job: Job, kernels: Kernels, seq_len: tuple[int, int], weights: Mapping[str, Array]
+    job: Job, kernels: Kernels, seq_len: tuple[int, int], weights: Mapping[str, Array] | None
 ) -> Timing:
     """Every figure is a median."""
+    has_sequences = any(spec.sequence for spec in job.graph.data.values())
+    require_memory(
+        job, job.config.training.batch_size * (sum(seq_len) // 2 if has_sequences else 1)
+    )
     # A rate of 0 takes the same time, and cannot diverge on made-up data.
-    frozen = TrainerConfig()
-    frozen.CopyFrom(job.config)
+    frozen = copy.deepcopy(job.config)
     frozen.optimizer.learning_rate = 0
-    learner = Learner(job._replace(config=frozen), kernels)
-    learner.engine.store.assign(weights)
+    learner = Learner(job._replace(config=frozen), kernels, weights)
     rng, size = np.random.default_rng(job.config.training.seed), job.config.training.batch_size
     batches = itertools.cycle(
         [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from oarlock.configs import locate
 from oarlock.errors import Error
 from oarlock.feed import Feed
 from oarlock.graph.network import Network
 from oarlock.kernels.devices import open_device
-from oarlock.proto.config import ConfigLike, open_config
-from oarlock.trainer.job import prepare
+from oarlock.proto.config import ConfigLike
 from oarlock.trainer.learner import Learner
+from oarlock.trainer.opening import open_any
 
 
 class Trainer:
-    """Trains the model of a config on batches that you feed. It reads no data and writes nothing.
+    """Trains a config, or a saved model, on batches that you feed.
 
-    A schedule runs over `total_steps`. Without that, the learning rate stays where it starts.
+    It reads no data and writes nothing. A schedule runs over `total_steps`; without that, the
+    learning rate stays where it starts.
     """
 
     def __init__(
@@ -28,8 +28,9 @@ class Trainer:
     ) -> None:
         if total_steps is not None and total_steps < 1:
             raise Error(f"total_steps is {total_steps}. It must be 1 or more.")
-        job = prepare(open_config(locate(config)))
-        self._learner = Learner(job, open_device(device, threads), total_steps)
+        job, weights = open_any(config)
+        job.require_trainable()
+        self._learner = Learner(job, open_device(device, threads), weights, total_steps)
         self._network = Network(self._learner.engine)
 
     @property

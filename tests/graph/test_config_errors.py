@@ -10,6 +10,13 @@ from oarlock.proto import write_message
 
 # What to replace in CLASSIFIER and with what; then the line, and a pattern for the rest.
 MISTAKES = [
+    ("filter_size: 3", "filter_size: 8", 4, "layer 'conv': a 8x8 filter .* filter_size to 6"),
+    ("size_x: 2", "size: 2", 5, "layer 'pool': .* mean 'size_x'"),
+    ("size_x: 2", "size_x: 2, stride_x: 2", 5, "layer 'pool': .* mean 'stride'"),
+    ("filter_size: 3", "filter_size: 3, padding: same", 4, "layer 'conv': .* keeps the size"),
+    ("batch_size: 16", "batch_size:16", 11, "unknown key .* a space after the colon"),
+    ("type: fc, size: 3", "type: fc, size: 3, inputs: label", 6, "layer 'out': it reads numbers"),
+    ("train.npz", "gone.npz", 9, ".*gone.npz: there is no such file"),
     ("num_filters", "num_filtres", 4, "layer 'conv': unknown key .* mean 'num_filters'"),
     ("active_type: relu", "activation: relu", 4, "layer 'conv': .* mean 'active_type'"),
     ("active_type: relu", "filter_size: 3", 4, "layer 'conv': .* belongs inside 'conv_conf'"),
@@ -29,7 +36,7 @@ MISTAKES = [
         "filter_size: 3",
         "filter_size: 7",
         4,
-        "layer 'conv': a 7x7 filter .* 6x7 .* filter_size to 6",
+        "layer 'conv': a 7x7 filter .* 6x7 .* filter_size_y to 6",
     ),
     ("filter_size: 3", "filter_size: 3, dilation: 3", 4, "layer 'conv': .* dilated to 7x7.* to 2"),
     ("size_x: 2", "size_x: 5", 5, "layer 'pool': a 5x5 window .* 4x5 output of 'conv'"),
@@ -53,7 +60,12 @@ MISTAKES = [
     ("fc, size: 3", "fc, size: 4", 8, "layer 'cost': 'out' predicts 4 classes, but 'label' has 3"),
     ("fc, size: 3", "fc, size: 3, num_filters: 2", 6, "layer 'out': fc has no use for num_filters"),
     (", active_type: softmax", "", 6, "layer 'out': .* Set `active_type: softmax`"),
-    ("[out, label]", "[label, out]", 8, "layer 'cost': it reads numbers, but .* 'label' holds ids"),
+    (
+        "[out, label]",
+        "[label, out]",
+        8,
+        "layer 'cost': 'label' holds ids. List the prediction first",
+    ),
     (", inputs: [out, label]", "", 8, "layer 'cost': cross_entropy takes 2 to 3 inputs, not 0"),
     ("[out, label]", "[out, label, x]", 8, "layer 'cost': .* 'x' must have size 1"),
     ("\ndata:", "\n  parameters: [{name: _out.w1}]\ndata:", 9, "parameter .* mean '_out.w0'"),
@@ -81,7 +93,7 @@ def test_mistake(old, new, line, rest):
     status, out, err = run("train", "net.yaml")
     assert re.match(f"error: net.yaml:{line}: {rest}", err), err
     assert (status, out, err.count("\n")) == (2, "", 1)
-    assert len(err) < 250
+    assert len(err.replace(str(Path.cwd()), "")) < 250
     assert not Path("runs").exists()
 
 

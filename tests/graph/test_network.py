@@ -98,6 +98,10 @@ def test_backward_says_what_it_lacks(net):
     net.forward(feed)
     with pytest.raises(oarlock.Error, match="must follow forward"):
         net.backward()
+    net.forward(feed, train=True)
+    net.parameters["_out.wbias"].set_value([1, 2, 3])
+    with pytest.raises(oarlock.Error, match="on the same weights"):
+        net.backward()
     net.forward({"x": feed["x"]}, ["out"], train=True)
     with pytest.raises(oarlock.Error, match="Feed label"):
         net.backward()
@@ -136,6 +140,8 @@ def test_other_mistakes_in_a_call(net):
         net.forward({})
     with pytest.raises(oarlock.Error, match="a feed maps data layers"):
         net.forward(np.ones((2, 84)))
+    with pytest.raises(oarlock.Error, match=r"Did you mean '_out\.w0'"):
+        net.parameters["out.w0"]
     with pytest.raises(oarlock.Error, match="Transpose it"):
         net.parameters["_out.w0"].set_value(np.ones((3, 16)))
 
@@ -200,3 +206,11 @@ def test_the_default_fetch_finds_the_prediction_on_either_side_of_a_cost():
         *TWO_COSTS[:2], "name: t, type: data, size: 2", "type: square_error, inputs: [t, y]"
     )
     assert list(net.forward({"x": [[1, 2]]})) == ["y"]
+
+
+def test_a_flat_layer_that_is_read_as_an_image_is_fed_as_one():
+    net = network(
+        "name: x, type: data, size: 48", "type: pool, pool_conf: {channels: 3, size_x: 2}"
+    )
+    with pytest.raises(oarlock.DataError, match="channels first"):
+        net.forward({"x": np.ones((2, 4, 4, 3))})

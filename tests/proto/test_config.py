@@ -55,3 +55,9 @@ def test_a_bad_override_is_named(setting, message):
     with pytest.raises(oarlock.ConfigError, match=message) as caught:
         prepare(open_config(parse(CLASSIFIER), [setting]))
     assert f"--set {setting}" in str(caught.value)
+
+
+def test_an_override_can_use_a_default_name():
+    model = parse("layers: [{type: data, size: 2}, {type: fc, size: 3}, {type: fc, size: 4}]")
+    layers = open_config(model, ["model.layers.fc2.size=9"]).message.model.layers
+    assert [layer.size for layer in layers] == [2, 3, 9]

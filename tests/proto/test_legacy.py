@@ -65,4 +65,4 @@ def test_a_target_is_compared_as_a_flat_row():
     conv = "name: y, type: exconv, num_filters: 4, conv_conf: {filter_size: 4}"
     target = "name: t, type: data, size: 16, height: 4, width: 4"
     job = legacy(IMAGE, conv, target, "type: square_error, inputs: [y, t]")
-    assert job.graph.data["t"].shape == (16,)
+    assert job.graph.get_node("t").spec.shape == (16,)

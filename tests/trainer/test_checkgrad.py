@@ -67,7 +67,7 @@ def test_no_false_alarms_from_kinks_with_made_up_data():
 
 @pytest.mark.parametrize("example", ["lenet", "autoencoder"])
 def test_no_false_alarms_on_black_backgrounds(example):
-    status, out, _ = run("checkgrad", example, "--checkgrad_eps=1e-5")
+    status, out, _ = run("checkgrad", example, "--checkgrad_eps=1e-3")
     assert (status, "_out.wbias" in out) == (0, True)
 
 

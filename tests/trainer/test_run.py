@@ -207,3 +207,48 @@ def test_a_run_of_format_version_1_still_predicts_and_resumes():
     result = run("train", "run/config.yaml", "--save-dir=run", "--resume", "--num-passes=3", data)
     assert "after pass 2 of 3" in result.err
     assert history()[-1]["cost"] == pytest.approx(float(expected["third_cost"]), rel=1e-4)
+
+
+@pytest.mark.parametrize("trained_on", [(np.uint8, (-1, 2, 6, 7)), (np.int64, (-1, 84))])
+def test_a_model_reads_whole_numbers_as_it_did_in_training(trained_on):
+    data = classifier_data(50)
+
+    def save(name, dtype, shape):
+        np.savez(name, x=(data["x"] * 120).astype(dtype).reshape(shape), label=data["label"])
+        return name
+
+    save("train.npz", *trained_on)
+    Path("net.yaml").write_text(
+        "layers: [{name: x, type: data, size: 84}, {type: fc, size: 3, active_type: softmax},\n"
+        "  {name: label, type: data}, {type: cross_entropy, inputs: [fc1, label]}]"
+    )
+    said = train("--set=data.train=train.npz").err
+    assert ("divided by 255" in said) == (trained_on[0] is np.uint8)
+    expected = scores("run", "train.npz")
+    for dtype, shape in ((np.uint8, (-1, 84)), (np.uint8, (-1, 2, 6, 7)), (np.int32, (-1, 12, 7))):
+        assert scores("run", save("other.npz", dtype, shape)) == expected
+    warned = "Divide them by 255" in run("test", "run", save("other.npz", float, (-1, 84))).err
+    assert warned == (trained_on[0] is np.uint8)
+
+
+def test_a_model_whose_test_data_is_gone_says_how_to_name_other_data():
+    train()
+    Path("test.npz").unlink()
+    assert "is not there. Name the data: oarlock test run FILE" in run("test", "run").err
+
+
+def test_a_trainer_goes_on_from_a_saved_model():
+    train()
+    np.testing.assert_equal(
+        oarlock.Trainer("run").network.parameters["_out.w0"].value, weights("run")["_out.w0"]
+    )
+    assert "already finished" in train("--resume", folder="run/model.safetensors").err
+
+
+def test_sequences_train_even_if_a_whole_batch_is_empty():
+    lengths = {"x.lengths": [0, 0, 15, 5], "label.lengths": [0, 0, 15, 5]}
+    np.savez("train.npz", **classifier_data(20), **lengths)
+    options = "--set=data={train: train.npz}", "--set=training.batch_size=1"
+    train(*options)
+    np.savez("train.npz", **classifier_data(20), **lengths | {"x.lengths": [0, 0, 5, 15]})
+    assert "same sequence lengths" in train(*options, folder="other", status=2).err

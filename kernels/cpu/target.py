@@ -17,12 +17,12 @@ IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 # Lanes -> ({vectors across a tile: its rows}, depth block). A tile of sums and one row of the
 # right-hand matrix fill the vector registers: 16 of them with AVX2, 32 with NEON and AVX-512.
-# Each row also takes a general register, which caps the rows at 8. A depth block of the widest
+# Each row also takes a general register, which caps the rows at 9. A depth block of the widest
 # panel fits the L1 cache.
 _SIZES = {
-    4: ({4: 6, 2: 8, 1: 8}, 320),
-    8: ({2: 6, 1: 8}, 320),
-    16: ({4: 6, 2: 8, 1: 8}, 128),
+    4: ({4: 6, 2: 8, 1: 9}, 320),
+    8: ({2: 6, 1: 9}, 320),
+    16: ({4: 6, 2: 8, 1: 9}, 128),
 }
 
 
@@ -40,7 +40,7 @@ def _chosen_lanes() -> int:
 LANES = _chosen_lanes()
 TILE_ROWS, DEPTH_BLOCK = _SIZES[LANES]
 WIDEST_TILE = max(TILE_ROWS)
-ROW_BLOCK = 192  # a multiple of every tile's rows; this many rows of A stay in the L2 cache
+ROW_BLOCK = 216  # a multiple of every tile's rows; this many rows of A stay in the L2 cache
 COLUMN_BLOCK = 64  # columns of B that a matrix product packs at a time
 
 

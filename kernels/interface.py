@@ -46,6 +46,15 @@ class Window(NamedTuple):
         return (windows - 1) * self.stride[axis] + (self.size[axis] - 1) * self.dilation[axis] + 1
 
 
+class Cell(NamedTuple):
+    """The direction and the activations of a recurrence."""
+
+    reversed: bool
+    candidate: str
+    gate: str = "sigmoid"
+    state: str = "tanh"
+
+
 class ConvKernels(Protocol):
     """x: [N, H, W, C]   w: [F, C / groups, fh, fw]   y: [N, OH, OW, F]. Outside x are zeros."""
 
@@ -99,6 +108,148 @@ class MatrixKernels(Protocol):
 
     def transpose(self, x: Array, y: Array) -> None:
         """x: [N, A, B]   y: [N, B, A]."""
+
+    def copy_columns(self, x: Array, y: Array, x_start: int, y_start: int, count: int) -> None:
+        """Copies some columns of one matrix to another, and leaves y's others as they are."""
+
+
+class RowKernels(Protocol):
+    """Arrays are [rows, size]."""
+
+    def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+        """y = 0, then y[targets[j]] += weights[j] * x[sources[j]]. The tables are read at once.
+
+        Swapping the two tables gives the gradient.
+        """
+
+    def look_up(self, table: Array, ids: Array, y: Array) -> None: ...
+
+    def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
+        """Touches only the rows in `ids`, and those that `used` marks as not zero.
+
+        `used` has an int32 for each row of the table, and is left marking the rows in `ids`.
+        """
+
+    def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
+        """y = scale * x, or 0 with probability `rate`.
+
+        The choice is a hash of the position, `salt` and the two int32 of `key`. So it is the same
+        on every back end and thread, and calling this on a gradient applies the same mask.
+        """
+
+
+class RecurrentKernels(Protocol):
+    """Sequences are stacked rows, and `lengths` is read at once. D is the size of the state.
+
+    x is the input, already projected. `states` are [sequences, D]: the initial states going in, and
+    the final ones coming out. `before` gets the states that entered each row, and `gates` the
+    activated gates; backward passes read both. `dstates` are the initial states' gradients.
+    """
+
+    def lstm(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        bias: Array,
+        peepholes: Array,
+        states: tuple[Array, Array],
+        before: tuple[Array, Array],
+        gates: Array,
+        h: Array,
+        c: Array,
+    ) -> None:
+        """x: [rows, 4D], as candidate, input, forget, output.   w: [D, 4D]   peepholes: [3D]."""
+
+    def lstm_backward(
+        self,
+        cell: Cell,
+        lengths: Array,
+        w: Array,
+        peepholes: Array,
+        gates: Array,
+        c_before: Array,
+        c: Array,
+        dh: Array,
+        dc: Array | None,
+        dx: Array,
+        dstates: tuple[Array, Array],
+    ) -> None: ...
+
+    def gru(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: tuple[Array, Array],
+        bias: Array,
+        state: Array,
+        before: Array,
+        gates: Array,
+        reset: Array,
+        h: Array,
+    ) -> None:
+        """x: [rows, 3D], as update, reset, candidate.   w: [D, 2D] and [D, D].
+
+        `reset` gets the reset gate times the state before.
+        """
+
+    def gru_backward(
+        self,
+        cell: Cell,
+        lengths: Array,
+        w: tuple[Array, Array],
+        gates: Array,
+        before: Array,
+        dh: Array,
+        dx: Array,
+        dstate: Array,
+    ) -> None: ...
+
+    def plain(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        bias: Array,
+        state: Array,
+        before: Array,
+        h: Array,
+    ) -> None:
+        """h = candidate(x + h_before @ w + bias)."""
+
+    def plain_backward(
+        self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
+    ) -> None: ...
+
+
+class CrfKernels(Protocol):
+    """x: [rows, K] scores.   w: [K + 2, K]: start scores, end scores, and from row to column.
+
+    `lengths` is read at once. cost and dcost are [sequences, 1], and an empty sequence costs 0.
+    """
+
+    def forward(
+        self, lengths: Array, x: Array, w: Array, ids: Array, alphas: Array, cost: Array
+    ) -> None:
+        """cost = ln Z less the labelled path's score.
+
+        `alphas` gets the logarithms of the forward sums, less the largest of each row.
+        """
+
+    def backward(
+        self,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        ids: Array,
+        alphas: Array,
+        dcost: Array,
+        dx: Array,
+        dw: Array,
+    ) -> None: ...
 
 
 class ActivationKernels(Protocol):
@@ -157,6 +308,18 @@ class Kernels(Protocol):
     def cost(self) -> CostKernels: ...
     @property
     def update(self) -> UpdateKernels: ...
+    @property
+    def rows(self) -> RowKernels: ...
+    @property
+    def recurrent(self) -> RecurrentKernels: ...
+    @property
+    def crf(self) -> CrfKernels: ...
+    @property
+    def xp(self) -> Any:
+        """The array namespace, for index tables and for what `compute` runs."""
+
+    def compute(self, step: Step) -> None:
+        """Makes an operation of a function that reads and writes arrays through `xp`."""
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         """A flat array, of `self.dtype` by default, aligned as the kernels like it."""

@@ -31,6 +31,16 @@ class Recorder:
         else:
             self._steps.append(step)
 
+    def compute(self, step: Step) -> None:
+        """Submits a step that computes with NumPy."""
+
+        def quietly() -> None:
+            # Infinities and NaNs flow on in silence, as in compiled kernels; the trainer looks.
+            with np.errstate(all="ignore"):
+                step()
+
+        self.submit(quietly)
+
     @property
     def last(self) -> Step | None:
         """The step that was just recorded, which a back end may still fuse the next one into."""
@@ -53,11 +63,6 @@ def recorded(method: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[
 
     @functools.wraps(method)
     def submit(self: F, /, *args: P.args, **kwargs: P.kwargs) -> None:
-        def step() -> None:
-            # Infinities and NaNs flow on in silence, as in compiled kernels; the trainer looks.
-            with np.errstate(all="ignore"):
-                method(self, *args, **kwargs)
-
-        self.recorder.submit(step)
+        self.recorder.compute(lambda: method(self, *args, **kwargs))
 
     return submit

@@ -9,9 +9,12 @@ from typing import Any, cast
 from oarlock.kernels.cpu.activation import Activation
 from oarlock.kernels.cpu.conv import Conv
 from oarlock.kernels.cpu.cost import Cost
+from oarlock.kernels.cpu.crf import Crf
 from oarlock.kernels.cpu.launch import Launch, NativeProgram
 from oarlock.kernels.cpu.matrix import Matrix
 from oarlock.kernels.cpu.pool import Pool
+from oarlock.kernels.cpu.recurrent import Recurrent
+from oarlock.kernels.cpu.rows import Rows
 from oarlock.kernels.cpu.threads import aligned_zeros, available_cores
 from oarlock.kernels.cpu.update import Update
 from oarlock.kernels.interface import Array, Program, Step
@@ -28,6 +31,9 @@ class CpuKernels(ReferenceKernels):
         self.activation = Activation(self.recorder, threads)
         self.cost = Cost(self.recorder, threads)
         self.update = Update(self.recorder, threads)
+        self.rows = Rows(self.recorder, threads)
+        self.recurrent = Recurrent(self.recorder, threads)
+        self.crf = Crf(self.recorder, threads)
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)

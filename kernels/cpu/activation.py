@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from oarlock.kernels.cpu.launch import Launch, NativeFamily
-from oarlock.kernels.cpu.shapes import RELU, SIGMOID, TANH
+from oarlock.kernels.cpu.shapes import KINDS
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import activation as reference
-
-_KINDS = {"relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
 
 
 def _same(a: Array | None, b: Array) -> bool:
@@ -19,9 +17,9 @@ class Activation(NativeFamily, reference.Activation):
         last = self.recorder.last
         if name == "relu" and _same(x, y) and isinstance(last, Launch) and _same(last.output, x):
             last.arguments["floor"] = 0.0  # the kernel that makes x applies it as it stores
-        elif name in _KINDS:
+        elif name in KINDS:
             tasks = self.tasks_for(x.size, x.size)
-            self.launch("activation.forward", tasks, kind=_KINDS[name], x=x, y=y, size=x.size)
+            self.launch("activation.forward", tasks, kind=KINDS[name], x=x, y=y, size=x.size)
         elif name == "softmax":
             tasks = self.tasks_for(x.size, len(x))
             self.launch("activation.softmax", tasks, x=x, y=y, rows=len(x), width=x.shape[1])
@@ -29,8 +27,8 @@ class Activation(NativeFamily, reference.Activation):
             super().forward(name, x, y)
 
     def backward(self, name: str, x: Array, y: Array, dy: Array, dx: Array) -> None:
-        if name in _KINDS:
-            tasks, kind = self.tasks_for(y.size, y.size), _KINDS[name]
+        if name in KINDS:
+            tasks, kind = self.tasks_for(y.size, y.size), KINDS[name]
             self.launch("activation.backward", tasks, kind=kind, y=y, dy=dy, dx=dx, size=y.size)
         else:
             super().backward(name, x, y, dy, dx)

@@ -70,29 +70,11 @@ class _Geometry:
 
 
 class Conv(NativeFamily):
-    def _packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
-        """Packs, for each group, the matrix w[rows[k] + columns[n]]. Also returns its width."""
-        width = whole_vectors(len(columns))
-        packed = aligned_zeros(groups * len(rows) * width)
-        self.launch(
-            "conv.pack_weights",
-            self.tasks_for(packed.size, len(rows), per_thread=1),
-            w=w,
-            groups=groups,
-            group_size=w.size // groups,
-            rows=rows,
-            depth=len(rows),
-            columns=np.pad(columns, (0, width - len(columns)), constant_values=-1),
-            width=width,
-            packed=packed,
-        )
-        return packed, width
-
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
         shape = _Geometry(x, w, y, window)
         batch = shape.batch(self.tasks_for(shape.work, shape.samples))
         filters = steps(shape.filters, shape.taps)
-        packed, width = self._packed(w, shape.groups, shape.tap_places(), filters)
+        packed, width = self.packed(w, shape.groups, shape.tap_places(), filters)
         self.launch(
             "conv.forward",
             batch.shares,
@@ -122,7 +104,7 @@ class Conv(NativeFamily):
         places = shape.tap_places().reshape(-1, run)
         places = np.pad(places, ((0, 0), (0, whole_vectors(run) - run)), constant_values=-1)
         filters = steps(shape.filters, shape.taps)
-        packed, width = self._packed(w, shape.groups, filters, places.ravel())
+        packed, width = self.packed(w, shape.groups, filters, places.ravel())
         # Windows go down the columns. Side by side they would overlap at odd offsets, and each
         # load would stall on the store before it.
         samples, rows, columns = shape.window_axes(batch.chunk)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.threads import team
+from oarlock.kernels.cpu.target import whole_vectors
+from oarlock.kernels.cpu.threads import aligned_zeros, team
 from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, Recorder
 
@@ -39,6 +40,8 @@ def _words(kind: str, value: Any) -> bytes:
         if value.dtype != _DTYPES[kind] or not value.flags.c_contiguous:
             raise TypeError(f"a kernel needs contiguous {kind}, not this {value.dtype} array")
         return struct.pack("Q", value.ctypes.data)
+    if kind == "Walk":
+        return b"".join(_words("Offsets", table) for table in value)
     if isinstance(value, tuple):
         return struct.pack(f"{len(value)}q", *value)
     return struct.pack("d" if kind == "float" else "q", value)
@@ -90,6 +93,24 @@ class NativeFamily(Family):
         **arguments: Any,
     ) -> None:
         self.recorder.submit(Launch(kernel, self.threads, tasks, scratch, arguments, output))
+
+    def packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
+        """Packs, for each group, the matrix w[rows[k] + columns[n]]. Also returns its width."""
+        width = whole_vectors(len(columns))
+        packed = aligned_zeros(groups * len(rows) * width)
+        self.launch(
+            "matrix.pack_weights",
+            self.tasks_for(packed.size, len(rows), per_thread=1),
+            w=w,
+            groups=groups,
+            group_size=w.size // groups,
+            rows=rows,
+            depth=len(rows),
+            columns=np.concatenate([columns, np.full(width - len(columns), -1)]),
+            width=width,
+            packed=packed,
+        )
+        return packed, width
 
 
 def steps(count: int, step: int = 1) -> Array:

@@ -91,3 +91,15 @@ class Matrix(NativeFamily, reference.Matrix):
         self.launch(
             "matrix.transpose", tasks, x=x, y=y, samples=samples, rows=rows, columns=columns
         )
+
+    def copy_columns(self, x: Array, y: Array, x_start: int, y_start: int, count: int) -> None:
+        self.launch(
+            "matrix.copy_columns",
+            self.tasks_for(len(x) * count, len(x), per_thread=1),
+            x=x.reshape(-1)[x_start:],
+            x_step=x.shape[1],
+            y=y.reshape(-1)[y_start:],
+            y_step=y.shape[1],
+            rows=len(x),
+            count=count,
+        )

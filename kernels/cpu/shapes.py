@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Frame(NamedTuple):
@@ -45,6 +45,27 @@ class Images(NamedTuple):
     out_width: int
 
 
+class Recurrence(NamedTuple):
+    size: int
+    direction: int  # from one step's row to the next's: 1 or -1
+    candidate: int
+    gate: int
+    state: int
+
+
+class Walk(NamedTuple):
+    """The tables of a recurrence. Each task has a stretch of sequences, its longest first."""
+
+    bounds: Any  # where each task's stretch starts
+    firsts: Any  # the row of each sequence's first step
+    lengths: Any
+    state_rows: Any  # where each sequence's state is
+    work_rows: Any  # 4 * size apart, in scratch
+    units: Any  # 0, 1, 2, ...
+    vectors: Any  # 0, LANES, 2 * LANES, ...
+
+
 NO_FLOOR = float("-inf")  # the `floor` of a product that no ReLU follows
-RELU, SIGMOID, TANH = range(3)
+LINEAR, RELU, SIGMOID, TANH = range(4)
+KINDS = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
 BOARD_LINE = 16  # int64 words in a line of the scheduler's board

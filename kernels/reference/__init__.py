@@ -14,8 +14,11 @@ from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.activation import Activation
 from oarlock.kernels.reference.conv import Conv
 from oarlock.kernels.reference.cost import Cost
+from oarlock.kernels.reference.crf import Crf
 from oarlock.kernels.reference.matrix import Matrix
 from oarlock.kernels.reference.pool import Pool
+from oarlock.kernels.reference.recurrent import Recurrent
+from oarlock.kernels.reference.rows import Rows
 from oarlock.kernels.reference.update import Update
 
 
@@ -29,6 +32,13 @@ class ReferenceKernels:
         self.activation: interface.ActivationKernels = Activation(recorder)
         self.cost: interface.CostKernels = Cost(recorder)
         self.update: interface.UpdateKernels = Update(recorder)
+        self.rows: interface.RowKernels = Rows(recorder)
+        self.recurrent: interface.RecurrentKernels = Recurrent(recorder)
+        self.crf: interface.CrfKernels = Crf(recorder)
+        self.xp: Any = np
+
+    def compute(self, step: Step) -> None:
+        self.recorder.compute(step)
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return np.zeros(size, dtype or self.dtype)

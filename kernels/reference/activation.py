@@ -32,7 +32,8 @@ class _Formula(NamedTuple):
     gradient: Callable[[Array, Array, Array], Array]  # from x, y and dy
 
 
-_FORMULAS = {
+FORMULAS = {
+    "linear": _Formula(lambda x: x, lambda x, y, dy: dy),
     "relu": _Formula(lambda x: np.maximum(x, 0), lambda x, y, dy: np.where(y > 0, dy, 0)),
     "sigmoid": _Formula(_sigmoid, lambda x, y, dy: dy * y * (1 - y)),
     "tanh": _Formula(np.tanh, lambda x, y, dy: dy * (1 - y * y)),
@@ -61,8 +62,8 @@ _FORMULAS = {
 class Activation(Family):
     @recorded
     def forward(self, name: str, x: Array, y: Array) -> None:
-        y[...] = _FORMULAS[name].value(x)
+        y[...] = FORMULAS[name].value(x)
 
     @recorded
     def backward(self, name: str, x: Array, y: Array, dy: Array, dx: Array) -> None:
-        dx[...] = _FORMULAS[name].gradient(x, y, dy)
+        dx[...] = FORMULAS[name].gradient(x, y, dy)

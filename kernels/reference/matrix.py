@@ -40,3 +40,7 @@ class Matrix(Family):
     @recorded
     def transpose(self, x: Array, y: Array) -> None:
         y[...] = x.transpose(0, 2, 1)
+
+    @recorded
+    def copy_columns(self, x: Array, y: Array, x_start: int, y_start: int, count: int) -> None:
+        y[:, y_start : y_start + count] = x[:, x_start : x_start + count]

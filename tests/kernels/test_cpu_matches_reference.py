@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.interface import ACTIVATIONS, Window
+from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
 
 GUARD, GUARD_VALUE = 64, 12345
@@ -243,3 +243,113 @@ def test_a_nan_survives_relu_pooling_and_the_cost(position):
     images = output(1, 2, 2, 2), output(1, 2, 2, 2), output(1, 1, 1, 2)
     w, cost = np.ones((2, 2, 1, 1), np.float32), np.zeros((1, 1), np.float32)
     assert np.isnan(compare(operation, 1, x, w, *images, *integers, output(1, 2), cost)[-1])
+
+
+ragged = st.lists(st.integers(0, 9), min_size=1, max_size=22).filter(any).map(np.array)
+cells = st.builds(
+    Cell,
+    st.booleans(),
+    st.sampled_from(["tanh", "relu", "linear"]),
+    st.sampled_from(["sigmoid", "tanh"]),
+    st.sampled_from(["tanh", "sigmoid"]),
+)
+
+
+@given(
+    cell=cells, lengths=ragged, size=widths, has_dc=st.booleans(), thread_count=threads, seed=seeds
+)
+def test_lstm(cell, lengths, size, has_dc, thread_count, seed):
+    rng, rows = np.random.default_rng(seed), lengths.sum()
+
+    def operation(kernels, x, w, bias, hs, cs, dh, dc, gates, dx, traces, dstates):
+        (hb, cb, h, c), peepholes = traces, bias[4 * size :]
+        recurrent, dc = kernels.recurrent, dc if has_dc else None
+        recurrent.lstm(
+            cell, lengths, x, w, bias[: 4 * size], peepholes, (hs, cs), (hb, cb), gates, h, c
+        )
+        recurrent.lstm_backward(
+            cell, lengths, w, peepholes, gates, cb, c, dh, dc, dx, tuple(dstates)
+        )
+
+    inputs = (
+        normal(rng, rows, 4 * size),
+        normal(rng, size, 4 * size) / (2 * size),
+        normal(rng, 7 * size) / 9,
+    )
+    states, gradients = normal(rng, 2, len(lengths), size), normal(rng, 2, rows, size)
+    outputs = [output(rows, 4 * size)] * 2 + [output(4, rows, size), output(*states.shape)]
+    compare(operation, thread_count, *inputs, *states, *gradients, *outputs)
+
+
+@given(cell=cells, lengths=ragged, size=widths, thread_count=threads, seed=seeds)
+def test_gru_and_the_plain_recurrence(cell, lengths, size, thread_count, seed):
+    rng, rows = np.random.default_rng(seed), lengths.sum()
+
+    def operation(kernels, x, wg, wc, bias, states, dh, gates, dx, traces, dstates):
+        recurrent, (before, reset, h, before2, h2, dx2) = kernels.recurrent, traces
+        recurrent.gru(cell, lengths, x, (wg, wc), bias, states[0], before, gates, reset, h)
+        recurrent.gru_backward(cell, lengths, (wg, wc), gates, before, dh, dx, dstates[0])
+        recurrent.plain(cell, lengths, dh, wc, bias[:size], states[1], before2, h2)
+        recurrent.plain_backward(cell, lengths, wc, h2, dh, dx2, dstates[1])
+
+    w = normal(rng, size, 2 * size) / (4 * size), normal(rng, size, size) / (4 * size)
+    states = normal(rng, 2, len(lengths), size)
+    inputs = (
+        normal(rng, rows, 3 * size) / 2,
+        *w,
+        normal(rng, 3 * size) / 9,
+        states,
+        normal(rng, rows, size),
+    )
+    outputs = [output(rows, 3 * size)] * 2 + [output(6, rows, size), output(*states.shape)]
+    compare(operation, thread_count, *inputs, *outputs)
+
+
+@given(lengths=ragged, tags=widths, thread_count=threads, seed=seeds)
+def test_crf(lengths, tags, thread_count, seed):
+    rng, rows = np.random.default_rng(seed), lengths.sum()
+
+    def operation(kernels, x, w, ids, dcost, alphas, dx, cost, dw):
+        kernels.crf.forward(lengths, x, w, ids, alphas, cost)
+        kernels.crf.backward(lengths, x, w, ids, alphas, dcost, dx, dw)
+
+    x, w, dcost = (
+        3 * normal(rng, rows, tags),
+        normal(rng, tags + 2, tags),
+        normal(rng, len(lengths), 1),
+    )
+    outputs = [output(*like.shape) for like in (x, x, dcost, w)]
+    compare(
+        operation,
+        thread_count,
+        x,
+        w,
+        rng.integers(tags, size=rows, dtype=np.int32),
+        dcost,
+        *outputs,
+    )
+
+
+@given(
+    rows=st.integers(1, 500),
+    width=widths,
+    rate=st.floats(0, 0.99),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_operations_on_rows(rows, width, rate, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    tables = rng.integers(7, size=rows), rng.integers(rows, size=rows), normal(rng, rows)
+
+    def operation(kernels, x, ids, key, used, dtable, wide, table, looked_up, dropped):
+        kernels.rows.combine(x, table, *tables)
+        kernels.rows.look_up(table, ids, looked_up)
+        kernels.rows.look_up_backward(x, ids, dtable, used)
+        kernels.rows.dropout(x, dropped, key, seed, rate, 1.5)
+        kernels.matrix.copy_columns(x, wide, width // 3, 2, width - width // 3)
+
+    ids, used = rng.integers(5, size=rows, dtype=np.int32), rng.integers(2, size=7, dtype=np.int32)
+    key = rng.integers(-(2**31), 2**31, 2, np.int32)
+    kept = normal(rng, 7, width), normal(rng, rows, width + 3)
+    outputs = output(7, width), output(rows, width), output(rows, width)
+    compare(operation, thread_count, normal(rng, rows, width), ids, key, used, *kept, *outputs)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
-from oarlock.kernels.cpu.native.simd import at_least, first_lanes, load, splat, store, total, where
-from oarlock.kernels.cpu.native.vector_math import exp, sigmoid, tanh
-from oarlock.kernels.cpu.shapes import RELU, SIGMOID
+from oarlock.kernels.cpu.native.simd import first_lanes, load, splat, store, total, where
+from oarlock.kernels.cpu.native.vector_math import activate, exp, pass_back
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -16,14 +15,7 @@ def forward(
 ) -> None:
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
-        value = load(x + i, stop - i)
-        if kind == RELU:
-            value = at_least(value, splat(0))
-        elif kind == SIGMOID:
-            value = sigmoid(value)
-        else:
-            value = tanh(value)
-        store(y + i, value, stop - i)
+        store(y + i, activate(kind, load(x + i, stop - i)), stop - i)
 
 
 def backward(
@@ -31,14 +23,7 @@ def backward(
 ) -> None:
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
-        value, gradient = load(y + i, stop - i), load(dy + i, stop - i)
-        if kind == RELU:
-            gradient = where(value > 0, gradient, splat(0))
-        elif kind == SIGMOID:
-            gradient = gradient * value * (1 - value)
-        else:
-            gradient = gradient * (1 - value * value)
-        store(dx + i, gradient, stop - i)
+        store(dx + i, pass_back(kind, load(y + i, stop - i), load(dy + i, stop - i)), stop - i)
 
 
 @helper

@@ -20,7 +20,7 @@ _TYPES = {
     "float": (types.float64, "double"),
 }
 _TASK_PARAMETERS = ["task", "tasks", "scratch"]
-_C_LIBRARY = {"logf", "log"}
+_C_LIBRARY = {"exp", "log", "logf"}
 
 
 def _types(kind: str) -> tuple[Any, str]:
@@ -29,7 +29,8 @@ def _types(kind: str) -> tuple[Any, str]:
         return _TYPES[kind]
     bundle = getattr(shapes, kind)
     count = len(bundle._fields)
-    return types.NamedUniTuple(types.int64, count, bundle), f"[{count} x i64]"
+    numba_type, llvm_type = _TYPES["Offsets" if bundle is shapes.Walk else "int"]
+    return types.NamedUniTuple(numba_type, count, bundle), f"[{count} x {llvm_type}]"
 
 
 def _entry_point(symbol: str, target: str, kinds: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import gemm, pack, pack_gathered
+from oarlock.kernels.cpu.native.gemm import gemm, pack
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
@@ -36,25 +36,6 @@ def _crop(
                     left = frame.run - i
                     value = load(source + (run * frame.run + i), left) + load(bias + i, left)
                     store(target + (run * frame.run_step + i), at_least(value, splat(floor)), left)
-
-
-def pack_weights(
-    task: int,
-    tasks: int,
-    scratch: Floats,
-    w: Floats,
-    groups: int,
-    group_size: int,
-    rows: Offsets,
-    depth: int,
-    columns: Offsets,
-    width: int,
-    packed: Floats,
-) -> None:
-    start, stop = share(depth, task, tasks)
-    for group in range(groups):
-        target = packed + group * depth * width
-        pack_gathered(w + group * group_size, rows, start, stop, depth, columns, width, target)
 
 
 def forward(

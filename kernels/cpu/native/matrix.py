@@ -12,6 +12,25 @@ _ROWS_SUMMED_AT_ONCE = 8
 _TRANSPOSE_BLOCK = 64
 
 
+def pack_weights(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    w: Floats,
+    groups: int,
+    group_size: int,
+    rows: Offsets,
+    depth: int,
+    columns: Offsets,
+    width: int,
+    packed: Floats,
+) -> None:
+    start, stop = share(depth, task, tasks)
+    for group in range(groups):
+        target = packed + group * depth * width
+        pack_gathered(w + group * group_size, rows, start, stop, depth, columns, width, target)
+
+
 def multiply(
     task: int,
     tasks: int,
@@ -104,3 +123,20 @@ def transpose(
             for i in range(rows):
                 for j in range(block, end):
                     target[j * rows + i] = source[i * columns + j]
+
+
+def copy_columns(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    x: Floats,
+    x_step: int,
+    y: Floats,
+    y_step: int,
+    rows: int,
+    count: int,
+) -> None:
+    start, stop = share(rows, task, tasks)
+    for row in range(start, stop):
+        for j in range(0, count, LANES):
+            store(y + (row * y_step + j), load(x + (row * x_step + j), count - j), count - j)

@@ -26,6 +26,7 @@ from oarlock.kernels.cpu.native.lowlevel import (
     helper,
 )
 from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.reference.rows import HASH_ROUNDS
 
 Vector: TypeAlias = Any
 
@@ -201,6 +202,23 @@ def shift_to_exponent(builder: Any, value: Any) -> Any:
 def splat_bits(builder: Any, integer: Any) -> Any:
     """An int32 in every lane, for `where` and `store` to carry; it is not a number to add to."""
     return builder.bitcast(emit_splat(builder, builder.trunc(integer, I32)), VECTOR)
+
+
+@emitted(mask(*[types.int64] * 4))
+def lucky(builder: Any, position: Any, key0: Any, key1: Any, threshold: Any) -> Any:
+    """Where the 31-bit hash of a lane's position reaches `threshold`; see reference/rows.py."""
+    position, key0, key1, threshold = (
+        emit_splat(builder, builder.trunc(each, I32)) for each in (position, key0, key1, threshold)
+    )
+
+    def constant(number: int) -> Any:
+        return _INTEGERS([number] * LANES)
+
+    bits = builder.add(builder.add(position, _INTEGERS(list(range(LANES)))), key0)
+    for multiplier, shift in HASH_ROUNDS:
+        bits = builder.mul(bits, constant(multiplier))
+        bits = builder.xor(builder.xor(bits, builder.lshr(bits, constant(shift))), key1)
+    return builder.icmp_unsigned(">=", builder.lshr(bits, constant(1)), threshold)
 
 
 @emitted(FLOATS(INTS))

@@ -1,9 +1,10 @@
-"""exp and its relatives on vectors, to a few units in the last place."""
+"""exp and the activations on vectors, to a few units in the last place."""
 
 from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import helper
 from oarlock.kernels.cpu.native.simd import Vector, at_least, shift_to_exponent, splat, where
+from oarlock.kernels.cpu.shapes import RELU, SIGMOID, TANH
 from oarlock.kernels.reference.activation import SIGMOID_FLOOR
 
 _LOG2_E = 1.4426950408889634
@@ -44,3 +45,22 @@ def tanh(x: Vector) -> Vector:
     scale, excess = _exp_parts(x + x)
     less_one = scale * excess + (scale - 1)
     return less_one / (less_one + 2)
+
+
+@helper
+def activate(kind: int, x: Vector) -> Vector:
+    if kind == SIGMOID:
+        return sigmoid(x)
+    if kind == TANH:
+        return tanh(x)
+    return at_least(x, splat(0)) if kind == RELU else x
+
+
+@helper
+def pass_back(kind: int, y: Vector, dy: Vector) -> Vector:
+    """The gradient of an activation's input, from its output and that one's gradient."""
+    if kind == SIGMOID:
+        return dy * y * (1 - y)
+    if kind == TANH:
+        return dy * (1 - y * y)
+    return where(y > 0, dy, splat(0)) if kind == RELU else dy

@@ -1,0 +1,123 @@
+"""The LSTM. A row of gates is four blocks: candidate a, input i, forget f and output o."""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.native.lowlevel import Floats, helper
+from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
+from oarlock.kernels.cpu.native.simd import Vector, load, store
+from oarlock.kernels.cpu.native.vector_math import activate, pass_back
+from oarlock.kernels.cpu.shapes import Recurrence, Walk
+from oarlock.kernels.cpu.target import LANES
+
+
+@helper
+def _load_three(row: Floats, size: int, n: int) -> tuple[Vector, Vector, Vector]:
+    return load(row, n), load(row + size, n), load(row + 2 * size, n)
+
+
+@helper
+def _load_four(row: Floats, size: int, n: int) -> tuple[Vector, Vector, Vector, Vector]:
+    i, f, o = _load_three(row + size, size, n)
+    return load(row, n), i, f, o
+
+
+@helper
+def _store_four(row: Floats, size: int, n: int, a: Vector, i: Vector, f: Vector, o: Vector) -> None:
+    store(row, a, n)
+    store(row + size, i, n)
+    store(row + 2 * size, f, n)
+    store(row + 3 * size, o, n)
+
+
+def forward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: Recurrence,
+    walk: Walk,
+    x: Floats,
+    w: Floats,
+    bias: Floats,
+    peepholes: Floats,
+    h_state: Floats,
+    c_state: Floats,
+    h_before: Floats,
+    c_before: Floats,
+    gates: Floats,
+    h: Floats,
+    c: Floats,
+) -> None:
+    size, first = cell.size, walk.bounds[task]
+    states, work = walk.state_rows + first, walk.work_rows
+    for t in range(walk.lengths[first]):
+        live = live_at(walk, task, t)
+        step_product(walk, live, h_state, states, size, w, 4 * size, scratch, work, bias, False)
+        for s in range(live):
+            row = (walk.firsts[first + s] + t * cell.direction) * size
+            for j in range(0, size, LANES):
+                n, own, at = size - j, states[s] + j, row + j
+                za, zi, zf, zo = _load_four(scratch + (work[s] + j), size, n)
+                xa, xi, xf, xo = _load_four(x + (4 * row + j), size, n)
+                pi, pf, po = _load_three(peepholes + j, size, n)
+                old = load(c_state + own, n)
+                a = activate(cell.candidate, za + xa)
+                i = activate(cell.gate, zi + xi + pi * old)
+                f = activate(cell.gate, zf + xf + pf * old)
+                new = f * old + i * a
+                o = activate(cell.gate, zo + xo + po * new)
+                hidden = o * activate(cell.state, new)
+                _store_four(gates + (4 * row + j), size, n, a, i, f, o)
+                store(h_before + at, load(h_state + own, n), n)
+                store(c_before + at, old, n)
+                store(h_state + own, hidden, n)
+                store(c_state + own, new, n)
+                store(h + at, hidden, n)
+                store(c + at, new, n)
+
+
+def backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: Recurrence,
+    walk: Walk,
+    w: Floats,
+    zeros: Floats,
+    peepholes: Floats,
+    gates: Floats,
+    c_before: Floats,
+    c: Floats,
+    dh: Floats,
+    dc: Floats,
+    has_dc: int,
+    dx: Floats,
+    dh_state: Floats,
+    dc_state: Floats,
+) -> None:
+    size, first = cell.size, walk.bounds[task]
+    states, work = walk.state_rows + first, walk.work_rows
+    clear_states(walk, task, dh_state, size)
+    clear_states(walk, task, dc_state, size)
+    for t in range(walk.lengths[first] - 1, -1, -1):
+        live = live_at(walk, task, t)
+        for s in range(live):
+            row = (walk.firsts[first + s] + t * cell.direction) * size
+            for j in range(0, size, LANES):
+                n, own, at = size - j, states[s] + j, row + j
+                a, i, f, o = _load_four(gates + (4 * row + j), size, n)
+                pi, pf, po = _load_three(peepholes + j, size, n)
+                shown = activate(cell.state, load(c + at, n))
+                dhidden = load(dh + at, n) + load(dh_state + own, n)
+                dzo = pass_back(cell.gate, o, dhidden * shown)
+                dcell = (
+                    load(dc_state + own, n) + pass_back(cell.state, shown, dhidden * o) + dzo * po
+                )
+                if has_dc:
+                    dcell = dcell + load(dc + at, n)
+                dza = pass_back(cell.candidate, a, dcell * i)
+                dzi = pass_back(cell.gate, i, dcell * a)
+                dzf = pass_back(cell.gate, f, dcell * load(c_before + at, n))
+                store(dc_state + own, dcell * f + dzi * pi + dzf * pf, n)
+                _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
+                _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
+        step_product(walk, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False)

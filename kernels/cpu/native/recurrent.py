@@ -1,0 +1,105 @@
+"""The plain recurrence, and what all the recurrences share.
+
+A task's sequences are sorted longest first, so those that are live at a time step come first. Each
+has a row of 4 * size floats in scratch, which stays in the cache from the product to the gates.
+"""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.native.gemm import gemm
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper
+from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
+from oarlock.kernels.cpu.native.vector_math import activate, pass_back
+from oarlock.kernels.cpu.shapes import NO_FLOOR, Recurrence, Walk
+from oarlock.kernels.cpu.target import LANES
+
+
+@helper
+def live_at(walk: Walk, task: int, t: int) -> int:
+    """How many of the task's sequences have a step t."""
+    count = 0
+    for i in range(walk.bounds[task], walk.bounds[task + 1]):
+        count += walk.lengths[i] > t
+    return count
+
+
+@helper
+def clear_states(walk: Walk, task: int, states: Floats, size: int) -> None:
+    for i in range(walk.bounds[task], walk.bounds[task + 1]):
+        fill_zeros(states + walk.state_rows[i], size)
+
+
+@helper
+def step_product(
+    walk: Walk,
+    live: int,
+    a: Floats,
+    a_rows: Offsets,
+    depth: int,
+    w: Floats,
+    columns: int,
+    c: Floats,
+    c_rows: Offsets,
+    bias: Floats,
+    accumulate: bool,
+) -> None:
+    result = (c, c_rows, walk.vectors, bias, NO_FLOOR, accumulate)
+    gemm((a, a_rows, walk.units, depth), live, w, columns, result)
+
+
+def forward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: Recurrence,
+    walk: Walk,
+    x: Floats,
+    w: Floats,
+    bias: Floats,
+    state: Floats,
+    before: Floats,
+    h: Floats,
+) -> None:
+    size, first = cell.size, walk.bounds[task]
+    states, work = walk.state_rows + first, walk.work_rows
+    for t in range(walk.lengths[first]):
+        live = live_at(walk, task, t)
+        step_product(walk, live, state, states, size, w, size, scratch, work, bias, False)
+        for i in range(live):
+            row = (walk.firsts[first + i] + t * cell.direction) * size
+            for j in range(0, size, LANES):
+                n, own = size - j, state + (states[i] + j)
+                z = load(scratch + (work[i] + j), n) + load(x + (row + j), n)
+                hidden = activate(cell.candidate, z)
+                store(before + (row + j), load(own, n), n)
+                store(own, hidden, n)
+                store(h + (row + j), hidden, n)
+
+
+def backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: Recurrence,
+    walk: Walk,
+    w: Floats,
+    zeros: Floats,
+    h: Floats,
+    dh: Floats,
+    dx: Floats,
+    dstate: Floats,
+) -> None:
+    size, first = cell.size, walk.bounds[task]
+    states, work = walk.state_rows + first, walk.work_rows
+    clear_states(walk, task, dstate, size)
+    for t in range(walk.lengths[first] - 1, -1, -1):
+        live = live_at(walk, task, t)
+        for i in range(live):
+            row = (walk.firsts[first + i] + t * cell.direction) * size
+            for j in range(0, size, LANES):
+                n = size - j
+                dhidden = load(dh + (row + j), n) + load(dstate + (states[i] + j), n)
+                dz = pass_back(cell.candidate, load(h + (row + j), n), dhidden)
+                store(dx + (row + j), dz, n)
+                store(scratch + (work[i] + j), dz, n)
+        step_product(walk, live, scratch, work, size, w, size, dstate, states, zeros, False)

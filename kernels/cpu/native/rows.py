@@ -1,0 +1,79 @@
+"""Kernels on whole rows. Each task owns a stretch of the rows that are written, so none collide."""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, helper, share
+from oarlock.kernels.cpu.native.simd import fill_zeros, load, lucky, splat, store, where
+from oarlock.kernels.cpu.target import LANES
+
+
+@helper
+def _add_row(source: Floats, weight: float, target: Floats, width: int) -> None:
+    for j in range(0, width, LANES):
+        store(
+            target + j,
+            load(target + j, width - j) + load(source + j, width - j) * weight,
+            width - j,
+        )
+
+
+def combine(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    x: Floats,
+    y: Floats,
+    rows: int,
+    width: int,
+    targets: Ints,
+    sources: Ints,
+    weights: Floats,
+    count: int,
+) -> None:
+    start, stop = share(rows, task, tasks)
+    fill_zeros(y + start * width, (stop - start) * width)
+    for j in range(count):
+        if start <= targets[j] < stop:
+            _add_row(x + sources[j] * width, weights[j], y + targets[j] * width, width)
+
+
+def look_up_backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    dy: Floats,
+    ids: Ints,
+    count: int,
+    dtable: Floats,
+    used: Ints,
+    rows: int,
+    width: int,
+) -> None:
+    start, stop = share(rows, task, tasks)
+    for row in range(start, stop):
+        if used[row]:
+            used[row] = 0
+            fill_zeros(dtable + row * width, width)
+    for j in range(count):
+        if start <= ids[j] < stop:
+            used[ids[j]] = 1
+            _add_row(dy + j * width, 1.0, dtable + ids[j] * width, width)
+
+
+def dropout(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    x: Floats,
+    y: Floats,
+    size: int,
+    key: Ints,
+    salt: int,
+    threshold: int,
+    scale: float,
+) -> None:
+    start, stop = share(size, task, tasks)
+    key0, key1 = key[0] ^ salt, key[1] ^ salt
+    for i in range(start, stop, LANES):
+        kept = lucky(i, key0, key1, threshold)
+        store(y + i, where(kept, load(x + i, stop - i) * scale, splat(0)), stop - i)

@@ -1,0 +1,182 @@
+"""How a recurrence's sequences are dealt out. Each thread takes its own through every time step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
+from oarlock.kernels.cpu.shapes import KINDS, Recurrence, Walk
+from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.threads import aligned_zeros
+from oarlock.kernels.interface import Array, Cell
+
+
+class Recurrent(NativeFamily):
+    def _walk(self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any) -> None:
+        work = int(lengths.sum()) * size * size // PRODUCTS_PER_VALUE
+        tasks = self.tasks_for(4 * work, len(lengths), per_thread=1)
+        # Dealt in turn from the longest, so that the tasks get about as many steps each.
+        longest_first = np.argsort(-lengths, kind="stable")
+        hands = [longest_first[task::tasks] for task in range(tasks)]
+        order, ends = np.concatenate(hands), lengths.cumsum()
+        walk = Walk(
+            bounds=np.cumsum([0, *map(len, hands)], dtype=np.int64),
+            firsts=(ends - 1 if cell.reversed else ends - lengths)[order],
+            lengths=lengths[order],
+            state_rows=order * size,
+            work_rows=steps(len(hands[0]), 4 * size),
+            units=steps(4 * size),
+            vectors=steps(4 * size // LANES + 1, LANES),
+        )
+        kinds = (KINDS[name] for name in (cell.candidate, cell.gate, cell.state))
+        recurrence = Recurrence(size, -1 if cell.reversed else 1, *kinds)
+        scratch = len(hands[0]) * 4 * size
+        self.launch(kernel, tasks, scratch=scratch, cell=recurrence, walk=walk, **arrays)
+
+    def _packed(self, w: Array, transposed: bool = False) -> Array:
+        """Packed once, for all the time steps."""
+        rows, columns = steps(len(w), w.shape[1]), steps(w.shape[1])
+        return self.packed(w, 1, *((columns, rows) if transposed else (rows, columns)))[0]
+
+    def lstm(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        bias: Array,
+        peepholes: Array,
+        states: tuple[Array, Array],
+        before: tuple[Array, Array],
+        gates: Array,
+        h: Array,
+        c: Array,
+    ) -> None:
+        self._walk(
+            "lstm.forward",
+            cell,
+            lengths,
+            len(w),
+            x=x,
+            w=self._packed(w),
+            bias=bias,
+            peepholes=peepholes,
+            h_state=states[0],
+            c_state=states[1],
+            h_before=before[0],
+            c_before=before[1],
+            gates=gates,
+            h=h,
+            c=c,
+        )
+
+    def lstm_backward(
+        self,
+        cell: Cell,
+        lengths: Array,
+        w: Array,
+        peepholes: Array,
+        gates: Array,
+        c_before: Array,
+        c: Array,
+        dh: Array,
+        dc: Array | None,
+        dx: Array,
+        dstates: tuple[Array, Array],
+    ) -> None:
+        self._walk(
+            "lstm.backward",
+            cell,
+            lengths,
+            len(w),
+            w=self._packed(w, transposed=True),
+            zeros=aligned_zeros(len(w)),
+            peepholes=peepholes,
+            gates=gates,
+            c_before=c_before,
+            c=c,
+            dh=dh,
+            dc=dh if dc is None else dc,
+            has_dc=dc is not None,
+            dx=dx,
+            dh_state=dstates[0],
+            dc_state=dstates[1],
+        )
+
+    def gru(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: tuple[Array, Array],
+        bias: Array,
+        state: Array,
+        before: Array,
+        gates: Array,
+        reset: Array,
+        h: Array,
+    ) -> None:
+        self._walk(
+            "gru.forward",
+            cell,
+            lengths,
+            len(w[1]),
+            x=x,
+            w_gates=self._packed(w[0]),
+            w_candidate=self._packed(w[1]),
+            bias=bias,
+            state=state,
+            before=before,
+            gates=gates,
+            reset=reset,
+            h=h,
+        )
+
+    def gru_backward(
+        self,
+        cell: Cell,
+        lengths: Array,
+        w: tuple[Array, Array],
+        gates: Array,
+        before: Array,
+        dh: Array,
+        dx: Array,
+        dstate: Array,
+    ) -> None:
+        self._walk(
+            "gru.backward",
+            cell,
+            lengths,
+            len(w[1]),
+            w_gates=self._packed(w[0], transposed=True),
+            w_candidate=self._packed(w[1], transposed=True),
+            zeros=aligned_zeros(len(w[1])),
+            gates=gates,
+            before=before,
+            dh=dh,
+            dx=dx,
+            dstate=dstate,
+        )
+
+    def plain(
+        self,
+        cell: Cell,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        bias: Array,
+        state: Array,
+        before: Array,
+        h: Array,
+    ) -> None:
+        arrays = {"x": x, "bias": bias, "state": state, "before": before, "h": h}
+        self._walk("recurrent.forward", cell, lengths, len(w), w=self._packed(w), **arrays)
+
+    def plain_backward(
+        self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
+    ) -> None:
+        arrays = {"zeros": aligned_zeros(len(w)), "h": h, "dh": dh, "dx": dx, "dstate": dstate}
+        packed = self._packed(w, transposed=True)
+        self._walk("recurrent.backward", cell, lengths, len(w), w=packed, **arrays)

@@ -1,0 +1,57 @@
+"""Launches of the kernels on whole rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock.kernels.cpu.launch import NativeFamily
+from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.rows import drop_threshold
+
+
+class Rows(NativeFamily):
+    def _combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+        self.launch(
+            "rows.combine",
+            self.tasks_for(y.size, len(y), per_thread=1),
+            x=x,
+            y=y,
+            rows=len(y),
+            width=y.shape[1],
+            targets=targets.astype(np.int32),
+            sources=sources,
+            weights=weights.astype(np.float32),
+            count=len(targets),
+        )
+
+    def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+        self._combine(x, y, targets, sources.astype(np.int32), weights)
+
+    def look_up(self, table: Array, ids: Array, y: Array) -> None:
+        self._combine(table, y, np.arange(len(y)), ids, np.ones(len(y)))
+
+    def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
+        self.launch(
+            "rows.look_up_backward",
+            self.tasks_for(dy.size, len(dtable), per_thread=1),
+            dy=dy,
+            ids=ids,
+            count=len(ids),
+            dtable=dtable,
+            used=used,
+            rows=len(dtable),
+            width=dtable.shape[1],
+        )
+
+    def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
+        self.launch(
+            "rows.dropout",
+            self.tasks_for(x.size, x.size),
+            x=x,
+            y=y,
+            size=x.size,
+            key=key,
+            salt=salt,
+            threshold=drop_threshold(rate),
+            scale=scale,
+        )

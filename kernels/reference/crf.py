@@ -1,0 +1,72 @@
+"""The linear-chain conditional random field, in log space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oarlock.kernels.interface import Array
+from oarlock.kernels.recording import Family, recorded
+
+
+def _spans(lengths: Array) -> Iterator[tuple[int, int, int]]:
+    """The number, first row and end of each sequence that is not empty."""
+    for number, end in enumerate(lengths.cumsum()):
+        if lengths[number]:
+            yield number, end - lengths[number], end
+
+
+def _shares(scores: Array, axis: int) -> tuple[Array, Array]:
+    """The softmax along an axis, and the logarithm of its divisor."""
+    top = scores.max(axis, keepdims=True)
+    powers = np.exp(scores - top)
+    total = powers.sum(axis, keepdims=True)
+    return powers / total, (top + np.log(total)).squeeze(axis)
+
+
+class Crf(Family):
+    @recorded
+    def forward(
+        self, lengths: Array, x: Array, w: Array, ids: Array, alphas: Array, cost: Array
+    ) -> None:
+        cost[...] = 0
+        for number, first, end in _spans(lengths):
+            # A Python float, and the path's score taken off step by step, keep a long sum exact.
+            total, arriving = -float(w[0, ids[first]]), w[0]
+            for row in range(first, end):
+                if row > first:
+                    arriving = _shares(alphas[row - 1, :, None] + w[2:], 0)[1]
+                    total -= float(w[2 + ids[row - 1], ids[row]])
+                alpha = arriving + x[row]
+                alphas[row] = alpha - alpha.max()
+                total += float(alpha.max()) - float(x[row, ids[row]])
+            cost[number] = total + _shares(alphas[end - 1] + w[1], 0)[1] - w[1, ids[end - 1]]
+
+    @recorded
+    def backward(
+        self,
+        lengths: Array,
+        x: Array,
+        w: Array,
+        ids: Array,
+        alphas: Array,
+        dcost: Array,
+        dx: Array,
+        dw: Array,
+    ) -> None:
+        dw[...] = 0
+        for number, first, end in _spans(lengths):
+            # The chance of each tag is handed back step by step, as the forward sums shared it.
+            weight = dcost[number, 0]
+            chances = weight * _shares(alphas[end - 1] + w[1], 0)[0]
+            for row in reversed(range(first, end)):
+                dx[row] = chances
+                dx[row, ids[row]] -= weight
+                if row > first:
+                    pairs = _shares(alphas[row - 1, :, None] + w[2:], 0)[0] * chances
+                    dw[2:] += pairs
+                    dw[2 + ids[row - 1], ids[row]] -= weight
+                    chances = pairs.sum(1)
+            dw[0] += dx[first]
+            dw[1] += dx[end - 1]

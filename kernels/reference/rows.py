@@ -1,0 +1,43 @@
+"""Moving, mixing and masking whole rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock.kernels.interface import Array
+from oarlock.kernels.recording import Family, recorded
+
+# Each round multiplies a 32-bit word by an odd number, and folds its high bits into its low ones.
+HASH_ROUNDS = ((0x9E3779B1, 16), (0x85EBCA6B, 13), (0xC2B2AE35, 16))
+
+
+def drop_threshold(rate: float) -> int:
+    """A value is dropped if its 31-bit hash is below this."""
+    return round(rate * 2**31)
+
+
+class Rows(Family):
+    @recorded
+    def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+        y[...] = 0
+        np.add.at(y, targets, weights[:, None] * x[sources])
+
+    @recorded
+    def look_up(self, table: Array, ids: Array, y: Array) -> None:
+        y[...] = table[ids]
+
+    @recorded
+    def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
+        dtable[used != 0] = 0
+        used[...] = 0
+        used[ids] = 1
+        np.add.at(dtable, ids, dy)
+
+    @recorded
+    def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
+        key0, key1 = key.view(np.uint32) ^ np.uint32(salt)
+        bits = np.arange(x.size, dtype=np.uint32).reshape(x.shape) + key0
+        for multiplier, shift in HASH_ROUNDS:
+            bits *= np.uint32(multiplier)
+            bits ^= (bits >> shift) ^ key1
+        y[...] = np.where(bits >> 1 >= drop_threshold(rate), x * scale, 0)

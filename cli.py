@@ -106,8 +106,8 @@ def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:
 def main() -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
-    CONFIG is a YAML or protobuf file, or a bundled example: lenet or autoencoder. MODEL is a run
-    folder or a model file. To start, try: oarlock train lenet
+    CONFIG is a YAML or protobuf file, or a bundled example: lenet, autoencoder, lstm or char_lm.
+    MODEL is a run folder or a model file. To start, try: oarlock train lenet
     """
 
 
@@ -121,16 +121,31 @@ def main() -> None:
 @click.option(
     "--init-model-path", type=_PATH, metavar="MODEL", help="Start a new run from these weights."
 )
+@click.option(
+    "--prev-batch-state",
+    is_flag=True,
+    default=None,
+    help="Carry recurrent state from each batch to the next.",
+)
 @click.option("--checkgrad", is_flag=True, help="Check the gradients first, and stop if they fail.")
 @_checkgrad_eps
 @_computes
 def train(
-    overrides: tuple[str, ...], num_passes: int | None, seed: int | None, **options: Any
+    overrides: tuple[str, ...],
+    num_passes: int | None,
+    seed: int | None,
+    prev_batch_state: bool | None,
+    **options: Any,
 ) -> None:
     """Train the model of CONFIG, and score it on the test data."""
     from oarlock.console import commands
 
-    commands.train(overrides=_with(overrides, num_passes=num_passes, seed=seed), **options)
+    commands.train(
+        overrides=_with(
+            overrides, num_passes=num_passes, seed=seed, prev_batch_state=prev_batch_state or None
+        ),
+        **options,
+    )
 
 
 @main.command()

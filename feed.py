@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
 from oarlock.ragged import Ragged
-from oarlock.spec import Spec
+from oarlock.spec import Rows, Spec
 
 Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 
 
-def checked_rows(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> npt.NDArray[Any]:
-    """The array of what is fed to a data layer, if it has the right kind, shape and range."""
+class Fed(NamedTuple):
+    array: npt.NDArray[Any]  # the values of `rows`, in any shape
+    rows: Rows
+
+
+def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed:
+    """What is fed to a data layer, if it has the right kind, shape and range."""
     try:
-        return _checked(spec, fed)
+        array, total, lengths = _checked(spec, fed)
+        return Fed(array, Rows(name, total, lengths))
     except DataError as error:
         raise DataError(f"data layer {name!r}: {error}") from None
 
@@ -31,22 +37,33 @@ def holds_pixels(spec: Spec, rows: npt.NDArray[Any]) -> bool:
     return rows.dtype == np.uint8 and not spec.ids and (spec.is_image or rows.ndim >= 3)
 
 
-def _checked(spec: Spec, fed: npt.ArrayLike | Ragged) -> npt.NDArray[Any]:
-    if spec.sequence and not isinstance(fed, Ragged):
-        raise DataError("it takes sequences. Give the lengths with the rows.")
+def _checked(
+    spec: Spec, fed: npt.ArrayLike | Ragged
+) -> tuple[npt.NDArray[Any], int, npt.NDArray[Any] | None]:
     try:
         rows = fed.values if isinstance(fed, Ragged) else np.asarray(fed)
     except ValueError:
         raise DataError("its rows differ in length. Give a regular array.") from None
     if rows.dtype.kind not in "biuf":
         raise DataError(f"it takes numbers, not values of type {rows.dtype}.")
-    if rows.ndim == 0 or len(rows) == 0:
+    if rows.ndim == 0 or len(fed if isinstance(fed, Ragged) else rows) == 0:
         raise DataError("it got no rows. Give an array with one row for each sample.")
-    if spec.ids:
-        _check_ids(spec, rows)
-    elif rows.shape[1:] != spec.shape:
-        _check_shape(spec, rows.shape)
-    return rows
+    lengths, steps = fed.lengths if isinstance(fed, Ragged) else None, rows
+    if spec.sequence and lengths is None and (length := _common_length(spec, rows.shape)):
+        lengths, steps = np.full(len(rows), length, np.int64), rows.reshape(len(rows) * length, -1)
+    if len(steps) and spec.ids:
+        _check_ids(spec, steps, lengths)
+    elif len(steps) and steps.shape[1:] != spec.shape:
+        _check_shape(spec, steps.shape)
+    return rows, len(steps), lengths
+
+
+def _common_length(spec: Spec, shape: tuple[int, ...]) -> int:
+    """The T of a regular array of sequences, [N, T, size] or [N, T] ids; 0 for any other."""
+    if len(shape) == 2 and (spec.ids or (spec.size == 1 and shape[1] > 1)):
+        return shape[1]
+    is_regular = len(shape) >= 3 and not spec.ids and spec.shape == shape[-1:]
+    return math.prod(shape[1:-1]) if is_regular else 0
 
 
 def _check_shape(spec: Spec, shape: tuple[int, ...]) -> None:
@@ -63,7 +80,7 @@ def _check_shape(spec: Spec, shape: tuple[int, ...]) -> None:
     raise DataError(f"it takes [N, {expected}], but the array is {list(shape)}. {fix}")
 
 
-def _check_ids(spec: Spec, rows: npt.NDArray[Any]) -> None:
+def _check_ids(spec: Spec, rows: npt.NDArray[Any], lengths: npt.NDArray[Any] | None) -> None:
     if rows.size != len(rows):
         raise DataError(
             f"it takes one class number in each row, but the array is {list(rows.shape)}. "
@@ -76,8 +93,11 @@ def _check_ids(spec: Spec, rows: npt.NDArray[Any]) -> None:
     good = (numbers >= 0) & (numbers < spec.size) & (numbers == np.floor(numbers))
     if not good.all():
         row = int(np.argmin(good))
+        found = f"row {row} has the label"
+        if lengths is not None:
+            sequence = int(np.searchsorted(lengths.cumsum(), row, "right"))
+            found = f"sequence {sequence}, step {row - lengths[:sequence].sum()}, has the id"
         raise DataError(
-            f"row {row} has the label {ids[row]}, which is not a whole number from 0 to "
-            f"{spec.size - 1}. Number the classes from 0, or raise the size of this layer and of "
-            "the one that predicts it."
+            f"{found} {ids[row]}, which is not a whole number from 0 to {spec.size - 1}. Number "
+            "the classes from 0, or raise the size of this layer and of any that predicts it."
         )

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from oarlock.errors import DataError, listed
 from oarlock.files import MODEL_NAME, read_bytes
-from oarlock.graph.engine import Engine
 from oarlock.graph.graph import Graph
 from oarlock.graph.network import Network
 from oarlock.graph.parameters import all_fitted, fitted
@@ -40,7 +39,7 @@ def load(
         found = _read_weights(Path(parameters), job.graph)
         weights = all_fitted(found, job.graph.parameters, str(parameters))
     kernels = open_device(device, threads)
-    return Network(Engine(job.graph, kernels, job.config.training.seed, weights))
+    return Network(job.start(kernels, weights))
 
 
 def _read_weights(path: Path, graph: Graph) -> dict[str, Array]:

@@ -1,9 +1,13 @@
-"""What one row of a value is."""
+"""What one row of a value is, and how many a batch has."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Spec:
 
     shape: tuple[int, ...]
     ids: bool = False
-    sequence: bool = False  # the rows must come with lengths
+    sequence: bool = False  # the rows are the steps of sequences
     pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
 
     @property
@@ -44,3 +48,12 @@ class Spec:
 
     def __str__(self) -> str:
         return f"id < {self.size}" if self.ids else "x".join(map(str, self.shape))
+
+
+class Rows(NamedTuple):
+    """The rows of one value in one batch."""
+
+    name: str
+    total: int
+    lengths: npt.NDArray[Any] | None = None
+    ids: npt.NDArray[Any] | None = None  # a data layer's, when a whole file is being checked

@@ -97,13 +97,12 @@ def test(
     if data is None and not os.path.exists(stored):
         problem = f"its data.test, {stored}, is not there" if stored else "it has no data.test"
         raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
-    from oarlock.graph.engine import Engine
     from oarlock.trainer.metrics import evaluate
     from oarlock.trainer.run_data import read_for
 
     dataset = read_for(job, data or Path(stored))
-    engine = Engine(job.graph, _open_device(device, threads), job.config.training.seed, weights)
-    scores = evaluate(engine, dataset, job.config.training.batch_size)
+    engine = job.start(_open_device(device, threads), weights)
+    scores = evaluate(job, engine, dataset)
     print(json.dumps(scores) if as_json else reports.scores(scores))
 
 

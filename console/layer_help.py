@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from oarlock.console.table import table
 from oarlock.errors import Error
-from oarlock.kernels.interface import ACTIVATIONS
+from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import Layer, LayerError
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.proto import LayerConfig, LayerInputConfig
@@ -23,7 +23,7 @@ def paragraphs(layer: type[Layer]) -> list[str]:
 
 def overview() -> str:
     rows = [(name, paragraphs(layer)[0]) for name, layer in registered_types().items()]
-    activations = textwrap.fill(f"Activations: linear, {', '.join(ACTIVATIONS)}.", _WIDTH)
+    activations = textwrap.fill(f"Activations: {', '.join(ACTIVATION_NAMES)}.", _WIDTH)
     return f"{table(rows, '<<')}\n\n{activations}\n\n`oarlock layers TYPE` explains one."
 
 

@@ -23,7 +23,11 @@ _VALIDATION = "validation_"
 
 
 def _score(key: str, value: float) -> str:
-    return f"{value:.2%}" if key.startswith("accuracy") else f"{value:.5g}"
+    return (
+        f"{value:.2%}"
+        if key.startswith(("accuracy", "chunk_f1", "label_error_rate"))
+        else f"{value:.5g}"
+    )
 
 
 def _in_a_line(values: Mapping[str, float]) -> str:
@@ -78,7 +82,7 @@ def layer_table(graph: Graph) -> str:
                 node.name,
                 node.config.type,
                 ", ".join(node.inputs),
-                str(node.spec),
+                f"{node.spec} a step" if node.name in graph.sequences else str(node.spec),
                 node.activation or "",
                 ", ".join(f"{each.name} {'x'.join(map(str, each.shape))}" for each in own),
                 f"{count:,}" if count else "",
@@ -88,7 +92,7 @@ def layer_table(graph: Graph) -> str:
     flops = sum(node.layer.flops for node in graph.nodes())
     return (
         f"{table(rows, '<<<<<<>>')}\n\n"
-        f"{_parameter_count(graph):,} parameters; {flops:,} FLOPs for one sample, forward."
+        f"{_parameter_count(graph):,} parameters; {flops:,} FLOPs for one row, forward."
     )
 
 

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Dataset
 from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
-from oarlock.feed import checked_rows, holds_pixels
+from oarlock.feed import checked, holds_pixels
 from oarlock.files import read_bytes
 from oarlock.npz import ZIP_START, read_npz
 from oarlock.ragged import Ragged
@@ -35,7 +34,9 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
     elif len(start) < 4:
         raise DataError(f"{path}: the file is empty or truncated. Copy or download it again.")
     else:
-        raise DataError(f"{path}: not a format that this version reads. Give an .npz or IDX file.")
+        raise DataError(
+            f"{path}: not an .npz or IDX file. For text, set data.columns or data.text."
+        )
     first = next(iter(found))
     for name, (file, column) in found.items():
         try:
@@ -47,13 +48,7 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
                 f"{file}: {name!r} has {len(column)} samples, but {first!r} has "
                 f"{len(found[first][1])}. Each sample needs one of each."
             )
-        if not np.array_equal(_lengths(column), _lengths(found[first][1])):
-            raise DataError(f"{file}: {name!r} and {first!r} must have the same sequence lengths.")
     return Dataset({name: column for name, (_, column) in found.items()})
-
-
-def _lengths(column: Column) -> npt.NDArray[np.int64]:
-    return column.lengths if isinstance(column, Ragged) else np.ones(len(column), np.int64)
 
 
 def _npz_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
@@ -97,9 +92,9 @@ def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
 
 
 def _check(name: str, spec: Spec, column: Column, file: Path) -> None:
-    rows = checked_rows(name, spec, column)
+    rows = checked(name, spec, column).array
     # A NaN makes both extremes NaN.
-    lowest, highest = float(rows.min()), float(rows.max())
+    lowest, highest = float(rows.min(initial=0)), float(rows.max(initial=0))
     if not -_LARGEST_FLOAT32 <= lowest <= highest <= _LARGEST_FLOAT32:
         place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
         raise DataError(

@@ -27,7 +27,7 @@ class Buffers:
     @property
     def is_wasteful(self) -> bool:
         """Whether batches that keep growing have left many outgrown blocks behind."""
-        return sum(map(len, self._blocks.values())) > 2 * self._largest_plan
+        return sum(map(len, self._blocks.values())) > 3 * self._largest_plan
 
     def start_plan(self) -> None:
         self._lent.clear()
@@ -36,11 +36,14 @@ class Buffers:
     def take(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         dtype = np.dtype(dtype or self._kernels.dtype)
         length = math.prod(shape) * dtype.itemsize
+        if not length:
+            return self._kernels.zeros(0, dtype).reshape(shape)
         free = (address for address in self._blocks if address not in self._lent)
         fitting = (address for address in free if len(self._blocks[address]) >= length)
         address = min(fitting, key=lambda address: len(self._blocks[address]), default=None)
         if address is None:
-            block = self._kernels.zeros(length, np.uint8)
+            # With room to spare, since the next batch of sequences may be a little larger.
+            block = self._kernels.zeros(length + length // 4, np.uint8)
             address = block.ctypes.data
             self._blocks[address] = block
         self._lent.add(address)
@@ -51,4 +54,5 @@ class Buffers:
 
     def give_back(self, array: Array) -> None:
         """Later steps of the plan may overwrite it."""
-        self._lent.remove(array.ctypes.data)
+        if array.size:
+            self._lent.remove(array.ctypes.data)

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError, suggest
-from oarlock.feed import Feed, checked_rows, holds_pixels
+from oarlock.feed import Fed, Feed, checked, holds_pixels
 from oarlock.graph.buffers import Buffers
+from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import lower
+from oarlock.graph.lowering import Operation, lower
 from oarlock.graph.parameters import ParameterStore
-from oarlock.graph.plan import Plan
+from oarlock.graph.plan import Plan, Resources
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.spec import Spec
+from oarlock.spec import Rows, Spec
 
-_MOST_PLANS = 8
+MOST_PLANS = 8
 
 
 class Request(NamedTuple):
@@ -30,30 +32,56 @@ class Request(NamedTuple):
     train: bool = False
 
 
+class _Route(NamedTuple):
+    """What a request needs, whatever the batch."""
+
+    targets: list[str]
+    data: dict[str, Spec]
+    operations: list[Operation]
+
+
 class Engine:
     def __init__(
-        self, graph: Graph, kernels: Kernels, seed: int, weights: Mapping[str, Array] | None = None
+        self,
+        graph: Graph,
+        kernels: Kernels,
+        seed: int,
+        weights: Mapping[str, Array] | None = None,
+        carry_state: bool = False,
     ) -> None:
-        self.graph, self.kernels = graph, kernels
+        self.graph, self.kernels, self._seed = graph, kernels, seed
         self.store = ParameterStore(graph.parameters, kernels)
         self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
         self.turn = threading.Lock()
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
-        self._needs: dict[Request, dict[str, Spec]] = {}
-        self._plans: dict[tuple[Request, tuple[int, ...]], Plan] = {}
+        self.random_key = kernels.zeros(2, np.int32)
+        self._carried = CarriedState(kernels) if carry_state else None
+        self._routes: dict[Request, _Route] = {}
+        self._plans: dict[Hashable, Plan] = {}
         self._buffers = Buffers(kernels)
+        self.use_randomness_of(0)
+
+    def use_randomness_of(self, step: int) -> None:
+        """Dropout depends on the seed and the step alone, so a run can resume at any step."""
+        digest = hashlib.blake2b(f"{self._seed} {step}".encode(), digest_size=8).digest()
+        self.random_key[...] = np.frombuffer(digest, "<i4")
+
+    def reset_state(self) -> None:
+        if self._carried:
+            self._carried.reset()
 
     def forward(self, feed: Feed, request: Request) -> Plan:
         self.last_plan = None
-        arrays = self._checked(feed, request)
-        plan = self._plan(request, arrays)
-        for name, rows in arrays.items():
-            buffer = plan.inputs[name]
-            if holds_pixels(self.graph.data[name], rows):
-                np.divide(rows, 255, out=buffer.reshape(rows.shape), dtype=buffer.dtype)
+        route = self._route(request)
+        arrays = self._checked(feed, route)
+        plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
+        for name, (array, _) in arrays.items():
+            buffer = plan.inputs[name].reshape(array.shape)
+            if holds_pixels(route.data[name], array):
+                np.divide(array, 255, out=buffer, dtype=buffer.dtype)
             else:
-                np.copyto(buffer.reshape(rows.shape), rows, casting="unsafe")
+                np.copyto(buffer, array, casting="unsafe")
         plan.forward()
         self.last_plan = plan
         return plan
@@ -63,10 +91,15 @@ class Engine:
             self.store.assign(arrays)
             self.last_plan = None  # a backward pass would mix the old values with the new
 
-    def _targets(self, request: Request) -> list[str]:
-        return [*request.fetch, *(self.graph.objective if request.objective else ())]
+    def _route(self, request: Request) -> _Route:
+        if request not in self._routes:
+            targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
+            self._routes[request] = _Route(
+                targets, self.graph.data_for(targets), lower(self.graph, targets)
+            )
+        return self._routes[request]
 
-    def _checked(self, feed: Feed, request: Request) -> dict[str, Array]:
+    def _checked(self, feed: Feed, route: _Route) -> dict[str, Fed]:
         if not isinstance(feed, Mapping):
             example = next(iter(self.graph.data))
             raise DataError(f"a feed maps data layers to arrays, as in {{{example!r}: array}}.")
@@ -74,34 +107,32 @@ class Engine:
             if name not in self.graph.data:
                 hint = suggest(str(name), self.graph.data)
                 raise DataError(f"the feed has {name!r}, which is not a data layer. {hint}")
-        if request not in self._needs:
-            self._needs[request] = self.graph.data_for(self._targets(request))
         arrays = {}
-        for name, spec in self._needs[request].items():
+        for name, spec in route.data.items():
             if name not in feed:
                 raise DataError(f"the feed has nothing for the data layer {name!r}. Add an array.")
-            arrays[name] = checked_rows(name, spec, feed[name])
+            arrays[name] = checked(name, spec, feed[name])
         return arrays
 
-    def _plan(self, request: Request, arrays: dict[str, Array]) -> Plan:
-        counts = tuple(map(len, arrays.values()))
-        plan = self._plans.pop((request, counts), None)
+    def _plan(self, request: Request, route: _Route, fed: dict[str, Rows]) -> Plan:
+        shapes = (
+            rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
+        )
+        key = (request, *shapes)
+        plan = self._plans.pop(key, None)
         if plan is None:
             if self._buffers.is_wasteful:
                 self._buffers = Buffers(self.kernels)
                 self._plans.clear()
-            if len(self._plans) == _MOST_PLANS:
-                del self._plans[next(iter(self._plans))]
-            targets = self._targets(request)
-            plan = Plan(
-                lower(self.graph, targets),
-                dict(zip(arrays, counts, strict=True)),
-                targets,
-                self.graph.objective if request.objective else {},
-                request.train,
-                self.kernels,
-                self.store,
-                self._buffers,
+            objective = self.graph.objective if request.objective else {}
+            shared = Resources(
+                self.kernels, self.store, self._buffers, self.random_key, self._carried
             )
-        self._plans[request, counts] = plan  # now the most recently used
+            moves = self._carried and self._carried.moves
+            plan = Plan(route.operations, fed, route.targets, objective, request.train, shared)
+            if self._carried and self._carried.moves != moves:
+                self._plans.clear()
+            if len(self._plans) == MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
+        self._plans[key] = plan  # now the most recently used
         return plan

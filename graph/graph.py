@@ -7,11 +7,13 @@ import math
 from collections.abc import Iterable
 
 from oarlock.errors import ConfigError, suggest
-from oarlock.graph.node import Node, build_node
+from oarlock.graph.node import Node, build_node, layer_of
 from oarlock.graph.parameter_settings import collect_parameters
+from oarlock.graph.sequences import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
-from oarlock.layers.cost import CrossEntropy
+from oarlock.layers.cost import Cost, CrossEntropy
+from oarlock.layers.recurrent import Recurrent
 from oarlock.layers.registry import layer_type
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
@@ -29,10 +31,16 @@ class Graph:
             problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
             raise self.source.error(("model", "type"), problem)
         self._nodes = self._build(wire(self.config, self.source))
+        self.values = {node.name: node.spec for node in self.nodes()} | {
+            f"{node.name}:{extra}": spec
+            for node in self.nodes()
+            for extra, spec in node.layer.extras.items()
+        }
+        self.sequences = self._sequences()  # the layers whose rows are known to be steps
         self.data = self._data_specs()
         self.parameters = collect_parameters(self.nodes(), self.config, self.source)
         self._checked_names("input_layer_names", self.data, "a data layer")
-        read = {name for node in self.nodes() for name in node.inputs}
+        read = {name for node in self.nodes() for name in node.sources}
         self.outputs = self._checked_names("output_layer_names", self._nodes, "a layer") or [
             name for name in self._nodes if name not in read
         ]
@@ -47,10 +55,10 @@ class Graph:
 
     def needed_for(self, names: Iterable[str]) -> list[Node]:
         """These layers and all that they depend on, in order."""
-        needed = set(names)
+        needed = set(map(layer_of, names))
         for node in reversed(self._nodes.values()):
             if node.name in needed:
-                needed.update(node.inputs)
+                needed.update(node.sources)
         return [node for node in self._nodes.values() if node.name in needed]
 
     def data_for(self, names: Iterable[str]) -> dict[str, Spec]:
@@ -68,8 +76,8 @@ class Graph:
                 f"{CrossEntropy.example}.",
             )
         for node in self.needed_for(self.objective):
-            if isinstance(node.layer, CrossEntropy):
-                scores = self._nodes[node.inputs[0]]
+            if isinstance(node.layer, Cost) and node.layer.reads_probabilities:
+                scores = self._nodes[node.sources[0]]
                 if scores.spec.size == 1:
                     problem = (
                         f"{node.name!r} needs a probability for each class. For two classes, set "
@@ -83,6 +91,16 @@ class Graph:
                     )
                     raise self.error(scores, problem, "active_type")
 
+    def require_carriable(self) -> None:
+        """Refuses a model whose state cannot go on from one batch to the next."""
+        for node in self.nodes():
+            if isinstance(node.layer, Recurrent) and (node.layer.looks_ahead or node.inputs[1:]):
+                what = (
+                    "runs reversed" if node.layer.looks_ahead else "has an initial state of its own"
+                )
+                problem = f"it {what}, so it cannot carry state over. Turn prev_batch_state off."
+                raise self.error(node, problem, "reversed")
+
     def _build(self, order: list[int]) -> dict[str, Node]:
         layers = self.config.layers
         indexes = {layers[index].name: index for index in order}
@@ -91,11 +109,13 @@ class Graph:
         def build(name: str, expected: Spec | None = None) -> Node:
             if name not in built:
                 config, inputs = layers[indexes[name]], list[Input]()
-                for source in config.inputs:
-                    wanted = layer_type(config.type).expects(inputs)
-                    node = build(source.input_layer_name, wanted)
-                    inputs.append(Input(node.name, node.spec))
                 try:
+                    for position, source in enumerate(config.inputs):
+                        value, wanted = (
+                            source.input_layer_name,
+                            layer_type(config.type).expects(inputs),
+                        )
+                        inputs.append(_as_input(build(layer_of(value), wanted), value, position))
                     built[name] = build_node(indexes[name], config, inputs, expected)
                 except LayerError as error:
                     raise layer_error(self.source, self.config, indexes[name], error) from None
@@ -107,9 +127,22 @@ class Graph:
                 build(name)
         return {name: build(name) for name in indexes}
 
+    def _sequences(self) -> set[str]:
+        inference = SequenceInference()
+        for node in self.nodes():
+            try:
+                inference.add(node)
+            except LayerError as error:
+                raise layer_error(self.source, self.config, node.index, error) from None
+        return set(inference.sequences())
+
     def _data_specs(self) -> dict[str, Spec]:
         """What each data layer is fed. A flat one that is read as an image is fed as that image."""
-        specs = {node.name: node.spec for node in self.nodes() if node.is_data}
+        specs = {
+            node.name: dataclasses.replace(node.spec, sequence=node.name in self.sequences)
+            for node in self.nodes()
+            if node.is_data
+        }
         for node in self.nodes():
             for name, read in zip(node.inputs, node.layer.reads, strict=True):
                 if name in specs and len(specs[name].shape) == 1 and read.is_image:
@@ -127,7 +160,7 @@ class Graph:
     def _objective(self) -> dict[str, float]:
         costly: set[str] = set()
         for node in self.nodes():
-            if node.is_cost or costly.intersection(node.inputs):
+            if node.is_cost or costly.intersection(node.sources):
                 costly.add(node.name)
         terms = [name for name in self.outputs if name in costly]
         terms = terms or [node.name for node in self.nodes() if node.is_cost]
@@ -138,3 +171,14 @@ class Graph:
                 problem = "coeff weights a cost that is an output, and this one is not. Remove it."
                 raise self.error(node, problem, "coeff")
         return {name: self._nodes[name].config.coeff for name in terms}
+
+
+def _as_input(node: Node, value: str, position: int) -> Input:
+    known = {node.name: node.spec} | {f"{node.name}:{k}": v for k, v in node.layer.extras.items()}
+    if value not in known:
+        raise LayerError(
+            f"{node.name!r} has no output {value!r}. {suggest(value, known)}", "inputs", position
+        )
+    if node.layer.has_gaps:
+        raise LayerError(f"the output of {node.name!r} can only be fetched.", "inputs", position)
+    return Input(value, known[value])

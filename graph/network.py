@@ -29,7 +29,7 @@ class Network:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._graph = engine, engine.graph
-        self._layers = dict.fromkeys(node.name for node in self._graph.nodes())
+        self._training_passes = 0
         self._objective_data = self._graph.data_for(self._graph.objective)
         self._training_plan: Plan | None = None
         self._unfed: list[str] = []
@@ -57,9 +57,11 @@ class Network:
         names = self._default_fetch(fed) if fetch is None else self._checked(fetch)
         with self._engine.turn:
             self._unfed = [name for name in self._objective_data if train and name not in fed]
+            self._training_passes += train
+            self._engine.use_randomness_of(-self._training_passes)  # a trainer counts upwards
             plan = self._engine.forward(feed, Request(names, train and not self._unfed, train))
             self._training_plan = plan if train else None
-            return {name: self._with_lengths(name, plan.result(name), feed) for name in names}
+            return {name: plan.result(name) for name in names}
 
     def backward(self) -> float:
         """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
@@ -76,11 +78,16 @@ class Network:
             plan.backward(mean=False)
             return plan.cost(mean=False)
 
+    def reset_state(self) -> None:
+        """With training.prev_batch_state, makes the next batch start from zeros."""
+        with self._engine.turn:
+            self._engine.reset_state()
+
     def _checked(self, fetch: Iterable[str] | str) -> tuple[str, ...]:
         names = (fetch,) if isinstance(fetch, str) else tuple(fetch)
         for name in names:
-            if name not in self._layers:
-                hint = suggest(str(name), self._layers)
+            if name not in self._graph.values:
+                hint = suggest(str(name), self._graph.values)
                 raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
         return names
 
@@ -92,11 +99,3 @@ class Network:
             )
 
         return tuple(stand_in(self._graph.get_node(name)) for name in self._graph.outputs)
-
-    def _with_lengths(self, name: str, rows: Array, feed: Feed) -> Array | Ragged:
-        """A layer's rows form the same sequences as its first input's."""
-        node = self._graph.get_node(name)
-        while node.inputs:
-            node = self._graph.get_node(node.inputs[0])
-        fed = feed[node.name]
-        return Ragged(rows, fed.lengths) if isinstance(fed, Ragged) else rows

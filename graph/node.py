@@ -13,6 +13,7 @@ from oarlock.layers.activation import activation_of
 from oarlock.layers.base import Input, Layer, LayerError
 from oarlock.layers.cost import Cost
 from oarlock.layers.data import Data
+from oarlock.layers.dropout import Dropout
 from oarlock.layers.geometry import MOST_VALUES
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig
@@ -22,12 +23,17 @@ from oarlock.spec import Spec
 _SHORTHANDS = ("conv_conf", "pool_conf")
 
 
+def layer_of(value: str) -> str:
+    """A value is named `layer`, or `layer:extra`."""
+    return value.partition(":")[0]
+
+
 @dataclass(frozen=True)
 class Node:
     index: int  # in the config
     config: LayerConfig
     layer: Layer
-    activation: str | None
+    finishing: tuple[Layer, ...]  # its activation and its dropout, as far as it has them
 
     @property
     def name(self) -> str:
@@ -38,8 +44,18 @@ class Node:
         return [source.input_layer_name for source in self.config.inputs]
 
     @property
+    def sources(self) -> list[str]:
+        """The layers that its inputs come from."""
+        return [layer_of(name) for name in self.inputs]
+
+    @property
     def spec(self) -> Spec:
         return self.layer.output
+
+    @property
+    def activation(self) -> str | None:
+        name = "" if self.layer.applies_activation else self.config.active_type
+        return None if name in ("", "linear") else name
 
     @property
     def is_data(self) -> bool:
@@ -57,10 +73,14 @@ def build_node(
     kind = layer_type(written.type)
     _refuse_unread_fields(written, kind)
     config = _without_shorthands(written)
-    activation = activation_of(config)
     layer = Data(config, inputs, expected) if kind is Data else kind(config, inputs)
     _check_sizes(config, layer)
-    return Node(index, config, layer, activation)
+    finishing = [None if kind.applies_activation else activation_of(config, layer.output)]
+    if config.drop_rate and kind is not Dropout:
+        if layer.output.ids or isinstance(layer, Cost):
+            raise LayerError("ids and costs cannot be dropped. Remove drop_rate.", "drop_rate")
+        finishing.append(Dropout(config, [Input(config.name, layer.output)]))
+    return Node(index, config, layer, tuple(filter(None, finishing)))
 
 
 def _without_shorthands(written: LayerConfig) -> LayerConfig:
@@ -83,7 +103,7 @@ def _telling_fields(message: Message) -> Iterator[Any]:
 
 def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
     """A setting that would be ignored is a mistake, or something that we cannot do."""
-    read = {"name", "type", "inputs", "inputs.input_layer_name", *kind.fields}
+    read = {"name", "type", "inputs", "inputs.input_layer_name", *Dropout.fields, *kind.fields}
     found: list[tuple[str, Any, tuple[str | int, ...]]] = [
         (field.name, field, ()) for field in _telling_fields(config)
     ]
@@ -105,7 +125,7 @@ def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
 
 def _check_sizes(config: LayerConfig, layer: Layer) -> None:
     spec = layer.output
-    sizes = {"size": spec.size}
+    sizes = {"size": layer.declared_size or spec.size}
     if spec.is_image:
         sizes |= {"height": spec.shape[1], "width": spec.shape[2]}
     for key, actual in sizes.items():

@@ -17,6 +17,7 @@ _RANGES = {
     "learning_rate": (0, math.inf),
     "momentum": (0, 1),
     "decay_rate": (0, math.inf),
+    "gradient_clipping_threshold": (0, math.inf),
     "initial_mean": (-1e30, 1e30),
     "initial_std": (0, 1e30),
     "initial_strategy": (0, 2),
@@ -27,6 +28,7 @@ class ParameterSettings(NamedTuple):
     spec: ParameterSpec
     layer: str  # the first that uses it
     config: ParameterConfig  # empty if the model has no entry for it
+    is_shared: bool = False
 
     @property
     def size(self) -> int:
@@ -39,6 +41,8 @@ def collect_parameters(
     found: dict[str, ParameterSettings] = {}
     for node in nodes:
         for spec in node.layer.parameters:
+            if spec.name in found:
+                found[spec.name] = found[spec.name]._replace(is_shared=True)
             first = found.setdefault(
                 spec.name, ParameterSettings(spec, node.name, ParameterConfig())
             )

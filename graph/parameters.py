@@ -104,6 +104,12 @@ class ParameterStore:
             self.spans[name] = slice(start, self.size)
         self.flat_values, self.flat_grads = kernels.zeros(self.size), kernels.zeros(self.size)
         self.values, self.grads = self.split(self.flat_values), self.split(self.flat_grads)
+        # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
+        self.used_rows = {
+            name: kernels.zeros(each.spec.shape[0], np.int32)
+            for name, each in settings.items()
+            if each.spec.by_rows and not each.is_shared
+        }
 
     def split(self, flat: Array) -> dict[str, Array]:
         """Each parameter's view of a buffer that is laid out like the values."""
@@ -129,7 +135,8 @@ class ParameterStore:
 
 def _initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
     spec, config = settings.spec, settings.config
-    mean, is_uniform = config.initial_mean, config.initial_strategy == 1
+    mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean
+    is_uniform = config.initial_strategy == 1
     std = 1 / math.sqrt(spec.fan_in) if config.initial_smart else spec.initial_std
     if config.HasField("initial_std"):
         std = config.initial_std

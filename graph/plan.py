@@ -1,4 +1,4 @@
-"""The recorded forward and backward passes of a network, for one batch size."""
+"""The recorded forward and backward passes of a network, for one shape of batch."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.errors import DataError
 from oarlock.graph.buffers import Buffers
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.carried import CarriedState
+from oarlock.graph.lowering import Key, Operation, arrange, key_of
 from oarlock.graph.parameters import ParameterStore
 from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.layers.arrangement import places
 from oarlock.layers.base import Call, Gradients
 from oarlock.layers.cost import Cost
+from oarlock.ragged import Ragged
+from oarlock.spec import Rows, Spec
 
 
 class Section(NamedTuple):
@@ -24,54 +27,68 @@ class Section(NamedTuple):
     steps: list[Step]
 
 
+class Resources(NamedTuple):
+    """What all the plans of a network share."""
+
+    kernels: Kernels
+    store: ParameterStore
+    buffers: Buffers
+    random_key: Array
+    carried: CarriedState | None
+
+
 class Plan:
     """Its arrays hold the results of its last run, until any plan of the same network runs."""
 
     def __init__(
         self,
         operations: Sequence[Operation],
-        rows: Mapping[str, int],
+        fed: Mapping[str, Rows],
         kept: Collection[str],
         objective: Mapping[str, float],
         train: bool,
-        kernels: Kernels,
-        store: ParameterStore,
-        buffers: Buffers,
+        resources: Resources,
     ) -> None:
         self.operations = {operation.output: operation for operation in operations}
+        self.rows = arrange(operations, fed)
         self.objective = objective
-        self._kernels, self._store, self._buffers = kernels, store, buffers
+        self._makers = {key: operation for operation in operations for key in operation.outputs}
+        self._kernels, self._store, self._buffers, self._random_key, self._carried = resources
         self._train = train
         self._calls: dict[Key, Call] = {}
         self._seeds: dict[str, Array] = {}
-        buffers.start_plan()
+        self._values: dict[Key, Array] = {}
+        self._buffers.start_plan()
         # Taken first, since they are filled before any step runs.
         self.inputs = {
-            op.owner: buffers.take(
-                (rows[op.owner], *op.stored.stored_shape), "int32" if op.stored.ids else None
-            )
-            for op in operations
-            if op.is_data
+            op.owner: self._take(op.output, op.stored) for op in operations if op.is_data
         }
-        self._values = {Key(name): array for name, array in self.inputs.items()}
-        self.forward_sections = self._record_forward({Key(name) for name in kept})
+        self.forward_sections = self._record_forward(set(map(key_of, kept)))
         self.backward_sections = self._record_backward() if train and objective else []
         self.forward = self._link(self.forward_sections)
 
     def value(self, name: str) -> Array:
-        """A layer's output as it is stored."""
-        return self._values[Key(name)]
+        """A value as it is stored."""
+        return self._values[key_of(name)]
 
-    def result(self, name: str) -> Array:
-        """A copy of a layer's output in the public order."""
-        array, operation = self.value(name), self.operations[Key(name)]
-        if operation.stored.is_image:
-            return array.transpose(0, 3, 1, 2).copy()
-        spec = operation.layer.output
-        return (array if spec.ids else array.reshape(len(array), *spec.shape)).copy()
+    def result(self, name: str) -> Array | Ragged:
+        """A copy of a value in the public order."""
+        key = key_of(name)
+        array, maker, lengths = self._values[key], self._makers[key], self.rows[key].lengths
+        if maker.outputs[key].is_image:
+            array = array.transpose(0, 3, 1, 2)
+        elif maker.is_data and not maker.stored.ids:
+            array = array.reshape(len(array), *maker.layer.output.shape)
+        if lengths is None:
+            return array.copy()
+        if maker.layer.has_gaps:
+            owners = places(np, lengths)[0][array >= 0]
+            return Ragged(array[array >= 0], np.bincount(owners, minlength=len(lengths)))
+        return Ragged(array.copy(), lengths)
 
-    def cost_inputs(self, name: str) -> Sequence[Array]:
-        return self._calls[Key(name)].inputs
+    def cost_call(self, name: str) -> Call:
+        """The arrays of a cost layer."""
+        return self._calls[Key(name)]
 
     def term(self, name: str) -> float:
         """One term of the objective, summed over its rows."""
@@ -101,7 +118,7 @@ class Plan:
         return f"layer {first.owner!r} is the first with a NaN or an infinity"
 
     def _divisor(self, name: str, mean: bool) -> int:
-        return len(self.value(name)) if mean else 1
+        return max(1, len(self.value(name))) if mean else 1
 
     @functools.cached_property
     def _backward(self) -> Program:
@@ -129,8 +146,8 @@ class Plan:
 
         def add(operation: Operation) -> None:
             call = self._calls[operation.output] = self._call(operation)
-            self._values[operation.output] = call.output
-            operation.layer.forward(call)
+            if len(call.output):  # every sequence of a batch may be empty
+                operation.layer.forward(call)
             if not self._train and not operation.in_place:
                 done = {key for key in operation.inputs if last_reader[key] is operation} - kept
                 for array in (*(self._values[key] for key in done), *call.scratches.values()):
@@ -138,33 +155,44 @@ class Plan:
 
         return self._record(operations, add)
 
+    def _take(self, key: Key, spec: Spec) -> Array:
+        shape = (self.rows[key].total, *spec.stored_shape)
+        self._values[key] = self._buffers.take(shape, "int32" if spec.ids else None)
+        return self._values[key]
+
     def _call(self, operation: Operation) -> Call:
-        layer, arrays = operation.layer, [self._values[key] for key in operation.inputs]
-        rows = len(arrays[0])
-        for key, array in zip(operation.inputs, arrays, strict=True):
-            if len(array) != rows:
-                raise DataError(
-                    f"layer {operation.owner!r}: {operation.inputs[0].layer!r} has {rows} rows, "
-                    f"but {key.layer!r} has {len(array)}. Feed as many of each."
-                )
+        layer, rows = operation.layer, [self.rows[key] for key in operation.inputs]
         inputs = [
-            array.reshape(rows, *spec.stored_shape)
-            for array, spec in zip(arrays, layer.reads, strict=True)
+            self._values[key].reshape(own.total, *spec.stored_shape)
+            for key, own, spec in zip(operation.inputs, rows, layer.reads, strict=True)
         ]
-        shape = (rows, *layer.output.stored_shape)
-        output = inputs[0] if operation.in_place else self._buffers.take(shape)
-        parameters = [self._store.values[spec.name] for spec in layer.parameters]
-        return Call(self._kernels, self._train, inputs, parameters, output, self._buffers.take)
+        if operation.in_place:
+            self._values[operation.output] = inputs[0]
+        else:
+            for key, spec in operation.outputs.items():
+                self._take(key, spec)
+        return Call(
+            self._kernels,
+            self._train,
+            inputs,
+            [self._store.values[spec.name] for spec in layer.parameters],
+            self._values[operation.output],
+            self._buffers.take,
+            rows,
+            {name: self._values[key] for name, key in operation.extras.items()},
+            self._random_key,
+            functools.partial(self._carried.take, operation.output) if self._carried else None,
+        )
 
     def _trainable(self, name: str) -> bool:
         return not self._store.settings[name].config.is_static
 
     def _record_backward(self) -> list[Section]:
         learning: set[Key] = set()  # the values that some trainable parameter comes before
-        for key, op in self.operations.items():
+        for op in self.operations.values():
             trains = any(self._trainable(spec.name) for spec in op.layer.parameters)
-            if trains or learning.intersection(op.inputs):
-                learning.add(key)
+            if op.layer.differentiable and (trains or any(_passes(op, learning))):
+                learning.update(op.outputs)
         for name in self.objective:
             if Key(name) in learning:
                 self._seeds[name] = self._buffers.take(self.value(name).shape)
@@ -172,7 +200,7 @@ class Plan:
         totals: dict[Key | str, Array] = {Key(name): seed for name, seed in self._seeds.items()}
 
         def add(operation: Operation) -> None:
-            if operation.output in totals:
+            if any(key in totals for key in operation.outputs):
                 self._differentiate(operation, totals, learning)
 
         return self._record(list(reversed(self.operations.values())), add)
@@ -181,14 +209,18 @@ class Plan:
         self, operation: Operation, totals: dict[Key | str, Array], learning: set[Key]
     ) -> None:
         call = self._calls[operation.output]
+        if operation.output not in totals:  # only an extra output is read
+            totals[operation.output] = self._buffers.take(call.output.shape)
+            self._zero(totals[operation.output])
         dy = totals.pop(operation.output).reshape(call.output.shape)
-        extras: list[tuple[Array, Array]] = []
+        dextras = {name: totals.pop(key) for name, key in operation.extras.items() if key in totals}
+        addends: list[tuple[Array, Array]] = []
 
         def target(key: Key | str, shape: tuple[int, ...]) -> Array:
             """Where the layer writes: the total itself the first time, then an array to add."""
             if key in totals:
-                extras.append((self._buffers.take(shape), totals[key]))
-                return extras[-1][0]
+                addends.append((self._buffers.take(shape), totals[key]))
+                return addends[-1][0]
             if isinstance(key, str):
                 totals[key] = self._store.grads[key]
             else:
@@ -196,16 +228,36 @@ class Plan:
             return totals[key]
 
         inputs = [
-            target(key, array.shape) if key in learning else None
-            for key, array in zip(operation.inputs, call.inputs, strict=True)
+            target(key, array.shape) if passes else None
+            for key, array, passes in zip(
+                operation.inputs, call.inputs, _passes(operation, learning), strict=True
+            )
         ]
         parameters = [
             target(spec.name, spec.shape) if self._trainable(spec.name) else None
             for spec in operation.layer.parameters
         ]
-        operation.layer.backward(call, Gradients(dy, inputs, parameters))
-        for extra, total in extras:
-            self._kernels.matrix.add(extra, total)
-            self._buffers.give_back(extra)
+        if len(dy):
+            marks = (self._store.used_rows.get(spec.name) for spec in operation.layer.parameters)
+            operation.layer.backward(
+                call, Gradients(dy, inputs, parameters, dextras, next(marks, None))
+            )
+        else:
+            self._zero(*inputs, *parameters)
+        for addend, total in addends:
+            if addend.size:
+                self._kernels.matrix.add(addend, total)
+            self._buffers.give_back(addend)
         if not operation.in_place:
             self._buffers.give_back(dy)
+
+    def _zero(self, *arrays: Array | None) -> None:
+        for array in arrays:
+            if array is not None:
+                self._kernels.compute(functools.partial(array.fill, 0))
+
+
+def _passes(operation: Operation, learning: set[Key]) -> list[bool]:
+    """For each input, whether a gradient goes back through it to something that learns."""
+    constant = operation.layer.constant_inputs
+    return [key in learning and i not in constant for i, key in enumerate(operation.inputs)]

@@ -6,6 +6,7 @@ import graphlib
 import heapq
 
 from oarlock.errors import ConfigError, suggest
+from oarlock.graph.node import layer_of
 from oarlock.layers.base import LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
@@ -50,7 +51,8 @@ def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) ->
     if fewest == 1 and not layer.inputs:
         layer.inputs.add()
     if not fewest <= len(layer.inputs) <= most:
-        wanted = f"{fewest} to {most} inputs" if most > 1 else "one input" if most else "no inputs"
+        span = f"{fewest} to {most}" if fewest < most else str(most or "no")
+        wanted = "one input" if most == 1 else f"{span} inputs"
         raise LayerError(
             f"{layer.type} takes {wanted}, not {len(layer.inputs)}. Write it as in {kind.example}.",
             "inputs",
@@ -60,7 +62,7 @@ def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) ->
             if before is None:
                 raise LayerError("it has nothing to read. Put a data layer before it.", "inputs")
             source.input_layer_name = before
-        if (name := source.input_layer_name) not in indexes:
+        if (name := layer_of(source.input_layer_name)) not in indexes:
             hint = suggest(name, (other for other in indexes if other != layer.name))
             raise LayerError(f"its input {name!r} is not a layer. {hint}", "inputs", position)
 
@@ -69,7 +71,7 @@ def _order(model: ModelConfig, indexes: dict[str, int], source: Source) -> list[
     """The listed order, as far as the inputs allow."""
     sorter = graphlib.TopologicalSorter(
         {
-            index: [indexes[each.input_layer_name] for each in layer.inputs]
+            index: [indexes[layer_of(each.input_layer_name)] for each in layer.inputs]
             for index, layer in enumerate(model.layers)
         }
     )

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from oarlock.errors import suggest
 from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
-from oarlock.layers.base import Call, Gradients, Layer, LayerError
+from oarlock.layers.arrangement import Kind, spans
+from oarlock.layers.base import Call, Gradients, Layer, LayerError, as_rows
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
+ACTIVATION_NAMES = ("linear", *ACTIVATIONS, "sequence_softmax")
 
-def activation_of(config: LayerConfig) -> str | None:
-    """The layer's activation, or None if it is linear."""
+
+def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
+    """The step that applies the layer's activation, or None if that is linear."""
     name = config.active_type
     if name in ("", "linear"):
         return None
-    if name == "sequence_softmax":
-        raise LayerError("this version has no sequence_softmax.", "active_type")
+    if name == SequenceSoftmax.name:
+        if spec.size != 1:
+            problem = (
+                f"sequence_softmax takes one value for each step, not {spec.size}. Set size to 1."
+            )
+            raise LayerError(problem, "active_type")
+        return SequenceSoftmax(spec)
     if name not in ACTIVATIONS:
-        hint = suggest(name, ("linear", *ACTIVATIONS))
+        hint = suggest(name, ACTIVATION_NAMES)
         raise LayerError(f"unknown active_type {name!r}. {hint}", "active_type")
-    return name
-
-
-def _rows(array: Array) -> Array:
-    return array.reshape(len(array), -1)
+    return Activation(name, spec)
 
 
 class Activation(Layer):
@@ -32,9 +36,34 @@ class Activation(Layer):
         self.can_run_in_place = name in IN_PLACE_ACTIVATIONS
 
     def forward(self, call: Call) -> None:
-        call.kernels.activation.forward(self.name, _rows(call.inputs[0]), _rows(call.output))
+        call.kernels.activation.forward(self.name, as_rows(call.inputs[0]), as_rows(call.output))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             arrays = call.inputs[0], call.output, gradients.output, dx
-            call.kernels.activation.backward(self.name, *map(_rows, arrays))
+            call.kernels.activation.backward(self.name, *map(as_rows, arrays))
+
+
+class SequenceSoftmax(Layer):
+    """A softmax over the steps of each sequence."""
+
+    name = "sequence_softmax"
+    input_kinds = (Kind.STEPS,)
+
+    def __init__(self, spec: Spec) -> None:
+        self.reads, self.output = [spec], spec
+
+    @staticmethod
+    def _each(call: Call, *arrays: Array) -> list[list[Array]]:
+        """Every sequence of these arrays, as one row."""
+        own = [span for span in spans(call.lengths) if span.start < span.stop]
+        return [[array[span].reshape(1, -1) for array in arrays] for span in own]
+
+    def forward(self, call: Call) -> None:
+        for x, y in self._each(call, call.inputs[0], call.output):
+            call.kernels.activation.forward("softmax", x, y)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is not None:
+            for arrays in self._each(call, call.inputs[0], call.output, gradients.output, dx):
+                call.kernels.activation.backward("softmax", *arrays)

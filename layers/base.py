@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.layers.arrangement import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.spec import Rows, Spec
 
 _RECTIFIERS = ("relu", "brelu", "softrelu")
 
@@ -33,11 +35,13 @@ class ParameterSpec(NamedTuple):
     shape: tuple[int, ...]
     fan_in: float  # the weights that one output value sums over
     initial_std: float
+    initial_mean: float = 0
+    by_rows: bool = False  # a batch gives only some of its rows a gradient
 
 
 @dataclass
 class Call:
-    """The arrays of one layer for one batch size: [rows, *stored_shape] and parameters."""
+    """The arrays of one layer for one shape of batch: [rows, *stored_shape] and parameters."""
 
     kernels: Kernels
     train: bool
@@ -45,7 +49,16 @@ class Call:
     parameters: Sequence[Array]
     output: Array
     allocate: Callable[[tuple[int, ...], Any], Array]
+    rows: Sequence[Rows]  # of each input
+    extras: Mapping[str, Array]
+    random_key: Array  # two int32 that change with each training step
+    carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
     scratches: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def lengths(self) -> Array:
+        """The first input's."""
+        return lengths_of(self.rows[0])
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Array:
         """A working array. What `forward` leaves in it, `backward` finds under the same name."""
@@ -60,6 +73,16 @@ class Gradients(NamedTuple):
     output: Array
     inputs: Sequence[Array | None]
     parameters: Sequence[Array | None]
+    extras: Mapping[str, Array]  # of those extra outputs that something reads
+    used_rows: Array | None = None  # marks the rows of a `by_rows` gradient that are not zero
+
+
+class Part(NamedTuple):
+    """One step of a layer that is made of others."""
+
+    name: str
+    layer: Layer
+    inputs: tuple[int | str, ...]  # positions of the whole's inputs, or names of earlier parts
 
 
 class Layer(ABC):
@@ -67,7 +90,8 @@ class Layer(ABC):
 
     The constructor checks the config, and sets `reads`, `output` and `parameters`. It allocates
     nothing. `forward` and `backward` only call kernels: the network records those calls once for
-    each batch size and replays them, so neither may look at the values in an array. Neither
+    each shape of batch and replays them, so only what they hand to `kernels.compute` may look at
+    the values in an array. Neither
     changes its inputs. The network adds up gradients, and applies the activation, perhaps in place:
     so `backward` cannot count on `call.output`.
 
@@ -79,9 +103,18 @@ class Layer(ABC):
     input_counts: ClassVar[tuple[int, float]] = (1, 1)  # fewest and most
     example: ClassVar[str] = ""
 
+    input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.ROWS,)  # the last goes for any further inputs
+    output_kind: ClassVar[Kind] = Kind.ROWS
+    applies_activation: ClassVar[bool] = False  # active_type is used within, not after
+    differentiable: ClassVar[bool] = True
+    constant_inputs: ClassVar[tuple[int, ...]] = ()  # positions that get no gradient
+    has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
+
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit
     output: Spec
+    extras: Mapping[str, Spec] = MappingProxyType({})  # further outputs, read as `layer:extra`
     parameters: Sequence[ParameterSpec] = ()
+    declared_size = 0  # what `size` means, where that is not the output's size
     flops = 0  # of one row's forward pass
 
     @abstractmethod
@@ -92,11 +125,52 @@ class Layer(ABC):
         """What the input after `earlier` must be, for a data layer that does not say."""
         return None
 
+    def kind_of(self, position: int) -> Kind:
+        return self.input_kinds[min(position, len(self.input_kinds) - 1)]
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
+        """Checks that the inputs' rows go together, and gives the output's count and lengths."""
+        kinds = [self.kind_of(position) for position in range(len(inputs))]
+        steps = [rows for rows, kind in zip(inputs, kinds, strict=True) if kind != Kind.ONE_EACH]
+        leader = next((rows for rows in steps if rows.lengths is not None), steps[0])
+        for rows, kind in zip(inputs, kinds, strict=True):
+            if kind == Kind.STEPS:
+                lengths_of(rows)
+            if kind == Kind.ONE_EACH:
+                require_one_each(rows, leader)
+            else:
+                require_aligned(leader, rows)
+        if self.output_kind == Kind.ONE_EACH:
+            return len(lengths_of(leader)), None
+        return leader.total, leader.lengths
+
+    def plausible_lengths(self, position: int, first: Array) -> Array:
+        """Lengths for made-up data at one input, from those of the first."""
+        return first
+
     @abstractmethod
     def forward(self, call: Call) -> None: ...
 
     @abstractmethod
     def backward(self, call: Call, gradients: Gradients) -> None: ...
+
+
+class Composite(Layer):
+    """A layer that the network runs as its `parts`. The last gives the output."""
+
+    parts: Sequence[Part]
+    extra_sources: Mapping[str, str] = MappingProxyType({})  # which part gives each extra output
+
+    def consist_of(self, *parts: Part) -> None:
+        self.parts, self.output = parts, parts[-1].layer.output
+        self.parameters = [spec for part in parts for spec in part.layer.parameters]
+        self.flops = sum(part.layer.flops for part in parts)
+
+    def forward(self, call: Call) -> None:
+        raise NotImplementedError("its parts run in its place")
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        raise NotImplementedError("its parts run in its place")
 
 
 def require_numbers(inputs: Sequence[Input], *positions: int) -> None:
@@ -123,16 +197,37 @@ def weights_and_bias(
     LeCun's otherwise. The bias starts at 0.
     """
     std = math.sqrt((2 if config.active_type in _RECTIFIERS else 1) / fan_in)
-    parameters = [
-        ParameterSpec(source.input_parameter_name or f"_{config.name}.w{i}", shape, fan_in, std)
-        for i, (source, shape) in enumerate(zip(config.inputs, shapes, strict=True))
+    weights = [
+        ParameterSpec(weight_name(config, position), shape, fan_in, std)
+        for position, shape in enumerate(shapes)
     ]
-    if config.bias or not config.HasField("bias"):
-        name = config.bias_parameter_name or f"_{config.name}.wbias"
-        parameters.append(ParameterSpec(name, bias_shape, fan_in, 0))
-    elif config.bias_parameter_name:
-        raise LayerError("it has `bias: false` and a bias_parameter_name. Remove one.", "bias")
-    return parameters
+    name = bias_name(config, by_default=True)
+    return [*weights, ParameterSpec(name, bias_shape, fan_in, 0)] if name else weights
+
+
+def weight_name(config: LayerConfig, position: int = 0) -> str:
+    return config.inputs[position].input_parameter_name or f"_{config.name}.w{position}"
+
+
+def bias_name(config: LayerConfig, by_default: bool) -> str | None:
+    """None if the layer has no bias."""
+    if config.HasField("bias") and not config.bias:
+        if config.bias_parameter_name:
+            raise LayerError("it has `bias: false` and a bias_parameter_name. Remove one.", "bias")
+        return None
+    if config.bias or config.bias_parameter_name or by_default:
+        return config.bias_parameter_name or f"_{config.name}.wbias"
+    return None
+
+
+def require_size(config: LayerConfig, meaning: str) -> int:
+    if not config.size:
+        raise LayerError(f"it needs a size: {meaning}, 1 or more.", "size")
+    return config.size
+
+
+def as_rows(array: Array) -> Array:
+    return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
 def sum_over_inputs(call: Call, compute: Callable[[int, Array], None]) -> None:

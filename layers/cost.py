@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oarlock.kernels.interface import Array
-from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
+from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, as_rows, require_numbers
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
@@ -20,9 +20,12 @@ _ONE = Spec((1,))
 
 
 class Cost(Layer):
-    fields = ("coeff", "size")
+    fields: ClassVar[tuple[str, ...]] = ("coeff", "size")
     input_counts = (2, 3)
-    metric: ClassVar[str]  # what is reported beside this cost
+    # "classes", one for each row; "labels", a sequence of them of its own length; or "numbers".
+    predicts: ClassVar[str]
+    reads_probabilities: ClassVar[bool] = False
+    _from_logits = False
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         if inputs[0].spec.ids:
@@ -47,6 +50,17 @@ class Cost(Layer):
         if len(earlier) == 1:
             return cls._target_for(earlier[0].spec)
         return _ONE if earlier else None
+
+    def from_logits(self) -> Cost:
+        """The same cost, reading the input of the softmax that made its probabilities."""
+        fused = copy.copy(self)
+        fused._from_logits = True
+        return fused
+
+    def best_ids(self, call: Call) -> Array:
+        """After a forward pass, the class that it predicts for each row; -1 for none."""
+        ids: Array = call.inputs[0].argmax(1)
+        return ids
 
     @staticmethod
     @abstractmethod
@@ -78,44 +92,46 @@ class Cost(Layer):
         self._unweighted_backward(call, dcost, gradients)
 
 
+def require_ids(target: Input) -> None:
+    if not target.spec.ids:
+        raise LayerError(
+            f"its second input must hold class ids, and {target.name!r} does not. List the "
+            "prediction first, then a data layer with `ids: true`.",
+            "inputs",
+            1,
+        )
+
+
+def require_classes(prediction: Input, target: Input) -> None:
+    require_ids(target)
+    if target.spec.size != prediction.spec.size:
+        raise LayerError(
+            f"{prediction.name!r} predicts {prediction.spec.size} classes, but {target.name!r} "
+            f"has {target.spec.size}. Set both sizes to the number of classes.",
+            "inputs",
+        )
+
+
 @register
 class CrossEntropy(Cost):
     """The cost of a classifier: -ln p[label].
 
     The inputs are the probabilities, the label's id and, if you like, a weight for each row. After
     a softmax the cost is computed from the softmax's input, so it stays finite and exact however
-    wrong the prediction is. Accuracy is reported with it.
+    wrong the prediction is. Accuracy is reported with it, and on sequences perplexity.
     """
 
     type_names = ("cross_entropy", "multi-class-cross-entropy")
     example = "{type: cross_entropy, inputs: [out, label]}"
-    metric = "accuracy"
-    _from_logits = False
-
-    def from_logits(self) -> CrossEntropy:
-        """The same cost, reading the input of the softmax that made its probabilities."""
-        fused = copy.copy(self)
-        fused._from_logits = True
-        return fused
+    predicts = "classes"
+    reads_probabilities = True
 
     @staticmethod
     def _target_for(prediction: Spec) -> Spec:
         return Spec((prediction.size,), ids=True)
 
     def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
-        if not target.spec.ids:
-            raise LayerError(
-                f"its second input must hold class ids, and {target.name!r} does not. List the "
-                "probabilities first, then a data layer with `ids: true`.",
-                "inputs",
-                1,
-            )
-        if target.spec.size != prediction.spec.size:
-            raise LayerError(
-                f"{prediction.name!r} predicts {prediction.spec.size} classes, but "
-                f"{target.name!r} has {target.spec.size}. Set both sizes to the number of classes.",
-                "inputs",
-            )
+        require_classes(prediction, target)
         return prediction.spec.flat, target.spec
 
     def _unweighted(self, call: Call, cost: Array) -> None:
@@ -146,7 +162,7 @@ class SquareError(Cost):
 
     type_names = ("square_error",)
     example = "{type: square_error, inputs: [out, target]}"
-    metric = "rmse"
+    predicts = "numbers"
 
     @staticmethod
     def _target_for(prediction: Spec) -> Spec:
@@ -163,11 +179,11 @@ class SquareError(Cost):
         return a, a
 
     def _unweighted(self, call: Call, cost: Array) -> None:
-        a, b = (x.reshape(len(x), -1) for x in call.inputs[:2])
+        a, b = map(as_rows, call.inputs[:2])
         call.kernels.cost.square_error(a, b, cost)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
-        a, b = (x.reshape(len(x), -1) for x in call.inputs[:2])
+        a, b = map(as_rows, call.inputs[:2])
         for x, other, dx in ((a, b, gradients.inputs[0]), (b, a, gradients.inputs[1])):
             if dx is not None:
                 call.kernels.cost.square_error_backward(x, other, dcost, dx.reshape(x.shape))

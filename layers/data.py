@@ -57,6 +57,11 @@ def _shape_from_sizes(config: LayerConfig, expected: Spec | None) -> tuple[int, 
         return channels, height, width
     if config.size:
         return (config.size,)
-    if expected is None:
-        raise LayerError("it needs a shape, as in `shape: [1, 28, 28]`, or a size.")
+    if expected is None or not expected.size:
+        wanted = (
+            "a size: how many ids there are"
+            if expected or config.ids
+            else "a shape, as in `shape: [1, 28, 28]`, or a size"
+        )
+        raise LayerError(f"it needs {wanted}.")
     return expected.shape

@@ -14,8 +14,8 @@ from oarlock.layers.base import (
     Gradients,
     Input,
     Layer,
-    LayerError,
     require_numbers,
+    require_size,
     sum_over_inputs,
     weights_and_bias,
 )
@@ -38,8 +38,7 @@ class FullyConnected(Layer):
     example = "{type: fc, size: 10, active_type: softmax}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        if not config.size:
-            raise LayerError("it needs a size: the number of outputs, 1 or more.", "size")
+        require_size(config, "the number of outputs")
         require_numbers(inputs)
         self.reads = [source.spec.flat for source in inputs]
         self.output = Spec((config.size,))
@@ -65,3 +64,14 @@ class FullyConnected(Layer):
                 matrix.multiply(x, dy, dw, transpose_a=True)
             if (dx := gradients.inputs[i]) is not None:
                 matrix.multiply(dy, call.parameters[i], dx, transpose_b=True)
+
+
+def projection(
+    source: Spec, size: int, weight: str, bias: str | None, activation: str = ""
+) -> FullyConnected:
+    """An fc within another layer. The activation only picks the initialiser."""
+    config = LayerConfig(
+        size=size, bias=bool(bias), bias_parameter_name=bias, active_type=activation
+    )
+    config.inputs.add(input_parameter_name=weight)
+    return FullyConnected(config, [Input("", source)])

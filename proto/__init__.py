@@ -10,13 +10,16 @@ from oarlock.proto.model_config_pb2 import (
     PoolConfig,
 )
 from oarlock.proto.trainer_config_pb2 import (
+    ColumnConfig,
     DataConfig,
     OptimizerConfig,
+    TextConfig,
     TrainerConfig,
     TrainingConfig,
 )
 
 __all__ = [
+    "ColumnConfig",
     "ConvConfig",
     "DataConfig",
     "LayerConfig",
@@ -25,6 +28,7 @@ __all__ = [
     "OptimizerConfig",
     "ParameterConfig",
     "PoolConfig",
+    "TextConfig",
     "TrainerConfig",
     "TrainingConfig",
     "read_message",

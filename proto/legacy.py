@@ -10,7 +10,14 @@ from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _CONVOLUTIONS = ("exconv", "exconvt")
 _CROSS_ENTROPY = "multi-class-cross-entropy"
-_BIASED = ("fc", *_CONVOLUTIONS)
+_RECURRENT = {  # each with its activations
+    "recurrent": ("active_type",),
+    "gated_recurrent": ("active_type", "active_gate_type"),
+    "lstmemory": ("active_type", "active_gate_type", "active_state_type"),
+}
+_BIASED = ("fc", *_CONVOLUTIONS, *_RECURRENT)
+_NO_ACTIVATION = ("pool", "expand")
+_NO_DROPOUT = (*_NO_ACTIVATION, "gated_recurrent")
 
 
 def translate(config: TrainerConfig) -> None:
@@ -24,13 +31,10 @@ def translate(config: TrainerConfig) -> None:
         if layer.type in (_CROSS_ENTROPY, "square_error") and len(layer.inputs) > 1
     }
     for layer in model.layers:
-        layer.ClearField("device")  # placement does not change a result
-        if layer.type in _BIASED:
-            layer.bias = bool(layer.bias_parameter_name)
+        _translate_common(layer)
         if layer.type in _CONVOLUTIONS:
             _translate_convolution(layer)
         elif layer.type == "pool":
-            layer.ClearField("active_type")  # the engine applied none
             for source in layer.inputs:
                 _translate_pool(source.pool_conf)
         elif layer.type == "data":
@@ -40,6 +44,22 @@ def translate(config: TrainerConfig) -> None:
             parameter.initial_std = 0.01
         if parameter.decay_rate:  # it was added to the gradient of the summed cost, not the mean
             parameter.decay_rate /= max(config.training.batch_size, 1)
+
+
+def _translate_common(layer: LayerConfig) -> None:
+    layer.ClearField("device")  # placement does not change a result
+    if any(source.HasField("row_conv_conf") for source in layer.inputs):
+        layer.type = "row_conv"  # the parser wrote "maxout"
+    if layer.type in _BIASED:
+        layer.bias = bool(layer.bias_parameter_name)
+    for key in _RECURRENT.get(layer.type, ()):
+        setattr(layer, key, getattr(layer, key) or "linear")
+    if layer.type in _NO_ACTIVATION:
+        layer.ClearField("active_type")
+    if layer.type in _NO_DROPOUT:
+        layer.ClearField("drop_rate")
+    if layer.drop_rate:
+        layer.scale_at_test = True
 
 
 def _translate_convolution(layer: LayerConfig) -> None:

@@ -151,18 +151,24 @@ class ImageConfig(_message.Message):
     def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "average_strategy", "beam_size", "bias", "bias_parameter_name", "bias_size", "blank", "bos_id", "coeff", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "error_clipping_threshold", "has_selected_colums", "height", "ids", "inputs", "intercept", "max_sort_size", "moving_average_fraction", "name", "neg_sampling_dist", "norm_by_times", "num_classes", "num_filters", "num_neg_samples", "operator_confs", "output_max_index", "partial_sum", "pixels", "pool_conf", "reversed", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "trans_type", "type", "use_global_stats", "user_arg", "width"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "alpha", "average_strategy", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "bidirectional", "blank", "bos_id", "causal", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "has_selected_colums", "height", "ids", "inputs", "intercept", "max_sort_size", "moving_average_fraction", "name", "neg_sampling_dist", "norm_by_times", "num_classes", "num_filters", "num_heads", "num_neg_samples", "operator_confs", "output_max_index", "partial_sum", "pixels", "pool_conf", "reversed", "scale_at_test", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "trainable_padding", "trans_type", "type", "use_global_stats", "use_peepholes", "user_arg", "width"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    ALPHA_FIELD_NUMBER: _ClassVar[int]
     AVERAGE_STRATEGY_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BETA_FIELD_NUMBER: _ClassVar[int]
     BIAS_FIELD_NUMBER: _ClassVar[int]
     BIAS_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     BIAS_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BIDIRECTIONAL_FIELD_NUMBER: _ClassVar[int]
     BLANK_FIELD_NUMBER: _ClassVar[int]
     BOS_ID_FIELD_NUMBER: _ClassVar[int]
+    CAUSAL_FIELD_NUMBER: _ClassVar[int]
     COEFF_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_START_FIELD_NUMBER: _ClassVar[int]
     CONV_CONF_FIELD_NUMBER: _ClassVar[int]
     COS_SCALE_FIELD_NUMBER: _ClassVar[int]
     DATA_NORM_STRATEGY_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +176,7 @@ class LayerConfig(_message.Message):
     DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     DROP_RATE_FIELD_NUMBER: _ClassVar[int]
     EOS_ID_FIELD_NUMBER: _ClassVar[int]
+    EPSILON_FIELD_NUMBER: _ClassVar[int]
     ERROR_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
@@ -185,6 +192,7 @@ class LayerConfig(_message.Message):
     NORM_BY_TIMES_FIELD_NUMBER: _ClassVar[int]
     NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
     NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
+    NUM_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
@@ -192,6 +200,7 @@ class LayerConfig(_message.Message):
     PIXELS_FIELD_NUMBER: _ClassVar[int]
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
     REVERSED_FIELD_NUMBER: _ClassVar[int]
+    SCALE_AT_TEST_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_FULL_MUL_RATIO_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_PARALLEL_PLAIN_MUL_THREAD_NUM_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_PASS_GENERATION_FIELD_NUMBER: _ClassVar[int]
@@ -203,22 +212,30 @@ class LayerConfig(_message.Message):
     SIZE_FIELD_NUMBER: _ClassVar[int]
     SLOPE_FIELD_NUMBER: _ClassVar[int]
     SOFTMAX_SELFNORM_ALPHA_FIELD_NUMBER: _ClassVar[int]
+    TRAINABLE_PADDING_FIELD_NUMBER: _ClassVar[int]
     TRANS_TYPE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     USER_ARG_FIELD_NUMBER: _ClassVar[int]
     USE_GLOBAL_STATS_FIELD_NUMBER: _ClassVar[int]
+    USE_PEEPHOLES_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     active_gate_type: str
     active_state_type: str
     active_type: str
+    alpha: float
     average_strategy: str
     beam_size: int
+    beta: float
     bias: bool
     bias_parameter_name: str
     bias_size: int
+    bidirectional: bool
     blank: int
     bos_id: int
+    causal: bool
     coeff: float
+    context_length: int
+    context_start: int
     conv_conf: ConvConfig
     cos_scale: float
     data_norm_strategy: str
@@ -226,6 +243,7 @@ class LayerConfig(_message.Message):
     directions: _containers.RepeatedScalarFieldContainer[bool]
     drop_rate: float
     eos_id: int
+    epsilon: float
     error_clipping_threshold: float
     has_selected_colums: bool
     height: int
@@ -239,6 +257,7 @@ class LayerConfig(_message.Message):
     norm_by_times: bool
     num_classes: int
     num_filters: int
+    num_heads: int
     num_neg_samples: int
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     output_max_index: bool
@@ -246,6 +265,7 @@ class LayerConfig(_message.Message):
     pixels: bool
     pool_conf: PoolConfig
     reversed: bool
+    scale_at_test: bool
     select_first: bool
     selective_fc_full_mul_ratio: float
     selective_fc_parallel_plain_mul_thread_num: int
@@ -257,12 +277,14 @@ class LayerConfig(_message.Message):
     size: int
     slope: float
     softmax_selfnorm_alpha: float
+    trainable_padding: bool
     trans_type: str
     type: str
     use_global_stats: bool
+    use_peepholes: bool
     user_arg: str
     width: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., drop_rate: _Optional[float] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., norm_by_times: bool = ..., average_strategy: _Optional[str] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., select_first: bool = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., select_first: bool = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., norm_by_times: bool = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
     __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]
@@ -296,7 +318,7 @@ class LayerInputConfig(_message.Message):
     proj_conf: ProjectionConfig
     row_conv_conf: RowConvConfig
     spp_conf: SppConfig
-    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ...) -> None: ...
 
 class LinkConfig(_message.Message):
     __slots__ = ["has_subseq", "layer_name", "link_name"]
@@ -458,7 +480,7 @@ class ParameterConfig(_message.Message):
     sparse_remote_update: bool
     sparse_update: bool
     update_hooks: _containers.RepeatedCompositeFieldContainer[ParameterUpdaterHookConfig]
-    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., decay_rate_l1: _Optional[float] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
 
 class ParameterUpdaterHookConfig(_message.Message):
     __slots__ = ["purning_mask_filename", "type"]

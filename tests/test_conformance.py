@@ -5,6 +5,7 @@ import pytest
 from helpers import CONFORMANCE, DEVICES
 
 import oarlock
+from oarlock.data.dataset import rows_of
 
 CASES = sorted(file.parent for file in CONFORMANCE.rglob("expected.npz"))
 LENET = CONFORMANCE / "legacy" / "net_lenet"
@@ -12,8 +13,12 @@ LENET = CONFORMANCE / "legacy" / "net_lenet"
 
 def assert_reproduces(network, case):
     feed, expected = dict(np.load(case / "inputs.npz")), dict(np.load(case / "expected.npz"))
+    for name in [name for name in feed if f"{name}.lengths" in feed]:
+        feed[name] = oarlock.Ragged(feed[name], feed.pop(f"{name}.lengths"))
     fetch = [key.removeprefix("out/") for key in expected if key.startswith("out/")]
-    actual = {f"out/{name}": value for name, value in network.forward(feed, fetch=fetch).items()}
+    actual = {
+        f"out/{name}": rows_of(value) for name, value in network.forward(feed, fetch=fetch).items()
+    }
     if "cost" in expected:
         network.forward(feed, train=True)
         actual["cost"] = network.backward()
@@ -29,7 +34,8 @@ def assert_reproduces(network, case):
 def test_recorded_case(case, device):
     is_legacy = case.parent.name == "legacy"
     config, parameters = ("model.protostr", "params") if is_legacy else ("model.yaml", "params.npz")
-    assert_reproduces(oarlock.load(case / config, case / parameters, device=device), case)
+    weights = case / parameters if (case / parameters).exists() else None
+    assert_reproduces(oarlock.load(case / config, weights, device=device), case)
 
 
 def test_binary_model_with_a_tar_of_parameters():

@@ -8,6 +8,8 @@ from oarlock.proto.schema import field_docs, is_repeated, message_doc
 MESSAGES = [
     proto.TrainerConfig,
     proto.DataConfig,
+    proto.ColumnConfig,
+    proto.TextConfig,
     proto.OptimizerConfig,
     proto.TrainingConfig,
     proto.ModelConfig,

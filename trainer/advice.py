@@ -15,9 +15,10 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
     has_momentum = optimizer.momentum or any(entry.momentum for entry in config.model.parameters)
     if has_momentum and optimizer.learning_method == "adam":
         yield f"{graph.source.where(('optimizer', 'momentum'))}: adam makes no use of momentum."
-    names = {node.name for node in used}
-    if idle := [repr(n.name) for n in graph.nodes() if n.layer.parameters and n.name not in names]:
-        yield f"{graph.source.name}: no cost depends on {listed(idle)}, so it will not be trained."
+    trained = {spec.name for node in used for spec in node.layer.parameters}
+    if idle := [repr(each.layer) for name, each in graph.parameters.items() if name not in trained]:
+        layers = listed(dict.fromkeys(idle))
+        yield f"{graph.source.name}: no cost depends on {layers}, so it will not be trained."
     for node in used:
         if node.is_data and node.spec.is_image:
             channels, height, width = node.spec.shape
@@ -28,7 +29,7 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
                 )
                 yield str(graph.error(node, problem, "shape"))
         elif isinstance(node.layer, CrossEntropy):
-            scores = graph.get_node(node.inputs[0])
+            scores = graph.get_node(node.sources[0])
             if scores.layer.parameters and scores.activation != "softmax":
                 problem = (
                     f"after {scores.activation}, {node.name!r} raises the right class but never "

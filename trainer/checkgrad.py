@@ -17,7 +17,7 @@ from oarlock.errors import RunError
 from oarlock.feed import Feed
 from oarlock.graph.engine import Engine
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.lowering import Key
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
@@ -142,35 +142,38 @@ class _Check:
     def operations(self, done: set[tuple[str, Key]]) -> Iterator[tuple[tuple[str, Key], Finding]]:
         """Each operation gets about the inputs that it gets in the network."""
         plan = self._forward_from_new_start()
-        values = {Key(name): array for name, array in plan.inputs.items()}
-        for key, operation in plan.operations.items():
-            if not operation.is_data:
-                inputs = [values[source] for source in operation.inputs]
-                parameters = [self._exact.store.values[p.name] for p in operation.layer.parameters]
-                probe = Probe(operation.layer, self._exact.kernels, inputs, parameters)
-                values[key] = probe.forward()
-                if (operation.owner, key) not in done:
-                    yield (operation.owner, key), self._alone(operation, inputs, parameters)
+        operations = plan.operations.values()
+        values = {op.output: plan.inputs[op.owner] for op in operations if op.is_data}
+        for op in (op for op in operations if not op.is_data):
+            inputs, rows = [values[key] for key in op.inputs], [plan.rows[key] for key in op.inputs]
+            parameters = [self._exact.store.values[spec.name] for spec in op.layer.parameters]
+            probe = Probe(op.layer, self._exact.kernels, inputs, parameters, rows)
+            values.update(zip(op.outputs, probe.forward(), strict=True))
+            if op.layer.differentiable and (op.owner, op.output) not in done:
+                inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
+                engines = self._exact, self._fast, self._plain
+                probes = [Probe(op.layer, e.kernels, inputs, parameters, rows) for e in engines]
+                yield (op.owner, op.output), self._alone(probes)
 
-    def _alone(self, operation: Operation, inputs: list[Array], parameters: list[Array]) -> Finding:
-        inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
-        engines = self._exact, self._fast, self._plain
-        probes = [Probe(operation.layer, each.kernels, inputs, parameters) for each in engines]
-        y, fast_y, plain_y = (probe.forward() for probe in probes)
+    def _alone(self, probes: list[Probe]) -> Finding:
+        exact, outputs = probes[0], [probe.forward() for probe in probes]
+        findings = [
+            Finding(0, 0, fast_error(y, fast, plain, 0))
+            for y, fast, plain in zip(*outputs, strict=True)
+        ]
         # Random, since with all ones a softmax has no gradient and any backward pass would do.
-        dy = np.array(self._rng.standard_normal(y.shape, np.float32), np.float64)
-        findings = [Finding(0, 0, fast_error(y, fast_y, plain_y, 0))]
-        scale, exact = float(np.abs(y * dy).sum()), probes[0]
-        claims = [(*g.inputs, *g.parameters) for g in (probe.backward(dy) for probe in probes)]
+        dys = [np.array(self._rng.standard_normal(y.shape, np.float32), float) for y in outputs[0]]
+        scale = sum(float(np.abs(y * dy).sum()) for y, dy in zip(outputs[0], dys, strict=True))
+        claims = [(*g.inputs, *g.parameters) for g in (probe.backward(*dys) for probe in probes)]
 
         def cost() -> float:
-            return float((exact.forward() * dy).sum())
+            return sum(float((y * dy).sum()) for y, dy in zip(exact.forward(), dys, strict=True))
 
         for value, gradient, fast, plain in zip(
             exact.inputs + exact.parameters, *claims, strict=True
         ):
             if gradient is not None:
                 error = difference_error(cost, scale, value, gradient, self._step, self._rng)
-                rounding = fast_error(gradient, fast, plain, norm(dy))
+                rounding = fast_error(gradient, fast, plain, norm(dys[0]))
                 findings.append(Finding(norm(gradient), error, rounding))
         return _worst(findings)

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import logging
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from oarlock.errors import out_of_range, suggest
 from oarlock.graph.graph import Graph
+from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import ParameterConfig, TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
+from oarlock.proto.vocabularies import apply_sizes, check_text_settings, vocabularies
 from oarlock.trainer.advice import doubts
 from oarlock.trainer.schedules import SCHEDULES
+
+if TYPE_CHECKING:
+    from oarlock.graph.engine import Engine
 
 _log = logging.getLogger(__name__)
 _METHODS = ("adam", "momentum", "sgd")
@@ -24,10 +30,12 @@ _RANGES = {
     ("optimizer", "adam_beta1"): (0, 1),
     ("optimizer", "adam_beta2"): (0, 1),
     ("optimizer", "adam_epsilon"): (1e-30, math.inf),  # 0 would divide a zero gradient by zero
+    ("optimizer", "gradient_clipping_norm"): (0, math.inf),
+    ("optimizer", "gradient_clipping_threshold"): (0, math.inf),
     ("training", "batch_size"): (1, math.inf),
     ("training", "num_passes"): (1, math.inf),
 }
-_UNSUPPORTED_IN_TRAINING = ("decay_rate_l1", "gradient_clipping_threshold", "update_hooks")
+_UNSUPPORTED_IN_TRAINING = ("decay_rate_l1", "update_hooks")
 
 
 class Job(NamedTuple):
@@ -37,6 +45,12 @@ class Job(NamedTuple):
     @property
     def source(self) -> Source:
         return self.graph.source
+
+    def start(self, kernels: Kernels, weights: Mapping[str, Array] | None) -> Engine:
+        from oarlock.graph.engine import Engine  # only now, since it imports NumPy
+
+        training = self.config.training
+        return Engine(self.graph, kernels, training.seed, weights, training.prev_batch_state)
 
     def require_training_data(self) -> None:
         if not self.config.data.train:
@@ -68,15 +82,24 @@ class Job(NamedTuple):
 
 
 def prepare(config: Config) -> Job:
-    graph = Graph(config.message.model, config.source)
+    """Reads no data, unless there is a vocabulary to fit: the model's sizes depend on that."""
     _check_settings(config)
+    check_text_settings(config)
+    if config.message.data.train and not all(vocabularies(config.message.data).values()):
+        from oarlock.trainer.run_data import fit_vocabularies
+
+        fit_vocabularies(config)
+    apply_sizes(config)
+    graph = Graph(config.message.model, config.source)
+    if config.message.training.prev_batch_state:
+        graph.require_carriable()
     resolved = TrainerConfig()
     resolved.CopyFrom(config.message)
     resolved.model.CopyFrom(graph.config)
     # Written out, so that a stored config keeps its meaning whatever later defaults are.
     for section in (resolved.optimizer, resolved.training):
         for field in section.DESCRIPTOR.fields:
-            if _applies(field.name, resolved.optimizer.learning_method):
+            if field.has_default_value and _applies(field.name, resolved.optimizer.learning_method):
                 setattr(section, field.name, getattr(section, field.name))
     return Job(resolved, graph)
 
@@ -100,6 +123,9 @@ def _check_settings(config: Config) -> None:
         value = getattr(getattr(message, section), key)
         if fault := out_of_range(f"{section}.{key}", value, *limits):
             raise source.error((section, key), fault)
+    if message.training.prev_batch_state and message.training.batch_by_length:
+        problem = "prev_batch_state needs the samples in order. Turn batch_by_length off."
+        raise source.error(("training", "batch_by_length"), problem)
     # With no method named, `momentum: 0.9` would quietly train with Adam.
     if optimizer.momentum and not optimizer.HasField("learning_method"):
         problem = (

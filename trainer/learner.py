@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from oarlock.errors import RunError
 from oarlock.feed import Feed
-from oarlock.graph.engine import Engine, Request
+from oarlock.graph.engine import Request
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.job import Job
@@ -26,7 +26,7 @@ class Learner:
         weights: Mapping[str, Array] | None,
         total_steps: int | None = None,
     ) -> None:
-        self.engine = Engine(job.graph, kernels, job.config.training.seed, weights)
+        self.engine = job.start(kernels, weights)
         self.optimizer = Optimizer(job.config.optimizer, self.engine)
         self.steps = 0
         self._total_steps = total_steps or math.inf
@@ -40,6 +40,7 @@ class Learner:
 
     def step(self, feed: Feed) -> tuple[float, Plan]:
         """The mean cost before the update, and the plan that holds the forward pass."""
+        self.engine.use_randomness_of(self.steps)
         plan = self.engine.forward(feed, TRAINING)
         cost = plan.cost(mean=True)
         if not math.isfinite(cost):

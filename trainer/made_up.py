@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from oarlock.data.dataset import Column
 from oarlock.graph.graph import Graph
+from oarlock.graph.lowering import Key, arrange_one, lower
+from oarlock.kernels.interface import Array
+from oarlock.layers.ctc import Ctc
+from oarlock.layers.sequence import SequenceReshape
 from oarlock.ragged import Ragged
+from oarlock.spec import Rows
 
 
 def made_up_batch(
@@ -14,15 +21,44 @@ def made_up_batch(
 ) -> dict[str, Column]:
     """Numbers are from 0 to 1, which suits images, weights and probabilities alike."""
     lengths = rng.permutation(np.linspace(*seq_len, samples).round().astype(np.int64))
-    # Every layer works row by row, so data that meets a sequence must be one too.
-    is_ragged = any(spec.sequence for spec in graph.data.values())
-    rows = int(lengths.sum()) if is_ragged else samples
+    classes = {name: spec.size for name, spec in graph.data.items()}
+    for node in graph.nodes():
+        if isinstance(node.layer, SequenceReshape):
+            multiple = node.spec.size // math.gcd(node.spec.size, node.layer.reads[0].size)
+            lengths *= multiple if (lengths % multiple).any() else 1
+        elif isinstance(node.layer, Ctc):
+            classes[node.inputs[1]] = node.layer.declared_size - 1  # never the blank
     batch: dict[str, Column] = {}
-    for name, spec in graph.data.items():
+    for name, rows in _data_rows(graph, lengths).items():
+        spec = graph.data[name]
         values = (
-            rng.integers(spec.size, size=rows)
+            rng.integers(classes[name], size=rows.total)
             if spec.ids
-            else 1 - rng.random((rows, *spec.shape), np.float32)
+            else 1 - rng.random((rows.total, *spec.shape), np.float32)
         )
-        batch[name] = Ragged(values, lengths) if is_ragged else values
+        batch[name] = values if rows.lengths is None else Ragged(values, rows.lengths)
     return batch
+
+
+def _data_rows(graph: Graph, lengths: Array) -> dict[str, Rows]:
+    """Each data layer's rows are settled by its first user, to suit that one's other inputs."""
+    operations = lower(graph, graph.values)
+    data = {op.output: op.owner for op in operations if op.is_data}
+    rows: dict[Key, Rows] = {}
+
+    def settle(key: Key, own: Array) -> None:
+        name, is_sequence = data[key], graph.data[data[key]].sequence
+        rows[key] = Rows(name, int(own.sum()), own) if is_sequence else Rows(name, len(own))
+
+    for op in (op for op in operations if not op.is_data):
+        for position, key in enumerate(op.inputs):
+            if key not in rows:
+                known = (rows[other].lengths for other in op.inputs if other in rows)
+                first = next((each for each in known if each is not None), None)
+                settle(
+                    key, lengths if first is None else op.layer.plausible_lengths(position, first)
+                )
+        rows.update(dict.fromkeys(op.outputs, arrange_one(op, rows)))
+    for key in data.keys() - rows.keys():
+        settle(key, lengths)
+    return {name: rows[key] for key, name in data.items()}

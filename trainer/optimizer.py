@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from oarlock.graph.engine import Engine
-from oarlock.kernels.interface import Array
+from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import OptimizerConfig
 
 
@@ -36,6 +37,7 @@ class Optimizer:
             kernels.update.adam if self._is_adam else kernels.update.momentum
         )
         with kernels.record() as steps:
+            self._clip(kernels)
             for rule, names in itertools.groupby(store.spans, self._rule):
                 if rule is not None:
                     spans = [store.spans[name] for name in names]
@@ -45,6 +47,23 @@ class Optimizer:
                     update(*(flat[span] for flat in flats), settings)
                     self._groups.append((rule, settings))
         self._program = kernels.link(steps)
+
+    def _clip(self, kernels: Kernels) -> None:
+        xp, flat, most = kernels.xp, self._store.flat_grads, self._config.gradient_clipping_norm
+        for name, gradient in self._store.grads.items():
+            own = self._store.settings[name].config.gradient_clipping_threshold
+            if limit := own or self._config.gradient_clipping_threshold:
+                kernels.compute(functools.partial(xp.clip, gradient, -limit, limit, out=gradient))
+
+        def limit_norm() -> None:
+            squares = float(xp.einsum("i,i", flat, flat))  # np.dot would wake BLAS's threads
+            if math.isinf(squares):  # just when clipping matters most
+                squares = float(xp.square(flat, dtype="float64").sum())
+            if (norm := math.sqrt(squares)) > most:
+                xp.multiply(flat, most / norm, out=flat)
+
+        if most:
+            kernels.compute(limit_norm)
 
     def _rule(self, name: str) -> _Rule | None:
         own = self._store.settings[name].config

@@ -104,13 +104,14 @@ class Run:
             _log.info("Resuming %s after pass %d of %d.", self._folder.path, done, passes)
 
     def _one_pass(self, learner: Learner, number: int, progress: Progress) -> PassRecord:
-        size, scores = self._training.batch_size, Scores(self._job.graph)
-        order = generator(self._job, number) if self._training.shuffle else None
+        size, scores = self._training.batch_size, Scores(self._job, decoding=False)
+        order = generator(self._job.config, number) if self._training.shuffle else None
         progress.start_pass(number, self._training.num_passes, self._batches)
         rate, started = learner.rate, time.perf_counter()
-        for feed in self._data.train.batches(size, order):
+        learner.engine.reset_state()
+        for feed in self._data.train.batches(size, order, self._training.batch_by_length):
             cost, plan = learner.step(feed)
-            scores.add(plan)
+            scores.add(plan, feed)
             progress.batch_done(cost)
         for name, value in learner.engine.store.values.items():
             if not np.isfinite(value).all():
@@ -121,7 +122,7 @@ class Run:
                 )
         record = {"pass": number, "step": learner.steps, "learning_rate": rate, **scores.result()}
         if self._data.validation:
-            held_out = evaluate(learner.engine, self._data.validation, size)
+            held_out = evaluate(self._job, learner.engine, self._data.validation)
             record |= {f"validation_{k}": v for k, v in held_out.items() if k != "samples"}
         return record | {"seconds": round(time.perf_counter() - started, 3)}
 
@@ -143,7 +144,7 @@ class Run:
         scores = None
         if self._data.test:
             learner.engine.store.assign(read_model(self._folder.model).arrays)
-            scores = evaluate(learner.engine, self._data.test, self._training.batch_size)
+            scores = evaluate(self._job, learner.engine, self._data.test)
         return Outcome(self._folder.model, self._best(), scores)
 
 
@@ -156,5 +157,8 @@ def _changed_settings(before: TrainerConfig, now: TrainerConfig) -> list[str]:
             if key not in ("train", "test", "num_passes") and getattr(old, key) != getattr(
                 new, key
             ):
-                changed.append(f"{section}.{key} ({getattr(old, key)})")
+                was = getattr(old, key)
+                changed.append(
+                    f"{section}.{key}" + f" ({was})" * isinstance(was, str | int | float)
+                )
     return changed

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.graph.engine import MOST_PLANS
 from oarlock.graph.plan import Section
 from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.trainer.job import Job
@@ -20,7 +21,7 @@ from oarlock.trainer.memory import require_memory
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
-_BATCHES = 4
+_BATCHES = MOST_PLANS + 1  # so that sequences of changing lengths are planned anew, as in training
 
 
 class LayerTime(NamedTuple):
@@ -52,9 +53,10 @@ def time_steps(
     batches = itertools.cycle(
         [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]
     )
-    plan = learner.step(next(batches))[1]
+    learner.step(next(batches))
     (step_ms,), steps = _medians([lambda: learner.step(next(batches))])
 
+    plan = learner.step(next(batches))[1]
     forward = _by_layer(plan.forward_sections, kernels)
     backward = _by_layer(plan.backward_sections, kernels)
     parts = [

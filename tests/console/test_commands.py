@@ -39,14 +39,31 @@ def test_the_autoencoder_rebuilds_its_pictures():
     assert scores["rmse"] < 0.15  # the mean picture gets about 0.3
 
 
-@pytest.mark.parametrize("name", examples())
+def test_the_lstm_example_learns_from_rows():
+    assert run("train", "lstm", "--num-passes=3").status == 0
+    assert json.loads(run("test", "runs/lstm", "--json").out)["accuracy"] > 0.7
+
+
+def test_the_character_model_beats_guessing_and_gains_from_its_carried_state():
+    assert run("train", "char_lm", "--num-passes=1").status == 0
+    carried, cut = (
+        json.loads(run("test", "runs/char_lm", "--json", *options).out)["perplexity"]
+        for options in ([], ["--set=training.prev_batch_state=false"])
+    )
+    assert carried < cut < 10  # there are 85 characters
+
+
+def test_help_names_every_example():
+    assert [name for name in examples() if name not in run("--help").out] == []
+
+
+@pytest.mark.parametrize("name", ["lenet", "autoencoder"])
 def test_the_examples_are_the_benchmarks_models(name):
     def outline(path):
         nodes = Graph(read_message(path).model).nodes()
         return [(n.config.type, n.spec, n.activation, n.layer.flops) for n in nodes]
 
     assert outline(examples()[name]) == outline(ROOT / "benchmarks" / "workloads" / f"{name}.yaml")
-    assert name in run("--help").out
 
 
 def test_a_legacy_model_trains_from_its_own_parameters():

@@ -127,3 +127,13 @@ def test_a_split_of_sorted_data_is_disjoint_whole_and_mixed():
     rest, held_out = (next(part.batches(300))["n"] for part in parts)
     assert sorted([*rest, *held_out]) == list(range(300))
     assert (len(held_out), set(held_out // 100)) == (30, {0, 1, 2})
+
+
+def test_batches_by_length_hold_every_sequence_once():
+    lengths = np.random.default_rng(0).integers(1, 50, 200)
+    np.savez("a.npz", n=np.arange(lengths.sum()), **{"n.lengths": lengths})
+    dataset = read_dataset(Path("a.npz"), {"n": Spec((1,))})
+    batches = [batch["n"] for batch in dataset.batches(8, np.random.default_rng(1), by_length=True)]
+    assert sorted(np.concatenate([each.values for each in batches])) == list(range(lengths.sum()))
+    assert max(np.ptp(each.lengths) for each in batches) < 6
+    assert [each.lengths[0] for each in batches] != sorted(each.lengths[0] for each in batches)

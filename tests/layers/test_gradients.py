@@ -19,7 +19,9 @@ def cases_for(name):
     return runpy.run_path(str(file))["GRADIENT_CASES"].get(name) if file.exists() else None
 
 
-@pytest.mark.parametrize("name", registered_types())
+@pytest.mark.parametrize(
+    "name", [n for n, layer in registered_types().items() if layer.differentiable]
+)
 def test_backward_matches_finite_differences(name):
     cases = cases_for(name)
     assert cases, f"{name!r} is registered but has no GRADIENT_CASES"
@@ -29,7 +31,7 @@ def test_backward_matches_finite_differences(name):
             cost = f"type: square_error, inputs: [{model.outputs[0]}, target]"
             model = graph(*layers, "name: target, type: data", cost)
         assert name in [node.config.type for node in model.needed_for(model.objective)]
-        feed = made_up_batch(model, 3, np.random.default_rng(0))
+        feed = made_up_batch(model, 4, np.random.default_rng(0), seq_len=(0, 5))
         report = check_gradients(model, feed, CpuKernels(2))
         assert report.passed, (layers, report)
         assert all(finding.norm > 0 for finding in report.layers.values()), layers
@@ -40,5 +42,9 @@ def test_each_layer_explains_itself_with_an_example_that_works(name):
     layer = layer_type(name)
     assert "\n\n" in layer.__doc__
     around = [f"name: {each}, type: data" for each in ("label", "target") if each in layer.example]
-    built = graph(*around, "name: out, type: data, shape: [1, 3, 3]", layer.example[1:-1])
+    if "words" in layer.example:
+        around.append("name: words, type: data, size: 5, ids: true")
+    image = "shape: [3, 2, 2]" if "conv_conf" not in layer.example else "shape: [1, 3, 3]"
+    around += ["name: x, type: data, size: 4", f"name: out, type: data, {image}"]
+    built = graph(*around, layer.example[1:-1])
     assert built.nodes()[-1].config.type == name

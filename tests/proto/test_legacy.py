@@ -57,8 +57,8 @@ def test_a_label_of_size_one_and_a_decay_for_the_summed_cost():
 
 
 def test_what_would_change_the_result_is_refused_by_name():
-    with pytest.raises(oarlock.ConfigError, match="does not support drop_rate"):
-        legacy(IMAGE, "type: fc, size: 4, drop_rate: 0.5")
+    with pytest.raises(oarlock.ConfigError, match="does not support error_clipping_threshold"):
+        legacy(IMAGE, "type: fc, size: 4, error_clipping_threshold: 5")
 
 
 def test_a_target_is_compared_as_a_flat_row():

@@ -69,6 +69,25 @@ def randomise(net, seed=0):
     return {name: parameter.value.astype(float) for name, parameter in net.parameters.items()}
 
 
+def sequences(lengths, size, seed=0):
+    return oarlock.Ragged(
+        np.random.default_rng(seed).standard_normal((sum(lengths), size)), lengths
+    )
+
+
+def split(ragged):
+    return np.split(ragged.values, ragged.lengths.cumsum()[:-1])
+
+
+def after_fc(*layers, size=4):
+    """A gradient case in which the layers read `x`, sequences that have a gradient."""
+    return [
+        "name: fed, type: data, size: 3, sequence: true",
+        f"name: x, type: fc, size: {size}",
+        *layers,
+    ]
+
+
 def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
 

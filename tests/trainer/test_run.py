@@ -251,4 +251,7 @@ def test_sequences_train_even_if_a_whole_batch_is_empty():
     options = "--set=data={train: train.npz}", "--set=training.batch_size=1"
     train(*options)
     np.savez("train.npz", **classifier_data(20), **lengths | {"x.lengths": [0, 0, 5, 15]})
-    assert "same sequence lengths" in train(*options, folder="other", status=2).err
+    assert (
+        "train.npz: layer 'cost': sequence 2 has 5 steps"
+        in train(*options, folder="other", status=2).err
+    )

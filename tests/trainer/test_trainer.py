@@ -112,3 +112,22 @@ def test_another_thread_can_predict_during_training():
         while not costs.done():
             trainer.network.forward({"x": feed["x"][:50]})
     assert costs.result() == [alone.step(feed) for _ in range(100)]
+
+
+@pytest.mark.parametrize("scale", [1, 1e12])
+@pytest.mark.parametrize(("key", "order"), [("norm", 2), ("threshold", np.inf)])
+def test_clipping_bounds_the_update(key, order, scale):
+    def update(clipping):
+        optimizer = f"optimizer: {{learning_method: sgd, learning_rate: 1, {clipping}}}"
+        trainer = oarlock.Trainer(parse(LINEAR + optimizer))
+        parameters = trainer.network.parameters.values()
+        before = np.concatenate([each.value.ravel() for each in parameters])
+        trainer.step({"x": [[scale, 2, -3]], "t": [[9, -5]]})
+        return before - np.concatenate([each.value.ravel() for each in parameters], dtype=float)
+
+    free, clipped = update(""), update(f"gradient_clipping_{key}: 0.5")
+    assert np.linalg.norm(clipped, order) == pytest.approx(0.5, rel=1e-5)
+    assert_close(
+        clipped, 0.5 * free / np.linalg.norm(free) if key == "norm" else free.clip(-0.5, 0.5)
+    )
+    np.testing.assert_equal(update(f"gradient_clipping_{key}: 1e30"), free)

@@ -1,0 +1,56 @@
+"""Infers which values are sequences, from the layers that need or make them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from oarlock.graph.node import Node
+from oarlock.layers.arrangement import Kind
+from oarlock.layers.base import LayerError
+
+
+class SequenceInference:
+    """Values that a layer reads row by row are alike: all sequences, or none."""
+
+    def __init__(self) -> None:
+        self._groups: dict[str, list[str]] = {}
+        self._kinds: dict[str, Kind] = {}
+
+    def add(self, node: Node) -> None:
+        layer = node.layer
+        kinds = [layer.kind_of(position) for position in range(len(node.inputs))]
+        sources = node.sources
+        self._groups[node.name] = [node.name]
+        self._kinds[node.name] = Kind.STEPS if node.spec.sequence else layer.output_kind
+        for position, (source, kind) in enumerate(zip(sources, kinds, strict=True)):
+            self._settle(source, kind, "it needs", position)
+        alike = [name for name, kind in zip(sources, kinds, strict=True) if kind != Kind.ONE_EACH]
+        for name in alike[1:]:
+            self._join(alike[0], name)
+        if alike and layer.output_kind == Kind.ROWS:
+            self._join(alike[0], node.name)
+        if node.config.active_type == "sequence_softmax":
+            self._settle(node.name, Kind.STEPS, "sequence_softmax needs", 0)
+
+    def _settle(self, name: str, kind: Kind, reason: str, position: int) -> None:
+        known = self._kinds[name]
+        if kind != Kind.ROWS and known not in (Kind.ROWS, kind):
+            fix = (
+                "Use an expand layer."
+                if known == Kind.ONE_EACH
+                else "Pool it with seqlastins, average or max."
+            )
+            problem = f"{name!r} has {known.value}, but {reason} {kind.value}. {fix}"
+            raise LayerError(problem, "inputs", position)
+        if kind != Kind.ROWS:
+            self._kinds.update(dict.fromkeys(self._groups[name], kind))
+
+    def _join(self, first: str, other: str) -> None:
+        self._settle(first, self._kinds[other], f"{other!r} has", 0)
+        self._settle(other, self._kinds[first], f"{first!r} has", 0)
+        if self._groups[first] is not self._groups[other]:
+            self._groups[first] += self._groups[other]
+            self._groups.update(dict.fromkeys(self._groups[other], self._groups[first]))
+
+    def sequences(self) -> Iterable[str]:
+        return (name for name, kind in self._kinds.items() if kind == Kind.STEPS)

@@ -1,0 +1,67 @@
+"""How the rows of a batch form sequences, and what a layer needs of that."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+from oarlock.errors import DataError
+from oarlock.kernels.interface import Array
+from oarlock.spec import Rows
+
+
+class Kind(enum.Enum):
+    ROWS = "any rows"  # sequences or not, as the layer's other ROWS are
+    STEPS = "a row for each step"
+    ONE_EACH = "one row for each sequence"
+
+
+def lengths_of(rows: Rows) -> Array:
+    if rows.lengths is None:
+        raise DataError(
+            f"it needs sequences, and {rows.name!r} has no lengths. Feed oarlock.Ragged(values, "
+            "lengths), or put an array `<name>.lengths` in the .npz file."
+        )
+    return rows.lengths
+
+
+def require_same_count(first: Rows, other: Rows) -> None:
+    count, found = len(lengths_of(first)), len(lengths_of(other))
+    if found != count:
+        raise DataError(f"{first.name!r} has {count} sequences, but {other.name!r} has {found}.")
+
+
+def require_aligned(first: Rows, other: Rows) -> None:
+    if first.lengths is not None and other.lengths is not None:
+        require_same_count(first, other)
+        if (differ := first.lengths != other.lengths).any():
+            k = int(differ.argmax())
+            raise DataError(
+                f"sequence {k} has {first.lengths[k]} steps in {first.name!r}, but "
+                f"{other.lengths[k]} in {other.name!r}. Give both the same lengths."
+            )
+    if first.total != other.total:
+        raise DataError(
+            f"{first.name!r} has {first.total} rows, but {other.name!r} has {other.total}. "
+            "Feed as many of each."
+        )
+
+
+def require_one_each(rows: Rows, sequences: Rows) -> None:
+    if rows.total != (count := len(lengths_of(sequences))):
+        raise DataError(
+            f"{rows.name!r} has {rows.total} rows, but it needs one for each of the {count} "
+            f"sequences of {sequences.name!r}."
+        )
+
+
+def places(xp: Any, lengths: Array) -> tuple[Array, Array]:
+    """For each row, its sequence, and its step in that sequence."""
+    sequences = xp.repeat(xp.arange(len(lengths)), lengths)
+    return sequences, xp.arange(len(sequences)) - (lengths.cumsum() - lengths)[sequences]
+
+
+def spans(lengths: Array) -> list[slice]:
+    """The rows of each sequence."""
+    ends = lengths.cumsum().tolist()
+    return [slice(end - length, end) for end, length in zip(ends, lengths.tolist(), strict=True)]

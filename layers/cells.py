@@ -1,0 +1,208 @@
+"""The recurrences themselves, on input that is already projected. D is the size of the state.
+
+x: [rows, blocks * D]   initial states: [sequences, D]   h: [rows, D]
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from oarlock.kernels.interface import Array, Cell
+from oarlock.layers.arrangement import Kind
+from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec
+from oarlock.layers.join import copy
+from oarlock.spec import Spec
+
+
+class Settings(NamedTuple):
+    cell: Cell
+    size: int
+    initial_states: int  # how many of them are inputs
+    weights: str
+    bias: str | None
+    peepholes: bool = False
+
+
+class Recurrence(Layer):
+    input_kinds = (Kind.STEPS, Kind.ONE_EACH)
+    blocks: ClassVar[int]
+    state_names: ClassVar[tuple[str, ...]] = ("h",)
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, size, width = settings, settings.size, self.blocks * settings.size
+        self.output = Spec((size,))
+        self.reads = [Spec((width,)), *[self.output] * settings.initial_states]
+        self.parameters = [
+            ParameterSpec(settings.weights, (size, width), size, 1 / math.sqrt(3 * size))
+        ]
+        if settings.bias:
+            length = width + 3 * size * settings.peepholes
+            self.parameters.append(ParameterSpec(settings.bias, (length,), size, 0))
+        self.flops = 2 * size * width
+
+    def _state_shape(self, call: Call) -> tuple[int, int]:
+        return len(call.lengths), self.settings.size
+
+    def _bias(self, call: Call) -> Array:
+        has_bias, width = self.settings.bias, self.blocks * self.settings.size
+        return call.parameters[1][:width] if has_bias else call.kernels.zeros(width)
+
+    def _states(self, call: Call) -> list[Array]:
+        """The arrays that the kernel starts from, and leaves the final states in."""
+        shape, xp = self._state_shape(call), call.kernels.xp
+        if call.carried:
+            return [call.carried(name, shape) for name in self.state_names]
+        states = [call.scratch(name, shape) for name in self.state_names]
+        for given, state in zip(call.inputs[1:], states, strict=False):
+            copy(call.kernels, given, state)
+        for state in states[self.settings.initial_states :]:
+            nothing = xp.arange(0)
+            call.kernels.rows.combine(state, state, nothing, nothing, nothing)
+        return states
+
+    def _trace(self, call: Call, name: str, blocks: int = 1) -> Array:
+        """A value for each step that the backward pass needs."""
+        return call.scratch(name, (len(call.output), blocks * self.settings.size))
+
+    @abstractmethod
+    def _backward_in_time(
+        self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
+    ) -> None: ...
+
+    def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
+        call.kernels.matrix.multiply(self._trace(call, "h before"), dx, dw, transpose_a=True)
+
+    def _bias_gradient(self, call: Call, dx: Array, db: Array) -> None:
+        call.kernels.matrix.sum_rows(dx, db[: dx.shape[1]])
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        dx, given = gradients.inputs[0], [*gradients.inputs[1:], None, None]
+        dx = self._trace(call, "dx", self.blocks) if dx is None else dx
+        dstates = [
+            call.scratch(f"d{name}", self._state_shape(call)) if wanted is None else wanted
+            for name, wanted in zip(self.state_names, given, strict=False)
+        ]
+        self._backward_in_time(call, gradients, dx, dstates)
+        # One product for all the time steps.
+        if (dw := gradients.parameters[0]) is not None:
+            self._weight_gradient(call, dx, dw)
+        if self.settings.bias and (db := gradients.parameters[1]) is not None:
+            self._bias_gradient(call, dx, db)
+
+
+class PlainCell(Recurrence):
+    blocks = 1
+
+    def forward(self, call: Call) -> None:
+        (state,), before = self._states(call), self._trace(call, "h before")
+        weights, h = (call.parameters[0], self._bias(call)), self._trace(call, "h of each step")
+        call.kernels.recurrent.plain(
+            self.settings.cell, call.lengths, call.inputs[0], *weights, state, before, h
+        )
+        copy(call.kernels, h, call.output)
+
+    def _backward_in_time(
+        self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
+    ) -> None:
+        w, h = call.parameters[0], self._trace(call, "h of each step")
+        call.kernels.recurrent.plain_backward(
+            self.settings.cell, call.lengths, w, h, gradients.output, dx, dstates[0]
+        )
+
+
+class GruCell(Recurrence):
+    """The weights are two matrices, one after the other: the gates' [D, 2D], then [D, D]."""
+
+    blocks = 3
+
+    def _split(self, w: Array) -> tuple[Array, Array]:
+        size, flat = self.settings.size, w.reshape(-1)
+        return flat[: 2 * size * size].reshape(size, -1), flat[2 * size * size :].reshape(size, -1)
+
+    def forward(self, call: Call) -> None:
+        weights, (state,) = (self._split(call.parameters[0]), self._bias(call)), self._states(call)
+        traces = (
+            self._trace(call, "h before"),
+            self._trace(call, "gates", 3),
+            self._trace(call, "reset"),
+        )
+        call.kernels.recurrent.gru(
+            self.settings.cell, call.lengths, call.inputs[0], *weights, state, *traces, call.output
+        )
+
+    def _backward_in_time(
+        self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
+    ) -> None:
+        w = self._split(call.parameters[0])
+        traces = self._trace(call, "gates", 3), self._trace(call, "h before")
+        call.kernels.recurrent.gru_backward(
+            self.settings.cell, call.lengths, w, *traces, gradients.output, dx, dstates[0]
+        )
+
+    def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
+        matrix, size = call.kernels.matrix, self.settings.size
+        halves = zip(("h before", "reset"), (0, 2 * size), self._split(dw), strict=True)
+        for name, start, target in halves:
+            part = self._trace(call, f"dx for {name}", target.shape[1] // size)
+            matrix.copy_columns(dx, part, start, 0, target.shape[1])
+            matrix.multiply(self._trace(call, name), part, target, transpose_a=True)
+
+
+class LstmCell(Recurrence):
+    """The bias is [4D], followed with peepholes by those of the input, forget and output gates."""
+
+    blocks = 4
+    state_names = ("h", "c")
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.extras = {"state": self.output}
+
+    def _peepholes(self, call: Call) -> Array:
+        size = self.settings.size
+        return (
+            call.parameters[1][4 * size :]
+            if self.settings.peepholes
+            else call.kernels.zeros(3 * size)
+        )
+
+    def forward(self, call: Call) -> None:
+        h, c = self._states(call)
+        weights = call.parameters[0], self._bias(call), self._peepholes(call)
+        before = self._trace(call, "h before"), self._trace(call, "c before")
+        outputs = self._trace(call, "gates", 4), call.output, call.extras["state"]
+        call.kernels.recurrent.lstm(
+            self.settings.cell, call.lengths, call.inputs[0], *weights, (h, c), before, *outputs
+        )
+
+    def _backward_in_time(
+        self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
+    ) -> None:
+        weights = call.parameters[0], self._peepholes(call)
+        traces = self._trace(call, "gates", 4), self._trace(call, "c before"), call.extras["state"]
+        given = gradients.output, gradients.extras.get("state")
+        call.kernels.recurrent.lstm_backward(
+            self.settings.cell,
+            call.lengths,
+            *weights,
+            *traces,
+            *given,
+            dx,
+            (dstates[0], dstates[1]),
+        )
+
+    def _bias_gradient(self, call: Call, dx: Array, db: Array) -> None:
+        super()._bias_gradient(call, dx, db)
+        if not self.settings.peepholes:
+            return
+        xp, size, before = call.kernels.xp, self.settings.size, self._trace(call, "c before")
+        dgates, dpeepholes = dx.reshape(-1, 4, size), db[4 * size :].reshape(3, size)
+
+        def peep() -> None:
+            for gate, cells in enumerate((before, before, call.extras["state"])):
+                dpeepholes[gate] = xp.einsum("td,td->d", dgates[:, 1 + gate], cells)
+
+        call.kernels.compute(peep)

@@ -1,0 +1,120 @@
+"""A linear-chain conditional random field, and its best path.
+
+x: [rows, K] scores   w: [K + 2, K]: start scores, end scores, then from tag (row) to tag (column)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock.kernels.interface import Array
+from oarlock.layers.arrangement import Kind, spans
+from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_numbers, weight_name
+from oarlock.layers.cost import Cost, require_classes
+from oarlock.layers.ids import Decision
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+
+def _transitions(config: LayerConfig, tags: int) -> list[ParameterSpec]:
+    return [ParameterSpec(weight_name(config), (tags + 2, tags), tags, 0)]
+
+
+def _best_paths(call: Call) -> Array:
+    """Viterbi's algorithm. Of tied tags, the lowest wins."""
+    xp, x, w = call.kernels.xp, call.inputs[0], call.parameters[0]
+    path: Array = xp.zeros(len(x), "int32")
+    best_before = xp.zeros(x.shape, "int32")
+    for span in spans(call.lengths):
+        if span.start == span.stop:
+            continue
+        score = w[0] + x[span.start]
+        for row in range(span.start + 1, span.stop):
+            arriving = (score - score.max())[:, None] + w[2:]  # shifted, to keep its precision
+            best_before[row], score = arriving.argmax(0), arriving.max(0) + x[row]
+        tag = (score + w[1]).argmax()
+        for row in reversed(range(span.start, span.stop)):
+            path[row], tag = tag, best_before[row, tag]
+    return path
+
+
+@register
+class Crf(Cost):
+    """The cost of a tagger whose tags depend on their neighbours: -ln P(the tags of a sequence).
+
+    The inputs are a score for each tag at each step (no softmax), the tags' ids and, if you like, a
+    weight for each sequence. The parameter, [tags + 2, tags], holds the scores of starting with a
+    tag, of ending with one, and of going from each tag (row) to each (column). An empty sequence
+    costs 0. Accuracy and chunk F1 are those of the best path.
+    """
+
+    type_names = ("crf",)
+    fields = (*Cost.fields, "inputs.input_parameter_name")
+    input_kinds = (Kind.STEPS, Kind.ROWS, Kind.ONE_EACH)
+    output_kind = Kind.ONE_EACH
+    example = "{type: crf, inputs: [out, label]}"
+    predicts = "classes"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.declared_size = inputs[0].spec.size
+        self.parameters = _transitions(config, self.declared_size)
+
+    @staticmethod
+    def _target_for(prediction: Spec) -> Spec:
+        return Spec((prediction.size,), ids=True)
+
+    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
+        require_classes(prediction, target)
+        return prediction.spec.flat, target.spec
+
+    def best_ids(self, call: Call) -> Array:
+        return _best_paths(call)
+
+    def _arrays(self, call: Call) -> tuple[Array, Array, Array, Array, Array]:
+        x, ids = call.inputs[:2]
+        return call.lengths, x, call.parameters[0], ids, call.scratch("alphas", x.shape)
+
+    def _unweighted(self, call: Call, cost: Array) -> None:
+        call.kernels.crf.forward(*self._arrays(call), cost)
+
+    def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
+        dx, dw = gradients.inputs[0], gradients.parameters[0]
+        dx = call.scratch("dx", call.inputs[0].shape) if dx is None else dx
+        dw = call.scratch("dw", call.parameters[0].shape) if dw is None else dw
+        call.kernels.crf.backward(*self._arrays(call), dcost, dx, dw)
+
+
+@register
+class CrfDecoding(Decision):
+    """The best sequence of tags under a crf.
+
+    Give it the crf's scores, with the crf's parameter as input_parameter_name. With the true tags
+    as a second input, it outputs 1 for each wrong step and 0 for each right one, not the ids.
+    """
+
+    type_names = ("crf_decoding",)
+    fields = ("inputs.input_parameter_name", "size")
+    input_counts = (1, 2)
+    input_kinds = (Kind.STEPS, Kind.ROWS)
+    example = "{type: crf_decoding, inputs: [{input_layer_name: out, input_parameter_name: w}]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs, 0)
+        for target in inputs[1:]:
+            require_classes(inputs[0], target)
+        self.reads, self.declared_size = [each.spec.flat for each in inputs], inputs[0].spec.size
+        self.output = Spec((1,)) if inputs[1:] else Spec((self.declared_size,), ids=True)
+        self.parameters = _transitions(config, self.declared_size)
+
+    @classmethod
+    def expects(cls, earlier: Sequence[Input]) -> Spec | None:
+        return Crf.expects(earlier)
+
+    def forward(self, call: Call) -> None:
+        def decode() -> None:
+            path = _best_paths(call)
+            call.output[...] = path if self.output.ids else (path != call.inputs[1])[:, None]
+
+        call.kernels.compute(decode)

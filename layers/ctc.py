@@ -1,0 +1,183 @@
+"""Connectionist temporal classification, in log space and float64.
+
+x: [rows, K] probabilities, of which the last is the blank   labels: ids, with lengths of their own
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import DataError
+from oarlock.kernels.interface import Array
+from oarlock.layers.arrangement import Kind, lengths_of, require_one_each, require_same_count, spans
+from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
+from oarlock.layers.cost import Cost, require_ids
+from oarlock.layers.ids import Decision
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Rows, Spec
+
+
+def _greedy(call: Call) -> Array:
+    """The best class of each step, with -1 for a blank or a repeat."""
+    x, lengths = call.inputs[0], call.lengths
+    ids: Array = x.argmax(1)
+    is_new = ids != call.kernels.xp.roll(ids, 1)
+    is_new[(lengths.cumsum() - lengths)[lengths > 0]] = True
+    ids[~is_new | (ids == x.shape[1] - 1)] = -1
+    return ids
+
+
+def _arrivals(xp: Any, logs: Array, states: Array) -> Array:
+    """For each step and state, the log of the summed chances of the paths that come up to it."""
+    may_skip = xp.where(states[2:] != states[:-2], 0, -math.inf)  # a blank between unlike labels
+    sums: Array = xp.full(logs.shape, -math.inf)
+    sums[0, :2] = 0
+    for t in range(1, len(logs)):
+        sums[t] = before = sums[t - 1] + logs[t - 1]
+        sums[t, 1:] = xp.logaddexp(sums[t, 1:], before[:-1])
+        sums[t, 2:] = xp.logaddexp(sums[t, 2:], before[:-2] + may_skip)
+    return sums
+
+
+def _align(xp: Any, log_p: Array, labels: Array, shares: Array | None) -> float:
+    """ln P(labels). `shares`, all zeros, gets the chance of each class at each step of the path."""
+    states = xp.full(2 * len(labels) + 1, log_p.shape[1] - 1)
+    states[1::2] = labels
+    logs = log_p[:, states]
+    ahead = _arrivals(xp, logs, states) + logs
+    total = float(xp.logaddexp.reduce(ahead[-1, -2:]))
+    if shares is not None:
+        behind = _arrivals(xp, logs[::-1, ::-1], states[::-1])[::-1, ::-1]
+        xp.add.at(shares.T, states, xp.exp(ahead + behind - total).T)
+    return total
+
+
+@register
+class Ctc(Cost):
+    """The cost of labelling a sequence with no alignment: -ln P(labels).
+
+    The inputs are the probabilities of each step, whose last class is the blank; the labels, a
+    sequence of ids with its own length; and, if you like, a weight for each sequence. Labels need a
+    step each, and one more between equal neighbours. The edit distance of greedy decoding is
+    reported with it.
+    """
+
+    type_names = ("ctc",)
+    input_kinds = (Kind.STEPS, Kind.STEPS, Kind.ONE_EACH)
+    output_kind = Kind.ONE_EACH
+    example = "{type: ctc, inputs: [out, label]}"
+    predicts = "labels"
+    reads_probabilities = True
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.declared_size, self._name = inputs[0].spec.size, config.name
+
+    @staticmethod
+    def _target_for(prediction: Spec) -> Spec:
+        return Spec((prediction.size - 1,), ids=True)
+
+    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
+        require_ids(target)
+        if target.spec.size not in (prediction.spec.size - 1, prediction.spec.size):
+            raise LayerError(
+                f"{target.name!r} has {target.spec.size} classes, so {prediction.name!r} needs "
+                f"{target.spec.size + 1}, one for the blank, not {prediction.spec.size}.",
+                "inputs",
+            )
+        return prediction.spec.flat, target.spec
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, None]:
+        steps, labels, *weights = inputs
+        require_same_count(steps, labels)
+        for rows in weights:
+            require_one_each(rows, steps)
+        if labels.ids is not None:
+            self._check_labels(lengths_of(steps), lengths_of(labels), labels.ids)
+        return len(lengths_of(steps)), None
+
+    def plausible_lengths(self, position: int, first: Array) -> Array:
+        halves: Array = (first + 1) // 2  # short enough even if all the labels are the same
+        return halves
+
+    def _check_labels(self, steps: Array, lengths: Array, ids: Array) -> None:
+        for k, span in enumerate(spans(lengths)):
+            labels = ids[span]
+            if (labels == self.declared_size - 1).any():
+                raise DataError(
+                    f"sequence {k} has the label {self.declared_size - 1}, which is the blank."
+                )
+            if (needed := len(labels) + int((labels[1:] == labels[:-1]).sum())) > steps[k]:
+                raise DataError(
+                    f"the labels of sequence {k} are too long: they need {needed} steps, and it "
+                    f"has {steps[k]}. Remove the sample, or shorten the input less."
+                )
+
+    def best_ids(self, call: Call) -> Array:
+        return _greedy(call)
+
+    def _log_probabilities(self, call: Call) -> Array:
+        xp, x = call.kernels.xp, call.inputs[0].astype("float64")
+        logs: Array = (
+            x - xp.logaddexp.reduce(x, 1, keepdims=True) if self._from_logits else xp.log(x)
+        )
+        return logs
+
+    def _unweighted(self, call: Call, cost: Array) -> None:
+        shares = call.scratch("shares", call.inputs[0].shape)
+        ids, lengths = call.inputs[1], lengths_of(call.rows[1])
+
+        def align() -> None:
+            try:
+                self._check_labels(call.lengths, lengths, ids)
+            except DataError as error:
+                raise DataError(f"layer {self._name!r}: {error}") from None
+            log_p = self._log_probabilities(call)
+            shares[...] = cost[...] = 0
+            for k, (steps, labels) in enumerate(
+                zip(spans(call.lengths), spans(lengths), strict=True)
+            ):
+                if steps.start < steps.stop:
+                    own = shares[steps] if call.train else None
+                    cost[k] = -_align(call.kernels.xp, log_p[steps], ids[labels], own)
+
+        call.kernels.compute(align)
+
+    def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is None:
+            return
+        xp, shares = call.kernels.xp, call.scratch("shares", dx.shape)
+
+        def pass_back() -> None:
+            p = xp.exp(self._log_probabilities(call))
+            slope = p - shares if self._from_logits else xp.where(shares > 0, -shares / p, 0)
+            dx[...] = slope * xp.repeat(dcost, call.lengths, axis=0)
+
+        call.kernels.compute(pass_back)
+
+
+@register
+class CtcDecoding(Decision):
+    """Greedy decoding for ctc: the best class of each step, less repeats and blanks.
+
+    The result is a sequence of ids with lengths of its own. It can be fetched, but no layer can
+    read it.
+    """
+
+    type_names = ("ctc_decoding",)
+    input_kinds = (Kind.STEPS,)
+    has_gaps = True
+    example = "{type: ctc_decoding}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        self.reads, self.output = [inputs[0].spec.flat], Spec((inputs[0].spec.size,), ids=True)
+
+    def forward(self, call: Call) -> None:
+        def decode() -> None:
+            call.output[...] = _greedy(call)
+
+        call.kernels.compute(decode)

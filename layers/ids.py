@@ -1,0 +1,88 @@
+"""From ids to vectors, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock.layers.base import (
+    Call,
+    Gradients,
+    Input,
+    Layer,
+    LayerError,
+    ParameterSpec,
+    require_numbers,
+    require_size,
+    weight_name,
+)
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+
+@register
+class Embedding(Layer):
+    """Looks up a learned vector for each id.
+
+    The table is [the input's size, size], and starts standard normal. Its gradient is computed only
+    for the rows that a batch uses.
+    """
+
+    type_names = ("embedding",)
+    fields = ("size", "active_type", "inputs.input_parameter_name")
+    example = "{type: embedding, size: 64, inputs: words}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        size, (name, spec) = require_size(config, "the length of each vector"), inputs[0]
+        if not spec.ids:
+            raise LayerError(f"it reads ids, but {name!r} holds numbers. Use an fc.", "inputs", 0)
+        self.reads, self.output = [spec], Spec((size,))
+        self.parameters = [
+            ParameterSpec(weight_name(config), (spec.size, size), 1, 1, by_rows=True)
+        ]
+
+    @classmethod
+    def expects(cls, earlier: Sequence[Input]) -> Spec:
+        return Spec((0,), ids=True)
+
+    def forward(self, call: Call) -> None:
+        call.kernels.rows.look_up(call.parameters[0], call.inputs[0], call.output)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        if (dtable := gradients.parameters[0]) is None:
+            return
+        if (used := gradients.used_rows) is None:  # a shared table's gradient may hold anything
+            used = every_row = call.scratch("used", (len(dtable),), "int32")
+            call.kernels.compute(lambda: every_row.fill(1))
+        call.kernels.rows.look_up_backward(gradients.output, call.inputs[0], dtable, used)
+
+
+class Decision(Layer):
+    """A layer whose output is a choice, and so has no gradient."""
+
+    differentiable = False
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        raise NotImplementedError("it is not differentiable")
+
+
+@register
+class MaxId(Decision):
+    """The position of each row's largest value: the predicted class.
+
+    The first of tied values wins. The output is ids, and has no gradient.
+    """
+
+    type_names = ("maxid",)
+    fields = ("size",)
+    example = "{type: maxid}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        self.reads, self.output = [inputs[0].spec.flat], Spec((inputs[0].spec.size,), ids=True)
+
+    def forward(self, call: Call) -> None:
+        def choose() -> None:
+            call.output[...] = call.inputs[0].argmax(1)
+
+        call.kernels.compute(choose)

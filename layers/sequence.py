@@ -1,0 +1,262 @@
+"""Layers that pool, spread or reorder the steps of sequences.
+
+Most are a weighted sum of input rows for each output row, and differ only in the table that says
+which. The same table, read the other way, is the gradient.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from oarlock.errors import DataError, suggest
+from oarlock.kernels.interface import Array
+from oarlock.layers.arrangement import Kind, lengths_of, places, require_same_count, spans
+from oarlock.layers.base import (
+    Call,
+    Gradients,
+    Input,
+    LayerError,
+    require_numbers,
+    require_size,
+    sum_over_inputs,
+)
+from oarlock.layers.biased import MaybeBiased
+from oarlock.layers.join import copy
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Rows, Spec
+
+_AVERAGE_POWERS = {"average": 1.0, "sum": 0.0, "squarerootn": 0.5}
+
+
+class RowTable(NamedTuple):
+    targets: Array
+    sources: Array
+    weights: Array
+
+    def apply(self, call: Call, x: Array, y: Array) -> None:
+        call.kernels.rows.combine(x, y, self.targets, self.sources, self.weights)
+
+    def apply_backward(self, call: Call, dy: Array, dx: Array) -> None:
+        call.kernels.rows.combine(dy, dx, self.sources, self.targets, self.weights)
+
+
+def moves(xp: Any, targets: Array, sources: Array) -> RowTable:
+    return RowTable(targets, sources, xp.ones(len(targets)))
+
+
+class _OverSteps(MaybeBiased):
+    input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.STEPS,)
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs, 0)
+        self.reads = [source.spec.flat for source in inputs]
+        self._set_output(config, Spec((inputs[0].spec.size,)))
+
+
+class _RowMap(_OverSteps):
+    @abstractmethod
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        """Where the rows of one input go."""
+
+    def _unbiased(self, call: Call) -> None:
+        self._table(call.kernels.xp, call.rows, 0).apply(call, call.inputs[0], call.output)
+
+    def _input_gradients(self, call: Call, gradients: Gradients) -> None:
+        for position, dx in enumerate(gradients.inputs):
+            if dx is not None:
+                table = self._table(call.kernels.xp, call.rows, position)
+                table.apply_backward(call, gradients.output, dx)
+
+
+@register
+class Average(_RowMap):
+    """The mean or the sum of each sequence's steps.
+
+    An empty sequence gives zeros.
+    """
+
+    type_names = ("average",)
+    fields = ("average_strategy", *MaybeBiased.fields)
+    output_kind = Kind.ONE_EACH
+    example = "{type: average, average_strategy: sum}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        if (strategy := config.average_strategy or "average") not in _AVERAGE_POWERS:
+            hint = suggest(strategy, _AVERAGE_POWERS)
+            raise LayerError(f"unknown average_strategy {strategy!r}. {hint}", "average_strategy")
+        self._power = _AVERAGE_POWERS[strategy]
+
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        lengths = lengths_of(rows[0])
+        sequences, _ = places(xp, lengths)
+        return RowTable(sequences, xp.arange(len(sequences)), lengths[sequences] ** -self._power)
+
+
+@register
+class LastStep(_RowMap):
+    """The last step of each sequence, or the first.
+
+    An empty sequence gives zeros.
+    """
+
+    type_names = ("seqlastins",)
+    fields = ("select_first", *MaybeBiased.fields)
+    output_kind = Kind.ONE_EACH
+    example = "{type: seqlastins}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self._first = config.select_first
+
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        lengths = lengths_of(rows[0])
+        filled, picked = xp.flatnonzero(lengths), lengths.cumsum() - (lengths if self._first else 1)
+        return moves(xp, filled, picked[filled])
+
+
+@register
+class Maximum(_OverSteps):
+    """The maximum over each sequence's steps, column by column.
+
+    Of tied steps, the first gets the gradient. An empty sequence gives zeros.
+    """
+
+    type_names = ("max",)
+    output_kind = Kind.ONE_EACH
+    example = "{type: max}"
+
+    def _winners(self, call: Call) -> tuple[Array, list[tuple[int, slice]], Array]:
+        filled = [(k, span) for k, span in enumerate(spans(call.lengths)) if span.start < span.stop]
+        columns = call.kernels.xp.arange(self.output.size)
+        return call.scratch("winners", call.output.shape, "int32"), filled, columns
+
+    def _unbiased(self, call: Call) -> None:
+        x, y, (winners, filled, columns) = call.inputs[0], call.output, self._winners(call)
+
+        def pool() -> None:
+            y[...] = 0
+            for k, span in filled:
+                winners[k] = span.start + x[span].argmax(0)
+                y[k] = x[winners[k], columns]
+
+        call.kernels.compute(pool)
+
+    def _input_gradients(self, call: Call, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is None:
+            return
+        winners, filled, columns = self._winners(call)
+        numbers = [k for k, _ in filled]
+
+        def spread() -> None:
+            dx[...] = 0
+            dx[winners[numbers], columns] = gradients.output[numbers]
+
+        call.kernels.compute(spread)
+
+
+@register
+class Expand(_RowMap):
+    """Repeats a row for every step of a sequence.
+
+    The first input has one row for each sequence. The second gives only its lengths.
+    """
+
+    type_names = ("expand",)
+    input_counts = (2, 2)
+    input_kinds = (Kind.ONE_EACH, Kind.STEPS)
+    constant_inputs = (1,)
+    example = "{type: expand, inputs: [x, words]}"
+
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        sequences, _ = places(xp, lengths_of(rows[1]))
+        return moves(xp, xp.arange(len(sequences)), sequences)
+
+
+@register
+class Reverse(_RowMap):
+    """Reverses the steps of each sequence.
+
+    The sequences keep their order and their lengths.
+    """
+
+    type_names = ("sequence_reverse",)
+    example = "{type: sequence_reverse}"
+
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        lengths = lengths_of(rows[0])
+        sequences, steps = places(xp, lengths)
+        return moves(xp, xp.arange(len(steps)), lengths.cumsum()[sequences] - 1 - steps)
+
+
+@register
+class SequenceConcat(_RowMap):
+    """Each sequence of the first input, followed by the same one of the second.
+
+    The two must have rows of the same size, and as many sequences.
+    """
+
+    type_names = ("seqconcat",)
+    input_counts = (2, 2)
+    example = "{type: seqconcat, inputs: [x, x]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        require_numbers(inputs)
+        (a, first), (b, second) = inputs
+        if first.size != second.size:
+            raise LayerError(
+                f"{a!r} is {first}, but {b!r} is {second}. Make them the same.", "inputs"
+            )
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array]:
+        first, second = inputs
+        require_same_count(first, second)
+        return first.total + second.total, lengths_of(first) + lengths_of(second)
+
+    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        first, second = map(lengths_of, rows)
+        starts = (first + second).cumsum() - (second if position else first + second)
+        sequences, steps = places(xp, second if position else first)
+        return moves(xp, starts[sequences] + steps, xp.arange(len(steps)))
+
+    def _unbiased(self, call: Call) -> None:
+        def place(position: int, y: Array) -> None:
+            self._table(call.kernels.xp, call.rows, position).apply(call, call.inputs[position], y)
+
+        sum_over_inputs(call, place)
+
+
+@register
+class SequenceReshape(_OverSteps):
+    """The values of each sequence, cut into steps of another size.
+
+    Each sequence's number of values must be a multiple of size.
+    """
+
+    type_names = ("seqreshape",)
+    example = "{type: seqreshape, size: 3}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        self.reads = [inputs[0].spec.flat]
+        self._set_output(config, Spec((require_size(config, "the values in each new step"),)))
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array]:
+        values, size = lengths_of(inputs[0]) * self.reads[0].size, self.output.size
+        if (uneven := values % size != 0).any():
+            k = int(uneven.argmax())
+            raise DataError(
+                f"sequence {k} has {values[k]} values, which do not make steps of {size}."
+            )
+        return int(values.sum()) // size, values // size
+
+    def _unbiased(self, call: Call) -> None:
+        copy(call.kernels, call.inputs[0].reshape(call.output.shape), call.output)
+
+    def _input_gradients(self, call: Call, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is not None:
+            copy(call.kernels, gradients.output.reshape(dx.shape), dx)

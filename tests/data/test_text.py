@@ -1,0 +1,131 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import run, split
+
+import oarlock
+from oarlock.data.text import read_tokens
+from oarlock.proto import DataConfig, read_message
+
+SENTENCES = "The DT B-NP\ncafé NN I-NP\nshut VB B-VP\n\n# # B-NP\n5 CD I-NP\n. . O\n"
+COLUMNS = DataConfig(
+    columns=[{"layer": "w", "column": 1, "lowercase": True}, {"layer": "t", "column": -1}]
+)
+CHUNKER = """
+model:
+  layers:
+    - {name: w, type: data}
+    - {type: embedding, size: 8}
+    - {type: lstm, size: 8, bidirectional: true, drop_rate: 0.1}
+    - {name: scores, type: fc}
+    - {name: t, type: data}
+    - {name: cost, type: crf, inputs: [scores, t]}
+data: {train: train.txt, columns: [{layer: w, column: 1, min_count: 2}, {layer: t, column: 3}]}
+optimizer: {learning_rate: 0.05}
+training: {batch_size: 4, num_passes: 4, batch_by_length: true}
+"""
+
+
+def read(content, config=COLUMNS):
+    Path("a.txt").write_bytes(content)
+    return read_tokens(Path("a.txt"), config)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SENTENCES.encode(),
+        SENTENCES.strip().encode("utf-8-sig"),
+        SENTENCES.replace("\n", "\r\n").encode("utf-16"),
+        SENTENCES.replace(" ", "\t").encode(),
+        SENTENCES.replace(" ", "  ").replace("\n", " \t\n").encode(),
+        f"-DOCSTART- -X- O\n\n\n# text = x\n# a note of many words\n{SENTENCES}\n\n".encode(),
+    ],
+)
+def test_conll_however_it_was_saved(content):
+    batch = next(read(content).batches(9))
+    assert [each.tolist() for each in split(batch["w"])] == [
+        ["the", "café", "shut"],
+        ["#", "5", "."],
+    ]
+    assert batch["t"].values.tolist() == ["B-NP", "I-NP", "B-VP", "B-NP", "I-NP", "O"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SENTENCES.encode("latin-1"), "a.txt:2: this is not UTF-8 text.*data.encoding"),
+        (SENTENCES.replace("5 CD", "5").encode(), "a.txt:6: this line has 2 columns"),
+        (b"\n \n", "holds no tokens"),
+    ],
+)
+def test_mistakes_in_conll(content, message):
+    with pytest.raises(oarlock.DataError, match=message):
+        read(content)
+
+
+def test_streams_of_a_running_text_go_on_from_batch_to_batch():
+    text = DataConfig(text={"layer": "a", "next_layer": "b", "steps": 3}, encoding="latin-1")
+    rest, held_out = read("abcdéfghijklmnop".encode("latin-1"), text).split(
+        2, np.random.default_rng(0)
+    )
+
+    def spelled(part, name):
+        return [["".join(each) for each in split(batch[name])] for batch in part.batches(2)]
+
+    assert spelled(rest, "a") == [["abc", "ghi"], ["déf", "jkl"], ["", "m"]]
+    assert spelled(rest, "b")[0] == ["bcd", "hij"]
+    assert (spelled(held_out, "b"), rest.batch_count(2)) == ([["o", "p"]], 3)
+
+
+@pytest.fixture
+def chunker():
+    Path("net.yaml").write_text(CHUNKER)
+    Path("train.txt").write_text(f"{SENTENCES}\n" * 20 + "once RB O\n", "utf-8")
+
+
+def test_a_chunker_carries_its_vocabularies_and_counts_an_unseen_tag_as_wrong(chunker):
+    assert run("train", "net.yaml", "--save-dir=run", "--checkgrad").status == 0
+    assert read_message("run/config.yaml").data.columns[0].vocabulary == "The café shut # 5 ."
+    Path("train.txt").unlink()
+    Path("test.txt").write_text(SENTENCES.replace("B-VP", "B-NEW"), "utf-8")
+    _, out, err = run("test", "run/model.safetensors", "test.txt", "--json")
+    assert "test.txt:3: the tag 'B-NEW' is not in the training data" in err
+    scores = json.loads(out)
+    assert [scores[key] for key in ("samples", "accuracy", "chunk_f1")] == pytest.approx(
+        [2, 5 / 6, 2 / 3]
+    )
+
+
+def test_the_vocabulary_is_fitted_without_the_validation_part(chunker):
+    Path("train.txt").write_text("".join(f"word{n} X O\n\n" for n in range(20)))
+    options = "--set=data.validation=0.25", "--set=data.columns.0.min_count=1"
+    assert run("train", "net.yaml", "--save-dir=run", *options).status == 0
+    assert len(read_message("run/config.yaml").data.columns[0].vocabulary.split()) == 15
+
+
+def test_a_run_with_dropout_and_sorted_batches_resumes_bit_for_bit(chunker):
+    run("train", "net.yaml", "--save-dir=whole")
+    run("train", "net.yaml", "--save-dir=halves", "--num-passes=2")
+    assert run("train", "net.yaml", "--save-dir=halves", "--resume").status == 0
+    whole, halves = (oarlock.load(name).parameters for name in ("whole", "halves"))
+    for name in whole:
+        np.testing.assert_equal(whole[name].value, halves[name].value)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("data.columns.0.layer=ww", "Did you mean 'w'"),
+        ("data.columns.0.column=0", "needs a column"),
+        ("data.columns.0.column=4", "reads column 4, but there are 3"),
+        ("model.layers.w.size=3", "its vocabulary needs 7"),
+        ("data.encoding=klingon", "no encoding 'klingon'"),
+        ("training.prev_batch_state=true", "Turn batch_by_length off"),
+    ],
+)
+def test_mistakes_in_the_data_section(chunker, setting, message):
+    status, _, err = run("train", "net.yaml", "--set", setting)
+    assert (status, message in err) == (2, True), err

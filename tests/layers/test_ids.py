@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from helpers import DEVICES, assert_close, network
+
+import oarlock
+
+TABLE = "type: embedding, size: 3, inputs: [{input_layer_name: %s, input_parameter_name: table}]"
+GRADIENT_CASES = {
+    "embedding": [
+        ["type: data, size: 4, sequence: true", "type: embedding, size: 5, active_type: tanh"],
+        [
+            "name: a, type: data, size: 6",
+            "name: b, type: data, size: 6",
+            TABLE % "a",
+            TABLE % "b",
+            "type: concat, inputs: [embedding1, embedding2]",
+        ],
+    ]
+}
+
+
+def embedded(device="cpu"):
+    layers = (
+        "name: x, type: data, size: 6",
+        "name: y, type: embedding, size: 2",
+        "name: t, type: data",
+    )
+    return network(*layers, "type: square_error, inputs: [y, t]", device=device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_only_the_rows_of_the_last_batch_have_a_gradient(device):
+    net = embedded(device)
+    table = net.parameters["_y.w0"]
+    for ids in ([0, 5, 2], [1, 2, 1]):
+        net.forward({"x": ids, "t": np.zeros((3, 2))}, train=True)
+        net.backward()
+        assert_close(table.grad, 2 * np.bincount(ids, minlength=6)[:, None] * table.value)
+
+
+def test_an_id_outside_the_table_names_its_sequence():
+    with pytest.raises(oarlock.DataError, match="data layer 'x': sequence 2, step 1, has the id 6"):
+        embedded().forward({"x": oarlock.Ragged([1, 2, 3, 6], [2, 0, 2])}, ["y"])
+
+
+def test_maxid_takes_the_first_of_ties():
+    net = network("name: x, type: data, size: 3", "name: y, type: maxid")
+    assert net.forward({"x": [[0, 2, 2], [3, 1, 2]]})["y"].tolist() == [1, 0]

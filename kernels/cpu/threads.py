@@ -77,8 +77,10 @@ class Team:
     def _work(self, work: Callable[..., None], thread: int, alarm: threading.Event) -> None:
         while True:
             alarm.wait()
-            work(*self._common, thread)
+            # Cleared first. Afterwards this thread may have to wait for the interpreter lock, and
+            # would then wipe out the call to a program that has started meanwhile.
             alarm.clear()
+            work(*self._common, thread)
 
     def run(self, program: int, length: int, scratch_floats: int, parallel: bool) -> None:
         with self._turn:

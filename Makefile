@@ -35,6 +35,7 @@ accuracy: $(VENV)/.core
 
 benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/steps.py
+	$(BIN)/python benchmarks/lengths.py
 	$(BIN)/python benchmarks/startup.py
 
 clean:

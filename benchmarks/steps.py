@@ -15,6 +15,8 @@ from oarlock.kernels.cpu.threads import available_cores
 
 HERE = Path(__file__).parent
 TARGETS = {"lenet": 2.0, "autoencoder": 1.5, "smallnet": 1.1, "mlp": 1.0}
+TARGETS |= {"tagger": 1.8, "text_lstm": 1.1}
+LENGTHS = {"tagger": "5:50", "text_lstm": "100"}
 
 
 def measure(key: str, *arguments: object) -> float:
@@ -24,9 +26,10 @@ def measure(key: str, *arguments: object) -> float:
 
 def compare(workload: str, rounds: int, threads: int, peer_options: list[str]) -> bool:
     config, same = HERE / "workloads" / f"{workload}.yaml", ("--threads", threads)
+    timing = "time", config, "--json", "--seq-len", LENGTHS.get(workload, 1)
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(measure("step_ms", "-m", "oarlock", "time", config, "--json", *same))
+        ours.append(measure("step_ms", "-m", "oarlock", *timing, *same))
         theirs.append(measure("best_ms", HERE / "torch_peer.py", workload, *same, *peer_options))
     ratios = [peer / own for own, peer in zip(ours, theirs, strict=True)]
     ratio = statistics.median(ratios)

@@ -84,3 +84,12 @@ def test_the_readme_s_config_gives_the_readme_s_error():
     )
     Path("net.yaml").write_text(config.replace("filter_size: 3", "filter_size: 31"))
     assert run("summary", "net.yaml").err == error
+
+
+def test_the_models_in_the_page_on_sequences_pass_the_gradient_check():
+    page = (ROOT / "docs" / "sequences.md").read_text()
+    models = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    assert len(models) == 2
+    for model in models:
+        Path("net.yaml").write_text(model)
+        assert run("checkgrad", "net.yaml").status == 0

@@ -14,8 +14,8 @@ from oarlock.trainer.opening import open_any
 class Trainer:
     """Trains a config, or a saved model, on batches that you feed.
 
-    It reads no data and writes nothing. A schedule runs over `total_steps`; without that, the
-    learning rate stays where it starts.
+    It needs no data section and writes nothing. A schedule runs over `total_steps`; without that,
+    the learning rate stays where it starts.
     """
 
     def __init__(

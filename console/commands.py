@@ -47,7 +47,7 @@ def train(
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = open_any(config, overrides)
+    job, weights = open_any(config, overrides, initial=init_model_path)
     job.require_trainable()
     job.require_training_data()
     from oarlock.console.progress import progress_display

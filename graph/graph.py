@@ -78,6 +78,11 @@ class Graph:
         for node in self.needed_for(self.objective):
             if isinstance(node.layer, Cost) and node.layer.reads_probabilities:
                 scores = self._nodes[node.sources[0]]
+                if scores.config.drop_rate:
+                    problem = (
+                        f"{node.name!r} cannot read dropped probabilities. Move drop_rate earlier."
+                    )
+                    raise self.error(scores, problem, "drop_rate")
                 if scores.spec.size == 1:
                     problem = (
                         f"{node.name!r} needs a probability for each class. For two classes, set "
@@ -105,6 +110,12 @@ class Graph:
         layers = self.config.layers
         indexes = {layers[index].name: index for index in order}
         built: dict[str, Node] = {}
+        # What a layer wants of its first input holds whichever user comes to that input first.
+        demands = {
+            layer.inputs[0].input_layer_name: demand
+            for layer in layers
+            if (demand := layer_type(layer.type).expects([]))
+        }
 
         def build(name: str, expected: Spec | None = None) -> Node:
             if name not in built:
@@ -116,7 +127,9 @@ class Graph:
                             layer_type(config.type).expects(inputs),
                         )
                         inputs.append(_as_input(build(layer_of(value), wanted), value, position))
-                    built[name] = build_node(indexes[name], config, inputs, expected)
+                    built[name] = build_node(
+                        indexes[name], config, inputs, expected or demands.get(name)
+                    )
                 except LayerError as error:
                     raise layer_error(self.source, self.config, indexes[name], error) from None
             return built[name]

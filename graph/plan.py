@@ -141,7 +141,8 @@ class Plan:
 
     def _record_forward(self, kept: set[Key]) -> list[Section]:
         operations = [op for op in self.operations.values() if not op.is_data]
-        kept.update(key for op in operations if isinstance(op.layer, Cost) for key in op.inputs)
+        costs = (op for op in operations if isinstance(op.layer, Cost))
+        kept.update(key for op in costs for key in (*op.inputs, op.output))  # for the metrics
         last_reader = {key: op for op in operations for key in op.inputs}
 
         def add(operation: Operation) -> None:

@@ -66,6 +66,7 @@ class Ctc(Cost):
     """
 
     type_names = ("ctc",)
+    fields = (*Cost.fields, "norm_by_times")
     input_kinds = (Kind.STEPS, Kind.STEPS, Kind.ONE_EACH)
     output_kind = Kind.ONE_EACH
     example = "{type: ctc, inputs: [out, label]}"
@@ -75,6 +76,7 @@ class Ctc(Cost):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
         self.declared_size, self._name = inputs[0].spec.size, config.name
+        self._per_step = config.norm_by_times
 
     @staticmethod
     def _target_for(prediction: Spec) -> Spec:
@@ -154,7 +156,8 @@ class Ctc(Cost):
         def pass_back() -> None:
             p = xp.exp(self._log_probabilities(call))
             slope = p - shares if self._from_logits else xp.where(shares > 0, -shares / p, 0)
-            dx[...] = slope * xp.repeat(dcost, call.lengths, axis=0)
+            scales = dcost / call.lengths[:, None] if self._per_step else dcost
+            dx[...] = slope * xp.repeat(scales, call.lengths, axis=0)
 
         call.kernels.compute(pass_back)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oarlock.errors import suggest
-from oarlock.kernels.interface import Cell
+from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Cell
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import (
     Composite,
@@ -24,7 +24,6 @@ from oarlock.layers.join import Concat
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 
-_ACTIVATIONS = ("tanh", "sigmoid", "relu", "linear")
 _DEFAULT_ACTIVATIONS = {
     "active_type": "tanh",
     "active_gate_type": "sigmoid",
@@ -42,12 +41,12 @@ _FIELDS = (
 _BEHIND = ".reversed"  # ends the names of a bidirectional layer's second set of parameters
 
 
-def _activations(config: LayerConfig) -> list[str]:
+def _activations(config: LayerConfig, choices: Sequence[str]) -> list[str]:
     names = []
     for key, default in _DEFAULT_ACTIVATIONS.items():
         names.append(getattr(config, key) or default)
-        if names[-1] not in _ACTIVATIONS:
-            hint = suggest(names[-1], _ACTIVATIONS)
+        if names[-1] not in choices:
+            hint = suggest(names[-1], choices)
             raise LayerError(
                 f"a recurrent layer cannot use {names[-1]!r} as its {key}. {hint}", key
             )
@@ -59,6 +58,7 @@ class Recurrent(Composite):
     input_counts: ClassVar[tuple[int, float]] = (1, 2)
     applies_activation = True
     cell: ClassVar[type[Recurrence]]
+    activations: ClassVar[tuple[str, ...]] = ("tanh", "sigmoid", "relu", "linear")
     projects: ClassVar[bool] = False  # or its input already has a column for each gate
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -115,7 +115,7 @@ class Recurrent(Composite):
             raise LayerError("the peepholes are part of the bias. Remove `bias: false`.", "bias")
         first_weight = weight_name(config) + ending
         settings = Settings(
-            Cell(backwards, *_activations(config)),
+            Cell(backwards, *_activations(config, self.activations)),
             size,
             len(inputs) - 1,
             f"_{config.name}.wh{ending}" if self.projects else first_weight,
@@ -207,3 +207,4 @@ class Plain(Recurrent):
     fields = _FIELDS
     example = "{type: recurrent, reversed: true}"
     cell = PlainCell
+    activations = ("linear", *(name for name in IN_PLACE_ACTIVATIONS if name != "softmax"))

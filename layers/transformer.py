@@ -201,6 +201,12 @@ class Attention(Composite):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
         (name, spec), heads = inputs[0], config.num_heads or 1
+        if len(spec.shape) == 2:
+            problem = (
+                f"{name!r} has all its steps in one row. Give its data layer `size: "
+                f"{spec.shape[1]}` in place of the shape; the same array then feeds sequences."
+            )
+            raise LayerError(problem, "inputs")
         if spec.size % heads:
             problem = (
                 f"{heads} heads do not divide the {spec.size} values of {name!r}. Change either."

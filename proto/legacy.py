@@ -58,6 +58,8 @@ def _translate_common(layer: LayerConfig) -> None:
         layer.ClearField("active_type")
     if layer.type in _NO_DROPOUT:
         layer.ClearField("drop_rate")
+    if layer.type == "ctc":
+        layer.ClearField("coeff")
     if layer.drop_rate:
         layer.scale_at_test = True
 

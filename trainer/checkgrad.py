@@ -6,13 +6,14 @@ the layer at fault.
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from oarlock.data.dataset import Dataset
+from oarlock.data.dataset import Dataset, rows_of
 from oarlock.errors import RunError
 from oarlock.feed import Feed
 from oarlock.graph.engine import Engine
@@ -48,7 +49,10 @@ class Report(NamedTuple):
 def sample_batch(graph: Graph, dataset: Dataset | None, seed: int) -> Feed:
     """A few samples of the data, or made-up ones if there is none."""
     rng = np.random.default_rng(seed)
-    return next(dataset.batches(_SAMPLES, rng)) if dataset else made_up_batch(graph, _SAMPLES, rng)
+    for batch in dataset.batches(_SAMPLES, rng) if dataset else ():
+        if all(len(rows_of(column)) for column in batch.values()):  # sequences may be empty
+            return batch
+    return made_up_batch(graph, _SAMPLES, rng)
 
 
 def check_gradients(
@@ -59,7 +63,10 @@ def check_gradients(
     step: float = DEFAULT_STEP,
     initial: Mapping[str, Array] | None = None,
 ) -> Report:
-    check = _Check(graph, feed, fast_kernels, seed, step, initial)
+    model = copy.deepcopy(graph.config)
+    for layer in model.layers:
+        layer.ClearField("norm_by_times")  # it departs from the true gradient on purpose
+    check = _Check(Graph(model, graph.source), feed, fast_kernels, seed, step, initial)
     parameters = _first_to_pass(check.parameters)
     operations = _first_to_pass(check.operations)
     layers: dict[str, list[Finding]] = {}

@@ -24,8 +24,7 @@ def made_up_batch(
     classes = {name: spec.size for name, spec in graph.data.items()}
     for node in graph.nodes():
         if isinstance(node.layer, SequenceReshape):
-            multiple = node.spec.size // math.gcd(node.spec.size, node.layer.reads[0].size)
-            lengths *= multiple if (lengths % multiple).any() else 1
+            lengths *= node.spec.size // math.gcd(node.spec.size, node.layer.reads[0].size)
         elif isinstance(node.layer, Ctc):
             classes[node.inputs[1]] = node.layer.declared_size - 1  # never the blank
     batch: dict[str, Column] = {}

@@ -58,6 +58,8 @@ def read_for(job: Job, path: Path) -> Dataset:
         for name, column in dataset.whole().items():
             array, own = checked(name, layers[name], column)
             rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
+        if not any(own.total for own in rows.values()):
+            raise DataError("every sequence is empty.")
         arrange(lower(graph, graph.objective), rows)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
@@ -67,6 +69,12 @@ def read_for(job: Job, path: Path) -> Dataset:
 def fit_vocabularies(config: Config) -> None:
     tokens = read_tokens(_existing(config, "train"), config.message.data)
     vocabulary.fit(config.message.data, _split(config, tokens)[0])
+    for index, entry in enumerate(config.message.data.columns):
+        if not entry.vocabulary:
+            problem = (
+                f"no token of {entry.layer!r} occurs {entry.min_count} times. Lower min_count."
+            )
+            raise config.source.error(("data", "columns", index, "min_count"), problem)
 
 
 def _existing(config: Config, key: str) -> Path:

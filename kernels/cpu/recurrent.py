@@ -11,9 +11,10 @@ from oarlock.kernels.cpu.shapes import KINDS, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array, Cell
+from oarlock.kernels.reference import recurrent as reference
 
 
-class Recurrent(NativeFamily):
+class Recurrent(NativeFamily, reference.Recurrent):
     def _walk(self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any) -> None:
         work = int(lengths.sum()) * size * size // PRODUCTS_PER_VALUE
         tasks = self.tasks_for(4 * work, len(lengths), per_thread=1)
@@ -171,12 +172,18 @@ class Recurrent(NativeFamily):
         before: Array,
         h: Array,
     ) -> None:
+        if cell.candidate not in KINDS:
+            super().plain(cell, lengths, x, w, bias, state, before, h)
+            return
         arrays = {"x": x, "bias": bias, "state": state, "before": before, "h": h}
         self._walk("recurrent.forward", cell, lengths, len(w), w=self._packed(w), **arrays)
 
     def plain_backward(
         self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
     ) -> None:
+        if cell.candidate not in KINDS:
+            super().plain_backward(cell, lengths, w, h, dh, dx, dstate)
+            return
         arrays = {"zeros": aligned_zeros(len(w)), "h": h, "dh": dh, "dx": dx, "dstate": dstate}
         packed = self._packed(w, transposed=True)
         self._walk("recurrent.backward", cell, lengths, len(w), w=packed, **arrays)

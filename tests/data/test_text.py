@@ -119,6 +119,7 @@ def test_a_run_with_dropout_and_sorted_batches_resumes_bit_for_bit(chunker):
     ("setting", "message"),
     [
         ("data.columns.0.layer=ww", "Did you mean 'w'"),
+        ("data.columns.0.min_count=99", "Lower min_count"),
         ("data.columns.0.column=0", "needs a column"),
         ("data.columns.0.column=4", "reads column 4, but there are 3"),
         ("model.layers.w.size=3", "its vocabulary needs 7"),
@@ -129,3 +130,11 @@ def test_a_run_with_dropout_and_sorted_batches_resumes_bit_for_bit(chunker):
 def test_mistakes_in_the_data_section(chunker, setting, message):
     status, _, err = run("train", "net.yaml", "--set", setting)
     assert (status, message in err) == (2, True), err
+
+
+def test_ids_keep_their_meaning_when_a_run_starts_from_a_model(chunker):
+    run("train", "net.yaml", "--save-dir=first")
+    Path("train.txt").write_text("\n".join(reversed(SENTENCES.split("\n"))) * 9, "utf-8")
+    assert run("train", "net.yaml", "--save-dir=second", "--init-model-path=first").status == 0
+    first, second = (read_message(f"{name}/config.yaml").data for name in ("first", "second"))
+    assert second.columns == first.columns

@@ -10,6 +10,7 @@ from oarlock.proto import write_message
 
 # What to replace in CLASSIFIER and with what; then the line, and a pattern for the rest.
 MISTAKES = [
+    ("softmax", "softmax, drop_rate: 0.5", 6, "layer 'out': .* dropped probabilities"),
     ("filter_size: 3", "filter_size: 8", 4, "layer 'conv': a 8x8 filter .* filter_size to 6"),
     ("size_x: 2", "size: 2", 5, "layer 'pool': .* mean 'size_x'"),
     ("size_x: 2", "size_x: 2, stride_x: 2", 5, "layer 'pool': .* mean 'stride'"),

@@ -16,7 +16,7 @@ GRADIENT_CASES = {
         for activation in ("softmax", "sigmoid")
         for rest in (
             ["type: ctc, inputs: [p, t]"],
-            ["name: weight, type: data", "type: ctc, inputs: [p, t, weight]"],
+            ["name: weight, type: data", "type: ctc, inputs: [p, t, weight], norm_by_times: true"],
         )
     ]
 }
@@ -60,3 +60,16 @@ def test_labels_that_cannot_fit(net):
     net.forward({"p": p, "t": Ragged([0, 1, 1, 0], [2, 2])})
     with pytest.raises(oarlock.DataError, match=r"layer 'cost': .* sequence 1 .* need 3 steps"):
         net.forward({"p": p, "t": Ragged([0, 1, 1, 1], [2, 2])})
+
+
+def test_norm_by_times_divides_only_the_gradient():
+    results = []
+    for normed in ("false", "true"):
+        scores = "name: x, type: data, size: 2", "name: p, type: fc, size: 3, active_type: softmax"
+        net = network(
+            *scores, "name: t, type: data", f"type: ctc, inputs: [p, t], norm_by_times: {normed}"
+        )
+        net.forward({"x": Ragged(np.eye(4, 2), [4, 0]), "t": Ragged([1], [1, 0])}, train=True)
+        results.append((net.backward(), net.parameters["_p.w0"].grad))
+    assert results[0][0] == results[1][0]
+    assert_close(results[0][1], 4 * results[1][1])

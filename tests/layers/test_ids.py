@@ -46,3 +46,14 @@ def test_an_id_outside_the_table_names_its_sequence():
 def test_maxid_takes_the_first_of_ties():
     net = network("name: x, type: data, size: 3", "name: y, type: maxid")
     assert net.forward({"x": [[0, 2, 2], [3, 1, 2]]})["y"].tolist() == [1, 0]
+
+
+def test_a_data_layer_holds_ids_whichever_of_its_users_comes_first():
+    net = network(
+        "name: words, type: data, size: 9",
+        "name: topic, type: data, size: 2",
+        "name: spread, type: expand, inputs: [topic, words]",
+        "name: vectors, type: embedding, size: 3, inputs: words",
+    )
+    outputs = net.forward({"words": oarlock.Ragged([8, 1], [2]), "topic": [[1, 2]]})
+    assert outputs["spread"].values.tolist() == [[1, 2], [1, 2]]

@@ -28,7 +28,7 @@ OPTIONS = {
     "lstmemory": [*COMMON, GATED[0], *LSTM],
     "gru": COMMON + GATED,
     "gated_recurrent": COMMON + GATED,
-    "recurrent": [*COMMON, "bias: false, active_type: sigmoid"],
+    "recurrent": [*COMMON, "bias: false, active_type: sigmoid", "active_type: stanh"],
 }
 
 

@@ -114,6 +114,7 @@ def test_a_sequence_that_cannot_be_reshaped():
         ),
         ("type: concat, inputs: [x, last]", "'x' has a row for each step, but 'last' has one row"),
         ("type: fc, size: 2, inputs: 'last:state'", "'last' has no output 'last:state'"),
+        ("type: attention, inputs: x, num_heads: 3", "3 heads do not divide the 4 values"),
         ("type: lstmemory, inputs: x, size: 2", "with a state of 2 it reads 8 values"),
     ],
 )

@@ -48,3 +48,30 @@ def test_ctc_learns_to_read_and_bad_labels_are_found_before_training():
         "a.npz: layer 'cost': the labels of sequence 38 are too long"
         in run("train", "net.yaml").err
     )
+
+
+def test_each_of_two_costs_keeps_its_own_perplexity_and_empty_sequences_do_no_harm():
+    heads = "".join(
+        f"  - {{name: p{n}, type: fc, inputs: x, size: {n}, active_type: softmax}}\n"
+        f"  - {{name: t{n}, type: data}}\n"
+        f"  - {{name: cost{n}, type: cross_entropy, inputs: [p{n}, t{n}]}}\n"
+        "  - {type: average}\n"
+        for n in (3, 20)
+    )
+    Path("net.yaml").write_text(f"layers:\n  - {{name: x, type: data, size: 2}}\n{heads}")
+    ids = np.zeros(5, int)
+    np.savez(
+        "a.npz",
+        x=np.zeros((5, 2)),
+        t3=ids,
+        t20=ids,
+        **{
+            "x.lengths": [0] * 40 + [5],
+            "t3.lengths": [0] * 40 + [5],
+            "t20.lengths": [0] * 40 + [5],
+        },
+    )
+    options = "--set=data.train=a.npz", "--set=optimizer.learning_rate=0", "--checkgrad"
+    assert run("train", "net.yaml", "--save-dir=run", *options).status == 0
+    scores = json.loads(run("test", "run", "a.npz", "--json").out)
+    assert (scores["perplexity"], scores["perplexity/cost20"]) == pytest.approx((3, 20), 1e-5)

@@ -138,3 +138,9 @@ def test_ids_keep_their_meaning_when_a_run_starts_from_a_model(chunker):
     assert run("train", "net.yaml", "--save-dir=second", "--init-model-path=first").status == 0
     first, second = (read_message(f"{name}/config.yaml").data for name in ("first", "second"))
     assert second.columns == first.columns
+
+
+@pytest.mark.parametrize("flag", ["--prev-batch-state", "--prev_batch_state"])
+def test_the_flag_for_carried_state_refuses_a_layer_that_looks_ahead(chunker, flag):
+    status, _, err = run("train", "net.yaml", flag, "--set=training.batch_by_length=false")
+    assert (status, "net.yaml:6: layer 'lstm1': it runs reversed" in err) == (2, True)

@@ -1,6 +1,7 @@
 """One function for each command that takes a config or a model.
 
-Each checks its config before it imports NumPy, and its data before it opens a device.
+Each checks its config before it imports NumPy, unless a vocabulary must be fitted first, and its
+data before it opens a device.
 """
 
 from __future__ import annotations

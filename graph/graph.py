@@ -31,11 +31,7 @@ class Graph:
             problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
             raise self.source.error(("model", "type"), problem)
         self._nodes = self._build(wire(self.config, self.source))
-        self.values = {node.name: node.spec for node in self.nodes()} | {
-            f"{node.name}:{extra}": spec
-            for node in self.nodes()
-            for extra, spec in node.layer.extras.items()
-        }
+        self.values = {name: spec for node in self.nodes() for name, spec in node.values.items()}
         self.sequences = self._sequences()  # the layers whose rows are known to be steps
         self.data = self._data_specs()
         self.parameters = collect_parameters(self.nodes(), self.config, self.source)
@@ -63,6 +59,11 @@ class Graph:
 
     def data_for(self, names: Iterable[str]) -> dict[str, Spec]:
         return {n.name: self.data[n.name] for n in self.needed_for(names) if n.is_data}
+
+    def objective_parameters(self) -> set[str]:
+        """The parameters that some term of the objective depends on."""
+        nodes = self.needed_for(self.objective)
+        return {spec.name for node in nodes for spec in node.layer.parameters}
 
     def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
         return layer_error(self.source, self.config, node.index, LayerError(message, *field))
@@ -187,7 +188,7 @@ class Graph:
 
 
 def _as_input(node: Node, value: str, position: int) -> Input:
-    known = {node.name: node.spec} | {f"{node.name}:{k}": v for k, v in node.layer.extras.items()}
+    known = node.values
     if value not in known:
         raise LayerError(
             f"{node.name!r} has no output {value!r}. {suggest(value, known)}", "inputs", position

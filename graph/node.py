@@ -53,6 +53,12 @@ class Node:
         return self.layer.output
 
     @property
+    def values(self) -> dict[str, Spec]:
+        """Its output and any extra ones, by the names that read or fetch them."""
+        extras = {f"{self.name}:{extra}": spec for extra, spec in self.layer.extras.items()}
+        return {self.name: self.spec} | extras
+
+    @property
     def activation(self) -> str | None:
         name = "" if self.layer.applies_activation else self.config.active_type
         return None if name in ("", "linear") else name

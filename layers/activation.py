@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock.errors import suggest
 from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
-from oarlock.layers.arrangement import Kind, spans
+from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Layer, LayerError, as_rows
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
@@ -56,7 +56,7 @@ class SequenceSoftmax(Layer):
     @staticmethod
     def _each(call: Call, *arrays: Array) -> list[list[Array]]:
         """Every sequence of these arrays, as one row."""
-        own = [span for span in spans(call.lengths) if span.start < span.stop]
+        own = filled_spans(call.lengths).values()
         return [[array[span].reshape(1, -1) for array in arrays] for span in own]
 
     def forward(self, call: Call) -> None:

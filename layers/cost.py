@@ -112,8 +112,22 @@ def require_classes(prediction: Input, target: Input) -> None:
         )
 
 
+class ClassCost(Cost):
+    """A cost whose target is one class id for each row."""
+
+    predicts = "classes"
+
+    @staticmethod
+    def _target_for(prediction: Spec) -> Spec:
+        return Spec((prediction.size,), ids=True)
+
+    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
+        require_classes(prediction, target)
+        return prediction.spec.flat, target.spec
+
+
 @register
-class CrossEntropy(Cost):
+class CrossEntropy(ClassCost):
     """The cost of a classifier: -ln p[label].
 
     The inputs are the probabilities, the label's id and, if you like, a weight for each row. After
@@ -123,16 +137,7 @@ class CrossEntropy(Cost):
 
     type_names = ("cross_entropy", "multi-class-cross-entropy")
     example = "{type: cross_entropy, inputs: [out, label]}"
-    predicts = "classes"
     reads_probabilities = True
-
-    @staticmethod
-    def _target_for(prediction: Spec) -> Spec:
-        return Spec((prediction.size,), ids=True)
-
-    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
-        require_classes(prediction, target)
-        return prediction.spec.flat, target.spec
 
     def _unweighted(self, call: Call, cost: Array) -> None:
         x, ids = call.inputs[:2]

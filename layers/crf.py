@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, spans
+from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_numbers, weight_name
-from oarlock.layers.cost import Cost, require_classes
+from oarlock.layers.cost import ClassCost, Cost, require_classes
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
@@ -26,9 +26,7 @@ def _best_paths(call: Call) -> Array:
     xp, x, w = call.kernels.xp, call.inputs[0], call.parameters[0]
     path: Array = xp.zeros(len(x), "int32")
     best_before = xp.zeros(x.shape, "int32")
-    for span in spans(call.lengths):
-        if span.start == span.stop:
-            continue
+    for span in filled_spans(call.lengths).values():
         score = w[0] + x[span.start]
         for row in range(span.start + 1, span.stop):
             arriving = (score - score.max())[:, None] + w[2:]  # shifted, to keep its precision
@@ -40,7 +38,7 @@ def _best_paths(call: Call) -> Array:
 
 
 @register
-class Crf(Cost):
+class Crf(ClassCost):
     """The cost of a tagger whose tags depend on their neighbours: -ln P(the tags of a sequence).
 
     The inputs are a score for each tag at each step (no softmax), the tags' ids and, if you like, a
@@ -54,20 +52,11 @@ class Crf(Cost):
     input_kinds = (Kind.STEPS, Kind.ROWS, Kind.ONE_EACH)
     output_kind = Kind.ONE_EACH
     example = "{type: crf, inputs: [out, label]}"
-    predicts = "classes"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
         self.declared_size = inputs[0].spec.size
         self.parameters = _transitions(config, self.declared_size)
-
-    @staticmethod
-    def _target_for(prediction: Spec) -> Spec:
-        return Spec((prediction.size,), ids=True)
-
-    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
-        require_classes(prediction, target)
-        return prediction.spec.flat, target.spec
 
     def best_ids(self, call: Call) -> Array:
         return _best_paths(call)

@@ -11,7 +11,14 @@ from typing import Any
 
 from oarlock.errors import DataError
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, lengths_of, require_one_each, require_same_count, spans
+from oarlock.layers.arrangement import (
+    Kind,
+    filled_spans,
+    lengths_of,
+    require_one_each,
+    require_same_count,
+    spans,
+)
 from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
 from oarlock.layers.cost import Cost, require_ids
 from oarlock.layers.ids import Decision
@@ -139,12 +146,10 @@ class Ctc(Cost):
                 raise DataError(f"layer {self._name!r}: {error}") from None
             log_p = self._log_probabilities(call)
             shares[...] = cost[...] = 0
-            for k, (steps, labels) in enumerate(
-                zip(spans(call.lengths), spans(lengths), strict=True)
-            ):
-                if steps.start < steps.stop:
-                    own = shares[steps] if call.train else None
-                    cost[k] = -_align(call.kernels.xp, log_p[steps], ids[labels], own)
+            labels = spans(lengths)
+            for k, steps in filled_spans(call.lengths).items():
+                own = shares[steps] if call.train else None
+                cost[k] = -_align(call.kernels.xp, log_p[steps], ids[labels[k]], own)
 
         call.kernels.compute(align)
 

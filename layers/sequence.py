@@ -12,7 +12,13 @@ from typing import Any, ClassVar, NamedTuple
 
 from oarlock.errors import DataError, suggest
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, lengths_of, places, require_same_count, spans
+from oarlock.layers.arrangement import (
+    Kind,
+    filled_spans,
+    lengths_of,
+    places,
+    require_same_count,
+)
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -129,8 +135,8 @@ class Maximum(_OverSteps):
     output_kind = Kind.ONE_EACH
     example = "{type: max}"
 
-    def _winners(self, call: Call) -> tuple[Array, list[tuple[int, slice]], Array]:
-        filled = [(k, span) for k, span in enumerate(spans(call.lengths)) if span.start < span.stop]
+    def _winners(self, call: Call) -> tuple[Array, dict[int, slice], Array]:
+        filled = filled_spans(call.lengths)
         columns = call.kernels.xp.arange(self.output.size)
         return call.scratch("winners", call.output.shape, "int32"), filled, columns
 
@@ -139,7 +145,7 @@ class Maximum(_OverSteps):
 
         def pool() -> None:
             y[...] = 0
-            for k, span in filled:
+            for k, span in filled.items():
                 winners[k] = span.start + x[span].argmax(0)
                 y[k] = x[winners[k], columns]
 
@@ -149,7 +155,7 @@ class Maximum(_OverSteps):
         if (dx := gradients.inputs[0]) is None:
             return
         winners, filled, columns = self._winners(call)
-        numbers = [k for k, _ in filled]
+        numbers = list(filled)
 
         def spread() -> None:
             dx[...] = 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.errors import out_of_range
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, places, spans
+from oarlock.layers.arrangement import Kind, filled_spans, places
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -146,10 +146,9 @@ class _Attend(Layer):
 
     def _by_sequence(self, call: Call, *arrays: Array) -> Iterator[list[Array]]:
         """Views of each sequence of the arrays, as [q, k, v or just one, heads, steps, depth]."""
-        for span in spans(call.lengths):
-            if steps := span.stop - span.start:
-                shape = steps, -1, self._heads, self._depth
-                yield [array[span].reshape(shape).transpose(1, 2, 0, 3) for array in arrays]
+        for span in filled_spans(call.lengths).values():
+            shape = span.stop - span.start, -1, self._heads, self._depth
+            yield [array[span].reshape(shape).transpose(1, 2, 0, 3) for array in arrays]
 
     def _weights(self, xp: Any, q: Array, k: Array) -> Array:
         # The backward pass computes them again: kept, they would take memory by the length squared.

@@ -15,7 +15,7 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
     has_momentum = optimizer.momentum or any(entry.momentum for entry in config.model.parameters)
     if has_momentum and optimizer.learning_method == "adam":
         yield f"{graph.source.where(('optimizer', 'momentum'))}: adam makes no use of momentum."
-    trained = {spec.name for node in used for spec in node.layer.parameters}
+    trained = graph.objective_parameters()
     if idle := [repr(each.layer) for name, each in graph.parameters.items() if name not in trained]:
         layers = listed(dict.fromkeys(idle))
         yield f"{graph.source.name}: no cost depends on {layers}, so it will not be trained."

@@ -60,12 +60,9 @@ class Job(NamedTuple):
             raise self.source.error(("data",), problem)
 
     def require_trainable(self) -> None:
-        self.graph.require_objective()
         graph = self.graph
-        used = [
-            spec for node in graph.needed_for(graph.objective) for spec in node.layer.parameters
-        ]
-        if all(graph.parameters[spec.name].config.is_static for spec in used):
+        graph.require_objective()
+        if all(graph.parameters[name].config.is_static for name in graph.objective_parameters()):
             problem = "there is nothing to train: no cost depends on a parameter that can change."
             raise self.source.error(("model",), problem)
         for index, entry in enumerate(self.config.model.parameters):

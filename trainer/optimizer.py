@@ -27,8 +27,7 @@ class Optimizer:
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
         graph, store, kernels = engine.graph, engine.store, engine.kernels
         self._config, self._store = config, store
-        nodes = graph.needed_for(graph.objective)
-        self._trained = {spec.name for node in nodes for spec in node.layer.parameters}
+        self._trained = graph.objective_parameters()
         self._is_adam = config.learning_method == "adam"
         slots = ("mean", "square") if self._is_adam else ("velocity",)
         self._slots = {slot: kernels.zeros(store.size) for slot in slots}

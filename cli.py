@@ -106,8 +106,10 @@ def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:
 def main() -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
-    CONFIG is a YAML or protobuf file, or a bundled example: lenet, autoencoder, lstm or char_lm.
-    MODEL is a run folder or a model file. To start, try: oarlock train lenet
+    CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
+    autoencoder, lstm or char_lm. MODEL is a run folder or a model file.
+
+    To start, try: oarlock train lenet
     """
 
 
@@ -196,6 +198,9 @@ def time(**options: Any) -> None:
 @main.command()
 @click.argument("config")
 @_set
+@click.option(
+    "--graph", "picture", type=_PATH, metavar="FILE", help="Draw the network, as .svg or .dot."
+)
 def summary(**options: Any) -> None:
     """Check a CONFIG or MODEL, and list its layers."""
     from oarlock.console import commands

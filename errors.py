@@ -42,7 +42,8 @@ def out_of_range(name: str, value: float, lowest: float, beyond: float) -> str |
 def suggest(found: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name or, if none is near, lists them."""
     by_lower_case = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(found.lower(), by_lower_case, n=1)
+    shuffled = [name for name in by_lower_case if sorted(name) == sorted(found.lower())]
+    nearest = difflib.get_close_matches(found.lower(), shuffled or by_lower_case, n=1)
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     if not by_lower_case:

@@ -51,7 +51,9 @@ def _checked(
     lengths, steps = fed.lengths if isinstance(fed, Ragged) else None, rows
     if spec.sequence and lengths is None and (length := _common_length(spec, rows.shape)):
         lengths, steps = np.full(len(rows), length, np.int64), rows.reshape(len(rows) * length, -1)
-    if len(steps) and spec.ids:
+    if len(steps) and spec.grid:
+        _check_mask(spec, steps)
+    elif len(steps) and spec.ids:
         _check_ids(spec, steps, lengths)
     elif len(steps) and steps.shape[1:] != spec.shape:
         _check_shape(spec, steps.shape)
@@ -60,7 +62,7 @@ def _checked(
 
 def _common_length(spec: Spec, shape: tuple[int, ...]) -> int:
     """The T of a regular array of sequences, [N, T, size] or [N, T] ids; 0 for any other."""
-    if len(shape) == 2 and (spec.ids or (spec.size == 1 and shape[1] > 1)):
+    if len(shape) == 2 and not spec.grid and (spec.ids or (spec.size == 1 and shape[1] > 1)):
         return shape[1]
     is_regular = len(shape) >= 3 and not spec.ids and spec.shape == shape[-1:]
     return math.prod(shape[1:-1]) if is_regular else 0
@@ -87,17 +89,41 @@ def _check_ids(spec: Spec, rows: npt.NDArray[Any], lengths: npt.NDArray[Any] | N
             "If it is one-hot, give array.argmax(1)."
         )
     ids = rows.reshape(-1)
-    if ids.dtype.kind != "f" and ids.min() >= 0 and int(ids.max()) < spec.size:
-        return
-    numbers = ids.astype(np.float64)
-    good = (numbers >= 0) & (numbers < spec.size) & (numbers == np.floor(numbers))
-    if not good.all():
-        row = int(np.argmin(good))
+    if (row := _first_bad_id(spec, ids)) is not None:
         found = f"row {row} has the label"
         if lengths is not None:
             sequence = int(np.searchsorted(lengths.cumsum(), row, "right"))
             found = f"sequence {sequence}, step {row - lengths[:sequence].sum()}, has the id"
-        raise DataError(
-            f"{found} {ids[row]}, which is not a whole number from 0 to {spec.size - 1}. Number "
-            "the classes from 0, or raise the size of this layer and of any that predicts it."
+        raise _bad_id(spec, f"{found} {ids[row]}")
+
+
+def _check_mask(spec: Spec, rows: npt.NDArray[Any]) -> None:
+    height, width = spec.grid
+    if rows.shape[1:] not in (spec.grid, (1, height, width), (height, width, 1), (height * width,)):
+        fix = (
+            "For one label for each image, end the model with an fc or with global pooling."
+            if rows.size == len(rows)
+            else "Give each pixel's class number."
         )
+        raise DataError(
+            f"it takes masks, [N, {height}, {width}], but the array is {list(rows.shape)}. {fix}"
+        )
+    ids = rows.reshape(-1)
+    if (place := _first_bad_id(spec, ids)) is not None:
+        row, y, x = np.unravel_index(place, (len(rows), height, width))
+        raise _bad_id(spec, f"row {row}, pixel ({y}, {x}), has the label {ids[place]}")
+
+
+def _first_bad_id(spec: Spec, ids: npt.NDArray[Any]) -> int | None:
+    if ids.dtype.kind != "f" and ids.min() >= 0 and int(ids.max()) < spec.size:
+        return None
+    numbers = ids.astype(np.float64)
+    good = (numbers >= 0) & (numbers < spec.size) & (numbers == np.floor(numbers))
+    return None if good.all() else int(np.argmin(good))
+
+
+def _bad_id(spec: Spec, found: str) -> DataError:
+    return DataError(
+        f"{found}, which is not a whole number from 0 to {spec.size - 1}. Number the classes from "
+        "0, or raise the size of this layer and of any that predicts it."
+    )

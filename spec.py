@@ -14,13 +14,14 @@ if TYPE_CHECKING:
 class Spec:
     """A row of numbers of some shape or, with `ids`, one class number below shape[0].
 
-    Three dimensions make an image, [C, H, W].
+    Three dimensions make an image, [C, H, W]. Ids with a `grid` are a mask: one for each pixel.
     """
 
     shape: tuple[int, ...]
     ids: bool = False
     sequence: bool = False  # the rows are the steps of sequences
     pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
+    grid: tuple[int, ...] = ()  # a mask's height and width
 
     @property
     def size(self) -> int:
@@ -32,13 +33,13 @@ class Spec:
 
     @property
     def flat(self) -> Spec:
-        return Spec((self.size,), self.ids, self.sequence)
+        return Spec((self.size,), self.ids, self.sequence, grid=self.grid)
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
         """The shape of a row as layers and kernels hold it: images are channels-last."""
         if self.ids:
-            return ()
+            return self.grid
         return (*self.shape[1:], self.shape[0]) if self.is_image else self.shape
 
     @property
@@ -47,7 +48,10 @@ class Spec:
         return not self.is_image or self.shape[0] in (1, self.size)
 
     def __str__(self) -> str:
-        return f"id < {self.size}" if self.ids else "x".join(map(str, self.shape))
+        sizes = "x".join(map(str, self.grid or self.shape))
+        if self.grid:
+            return f"{sizes} ids < {self.size}"
+        return f"id < {self.size}" if self.ids else sizes
 
 
 class Rows(NamedTuple):

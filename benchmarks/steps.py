@@ -15,7 +15,7 @@ from oarlock.kernels.cpu.threads import available_cores
 
 HERE = Path(__file__).parent
 TARGETS = {"lenet": 2.0, "autoencoder": 1.5, "smallnet": 1.1, "mlp": 1.0}
-TARGETS |= {"tagger": 1.8, "text_lstm": 1.1}
+TARGETS |= {"resnet20": 1.0, "tagger": 1.8, "text_lstm": 1.1}
 LENGTHS = {"tagger": "5:50", "text_lstm": "100"}
 
 

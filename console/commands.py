@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oarlock.console import reports
+from oarlock.console import drawing, reports
 from oarlock.errors import Error, RunError
 from oarlock.files import MODEL_NAME
 from oarlock.trainer.job import Job
@@ -74,7 +74,7 @@ def train(
         if run.is_new:
             _log.info("%s", reports.run_start(job, data, folder.path))
         try:
-            with progress_display() as progress:
+            with progress_display(job.config.training.best_by) as progress:
                 outcome = run.train(kernels, progress, weights)
         except KeyboardInterrupt:
             _log.info("To go on from the last whole pass, add: --resume --save-dir %s", folder.path)
@@ -154,11 +154,13 @@ def time(
     print(json.dumps(reports.timing_json(job, timing)) if as_json else reports.timing(job, timing))
 
 
-def summary(config: str, overrides: Sequence[str]) -> None:
+def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None:
     job, weights = open_any(config, overrides)
     if job.graph.objective:
         job.graph.require_objective()
         job.warn_of_doubts()
+    if picture:
+        drawing.draw(job.graph, picture)
     parts, files = [reports.layer_table(job.graph)], job.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
         from oarlock.trainer.run_data import read_configured, read_run_data

@@ -31,8 +31,8 @@ def _fields(layer: type[Layer]) -> Iterator[tuple[str, str]]:
     for key in layer.fields:
         owner = (LayerInputConfig if key.startswith("inputs.") else LayerConfig).DESCRIPTOR
         name = key.removeprefix("inputs.")
-        inner = LayerConfig.DESCRIPTOR.fields_by_name.get(key)
-        if inner and inner.message_type:
+        inner = owner.fields_by_name[name]
+        if inner.message_type and not (key != name and name in layer.fields):
             yield from ((f"{key}.{k}", doc) for k, doc in field_docs(inner.message_type).items())
         else:
             yield key, field_docs(owner)[name]

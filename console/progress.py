@@ -14,6 +14,9 @@ from oarlock.trainer.run import PassRecord, Progress
 class _Lines:
     interval = 30.0  # seconds between reports within a pass
 
+    def __init__(self, best_by: str) -> None:
+        self._best_by = best_by
+
     def start_pass(self, number: int, passes: int, batches: int) -> None:
         self._title, self._passes, self._batches = f"pass {number}/{passes}", passes, batches
         self._done, self._total_cost = 0, 0.0
@@ -31,7 +34,7 @@ class _Lines:
 
     def end_pass(self, record: PassRecord) -> None:
         self.close()
-        _say(pass_line(record, self._passes))
+        _say(pass_line(record, self._passes, self._best_by))
 
     def close(self) -> None:
         """Takes down whatever is drawn."""
@@ -40,9 +43,10 @@ class _Lines:
 class _Bar(_Lines):
     interval = 0.1
 
-    def __init__(self) -> None:
+    def __init__(self, best_by: str) -> None:
         from rich import console, progress
 
+        super().__init__(best_by)
         self._bar = progress.Progress(
             "{task.description}",
             progress.BarColumn(),
@@ -73,6 +77,6 @@ def _say(line: str) -> None:
 
 
 @contextlib.contextmanager
-def progress_display() -> Iterator[Progress]:
-    with contextlib.closing(_Bar() if sys.stderr.isatty() else _Lines()) as display:
+def progress_display(best_by: str) -> Iterator[Progress]:
+    with contextlib.closing((_Bar if sys.stderr.isatty() else _Lines)(best_by)) as display:
         yield display

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,20 +19,21 @@ if TYPE_CHECKING:
     from oarlock.trainer.run_data import RunData
     from oarlock.trainer.timing import Timing
 
-_NOT_SCORES = ("pass", "step", "learning_rate", "seconds", "samples")
+_SHARES = re.compile(r"(top_\d+_)?accuracy|(chunk_)?f1|precision|recall|iou|label_error_rate")
+_DETAILS = re.compile(
+    r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|mae|r2"
+)
 _VALIDATION = "validation_"
 
 
 def _score(key: str, value: float) -> str:
-    return (
-        f"{value:.2%}"
-        if key.startswith(("accuracy", "chunk_f1", "label_error_rate"))
-        else f"{value:.5g}"
-    )
+    return f"{value:.2%}" if _SHARES.match(key) else f"{value:.5g}"
 
 
-def _in_a_line(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{k} {_score(k, v)}" for k, v in values.items() if k not in _NOT_SCORES)
+def _in_a_line(values: Mapping[str, float], wanted: str = "") -> str:
+    """The headline scores, and `wanted` whatever it is."""
+    shown = (key for key in values if key == wanted or not _DETAILS.match(key))
+    return ", ".join(f"{key} {_score(key, values[key])}" for key in shown)
 
 
 def scores(values: Mapping[str, float]) -> str:
@@ -39,12 +41,12 @@ def scores(values: Mapping[str, float]) -> str:
     return table([("samples", str(values["samples"])), *rows], "<<")
 
 
-def pass_line(record: Mapping[str, float], passes: int) -> str:
+def pass_line(record: Mapping[str, float], passes: int, best_by: str) -> str:
     own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
     held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
     line = f"pass {record['pass']}/{passes}: {_in_a_line(own)}"
     if held_out:
-        line += f"; validation {_in_a_line(held_out)}"
+        line += f"; validation {_in_a_line(held_out, best_by)}"
     return f"{line} ({record['seconds']:.1f} s)"
 
 
@@ -55,7 +57,7 @@ def data_line(job: Job, counts: Mapping[str, int]) -> str:
 
 
 def _parameter_count(graph: Graph) -> int:
-    return sum(each.size for each in graph.parameters.values())
+    return sum(each.size for each in graph.parameters.values() if not each.spec.is_statistic)
 
 
 def run_start(job: Job, data: RunData, folder: Path) -> str:
@@ -76,7 +78,7 @@ def layer_table(graph: Graph) -> str:
     rows = [("layer", "type", "inputs", "output", "activation", "weights", "parameters", "FLOPs")]
     for node in graph.nodes():
         own = node.layer.parameters
-        count = sum(graph.parameters[each.name].size for each in own)
+        count = sum(graph.parameters[each.name].size for each in own if not each.is_statistic)
         rows.append(
             (
                 node.name,

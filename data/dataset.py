@@ -62,22 +62,30 @@ class Dataset:
         rest._samples, held_out._samples = np.sort(drawn[count:]), np.sort(drawn[:count])
         return rest, held_out
 
-    def batch_count(self, size: int) -> int:
-        return -(-len(self) // size)
+    def batch_count(self, size: int, fewest: int = 1) -> int:
+        return max(1, (len(self) + size - fewest) // size) if len(self) else 0
 
     def batches(
-        self, size: int, rng: np.random.Generator | None = None, by_length: bool = False
+        self,
+        size: int,
+        rng: np.random.Generator | None = None,
+        by_length: bool = False,
+        fewest: int = 1,
     ) -> Iterator[Batch]:
-        """Every sample once, shuffled if there is a generator."""
+        """Every sample once, shuffled if there is a generator.
+
+        A last batch of less than `fewest` joins the one before.
+        """
         order = self._samples if rng is None else rng.permutation(self._samples)
-        starts = np.arange(0, len(order), size)
+        starts = np.arange(self.batch_count(size, fewest)) * size
+        last = starts.max(initial=0)
         lengths = next((c.lengths for c in self.columns.values() if isinstance(c, Ragged)), None)
         if by_length and lengths is not None:
             pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
             order = order[np.lexsort((lengths[order], pools))]
             starts = starts if rng is None else rng.permutation(starts)
         for start in starts.tolist():
-            samples = order[start : start + size]
+            samples = order[start : None if start == last else start + size]
             batch = Batch(self._take(self.columns, samples))
             batch.tags = self._take(self._tags, samples)
             yield batch

@@ -104,11 +104,15 @@ class RunningText(Dataset):
         streams = min(size, len(self))
         return np.arange(streams + 1) * len(self) // streams
 
-    def batch_count(self, size: int) -> int:
+    def batch_count(self, size: int, fewest: int = 1) -> int:
         return -(-int(np.diff(self._stream_bounds(size)).max()) // self._steps)
 
     def batches(
-        self, size: int, rng: np.random.Generator | None = None, by_length: bool = False
+        self,
+        size: int,
+        rng: np.random.Generator | None = None,
+        by_length: bool = False,
+        fewest: int = 1,
     ) -> Iterator[Batch]:
         """Never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds = self._stream_bounds(size)

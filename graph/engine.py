@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from oarlock.feed import Fed, Feed, checked, holds_pixels
 from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Operation, lower
+from oarlock.graph.lowering import Operation, arrange, lower
 from oarlock.graph.parameters import ParameterStore
 from oarlock.graph.plan import Plan, Resources
 from oarlock.kernels.interface import Array, Kernels
@@ -71,7 +71,10 @@ class Engine:
         if self._carried:
             self._carried.reset()
 
-    def forward(self, feed: Feed, request: Request) -> Plan:
+    def forward(
+        self, feed: Feed, request: Request, adjust: Callable[[Plan], None] | None = None
+    ) -> Plan:
+        """`adjust` may change the plan's copy of the feed."""
         self.last_plan = None
         route = self._route(request)
         arrays = self._checked(feed, route)
@@ -82,6 +85,8 @@ class Engine:
                 np.divide(array, 255, out=buffer, dtype=buffer.dtype)
             else:
                 np.copyto(buffer, array, casting="unsafe")
+        if adjust:
+            adjust(plan)
         plan.forward()
         self.last_plan = plan
         return plan
@@ -95,7 +100,7 @@ class Engine:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
             self._routes[request] = _Route(
-                targets, self.graph.data_for(targets), lower(self.graph, targets)
+                targets, self.graph.data_for(targets), lower(self.graph, targets, request.train)
             )
         return self._routes[request]
 
@@ -114,6 +119,14 @@ class Engine:
             arrays[name] = checked(name, spec, feed[name])
         return arrays
 
+    def _refuse_lone_rows(self, route: _Route, fed: dict[str, Rows], train: bool) -> None:
+        needy = [op for op in route.operations if op.layer.needs_company(train)]
+        rows = arrange(route.operations, fed) if needy else {}
+        for op in needy:
+            if rows[op.output].total == 1:
+                node, fix = self.graph.get_node(op.owner), "Feed 2 rows or more."
+                raise DataError(str(self.graph.lone_row_error(node, fix)))
+
     def _plan(self, request: Request, route: _Route, fed: dict[str, Rows]) -> Plan:
         shapes = (
             rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
@@ -121,6 +134,7 @@ class Engine:
         key = (request, *shapes)
         plan = self._plans.pop(key, None)
         if plan is None:
+            self._refuse_lone_rows(route, fed, request.train)
             if self._buffers.is_wasteful:
                 self._buffers = Buffers(self.kernels)
                 self._plans.clear()

@@ -12,14 +12,16 @@ from oarlock.graph.parameter_settings import collect_parameters
 from oarlock.graph.sequences import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
-from oarlock.layers.cost import Cost, CrossEntropy
+from oarlock.layers.class_costs import CrossEntropy, MultiBinary
+from oarlock.layers.cost import Cost
+from oarlock.layers.normalization import BatchNorm
 from oarlock.layers.recurrent import Recurrent
 from oarlock.layers.registry import layer_type
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
 from oarlock.spec import Spec
 
-_CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log")
+_CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log", "leaky_relu", "elu", "gelu", "silu")
 
 
 class Graph:
@@ -35,6 +37,7 @@ class Graph:
         self.sequences = self._sequences()  # the layers whose rows are known to be steps
         self.data = self._data_specs()
         self.parameters = collect_parameters(self.nodes(), self.config, self.source)
+        self._freeze_static_statistics()
         self._checked_names("input_layer_names", self.data, "a data layer")
         read = {name for node in self.nodes() for name in node.sources}
         self.outputs = self._checked_names("output_layer_names", self._nodes, "a layer") or [
@@ -68,6 +71,13 @@ class Graph:
     def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
         return layer_error(self.source, self.config, node.index, LayerError(message, *field))
 
+    def lone_row_error(self, node: Node, fix: str) -> ConfigError:
+        return self.error(
+            node,
+            f"it needs 2 or more values of each channel, but {node.inputs[0]!r} is "
+            f"{node.layer.reads[0]} and the batch has 1 row. {fix}",
+        )
+
     def require_objective(self) -> None:
         """Refuses a model that can be run, but not scored or trained."""
         if not self.objective:
@@ -77,25 +87,30 @@ class Graph:
                 f"{CrossEntropy.example}.",
             )
         for node in self.needed_for(self.objective):
-            if isinstance(node.layer, Cost) and node.layer.reads_probabilities:
-                scores = self._nodes[node.sources[0]]
-                if scores.config.drop_rate:
-                    problem = (
-                        f"{node.name!r} cannot read dropped probabilities. Move drop_rate earlier."
-                    )
-                    raise self.error(scores, problem, "drop_rate")
-                if scores.spec.size == 1:
-                    problem = (
-                        f"{node.name!r} needs a probability for each class. For two classes, set "
-                        "`size: 2` and `active_type: softmax`."
-                    )
-                    raise self.error(scores, problem, "size")
-                if scores.layer.parameters and scores.activation in _CAN_BE_NEGATIVE:
-                    problem = (
-                        f"{node.name!r} reads its output as probabilities, but it can be "
-                        "negative. Set `active_type: softmax`."
-                    )
-                    raise self.error(scores, problem, "active_type")
+            if isinstance(node.layer, Cost) and (
+                node.layer.reads_probabilities or isinstance(node.layer, MultiBinary)
+            ):
+                self._require_probabilities(
+                    node, "sigmoid" if isinstance(node.layer, MultiBinary) else "softmax"
+                )
+
+    def _require_probabilities(self, node: Node, activation: str) -> None:
+        scores = self._nodes[node.sources[0]]
+        if scores.config.drop_rate:
+            problem = f"{node.name!r} cannot read dropped probabilities. Move drop_rate earlier."
+            raise self.error(scores, problem, "drop_rate")
+        if activation == "softmax" and node.layer.reads[0].shape[0] == 1:
+            problem = (
+                f"{node.name!r} needs a probability for each class. For two classes, set "
+                "`size: 2` and `active_type: softmax`."
+            )
+            raise self.error(scores, problem, "size")
+        if scores.layer.parameters and scores.activation in _CAN_BE_NEGATIVE:
+            problem = (
+                f"{node.name!r} reads its output as probabilities, but it can be "
+                f"negative. Set `active_type: {activation}`."
+            )
+            raise self.error(scores, problem, "active_type")
 
     def require_carriable(self) -> None:
         """Refuses a model whose state cannot go on from one batch to the next."""
@@ -140,6 +155,15 @@ class Graph:
             if layers[index].inputs:
                 build(name)
         return {name: build(name) for name in indexes}
+
+    def _freeze_static_statistics(self) -> None:
+        for node in self.nodes():
+            if isinstance(node.layer, BatchNorm):
+                statistics = [
+                    self.parameters[s.name] for s in node.layer.parameters if s.is_statistic
+                ]
+                if any(each.config.is_static for each in statistics):
+                    self._nodes[node.name] = dataclasses.replace(node, layer=node.layer.frozen())
 
     def _sequences(self) -> set[str]:
         inference = SequenceInference()

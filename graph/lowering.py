@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,10 +11,16 @@ from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.layers.activation import Activation
+from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import Composite, Layer, Part
+from oarlock.layers.conv import Conv
 from oarlock.layers.cost import Cost
 from oarlock.layers.data import Data
+from oarlock.layers.folded import FoldedConv
+from oarlock.layers.normalization import AffineChannel
+from oarlock.layers.parameter import Repeat
 from oarlock.layers.relayout import Relayout
+from oarlock.layers.shaping import Identity
 from oarlock.spec import Rows, Spec
 
 
@@ -56,13 +63,14 @@ class Operation:
         return self.layer.output.flat if self.is_data else self.layer.output
 
 
-def lower(graph: Graph, names: Iterable[str]) -> list[Operation]:
+def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operation]:
     """The operations that compute these layers, in order."""
     wanted = set(map(key_of, names))
     operations = [operation for node in graph.nodes() for operation in _expand(node)]
-    operations = _fuse_softmax_into_cost(operations)
-    operations = _insert_relayouts(_drop_unused(operations, wanted))
-    return _mark_in_place(operations)
+    operations = _drop_unused(_let_costs_read_logits(operations), wanted)
+    if not train:
+        operations = _fold_normalizations(operations, wanted)
+    return _mark_in_place(_repeat_constants(_insert_relayouts(operations)))
 
 
 def _expand(node: Node) -> list[Operation]:
@@ -77,6 +85,8 @@ def _expand(node: Node) -> list[Operation]:
         parts, public = [Part("main", whole, tuple(range(len(inputs))))], {}
     for step in node.finishing:
         parts.append(Part(type(step).__name__, step, (parts[-1].name,)))
+    if isinstance(whole, Identity) and len(parts) > 1:
+        parts[:2] = [parts[1]._replace(inputs=(0,))]  # the next step reads the input itself
     public[parts[-1].name] = ""
 
     def key(source: int | str) -> Key:
@@ -96,18 +106,44 @@ def _expand(node: Node) -> list[Operation]:
     ]
 
 
-def _fuse_softmax_into_cost(operations: list[Operation]) -> list[Operation]:
-    logits = {
-        operation.output: operation.inputs[0]
-        for operation in operations
-        if isinstance(operation.layer, Activation) and operation.layer.name == "softmax"
-    }
-    return [
-        replace(op, layer=op.layer.from_logits(), inputs=(logits[op.inputs[0]], *op.inputs[1:]))
-        if isinstance(op.layer, Cost) and op.layer.reads_probabilities and op.inputs[0] in logits
-        else op
-        for op in operations
-    ]
+def _readers(operations: list[Operation]) -> Counter[Key]:
+    return Counter(key for operation in operations for key in operation.inputs)
+
+
+def _let_costs_read_logits(operations: list[Operation]) -> list[Operation]:
+    makers = {operation.output: operation for operation in operations}
+
+    def fused(op: Operation) -> Operation:
+        if isinstance(op.layer, Cost) and (before := makers.get(op.inputs[0])):
+            step = before.layer
+            if isinstance(step, Activation) and op.layer.absorbs(step.name, step.width):
+                return replace(
+                    op, layer=op.layer.from_logits(), inputs=(*before.inputs, *op.inputs[1:])
+                )
+        return op
+
+    return list(map(fused, operations))
+
+
+def _fold_normalizations(operations: list[Operation], wanted: set[Key]) -> list[Operation]:
+    readers, result = _readers(operations), dict[Key, Operation]()
+    for op in operations:
+        before = result.get(op.inputs[0]) if op.inputs else None
+        if (
+            before
+            and isinstance(before.layer, Conv)
+            and isinstance(op.layer, AffineChannel)
+            and FoldedConv.fits(before.layer, op.layer)
+            and readers[before.output] == 1
+            and before.output not in wanted
+        ):
+            del result[before.output]
+            result[op.output] = replace(
+                op, layer=FoldedConv(before.layer, op.layer), inputs=before.inputs
+            )
+        else:
+            result[op.output] = op
+    return list(result.values())
 
 
 def _drop_unused(operations: list[Operation], wanted: set[Key]) -> list[Operation]:
@@ -144,10 +180,36 @@ def _insert_relayouts(operations: list[Operation]) -> list[Operation]:
     return result
 
 
+def _repeat_constants(operations: list[Operation]) -> list[Operation]:
+    """A value that depends on no data has one row. Beside data, it gets as many as that has."""
+    constants: set[Key] = set()
+    result: list[Operation] = []
+    for op in operations:
+        inputs, layer = list(op.inputs), op.layer
+        varying = [i for i, key in enumerate(inputs) if key not in constants]
+        if not varying and not op.is_data:
+            constants.update(op.outputs)
+        for i, key in enumerate(op.inputs):
+            if varying and key in constants:
+                leader = min(varying, key=lambda position: layer.kind_of(position) == Kind.ONE_EACH)
+                repeat = Repeat(layer.reads[i], layer.kind_of(i), layer.reads[leader])
+                inputs[i] = Key(op.owner, f"{op.output.stage} input {i}")
+                result.append(Operation(op.owner, repeat, (key, op.inputs[leader]), inputs[i]))
+        result.append(replace(op, inputs=tuple(inputs)))
+    return result
+
+
 def _mark_in_place(operations: list[Operation]) -> list[Operation]:
     """An activation may overwrite its input if nothing else will look at that."""
-    readers = [key for operation in operations for key in operation.inputs]
-    spare = {key for key in readers if key.stage and readers.count(key) == 1}
+    readers = _readers(operations)
+    # An extra output, unlike a part's, can be fetched; an activation's is needed for its gradient.
+    spare = {
+        op.output
+        for op in operations
+        if op.output.stage.startswith("part ")
+        and readers[op.output] == 1
+        and not isinstance(op.layer, Activation)
+    }
     return [
         replace(op, in_place=True)
         if isinstance(op.layer, Activation) and op.layer.can_run_in_place and op.inputs[0] in spare
@@ -172,7 +234,9 @@ def arrange_one(operation: Operation, rows: Mapping[Key, Rows]) -> Rows:
         raise DataError(f"layer {operation.owner!r}: {error}") from None
     # A step within a layer goes by the name that the user knows: that of its input.
     return Rows(
-        rows[operation.inputs[0]].name if operation.output.stage else operation.owner,
+        rows[operation.inputs[0]].name
+        if operation.output.stage and operation.inputs
+        else operation.owner,
         total,
         lengths,
     )

@@ -16,11 +16,16 @@ from oarlock.layers.data import Data
 from oarlock.layers.dropout import Dropout
 from oarlock.layers.geometry import MOST_VALUES
 from oarlock.layers.registry import layer_type
-from oarlock.proto import LayerConfig
+from oarlock.proto import LayerConfig, LayerInputConfig
 from oarlock.proto.schema import field_docs
 from oarlock.spec import Spec
 
-_SHORTHANDS = ("conv_conf", "pool_conf")
+# The confs that a layer can give on behalf of its inputs.
+_SHORTHANDS = [
+    field.name
+    for field in LayerConfig.DESCRIPTOR.fields
+    if field.name in LayerInputConfig.DESCRIPTOR.fields_by_name
+]
 
 
 def layer_of(value: str) -> str:
@@ -110,6 +115,8 @@ def _telling_fields(message: Message) -> Iterator[Any]:
 def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
     """A setting that would be ignored is a mistake, or something that we cannot do."""
     read = {"name", "type", "inputs", "inputs.input_layer_name", *Dropout.fields, *kind.fields}
+    if config.active_type == "leaky_relu":
+        read.add("negative_slope")
     found: list[tuple[str, Any, tuple[str | int, ...]]] = [
         (field.name, field, ()) for field in _telling_fields(config)
     ]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import fnmatch
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from oarlock.errors import out_of_range, suggest
@@ -17,11 +19,15 @@ _RANGES = {
     "learning_rate": (0, math.inf),
     "momentum": (0, 1),
     "decay_rate": (0, math.inf),
+    "decay_rate_l1": (0, math.inf),
     "gradient_clipping_threshold": (0, math.inf),
     "initial_mean": (-1e30, 1e30),
     "initial_std": (0, 1e30),
     "initial_strategy": (0, 2),
 }
+
+
+_INITIALIZERS = ("he", "lecun", "xavier", "orthogonal", "constant")
 
 
 class ParameterSettings(NamedTuple):
@@ -34,12 +40,19 @@ class ParameterSettings(NamedTuple):
     def size(self) -> int:
         return math.prod(self.spec.shape)
 
+    @property
+    def learns(self) -> bool:
+        """Whether it has a gradient."""
+        return not (self.config.is_static or self.spec.is_statistic)
+
 
 def collect_parameters(
     nodes: Iterable[Node], model: ModelConfig, source: Source
 ) -> dict[str, ParameterSettings]:
     found: dict[str, ParameterSettings] = {}
+    places: dict[str, int] = {}
     for node in nodes:
+        places[node.name] = node.index
         for spec in node.layer.parameters:
             if spec.name in found:
                 found[spec.name] = found[spec.name]._replace(is_shared=True)
@@ -48,26 +61,41 @@ def collect_parameters(
             )
             if first.spec.shape != spec.shape:
                 problem = (
-                    f"it needs {spec.name!r} to be {list(spec.shape)}, but {first.layer!r} shares "
-                    f"it as {list(first.spec.shape)}. Give one of them another parameter name."
+                    f"it needs {spec.name!r} to be {list(spec.shape)}, but {first.layer!r} "
+                    f"({source.where(('model', 'layers', places[first.layer]))}) shares it as "
+                    f"{list(first.spec.shape)}. Give one of them another parameter name."
                 )
                 raise layer_error(source, model, node.index, LayerError(problem))
+    listed: set[str] = set()
     for index, entry in enumerate(model.parameters):
-        if fault := _fault(entry, found):
-            key, problem = fault
-            path = ("model", "parameters", index, key)
-            raise source.error(path, f"parameter {entry.name!r}: {problem}")
-        found[entry.name] = found[entry.name]._replace(config=entry)
+        names = _matching(entry.name, found)
+        faults = [_fault(entry, found[name]) for name in names]
+        if entry.name in listed:
+            faults = [("name", "it is listed twice. Merge the two entries.")]
+        elif not names:
+            faults = [("name", f"no layer has it. {suggest(entry.name, found)}")]
+        for key, problem in filter(None, faults):
+            raise source.error(
+                ("model", "parameters", index, key), f"parameter {entry.name!r}: {problem}"
+            )
+        listed.add(entry.name)
+        for name in names:
+            found[name].config.MergeFrom(entry)
     return found
 
 
-def _fault(entry: ParameterConfig, found: dict[str, ParameterSettings]) -> tuple[str, str] | None:
+def _matching(pattern: str, names: Collection[str]) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    only_stars = re.sub(r"[?[]", r"[\g<0>]", pattern)
+    return [name for name in names if fnmatch.fnmatchcase(name, only_stars)]
+
+
+def _fault(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] | None:
     """The field at fault, and what is wrong with it."""
-    if entry.name not in found:
-        return "name", f"no layer has it. {suggest(entry.name, found)}"
-    known = found[entry.name]
-    if known.config.name:
-        return "name", "it is listed twice. Merge the two entries."
+    if entry.initializer not in ("", *_INITIALIZERS):
+        hint = suggest(entry.initializer, _INITIALIZERS)
+        return "initializer", f"unknown initializer {entry.initializer!r}. {hint}"
     for key, size in (("size", entry.size), ("dims", math.prod(entry.dims) if entry.dims else 0)):
         if size not in (0, known.size):
             return key, (

@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError, listed
+from oarlock.graph.initializers import initial_value
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.interface import Array, Kernels
 
@@ -124,25 +125,10 @@ class ParameterStore:
         for name in self.settings.keys() - given.keys():
             # A stream for each name, so that adding a layer leaves the others' values alone.
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
-            self.values[name][...] = _initial_value(self.settings[name], rng)
+            self.values[name][...] = initial_value(self.settings[name], rng)
 
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
         for name, array in checked.items():
             self.values[name][...] = array
-
-
-def _initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
-    spec, config = settings.spec, settings.config
-    mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean
-    is_uniform = config.initial_strategy == 1
-    std = 1 / math.sqrt(spec.fan_in) if config.initial_smart else spec.initial_std
-    if config.HasField("initial_std"):
-        std = config.initial_std
-    elif is_uniform:
-        std *= math.sqrt(3)  # the half range that gives this standard deviation
-    if is_uniform:
-        return rng.uniform(mean - std, mean + std, spec.shape)
-    value: Array = mean + std * rng.standard_normal(spec.shape, np.float32)
-    return value

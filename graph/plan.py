@@ -14,7 +14,7 @@ from oarlock.graph.lowering import Key, Operation, arrange, key_of
 from oarlock.graph.parameters import ParameterStore
 from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.layers.arrangement import places
-from oarlock.layers.base import Call, Gradients
+from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.cost import Cost
 from oarlock.ragged import Ragged
 from oarlock.spec import Rows, Spec
@@ -86,9 +86,9 @@ class Plan:
             return Ragged(array[array >= 0], np.bincount(owners, minlength=len(lengths)))
         return Ragged(array.copy(), lengths)
 
-    def cost_call(self, name: str) -> Call:
-        """The arrays of a cost layer."""
-        return self._calls[Key(name)]
+    def cost_call(self, name: str) -> tuple[Layer, Call]:
+        """A cost layer as it runs, which may be on logits, and its arrays."""
+        return self.operations[Key(name)].layer, self._calls[Key(name)]
 
     def term(self, name: str) -> float:
         """One term of the objective, summed over its rows."""
@@ -186,7 +186,7 @@ class Plan:
         )
 
     def _trainable(self, name: str) -> bool:
-        return not self._store.settings[name].config.is_static
+        return self._store.settings[name].learns
 
     def _record_backward(self) -> list[Section]:
         learning: set[Key] = set()  # the values that some trainable parameter comes before

@@ -15,16 +15,19 @@ class SequenceInference:
     def __init__(self) -> None:
         self._groups: dict[str, list[str]] = {}
         self._kinds: dict[str, Kind] = {}
+        self._repeated: set[str] = set()  # those that depend on no data, and so fit any rows
 
     def add(self, node: Node) -> None:
         layer = node.layer
-        kinds = [layer.kind_of(position) for position in range(len(node.inputs))]
-        sources = node.sources
         self._groups[node.name] = [node.name]
         self._kinds[node.name] = Kind.STEPS if node.spec.sequence else layer.output_kind
-        for position, (source, kind) in enumerate(zip(sources, kinds, strict=True)):
-            self._settle(source, kind, "it needs", position)
-        alike = [name for name, kind in zip(sources, kinds, strict=True) if kind != Kind.ONE_EACH]
+        if not node.is_data and self._repeated.issuperset(node.sources):
+            self._repeated.add(node.name)
+        alike = []
+        for position, source in enumerate(node.sources):
+            if source not in self._repeated:
+                self._settle(source, layer.kind_of(position), "it needs", position)
+                alike += [source] * (layer.kind_of(position) != Kind.ONE_EACH)
         for name in alike[1:]:
             self._join(alike[0], name)
         if alike and layer.output_kind == Kind.ROWS:

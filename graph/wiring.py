@@ -29,7 +29,7 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
     index = 0
     try:
         for index, layer in enumerate(model.layers):
-            layer_type(layer.type)  # first, so that no layer is named after a misspelt type
+            layer_type(layer.type, source.blocks)  # first, or a typo would become a name
             layer.name = names[index]
             if ":" in layer.name:
                 raise LayerError("a name cannot have a colon in it. Rename the layer.", "name")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 from oarlock.errors import suggest
 from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
 from oarlock.layers.arrangement import Kind, filled_spans
-from oarlock.layers.base import Call, Gradients, Layer, LayerError, as_rows
+from oarlock.layers.base import Call, Gradients, Layer, LayerError
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
-ACTIVATION_NAMES = ("linear", *ACTIVATIONS, "sequence_softmax")
+ACTIVATION_NAMES = ("linear", *ACTIVATIONS, "flat_softmax", "sequence_softmax")
 
 
 def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
@@ -24,24 +26,39 @@ def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
             )
             raise LayerError(problem, "active_type")
         return SequenceSoftmax(spec)
-    if name not in ACTIVATIONS:
+    if name not in ACTIVATION_NAMES:
         hint = suggest(name, ACTIVATION_NAMES)
         raise LayerError(f"unknown active_type {name!r}. {hint}", "active_type")
-    return Activation(name, spec)
+    if not math.isfinite(config.negative_slope):
+        raise LayerError(
+            f"negative_slope is {config.negative_slope}. Give a number.", "negative_slope"
+        )
+    if name == "softmax" and spec.is_image:
+        if spec.shape[0] == 1 < spec.size:
+            raise LayerError(
+                "softmax goes over the channels of each pixel, and there is only one. Give each "
+                "class a channel, or use sigmoid; flat_softmax goes over the whole image.",
+                "active_type",
+            )
+        return Activation(name, spec, spec.shape[0])
+    return Activation(name.removeprefix("flat_"), spec, spec.size, config.negative_slope)
 
 
 class Activation(Layer):
-    def __init__(self, name: str, spec: Spec) -> None:
+    def __init__(self, name: str, spec: Spec, width: int, slope: float = 0) -> None:
         self.name, self.reads, self.output = name, [spec], spec
+        self.width, self._slope = width, slope  # a softmax goes over `width` values
         self.can_run_in_place = name in IN_PLACE_ACTIVATIONS
 
     def forward(self, call: Call) -> None:
-        call.kernels.activation.forward(self.name, as_rows(call.inputs[0]), as_rows(call.output))
+        x, y = (a.reshape(-1, self.width) for a in (call.inputs[0], call.output))
+        call.kernels.activation.forward(self.name, x, y, self._slope)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             arrays = call.inputs[0], call.output, gradients.output, dx
-            call.kernels.activation.backward(self.name, *map(as_rows, arrays))
+            x, y, dy, dx = (array.reshape(-1, self.width) for array in arrays)
+            call.kernels.activation.backward(self.name, x, y, dy, dx, self._slope)
 
 
 class SequenceSoftmax(Layer):
@@ -65,5 +82,5 @@ class SequenceSoftmax(Layer):
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
-            for arrays in self._each(call, call.inputs[0], call.output, gradients.output, dx):
-                call.kernels.activation.backward("softmax", *arrays)
+            for y, dy, own in self._each(call, call.output, gradients.output, dx):
+                call.kernels.activation.backward("softmax", y, y, dy, own)

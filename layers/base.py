@@ -14,7 +14,7 @@ from oarlock.layers.arrangement import Kind, lengths_of, require_aligned, requir
 from oarlock.proto import LayerConfig
 from oarlock.spec import Rows, Spec
 
-_RECTIFIERS = ("relu", "brelu", "softrelu")
+_RECTIFIERS = ("relu", "brelu", "softrelu", "relu6", "leaky_relu", "elu", "gelu", "silu")
 
 
 class LayerError(Exception):
@@ -37,6 +37,7 @@ class ParameterSpec(NamedTuple):
     initial_std: float
     initial_mean: float = 0
     by_rows: bool = False  # a batch gives only some of its rows a gradient
+    is_statistic: bool = False  # it has no gradient; the layer moves it in a training pass
 
 
 @dataclass
@@ -91,9 +92,8 @@ class Layer(ABC):
     The constructor checks the config, and sets `reads`, `output` and `parameters`. It allocates
     nothing. `forward` and `backward` only call kernels: the network records those calls once for
     each shape of batch and replays them, so only what they hand to `kernels.compute` may look at
-    the values in an array. Neither
-    changes its inputs. The network adds up gradients, and applies the activation, perhaps in place:
-    so `backward` cannot count on `call.output`.
+    the values in an array. Neither changes its inputs. The network adds up gradients, and applies
+    the activation, perhaps in place: so `backward` cannot count on `call.output`.
 
     The docstring of a registered layer is its help.
     """
@@ -143,6 +143,10 @@ class Layer(ABC):
         if self.output_kind == Kind.ONE_EACH:
             return len(lengths_of(leader)), None
         return leader.total, leader.lengths
+
+    def needs_company(self, train: bool) -> bool:
+        """Whether it cannot work on a batch of one row."""
+        return False
 
     def plausible_lengths(self, position: int, first: Array) -> Array:
         """Lengths for made-up data at one input, from those of the first."""

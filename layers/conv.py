@@ -67,7 +67,7 @@ class _Convolution(Layer):
         branches = []
         for position, source in enumerate(inputs):
             message = config.inputs[position].conv_conf
-            conf = Conf(message, position, source)
+            conf = Conf(message, position, source, "conv_conf")
             window = Window(
                 conf.size(_FILTER),
                 conf.pair(("stride_y", "stride"), (1, 1)),
@@ -92,10 +92,11 @@ class _Convolution(Layer):
             (config.num_filters,) if config.shared_biases else self.output.shape,
         )
         self.flops = 2 * sum(branch.products for branch in branches)
-        self._windows = [branch.window for branch in branches]
+        self.windows = [branch.window for branch in branches]
         biased = len(self.parameters) > len(inputs)
         self._shared_bias = biased and config.shared_biases
         self._unshared_bias = biased and not config.shared_biases
+        self.is_plain = len(inputs) == 1 and not self._unshared_bias  # one call of a kernel
 
     @abstractmethod
     def _branch(
@@ -121,7 +122,7 @@ class _Convolution(Layer):
         def convolve(i: int, y: Array) -> None:
             x, w = call.inputs[i], call.parameters[i]
             bias = call.parameters[-1] if self._shared_bias and i == 0 else None
-            self._convolve(call.kernels, x, w, bias, y, self._windows[i])
+            self._convolve(call.kernels, x, w, bias, y, self.windows[i])
 
         sum_over_inputs(call, convolve)
         if self._unshared_bias:
@@ -139,7 +140,7 @@ class _Convolution(Layer):
             stored = self._channels_last(call, "bias gradient")
             kernels.matrix.sum_rows(dy, stored)
             kernels.matrix.transpose(stored, db.reshape(1, stored.shape[2], -1))
-        for i, window in enumerate(self._windows):
+        for i, window in enumerate(self.windows):
             if (dw := gradients.parameters[i]) is not None:
                 self._weight_gradient(kernels, call.inputs[i], dy, dw, window)
             if (dx := gradients.inputs[i]) is not None:
@@ -169,7 +170,8 @@ class Conv(_Convolution):
     It is a cross-correlation with zero padding. Along each axis the output has
     (input + 2 * padding - dilation * (filter - 1) - 1) / stride + 1 cells, rounded down unless
     caffe_mode is false. The weights are [num_filters, channels / groups, height, width]. Each input
-    has its own weights and conv_conf, and the results are summed.
+    has its own weights and conv_conf, and the results are summed. With groups and num_filters both
+    equal to the channels, it is a depthwise convolution.
     """
 
     type_names = ("exconv",)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError
@@ -12,10 +13,10 @@ from oarlock.spec import Spec
 
 @register
 class Data(Layer):
-    """An input: numbers, an image or class ids.
+    """An input: numbers, an image, class ids or a mask of them.
 
     Give a shape, or a size for a flat row. A label or a target takes its size from the cost that
-    reads it.
+    reads it. With ids, size is the number of classes, and a shape, [height, width], makes a mask.
     """
 
     type_names = ("data",)
@@ -27,21 +28,43 @@ class Data(Layer):
         self, config: LayerConfig, inputs: Sequence[Input], expected: Spec | None = None
     ) -> None:
         ids = config.ids if config.HasField("ids") else bool(expected and expected.ids)
-        shape = tuple(config.shape) or _shape_from_sizes(config, expected)
-        if 0 in shape:
-            raise LayerError(f"shape is {list(shape)}. Every size must be 1 or more.", "shape")
-        if ids and len(shape) > 1:
+        if min(config.shape, default=1) < 1:
             raise LayerError(
-                "it holds ids. Give `size`, the number of classes, not a shape.", "shape"
+                f"shape is {list(config.shape)}. Every size must be 1 or more.", "shape"
             )
-        pixels = config.pixels if config.HasField("pixels") and not ids else None
-        self.reads, self.output = (), Spec(shape, ids, config.sequence, pixels)
+        self.reads = ()
+        if ids and (grid := _grid(config, expected)):
+            classes = config.size or (expected.size if expected else 0)
+            if not classes:
+                raise LayerError("a mask needs a size: how many classes there are.")
+            self.output = Spec((classes,), True, config.sequence, grid=grid)
+            return
+        pixels = (
+            config.pixels if config.HasField("pixels") else expected.pixels if expected else None
+        )
+        shape = tuple(config.shape) or _shape_from_sizes(config, expected)
+        self.output = Spec(shape, ids, config.sequence, None if ids else pixels)
 
     def forward(self, call: Call) -> None:
         """The network copies the feed in."""
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         """Nothing comes before it."""
+
+
+def _grid(config: LayerConfig, expected: Spec | None) -> tuple[int, ...]:
+    """The height and width of a data layer of ids, if it is a mask."""
+    shape = tuple(config.shape)
+    if len(shape) > 1:
+        if shape[:-2] not in ((), (1,)):
+            problem = "it holds ids. Give `size`, the number of classes, and for a mask the shape"
+            raise LayerError(f"{problem} [height, width].", "shape")
+        return shape[-2:]
+    if config.height or config.width:
+        return config.height or config.width, config.width or config.height
+    if expected and not shape and config.size != expected.size * math.prod(expected.grid):
+        return expected.grid
+    return ()
 
 
 def _shape_from_sizes(config: LayerConfig, expected: Spec | None) -> tuple[int, ...]:

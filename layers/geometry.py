@@ -1,27 +1,41 @@
-"""The sizes of images and sliding windows, which convolution and pooling share."""
+"""The sizes of images and sliding windows, which the image layers share."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from oarlock.kernels.interface import Pair, Window
 from oarlock.layers.base import Input, LayerError
-from oarlock.proto import ConvConfig, PoolConfig
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
 
 IMG_SIZE, OUTPUT = ("img_size_y", "img_size"), ("output_y", "output_x")
 MOST_VALUES = 2**31 - 1  # in one row or parameter; kernels keep some positions in 32 bits
 
 
-class Conf:
-    """The conv_conf or pool_conf of one input. Pairs of keys and of values are (y, x)."""
+def require_axis(config: LayerConfig, source: Input) -> int:
+    """The config's axis, as a position in the shape of a row."""
+    count = len(source.spec.shape)
+    if not 1 <= abs(config.axis) <= count:
+        raise LayerError(
+            f"axis is {config.axis}, but {source.name!r} is {source.spec}. The batch is axis 0, so "
+            f"give 1{f' to {count}' * (count > 1)}.",
+            "axis",
+        )
+    return config.axis - 1 if config.axis > 0 else count + config.axis
 
-    def __init__(self, message: ConvConfig | PoolConfig, position: int, source: Input) -> None:
+
+class Conf:
+    """A conf of one input, at the field `path`. Pairs of keys and of values are (y, x)."""
+
+    def __init__(self, message: Any, position: int, source: Input, *path: str) -> None:
         self._message, self._source = message, source
-        self._name = "conv_conf" if isinstance(message, ConvConfig) else "pool_conf"
-        self._position = position
+        self._path: tuple[str | int, ...] = ("inputs", position, *path)
+        self._name = ".".join(path)
 
     def error(self, key: str, message: str) -> LayerError:
-        return LayerError(message, "inputs", self._position, self._name, key)
+        return LayerError(message, *self._path, key)
 
     def given(self, keys: tuple[str, str]) -> Pair:
         """The two values as written, with 0 for one that is not."""
@@ -37,9 +51,9 @@ class Conf:
             raise self.error(keys[1], f"it needs a window, as in `{self._name}: {{{keys[1]}: 3}}`.")
         return size
 
-    def padding(self) -> Pair:
+    def padding(self, key: str = "padding") -> Pair:
         # Unlike a size, a padding of 0 is a value.
-        y, x = self.given(("padding_y", "padding"))
+        y, x = self.given(("padding_y", key))
         return y if self._message.HasField("padding_y") else x, x
 
     def check(self, key: str, actual: int, reason: str) -> None:
@@ -81,6 +95,17 @@ class Conf:
                 f"in {self._name}.",
             )
         return channels, height, width
+
+    def image_or_vector(self) -> Spec:
+        """For a layer that works on channels, of which a vector has one for each value."""
+        spec, (height, width) = self._source.spec, self.given(IMG_SIZE)
+        if (
+            not spec.is_image
+            and max(height, width) <= 1
+            and self._message.channels in (0, spec.size)
+        ):
+            return Spec(spec.shape)
+        return Spec(self.image(IMG_SIZE))
 
     def window_counts(
         self, window: Window, image: Pair, round_up: bool, keys: tuple[str, str]

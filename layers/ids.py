@@ -36,6 +36,8 @@ class Embedding(Layer):
         size, (name, spec) = require_size(config, "the length of each vector"), inputs[0]
         if not spec.ids:
             raise LayerError(f"it reads ids, but {name!r} holds numbers. Use an fc.", "inputs", 0)
+        if spec.grid:
+            raise LayerError(f"it reads one id in each row, but {name!r} is a mask.", "inputs", 0)
         self.reads, self.output = [spec], Spec((size,))
         self.parameters = [
             ParameterSpec(weight_name(config), (spec.size, size), 1, 1, by_rows=True)
@@ -70,19 +72,25 @@ class Decision(Layer):
 class MaxId(Decision):
     """The position of each row's largest value: the predicted class.
 
-    The first of tied values wins. The output is ids, and has no gradient.
+    The first of tied values wins. The output is ids, and has no gradient. With `axis: 1` it is a
+    mask: the largest channel at each pixel of an image.
     """
 
     type_names = ("maxid",)
-    fields = ("size",)
+    fields = ("size", "axis")
     example = "{type: maxid}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        self.reads, self.output = [inputs[0].spec.flat], Spec((inputs[0].spec.size,), ids=True)
+        spec = inputs[0].spec
+        self.reads, self.output = [spec.flat], Spec((spec.size,), ids=True)
+        if config.axis != 1:
+            raise LayerError("it picks along the channels, axis 1, or over the whole row.", "axis")
+        if config.HasField("axis") and spec.is_image:
+            self.reads, self.output = [spec], Spec(spec.shape[:1], ids=True, grid=spec.shape[1:])
 
     def forward(self, call: Call) -> None:
         def choose() -> None:
-            call.output[...] = call.inputs[0].argmax(1)
+            call.output[...] = call.inputs[0].argmax(-1)
 
         call.kernels.compute(choose)

@@ -37,15 +37,10 @@ class Pool(Layer):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
         message = config.inputs[0].pool_conf
-        conf, kind = Conf(message, 0, inputs[0]), message.pool_type
-        if kind not in _MAXIMUM + _AVERAGE:
-            hint = suggest(kind, ("max", "avg")) + " Add `global_pooling: true`." * (
-                "global" in kind
-            )
-            raise conf.error("pool_type", f"unknown pool_type {kind!r}. {hint}")
+        conf = Conf(message, 0, inputs[0], "pool_conf")
+        self._is_maximum = is_maximum(conf, message.pool_type)
         channels, height, width = conf.image(IMG_SIZE)
         image = height, width
-        self._is_maximum = kind in _MAXIMUM
         self._window = _whole(conf, image) if message.global_pooling else _window(conf, message)
         output = conf.window_counts(self._window, image, message.ceil_mode, _SIZE)
         if not message.keep_empty_windows:
@@ -67,6 +62,13 @@ class Pool(Layer):
             call.kernels.pool.max_backward(gradients.output, _winners(call), dx)
         else:
             call.kernels.pool.average_backward(gradients.output, dx, self._window)
+
+
+def is_maximum(conf: Conf, kind: str) -> bool:
+    if kind not in _MAXIMUM + _AVERAGE:
+        hint = suggest(kind, ("max", "avg")) + " Add `global_pooling: true`." * ("global" in kind)
+        raise conf.error("pool_type", f"unknown pool_type {kind!r}. {hint}")
+    return kind in _MAXIMUM
 
 
 def _winners(call: Call) -> Array:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
 from oarlock.errors import suggest
+from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
 
 _TYPES: dict[str, type[Layer]] = {}
@@ -25,6 +27,14 @@ _OTHER_NAMES = {
     "input": "data",
     "linear": "fc",
     "mse": "square_error",
+    "bce": "multi_binary_label_cross_entropy",
+    "binary_cross_entropy": "multi_binary_label_cross_entropy",
+    "bn": "batch_norm",
+    "depthwise": "exconv",
+    "lrn": "norm",
+    "mul": "elementwise_mul",
+    "upsample": "nearest_interp",
+    **dict.fromkeys(ACTIVATIONS, "activation"),
 }
 
 LayerType = TypeVar("LayerType", bound=type[Layer])
@@ -49,10 +59,11 @@ def registered_types() -> dict[str, type[Layer]]:
     return {name: layer for name, layer in sorted(_TYPES.items()) if name == layer.type_names[0]}
 
 
-def layer_type(name: str) -> type[Layer]:
+def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
+    """`blocks` are other names that a misspelt type may have meant."""
     _import_families()
     if name in _TYPES:
         return _TYPES[name]
-    hint = suggest(_OTHER_NAMES.get(name.lower(), name), registered_types())
+    hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *registered_types()])
     problem = f"unknown type {name!r}" if name else "it has no type"
     raise LayerError(f"{problem}. {hint}", "type")

@@ -2,6 +2,7 @@
 
 from oarlock.proto.formats import read_message, write_message
 from oarlock.proto.model_config_pb2 import (
+    BlockConfig,
     ConvConfig,
     LayerConfig,
     LayerInputConfig,
@@ -10,6 +11,7 @@ from oarlock.proto.model_config_pb2 import (
     PoolConfig,
 )
 from oarlock.proto.trainer_config_pb2 import (
+    AugmentConfig,
     ColumnConfig,
     DataConfig,
     OptimizerConfig,
@@ -19,6 +21,8 @@ from oarlock.proto.trainer_config_pb2 import (
 )
 
 __all__ = [
+    "AugmentConfig",
+    "BlockConfig",
     "ColumnConfig",
     "ConvConfig",
     "DataConfig",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from oarlock.proto import legacy
+from oarlock.proto import blocks, legacy
 from oarlock.proto.formats import read_with_source
 from oarlock.proto.model_config_pb2 import ModelConfig
 from oarlock.proto.overrides import apply_override
@@ -38,7 +38,8 @@ def open_config(given: ConfigLike, overrides: Sequence[str] = ()) -> Config:
     for setting in overrides:
         apply_override(message, setting, source)
     _anchor_paths(message, Path())
-    legacy.translate(message)
+    blocks.expand(message.model, source)
+    legacy.translate(message, source)
     return Config(message, source)
 
 

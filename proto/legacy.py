@@ -5,7 +5,8 @@ After this, nothing else needs to know where a model came from.
 
 from __future__ import annotations
 
-from oarlock.proto.model_config_pb2 import LayerConfig, PoolConfig
+from oarlock.proto.model_config_pb2 import LayerConfig, ModelConfig, PoolConfig
+from oarlock.proto.source import Placed, Source, replace_layers
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _CONVOLUTIONS = ("exconv", "exconvt")
@@ -15,35 +16,69 @@ _RECURRENT = {  # each with its activations
     "gated_recurrent": ("active_type", "active_gate_type"),
     "lstmemory": ("active_type", "active_gate_type", "active_state_type"),
 }
-_BIASED = ("fc", *_CONVOLUTIONS, *_RECURRENT)
-_NO_ACTIVATION = ("pool", "expand")
+_BIASED = ("fc", "batch_norm", *_CONVOLUTIONS, *_RECURRENT)
+_ARITHMETIC = ("slope_intercept", "scaling", "power", "interpolation", "cos", "sum_to_one_norm")
+_NO_ACTIVATION = (
+    *("pool", "norm", "maxout", "pad", "bilinear_interp", "spp", "blockexpand", "prelu", "expand"),
+    *_ARITHMETIC,
+)
 _NO_DROPOUT = (*_NO_ACTIVATION, "gated_recurrent")
+_NO_COEFF = ("ctc", "rank-cost", "sum_cost")
+_WITH_TARGET = (
+    _CROSS_ENTROPY,
+    "square_error",
+    "smooth_l1",
+    "huber",
+    "multi_binary_label_cross_entropy",
+)
+# These keep an image's shape, where the old engine knew only rows.
+_SHAPELESS = ("addto", "concat", "prelu", *_ARITHMETIC)
+_IMAGES = (*_CONVOLUTIONS, *_SHAPELESS, "batch_norm")  # those that may have a softmax
 
 
-def translate(config: TrainerConfig) -> None:
+def translate(config: TrainerConfig, source: Source) -> None:
     model = config.model
     if not model.sub_models:
         return
     model.ClearField("sub_models")
-    targets = {  # each with the type of its cost
-        layer.inputs[1].input_layer_name: layer.type
+    sizes = {layer.name: layer.size for layer in model.layers}
+    costs = {  # by their targets
+        layer.inputs[1].input_layer_name: layer
         for layer in model.layers
-        if layer.type in (_CROSS_ENTROPY, "square_error") and len(layer.inputs) > 1
+        if layer.type in _WITH_TARGET and len(layer.inputs) > 1
     }
+    statistics: set[str] = set()
     for layer in model.layers:
         _translate_common(layer)
         if layer.type in _CONVOLUTIONS:
             _translate_convolution(layer)
         elif layer.type == "pool":
-            for source in layer.inputs:
-                _translate_pool(source.pool_conf)
+            for each in layer.inputs:
+                _translate_pool(each.pool_conf)
+        elif layer.type == "batch_norm":
+            _translate_batch_norm(layer)
+            statistics |= {layer.mean_parameter_name, layer.variance_parameter_name}
         elif layer.type == "data":
-            _translate_data(layer, targets.get(layer.name))
-    for parameter in model.parameters:
+            _translate_data(layer, costs.get(layer.name), sizes)
+    _translate_parameters(config, statistics)
+    _flatten_oblong_images(model, source)
+
+
+def _translate_parameters(config: TrainerConfig, statistics: set[str]) -> None:
+    sizes = {parameter.name: parameter.size for parameter in config.model.parameters}
+    for layer in config.model.layers:
+        if (
+            layer.type == "prelu" and layer.inputs and not layer.partial_sum
+        ):  # the parser left it out
+            layer.partial_sum = layer.size // (sizes.get(layer.inputs[0].input_parameter_name) or 1)
+    for parameter in config.model.parameters:
         if not parameter.HasField("initial_std"):
             parameter.initial_std = 0.01
-        if parameter.decay_rate:  # it was added to the gradient of the summed cost, not the mean
-            parameter.decay_rate /= max(config.training.batch_size, 1)
+        if parameter.name in statistics:  # static only to the optimizer
+            parameter.ClearField("is_static")
+        for key in ("decay_rate", "decay_rate_l1"):
+            if rate := getattr(parameter, key):  # it went with the summed cost, not the mean
+                setattr(parameter, key, rate / max(config.training.batch_size, 1))
 
 
 def _translate_common(layer: LayerConfig) -> None:
@@ -58,8 +93,17 @@ def _translate_common(layer: LayerConfig) -> None:
         layer.ClearField("active_type")
     if layer.type in _NO_DROPOUT:
         layer.ClearField("drop_rate")
-    if layer.type == "ctc":
+    if layer.type in _NO_COEFF:
         layer.ClearField("coeff")
+    if layer.type in _IMAGES and layer.active_type == "softmax":
+        layer.active_type = "flat_softmax"
+    if layer.type == "bilinear_interp":
+        layer.align_corners = True
+    if layer.type == "slope_intercept":
+        layer.slope = layer.slope  # one that is not given is 0
+    if layer.type == "spp":
+        layer.ClearField("height")
+        layer.ClearField("width")
     if layer.drop_rate:
         layer.scale_at_test = True
 
@@ -90,10 +134,50 @@ def _translate_pool(conf: PoolConfig) -> None:
     )
 
 
-def _translate_data(layer: LayerConfig, cost: str | None) -> None:
-    if cost == _CROSS_ENTROPY:  # the engine never looked at a label's size, and many configs say 1
-        layer.ClearField("size")
+def _translate_batch_norm(layer: LayerConfig) -> None:
+    if len(layer.inputs) == 3:  # all the same layer; the last two only name the statistics
+        layer.mean_parameter_name = layer.inputs[1].input_parameter_name
+        layer.variance_parameter_name = layer.inputs[2].input_parameter_name
+        del layer.inputs[1:]
+    layer.biased_variance = True
+    if layer.use_global_stats:  # training ignored it
+        layer.ClearField("use_global_stats")
+
+
+def _translate_data(layer: LayerConfig, cost: LayerConfig | None, sizes: dict[str, int]) -> None:
+    # The engine never looked at the size of a label, and many configs say 1.
+    if cost and cost.type == _CROSS_ENTROPY:
+        layer.size = sizes.get(cost.inputs[0].input_layer_name, 0)
+    elif cost and cost.type == "huber":
+        layer.size = 2
     # Costs compared flat rows, and an image layer has the shape in its conf too.
     if cost or not layer.height * layer.width or layer.size % (layer.height * layer.width):
         layer.ClearField("height")
         layer.ClearField("width")
+
+
+def _flatten_oblong_images(model: ModelConfig, source: Source) -> None:
+    """After a layer that knew only rows, the parser took any image for a square.
+
+    Where the images that such a layer reads are squares of one size, nothing needs to change.
+    """
+    sides: dict[str, tuple[int, int]] = {}
+    layers: list[tuple[LayerConfig, int]] = []  # each with the place that it had
+    for index, layer in enumerate(model.layers):
+        images = [each for each in layer.inputs if each.input_layer_name in sides]
+        found = {sides[each.input_layer_name] for each in images}
+        if layer.height and layer.width:
+            sides[layer.name] = layer.height, layer.width
+        elif layer.type in _SHAPELESS and len({side for pair in found for side in pair}) == 1:
+            sides[layer.name] = found.pop()
+        elif layer.type in _SHAPELESS:
+            for position, each in enumerate(images):
+                flat = LayerConfig(name=f"{layer.name}.flat{position}", type="flatten")
+                flat.inputs.add(input_layer_name=each.input_layer_name)
+                each.input_layer_name = flat.name
+                layers.append((flat, index))
+        layers.append((layer, index))
+    if len(layers) > len(model.layers):
+        replace_layers(
+            model, source, [Placed(layer, ("model", "layers", i)) for layer, i in layers]
+        )

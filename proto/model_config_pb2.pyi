@@ -24,6 +24,18 @@ class BilinearInterpConfig(_message.Message):
     out_size_y: int
     def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., out_size_x: _Optional[int] = ..., out_size_y: _Optional[int] = ...) -> None: ...
 
+class BlockConfig(_message.Message):
+    __slots__ = ["args", "inputs", "layers", "name"]
+    ARGS_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    args: _containers.RepeatedCompositeFieldContainer[NamedValue]
+    inputs: _containers.RepeatedScalarFieldContainer[str]
+    layers: _containers.RepeatedCompositeFieldContainer[LayerConfig]
+    name: str
+    def __init__(self, name: _Optional[str] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., inputs: _Optional[_Iterable[str]] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ...) -> None: ...
+
 class BlockExpandConfig(_message.Message):
     __slots__ = ["block_x", "block_y", "channels", "img_size_x", "img_size_y", "output_x", "output_y", "padding_x", "padding_y", "stride_x", "stride_y"]
     BLOCK_X_FIELD_NUMBER: _ClassVar[int]
@@ -151,21 +163,27 @@ class ImageConfig(_message.Message):
     def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "alpha", "average_strategy", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "bidirectional", "blank", "bos_id", "causal", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "has_selected_colums", "height", "ids", "inputs", "intercept", "max_sort_size", "moving_average_fraction", "name", "neg_sampling_dist", "norm_by_times", "num_classes", "num_filters", "num_heads", "num_neg_samples", "operator_confs", "output_max_index", "partial_sum", "pixels", "pool_conf", "reversed", "scale_at_test", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "trainable_padding", "trans_type", "type", "use_global_stats", "use_peepholes", "user_arg", "width"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "blank", "block_expand_conf", "bos_id", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "has_selected_colums", "height", "ids", "image_conf", "indexes", "inputs", "intercept", "label_smoothing", "max_sort_size", "maxout_conf", "mean_parameter_name", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "num_classes", "num_filters", "num_heads", "num_neg_samples", "operator_confs", "output_max_index", "pad_conf", "parameter_name", "partial_sum", "pixels", "pool_conf", "repeat", "reversed", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "spp_conf", "start", "stop", "templates", "trainable_padding", "trans_type", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "width"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
+    ALIGN_CORNERS_FIELD_NUMBER: _ClassVar[int]
     ALPHA_FIELD_NUMBER: _ClassVar[int]
+    ARGS_FIELD_NUMBER: _ClassVar[int]
     AVERAGE_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     BETA_FIELD_NUMBER: _ClassVar[int]
+    BIASED_VARIANCE_FIELD_NUMBER: _ClassVar[int]
     BIAS_FIELD_NUMBER: _ClassVar[int]
     BIAS_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     BIAS_SIZE_FIELD_NUMBER: _ClassVar[int]
     BIDIRECTIONAL_FIELD_NUMBER: _ClassVar[int]
     BLANK_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_EXPAND_CONF_FIELD_NUMBER: _ClassVar[int]
     BOS_ID_FIELD_NUMBER: _ClassVar[int]
     CAUSAL_FIELD_NUMBER: _ClassVar[int]
+    CLASS_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     COEFF_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_START_FIELD_NUMBER: _ClassVar[int]
@@ -181,26 +199,37 @@ class LayerConfig(_message.Message):
     HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    INDEXES_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     INTERCEPT_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SMOOTHING_FIELD_NUMBER: _ClassVar[int]
+    MAXOUT_CONF_FIELD_NUMBER: _ClassVar[int]
     MAX_SORT_SIZE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     MOVING_AVERAGE_FRACTION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NDCG_NUM_FIELD_NUMBER: _ClassVar[int]
     NDCG_num: int
+    NEGATIVE_SLOPE_FIELD_NUMBER: _ClassVar[int]
     NEG_SAMPLING_DIST_FIELD_NUMBER: _ClassVar[int]
     NORM_BY_TIMES_FIELD_NUMBER: _ClassVar[int]
+    NORM_CONF_FIELD_NUMBER: _ClassVar[int]
     NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
     NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
     NUM_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
+    PAD_CONF_FIELD_NUMBER: _ClassVar[int]
+    PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_SUM_FIELD_NUMBER: _ClassVar[int]
     PIXELS_FIELD_NUMBER: _ClassVar[int]
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
+    REPEAT_FIELD_NUMBER: _ClassVar[int]
     REVERSED_FIELD_NUMBER: _ClassVar[int]
     SCALE_AT_TEST_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FACTOR_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_FULL_MUL_RATIO_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_PARALLEL_PLAIN_MUL_THREAD_NUM_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_PASS_GENERATION_FIELD_NUMBER: _ClassVar[int]
@@ -212,27 +241,38 @@ class LayerConfig(_message.Message):
     SIZE_FIELD_NUMBER: _ClassVar[int]
     SLOPE_FIELD_NUMBER: _ClassVar[int]
     SOFTMAX_SELFNORM_ALPHA_FIELD_NUMBER: _ClassVar[int]
+    SPP_CONF_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATES_FIELD_NUMBER: _ClassVar[int]
     TRAINABLE_PADDING_FIELD_NUMBER: _ClassVar[int]
     TRANS_TYPE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     USER_ARG_FIELD_NUMBER: _ClassVar[int]
     USE_GLOBAL_STATS_FIELD_NUMBER: _ClassVar[int]
     USE_PEEPHOLES_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     active_gate_type: str
     active_state_type: str
     active_type: str
+    align_corners: bool
     alpha: float
+    args: _containers.RepeatedCompositeFieldContainer[NamedValue]
     average_strategy: str
+    axis: int
     beam_size: int
     beta: float
     bias: bool
     bias_parameter_name: str
     bias_size: int
+    biased_variance: bool
     bidirectional: bool
     blank: int
+    block_expand_conf: BlockExpandConfig
     bos_id: int
     causal: bool
+    class_weights: _containers.RepeatedScalarFieldContainer[float]
     coeff: float
     context_length: int
     context_start: int
@@ -248,24 +288,35 @@ class LayerConfig(_message.Message):
     has_selected_colums: bool
     height: int
     ids: bool
+    image_conf: ImageConfig
+    indexes: _containers.RepeatedScalarFieldContainer[int]
     inputs: _containers.RepeatedCompositeFieldContainer[LayerInputConfig]
     intercept: float
+    label_smoothing: float
     max_sort_size: int
+    maxout_conf: MaxOutConfig
+    mean_parameter_name: str
     moving_average_fraction: float
     name: str
     neg_sampling_dist: _containers.RepeatedScalarFieldContainer[float]
+    negative_slope: float
     norm_by_times: bool
+    norm_conf: NormConfig
     num_classes: int
     num_filters: int
     num_heads: int
     num_neg_samples: int
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     output_max_index: bool
+    pad_conf: PadConfig
+    parameter_name: str
     partial_sum: int
     pixels: bool
     pool_conf: PoolConfig
+    repeat: int
     reversed: bool
     scale_at_test: bool
+    scale_factor: float
     select_first: bool
     selective_fc_full_mul_ratio: float
     selective_fc_parallel_plain_mul_thread_num: int
@@ -277,14 +328,19 @@ class LayerConfig(_message.Message):
     size: int
     slope: float
     softmax_selfnorm_alpha: float
+    spp_conf: SppConfig
+    start: int
+    stop: int
+    templates: _containers.RepeatedCompositeFieldContainer[NamedValue]
     trainable_padding: bool
     trans_type: str
     type: str
     use_global_stats: bool
     use_peepholes: bool
     user_arg: str
+    variance_parameter_name: str
     width: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
     __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]
@@ -318,7 +374,7 @@ class LayerInputConfig(_message.Message):
     proj_conf: ProjectionConfig
     row_conv_conf: RowConvConfig
     spp_conf: SppConfig
-    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ...) -> None: ...
 
 class LinkConfig(_message.Message):
     __slots__ = ["has_subseq", "layer_name", "link_name"]
@@ -357,7 +413,8 @@ class MemoryConfig(_message.Message):
     def __init__(self, layer_name: _Optional[str] = ..., link_name: _Optional[str] = ..., boot_layer_name: _Optional[str] = ..., boot_bias_parameter_name: _Optional[str] = ..., boot_bias_active_type: _Optional[str] = ..., boot_with_const_id: _Optional[int] = ..., is_sequence: bool = ...) -> None: ...
 
 class ModelConfig(_message.Message):
-    __slots__ = ["evaluators", "external_config", "input_layer_names", "layers", "output_layer_names", "parameters", "sub_models", "type"]
+    __slots__ = ["blocks", "evaluators", "external_config", "input_layer_names", "layers", "output_layer_names", "parameters", "sub_models", "type"]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
     EVALUATORS_FIELD_NUMBER: _ClassVar[int]
     EXTERNAL_CONFIG_FIELD_NUMBER: _ClassVar[int]
     INPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -366,6 +423,7 @@ class ModelConfig(_message.Message):
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     SUB_MODELS_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
+    blocks: _containers.RepeatedCompositeFieldContainer[BlockConfig]
     evaluators: _containers.RepeatedCompositeFieldContainer[EvaluatorConfig]
     external_config: ExternalConfig
     input_layer_names: _containers.RepeatedScalarFieldContainer[str]
@@ -374,15 +432,24 @@ class ModelConfig(_message.Message):
     parameters: _containers.RepeatedCompositeFieldContainer[ParameterConfig]
     sub_models: _containers.RepeatedCompositeFieldContainer[SubModelConfig]
     type: str
-    def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., blocks: _Optional[_Iterable[_Union[BlockConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
+
+class NamedValue(_message.Message):
+    __slots__ = ["name", "value"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: str
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class NormConfig(_message.Message):
-    __slots__ = ["blocked", "channels", "img_size", "img_size_y", "norm_type", "output_x", "output_y", "pow", "scale", "size"]
+    __slots__ = ["blocked", "channels", "img_size", "img_size_y", "norm_type", "offset", "output_x", "output_y", "pow", "scale", "size"]
     BLOCKED_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
     NORM_TYPE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
     POW_FIELD_NUMBER: _ClassVar[int]
@@ -393,12 +460,13 @@ class NormConfig(_message.Message):
     img_size: int
     img_size_y: int
     norm_type: str
+    offset: float
     output_x: int
     output_y: int
     pow: float
     scale: float
     size: int
-    def __init__(self, norm_type: _Optional[str] = ..., channels: _Optional[int] = ..., size: _Optional[int] = ..., scale: _Optional[float] = ..., pow: _Optional[float] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., blocked: bool = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
+    def __init__(self, norm_type: _Optional[str] = ..., channels: _Optional[int] = ..., size: _Optional[int] = ..., scale: _Optional[float] = ..., pow: _Optional[float] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., offset: _Optional[float] = ..., blocked: bool = ...) -> None: ...
 
 class OperatorConfig(_message.Message):
     __slots__ = ["conv_conf", "dotmul_scale", "input_indices", "input_sizes", "num_filters", "output_size", "type"]
@@ -431,13 +499,14 @@ class PadConfig(_message.Message):
     def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., pad_c: _Optional[_Iterable[int]] = ..., pad_h: _Optional[_Iterable[int]] = ..., pad_w: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ParameterConfig(_message.Message):
-    __slots__ = ["decay_rate", "decay_rate_l1", "device", "dims", "format", "gradient_clipping_threshold", "initial_mean", "initial_smart", "initial_std", "initial_strategy", "is_shared", "is_sparse", "is_static", "learning_rate", "momentum", "name", "need_compact", "num_batches_regularization", "para_id", "parameter_block_size", "size", "sparse_remote_update", "sparse_update", "update_hooks"]
+    __slots__ = ["decay_rate", "decay_rate_l1", "device", "dims", "format", "gradient_clipping_threshold", "initial_mean", "initial_smart", "initial_std", "initial_strategy", "initializer", "is_shared", "is_sparse", "is_static", "learning_rate", "momentum", "name", "need_compact", "num_batches_regularization", "para_id", "parameter_block_size", "size", "sparse_remote_update", "sparse_update", "update_hooks"]
     DECAY_RATE_FIELD_NUMBER: _ClassVar[int]
     DECAY_RATE_L1_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     DIMS_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    INITIALIZER_FIELD_NUMBER: _ClassVar[int]
     INITIAL_MEAN_FIELD_NUMBER: _ClassVar[int]
     INITIAL_SMART_FIELD_NUMBER: _ClassVar[int]
     INITIAL_STD_FIELD_NUMBER: _ClassVar[int]
@@ -466,6 +535,7 @@ class ParameterConfig(_message.Message):
     initial_smart: bool
     initial_std: float
     initial_strategy: int
+    initializer: str
     is_shared: bool
     is_sparse: bool
     is_static: bool
@@ -480,7 +550,7 @@ class ParameterConfig(_message.Message):
     sparse_remote_update: bool
     sparse_update: bool
     update_hooks: _containers.RepeatedCompositeFieldContainer[ParameterUpdaterHookConfig]
-    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., initializer: _Optional[str] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
 
 class ParameterUpdaterHookConfig(_message.Message):
     __slots__ = ["purning_mask_filename", "type"]

@@ -10,6 +10,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.proto import yaml_format
+from oarlock.proto.model_config_pb2 import NamedValue
 from oarlock.proto.names import layer_names
 from oarlock.proto.schema import find_field, is_repeated, unknown_key
 from oarlock.proto.source import FieldPath, Source
@@ -36,6 +37,10 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
         if not field.message_type:
             raise ConfigError(f"{option}: {name} has no keys inside it. Set it as a whole.")
         message = getattr(message, field.name)
+        if field.message_type is NamedValue.DESCRIPTOR:
+            _set_named(message, ".".join(parts), text)
+            source.options[path] = option
+            return
         if is_repeated(field):
             path += (_position(_names(field.name, message), parts, option),)
             message = message[path[-1]]
@@ -50,6 +55,11 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
     if node is not None:
         yaml_format.Reader(at, {}).assign(message, field, node, path)
     source.options[path] = option
+
+
+def _set_named(entries: Any, name: str, text: str) -> None:
+    entry = next((each for each in entries if each.name == name), None) or entries.add(name=name)
+    entry.value = text
 
 
 def _names(key: str, entries: Any) -> list[str]:

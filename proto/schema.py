@@ -10,11 +10,14 @@ from typing import Any
 
 from oarlock.errors import suggest
 from oarlock.proto.model_config_pb2 import ModelConfig
-from oarlock.proto.trainer_config_pb2 import OptimizerConfig, TrainerConfig
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 # What other tools call our fields. They are suggested, never accepted.
 _OTHER_NAMES = {
     "activation": ("active_type",),
+    "augmentation": ("augment",),
+    "gamma": ("schedule_factor",),
+    "momentum": ("moving_average_fraction",),
     "epochs": ("num_passes",),
     "filters": ("num_filters",),
     "kernel_size": ("filter_size", "size_x"),
@@ -60,8 +63,6 @@ def unknown_key(descriptor: Any, key: str) -> str:
         )
     if ":" in key:
         return f"{problem} Put a space after the colon."
-    if key == "weight_decay" and descriptor is OptimizerConfig.DESCRIPTOR:
-        return f"{problem} Set decay_rate for each entry of model.parameters."
     for name in _OTHER_NAMES.get(key, (key.removesuffix("_x"),)):
         if name in descriptor.fields_by_name:
             return f"{problem} Did you mean {name!r}?"

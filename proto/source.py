@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from oarlock.errors import ConfigError
+from oarlock.proto.model_config_pb2 import LayerConfig, ModelConfig
 
 FieldPath: TypeAlias = tuple[str | int, ...]  # as in ("model", "layers", 2, "size")
+Known = TypeVar("Known")
 
 
 @dataclass
@@ -15,6 +18,8 @@ class Source:
     name: str = "config"
     lines: dict[FieldPath, int] = field(default_factory=dict)
     options: dict[FieldPath, str] = field(default_factory=dict)  # set from the command line
+    notes: dict[FieldPath, str] = field(default_factory=dict)  # on the layers that blocks made
+    blocks: list[str] = field(default_factory=list)  # their names
 
     def at(self, line: int | None) -> str:
         return f"{self.name}:{line}" if line else self.name
@@ -30,4 +35,33 @@ class Source:
         return f"{self.name}, {option}" if option else self.at(line)
 
     def error(self, path: FieldPath, message: str) -> ConfigError:
-        return ConfigError(f"{self.where(path)}: {message}")
+        return ConfigError(f"{self.where(path)}: {message}{self.notes.get(path[:3], '')}")
+
+
+class Placed(NamedTuple):
+    layer: LayerConfig
+    origin: FieldPath  # where it was written
+    note: str = ""  # ends any message about it
+
+
+def replace_layers(model: ModelConfig, source: Source, layers: Sequence[Placed]) -> None:
+    """Gives the model other layers, and keeps track of where their fields were written."""
+    places: dict[FieldPath, list[FieldPath]] = {}
+    for index, each in enumerate(layers):
+        places.setdefault(each.origin, []).append(("model", "layers", index))
+
+    def moved(known: dict[FieldPath, Known]) -> dict[FieldPath, Known]:
+        result = {p: v for p, v in known.items() if p[:2] != ("model", "layers") or len(p) == 2}
+        for path, value in known.items():
+            depth = 5 if path[1:2] == ("blocks",) else 3
+            result |= {(*place, *path[depth:]): value for place in places.get(path[:depth], ())}
+        return result
+
+    source.lines, source.options = moved(source.lines), moved(source.options)
+    source.notes = moved(source.notes)
+    source.notes |= {
+        ("model", "layers", i): each.note for i, each in enumerate(layers) if each.note
+    }
+    copies = ModelConfig(layers=[each.layer for each in layers])
+    model.ClearField("layers")
+    model.MergeFrom(copies)

@@ -6,6 +6,30 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class AugmentConfig(_message.Message):
+    __slots__ = ["brightness", "contrast", "crop_padding", "cutout", "flip", "flip_vertical", "hue", "layers", "rotation", "saturation"]
+    BRIGHTNESS_FIELD_NUMBER: _ClassVar[int]
+    CONTRAST_FIELD_NUMBER: _ClassVar[int]
+    CROP_PADDING_FIELD_NUMBER: _ClassVar[int]
+    CUTOUT_FIELD_NUMBER: _ClassVar[int]
+    FLIP_FIELD_NUMBER: _ClassVar[int]
+    FLIP_VERTICAL_FIELD_NUMBER: _ClassVar[int]
+    HUE_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    ROTATION_FIELD_NUMBER: _ClassVar[int]
+    SATURATION_FIELD_NUMBER: _ClassVar[int]
+    brightness: float
+    contrast: float
+    crop_padding: int
+    cutout: int
+    flip: bool
+    flip_vertical: bool
+    hue: float
+    layers: _containers.RepeatedScalarFieldContainer[str]
+    rotation: float
+    saturation: float
+    def __init__(self, flip: bool = ..., flip_vertical: bool = ..., crop_padding: _Optional[int] = ..., rotation: _Optional[float] = ..., brightness: _Optional[float] = ..., contrast: _Optional[float] = ..., saturation: _Optional[float] = ..., hue: _Optional[float] = ..., cutout: _Optional[int] = ..., layers: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class ColumnConfig(_message.Message):
     __slots__ = ["column", "layer", "lowercase", "min_count", "vocabulary"]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
@@ -21,42 +45,74 @@ class ColumnConfig(_message.Message):
     def __init__(self, layer: _Optional[str] = ..., column: _Optional[int] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ...) -> None: ...
 
 class DataConfig(_message.Message):
-    __slots__ = ["columns", "encoding", "test", "text", "train", "validation"]
+    __slots__ = ["augment", "columns", "encoding", "test", "text", "train", "validation"]
+    AUGMENT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
     TEST_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TRAIN_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    augment: AugmentConfig
     columns: _containers.RepeatedCompositeFieldContainer[ColumnConfig]
     encoding: str
     test: str
     text: TextConfig
     train: str
     validation: float
-    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ...) -> None: ...
+    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ...) -> None: ...
 
 class OptimizerConfig(_message.Message):
-    __slots__ = ["adam_beta1", "adam_beta2", "adam_epsilon", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_schedule", "momentum"]
+    __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "warmup_passes", "warmup_steps"]
+    ACCUMULATE_BATCHES_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA1_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA2_FIELD_NUMBER: _ClassVar[int]
     ADAM_EPSILON_FIELD_NUMBER: _ClassVar[int]
+    ADA_EPSILON_FIELD_NUMBER: _ClassVar[int]
+    ADA_ROU_FIELD_NUMBER: _ClassVar[int]
+    AVERAGE_DECAY_FIELD_NUMBER: _ClassVar[int]
+    DECAY_BIASES_FIELD_NUMBER: _ClassVar[int]
+    DECAY_RATE_FIELD_NUMBER: _ClassVar[int]
+    DECAY_RATE_L1_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_CLIPPING_NORM_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     LEARNING_METHOD_FIELD_NUMBER: _ClassVar[int]
     LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     LEARNING_RATE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
+    MIN_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     MOMENTUM_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_FACTOR_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_PASSES_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_PATIENCE_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_POWER_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    WARMUP_PASSES_FIELD_NUMBER: _ClassVar[int]
+    WARMUP_STEPS_FIELD_NUMBER: _ClassVar[int]
+    accumulate_batches: int
+    ada_epsilon: float
+    ada_rou: float
     adam_beta1: float
     adam_beta2: float
     adam_epsilon: float
+    average_decay: float
+    decay_biases: bool
+    decay_rate: float
+    decay_rate_l1: float
     gradient_clipping_norm: float
     gradient_clipping_threshold: float
     learning_method: str
     learning_rate: float
     learning_rate_schedule: str
+    min_learning_rate: float
     momentum: float
-    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ...) -> None: ...
+    schedule_factor: float
+    schedule_passes: _containers.RepeatedScalarFieldContainer[float]
+    schedule_patience: int
+    schedule_power: float
+    schedule_steps: _containers.RepeatedScalarFieldContainer[int]
+    warmup_passes: float
+    warmup_steps: int
+    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ...) -> None: ...
 
 class TextConfig(_message.Message):
     __slots__ = ["layer", "next_layer", "steps", "vocabulary"]
@@ -83,17 +139,21 @@ class TrainerConfig(_message.Message):
     def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ...) -> None: ...
 
 class TrainingConfig(_message.Message):
-    __slots__ = ["batch_by_length", "batch_size", "num_passes", "prev_batch_state", "seed", "shuffle"]
+    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "prev_batch_state", "seed", "shuffle", "top_k"]
     BATCH_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BEST_BY_FIELD_NUMBER: _ClassVar[int]
     NUM_PASSES_FIELD_NUMBER: _ClassVar[int]
     PREV_BATCH_STATE_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SHUFFLE_FIELD_NUMBER: _ClassVar[int]
+    TOP_K_FIELD_NUMBER: _ClassVar[int]
     batch_by_length: bool
     batch_size: int
+    best_by: str
     num_passes: int
     prev_batch_state: bool
     seed: int
     shuffle: bool
-    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ...) -> None: ...
+    top_k: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ...) -> None: ...

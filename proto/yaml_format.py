@@ -6,7 +6,9 @@ belongs, and `no` or `2007` is text where text belongs.
 
 from __future__ import annotations
 
+import json
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -16,12 +18,13 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from oarlock.errors import ConfigError
-from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelConfig
+from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelConfig, NamedValue
 from oarlock.proto.schema import find_field, is_repeated, message_for, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+LONGEST_VALUE, _DEEPEST_VALUE = 10_000, 8  # of an argument or a template
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -84,8 +87,27 @@ class Reader:
             if seen.setdefault(field.name, key) != key:
                 raise self._error(key_node, f"{key!r} repeats {seen[field.name]!r}. Remove one.")
             self._lines[(*path, field.name)] = key_node.start_mark.line + 1
-            self.assign(message, field, value, (*path, field.name))
+            if isinstance(message, LayerConfig) and "blocks" in path and "$" in self._text(value):
+                message.templates.add(name=field.name, value=self._text(value))
+            else:
+                self.assign(message, field, value, (*path, field.name))
         self._layer = outer
+
+    def _text(self, node: yaml.Node, depth: int = 0) -> str:
+        """A value on one line, with no alias and no `<<`."""
+        if depth > _DEEPEST_VALUE:
+            raise self._error(node, "this value holds itself, or is nested too deeply.")
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node, "it").values()
+            pairs = (": ".join(self._text(part, depth + 1) for part in pair) for pair in entries)
+            text = "{" + ", ".join(pairs) + "}"
+        elif isinstance(node, yaml.SequenceNode):
+            text = "[" + ", ".join(self._text(item, depth + 1) for item in node.value) + "]"
+        else:
+            text = "null" if node.tag == _NULL else scalar_text(node.value)
+        if len(text) > LONGEST_VALUE:
+            raise self._error(node, f"this value is longer than {LONGEST_VALUE:,} characters.")
+        return text
 
     def _entries(self, node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's keys and values, with those that `<<` merges in."""
@@ -120,7 +142,10 @@ class Reader:
         if node.tag == _NULL:
             return
         target = getattr(message, field.name)
-        if is_repeated(field):
+        if field.message_type is NamedValue.DESCRIPTOR:
+            for name, (_, value) in self._entries(node, field.name).items():
+                target.add(name=name, value=None if value.tag == _NULL else self._text(value))
+        elif is_repeated(field):
             for index, item in enumerate(_items(node)):
                 self._lines[(*path, index)] = item.start_mark.line + 1
                 if field.message_type:
@@ -169,6 +194,12 @@ class Reader:
         raise self._error(node, f"{field.name} is {_described(node)}. It takes {wanted}.")
 
 
+def scalar_text(value: str) -> str:
+    """Quoted, unless it would read the same without."""
+    is_plain = re.fullmatch(r"[\w.+-]+", value) and value.lower() not in ("null", "-")
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
+
+
 def _items(node: yaml.Node) -> list[yaml.Node]:
     return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
@@ -203,6 +234,10 @@ class _OneLine(dict[str, Any]):
     """A mapping that is written in braces."""
 
 
+class _Written(str):
+    """A value that is YAML already."""
+
+
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
@@ -213,10 +248,21 @@ _Dumper.add_representer(
 )
 
 
+def _represent_written(dumper: Any, text: _Written) -> Any:
+    return compose(text, lambda _: repr(str(text))) or dumper.represent_none(None)
+
+
+_Dumper.add_representer(_Written, _represent_written)
+
+
 def _plain(message: Message) -> Any:
     """The message as dictionaries and lists, with exactly the fields that are set."""
-    plain = {}
+    plain: dict[str, Any] = {}
     for field, value in message.ListFields():
+        if field.message_type is NamedValue.DESCRIPTOR:
+            named = {each.name: _Written(each.value) for each in value}
+            plain |= named if field.name == "templates" else {field.name: _OneLine(named)}
+            continue
         values = value if is_repeated(field) else [value]
         values = [_plain(item) if field.message_type else item for item in values]
         plain[field.name] = values if is_repeated(field) else values[0]

@@ -86,10 +86,20 @@ def test_the_readme_s_config_gives_the_readme_s_error():
     assert run("summary", "net.yaml").err == error
 
 
-def test_the_models_in_the_page_on_sequences_pass_the_gradient_check():
-    page = (ROOT / "docs" / "sequences.md").read_text()
-    models = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+@pytest.mark.parametrize("name", ["sequences.md", "images.md"])
+def test_the_models_in_the_docs_pass_the_gradient_check(name):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL)
+    models = [block for block in blocks if "layers:" in block]
     assert len(models) == 2
     for model in models:
         Path("net.yaml").write_text(model)
         assert run("checkgrad", "net.yaml").status == 0
+
+
+def test_the_block_in_the_docs_gives_the_docs_error():
+    page = (ROOT / "docs" / "configs.md").read_text().partition("## Blocks")[2]
+    config, error = (
+        re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("yaml", "text")
+    )
+    Path("net.yaml").write_text(config.replace("relu", "rellu"))
+    assert run("summary", "net.yaml").err == error

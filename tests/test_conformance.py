@@ -23,6 +23,9 @@ def assert_reproduces(network, case):
         network.forward(feed, train=True)
         actual["cost"] = network.backward()
         actual |= {f"grad/{name}": each.grad for name, each in network.parameters.items()}
+    if (stats := case / "stats_after_train.npz").exists():
+        expected |= dict(np.load(stats))
+        actual |= {name: each.value for name, each in network.parameters.items()}
     for key, wanted in expected.items():
         # Both sides round in float32, and some true gradients are zero.
         tolerance = 1e-4 * max(1, np.abs(wanted).max())

@@ -5,20 +5,15 @@ from google.protobuf.descriptor import FieldDescriptor
 from oarlock import proto
 from oarlock.proto.schema import field_docs, is_repeated, message_doc
 
-MESSAGES = [
-    proto.TrainerConfig,
-    proto.DataConfig,
-    proto.ColumnConfig,
-    proto.TextConfig,
-    proto.OptimizerConfig,
-    proto.TrainingConfig,
-    proto.ModelConfig,
-    proto.LayerConfig,
-    proto.LayerInputConfig,
-    proto.ConvConfig,
-    proto.PoolConfig,
-    proto.ParameterConfig,
-]
+
+def messages(descriptor, found: list) -> list:
+    """Every message that a documented field leads to."""
+    if descriptor not in found and field_docs(descriptor):
+        found.append(descriptor)
+        for name in field_docs(descriptor):
+            if inner := descriptor.fields_by_name[name].message_type:
+                messages(inner, found)
+    return found
 
 
 def kind(field) -> str:
@@ -40,8 +35,7 @@ def default(field) -> str:
 
 if __name__ == "__main__":
     print("# Config reference\n\nMade from the schema in `proto/` by `make generate`.")
-    for message in MESSAGES:
-        descriptor = message.DESCRIPTOR
+    for descriptor in messages(proto.TrainerConfig.DESCRIPTOR, []):
         print(f"\n## {descriptor.name}\n\n{message_doc(descriptor)}\n")
         print("| Field | Type | Meaning |\n|---|---|---|")
         for name, doc in field_docs(descriptor).items():

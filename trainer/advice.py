@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
-from oarlock.layers.cost import CrossEntropy
+from oarlock.layers.class_costs import CrossEntropy
 from oarlock.proto import TrainerConfig
+from oarlock.trainer.methods import METHODS, OWN_FIELDS
+from oarlock.trainer.schedules import SCHEDULES
 
 
 def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
-    optimizer, used = config.optimizer, graph.needed_for(graph.objective)
-    has_momentum = optimizer.momentum or any(entry.momentum for entry in config.model.parameters)
-    if has_momentum and optimizer.learning_method == "adam":
-        yield f"{graph.source.where(('optimizer', 'momentum'))}: adam makes no use of momentum."
+    used = graph.needed_for(graph.objective)
+    yield from _unused_settings(config, graph)
     trained = graph.objective_parameters()
     if idle := [repr(each.layer) for name, each in graph.parameters.items() if name not in trained]:
         layers = listed(dict.fromkeys(idle))
@@ -30,9 +30,23 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
                 yield str(graph.error(node, problem, "shape"))
         elif isinstance(node.layer, CrossEntropy):
             scores = graph.get_node(node.sources[0])
-            if scores.layer.parameters and scores.activation != "softmax":
+            if scores.layer.parameters and scores.activation not in ("softmax", "flat_softmax"):
                 problem = (
                     f"after {scores.activation}, {node.name!r} raises the right class but never "
                     "lowers the others. Set `active_type: softmax`."
                 )
                 yield str(graph.error(scores, problem, "active_type"))
+
+
+def _unused_settings(config: TrainerConfig, graph: Graph) -> Iterator[str]:
+    method, schedule = config.optimizer.learning_method, config.optimizer.learning_rate_schedule
+    given = [
+        field.name for field, value in config.optimizer.ListFields() if value != field.default_value
+    ]
+    given += ["momentum"] * any(entry.momentum for entry in config.model.parameters)
+    for key in dict.fromkeys(given):
+        if key in OWN_FIELDS and key not in METHODS[method].defaults:
+            yield f"{graph.source.where(('optimizer', key))}: {method} makes no use of {key}."
+        elif key.startswith("schedule_") and key not in SCHEDULES[schedule]:
+            place = graph.source.where(("optimizer", key))
+            yield f"{place}: the {schedule} schedule makes no use of {key}."

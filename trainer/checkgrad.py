@@ -137,7 +137,7 @@ class _Check:
             return self._exact.forward(self._feed, TRAINING).cost(mean=False)
 
         for name, gradient in store.grads.items():
-            if name not in done and not store.settings[name].config.is_static:
+            if name not in done and store.settings[name].learns:
                 value = store.values[name]
                 error = difference_error(cost, scale, value, gradient, self._step, self._rng)
                 fast, plain = self._fast.store.grads[name], self._plain.store.grads[name]

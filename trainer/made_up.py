@@ -31,7 +31,7 @@ def made_up_batch(
     for name, rows in _data_rows(graph, lengths).items():
         spec = graph.data[name]
         values = (
-            rng.integers(classes[name], size=rows.total)
+            rng.integers(classes[name], size=(rows.total, *spec.grid))
             if spec.ids
             else 1 - rng.random((rows.total, *spec.shape), np.float32)
         )

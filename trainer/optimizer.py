@@ -1,23 +1,28 @@
-"""SGD with momentum, and Adam, with PyTorch's formulas."""
+"""From gradients to new weights: accumulation, clipping, the update and the moving average."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oarlock.graph.engine import Engine
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import OptimizerConfig
+from oarlock.trainer.methods import METHODS
+
+_SETTINGS = 7
 
 
 class _Rule(NamedTuple):
     """What may differ from one parameter to the next."""
 
     rate_factor: float
-    decay: float
+    l2: float
+    l1: float
     momentum: float
 
 
@@ -25,31 +30,33 @@ class Optimizer:
     """Neighbouring parameters with one rule are updated together: usually all in one kernel."""
 
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
-        graph, store, kernels = engine.graph, engine.store, engine.kernels
+        store, kernels = engine.store, engine.kernels
         self._config, self._store = config, store
-        self._trained = graph.objective_parameters()
-        self._is_adam = config.learning_method == "adam"
-        slots = ("mean", "square") if self._is_adam else ("velocity",)
-        self._slots = {slot: kernels.zeros(store.size) for slot in slots}
-        self._groups: list[tuple[_Rule, Array]] = []
-        update: Callable[..., None] = (
-            kernels.update.adam if self._is_adam else kernels.update.momentum
+        self._method, self._trained = (
+            METHODS[config.learning_method],
+            engine.graph.objective_parameters(),
         )
+        self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
+        self._groups: list[tuple[_Rule, Array]] = []
+        self._gather_gain, self._average_gain = kernels.zeros(1), kernels.zeros(1)
+        self._gradients, self._rows = store.flat_grads, 0
+        self.updates = 0
+        with kernels.record() as steps:
+            if config.accumulate_batches > 1:
+                self._gradients = kernels.zeros(store.size)
+                kernels.update.blend(store.flat_grads, self._gradients, self._gather_gain)
+        self._gather = kernels.link(steps)
         with kernels.record() as steps:
             self._clip(kernels)
-            for rule, names in itertools.groupby(store.spans, self._rule):
-                if rule is not None:
-                    spans = [store.spans[name] for name in names]
-                    span = slice(spans[0].start, spans[-1].stop)
-                    settings = kernels.zeros(5 if self._is_adam else 3)
-                    flats = store.flat_values, store.flat_grads, *self._slots.values()
-                    update(*(flat[span] for flat in flats), settings)
-                    self._groups.append((rule, settings))
-        self._program = kernels.link(steps)
+            self._step(kernels)
+            if config.average_decay:
+                self._slots["average"] = kernels.zeros(store.size)
+                kernels.update.blend(store.flat_values, self._slots["average"], self._average_gain)
+        self._update = kernels.link(steps)
 
     def _clip(self, kernels: Kernels) -> None:
-        xp, flat, most = kernels.xp, self._store.flat_grads, self._config.gradient_clipping_norm
-        for name, gradient in self._store.grads.items():
+        xp, flat, most = kernels.xp, self._gradients, self._config.gradient_clipping_norm
+        for name, gradient in self._store.split(flat).items():
             own = self._store.settings[name].config.gradient_clipping_threshold
             if limit := own or self._config.gradient_clipping_threshold:
                 kernels.compute(functools.partial(xp.clip, gradient, -limit, limit, out=gradient))
@@ -64,28 +71,74 @@ class Optimizer:
         if most:
             kernels.compute(limit_norm)
 
-    def _rule(self, name: str) -> _Rule | None:
-        own = self._store.settings[name].config
-        if own.is_static or name not in self._trained:
-            return None
-        momentum = own.momentum if own.HasField("momentum") else self._config.momentum
-        return _Rule(own.learning_rate, own.decay_rate, momentum)
+    def _step(self, kernels: Kernels) -> None:
+        store = self._store
+        for rule, names in itertools.groupby(store.spans, self._rule):
+            if rule is not None:
+                spans = [store.spans[name] for name in names]
+                span, settings = slice(spans[0].start, spans[-1].stop), kernels.zeros(_SETTINGS)
+                w, dw, slots = (
+                    store.flat_values[span],
+                    self._gradients[span],
+                    [s[span] for s in self._slots.values()],
+                )
+                kernels.update.step(self._method.rule, w, dw, slots, settings)
+                self._groups.append((rule, settings))
 
-    def update(self, rate: float, step: int) -> None:
-        """Applies the gradients. The first step is 1."""
-        if self._is_adam:
-            # Both bias corrections fold into the rate and epsilon.
-            beta1, beta2 = self._config.adam_beta1, self._config.adam_beta2
-            root = math.sqrt(1 - beta2**step)
-            rate *= root / (1 - beta1**step)
-            shared = 1 - beta1, 1 - beta2, self._config.adam_epsilon * root
+    def _rule(self, name: str) -> _Rule | None:
+        parameter, shared = self._store.settings[name], self._config
+        if not parameter.learns or name not in self._trained:
+            return None
+        own, decays = parameter.config, shared.decay_biases or len(parameter.spec.shape) > 1
+        return _Rule(
+            own.learning_rate,
+            own.decay_rate if own.HasField("decay_rate") else shared.decay_rate * decays,
+            own.decay_rate_l1 if own.HasField("decay_rate_l1") else shared.decay_rate_l1 * decays,
+            own.momentum if own.HasField("momentum") else shared.momentum,
+        )
+
+    def _settings(self, rule: _Rule, rate: float) -> tuple[float, ...]:
+        config, rate = self._config, rate * rule.rate_factor
+        is_decoupled = config.learning_method == "adamw"
+        decays = (0, rule.l1, rate * rule.l2) if is_decoupled else (rule.l2, rule.l1, 0)
+        if self._method.rule not in ("adam", "adamax"):
+            return rate, *decays, rule.momentum, 1 - config.ada_rou, config.ada_epsilon
+        # The bias corrections fold into the rate and epsilon.
+        beta1, beta2 = config.adam_beta1, config.adam_beta2
+        root = math.sqrt(1 - beta2**self.updates) if self._method.rule == "adam" else 1
+        rate *= root / (1 - beta1**self.updates)
+        return rate, *decays, 1 - beta1, 1 - beta2, config.adam_epsilon * root
+
+    def gather(self, rows: int) -> None:
+        """Takes the gradients of a batch's mean cost. Batches count by their rows."""
+        self._rows += rows
+        self._gather_gain[0] = rows / self._rows
+        self._gather()
+
+    def update(self, rate: float) -> None:
+        """Applies what has been gathered."""
+        self.updates, self._rows = self.updates + 1, 0
         for rule, settings in self._groups:
-            rest = shared if self._is_adam else (rule.momentum,)
-            settings[:] = rate * rule.rate_factor, rule.decay, *rest
-        self._program()
+            settings[:] = self._settings(rule, rate)
+        if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1
+            self._average_gain[0] = (1 - decay) / (1 - decay**self.updates)
+        self._update()
+
+    @contextlib.contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Puts the moving average, if there is one, in place of the weights for a while."""
+        if "average" not in self._slots or not self.updates:
+            yield
+            return
+        latest = self._store.flat_values.copy()
+        self._store.flat_values[...] = self._slots["average"]
+        try:
+            yield
+        finally:
+            self._store.flat_values[...] = latest
 
     def state(self) -> dict[str, Array]:
-        """Live views of all that it remembers, by slot and parameter."""
+        """Live views of all that it remembers between updates, by slot and parameter."""
         return {
             f"{slot}/{name}": view
             for slot, flat in self._slots.items()

@@ -59,7 +59,7 @@ class Probe:
         return [self._call.output, *self._call.extras.values()]
 
     def backward(self, *doutputs: Array) -> Gradients:
-        """Follows `forward`, with a gradient for each output. Ids and constants get none."""
+        """Follows `forward`, with a gradient for each output. Ids and the like get none."""
         dy, *dextras = (each.astype(self._dtype, "C") for each in doutputs)
         gradients = Gradients(
             dy,
@@ -69,7 +69,10 @@ class Probe:
                 else self._blank(x.shape)
                 for i, x in enumerate(self.inputs)
             ],
-            [self._blank(parameter.shape) for parameter in self.parameters],
+            [
+                None if spec.is_statistic else self._blank(spec.shape)
+                for spec in self._layer.parameters
+            ],
             dict(zip(self._call.extras, dextras, strict=True)),
         )
         self._layer.backward(self._call, gradients)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from oarlock.errors import Error, RunError, listed
+from oarlock.errors import Error, RunError, listed, suggest
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.learner import DIVERGENCE_FIX, Learner
 from oarlock.trainer.memory import require_memory
-from oarlock.trainer.metrics import Scores, evaluate
+from oarlock.trainer.metrics import Scores, as_loss, evaluate
 from oarlock.trainer.model_file import ModelFile, read_model
 from oarlock.trainer.run_data import RunData, generator
 from oarlock.trainer.run_folder import RunFolder
@@ -48,7 +48,9 @@ class Run:
         self._job, self._data, self._folder = job, data, folder
         self._training = job.config.training
         require_memory(job, min(self._training.batch_size, len(data.train)))
-        self._batches = data.train.batch_count(self._training.batch_size)
+        self._fewest = min(job.fewest_rows(train=True), self._training.batch_size)
+        self._batches = data.train.batch_count(self._training.batch_size, self._fewest)
+        self._best_by = _checked_best_by(job)
         self._fingerprint = data.train.fingerprint()
         self._history: list[PassRecord] = []
         self._checkpoint = folder.latest_checkpoint() if resume else None
@@ -72,6 +74,7 @@ class Run:
         if self._checkpoint is not None:
             self._restore(learner, self._checkpoint)
         for number in range(len(self._history) + 1, passes + 1):
+            learner.schedule.observe(map(self._loss, self._history))
             self._history.append(self._one_pass(learner, number, progress))
             self._save(learner)
             progress.end_pass(self._history[-1])
@@ -96,6 +99,7 @@ class Run:
         for name, array in self._state(learner).items():
             array[...] = checkpoint.arrays[name]
         learner.steps = int(self._history[-1]["step"])
+        learner.optimizer.updates = checkpoint.progress.get("updates", learner.steps)
         self._folder.save_metrics(self._history)
         done, passes = len(self._history), self._training.num_passes
         if done >= passes:
@@ -104,15 +108,18 @@ class Run:
             _log.info("Resuming %s after pass %d of %d.", self._folder.path, done, passes)
 
     def _one_pass(self, learner: Learner, number: int, progress: Progress) -> PassRecord:
-        size, scores = self._training.batch_size, Scores(self._job, decoding=False)
+        size, scores = self._training.batch_size, Scores(self._job, in_full=False)
         order = generator(self._job.config, number) if self._training.shuffle else None
         progress.start_pass(number, self._training.num_passes, self._batches)
         rate, started = learner.rate, time.perf_counter()
         learner.engine.reset_state()
-        for feed in self._data.train.batches(size, order, self._training.batch_by_length):
+        for feed in self._data.train.batches(
+            size, order, self._training.batch_by_length, self._fewest
+        ):
             cost, plan = learner.step(feed)
             scores.add(plan, feed)
             progress.batch_done(cost)
+        learner.flush()
         for name, value in learner.engine.store.values.items():
             if not np.isfinite(value).all():
                 raise RunError(
@@ -122,21 +129,39 @@ class Run:
                 )
         record = {"pass": number, "step": learner.steps, "learning_rate": rate, **scores.result()}
         if self._data.validation:
-            held_out = evaluate(self._job, learner.engine, self._data.validation)
+            with learner.optimizer.averaged():
+                held_out = evaluate(self._job, learner.engine, self._data.validation)
             record |= {f"validation_{k}": v for k, v in held_out.items() if k != "samples"}
         return record | {"seconds": round(time.perf_counter() - started, 3)}
 
+    def _loss(self, record: PassRecord) -> float:
+        """How bad a pass was: on the validation data or, without any, by its training cost."""
+        if not self._data.validation:
+            return record["cost"]
+        score = record.get(f"validation_{self._best_by}")
+        # Which metrics the held-out labels define is the same in every pass.
+        return record["validation_cost"] if score is None else as_loss(self._best_by, score)
+
     def _best(self) -> PassRecord:
-        """The pass with the lowest validation cost, or without validation the last."""
-        return min(reversed(self._history), key=lambda record: record.get("validation_cost", 0))
+        """Without validation, it is the last pass."""
+        return (
+            min(reversed(self._history), key=self._loss)
+            if self._data.validation
+            else self._history[-1]
+        )
 
     def _save(self, learner: Learner) -> None:
         # The checkpoint is what says that a pass is done. So the model goes before it, and the
         # metrics, which resuming rewrites, after.
         config = self._job.config
         if self._best() is self._history[-1]:
-            self._folder.save_model(config, learner.engine.store.values)
-        progress: dict[str, Any] = {"history": self._history, "data": self._fingerprint}
+            with learner.optimizer.averaged():
+                self._folder.save_model(config, learner.engine.store.values)
+        progress: dict[str, Any] = {
+            "history": self._history,
+            "data": self._fingerprint,
+            "updates": learner.optimizer.updates,
+        }
         self._folder.save_checkpoint(len(self._history), config, self._state(learner), progress)
         self._folder.save_metrics(self._history)
 
@@ -146,6 +171,17 @@ class Run:
             learner.engine.store.assign(read_model(self._folder.model).arrays)
             scores = evaluate(self._job, learner.engine, self._data.test)
         return Outcome(self._folder.model, self._best(), scores)
+
+
+def _checked_best_by(job: Job) -> str:
+    metric, known = job.config.training.best_by or "cost", Scores(job, in_full=True).names()
+    if metric not in known:
+        problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
+    elif metric != "cost" and not job.config.data.validation:
+        problem = "best_by needs validation data. Add `validation: 0.1` to the data section."
+    else:
+        return metric
+    raise job.source.error(("training", "best_by"), problem)
 
 
 def _changed_settings(before: TrainerConfig, now: TrainerConfig) -> list[str]:

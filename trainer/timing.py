@@ -63,7 +63,7 @@ def time_steps(
         *forward.values(),
         lambda: plan.seed(mean=True),
         *backward.values(),
-        lambda: learner.optimizer.update(0, learner.steps),
+        lambda: learner.optimizer.update(0),
     ]
     times = _medians(parts)[0]
     forward_ms = dict(zip(forward, times, strict=False))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from oarlock.errors import Error
 from oarlock.feed import Feed
 from oarlock.graph.network import Network
@@ -14,8 +17,8 @@ from oarlock.trainer.opening import open_any
 class Trainer:
     """Trains a config, or a saved model, on batches that you feed.
 
-    It needs no data section and writes nothing. A schedule runs over `total_steps`; without that,
-    the learning rate stays where it starts.
+    It needs no data section and writes nothing. A schedule runs over `total_steps`, which
+    training.num_passes divides into passes; without that, it can only count steps.
     """
 
     def __init__(
@@ -42,3 +45,9 @@ class Trainer:
         """Runs forward, backward and the update. Returns the mean cost before the update."""
         with self._learner.engine.turn:
             return self._learner.step(feed)[0]
+
+    @contextlib.contextmanager
+    def averaged(self) -> Iterator[Network]:
+        """For its duration, the network has the moving average that average_decay asks for."""
+        with self._learner.optimizer.averaged():
+            yield self._network

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from oarlock.kernels.cpu.activation import Activation
+from oarlock.kernels.cpu.augment import Augment
+from oarlock.kernels.cpu.channels import Channels
 from oarlock.kernels.cpu.conv import Conv
 from oarlock.kernels.cpu.cost import Cost
 from oarlock.kernels.cpu.crf import Crf
@@ -27,6 +29,8 @@ class CpuKernels(ReferenceKernels):
         self.threads = threads = threads or available_cores()
         self.conv = Conv(self.recorder, threads)
         self.pool = Pool(self.recorder, threads)
+        self.channels = Channels(self.recorder, threads)
+        self.augment = Augment(self.recorder, threads)
         self.matrix = Matrix(self.recorder, threads)
         self.activation = Activation(self.recorder, threads)
         self.cost = Cost(self.recorder, threads)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from oarlock.kernels.cpu.launch import Launch, NativeFamily
-from oarlock.kernels.cpu.shapes import KINDS
-from oarlock.kernels.interface import Array
+from oarlock.kernels.cpu.shapes import KINDS, RAMPS
+from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Array
 from oarlock.kernels.reference import activation as reference
 
 
@@ -13,22 +13,38 @@ def _same(a: Array | None, b: Array) -> bool:
 
 
 class Activation(NativeFamily, reference.Activation):
-    def forward(self, name: str, x: Array, y: Array) -> None:
+    def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
         last = self.recorder.last
         if name == "relu" and _same(x, y) and isinstance(last, Launch) and _same(last.output, x):
             last.arguments["floor"] = 0.0  # the kernel that makes x applies it as it stores
         elif name in KINDS:
             tasks = self.tasks_for(x.size, x.size)
             self.launch("activation.forward", tasks, kind=KINDS[name], x=x, y=y, size=x.size)
+        elif name in RAMPS:
+            tasks, kind = self.tasks_for(x.size, x.size), RAMPS[name]
+            self.launch("activation.ramp", tasks, kind=kind, slope=slope, x=x, y=y, size=x.size)
         elif name == "softmax":
             tasks = self.tasks_for(x.size, len(x))
             self.launch("activation.softmax", tasks, x=x, y=y, rows=len(x), width=x.shape[1])
         else:
             super().forward(name, x, y)
 
-    def backward(self, name: str, x: Array, y: Array, dy: Array, dx: Array) -> None:
+    def backward(
+        self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
+    ) -> None:
         if name in KINDS:
             tasks, kind = self.tasks_for(y.size, y.size), KINDS[name]
             self.launch("activation.backward", tasks, kind=kind, y=y, dy=dy, dx=dx, size=y.size)
+        elif name in RAMPS:
+            self.launch(
+                "activation.ramp_backward",
+                self.tasks_for(y.size, y.size),
+                kind=RAMPS[name],
+                slope=slope,
+                known=y if name in IN_PLACE_ACTIVATIONS else x,
+                dy=dy,
+                dx=dx,
+                size=y.size,
+            )
         else:
             super().backward(name, x, y, dy, dx)

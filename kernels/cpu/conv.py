@@ -4,74 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, grid, steps
-from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
-from oarlock.kernels.cpu.target import LANES, ROW_BLOCK, whole_vectors
+from oarlock.kernels.cpu.conv_geometry import Geometry
+from oarlock.kernels.cpu.depthwise import Depthwise
+from oarlock.kernels.cpu.launch import NativeFamily, grid, steps
+from oarlock.kernels.cpu.shapes import NO_FLOOR
+from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.interface import Array, ConvKernels, Window
+from oarlock.kernels.recording import Recorder
 
-_CHUNK_FLOATS = 32_768  # of padded input; half of a small L2 cache
 _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient together
 
 
-class _Geometry:
-    """Where the windows and taps of one group lie in the padded copy of x."""
-
-    def __init__(self, x: Array, w: Array, y: Array, window: Window) -> None:
-        self.samples, height, width, all_channels = x.shape
-        self.channels = channels = w.shape[1]
-        self.groups = all_channels // channels
-        self.filters = len(w) // self.groups
-        self.window, self.outputs = window, y.shape[1:3]
-        self.pixels, self.taps = y.shape[1] * y.shape[2], w[0].size
-        self.work = y.size * self.taps // PRODUCTS_PER_VALUE
-        top, left = window.padding
-        row_size = max(left + width, window.reach(1, self.outputs[1])) * channels
-        padded_size = max(top + height, window.reach(0, self.outputs[0])) * row_size
-        runs = 1 if self.groups == 1 else width
-        self.frame = Frame(
-            image_size=x[0].size,
-            group_channels=channels,
-            rows=height,
-            runs=runs,
-            run=width * channels // runs,
-            run_step=width * all_channels // runs,
-            size=whole_vectors(padded_size) + LANES,  # a spare vector, for `transposed` to spill in
-            row_size=row_size,
-            origin=top * row_size + left * channels,
-        )
-
-    def batch(self, shares: int) -> Batch:
-        # Small images go through the product together, so that each weight is used more often.
-        wanted = min(2 * ROW_BLOCK // self.pixels, _CHUNK_FLOATS // self.frame.size)
-        chunk = max(1, min(wanted, -(-self.samples // shares)))
-        return Batch(self.samples, shares, chunk, self.groups, self.pixels, self.filters, self.taps)
-
-    def window_axes(self, chunk: int) -> tuple[Array, Array, Array]:
-        """The offsets of the windows by sample, row and column."""
-        return (
-            steps(chunk, self.frame.size),
-            steps(self.outputs[0], self.window.stride[0] * self.frame.row_size),
-            steps(self.outputs[1], self.window.stride[1] * self.channels),
-        )
-
-    def tap_offsets(self) -> Array:
-        (height, width), dilation = self.window.size, self.window.dilation
-        return grid(
-            steps(height, dilation[0] * self.frame.row_size),
-            steps(width, dilation[1] * self.channels),
-            steps(self.channels),
-        )
-
-    def tap_places(self) -> Array:
-        """Where each tap, in the order of tap_offsets, is in a filter stored as [C, fh, fw]."""
-        area = self.taps // self.channels
-        return grid(steps(area), steps(self.channels, area))
-
-
-class Conv(NativeFamily):
+class Dense(NativeFamily):
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
-        shape = _Geometry(x, w, y, window)
+        shape = Geometry(x, w.shape, y, window)
         batch = shape.batch(self.tasks_for(shape.work, shape.samples))
         filters = steps(shape.filters, shape.taps)
         packed, width = self.packed(w, shape.groups, shape.tap_places(), filters)
@@ -95,7 +42,7 @@ class Conv(NativeFamily):
         )
 
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
-        shape = _Geometry(x, w, y, window)
+        shape = Geometry(x, w.shape, y, window)
         batch = shape.batch(self.tasks_for(shape.work, shape.samples))
         # Taps that lie side by side in x form a run, which is filled out to whole vectors with
         # zero weights. The extra lanes add zeros to the cells that follow; or, if y is not finite,
@@ -130,7 +77,7 @@ class Conv(NativeFamily):
         )
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        shape = _Geometry(x, dw, dy, window)
+        shape = Geometry(x, dw.shape, dy, window)
         width = whole_vectors(shape.filters)
         copy_size = shape.groups * shape.taps * width
         tasks = self.tasks_for(shape.work, shape.samples * shape.taps, per_thread=2)
@@ -161,3 +108,22 @@ class Conv(NativeFamily):
             places=shape.tap_places(),
             dw=dw,
         )
+
+
+class Conv:
+    """Picks the kernels for a bank of filters."""
+
+    def __init__(self, recorder: Recorder, threads: int) -> None:
+        self._dense, self._depthwise = Dense(recorder, threads), Depthwise(recorder, threads)
+
+    def _for(self, x: Array, w: Array) -> ConvKernels:
+        return self._depthwise if w.shape[1] == 1 and len(w) == x.shape[3] > 1 else self._dense
+
+    def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
+        self._for(x, w).forward(x, w, bias, y, window)
+
+    def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
+        self._for(x, w).transposed(y, w, bias, x, window)
+
+    def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
+        self._for(x, dw).weight_gradient(x, dy, dw, window)

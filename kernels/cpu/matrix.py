@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
-from oarlock.kernels.cpu.shapes import NO_FLOOR
+from oarlock.kernels.cpu.shapes import NO_FLOOR, SIGNS
 from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, WIDEST_TILE
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array
@@ -84,6 +84,35 @@ class Matrix(NativeFamily, reference.Matrix):
     def add(self, x: Array, y: Array) -> None:
         tasks = self.tasks_for(y.size, x.size // LANES, per_thread=1)
         self.launch("matrix.add", tasks, x=x, y=y, rows=y.size // x.size, width=x.size)
+
+    def elementwise(self, sign: str, a: Array, b: Array, c: Array) -> None:
+        if a.shape[2] != b.shape[2]:
+            super().elementwise(sign, a, b, c)
+            return
+        samples, pixels, width = (1, 1, c.size) if a.shape == b.shape else c.shape
+        self.launch(
+            "matrix.elementwise",
+            self.tasks_for(c.size, c.size if a.shape == b.shape else samples * pixels),
+            output=c,
+            sign=SIGNS[sign],
+            a=a,
+            a_repeats=pixels if a.shape != c.shape else 1,
+            b=b,
+            b_repeats=pixels if b.shape != c.shape else 1,
+            floor=NO_FLOOR,
+            c=c,
+            rows=samples * pixels,
+            width=width,
+        )
+
+    def sum_pixels(self, x: Array, total: Array) -> None:
+        samples, pixels, width = x.shape
+        if total.shape[1:] == (1, width):
+            self.launch(
+                "matrix.sum_rows", samples, x=x, rows=samples * pixels, width=width, sums=total
+            )
+        else:
+            super().sum_pixels(x, total)
 
     def transpose(self, x: Array, y: Array) -> None:
         samples, rows, columns = x.shape

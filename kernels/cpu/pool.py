@@ -36,13 +36,23 @@ def _ones(images: Array) -> Array:
     return np.ones(images.shape[1:3], np.float32)
 
 
+def _bands(matrix: Array) -> Array:
+    """For each row, the start and stop of the cells that are not zero."""
+    used = matrix != 0
+    spans: Array = np.stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)], 1)
+    spans[~used.any(1)] = 0
+    return spans
+
+
 class Pool(NativeFamily):
     def _over_boxes(
         self, kernel: str, x: Array, y: Array, spans: list[Array], **arguments: Array
     ) -> None:
         tasks = self.tasks_for(x.size + y.size, y.shape[0] * y.shape[1])
         arguments |= {"rows": spans[0], "columns": spans[1], "x": x, "y": y}
-        self.launch(kernel, tasks, scratch=0, output=None, images=_images(x, y), **arguments)
+        self.launch(
+            kernel, tasks, scratch=x[0, 0].size, output=None, images=_images(x, y), **arguments
+        )
 
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
         self._over_boxes("pool.maximum", x, y, _windows(x, y, window)[0], winners=winners)
@@ -59,3 +69,13 @@ class Pool(NativeFamily):
         spans, weights = _windows(dx, dy, window)
         spans = [_covering(spans[axis], dx.shape[1 + axis]) for axis in (0, 1)]
         self._over_boxes("pool.weighted_sum", dy, dx, spans, x_weights=weights, y_weights=_ones(dx))
+
+    def resample(self, x: Array, y: Array, rows: Array, columns: Array) -> None:
+        self._over_boxes(
+            "pool.resample",
+            x,
+            y,
+            [_bands(rows), _bands(columns)],
+            row_weights=rows.astype(np.float32, "C"),
+            column_weights=columns.astype(np.float32, "C"),
+        )

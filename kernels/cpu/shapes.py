@@ -68,4 +68,9 @@ class Walk(NamedTuple):
 NO_FLOOR = float("-inf")  # the `floor` of a product that no ReLU follows
 LINEAR, RELU, SIGMOID, TANH = range(4)
 KINDS = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
+LEAKY_RELU, RELU6, ELU, GELU, SILU = range(5)
+RAMPS = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, "gelu": GELU, "silu": SILU}
+PLUS, MINUS, TIMES = range(3)
+SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
 BOARD_LINE = 16  # int64 words in a line of the scheduler's board
+RESPONSE_ROWS = 8  # pixels that local response normalization takes through scratch together

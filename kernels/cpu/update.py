@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.interface import Array
 
 
 class Update(NativeFamily):
-    def _step(self, kernel: str, w: Array, **arguments: Any) -> None:
-        self.launch(kernel, self.tasks_for(w.size, w.size), w=w, size=w.size, **arguments)
+    def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
+        self.launch(
+            f"update.{rule}",
+            self.tasks_for(w.size, w.size),
+            w=w,
+            dw=dw,
+            first=slots[0],
+            second=slots[-1],
+            settings=settings,
+            size=w.size,
+        )
 
-    def momentum(self, w: Array, dw: Array, velocity: Array, settings: Array) -> None:
-        self._step("update.momentum", w, dw=dw, velocity=velocity, settings=settings)
-
-    def adam(self, w: Array, dw: Array, mean: Array, square: Array, settings: Array) -> None:
-        self._step("update.adam", w, dw=dw, mean=mean, square=square, settings=settings)
+    def blend(self, x: Array, mean: Array, gain: Array) -> None:
+        tasks = self.tasks_for(x.size, x.size)
+        self.launch("update.blend", tasks, x=x, mean=mean, gain=gain, size=x.size)

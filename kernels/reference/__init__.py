@@ -12,6 +12,8 @@ from oarlock.kernels import interface
 from oarlock.kernels.interface import Array, Program, Step
 from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.activation import Activation
+from oarlock.kernels.reference.augment import Augment
+from oarlock.kernels.reference.channels import Channels
 from oarlock.kernels.reference.conv import Conv
 from oarlock.kernels.reference.cost import Cost
 from oarlock.kernels.reference.crf import Crf
@@ -28,6 +30,8 @@ class ReferenceKernels:
         self.recorder = recorder = Recorder()
         self.conv: interface.ConvKernels = Conv(recorder)
         self.pool: interface.PoolKernels = Pool(recorder)
+        self.channels: interface.ChannelKernels = Channels(recorder)
+        self.augment: interface.AugmentKernels = Augment(recorder)
         self.matrix: interface.MatrixKernels = Matrix(recorder)
         self.activation: interface.ActivationKernels = Activation(recorder)
         self.cost: interface.CostKernels = Cost(recorder)

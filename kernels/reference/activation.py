@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from oarlock.kernels.recording import Family, recorded
 _STANH_HEIGHT, _STANH_SLOPE = 1.7159, 2 / 3
 SIGMOID_FLOOR = -40  # of x, so that the logarithm of a sigmoid is finite
 _BRELU_TOP = 24
+RELU6_TOP = 6
 _SOFTRELU_LIMIT = 40
 
 
@@ -27,9 +29,27 @@ def _sigmoid(x: Array) -> Array:
     return y
 
 
+def _normal_share(x: Array) -> Array:
+    """The share of a standard normal distribution that lies below x. NumPy has no erfc."""
+    doubled: Array = np.vectorize(math.erfc, [x.dtype])(-x / math.sqrt(2))
+    return doubled / 2
+
+
 class _Formula(NamedTuple):
     value: Callable[[Array], Array]
     gradient: Callable[[Array, Array, Array], Array]  # from x, y and dy
+
+
+def _clamped(top: float) -> _Formula:
+    return _Formula(
+        lambda x: np.clip(x, 0, top), lambda x, y, dy: np.where((y > 0) & (y < top), dy, 0)
+    )
+
+
+def _leaky(slope: float) -> _Formula:
+    return _Formula(
+        lambda x: np.where(x > 0, x, slope * x), lambda x, y, dy: np.where(x > 0, dy, slope * dy)
+    )
 
 
 FORMULAS = {
@@ -42,9 +62,18 @@ FORMULAS = {
         lambda x: _STANH_HEIGHT * np.tanh(_STANH_SLOPE * x),
         lambda x, y, dy: dy * _STANH_SLOPE * (_STANH_HEIGHT - y * y / _STANH_HEIGHT),
     ),
-    "brelu": _Formula(
-        lambda x: np.clip(x, 0, _BRELU_TOP),
-        lambda x, y, dy: np.where((y > 0) & (y < _BRELU_TOP), dy, 0),
+    "brelu": _clamped(_BRELU_TOP),
+    "relu6": _clamped(RELU6_TOP),
+    "elu": _Formula(
+        lambda x: np.where(x > 0, x, np.expm1(x)),
+        lambda x, y, dy: np.where(y > 0, dy, dy * (y + 1)),
+    ),
+    "gelu": _Formula(
+        lambda x: x * _normal_share(x),
+        lambda x, y, dy: dy * (_normal_share(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+    ),
+    "silu": _Formula(
+        lambda x: x * _sigmoid(x), lambda x, y, dy: dy * _sigmoid(x) * (1 + x * _sigmoid(-x))
     ),
     "exponential": _Formula(np.exp, lambda x, y, dy: dy * y),
     "sqrt": _Formula(np.sqrt, lambda x, y, dy: dy / (2 * y)),
@@ -59,11 +88,17 @@ FORMULAS = {
 }
 
 
+def _formula(name: str, slope: float) -> _Formula:
+    return _leaky(slope) if name == "leaky_relu" else FORMULAS[name]
+
+
 class Activation(Family):
     @recorded
-    def forward(self, name: str, x: Array, y: Array) -> None:
-        y[...] = FORMULAS[name].value(x)
+    def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
+        y[...] = _formula(name, slope).value(x)
 
     @recorded
-    def backward(self, name: str, x: Array, y: Array, dy: Array, dx: Array) -> None:
-        dx[...] = FORMULAS[name].gradient(x, y, dy)
+    def backward(
+        self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
+    ) -> None:
+        dx[...] = _formula(name, slope).gradient(x, y, dy)

@@ -38,6 +38,14 @@ class Matrix(Family):
         np.multiply(a, b, out=c)
 
     @recorded
+    def elementwise(self, sign: str, a: Array, b: Array, c: Array) -> None:
+        {"+": np.add, "-": np.subtract, "*": np.multiply}[sign](a, b, out=c)
+
+    @recorded
+    def sum_pixels(self, x: Array, total: Array) -> None:
+        x.sum(tuple(axis for axis in (1, 2) if total.shape[axis] == 1), out=total, keepdims=True)
+
+    @recorded
     def transpose(self, x: Array, y: Array) -> None:
         y[...] = x.transpose(0, 2, 1)
 

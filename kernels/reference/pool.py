@@ -1,4 +1,4 @@
-"""Pooling, one window at a time."""
+"""Pooling, one window at a time, and resampling."""
 
 from __future__ import annotations
 
@@ -56,3 +56,13 @@ class Pool(Family):
         dx[...] = 0
         for i, j, rows, columns, area in _windows(dx, dy, window):
             dx[:, rows, columns] += dy[:, i, j, None, None] / area
+
+    @recorded
+    def resample(self, x: Array, y: Array, rows: Array, columns: Array) -> None:
+        # By the cells that are not zero, so that a NaN does not spread through the zeros.
+        lines = np.zeros((len(x), len(rows), *x.shape[2:]), x.dtype)
+        for i, row in zip(*np.nonzero(rows), strict=True):
+            lines[:, i] += rows[i, row] * x[:, row]
+        y[...] = 0
+        for j, column in zip(*np.nonzero(columns), strict=True):
+            y[:, :, j] += columns[j, column] * lines[:, :, column]

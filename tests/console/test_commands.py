@@ -53,6 +53,14 @@ def test_the_character_model_beats_guessing_and_gains_from_its_carried_state():
     assert carried < cut < 10  # there are 85 characters
 
 
+@pytest.mark.parametrize(
+    ("name", "metric", "least"), [("convnet", "accuracy", 0.7), ("unet", "iou", 0.3)]
+)
+def test_the_image_examples_learn_in_two_passes(name, metric, least):
+    assert run("train", name, "--num-passes=2").status == 0
+    assert json.loads(run("test", f"runs/{name}", "--json").out)[metric] > least
+
+
 def test_help_names_every_example():
     assert [name for name in examples() if name not in run("--help").out] == []
 

@@ -2,74 +2,31 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernel_checks import compare, normal, output, pairs, seeds, threads, widths, window_counts
 
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
-
-GUARD, GUARD_VALUE = 64, 12345
-threads = st.integers(1, 3)
-seeds = st.integers(0, 2**32 - 1)
-# Around the vector and tile widths of every target.
-widths = st.sampled_from([1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 31, 33, 48, 49, 65, 83])
+from oarlock.trainer.methods import METHODS
 
 
-def pairs(low, high):
-    return st.tuples(st.integers(low, high), st.integers(low, high))
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape).astype(np.float32)
-
-
-def output(*shape):
-    """Full of NaN, so that a cell that a kernel skips, or adds to, shows."""
-    return np.full(shape, np.nan, np.float32)
-
-
-def compare(operation, thread_count, *arrays):
-    """Runs `operation(kernels, *arrays)` on both back ends, and compares every array after."""
-    wanted = [a.astype(np.float64) if a.dtype.kind == "f" else a.copy() for a in arrays]
-    operation(ReferenceKernels(np.float64), *wanted)
-    guarded = [np.pad(a.ravel(), GUARD, constant_values=GUARD_VALUE) for a in arrays]
-    got = [g[GUARD:-GUARD].reshape(a.shape) for g, a in zip(guarded, arrays, strict=True)]
-    kernels = CpuKernels(thread_count)
-    with kernels.record() as steps:
-        operation(kernels, *got)
-    kernels.link(steps)()
-    for whole, actual, expected in zip(guarded, got, wanted, strict=True):
-        assert (whole[:GUARD] == GUARD_VALUE).all() and (whole[-GUARD:] == GUARD_VALUE).all()
-        ordinary = np.abs(expected[np.abs(expected) < 1e30])
-        np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5 * ordinary.max(initial=1))
-    return got
-
-
-def window_counts(image, window, round_up):
-    room = [image[a] + 2 * window.padding[a] - window.reach(a) for a in (0, 1)]
-    counts = [(room[a] + round_up * (window.stride[a] - 1)) // window.stride[a] + 1 for a in (0, 1)]
-    assume(min(counts) >= 1)
-    return counts
-
-
+@settings(max_examples=240)  # half of them are depthwise
 @given(
     window=st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)),
     image=pairs(1, 19),
     samples=st.integers(1, 9),
-    channels=widths,
-    filters=widths,
-    groups=st.sampled_from([1, 1, 2, 3]),
+    bank=st.tuples(widths, widths, st.sampled_from([1, 1, 2, 3]))
+    | st.tuples(st.just(1), st.just(1), widths),
     round_up=st.booleans(),
     biased=st.booleans(),
     relu=st.booleans(),
     thread_count=threads,
     seed=seeds,
 )
-def test_convolutions(
-    window, image, samples, channels, filters, groups, round_up, biased, relu, thread_count, seed
-):
-    rng = np.random.default_rng(seed)
+def test_convolutions(window, image, samples, bank, round_up, biased, relu, thread_count, seed):
+    rng, (channels, filters, groups) = np.random.default_rng(seed), bank
     x = normal(rng, samples, *image, channels * groups)
     w = normal(rng, filters * groups, channels, *window.size)
     dy = normal(rng, samples, *window_counts(image, window, round_up), filters * groups)
@@ -178,8 +135,8 @@ def test_activations(name, rows, width, thread_count, seed):
         x = np.abs(x) + np.float32(0.1)
 
     def operation(kernels, x, dy, y, dx):
-        kernels.activation.forward(name, x, y)
-        kernels.activation.backward(name, x, y, dy, dx)
+        kernels.activation.forward(name, x, y, 0.1)
+        kernels.activation.backward(name, x, y, dy, dx, 0.1)
 
     compare(operation, thread_count, x, normal(rng, rows, width), *[output(rows, width)] * 2)
 
@@ -216,15 +173,20 @@ def test_costs(rows, width, scale, thread_count, seed):
     compare(operation, thread_count, a, b, ids, normal(rng, rows, 1), *outputs)
 
 
-@given(size=widths | st.integers(20_000, 70_000), thread_count=threads, seed=seeds)
-def test_updates(size, thread_count, seed):
-    def operation(kernels, w, dw, velocity, mean, square, settings):
-        kernels.update.momentum(w, dw, velocity, settings[:3])
-        kernels.update.adam(w, dw, mean, square, settings)
+@given(
+    rule=st.sampled_from(sorted({method[:2] for method in METHODS.values()})),
+    size=widths | st.integers(20_000, 70_000),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_updates(rule, size, thread_count, seed):
+    def operation(kernels, w, dw, slots, average, numbers):
+        kernels.update.step(rule[0], w, dw, list(slots[: len(rule[1])]), numbers)
+        kernels.update.blend(w, average, numbers[:1])
 
-    w, dw, velocity, mean, square = normal(np.random.default_rng(seed), 5, size)
-    settings = np.array([0.1, 0.01, 0.2, 0.05, 1e-3], np.float32)
-    compare(operation, thread_count, w, dw, velocity, mean, np.abs(square), settings)
+    arrays = normal(np.random.default_rng(seed), 5, size)
+    settings = np.array([0.1, 0.01, 0.02, 0.03, 0.2, 0.05, 1e-3], np.float32)
+    compare(operation, thread_count, *arrays[:2], abs(arrays[2:4]), arrays[4], settings)
 
 
 @pytest.mark.parametrize("position", range(4))

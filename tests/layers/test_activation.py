@@ -16,6 +16,11 @@ FORMULAS = {
     "stanh": (EVERYWHERE, lambda x: 1.7159 * math.tanh(2 * x / 3)),
     "relu": (EVERYWHERE, lambda x: max(x, 0)),
     "brelu": (EVERYWHERE, lambda x: min(max(x, 0), 24)),
+    "relu6": (EVERYWHERE, lambda x: min(max(x, 0), 6)),
+    "leaky_relu": (EVERYWHERE, lambda x: max(x, x / 100)),
+    "elu": (EVERYWHERE, lambda x: x if x > 0 else math.expm1(x)),
+    "gelu": ([-50, -2, -0.25, 0.5, 2, 50], lambda x: x * (1 + math.erf(x / math.sqrt(2))) / 2),
+    "silu": (EVERYWHERE[1:], lambda x: x / (1 + math.exp(-x))),
     "softrelu": (EVERYWHERE, lambda x: math.log1p(math.exp(min(max(x, -40), 40)))),
     "softmax": (POSITIVE, lambda x: math.exp(x) / sum(map(math.exp, POSITIVE))),
     "abs": (EVERYWHERE, abs),
@@ -29,7 +34,7 @@ FORMULAS = {
 
 def alone(name, size):
     return (
-        f"name: x, type: data, shape: [1, 1, {size}]",
+        f"name: x, type: data, shape: [{size}, 1, 1]",
         f"name: y, type: pool, pool_conf: {{size_x: 1}}, active_type: {name}",
     )
 

@@ -33,4 +33,4 @@ def test_labels_targets_and_weights_take_what_they_hold_from_their_cost():
         "type: square_error, inputs: [x, target]",
     )
     specs = [model.data[name] for name in ("label", "weight", "target")]
-    assert specs == [Spec((6,), ids=True), Spec((1,)), Spec((2, 1, 3))]
+    assert specs == [Spec((2,), ids=True, grid=(1, 3)), Spec((1,)), Spec((2, 1, 3))]

@@ -28,7 +28,7 @@ def test_backward_matches_finite_differences(name):
     for layers in cases:
         model = graph(*layers)
         if not model.objective:
-            cost = f"type: square_error, inputs: [{model.outputs[0]}, target]"
+            cost = f"type: square_error, inputs: [{model.outputs[-1]}, target]"
             model = graph(*layers, "name: target, type: data", cost)
         assert name in [node.config.type for node in model.needed_for(model.objective)]
         feed = made_up_batch(model, 4, np.random.default_rng(0), seq_len=(0, 5))
@@ -41,10 +41,16 @@ def test_backward_matches_finite_differences(name):
 def test_each_layer_explains_itself_with_an_example_that_works(name):
     layer = layer_type(name)
     assert "\n\n" in layer.__doc__
-    around = [f"name: {each}, type: data" for each in ("label", "target") if each in layer.example]
+    around = [
+        f"name: {each}, type: data" for each in ("label", "target") if f"{each}]" in layer.example
+    ]
     if "words" in layer.example:
         around.append("name: words, type: data, size: 5, ids: true")
     image = "shape: [3, 2, 2]" if "conv_conf" not in layer.example else "shape: [1, 3, 3]"
-    around += ["name: x, type: data, size: 4", f"name: out, type: data, {image}"]
+    around += [
+        "name: w, type: data, size: 1",
+        "name: x, type: data, size: 4",
+        f"name: out, type: data, {image}",
+    ]
     built = graph(*around, layer.example[1:-1])
     assert built.nodes()[-1].config.type == name

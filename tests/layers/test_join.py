@@ -1,5 +1,8 @@
 import numpy as np
-from helpers import after_fc, assert_close, network, randomise
+import pytest
+from helpers import after_fc, assert_close, images, network, output_of, randomise
+
+import oarlock
 
 IMAGES = (
     "name: x, type: data, shape: [2, 3, 4]",
@@ -30,3 +33,9 @@ def test_images_join_in_the_public_order():
     assert_close(y["stacked"], np.concatenate([x, y["a"]], 1))
     assert_close(y["side"], np.hstack([y["a"].reshape(2, -1), y["flat"]]))
     assert_close(y["sum"], y["a"].reshape(2, -1) + y["flat"] + w["_sum.wbias"])
+
+
+@pytest.mark.parametrize("kind", ["addto", "concat"])
+def test_images_that_do_not_fit_are_refused_with_both_shapes(kind):
+    with pytest.raises(oarlock.ConfigError, match="'a' is 3x4x5, but 'b' is 3x5x4"):
+        output_of(f"type: {kind}, inputs: [a, b]", a=images(1, 3, 4, 5), b=images(1, 3, 5, 4))

@@ -38,6 +38,7 @@ def values(field):
         FieldDescriptor.CPPTYPE_DOUBLE: st.floats(allow_nan=False),
         FieldDescriptor.CPPTYPE_FLOAT: st.floats(allow_nan=False, width=32),
         FieldDescriptor.CPPTYPE_INT32: st.integers(-(2**31), 2**31 - 1),
+        FieldDescriptor.CPPTYPE_INT64: st.integers(-(2**63), 2**63 - 1),
         FieldDescriptor.CPPTYPE_UINT32: st.integers(0, 2**32 - 1),
         FieldDescriptor.CPPTYPE_UINT64: st.integers(0, 2**64 - 1),
     }[field.cpp_type]
@@ -47,6 +48,7 @@ def fields_of(descriptor):
     choices = {
         field.name: st.lists(values(field), max_size=2) if is_repeated(field) else values(field)
         for field in descriptor.fields
+        if field.name not in ("args", "templates")  # these hold YAML; see test_blocks.py
     }
     return st.fixed_dictionaries({}, optional=choices)
 

@@ -66,3 +66,23 @@ def test_a_target_is_compared_as_a_flat_row():
     target = "name: t, type: data, size: 16, height: 4, width: 4"
     job = legacy(IMAGE, conv, target, "type: square_error, inputs: [y, t]")
     assert job.graph.get_node("t").spec.shape == (16,)
+
+
+@pytest.mark.parametrize(("height", "width", "flattened"), [(2, 8, True), (4, 4, False)])
+def test_after_addto_an_image_is_taken_for_a_square(height, width, flattened):
+    job = legacy(
+        f"name: x, type: data, size: 16, height: {height}, width: {width}",
+        "name: sum, type: addto, inputs: [x, x]",
+        "type: pool, inputs: [{pool_conf: {channels: 1, img_size: 4, size_x: 2, stride: 2}}]",
+    )
+    assert job.graph.nodes()[-1].spec.shape == (1, 2, 2)
+    assert any(node.config.type == "flatten" for node in job.graph.nodes()) == flattened
+
+
+def test_a_softmax_and_a_label_cover_a_whole_image():
+    conv = "name: p, type: exconv, size: 48, num_filters: 3, conv_conf: {filter_size: 2}"
+    cost = "type: multi-class-cross-entropy, inputs: [p, label]"
+    graph = legacy(
+        IMAGE, f"{conv}, active_type: softmax", "name: label, type: data, size: 1", cost
+    ).graph
+    assert (graph.get_node("p").activation, str(graph.data["label"])) == ("flat_softmax", "id < 48")

@@ -122,3 +122,22 @@ def python(*arguments, **options):
         **options,
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def after_conv(*layers, channels=6):
+    """A gradient case in which the layers read `x`, an image that has a gradient."""
+    return [
+        "name: fed, type: data, shape: [2, 5, 7]",
+        f"name: x, type: exconv, num_filters: {channels}, conv_conf: {{filter_size: 1}}",
+        *layers,
+    ]
+
+
+def output_of(layer, device="cpu", **feed):
+    """The output of one layer, with a data layer for each array."""
+    data = [f"name: {name}, type: data, shape: {list(np.shape(a)[1:])}" for name, a in feed.items()]
+    return network(*data, f"name: y, {layer}", device=device).forward(feed, "y")["y"]
+
+
+def images(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)

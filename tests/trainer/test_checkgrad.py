@@ -5,8 +5,8 @@ import pytest
 from helpers import CLASSIFIER, run
 
 from oarlock.kernels.cpu.pool import Pool as FastPool
+from oarlock.layers.class_costs import CrossEntropy
 from oarlock.layers.conv import Conv
-from oarlock.layers.cost import CrossEntropy
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.pool import Pool
 

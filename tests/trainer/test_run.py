@@ -69,7 +69,8 @@ def test_the_model_file_alone_scores_every_row_once_at_any_batch_size():
         "accuracy": (p.argmax(1) == data["label"]).mean(),
     }
     for size in (1, 10, 1000):
-        assert scores("kept", f"--set=training.batch_size={size}") == pytest.approx(expected, 1e-5)
+        found = scores("kept", f"--set=training.batch_size={size}")
+        assert {key: found[key] for key in expected} == pytest.approx(expected, 1e-5)
     assert run("summary", "kept").status == 0
 
 

@@ -6,7 +6,7 @@ import math
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.simd import first_lanes, load, splat, store, total, where
-from oarlock.kernels.cpu.native.vector_math import activate, exp, pass_back
+from oarlock.kernels.cpu.native.vector_math import activate, exp, pass_back, ramp_of, ramp_slope
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -24,6 +24,33 @@ def backward(
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
         store(dx + i, pass_back(kind, load(y + i, stop - i), load(dy + i, stop - i)), stop - i)
+
+
+def ramp(
+    task: int, tasks: int, scratch: Floats, kind: int, slope: float, x: Floats, y: Floats, size: int
+) -> None:
+    start, stop = share(size, task, tasks)
+    for i in range(start, stop, LANES):
+        store(y + i, ramp_of(kind, splat(slope), load(x + i, stop - i)), stop - i)
+
+
+def ramp_backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    kind: int,
+    slope: float,
+    known: Floats,
+    dy: Floats,
+    dx: Floats,
+    size: int,
+) -> None:
+    start, stop = share(size, task, tasks)
+    for i in range(start, stop, LANES):
+        gradient = ramp_slope(kind, splat(slope), load(known + i, stop - i)) * load(
+            dy + i, stop - i
+        )
+        store(dx + i, gradient, stop - i)
 
 
 @helper

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.native.gemm import gemm, pack
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
-from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
+from oarlock.kernels.cpu.native.simd import at_least, copy, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
 
 @helper
-def _pad(images: Floats, count: int, frame: Frame, padded: Floats) -> None:
+def pad(images: Floats, count: int, frame: Frame, padded: Floats) -> None:
     """Copies images into their frames, and leaves the borders as they are."""
     for sample in range(count):
         for row in range(frame.rows):
@@ -23,10 +23,10 @@ def _pad(images: Floats, count: int, frame: Frame, padded: Floats) -> None:
 
 
 @helper
-def _crop(
+def crop(
     padded: Floats, count: int, frame: Frame, bias: Floats, floor: float, images: Floats
 ) -> None:
-    """The reverse of _pad. Adds a run's worth of bias on the way."""
+    """The reverse of pad. Adds a run's worth of bias on the way."""
     for sample in range(count):
         for row in range(frame.rows):
             source = padded + (sample * frame.size + frame.origin + row * frame.row_size)
@@ -36,6 +36,12 @@ def _crop(
                     left = frame.run - i
                     value = load(source + (run * frame.run + i), left) + load(bias + i, left)
                     store(target + (run * frame.run_step + i), at_least(value, splat(floor)), left)
+
+
+@helper
+def repeat_bias(bias: Floats, frame: Frame, run_bias: Floats) -> None:
+    for pixel in range(frame.run // frame.group_channels):
+        copy(bias, run_bias + pixel * frame.group_channels, frame.group_channels)
 
 
 def forward(
@@ -61,7 +67,7 @@ def forward(
     while first < stop:
         count = min(batch.chunk, stop - first)
         for group in range(batch.groups):
-            _pad(
+            pad(
                 x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
             )
             out = y + (first * batch.pixels * batch.groups + group) * batch.filters
@@ -112,11 +118,8 @@ def transposed(
                 (scratch, windows, tap_vectors, bias, NO_FLOOR, True),
             )
             channels = frame.group_channels
-            for pixel in range(frame.run // channels):
-                for c in range(0, channels, LANES):
-                    value = load(bias + (group * channels + c), channels - c)
-                    store(run_bias + (pixel * channels + c), value, channels - c)
-            _crop(
+            repeat_bias(bias + group * channels, frame, run_bias)
+            crop(
                 scratch,
                 count,
                 frame,
@@ -157,7 +160,7 @@ def weight_gradient(
     while first < stop:
         count = min(batch.chunk, stop - first)
         for group in range(batch.groups):
-            _pad(
+            pad(
                 x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
             )
             source = dy + (first * batch.pixels * batch.groups + group) * batch.filters

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.native.gemm import gemm, pack, pack_gathered
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, share
-from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
-from oarlock.kernels.cpu.shapes import NO_FLOOR
+from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
+from oarlock.kernels.cpu.shapes import NO_FLOOR, PLUS, TIMES
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
 
 _ROWS_SUMMED_AT_ONCE = 8
@@ -103,6 +103,31 @@ def add(
         for j in range(start, stop, LANES):
             target = y + (row * width + j)
             store(target, load(target, stop - j) + load(x + j, stop - j), stop - j)
+
+
+def elementwise(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    sign: int,
+    a: Floats,
+    a_repeats: int,
+    b: Floats,
+    b_repeats: int,
+    floor: float,
+    c: Floats,
+    rows: int,
+    width: int,
+) -> None:
+    """Each row of a and b serves so many rows of c. Tasks split the rows, or the only one."""
+    first, last = (0, 1) if rows == 1 else share(rows, task, tasks)
+    start, stop = share(width, task, tasks) if rows == 1 else (0, width)
+    for row in range(first, last):
+        a_row, b_row = a + row // a_repeats * width, b + row // b_repeats * width
+        for j in range(start, stop, LANES):
+            p, q = load(a_row + j, stop - j), load(b_row + j, stop - j)
+            value = p + q if sign == PLUS else p * q if sign == TIMES else p - q
+            store(c + (row * width + j), at_least(value, splat(floor)), stop - j)
 
 
 def transpose(

@@ -1,4 +1,4 @@
-"""Pooling, with vectors across the channels.
+"""Pooling and resampling, with vectors across the channels.
 
 `rows` and `columns` hold a start and a stop for each output row and column: the cells it covers.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, share
 from oarlock.kernels.cpu.native.simd import (
+    add_scaled,
     as_floats,
     beats,
     fill_zeros,
@@ -107,3 +108,38 @@ def weighted_sum(
                         value = load(image + (pixel * channels + c), channels - c)
                         sums = sums + value * x_weights[pixel]
                 store(target + c, sums * weight, channels - c)
+
+
+def resample(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    images: Images,
+    rows: Offsets,
+    columns: Offsets,
+    x: Floats,
+    row_weights: Floats,
+    column_weights: Floats,
+    y: Floats,
+) -> None:
+    """Mixes rows of x into a line in scratch, and then that line's pixels into a row of y."""
+    channels, length = images.channels, images.width * images.channels
+    start, stop = share(images.samples * images.out_height, task, tasks)
+    for line in range(start, stop):
+        image, i = x + line // images.out_height * images.height * length, line % images.out_height
+        fill_zeros(scratch, length)
+        for row in range(rows[2 * i], rows[2 * i + 1]):
+            add_scaled(image + row * length, row_weights[i * images.height + row], scratch, length)
+        for j in range(images.out_width):
+            target, weights = (
+                y + (line * images.out_width + j) * channels,
+                column_weights + j * images.width,
+            )
+            for c in range(0, channels, LANES):
+                sums = splat(0)
+                for column in range(columns[2 * j], columns[2 * j + 1]):
+                    sums = (
+                        sums
+                        + load(scratch + (column * channels + c), channels - c) * weights[column]
+                    )
+                store(target + c, sums, channels - c)

@@ -2,19 +2,9 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, helper, share
-from oarlock.kernels.cpu.native.simd import fill_zeros, load, lucky, splat, store, where
+from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, share
+from oarlock.kernels.cpu.native.simd import add_scaled, fill_zeros, load, lucky, splat, store, where
 from oarlock.kernels.cpu.target import LANES
-
-
-@helper
-def _add_row(source: Floats, weight: float, target: Floats, width: int) -> None:
-    for j in range(0, width, LANES):
-        store(
-            target + j,
-            load(target + j, width - j) + load(source + j, width - j) * weight,
-            width - j,
-        )
 
 
 def combine(
@@ -34,7 +24,7 @@ def combine(
     fill_zeros(y + start * width, (stop - start) * width)
     for j in range(count):
         if start <= targets[j] < stop:
-            _add_row(x + sources[j] * width, weights[j], y + targets[j] * width, width)
+            add_scaled(x + sources[j] * width, weights[j], y + targets[j] * width, width)
 
 
 def look_up_backward(
@@ -57,7 +47,7 @@ def look_up_backward(
     for j in range(count):
         if start <= ids[j] < stop:
             used[ids[j]] = 1
-            _add_row(dy + j * width, 1.0, dtable + ids[j] * width, width)
+            add_scaled(dy + j * width, 1.0, dtable + ids[j] * width, width)
 
 
 def dropout(

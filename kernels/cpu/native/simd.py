@@ -198,6 +198,13 @@ def shift_to_exponent(builder: Any, value: Any) -> Any:
     return builder.bitcast(bits, VECTOR)
 
 
+@emitted(vector(vector))
+def exponent_of(builder: Any, value: Any) -> Any:
+    """The whole n for which 2^n <= value < 2^(n + 1), as a float."""
+    bits = builder.lshr(builder.bitcast(value, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.sitofp(builder.sub(bits, _INTEGERS([127] * LANES)), VECTOR)
+
+
 @emitted(vector(types.int64))
 def splat_bits(builder: Any, integer: Any) -> Any:
     """An int32 in every lane, for `where` and `store` to carry; it is not a number to add to."""
@@ -230,3 +237,16 @@ def as_floats(builder: Any, pointer: Any) -> Any:
 def fill_zeros(target: Floats, count: int) -> None:
     for i in range(0, count, LANES):
         store(target + i, splat(0), count - i)
+
+
+@helper
+def add_scaled(source: Floats, weight: float, target: Floats, count: int) -> None:
+    for i in range(0, count, LANES):
+        left = count - i
+        store(target + i, load(target + i, left) + load(source + i, left) * weight, left)
+
+
+@helper
+def copy(source: Floats, target: Floats, count: int) -> None:
+    for i in range(0, count, LANES):
+        store(target + i, load(source + i, count - i), count - i)

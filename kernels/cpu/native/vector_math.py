@@ -1,11 +1,18 @@
-"""exp and the activations on vectors, to a few units in the last place."""
+"""exp, log and the activations on vectors, to a few units in the last place."""
 
 from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import helper
-from oarlock.kernels.cpu.native.simd import Vector, at_least, shift_to_exponent, splat, where
-from oarlock.kernels.cpu.shapes import RELU, SIGMOID, TANH
-from oarlock.kernels.reference.activation import SIGMOID_FLOOR
+from oarlock.kernels.cpu.native.simd import (
+    Vector,
+    at_least,
+    exponent_of,
+    shift_to_exponent,
+    splat,
+    where,
+)
+from oarlock.kernels.cpu.shapes import ELU, GELU, LEAKY_RELU, RELU, RELU6, SIGMOID, TANH
+from oarlock.kernels.reference.activation import RELU6_TOP, SIGMOID_FLOOR
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH = 355 / 512  # so few bits that n times it is exact
@@ -14,6 +21,7 @@ _LN2_LOW = 0.6931471805599453 - _LN2_HIGH
 _ROUNDER = 1.5 * 2**23 + 127
 # 2^n is 0 at the lower limit, and still finite at the upper.
 _LOWEST, _HIGHEST = -88.0, 88.0
+_ROOT_TWO, _ROOT_TWO_PI = 2**0.5, 2.5066282746310002
 
 
 @helper
@@ -35,15 +43,31 @@ def exp(x: Vector) -> Vector:
 
 
 @helper
+def log(x: Vector) -> Vector:
+    """For positive, normal numbers."""
+    n = exponent_of(x * _ROOT_TWO)
+    near_one = x / shift_to_exponent(n + _ROUNDER)
+    s = (near_one - 1) / (near_one + 1)
+    q = s * s
+    series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9))))
+    return n * _LN2_HIGH + (n * _LN2_LOW + s * series)
+
+
+@helper
+def _exp_less_one(x: Vector) -> Vector:
+    """Keeps the precision near 0."""
+    scale, excess = _exp_parts(x)
+    return scale * excess + (scale - 1)
+
+
+@helper
 def sigmoid(x: Vector) -> Vector:
     return 1 / (1 + exp(0 - at_least(x, splat(SIGMOID_FLOOR))))
 
 
 @helper
 def tanh(x: Vector) -> Vector:
-    # Going through e^2x - 1 keeps the precision near 0.
-    scale, excess = _exp_parts(x + x)
-    less_one = scale * excess + (scale - 1)
+    less_one = _exp_less_one(x + x)
     return less_one / (less_one + 2)
 
 
@@ -64,3 +88,46 @@ def pass_back(kind: int, y: Vector, dy: Vector) -> Vector:
     if kind == TANH:
         return dy * (1 - y * y)
     return where(y > 0, dy, splat(0)) if kind == RELU else dy
+
+
+@helper
+def _normal(x: Vector) -> tuple[Vector, Vector]:
+    """The share of a standard normal distribution below x, to 1e-7, and its density there.
+
+    The coefficients are those of Abramowitz and Stegun, 26.2.17.
+    """
+    density = exp(-0.5 * x * x) * (1 / _ROOT_TWO_PI)
+    t = 1 / (1 + 0.2316419 * where(x > 0, x, 0 - x))
+    series = 0.319381530 + t * (
+        -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
+    )
+    tail = density * t * series
+    return where(x > 0, 1 - tail, tail), density
+
+
+@helper
+def ramp_of(kind: int, slope: Vector, x: Vector) -> Vector:
+    """The relatives of ReLU. They are apart from `activate`, which every recurrence inlines."""
+    if kind == LEAKY_RELU:
+        return where(x > 0, x, slope * x)
+    if kind == RELU6:
+        return where(x > RELU6_TOP, splat(RELU6_TOP), at_least(x, splat(0)))
+    if kind == ELU:
+        return where(x > 0, x, _exp_less_one(x))
+    return x * (_normal(x)[0] if kind == GELU else sigmoid(x))
+
+
+@helper
+def ramp_slope(kind: int, slope: Vector, known: Vector) -> Vector:
+    """`known` is the output of an activation that can run in place, and otherwise its input."""
+    if kind == LEAKY_RELU:
+        return where(known > 0, splat(1), slope)
+    if kind == RELU6:
+        return where(known > 0, where(splat(RELU6_TOP) > known, splat(1), splat(0)), splat(0))
+    if kind == ELU:
+        return where(known > 0, splat(1), known + 1)
+    if kind == GELU:
+        below, density = _normal(known)
+        return below + known * density
+    gate = sigmoid(known)
+    return gate * (1 + known * (1 - gate))

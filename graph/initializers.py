@@ -1,0 +1,45 @@
+"""The values that a parameter starts from."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from oarlock.graph.parameter_settings import ParameterSettings
+from oarlock.kernels.interface import Array
+
+
+def _deviation(settings: ParameterSettings) -> float:
+    spec, config = settings.spec, settings.config
+    rule = config.initializer or ("lecun" if config.initial_smart else "")
+    # Whichever of the first two axes is the inputs, the sum is the same.
+    both_fans = sum(spec.shape[:2]) * math.prod(spec.shape[2:])
+    variances = {"he": 2 / spec.fan_in, "lecun": 1 / spec.fan_in, "xavier": 2 / both_fans}
+    return math.sqrt(variances[rule]) if rule in variances else spec.initial_std
+
+
+def _orthogonal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """As a matrix with shape[0] rows, it has orthonormal rows or columns, whichever are fewer."""
+    rows, columns = shape[0], math.prod(shape[1:])
+    q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(r.diagonal())
+    return (q if rows >= columns else q.T).reshape(shape)
+
+
+def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
+    spec, config = settings.spec, settings.config
+    mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean
+    if config.initializer == "constant":
+        return np.full(spec.shape, mean)
+    if config.initializer == "orthogonal":
+        return _orthogonal(spec.shape, rng)
+    is_uniform, std = config.initial_strategy == 1, _deviation(settings)
+    if config.HasField("initial_std"):
+        std = config.initial_std
+    elif is_uniform:
+        std *= math.sqrt(3)  # the half range that gives this standard deviation
+    if is_uniform:
+        return rng.uniform(mean - std, mean + std, spec.shape)
+    value: Array = mean + std * rng.standard_normal(spec.shape, np.float32)
+    return value

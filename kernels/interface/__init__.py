@@ -1,0 +1,104 @@
+"""What every back end offers. Layers and optimizers are written against this package alone.
+
+Arrays are C-contiguous, and images are [N, H, W, C]. An operation overwrites its output unless
+it says otherwise. Nothing here checks sizes: the caller has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from oarlock.kernels.interface.arrays import Array, Pair, Program, Step
+from oarlock.kernels.interface.dense import (
+    ACTIVATIONS,
+    IN_PLACE_ACTIVATIONS,
+    ActivationKernels,
+    CostKernels,
+    MatrixKernels,
+    RowKernels,
+    UpdateKernels,
+)
+from oarlock.kernels.interface.images import (
+    AugmentKernels,
+    ChannelKernels,
+    ConvKernels,
+    Normalization,
+    PoolKernels,
+    Response,
+    Window,
+)
+from oarlock.kernels.interface.sequences import Cell, CrfKernels, RecurrentKernels
+
+if TYPE_CHECKING:
+    import numpy as np
+
+__all__ = [
+    "ACTIVATIONS",
+    "IN_PLACE_ACTIVATIONS",
+    "ActivationKernels",
+    "Array",
+    "AugmentKernels",
+    "Cell",
+    "ChannelKernels",
+    "ConvKernels",
+    "CostKernels",
+    "CrfKernels",
+    "Kernels",
+    "MatrixKernels",
+    "Normalization",
+    "Pair",
+    "PoolKernels",
+    "Program",
+    "RecurrentKernels",
+    "Response",
+    "RowKernels",
+    "Step",
+    "UpdateKernels",
+    "Window",
+]
+
+
+class Kernels(Protocol):
+    """A back end. An operation runs at once or, within `record`, whenever its program does."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def conv(self) -> ConvKernels: ...
+    @property
+    def pool(self) -> PoolKernels: ...
+    @property
+    def channels(self) -> ChannelKernels: ...
+    @property
+    def augment(self) -> AugmentKernels: ...
+    @property
+    def matrix(self) -> MatrixKernels: ...
+    @property
+    def activation(self) -> ActivationKernels: ...
+    @property
+    def cost(self) -> CostKernels: ...
+    @property
+    def update(self) -> UpdateKernels: ...
+    @property
+    def rows(self) -> RowKernels: ...
+    @property
+    def recurrent(self) -> RecurrentKernels: ...
+    @property
+    def crf(self) -> CrfKernels: ...
+    @property
+    def xp(self) -> Any:
+        """The array namespace, for index tables and for what `compute` runs."""
+
+    def compute(self, step: Step) -> None:
+        """Makes an operation of a function that reads and writes arrays through `xp`."""
+
+    def zeros(self, size: int, dtype: Any = None) -> Array:
+        """A flat array, of `self.dtype` by default, aligned as the kernels like it."""
+
+    def record(self) -> AbstractContextManager[list[Step]]:
+        """Collects the operations that are called, in place of running them."""
+
+    def link(self, steps: Sequence[Step]) -> Program:
+        """Joins recorded steps into one call that replays them on the same arrays."""

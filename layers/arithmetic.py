@@ -1,0 +1,199 @@
+"""PaddlePaddle v1's small arithmetic layers, each a formula on rows with its gradients."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oarlock.kernels.interface import Array
+from oarlock.layers.base import (
+    Call,
+    Gradients,
+    Input,
+    Layer,
+    LayerError,
+    as_rows,
+    require_numbers,
+)
+from oarlock.layers.join import require_same_shape
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+_ONE = Spec((1,))
+
+
+def _row_sums(x: Array) -> Array:
+    sums: Array = x.sum(1, keepdims=True)
+    return sums
+
+
+def _number(config: LayerConfig, key: str, default: float) -> float:
+    value = float(getattr(config, key)) if config.HasField(key) else default
+    if not math.isfinite(value):
+        raise LayerError(f"{key} is {value}. Give a number.", key)
+    return value
+
+
+class _Formula(Layer):
+    fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
+    is_weighted: ClassVar[bool] = False  # the first input is one number for each row
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        if self.is_weighted and inputs[0].spec.size != 1:
+            problem = f"its first input is one number for each row, but {inputs[0].name!r} is"
+            raise LayerError(f"{problem} {inputs[0].spec}. List the weight first.", "inputs", 0)
+        self.output = require_same_shape(inputs, first=int(self.is_weighted))
+        self.reads = [_ONE] * self.is_weighted + [self.output] * (len(inputs) - self.is_weighted)
+
+    @abstractmethod
+    def _value(self, xp: Any, inputs: list[Array]) -> Any: ...
+
+    @abstractmethod
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]: ...
+
+    def forward(self, call: Call) -> None:
+        xp, inputs, y = call.kernels.xp, list(map(as_rows, call.inputs)), as_rows(call.output)
+        call.kernels.compute(lambda: xp.copyto(y, self._value(xp, inputs)))
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        def differentiate() -> None:
+            inputs, dy = list(map(as_rows, call.inputs)), as_rows(gradients.output)
+            found = self._gradients(call.kernels.xp, inputs, dy)
+            for dx, gradient in zip(gradients.inputs, found, strict=True):
+                if dx is not None:
+                    as_rows(dx)[...] = gradient
+
+        call.kernels.compute(differentiate)
+
+
+@register
+class SlopeIntercept(_Formula):
+    """slope * x + intercept.
+
+    Both are fixed numbers. For learned ones, use affine_channel.
+    """
+
+    type_names = ("slope_intercept",)
+    fields = ("slope", "intercept", *_Formula.fields)
+    example = "{type: slope_intercept, slope: 2, intercept: -1}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self._slope, self._intercept = _number(config, "slope", 1), _number(config, "intercept", 0)
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return self._slope * inputs[0] + self._intercept
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        return [self._slope * dy]
+
+
+@register
+class Scaling(_Formula):
+    """w * x, with one w for each row.
+
+    The inputs are w, of size 1, and x.
+    """
+
+    type_names = ("scaling",)
+    input_counts, is_weighted = (2, 2), True
+    example = "{type: scaling, inputs: [w, x]}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return inputs[0] * inputs[1]
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        w, x = inputs
+        return _row_sums(dy * x), dy * w
+
+
+@register
+class Power(_Formula):
+    """x to the power w, with one w for each row.
+
+    The inputs are w, of size 1, and x. For w to learn, x must not be negative.
+    """
+
+    type_names = ("power",)
+    input_counts, is_weighted = (2, 2), True
+    example = "{type: power, inputs: [w, x]}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return inputs[1] ** inputs[0]
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        w, x = inputs
+        return _row_sums(dy * xp.where(x == 0, 0, x**w * xp.log(x))), dy * w * x ** (w - 1)
+
+
+@register
+class Interpolation(_Formula):
+    """w * a + (1 - w) * b, with one w for each row.
+
+    The inputs are w, of size 1, then a and b.
+    """
+
+    type_names = ("interpolation",)
+    input_counts, is_weighted = (3, 3), True
+    example = "{type: interpolation, inputs: [w, x, x]}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        w, a, b = inputs
+        return w * a + (1 - w) * b
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        w, a, b = inputs
+        return _row_sums(dy * (a - b)), dy * w, dy * (1 - w)
+
+
+@register
+class Cosine(_Formula):
+    """The cosine of the angle between two rows, times cos_scale.
+
+    It is 0, with no gradient, where either row is all zeros.
+    """
+
+    type_names = ("cos",)
+    fields = ("cos_scale", *_Formula.fields)
+    input_counts = (2, 2)
+    example = "{type: cos, inputs: [x, x]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.output, self._scale = _ONE, _number(config, "cos_scale", 1)
+
+    @staticmethod
+    def _inverse_lengths(xp: Any, inputs: list[Array]) -> list[Array]:
+        lengths = (xp.sqrt(_row_sums(x * x)) for x in inputs)
+        return [xp.where(length == 0, 0, 1 / length) for length in lengths]
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        (a, b), (over_a, over_b) = inputs, self._inverse_lengths(xp, inputs)
+        return self._scale * _row_sums(a * b) * over_a * over_b
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        over_a, over_b = self._inverse_lengths(xp, inputs)
+        a, b = inputs[0] * over_a, inputs[1] * over_b
+        cosine, dcosine = _row_sums(a * b), self._scale * dy
+        return dcosine * over_a * (b - cosine * a), dcosine * over_b * (a - cosine * b)
+
+
+@register
+class SumToOne(_Formula):
+    """Divides each row by its sum.
+
+    The sum must be positive, as it is after a sigmoid.
+    """
+
+    type_names = ("sum_to_one_norm",)
+    example = "{type: sum_to_one_norm}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return inputs[0] / _row_sums(inputs[0])
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        return [(dy - _row_sums(dy * self._value(xp, inputs))) / _row_sums(inputs[0])]

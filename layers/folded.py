@@ -1,0 +1,38 @@
+"""A convolution and the normalization after it as one convolution, for testing."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from oarlock.layers.base import Call, Gradients, Layer
+from oarlock.layers.conv import Conv
+from oarlock.layers.normalization import AffineChannel
+
+
+class FoldedConv(Layer):
+    """Its filters are worked out in each pass, so they follow every change of the parameters."""
+
+    differentiable = False
+
+    def __init__(self, conv: Conv, norm: AffineChannel) -> None:
+        self._conv, self._norm = conv, norm
+        self.reads, self.output = conv.reads, conv.output
+        self.parameters = [*conv.parameters, *norm.parameters]
+
+    @staticmethod
+    def fits(conv: Conv, norm: AffineChannel) -> bool:
+        return conv.is_plain and norm.is_fixed_in_testing and norm.output == conv.output
+
+    def forward(self, call: Call) -> None:
+        split = len(self._conv.parameters)
+        norm = self._norm.normalization(
+            dataclasses.replace(call, parameters=call.parameters[split:])
+        )
+        w = call.parameters[0]
+        bias = call.parameters[1] if split == 2 else call.kernels.zeros(len(w))
+        folded = call.scratch("filters", w.shape), call.scratch("bias", bias.shape)
+        call.kernels.channels.fold(norm, w, bias, *folded)
+        call.kernels.conv.forward(call.inputs[0], *folded, call.output, self._conv.windows[0])
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        raise NotImplementedError("training runs the two layers apart")

@@ -1,0 +1,131 @@
+"""The costs of regression and ranking."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.kernels.interface import Array
+from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows, require_numbers
+from oarlock.layers.cost import Cost, FormulaCost
+from oarlock.layers.registry import register
+from oarlock.spec import Spec
+
+_ONE = Spec((1,))
+
+
+class _Regression(Cost):
+    predicts = "numbers"
+
+    @staticmethod
+    def _target_for(prediction: Spec) -> Spec:
+        return Spec(prediction.shape)
+
+    def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
+        require_numbers([prediction, target])
+        a, b = prediction.spec, target.spec
+        are_images = a.is_image and b.is_image
+        if a.size != b.size or (are_images and a.shape != b.shape):
+            hint = "; an exconvt's img_size picks its output size" if are_images else ""
+            problem = f"{prediction.name!r} is {a}, but {target.name!r} is {b}."
+            raise LayerError(f"{problem} Make them the same{hint}.", "inputs")
+        return a, a
+
+
+@register
+class SquareError(_Regression):
+    """The cost of a regression: the sum of (prediction - target)^2 over a row.
+
+    The inputs are the prediction, the target and, if you like, a weight for each row. It is a sum
+    over the row's values, with no half.
+    """
+
+    type_names = ("square_error",)
+    example = "{type: square_error, inputs: [out, target]}"
+
+    def _unweighted(self, call: Call, cost: Array) -> None:
+        a, b = map(as_rows, call.inputs[:2])
+        call.kernels.cost.square_error(a, b, cost)
+
+    def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
+        a, b = map(as_rows, call.inputs[:2])
+        for x, other, dx in ((a, b, gradients.inputs[0]), (b, a, gradients.inputs[1])):
+            if dx is not None:
+                call.kernels.cost.square_error_backward(x, other, dcost, dx.reshape(x.shape))
+
+
+@register
+class SmoothL1(_Regression, FormulaCost):
+    """A regression cost that outliers sway less: d^2 / 2 for an error d below 1, and d - 1/2 above.
+
+    The inputs are the prediction, the target and, if you like, a weight for each row. It is a sum
+    over the row's values.
+    """
+
+    type_names = ("smooth_l1",)
+    example = "{type: smooth_l1, inputs: [out, target]}"
+
+    def _value(self, xp: Any, call: Call) -> Any:
+        d = abs(call.inputs[0] - call.inputs[1])
+        return xp.where(d < 1, d * d / 2, d - 0.5)
+
+    def _slopes(self, xp: Any, call: Call) -> Sequence[Any]:
+        slopes = (call.inputs[0] - call.inputs[1]).clip(-1, 1)
+        return slopes, -slopes
+
+
+@register
+class Rank(FormulaCost):
+    """The cost of ordering pairs, as in RankNet: ln(1 + e^o) - label * o, where o = left - right.
+
+    The inputs are the two scores, the label and, if you like, a weight for each row. The label is 1
+    if left should be the higher, 0 if right should, and 0.5 for a tie.
+    """
+
+    type_names = ("rank-cost", "rank_cost")
+    example = "{type: rank-cost, inputs: [w, w, target]}"
+    input_counts = (3, 4)
+    predicts = "order"
+
+    @staticmethod
+    def _target_for(prediction: Spec) -> Spec:
+        return _ONE
+
+    def _operands(self, inputs: Sequence[Input]) -> Sequence[Spec]:
+        require_numbers(inputs)
+        for position, (name, spec) in enumerate(inputs):
+            if spec.size != 1:
+                problem = f"each of its inputs is one number for each row, but {name!r} is {spec}."
+                raise LayerError(problem, "inputs", position)
+        return [_ONE] * 3
+
+    def _value(self, xp: Any, call: Call) -> Any:
+        left, right, label = call.inputs[:3]
+        return xp.logaddexp(0, left - right) - label * (left - right)
+
+    def _slopes(self, xp: Any, call: Call) -> Sequence[Any]:
+        left, right, label = call.inputs[:3]
+        slopes = 1 / (1 + xp.exp(right - left)) - label
+        return slopes, -slopes, right - left
+
+
+@register
+class Sum(FormulaCost):
+    """The sum of each row, as a cost.
+
+    It makes a cost of whatever other layers compute. A second input weights each row.
+    """
+
+    type_names = ("sum_cost",)
+    example = "{type: sum_cost}"
+    input_counts = (1, 2)
+    predicts = "nothing"
+
+    def _operands(self, inputs: Sequence[Input]) -> Sequence[Spec]:
+        return [Spec(inputs[0].spec.shape)]
+
+    def _value(self, xp: Any, call: Call) -> Any:
+        return call.inputs[0]
+
+    def _slopes(self, xp: Any, call: Call) -> Sequence[Any]:
+        return [xp.ones_like(call.inputs[0])]

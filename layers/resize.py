@@ -1,0 +1,99 @@
+"""Images of another height and width: y = rows @ x @ columns.T for each channel.
+
+x: [rows, H, W, C]   y: [rows, OH, OW, C]
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oarlock.errors import out_of_range
+from oarlock.kernels.interface import Array
+from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
+from oarlock.layers.geometry import IMG_SIZE, Conf
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+_LARGEST_FACTOR = 1 << 16
+
+
+class _Resize(Layer):
+    fields: ClassVar[tuple[str, ...]] = ("scale_factor", "height", "width", "active_type", "size")
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        old = config.inputs[0].bilinear_interp_conf
+        conf = Conf(old.image_conf, 0, inputs[0], "bilinear_interp_conf", "image_conf")
+        if not inputs[0].spec.is_image and not old.HasField("image_conf"):
+            problem = f"its input {inputs[0].name!r} is not an image. Put a reshape before it."
+            raise LayerError(problem, "inputs", 0)
+        channels, height, width = conf.image(IMG_SIZE)
+        if fault := out_of_range("scale_factor", config.scale_factor, 0, _LARGEST_FACTOR):
+            raise LayerError(fault, "scale_factor")
+        across = int(width * config.scale_factor) or old.out_size_x or config.width or config.height
+        down = int(height * config.scale_factor) or old.out_size_y or config.height or across
+        if not across or (config.scale_factor and min(height, width) * config.scale_factor < 1):
+            raise LayerError(
+                f"it needs a height and a width, or a scale_factor that leaves a pixel of the "
+                f"{height}x{width} output of {inputs[0].name!r}.",
+                "scale_factor",
+            )
+        self.reads, self.output = [Spec((channels, height, width))], Spec((channels, down, across))
+        self._aligned = config.align_corners
+
+    @abstractmethod
+    def _weights(self, xp: Any, before: int, after: int) -> Array:
+        """[after, before]: what each new cell takes of each old one."""
+
+    def _matrices(self, call: Call) -> list[Array]:
+        sizes = zip(self.reads[0].shape[1:], self.output.shape[1:], strict=True)
+        return [self._weights(call.kernels.xp, *pair) for pair in sizes]
+
+    def forward(self, call: Call) -> None:
+        call.kernels.pool.resample(call.inputs[0], call.output, *self._matrices(call))
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is not None:
+            call.kernels.pool.resample(gradients.output, dx, *(m.T for m in self._matrices(call)))
+
+
+@register
+class Nearest(_Resize):
+    """Resizes an image by repeating or skipping pixels.
+
+    Give a scale_factor, or a height and a width. Cell i of the output is cell
+    i * old size / new size of the input, rounded down.
+    """
+
+    type_names = ("nearest_interp",)
+    example = "{type: nearest_interp, scale_factor: 2}"
+
+    def _weights(self, xp: Any, before: int, after: int) -> Array:
+        weights: Array = 1.0 * (xp.arange(after)[:, None] * before // after == xp.arange(before))
+        return weights
+
+
+@register
+class Bilinear(_Resize):
+    """Resizes an image by blending the four nearest pixels.
+
+    Give a scale_factor, or a height and a width. Cell i of the output lies at
+    (i + 0.5) * old size / new size - 0.5 in the input or, with align_corners, at
+    i * (old size - 1) / (new size - 1).
+    """
+
+    type_names = ("bilinear_interp",)
+    fields = (*_Resize.fields, "align_corners", "inputs.bilinear_interp_conf")
+    example = "{type: bilinear_interp, scale_factor: 2}"
+
+    def _weights(self, xp: Any, before: int, after: int) -> Array:
+        cells = xp.arange(after)[:, None]
+        if self._aligned:
+            places = cells * (before - 1) / max(after - 1, 1)
+        else:
+            places = ((cells + 0.5) * before / after - 0.5).clip(0, before - 1)
+        weights: Array = xp.maximum(1 - abs(places - xp.arange(before)), 0)
+        return weights

@@ -1,0 +1,226 @@
+"""Expands the uses of blocks, and `repeat`, to plain layers.
+
+A layer within a use is named `use.layer`, and within a repeated one `use.0.layer` and so on. The
+last layer of a use takes the use's own name, so that the layers outside can read it.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from oarlock.errors import ConfigError, listed, suggest
+from oarlock.proto import yaml_format
+from oarlock.proto.model_config_pb2 import BlockConfig, LayerConfig, ModelConfig
+from oarlock.proto.names import layer_names
+from oarlock.proto.schema import find_field, unknown_key
+from oarlock.proto.source import FieldPath, Placed, Source, replace_layers
+from oarlock.proto.templates import TemplateError, filled
+
+MOST_LAYERS, DEEPEST = 10_000, 32
+_TURN = "turn"  # the argument that counts a use's repeats
+_USE_FIELDS = ("name", "type", "inputs", "args")
+
+
+class _Scope(NamedTuple):
+    """One list of layers, in one use."""
+
+    path: FieldPath
+    prefix: str = ""
+    inputs: Mapping[str, str] = {}  # the block's own names for what the use reads
+    arguments: Mapping[str, str] = {}
+    blocks: tuple[str, ...] = ()  # those that it is within
+    note: str = ""
+
+
+def expand(model: ModelConfig, source: Source) -> None:
+    special = ("repeat", "args", "templates")
+    if model.blocks or any(
+        f.name in special for layer in model.layers for f, _ in layer.ListFields()
+    ):
+        source.blocks = [block.name for block in model.blocks]
+        replace_layers(model, source, _Expansion(model, source).run())
+        model.ClearField("blocks")
+
+
+class _Expansion:
+    def __init__(self, model: ModelConfig, source: Source) -> None:
+        self._model, self._source = model, source
+        self._made: list[Placed] = []
+        self._aliases: dict[str, str] = {}  # from a name that is no layer's to what it stands for
+        self._turns = 0
+        self._indexes: dict[str, int] = {}
+        for index, block in enumerate(model.blocks):
+            if problem := _fault(block, self._indexes):
+                raise source.error(
+                    ("model", "blocks", index), f"block {block.name or index + 1!r}: {problem}"
+                )
+            self._indexes[block.name] = index
+
+    def run(self) -> list[Placed]:
+        self._add_all(self._model.layers, _Scope(("model", "layers")), "")
+        for layer, _, _ in self._made:
+            for each in layer.inputs:
+                name, colon, extra = each.input_layer_name.partition(":")
+                each.input_layer_name = self._resolved(name) + colon + extra
+        return self._made
+
+    def _resolved(self, name: str) -> str:
+        seen = set()
+        while name in self._aliases and name not in seen:  # the graph reports a cycle
+            seen.add(name)
+            name = self._aliases[name]
+        return name
+
+    def _error(self, scope: _Scope, path: FieldPath, message: str) -> ConfigError:
+        return self._source.error(path, message + scope.note)
+
+    def _add_all(self, written: Sequence[LayerConfig], scope: _Scope, before: str) -> str:
+        """Returns the name of the last layer's output."""
+        layers = [
+            self._with_arguments(each, scope, (*scope.path, i)) for i, each in enumerate(written)
+        ]
+        names = layer_names(layers)
+        known = {**scope.inputs, **{name: scope.prefix + name for name in names}}
+        taken = dict.fromkeys(scope.inputs, "an input of the block")
+        for index, (layer, name) in enumerate(zip(layers, names, strict=True)):
+            path = (*scope.path, index)
+            if name in taken:
+                raise self._error(
+                    scope, path, f"layer {name!r}: {taken[name]} has this name too. Rename one."
+                )
+            taken[name] = f"layer {index + 1} ({self._source.where(path)})"
+            layer.name = scope.prefix + name
+            if not layer.inputs and layer.type not in ("data", "parameter"):
+                layer.inputs.add()
+            for each in layer.inputs:
+                own, colon, extra = each.input_layer_name.partition(":")
+                each.input_layer_name = known.get(own, own) + colon + extra or before
+            self._add_repeats(layer, scope, path)
+            before = layer.name
+        return before
+
+    def _with_arguments(self, written: LayerConfig, scope: _Scope, path: FieldPath) -> LayerConfig:
+        layer = copy.deepcopy(written)
+        layer.ClearField("templates")
+        for template in written.templates:
+            place, field = (*path, template.name), find_field(LayerConfig.DESCRIPTOR, template.name)
+
+            def at(_: int | None, place: FieldPath = place) -> str:
+                return self._source.where(place)
+
+            try:
+                if field is None:
+                    raise TemplateError(unknown_key(LayerConfig.DESCRIPTOR, template.name))
+                node = yaml_format.compose(template.value, at)
+                node = node and yaml_format.compose(filled(node, scope.arguments), at)
+                layer.ClearField(field.name)
+                if node is not None:
+                    yaml_format.Reader(at, {}).assign(layer, field, node, (field.name,))
+            except TemplateError as error:
+                raise self._error(scope, place, str(error)) from None
+            except ConfigError as error:
+                raise ConfigError(f"{error}{scope.note}") from None
+        return layer
+
+    def _add_repeats(self, layer: LayerConfig, scope: _Scope, path: FieldPath) -> None:
+        count, start = layer.repeat, len(self._made)
+        layer.ClearField("repeat")
+        output = layer.inputs[0].input_layer_name if layer.inputs else ""
+        for turn in range(count):
+            self._turns += 1
+            if len(self._made) >= MOST_LAYERS or self._turns > DEEPEST * MOST_LAYERS // 8:
+                problem = (
+                    f"the model expands to more than {MOST_LAYERS:,} layers. Lower a `repeat`."
+                )
+                raise self._error(scope, path, problem)
+            own = copy.deepcopy(layer)
+            own.name += f".{turn}" * (count > 1)
+            if own.inputs:
+                own.inputs[0].input_layer_name = output
+            own_start, name = len(self._made), own.name
+            self._hand_over(name, self._add(own, turn, scope, path), own_start)
+            output = name
+        self._hand_over(layer.name, output, start)
+
+    def _hand_over(self, name: str, output: str, start: int) -> None:
+        """Makes `name` mean `output`: by renaming that layer, if it was made since `start`."""
+        output = self._resolved(output)
+        made = next(
+            (each for each, _, _ in reversed(self._made[start:]) if each.name == output), None
+        )
+        if made is None:
+            self._aliases[name] = output
+        elif output != name:
+            made.name, self._aliases[output] = name, name
+
+    def _add(self, layer: LayerConfig, turn: int, scope: _Scope, path: FieldPath) -> str:
+        if layer.type not in self._indexes:
+            if layer.args:
+                hint = suggest(layer.type, self._indexes)
+                raise self._error(
+                    scope,
+                    (*path, "type"),
+                    f"it has args, but {layer.type!r} is not a block. {hint}",
+                )
+            self._made.append(Placed(layer, path, scope.note))
+            return layer.name
+        index = self._indexes[layer.type]
+        block, inputs = self._model.blocks[index], [each.input_layer_name for each in layer.inputs]
+        if fault := _misuse(block, layer, scope):
+            raise self._error(scope, (*path, fault[0]), f"layer {layer.name!r}: {fault[1]}")
+        values = {each.name: each.value for each in (*block.args, *layer.args) if each.value}
+        inner = _Scope(
+            ("model", "blocks", index, "layers"),
+            f"{layer.name}.",
+            dict(zip(block.inputs or ["input"], inputs, strict=True)),
+            {_TURN: str(turn)} | values,
+            (*scope.blocks, block.name),
+            f"\n  in block {block.name!r}, used as {layer.name!r} at {self._source.where(path)}"
+            + scope.note,
+        )
+        return self._add_all(block.layers, inner, inputs[0])
+
+
+def _fault(block: BlockConfig, earlier: Mapping[str, int]) -> str | None:
+    if not block.name:
+        return "it needs a name, which its uses give as their type."
+    if block.name in earlier:
+        return f"block {earlier[block.name] + 1} has this name too. Rename one."
+    return None if block.layers else "it has no layers. List them under `layers`."
+
+
+def _misuse(block: BlockConfig, use: LayerConfig, scope: _Scope) -> tuple[str, str] | None:
+    """The field at fault, and what is wrong with it."""
+    if block.name in scope.blocks:
+        route = " -> ".join((*scope.blocks[scope.blocks.index(block.name) :], block.name))
+        return "type", f"block {block.name!r} uses itself, {route}. To run it again, use `repeat`."
+    if len(scope.blocks) == DEEPEST:
+        return "type", f"blocks are nested more than {DEEPEST} deep."
+    known = [each.name for each in block.args]
+    for field, _ in use.ListFields():
+        if field.name not in _USE_FIELDS:
+            return field.name, f"a use of a block takes no {field.name}. Pass it in `args`."
+    for each in use.args:
+        if each.name not in known:
+            return (
+                "args",
+                f"block {block.name!r} has no argument {each.name!r}. {suggest(each.name, known)}",
+            )
+    given = {each.name for each in (*block.args, *use.args) if each.value}
+    if missing := [name for name in known if name not in given]:
+        return (
+            "args",
+            f"block {block.name!r} needs {listed(missing)}, as in `args: {{{missing[0]}: ...}}`.",
+        )
+    wanted = list(block.inputs) or ["input"]
+    if len(use.inputs) != len(wanted):
+        return (
+            "inputs",
+            f"block {block.name!r} reads {len(wanted)} ({listed(wanted)}), "
+            f"but it is given {len(use.inputs)}.",
+        )
+    if any(len(each.ListFields()) > 1 for each in use.inputs):
+        return "inputs", "the inputs of a block are names, with no settings."
+    return None

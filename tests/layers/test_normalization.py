@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    DEVICES,
+    after_conv,
+    after_fc,
+    assert_close,
+    graph,
+    images,
+    network,
+    output_of,
+    randomise,
+    run,
+)
+
+import oarlock
+from oarlock.graph.lowering import lower
+from oarlock.layers.folded import FoldedConv
+
+GRADIENT_CASES = {
+    "affine_channel": [
+        after_conv("type: affine_channel"),
+        after_fc("type: affine_channel, bias: false"),
+    ],
+    "batch_norm": [
+        after_conv("type: batch_norm, active_type: relu"),
+        after_conv("type: batch_norm, use_global_stats: true"),
+        after_fc("type: batch_norm, bias: false"),
+    ],
+    "norm": [
+        after_conv(f"type: norm, norm_conf: {{size: {size}, scale: 0.4, offset: 2}}")
+        for size in (3, 4)
+    ],
+}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("shape", [[3], [3, 4, 5]])
+def test_batch_norm_in_training_and_then_in_testing(shape, device):
+    net = network(
+        f"name: x, type: data, shape: {shape}", "name: y, type: batch_norm", device=device
+    )
+    x = 3 * images(6, *shape) + 2
+    by_channel = np.moveaxis(x, 1, -1)
+    pixels = by_channel.reshape(-1, 3)
+
+    def normalized(mean, variance):
+        return np.moveaxis((by_channel - mean) / np.sqrt(variance + 1e-5), -1, 1)
+
+    assert_close(net.forward({"x": x}, train=True)["y"], normalized(pixels.mean(0), pixels.var(0)))
+    moving = 0.1 * pixels.mean(0), 0.9 + 0.1 * pixels.var(0, ddof=1)
+    assert_close(net.forward({"x": x})["y"], normalized(*moving))
+    net.forward({"x": x * np.nan}, train=True)
+    assert_close([net.parameters[name].value for name in ("_y.w1", "_y.w2")], moving)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", ["batch_norm", "affine_channel"])
+@pytest.mark.parametrize(
+    "conv", ["bias: true", "bias: false", "conv_conf: {filter_size: 2, groups: 4}"]
+)
+def test_folding_into_the_convolution_changes_nothing(conv, kind, device):
+    layers = (
+        "name: x, type: data, shape: [4, 5, 6]",
+        f"name: c, type: exconv, num_filters: 4, {conv}"
+        + ", conv_conf: {filter_size: 3}" * ("bias" in conv),
+        f"name: y, type: {kind}, active_type: relu",
+    )
+    net, feed = network(*layers, device=device), {"x": images(3, 4, 5, 6)}
+    for fetch, train, folds in (
+        (["y"], False, True),
+        (["y", "c"], False, False),
+        (["y"], True, False),
+    ):
+        assert (
+            any(isinstance(op.layer, FoldedConv) for op in lower(graph(*layers), fetch, train))
+            == folds
+        )
+    for seed in range(2):
+        randomise(net, seed)
+        if kind == "batch_norm":
+            net.parameters["_y.w2"].set_value([0.5, 1, 2, 3])
+        assert_close(net.forward(feed)["y"], net.forward(feed, ["y", "c"])["y"])
+
+
+def test_static_statistics_are_used_in_training_and_never_move():
+    rest = "parameters: [{name: '_y.*', is_static: true}]"
+    net = network("name: x, type: data, size: 2", "name: y, type: batch_norm", rest=rest)
+    assert_close(net.forward({"x": [[3, 4]]}, train=True)["y"], [[3, 4]])
+    assert_close(net.parameters["_y.w1"].value, 0)
+
+
+def test_batch_norm_over_a_single_value_is_refused_with_its_line(project):
+    Path("net.yaml").write_text(
+        project.read_text().replace(
+            "    - {name: out",
+            "    - {name: h, type: fc, size: 5}\n"
+            "    - {name: bn, type: batch_norm}\n    - {name: out",
+        )
+    )
+    message = (
+        "net.yaml:7: layer 'bn': it needs 2 or more values of each channel, "
+        "but 'h' is 5 and the batch has 1 row"
+    )
+    assert message in run("train", "net.yaml", "--set=training.batch_size=1").err
+    trainer, feed = oarlock.Trainer("net.yaml"), {"x": images(1, 2, 6, 7), "label": [0]}
+    with pytest.raises(oarlock.DataError, match=message):
+        trainer.step(feed)
+    assert trainer.network.forward(feed, "out")["out"].shape == (1, 3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_local_response_has_alexnet_s_defaults(device):
+    x = 100 * images(2, 7, 2, 3)
+    sums = np.stack([np.square(x[:, max(c - 2, 0) : c + 3]).sum(1) for c in range(7)], 1)
+    assert_close(output_of("type: norm", device, x=x), x / (1 + 1e-4 / 5 * sums) ** 0.75)

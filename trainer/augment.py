@@ -1,0 +1,132 @@
+"""Random changes to the images of a batch. They depend on the seed and the step alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.errors import DataError
+from oarlock.graph.plan import Plan
+from oarlock.kernels.interface import Array, Kernels, Program
+from oarlock.proto import AugmentConfig
+from oarlock.trainer.augment_settings import Picture
+
+_GREY = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
+_TO_YIQ = np.array([_GREY, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
+_FROM_YIQ = np.linalg.inv(_TO_YIQ)
+_STREAM = 1  # keeps these draws apart from those of the seed's other uses
+_DRAWN_TOGETHER = 4096  # samples; a NumPy call for each batch would cost more than the kernels do
+
+
+class _Changes(NamedTuple):
+    """What the kernels need, for each of many samples."""
+
+    maps: Array
+    holes: Array
+    mixes: Array
+    lifts: Array
+
+
+def _draw(config: AugmentConfig, picture: Picture, chances: Array) -> _Changes:
+    """`chances` is 11 rows of numbers from 0 to 1. Every picture gets the same ones."""
+    channels, height, width = picture.shape
+    flip, flip_vertical, down, across, turn, hole_y, hole_x, *colour = chances
+    angle = math.radians(config.rotation) * (2 * turn - 1)
+    signs = np.where(
+        [config.flip_vertical & (flip_vertical < 0.5), config.flip & (flip < 0.5)], -1, 1
+    )
+    linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * signs
+    centre = np.array([[height - 1], [width - 1]]) / 2
+    crop = np.floor(np.array([down, across]) * (2 * config.crop_padding + 1)) - config.crop_padding
+    shift = centre - (linear * centre).sum(1) + crop
+    maps = np.concatenate([linear, shift[:, None]], 1).transpose(2, 0, 1)
+
+    side = 0 if picture.is_target else config.cutout
+    top, left = (
+        np.floor(at * size) - side // 2 for at, size in ((hole_y, height), (hole_x, width))
+    )
+    holes = np.stack([top, top + side, left, left + side], 1).clip(
+        0, [height, height, width, width]
+    )
+    mixes, lifts = _colours(config, channels, 2 * np.array(colour) - 1)
+    return _Changes(
+        maps.astype(np.float32, "C"),
+        holes.astype(np.int32),
+        mixes.astype(np.float32),
+        lifts.astype(np.float32),
+    )
+
+
+def _colours(config: AugmentConfig, channels: int, swings: Array) -> tuple[Array, Array]:
+    amounts = np.array([[config.brightness], [config.contrast], [config.saturation]])
+    brightness, contrast, saturation = np.maximum(1 + amounts * swings[:3], 0)
+    mixes = (brightness * contrast)[:, None, None]
+    if channels == 3:  # hue and saturation are the angle and the length of a colour's I and Q
+        angle, chroma = 2 * math.pi * config.hue * swings[3], np.zeros((len(mixes), 3, 3))
+        chroma[:, 0, 0] = 1
+        chroma[:, 1, 1] = chroma[:, 2, 2] = saturation * np.cos(angle)
+        chroma[:, 2, 1] = saturation * np.sin(angle)
+        chroma[:, 1, 2] = -chroma[:, 2, 1]
+        mixes = mixes * np.einsum("ij,njk,kl->nil", _FROM_YIQ, chroma, _TO_YIQ)
+    return mixes, brightness * (1 - contrast)
+
+
+class Augmenter:
+    def __init__(
+        self, config: AugmentConfig, pictures: Mapping[str, Picture], kernels: Kernels, seed: int
+    ) -> None:
+        self._config, self._pictures, self._kernels, self._seed = config, pictures, kernels, seed
+        self._drawn_for: tuple[int, int] | None = None
+        self._drawn: dict[str, _Changes] = {}
+        self._plan: Plan | None = None
+        self._current: dict[str, _Changes] = {}  # the arrays that the program reads
+        self._program: Program
+
+    def apply(self, plan: Plan, step: int) -> None:
+        """Changes the plan's copy of the batch."""
+        samples = self._samples(plan)
+        steps = max(1, _DRAWN_TOGETHER // max(samples, 1))
+        if self._drawn_for != (samples, step // steps):
+            self._drawn_for = samples, step // steps
+            chances = np.random.default_rng([self._seed, step // steps, _STREAM]).random(
+                (11, steps * samples)
+            )
+            self._drawn = {
+                name: _draw(self._config, each, chances) for name, each in self._pictures.items()
+            }
+        if plan is not self._plan:
+            self._record(plan, samples)
+        start = step % steps * samples
+        for name, current in self._current.items():
+            for array, drawn in zip(current, self._drawn[name], strict=True):
+                array[...] = drawn[start : start + samples]
+        self._program()
+
+    def _samples(self, plan: Plan) -> int:
+        counts = {len(plan.inputs[name]) for name in self._pictures}
+        if len(counts) > 1:
+            raise DataError(
+                "the images to augment differ in their number of rows, so they cannot move "
+                "together. Name the ones to change in data.augment.layers."
+            )
+        return counts.pop()
+
+    def _record(self, plan: Plan, samples: int) -> None:
+        config, augment = self._config, self._kernels.augment
+        recolours = config.brightness or config.contrast or config.saturation or config.hue
+        with self._kernels.record() as steps:
+            for name, picture in self._pictures.items() if samples else ():
+                own = self._current[name] = _Changes(
+                    *(a[:samples].copy() for a in self._drawn[name])
+                )
+                x = plan.inputs[name].reshape(samples, *picture.shape)
+                if recolours and not picture.is_target:
+                    bands = x.reshape(samples, own.mixes.shape[1], -1)
+                    augment.recolour(bands, own.mixes, own.lifts, picture.has_pixels)
+                augment.warp(x, own.maps, own.holes)
+        self._plan, self._program = plan, self._kernels.link(steps)
+        if not samples:
+            self._current.clear()

@@ -1,0 +1,231 @@
+"""The metrics that go with each kind of cost. None depends on the size of the batches."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.data.dataset import Batch, rows_of
+from oarlock.kernels.interface import Array
+from oarlock.layers.arrangement import lengths_of, spans
+from oarlock.layers.base import Call
+from oarlock.layers.cost import Cost
+from oarlock.trainer.class_scores import ClassCounts, mean_auc
+from oarlock.trainer.sequence_scores import chunks, edit_distance
+
+_LARGEST_EXPONENT = 700
+_MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out
+
+
+class Case(NamedTuple):
+    """What a judge knows of its cost."""
+
+    layer: Cost
+    label: str
+    is_sequence: bool
+    chunk_tags: Sequence[str]  # by id, if the labels are such
+    top_k: Sequence[int]
+    in_full: bool  # training takes only the metrics that cost next to nothing
+
+
+class Judge(ABC):
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._above, self._below = Counter[str](), Counter[str]()
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The metrics that it gives, wherever the data defines them."""
+
+    @abstractmethod
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        """`cost` is the layer that ran, of the kind that this judge is for."""
+
+    def _count(self, metric: str, above: Any, below: Any) -> None:
+        self._above[metric] += above
+        self._below[metric] += below
+
+    def _values(self) -> dict[str, float]:
+        return {
+            name: float(above / max(self._below[name], 1)) for name, above in self._above.items()
+        }
+
+    def result(self) -> dict[str, float]:
+        values = self._values()
+        return {
+            name: values[name] for name in self.names() if math.isfinite(values.get(name, math.nan))
+        }
+
+
+class Numbers(Judge):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self._origin: Array | None = None  # a target; distances from it do not cancel when squared
+        self._sums: Any = 0
+        self._rows, self._squares = 0, 0.0
+
+    def names(self) -> list[str]:
+        return ["rmse", "mae", "r2"] if self._case.in_full else ["rmse"]
+
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        predicted, wanted = call.inputs[:2]
+        errors = (predicted - wanted).ravel()
+        self._count(
+            "mse", float(np.einsum("i,i", errors, errors)), errors.size
+        )  # not BLAS's threads
+        if self._case.in_full and len(wanted):
+            self._count("mae", abs(errors).sum(dtype=float), errors.size)
+            self._origin = wanted[0].astype(float) if self._origin is None else self._origin
+            distances = wanted - self._origin
+            self._rows, self._sums = self._rows + len(wanted), self._sums + distances.sum(0)
+            self._squares += np.square(distances).sum()
+
+    def _values(self) -> dict[str, float]:
+        values = super()._values()
+        spread = self._squares - np.square(self._sums).sum() / max(self._rows, 1)
+        r2 = 1 - self._above["mse"] / float(spread) if spread > 0 else math.nan
+        return values | {"rmse": math.sqrt(values.get("mse", 0)), "r2": r2}
+
+
+class _Choices(Judge):
+    """The base of the judges that count right and wrong choices for each class."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self._counts = ClassCounts()
+        self._kept: list[tuple[Array, Array]] = []
+        self._scores_seen = 0
+        self._is_mask = (
+            case.layer.reads[0].is_image and case.layer.reads[0].shape[0] < case.layer.reads[0].size
+        )
+        self._ranks = case.in_full and not self._is_mask and not case.is_sequence
+
+    def names(self) -> list[str]:
+        by_class = ["iou"] * self._is_mask + ["precision", "recall", "f1"] + ["auc"] * self._ranks
+        return ["accuracy", *by_class * self._case.in_full]
+
+    def _keep(self, scores: Array, truth: Array) -> None:
+        self._scores_seen += scores.size
+        self._kept.append((scores.copy(), truth))
+        if self._scores_seen > _MOST_KEPT_SCORES:
+            self._kept.clear()
+
+    def _values(self) -> dict[str, float]:
+        values = super()._values() | self._counts.scores()
+        if self._kept:
+            values["auc"] = mean_auc(*map(np.concatenate, zip(*self._kept, strict=True)))
+        return values
+
+
+class Classes(_Choices):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self._saw_sequences = case.is_sequence  # a model may leave that to the data
+        self._classes = case.layer.reads[1].size
+        tops = case.top_k or [5] * (self._classes > 5)
+        self._tops = tops if case.in_full and case.layer.reads_probabilities else []
+
+    def names(self) -> list[str]:
+        case, (accuracy, *by_class) = self._case, super().names()
+        of_sequences = (
+            ["chunk_f1"] if case.chunk_tags else ["perplexity"] * case.layer.is_likelihood
+        )
+        return [
+            accuracy,
+            *of_sequences * self._saw_sequences,
+            *(f"top_{k}_accuracy" for k in self._tops),
+            *by_class,
+        ]
+
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        case, predicted, wanted = (
+            self._case,
+            cost.best_ids(call),
+            call.inputs[1].ravel(),
+        )
+        self._count("accuracy", np.count_nonzero(predicted == wanted), len(wanted))
+        lengths = next((rows.lengths for rows in call.rows[:2] if rows.lengths is not None), None)
+        self._saw_sequences |= lengths is not None
+        if lengths is not None and case.chunk_tags:
+            truth = rows_of(batch.tags[case.label])
+            for span in spans(lengths):
+                found, real = (
+                    chunks(case.chunk_tags[i] for i in predicted[span]),
+                    chunks(truth[span]),
+                )
+                self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
+        elif lengths is not None:
+            self._count("surprise", call.output.sum(dtype=float), len(wanted))
+        if case.in_full:
+            self._counts.add_ids(predicted, wanted, self._classes)
+            self._add_ranks(cost, call, wanted)
+
+    def _add_ranks(self, cost: Any, call: Call, wanted: Array) -> None:
+        if self._tops:
+            scores = call.inputs[0].reshape(len(wanted), self._classes)
+            own, earlier = (
+                np.take_along_axis(scores, wanted[:, None], 1),
+                np.arange(self._classes) < wanted[:, None],
+            )
+            places = np.where(earlier, scores >= own, scores > own).sum(
+                1
+            )  # the first of a tie wins
+            for k in self._tops:
+                self._count(f"top_{k}_accuracy", np.count_nonzero(places < k), len(wanted))
+        if self._ranks and (scores := cost.class_scores(call)) is not None:
+            truth = wanted[:, None] == np.arange(self._classes)
+            is_binary = self._classes == 2
+            self._keep(
+                *((scores[:, 1:] - scores[:, :1], truth[:, 1:]) if is_binary else (scores, truth))
+            )
+
+    def _values(self) -> dict[str, float]:
+        values = super()._values()
+        return values | {"perplexity": math.exp(min(values.get("surprise", 0), _LARGEST_EXPONENT))}
+
+
+class Flags(_Choices):
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        scores, predicted, truth = cost.flags(call)
+        self._count("accuracy", np.count_nonzero(predicted == truth), truth.size)
+        if self._case.in_full:
+            self._counts.add_flags(predicted, truth)
+        if self._ranks:
+            self._keep(scores, truth)
+
+
+class Order(Judge):
+    def names(self) -> list[str]:
+        return ["accuracy"]
+
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        left, right, label = call.inputs[:3]
+        is_right = (left - right) * (label - 0.5) > 0
+        self._count("accuracy", np.count_nonzero(is_right), np.count_nonzero(label != 0.5))
+
+
+class Labels(Judge):
+    def names(self) -> list[str]:
+        return ["edit_distance", "label_error_rate"]
+
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        predicted, wanted = cost.best_ids(call), call.inputs[1]
+        for steps, labels in zip(spans(call.lengths), spans(lengths_of(call.rows[1])), strict=True):
+            own = predicted[steps]
+            edits = edit_distance(own[own >= 0].tolist(), wanted[labels].tolist())
+            self._count("edit_distance", edits, 1)
+            self._count("label_error_rate", edits, len(wanted[labels]))
+
+
+JUDGES: dict[str, type[Judge]] = {
+    "numbers": Numbers,
+    "classes": Classes,
+    "flags": Flags,
+    "order": Order,
+    "labels": Labels,
+}

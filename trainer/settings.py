@@ -1,0 +1,103 @@
+"""Checks the sections of a config other than the model, and writes their defaults out."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+from oarlock.errors import out_of_range, suggest
+from oarlock.proto import OptimizerConfig, TrainerConfig
+from oarlock.proto.config import Config
+from oarlock.trainer.methods import METHODS
+from oarlock.trainer.schedules import SCHEDULES
+
+_CHOICES = {"learning_method": tuple(METHODS), "learning_rate_schedule": tuple(SCHEDULES)}
+_SHARE, _AMOUNT, _COUNT = (0, 1), (0, math.inf), (1, math.inf)
+_TINY = (1e-30, math.inf)  # an epsilon of 0 would divide a zero gradient by zero
+_RANGES = {
+    "data.validation": _SHARE,
+    "data.augment.rotation": (0, 360),
+    "data.augment.brightness": (0, 10),
+    "data.augment.contrast": (0, 10),
+    "data.augment.saturation": (0, 10),
+    "data.augment.hue": _SHARE,
+    "optimizer.learning_rate": _AMOUNT,
+    "optimizer.momentum": _SHARE,
+    "optimizer.adam_beta1": _SHARE,
+    "optimizer.adam_beta2": _SHARE,
+    "optimizer.adam_epsilon": _TINY,
+    "optimizer.ada_rou": _SHARE,
+    "optimizer.ada_epsilon": _TINY,
+    "optimizer.decay_rate": _AMOUNT,
+    "optimizer.decay_rate_l1": _AMOUNT,
+    "optimizer.gradient_clipping_norm": _AMOUNT,
+    "optimizer.gradient_clipping_threshold": _AMOUNT,
+    "optimizer.warmup_passes": (0, 1e9),
+    "optimizer.schedule_factor": _SHARE,
+    "optimizer.schedule_passes": (1e-9, math.inf),
+    "optimizer.schedule_steps": _COUNT,
+    "optimizer.schedule_power": _AMOUNT,
+    "optimizer.min_learning_rate": _AMOUNT,
+    "optimizer.average_decay": _SHARE,
+    "optimizer.accumulate_batches": _COUNT,
+    "training.batch_size": _COUNT,
+    "training.num_passes": _COUNT,
+    "training.top_k": _COUNT,
+}
+
+
+def check_settings(config: Config) -> None:
+    message, source = config
+    for key, choices in _CHOICES.items():
+        if (choice := getattr(message.optimizer, key)) not in choices:
+            problem = f"unknown {key} {choice!r}. {suggest(choice, choices)}"
+            raise source.error(("optimizer", key), problem)
+    for name, limits in _RANGES.items():
+        *sections, key = name.split(".")
+        section = functools.reduce(getattr, sections, message)
+        for value in (value for field, value in section.ListFields() if field.name == key):
+            for each in [value] if isinstance(value, int | float) else value:
+                if fault := out_of_range(name, each, *limits):
+                    raise source.error((*sections, key), fault)
+    if message.training.prev_batch_state and message.training.batch_by_length:
+        problem = "prev_batch_state needs the samples in order. Turn batch_by_length off."
+        raise source.error(("training", "batch_by_length"), problem)
+    if conflict := _conflict(message.optimizer):
+        raise source.error(("optimizer", conflict[0]), conflict[1])
+
+
+def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
+    """The field at fault, and what is wrong with it."""
+    # With no method named, `momentum: 0.9` would quietly train with Adam.
+    if optimizer.momentum and not optimizer.HasField("learning_method"):
+        fix = "Add `learning_method: momentum`."
+        return "momentum", f"momentum is set, but the default method is adam. {fix}"
+    for stem in ("warmup", "schedule"):
+        if getattr(optimizer, f"{stem}_steps") and getattr(optimizer, f"{stem}_passes"):
+            return f"{stem}_steps", f"{stem}_steps and {stem}_passes are both set. Remove one."
+    marks, schedule = (
+        optimizer.schedule_passes or optimizer.schedule_steps,
+        optimizer.learning_rate_schedule,
+    )
+    if schedule == "step" and not marks:
+        fix = "Add `schedule_passes: 10` for every 10 passes, or a list of the passes."
+        return "learning_rate_schedule", f"the step schedule needs to know when to step. {fix}"
+    if schedule == "exponential" and len(marks) > 1:
+        return "learning_rate_schedule", "the exponential schedule has one period. Give one number."
+    return None
+
+
+def write_out_defaults(config: TrainerConfig) -> None:
+    """So that a stored config keeps its meaning whatever later defaults are."""
+    optimizer = config.optimizer
+    for section in (optimizer, config.training):
+        for field in section.DESCRIPTOR.fields:
+            if field.has_default_value and not field.name.startswith(("adam_", "decay_")):
+                setattr(section, field.name, getattr(section, field.name))
+    own = {
+        **METHODS[optimizer.learning_method].defaults,
+        **SCHEDULES[optimizer.learning_rate_schedule],
+    }
+    for key, default in own.items():
+        if default is not None and not optimizer.HasField(key):
+            setattr(optimizer, key, default)

@@ -23,6 +23,16 @@ from oarlock.spec import Spec
 
 _CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log", "leaky_relu", "elu", "gelu", "silu")
 
+_KEEPING_SIGNS = (
+    "pool",
+    "flatten",
+    "reshape",
+    "nearest_interp",
+    "bilinear_interp",
+    "average",
+    "max",
+)
+
 
 class Graph:
     def __init__(self, model: ModelConfig, source: Source | None = None) -> None:
@@ -105,7 +115,10 @@ class Graph:
                 "`size: 2` and `active_type: softmax`."
             )
             raise self.error(scores, problem, "size")
-        if scores.layer.parameters and scores.activation in _CAN_BE_NEGATIVE:
+        origin = scores
+        while not origin.activation and origin.config.type in _KEEPING_SIGNS:
+            origin = self._nodes[origin.sources[0]]
+        if origin.layer.parameters and origin.activation in _CAN_BE_NEGATIVE:
             problem = (
                 f"{node.name!r} reads its output as probabilities, but it can be "
                 f"negative. Set `active_type: {activation}`."

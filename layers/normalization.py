@@ -180,7 +180,8 @@ class LocalResponse(Layer):
     """Local response normalization, as in AlexNet: damps a channel whose neighbours are large.
 
     y = x * (offset + scale * the sum of x^2 over `size` channels) ^ -pow. The window of channel c
-    starts at c - (size - 1) / 2, rounded up, and is cut at the ends.
+    starts at c - (size - 1) / 2, rounded up, and is cut at the ends. For an even size, that is one
+    channel later than in PyTorch.
     """
 
     type_names = ("norm",)

@@ -64,6 +64,8 @@ def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
     _import_families()
     if name in _TYPES:
         return _TYPES[name]
+    if name in ("mixed", "concat2"):
+        raise LayerError(f"this version does not support PaddlePaddle's {name}.", "type")
     hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *registered_types()])
     problem = f"unknown type {name!r}" if name else "it has no type"
     raise LayerError(f"{problem}. {hint}", "type")

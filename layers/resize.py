@@ -42,11 +42,15 @@ class _Resize(Layer):
                 "scale_factor",
             )
         self.reads, self.output = [Spec((channels, height, width))], Spec((channels, down, across))
-        self._aligned = config.align_corners
+        self._aligned, self._factor = config.align_corners, config.scale_factor
 
     @abstractmethod
     def _weights(self, xp: Any, before: int, after: int) -> Array:
         """[after, before]: what each new cell takes of each old one."""
+
+    def _places(self, cells: Array, before: int, after: int) -> Array:
+        """Where points of the output lie in the input."""
+        return cells / self._factor if self._factor else cells * before / after
 
     def _matrices(self, call: Call) -> list[Array]:
         sizes = zip(self.reads[0].shape[1:], self.output.shape[1:], strict=True)
@@ -64,15 +68,16 @@ class _Resize(Layer):
 class Nearest(_Resize):
     """Resizes an image by repeating or skipping pixels.
 
-    Give a scale_factor, or a height and a width. Cell i of the output is cell
-    i * old size / new size of the input, rounded down.
+    Give a scale_factor, or a height and a width. Cell i of the output is cell i / factor of the
+    input, rounded down.
     """
 
     type_names = ("nearest_interp",)
     example = "{type: nearest_interp, scale_factor: 2}"
 
     def _weights(self, xp: Any, before: int, after: int) -> Array:
-        weights: Array = 1.0 * (xp.arange(after)[:, None] * before // after == xp.arange(before))
+        cells = xp.floor(self._places(xp.arange(after)[:, None], before, after))
+        weights: Array = 1.0 * (cells == xp.arange(before))
         return weights
 
 
@@ -81,7 +86,7 @@ class Bilinear(_Resize):
     """Resizes an image by blending the four nearest pixels.
 
     Give a scale_factor, or a height and a width. Cell i of the output lies at
-    (i + 0.5) * old size / new size - 0.5 in the input or, with align_corners, at
+    (i + 0.5) / factor - 0.5 in the input or, with align_corners, at
     i * (old size - 1) / (new size - 1).
     """
 
@@ -94,6 +99,6 @@ class Bilinear(_Resize):
         if self._aligned:
             places = cells * (before - 1) / max(after - 1, 1)
         else:
-            places = ((cells + 0.5) * before / after - 0.5).clip(0, before - 1)
+            places = (self._places(cells + 0.5, before, after) - 0.5).clip(0, before - 1)
         weights: Array = xp.maximum(1 - abs(places - xp.arange(before)), 0)
         return weights

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.errors import DataError
+from oarlock.graph.lowering import Key
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels, Program
 from oarlock.proto import AugmentConfig
@@ -87,7 +88,8 @@ class Augmenter:
 
     def apply(self, plan: Plan, step: int) -> None:
         """Changes the plan's copy of the batch."""
-        samples = self._samples(plan)
+        rows, lengths = self._rows(plan)
+        samples = rows if lengths is None else len(lengths)  # the frames of a sequence move alike
         steps = max(1, _DRAWN_TOGETHER // max(samples, 1))
         if self._drawn_for != (samples, step // steps):
             self._drawn_for = samples, step // steps
@@ -98,21 +100,22 @@ class Augmenter:
                 name: _draw(self._config, each, chances) for name, each in self._pictures.items()
             }
         if plan is not self._plan:
-            self._record(plan, samples)
+            self._record(plan, rows)
         start = step % steps * samples
         for name, current in self._current.items():
             for array, drawn in zip(current, self._drawn[name], strict=True):
-                array[...] = drawn[start : start + samples]
+                own = drawn[start : start + samples]
+                array[...] = own if lengths is None else own.repeat(lengths, 0)
         self._program()
 
-    def _samples(self, plan: Plan) -> int:
+    def _rows(self, plan: Plan) -> tuple[int, Array | None]:
         counts = {len(plan.inputs[name]) for name in self._pictures}
         if len(counts) > 1:
             raise DataError(
                 "the images to augment differ in their number of rows, so they cannot move "
                 "together. Name the ones to change in data.augment.layers."
             )
-        return counts.pop()
+        return counts.pop(), plan.rows[Key(next(iter(self._pictures)))].lengths
 
     def _record(self, plan: Plan, samples: int) -> None:
         config, augment = self._config, self._kernels.augment
@@ -120,7 +123,7 @@ class Augmenter:
         with self._kernels.record() as steps:
             for name, picture in self._pictures.items() if samples else ():
                 own = self._current[name] = _Changes(
-                    *(a[:samples].copy() for a in self._drawn[name])
+                    *(a[:1].repeat(samples, 0) for a in self._drawn[name])
                 )
                 x = plan.inputs[name].reshape(samples, *picture.shape)
                 if recolours and not picture.is_target:

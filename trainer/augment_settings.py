@@ -53,8 +53,10 @@ def pictures(config: AugmentConfig, graph: Graph) -> dict[str, Picture]:
 def _picture(name: str, spec: Spec, graph: Graph) -> Picture | None:
     users = [node for node in graph.nodes() if name in node.inputs]
     is_target = all(node.is_cost for node in users)
+    reads = (node.layer.reads[node.inputs.index(name)] for node in users)
+    shape = next((each.shape for each in (spec, *reads) if each.is_image), ())
     if spec.grid:
         return Picture((1, spec.grid[0], spec.grid[1]), True, False)
-    if spec.is_image and spec.size > spec.shape[0]:
-        return Picture((spec.shape[0], spec.shape[1], spec.shape[2]), is_target, bool(spec.pixels))
+    if shape and spec.size > shape[0]:
+        return Picture((shape[0], shape[1], shape[2]), is_target, bool(spec.pixels))
     return None

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import DEVICES, assert_close, network
+from helpers import DEVICES, assert_close, model, network
 
 import oarlock
 
@@ -156,3 +156,9 @@ def test_a_mask_is_declared_or_inferred(mask):
 def test_mistakes(label, cost, message):
     with pytest.raises(oarlock.ConfigError, match=message):
         network(*SEGMENTER, f"name: m, type: data, {label}", f"type: {cost}, inputs: [p, m]")
+
+
+def test_a_missing_softmax_is_found_behind_layers_without_weights():
+    layers = X, IMAGE, "name: p, type: bilinear_interp, scale_factor: 2", "name: m, type: data"
+    with pytest.raises(oarlock.ConfigError, match=r"layer 'p':.*Set `active_type: softmax`"):
+        oarlock.Trainer(model(*layers, "type: cross_entropy, inputs: [p, m]"))

@@ -33,3 +33,9 @@ def test_bilinear(aligned, wanted, device):
 def test_it_needs_a_size(settings):
     with pytest.raises(oarlock.ConfigError, match="a pixel of the 4x5 output of 'x'"):
         output_of(f"type: nearest_interp{settings}", x=images(2, 3, 4, 5))
+
+
+def test_a_factor_that_leaves_a_rest_is_still_the_step():
+    x = np.arange(49).reshape(1, 1, 7, 7)
+    assert_close(output_of("type: bilinear_interp, scale_factor: 0.5", x=x)[0, 0, 0], [4, 6, 8])
+    assert_close(output_of("type: nearest_interp, scale_factor: 0.5", x=x)[0, 0, 0], [0, 2, 4])

@@ -5,16 +5,14 @@ from __future__ import annotations
 import io
 import logging
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from oarlock import Error, RunError, __version__
+from oarlock.console import options as shared
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-_PATH = click.Path(path_type=Path, readable=False)  # our own messages say more than click's
 _MISTAKE, _FAILURE, _INTERRUPTED = 2, 1, 130
 
 
@@ -49,48 +47,6 @@ class _Commands(click.Group):
         ctx.exit(status)
 
 
-def _lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
-    low, high = value.split(":", 1) if ":" in value else (value, value)
-    if not (low.isdecimal() and high.isdecimal() and 1 <= int(low) <= int(high)):
-        raise click.BadParameter("give a length, such as 100, or a range, such as 5:50.")
-    return int(low), int(high)
-
-
-def _step(_: click.Context, __: click.Parameter, value: float) -> float:
-    if not 1e-9 <= value <= 1:  # below that, round-off would hide any wrong gradient
-        raise click.BadParameter("give a step from 1e-9 to 1.")
-    return value
-
-
-_set = click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a field of the config, as in optimizer.learning_rate=0.01. Can be repeated.",
-)
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-_checkgrad_eps = click.option(
-    "--checkgrad-eps",
-    type=float,
-    callback=_step,
-    default=1e-6,
-    metavar="E",
-    help="The step of the finite differences (default: 1e-6).",
-)
-_seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Sets training.seed.")
-
-
-def _computes(command: Function) -> Function:
-    threads = click.option(
-        "--threads", type=click.IntRange(1), metavar="N", help="Default: one for each core."
-    )
-    device = click.option(
-        "--device", default="cpu", metavar="NAME", help="cpu, or reference for plain NumPy."
-    )
-    return threads(device(command))
-
-
 def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:
     return [*overrides, *(f"training.{k}={v}" for k, v in training.items() if v is not None)]
 
@@ -107,21 +63,81 @@ def main() -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
     CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
-    autoencoder, lstm or char_lm. MODEL is a run folder or a model file.
+    autoencoder, lstm, char_lm or penguins. MODEL is a run folder or a model file.
 
-    To start, try: oarlock train lenet
+    To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     """
 
 
 @main.command()
+@click.argument("data", type=shared.PATH)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="COLUMN",
+    help="What to predict: a name, or a number from 1. Can be repeated. Default: the last.",
+)
+@click.option(
+    "-o", "--output", type=shared.PATH, metavar="CONFIG", help="Default: standard output."
+)
+@click.option(
+    "--task",
+    type=click.Choice(
+        ["classification", "regression", "multilabel", "forecast", "tagging", "segmentation"]
+    ),
+    help="Default: what the target looks like.",
+)
+@click.option(
+    "--test", type=shared.PATH, metavar="FILE", help="Data to score the trained model on."
+)
+@shared.label_map
+@shared.pairs(
+    "--type",
+    "types",
+    metavar="COLUMN=TYPE",
+    help="Read a column as number, category, date, text, tokens, labels, series or image.",
+)
+@click.option(
+    "--drop", multiple=True, metavar="COLUMN", help="Leave a column out. Can be repeated."
+)
+@click.option(
+    "--missing", multiple=True, metavar="TEXT", help="Another text that stands for no value."
+)
+@click.option("--time", metavar="COLUMN", help="Validate on the rows that are latest by this.")
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Keep rows that share this together: in a split, or as one series.",
+)
+@click.option(
+    "--window", type=click.IntRange(1), metavar="N", help="Earlier rows that a forecast sees."
+)
+@click.option(
+    "--horizon", type=click.IntRange(1), metavar="N", help="Rows ahead to forecast (default: 1)."
+)
+@click.option("--balance", is_flag=True, help="Weight each class by how rare it is.")
+@shared.reads_a_file
+def init(output: Path | None, **options: Any) -> None:
+    """Look at DATA, a file or a folder, and write a config that suits it."""
+    from oarlock.console.init import init as write_config
+    from oarlock.scaffold.wishes import Wishes
+
+    write_config(Wishes(**options), output)
+
+
+@main.command()
 @click.argument("config")
-@click.option("--save-dir", type=_PATH, metavar="RUN", help="Default: a new folder in runs/.")
-@_set
+@click.option("--save-dir", type=shared.PATH, metavar="RUN", help="Default: a new folder in runs/.")
+@shared.overrides
 @click.option("--num-passes", type=click.IntRange(1), metavar="N", help="Sets training.num_passes.")
-@_seed
+@shared.seed
 @click.option("--resume", is_flag=True, help="Go on from the run folder's last checkpoint.")
 @click.option(
-    "--init-model-path", type=_PATH, metavar="MODEL", help="Start a new run from these weights."
+    "--init-model-path",
+    type=shared.PATH,
+    metavar="MODEL",
+    help="Start a new run from these weights.",
 )
 @click.option(
     "--prev-batch-state",
@@ -130,8 +146,8 @@ def main() -> None:
     help="Carry recurrent state from each batch to the next.",
 )
 @click.option("--checkgrad", is_flag=True, help="Check the gradients first, and stop if they fail.")
-@_checkgrad_eps
-@_computes
+@shared.checkgrad_eps
+@shared.computes
 def train(
     overrides: tuple[str, ...],
     num_passes: int | None,
@@ -152,10 +168,12 @@ def train(
 
 @main.command()
 @click.argument("model")
-@click.argument("data", required=False, type=_PATH)
-@_set
-@_json
-@_computes
+@click.argument("data", required=False, type=shared.PATH)
+@shared.label_map
+@shared.overrides
+@shared.as_json
+@shared.computes
+@shared.reads_a_file
 def test(**options: Any) -> None:
     """Score MODEL on every row of DATA (default: its data.test)."""
     from oarlock.console import commands
@@ -164,11 +182,36 @@ def test(**options: Any) -> None:
 
 
 @main.command()
+@click.argument("model")
+@click.argument("data", type=shared.PATH, default="-")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Default: standard output. For images, a folder.",
+)
+@click.option("--top-k", type=click.IntRange(1), metavar="K", help="Give the K likeliest classes.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output. Can be repeated."
+)
+@click.option("--layer", metavar="NAME", help="Give this layer's values, not the prediction.")
+@shared.overrides
+@shared.computes
+@shared.reads_a_file
+def predict(**options: Any) -> None:
+    """Predict every row of DATA (default: standard input) with MODEL."""
+    from oarlock.console import commands
+
+    commands.predict(**options)
+
+
+@main.command()
 @click.argument("config")
-@_set
-@_seed
-@_checkgrad_eps
-@_computes
+@shared.overrides
+@shared.seed
+@shared.checkgrad_eps
+@shared.computes
 def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> None:
     """Check every gradient against finite differences."""
     from oarlock.console import commands
@@ -178,16 +221,16 @@ def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> N
 
 @main.command()
 @click.argument("config")
-@_set
+@shared.overrides
 @click.option(
     "--seq-len",
-    callback=_lengths,
+    callback=shared.lengths,
     default="50",
     metavar="N|MIN:MAX",
     help="Length of made-up sequences (default: 50).",
 )
-@_json
-@_computes
+@shared.as_json
+@shared.computes
 def time(**options: Any) -> None:
     """Time training steps, and each layer, on made-up data."""
     from oarlock.console import commands
@@ -197,9 +240,13 @@ def time(**options: Any) -> None:
 
 @main.command()
 @click.argument("config")
-@_set
+@shared.overrides
 @click.option(
-    "--graph", "picture", type=_PATH, metavar="FILE", help="Draw the network, as .svg or .dot."
+    "--graph",
+    "picture",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Draw the network, as .svg or .dot.",
 )
 def summary(**options: Any) -> None:
     """Check a CONFIG or MODEL, and list its layers."""

@@ -3,25 +3,45 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from oarlock.errors import Error, suggest
 
 MODEL_NAME = "model.safetensors"  # in a run folder
 
 
-def read_bytes(path: Path, error_type: type[Error] = Error, limit: int = -1) -> bytes:
-    """The content of a file, or its first `limit` bytes."""
+@contextlib.contextmanager
+def _reading(path: Path, error_type: type[Error]) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            return file.read(limit)
+        yield
     except FileNotFoundError:
         raise error_type(f"{path}: there is no such file. {_nearest_file(path)}") from None
     except IsADirectoryError:
         raise error_type(f"{path}: this is a folder. Name a file in it.") from None
     except OSError as error:
         raise error_type(f"{path}: cannot read it: {error.strerror}.") from None
+
+
+def open_bytes(path: Path, error_type: type[Error]) -> IO[bytes]:
+    with _reading(path, error_type):
+        return path.open("rb")
+
+
+def read_bytes(path: Path, error_type: type[Error] = Error, limit: int = -1) -> bytes:
+    """The content of a file, or its first `limit` bytes."""
+    with _reading(path, error_type), path.open("rb") as file:
+        return file.read(limit)
+
+
+def cache_root() -> Path:
+    import platformdirs
+
+    told = os.environ.get("OARLOCK_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
+    return Path(told or platformdirs.user_cache_dir("oarlock"))
 
 
 def _nearest_file(path: Path) -> str:
@@ -33,10 +53,17 @@ def _nearest_file(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[io.BufferedWriter]:
+    """A file that takes the place of `path` once it is whole."""
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)

@@ -1,4 +1,4 @@
-"""NumPy's .npz archives, which hold both data and parameters."""
+"""NumPy's files, which hold both data and parameters."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from oarlock.errors import DataError
 
-ZIP_START = b"PK"
+ZIP_START, NPY_START = b"PK", b"\x93NUMPY"
 # What zipfile and NumPy's header parser raise on a damaged archive.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -33,13 +33,13 @@ class Archive(NamedTuple):
     loaded: dict[str, npt.NDArray[Any]]
 
 
-def read_npz(path: Path, wanted: Collection[str]) -> Archive:
-    """Loads those of the wanted arrays that are there. Nothing is unpickled."""
+def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
+    """Loads those of the wanted arrays that are there, or all. Nothing is unpickled."""
     loaded, name = {}, None
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             for name in archive.files:
-                if name in wanted:
+                if wanted is None or name in wanted:
                     loaded[name] = np.asarray(archive[name])
             return Archive(list(archive.files), loaded)
     except _DAMAGE as error:
@@ -48,3 +48,16 @@ def read_npz(path: Path, wanted: Collection[str]) -> Archive:
         else:
             problem = "the file is truncated or damaged. Save or copy it again."
         raise DataError(f"{path}: {problem}") from None
+
+
+def read_npy(path: Path) -> npt.NDArray[Any]:
+    """It is mapped, not loaded."""
+    try:
+        array: npt.NDArray[Any] = np.load(path, mmap_mode="r", allow_pickle=False)
+    except _DAMAGE as error:
+        is_pickled = "Python objects" in str(error)
+        problem = (
+            "it holds Python objects" if is_pickled else "the file is empty, truncated or damaged"
+        )
+        raise DataError(f"{path}: {problem}. Save it again, as a regular array.") from None
+    return array

@@ -1,6 +1,6 @@
 """One function for each command that takes a config or a model.
 
-Each checks its config before it imports NumPy, unless a vocabulary must be fitted first, and its
+Each checks its config before it imports NumPy, unless it has columns to fit first, and its
 data before it opens a device.
 """
 
@@ -11,9 +11,9 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from oarlock.console import drawing, reports
+from oarlock.console import drawing, reports, score_report
 from oarlock.errors import Error, RunError
 from oarlock.files import MODEL_NAME
 from oarlock.trainer.job import Job
@@ -82,29 +82,73 @@ def train(
     print(reports.run_outcome(outcome))
 
 
+def _open_model(model: str, overrides: Sequence[str]) -> tuple[Job, Mapping[str, Array]]:
+    job, weights = open_any(model, overrides, models_first=True)
+    if weights is None:
+        raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
+    return job, weights
+
+
 def test(
     model: str,
     data: Path | None,
     overrides: Sequence[str],
+    label_map: Mapping[str, str],
+    told: Mapping[str, Any],
     as_json: bool,
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = open_any(model, overrides, models_first=True)
-    if weights is None:
-        raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
+    job, weights = _open_model(model, overrides)
     job.graph.require_objective()
     stored = job.config.data.test
     if data is None and not os.path.exists(stored):
         problem = f"its data.test, {stored}, is not there" if stored else "it has no data.test"
         raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
-    from oarlock.trainer.metrics import evaluate
+    from oarlock.trainer.metrics import Scores, evaluate
+    from oarlock.trainer.preprocessing import rename_labels
     from oarlock.trainer.run_data import read_for
 
-    dataset = read_for(job, data or Path(stored))
-    engine = job.start(_open_device(device, threads), weights)
-    scores = evaluate(job, engine, dataset)
-    print(json.dumps(scores) if as_json else reports.scores(scores))
+    rename_labels(job.as_config, label_map)
+    dataset, scores = read_for(job, data or Path(stored), told), Scores(job, in_full=True)
+    result = evaluate(job, job.start(_open_device(device, threads), weights), dataset, scores)
+    print(
+        json.dumps(result | scores.details())
+        if as_json
+        else score_report.text(result, scores.details())
+    )
+
+
+def predict(
+    model: str,
+    data: Path,
+    output: Path | None,
+    top_k: int | None,
+    keep: Sequence[str],
+    layer: str | None,
+    overrides: Sequence[str],
+    told: Mapping[str, Any],
+    device: str,
+    threads: int | None,
+) -> None:
+    job, weights = _open_model(model, overrides)
+    from oarlock.console.prediction_output import Output
+    from oarlock.trainer.heads import heads_of
+    from oarlock.trainer.predict import predict as run_model
+
+    if (
+        output
+        and output.exists()
+        and any(p.exists() and output.samefile(p) for p in (data, Path(job.source.name)))
+    ):
+        raise Error(f"{output} is what is being read. Name another place for the predictions.")
+
+    def open_kernels(is_little: bool) -> Kernels:
+        return _open_device("reference" if is_little and device == "cpu" else device, threads)
+
+    graph, heads = heads_of(job, layer)
+    writer = Output(graph, heads, None if output == Path("-") else output, top_k)
+    writer.write(run_model(job, graph, heads, weights, open_kernels, data, keep, told))
 
 
 def checkgrad(

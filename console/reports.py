@@ -19,26 +19,23 @@ if TYPE_CHECKING:
     from oarlock.trainer.run_data import RunData
     from oarlock.trainer.timing import Timing
 
-_SHARES = re.compile(r"(top_\d+_)?accuracy|(chunk_)?f1|precision|recall|iou|label_error_rate")
+_SHARES = re.compile(
+    r"(top_\d+_|baseline_)?accuracy|(chunk_)?f1|precision|recall|iou|label_error_rate"
+)
 _DETAILS = re.compile(
     r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|mae|r2"
 )
 _VALIDATION = "validation_"
 
 
-def _score(key: str, value: float) -> str:
+def score(key: str, value: float) -> str:
     return f"{value:.2%}" if _SHARES.match(key) else f"{value:.5g}"
 
 
 def _in_a_line(values: Mapping[str, float], wanted: str = "") -> str:
     """The headline scores, and `wanted` whatever it is."""
     shown = (key for key in values if key == wanted or not _DETAILS.match(key))
-    return ", ".join(f"{key} {_score(key, values[key])}" for key in shown)
-
-
-def scores(values: Mapping[str, float]) -> str:
-    rows = [(key, _score(key, value)) for key, value in values.items() if key != "samples"]
-    return table([("samples", str(values["samples"])), *rows], "<<")
+    return ", ".join(f"{key} {score(key, values[key])}" for key in shown)
 
 
 def pass_line(record: Mapping[str, float], passes: int, best_by: str) -> str:

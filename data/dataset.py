@@ -1,66 +1,136 @@
-"""Samples in memory: splitting them, and dealing them out in batches."""
+"""Samples, in memory or mapped from the cache: parting them, and dealing them out in batches."""
 
 from __future__ import annotations
 
 import copy
 import zlib
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data import cache
 from oarlock.ragged import Ragged
 
 Column: TypeAlias = "npt.NDArray[Any] | Ragged"
+Stored: TypeAlias = "npt.NDArray[Any] | Ragged | Lazy"
 Indexes: TypeAlias = npt.NDArray[np.intp]
 
 _BATCHES_SORTED_TOGETHER = 32  # more would make the batches the same in every pass
+_BLOCK = 1 << 16  # samples that are worked on together, so that memory does not grow with the data
+_BYTES_AHEAD, _GROUPS_AHEAD = 1 << 20, 2
 
 
 def rows_of(column: Column) -> npt.NDArray[Any]:
     return column.values if isinstance(column, Ragged) else column
 
 
-class Batch(dict[str, Column]):
-    """A feed. `tags` spells out its labels, even those that have no id of their own."""
+def _checksum(arrays: Iterable[npt.NDArray[Any]], checksum: int = 0) -> int:
+    for array in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return checksum
 
-    tags: Mapping[str, Column] = MappingProxyType({})
+
+class Lazy(ABC):
+    """A column that is never needed whole."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def is_slow(self) -> bool:
+        """Whether taking from it may have to wait for a disk or a decoder."""
+
+    @abstractmethod
+    def take(self, samples: Indexes) -> Column: ...
+
+    @abstractmethod
+    def fingerprint(self) -> int: ...
+
+
+class Strung(Lazy):
+    """Sequences, as stacked rows and the end of each."""
+
+    def __init__(self, values: npt.NDArray[Any], ends: npt.NDArray[Any]) -> None:
+        self.values, self._ends = values, ends
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    @property
+    def is_slow(self) -> bool:
+        return isinstance(self.values, np.memmap)
+
+    def lengths(self, samples: Indexes) -> Indexes:
+        lengths: Indexes = self._ends[samples] - np.where(samples > 0, self._ends[samples - 1], 0)
+        return lengths
+
+    def take(self, samples: Indexes) -> Ragged:
+        lengths = self.lengths(samples)
+        shifts = np.repeat(self._ends[samples] - lengths.cumsum(), lengths)
+        return Ragged(self.values[np.arange(len(shifts)) + shifts], lengths)
+
+    def fingerprint(self) -> int:
+        return _checksum([self.values, self._ends])
+
+
+class Batch(dict[str, Column]):
+    """A feed. For some targets, `asides` has what their metrics need to know besides."""
+
+    asides: Mapping[str, Column] = MappingProxyType({})
 
 
 class Dataset:
     """A column for each data layer, all with the same number of samples."""
 
-    def __init__(self, columns: Mapping[str, Column]) -> None:
-        self.columns = columns
-        self._tags: Mapping[str, Column] = {}
-        self._samples: Indexes = np.arange(len(next(iter(columns.values()))))
-        self._ends = {n: c.lengths.cumsum() for n, c in columns.items() if isinstance(c, Ragged)}
+    def __init__(
+        self, columns: Mapping[str, Stored], asides: Mapping[str, Stored] | None = None
+    ) -> None:
+        self.columns, self._asides = columns, _for_taking(asides or {})
+        self._taken_from = _for_taking(columns)
+        self._count = len(next(iter(columns.values())))
+        self._samples: Indexes | None = None  # all of them
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return self._count
 
-    def rows(self, name: str) -> npt.NDArray[Any]:
-        """All the values of one column, whichever samples this part has."""
-        return rows_of(self.columns[name])
+    def samples(self) -> Indexes:
+        """Its rows of the columns, in a new array."""
+        samples = cache.indexes(self._count)
+        for start in range(0, self._count, _BLOCK):
+            own = samples[start : start + _BLOCK]
+            own[...] = (
+                np.arange(start, start + len(own))
+                if self._samples is None
+                else self._samples[start : start + _BLOCK]
+            )
+        return samples
 
-    def whole(self) -> Mapping[str, Column]:
-        """One feed, in which the file's sequences keep their numbers."""
-        return self.columns
+    def part(self, codes: npt.NDArray[Any], wanted: int) -> Dataset:
+        """The samples whose code is `wanted`. There is a code for each row of the columns."""
+        starts = range(0, len(codes), _BLOCK)
+        part, done = copy.copy(self), 0
+        part._count = sum(int(np.count_nonzero(codes[i : i + _BLOCK] == wanted)) for i in starts)
+        part._samples = cache.indexes(part._count)
+        for start in starts:
+            found = start + np.flatnonzero(codes[start : start + _BLOCK] == wanted)
+            part._samples[done : done + len(found)] = found
+            done += len(found)
+        return part
 
-    def with_columns(self, columns: Mapping[str, Column], tags: Mapping[str, Column]) -> Dataset:
-        """The same samples, with other values in the same rows."""
-        other = copy.copy(self)
-        other.columns, other._tags = columns, tags
-        return other
-
-    def split(self, count: int, rng: np.random.Generator | None) -> tuple[Dataset, Dataset]:
-        """The rest, and `count` samples: drawn at random or, with no generator, the last."""
-        drawn = self._samples[::-1] if rng is None else rng.permutation(self._samples)
-        rest, held_out = copy.copy(self), copy.copy(self)
-        rest._samples, held_out._samples = np.sort(drawn[count:]), np.sort(drawn[:count])
-        return rest, held_out
+    def whole(self, sample: bool = False) -> Mapping[str, Column]:
+        """One feed to check the data by. Only a `sample` of it can be had of lazy columns."""
+        if sample:
+            return self._batch(np.arange(min(len(self), 2)))
+        return {
+            name: column for name, column in self.columns.items() if not isinstance(column, Lazy)
+        }
 
     def batch_count(self, size: int, fewest: int = 1) -> int:
         return max(1, (len(self) + size - fewest) // size) if len(self) else 0
@@ -76,37 +146,72 @@ class Dataset:
 
         A last batch of less than `fewest` joins the one before.
         """
-        order = self._samples if rng is None else rng.permutation(self._samples)
-        starts = np.arange(self.batch_count(size, fewest)) * size
-        last = starts.max(initial=0)
-        lengths = next((c.lengths for c in self.columns.values() if isinstance(c, Ragged)), None)
-        if by_length and lengths is not None:
-            pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
-            order = order[np.lexsort((lengths[order], pools))]
-            starts = starts if rng is None else rng.permutation(starts)
-        for start in starts.tolist():
-            samples = order[start : None if start == last else start + size]
-            batch = Batch(self._take(self.columns, samples))
-            batch.tags = self._take(self._tags, samples)
-            yield batch
+        order, count = self.samples(), self.batch_count(size, fewest)
+        if rng is not None:
+            rng.shuffle(order)
+        numbers: Iterable[int] = range(count)
+        sequences = next((c for c in self._taken_from.values() if isinstance(c, Strung)), None)
+        if by_length and sequences is not None:
+            for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):
+                pool = order[start : start + size * _BATCHES_SORTED_TOGETHER]
+                pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
+            numbers = numbers if rng is None else rng.permutation(count)
+        batches = (
+            self._batch(order[n * size : (n + 1) * size if n + 1 < count else None])
+            for n in numbers
+        )
+        is_slow = any(
+            c.is_slow if isinstance(c, Lazy) else isinstance(c, np.memmap)
+            for c in self._taken_from.values()
+        )
+        return _made_ahead(batches) if is_slow else batches
 
-    def _take(self, columns: Mapping[str, Column], samples: Indexes) -> dict[str, Column]:
-        taken: dict[str, Column] = {}
-        for name, column in columns.items():
-            if isinstance(column, Ragged):
-                lengths = column.lengths[samples]
-                shifts = np.repeat(self._ends[name][samples] - lengths.cumsum(), lengths)
-                taken[name] = Ragged(column.values[np.arange(len(shifts)) + shifts], lengths)
-            else:
-                taken[name] = column.take(samples, axis=0)
-        return taken
+    def _batch(self, samples: Indexes) -> Batch:
+        def taken(columns: Mapping[str, npt.NDArray[Any] | Lazy]) -> dict[str, Column]:
+            return {
+                n: c.take(samples) if isinstance(c, Lazy) else np.asarray(c).take(samples, 0)
+                for n, c in columns.items()
+            }
+
+        batch = Batch(taken(self._taken_from))
+        batch.asides = taken(self._asides)
+        return batch
 
     def fingerprint(self) -> int:
         """Changes when the data does."""
         checksum = 0
         for column in self.columns.values():
-            for array in (
-                (column.values, column.lengths) if isinstance(column, Ragged) else [column]
-            ):
-                checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+            if isinstance(column, Lazy):
+                column = np.array([column.fingerprint()])
+            checksum = _checksum(
+                (column.values, column.lengths) if isinstance(column, Ragged) else [column],
+                checksum,
+            )
         return checksum
+
+
+def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | Lazy]:
+    return {
+        n: Strung(c.values, c.lengths.cumsum()) if isinstance(c, Ragged) else c
+        for n, c in columns.items()
+    }
+
+
+def _made_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Another thread makes the next batches while the kernels work on this one."""
+
+    def group() -> list[Batch]:
+        """Small batches go together, since handing one over takes as long as making it."""
+        made, size = [], 0
+        for batch in batches:
+            made.append(batch)
+            size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in batch.values())
+            if size >= _BYTES_AHEAD:
+                break
+        return made
+
+    with ThreadPoolExecutor(1) as pool:
+        coming: deque[Future[list[Batch]]] = deque(pool.submit(group) for _ in range(_GROUPS_AHEAD))
+        while made := coming.popleft().result():
+            coming.append(pool.submit(group))
+            yield from made

@@ -1,4 +1,4 @@
-"""Reads a data file into a Dataset, and checks all of it against the data layers."""
+"""Reads arrays that need no preprocessing into a Dataset, and checks them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
 from oarlock.feed import checked, holds_pixels
 from oarlock.files import read_bytes
-from oarlock.npz import ZIP_START, read_npz
+from oarlock.npz import NPY_START, ZIP_START, Archive, read_npy, read_npz
 from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 
@@ -24,18 +24,38 @@ _FAR_ABOVE_ONE = 16
 Located = dict[str, tuple[Path, Column]]  # each column with the file that it came from
 
 
+def is_arrays(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.glob("*.npy"))
+    start = read_bytes(path, DataError, limit=6) if path.is_file() else b""
+    return start.startswith((ZIP_START, NPY_START, GZIP_START)) or is_idx(start)
+
+
 def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
     """The format is told by the file's content, not by its name."""
-    start = read_bytes(path, DataError, limit=4)
-    if start.startswith(ZIP_START):
-        found = _npz_columns(path, layers)
+    start = b"" if path.is_dir() and is_arrays(path) else read_bytes(path, DataError, limit=6)
+    if path.is_dir():
+        files = {file.stem: file for file in sorted(path.glob("*.npy"))}
+        loaded = {
+            name: read_npy(file)
+            for name, file in files.items()
+            if name.removesuffix(".lengths") in layers
+        }
+        found = _named_columns(path, Archive(list(files), loaded), layers)
+    elif start.startswith(ZIP_START):
+        found = _named_columns(
+            path, read_npz(path, [*layers, *(f"{name}.lengths" for name in layers)]), layers
+        )
+    elif start.startswith(NPY_START) and len(layers) == 1:
+        found = {next(iter(layers)): (path, read_npy(path))}
     elif start.startswith(GZIP_START) or is_idx(start):
         found = _idx_columns(path, layers)
     elif len(start) < 4:
         raise DataError(f"{path}: the file is empty or truncated. Copy or download it again.")
     else:
         raise DataError(
-            f"{path}: not an .npz or IDX file. For text, set data.columns or data.text."
+            f"{path}: not an .npz or IDX file. For any other, the config needs data.columns: "
+            "`oarlock init` writes one."
         )
     first = next(iter(found))
     for name, (file, column) in found.items():
@@ -51,8 +71,7 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
     return Dataset({name: column for name, (_, column) in found.items()})
 
 
-def _npz_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
-    arrays = read_npz(path, [*layers, *(f"{name}.lengths" for name in layers)])
+def _named_columns(path: Path, arrays: Archive, layers: Mapping[str, Spec]) -> Located:
     found: Located = {}
     for name in layers:
         if name not in arrays.loaded:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
+import copy
 import math
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from oarlock.errors import out_of_range, suggest
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import layer_error
 from oarlock.layers.base import LayerError, ParameterSpec
+from oarlock.names import matching
 from oarlock.proto import ModelConfig, ParameterConfig
 from oarlock.proto.source import Source
 
@@ -68,7 +68,7 @@ def collect_parameters(
                 raise layer_error(source, model, node.index, LayerError(problem))
     listed: set[str] = set()
     for index, entry in enumerate(model.parameters):
-        names = _matching(entry.name, found)
+        names = matching(entry.name, found)
         faults = [_fault(entry, found[name]) for name in names]
         if entry.name in listed:
             faults = [("name", "it is listed twice. Merge the two entries.")]
@@ -80,15 +80,21 @@ def collect_parameters(
             )
         listed.add(entry.name)
         for name in names:
-            found[name].config.MergeFrom(entry)
+            _merge(entry, found[name])
     return found
 
 
-def _matching(pattern: str, names: Collection[str]) -> list[str]:
-    if pattern in names:
-        return [pattern]
-    only_stars = re.sub(r"[?[]", r"[\g<0>]", pattern)
-    return [name for name in names if fnmatch.fnmatchcase(name, only_stars)]
+def _merge(entry: ParameterConfig, known: ParameterSettings) -> None:
+    own, spec = copy.deepcopy(entry), known.spec
+    if entry.name != spec.name:  # a pattern is not meant to scramble statistics, scales and biases
+        if spec.is_statistic:
+            for key in ("initializer", "initial_mean", "initial_std"):
+                own.ClearField(key)
+        elif len(spec.shape) < 2 and entry.initializer != "constant":
+            own.ClearField("initializer")
+    if own.initializer:
+        known.config.ClearField("initial_std")
+    known.config.MergeFrom(own)
 
 
 def _fault(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] | None:
@@ -96,6 +102,13 @@ def _fault(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] 
     if entry.initializer not in ("", *_INITIALIZERS):
         hint = suggest(entry.initializer, _INITIALIZERS)
         return "initializer", f"unknown initializer {entry.initializer!r}. {hint}"
+    if entry.initializer and entry.HasField("initial_std"):
+        return (
+            "initial_std",
+            f"the initializer {entry.initializer} sets the spread itself. Remove one.",
+        )
+    if entry.initializer == "orthogonal" and entry.initial_mean:
+        return "initial_mean", "orthogonal values have no mean to set. Remove one."
     for key, size in (("size", entry.size), ("dims", math.prod(entry.dims) if entry.dims else 0)):
         if size not in (0, known.size):
             return key, (

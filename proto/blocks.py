@@ -64,6 +64,9 @@ class _Expansion:
             for each in layer.inputs:
                 name, colon, extra = each.input_layer_name.partition(":")
                 each.input_layer_name = self._resolved(name) + colon + extra
+        self._model.output_layer_names[:] = map(
+            self._resolved, list(self._model.output_layer_names)
+        )
         return self._made
 
     def _resolved(self, name: str) -> str:
@@ -116,6 +119,12 @@ class _Expansion:
                 node = yaml_format.compose(template.value, at)
                 node = node and yaml_format.compose(filled(node, scope.arguments), at)
                 layer.ClearField(field.name)
+                if (
+                    node
+                    and field.name == "repeat"
+                    and str(node.value).lower() in yaml_format.TRUTHS
+                ):
+                    node.value = str(int(yaml_format.TRUTHS[node.value.lower()]))
                 if node is not None:
                     yaml_format.Reader(at, {}).assign(layer, field, node, (field.name,))
             except TemplateError as error:
@@ -170,12 +179,19 @@ class _Expansion:
         block, inputs = self._model.blocks[index], [each.input_layer_name for each in layer.inputs]
         if fault := _misuse(block, layer, scope):
             raise self._error(scope, (*path, fault[0]), f"layer {layer.name!r}: {fault[1]}")
-        values = {each.name: each.value for each in (*block.args, *layer.args) if each.value}
+        given = {each.name: each.value for each in (*block.args, *layer.args) if each.value}
+        values = {_TURN: str(turn)}
+        try:
+            for each in block.args:  # a value can hold the arguments before it
+                node = yaml_format.compose(given[each.name], lambda _: self._source.where(path))
+                values[each.name] = filled(node, values) if node else "null"
+        except TemplateError as error:
+            raise self._error(scope, path, f"layer {layer.name!r}: {error}") from None
         inner = _Scope(
             ("model", "blocks", index, "layers"),
             f"{layer.name}.",
             dict(zip(block.inputs or ["input"], inputs, strict=True)),
-            {_TURN: str(turn)} | values,
+            values,
             (*scope.blocks, block.name),
             f"\n  in block {block.name!r}, used as {layer.name!r} at {self._source.where(path)}"
             + scope.note,

@@ -22,10 +22,10 @@ class Config(NamedTuple):
     source: Source
 
 
-def open_config(given: ConfigLike, overrides: Sequence[str] = ()) -> Config:
-    """Reads a file, or copies a message."""
+def open_config(given: ConfigLike, overrides: Sequence[str] = (), folder: Path = Path()) -> Config:
+    """Reads a file; or copies a message, whose paths start from `folder`."""
     if isinstance(given, TrainerConfig | ModelConfig):
-        written, source, folder = given, Source(), Path()
+        written, source = given, Source()
     else:
         (written, source), folder = read_with_source(Path(given)), Path(given).parent
     message = TrainerConfig()

@@ -32,6 +32,9 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
         if field is None:
             raise ConfigError(f"{option}: {unknown_key(message.DESCRIPTOR, name)}")
         path += (field.name,)
+        if "blocks" in path and _meets_template(message, field.name, text, option, bool(parts)):
+            source.options[path] = option
+            return
         if not parts:
             break
         if not field.message_type:
@@ -57,13 +60,36 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
     source.options[path] = option
 
 
+def _meets_template(message: Any, key: str, text: str, option: str, is_within: bool) -> bool:
+    """Takes away any template of a field that is set, and says whether a new one took its place."""
+    templates = getattr(message, "templates", None)
+    if templates is None:
+        return False
+    old = next((each for each in templates if each.name == key), None)
+    if is_within:
+        if old:
+            raise ConfigError(
+                f"{option}: {key} is {old.value}. Set it as a whole, or set an argument."
+            )
+        return False
+    if old:
+        templates.remove(old)
+    if "$" in text:
+        templates.add(name=key, value=text)
+    return "$" in text
+
+
 def _set_named(entries: Any, name: str, text: str) -> None:
     entry = next((each for each in entries if each.name == name), None) or entries.add(name=name)
     entry.value = text
 
 
 def _names(key: str, entries: Any) -> list[str]:
-    return layer_names(entries) if key == "layers" else [getattr(e, "name", "") for e in entries]
+    return (
+        layer_names(entries)
+        if key == "layers"
+        else [getattr(e, "name", "") or getattr(e, "layer", "") for e in entries]
+    )
 
 
 def _position(names: list[str], parts: list[str], option: str) -> int:

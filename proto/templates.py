@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from oarlock.errors import suggest
-from oarlock.proto.yaml_format import LONGEST_VALUE, scalar_text
+from oarlock.proto.yaml_format import LONGEST_VALUE, TRUTHS, scalar_text
 
 _NAME = re.compile(r"\$(\w+)")
 _MARK = "argument_"  # stands for the dollar sign while Python's parser reads a formula
@@ -80,13 +80,13 @@ def _scalar(text: str, arguments: Mapping[str, str]) -> str:
             f"{text!r} cannot be worked out where {given}. A formula can have + - * / // % **, "
             "comparisons, and, or, not, and `A if B else C`."
         ) from None
-    return scalar_text(result) if isinstance(result, str) else f"{float(result):.17g}"
+    return scalar_text(result) if isinstance(result, str) else f"{float(result):.15g}"
 
 
 def _atom(text: str) -> float | str:
     with contextlib.suppress(ValueError):
         return float(text)
-    return {"true": 1.0, "false": 0.0}.get(text.lower(), text.strip('"'))
+    return float(TRUTHS[text.lower()]) if text.lower() in TRUTHS else text.strip('"')
 
 
 def _evaluate(node: ast.AST, arguments: Mapping[str, str]) -> Any:
@@ -103,7 +103,10 @@ def _evaluate(node: ast.AST, arguments: Mapping[str, str]) -> Any:
         case ast.IfExp():
             return value(node.body if value(node.test) else node.orelse)
         case ast.BoolOp():
-            return (all if isinstance(node.op, ast.And) else any)(map(value, node.values))
+            for part in node.values[:-1]:
+                if bool(operand := value(part)) == isinstance(node.op, ast.Or):
+                    return operand
+            return value(node.values[-1])
         case ast.UnaryOp():
             return _OPERATORS[type(node.op)](value(node.operand))
         case ast.Compare(ops=[comparison], comparators=[right]):

@@ -31,36 +31,110 @@ class AugmentConfig(_message.Message):
     def __init__(self, flip: bool = ..., flip_vertical: bool = ..., crop_padding: _Optional[int] = ..., rotation: _Optional[float] = ..., brightness: _Optional[float] = ..., contrast: _Optional[float] = ..., saturation: _Optional[float] = ..., hue: _Optional[float] = ..., cutout: _Optional[int] = ..., layers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ColumnConfig(_message.Message):
-    __slots__ = ["column", "layer", "lowercase", "min_count", "vocabulary"]
+    __slots__ = ["characters", "column", "deep", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "window"]
+    CHARACTERS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
+    DEEP_FIELD_NUMBER: _ClassVar[int]
+    FITTED_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    KEEP_CASE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_MAP_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
+    LOG_FIELD_NUMBER: _ClassVar[int]
     LOWERCASE_FIELD_NUMBER: _ClassVar[int]
+    MAX_VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    RECENT_TIMES_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
-    column: int
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    characters: bool
+    column: _containers.RepeatedScalarFieldContainer[str]
+    deep: bool
+    fitted: _containers.RepeatedCompositeFieldContainer[ColumnFit]
+    horizon: int
+    keep_case: bool
+    label_map: _containers.RepeatedCompositeFieldContainer[_model_config_pb2.NamedValue]
     layer: str
+    log: bool
     lowercase: bool
+    max_vocabulary: int
     min_count: int
+    pairs: int
+    parts: _containers.RepeatedScalarFieldContainer[str]
+    recent_times: _containers.RepeatedScalarFieldContainer[float]
+    scale: bool
+    separator: str
+    threshold: int
+    type: str
     vocabulary: str
-    def __init__(self, layer: _Optional[str] = ..., column: _Optional[int] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ...) -> None: ...
+    window: int
+    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., deep: bool = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ColumnFit(_message.Message):
+    __slots__ = ["has_missing", "mean", "recent", "spread", "unit", "values"]
+    HAS_MISSING_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    RECENT_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    has_missing: bool
+    mean: float
+    recent: _containers.RepeatedScalarFieldContainer[float]
+    spread: float
+    unit: str
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class DataConfig(_message.Message):
-    __slots__ = ["augment", "columns", "encoding", "test", "text", "train", "validation"]
+    __slots__ = ["augment", "column_names", "columns", "date_order", "decimal", "encoding", "format", "group_column", "header", "missing_values", "quotes", "separator", "sheet", "skip_rows", "split", "test", "text", "time_column", "train", "validation"]
     AUGMENT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_NAMES_FIELD_NUMBER: _ClassVar[int]
+    DATE_ORDER_FIELD_NUMBER: _ClassVar[int]
+    DECIMAL_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    GROUP_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    MISSING_VALUES_FIELD_NUMBER: _ClassVar[int]
+    QUOTES_FIELD_NUMBER: _ClassVar[int]
+    SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    SHEET_FIELD_NUMBER: _ClassVar[int]
+    SKIP_ROWS_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
     TEST_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
+    TIME_COLUMN_FIELD_NUMBER: _ClassVar[int]
     TRAIN_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
     augment: AugmentConfig
+    column_names: _containers.RepeatedScalarFieldContainer[str]
     columns: _containers.RepeatedCompositeFieldContainer[ColumnConfig]
+    date_order: str
+    decimal: str
     encoding: str
+    format: str
+    group_column: str
+    header: bool
+    missing_values: _containers.RepeatedScalarFieldContainer[str]
+    quotes: bool
+    separator: str
+    sheet: str
+    skip_rows: int
+    split: str
     test: str
     text: TextConfig
+    time_column: str
     train: str
     validation: float
-    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class OptimizerConfig(_message.Message):
     __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "warmup_passes", "warmup_steps"]
@@ -139,11 +213,12 @@ class TrainerConfig(_message.Message):
     def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ...) -> None: ...
 
 class TrainingConfig(_message.Message):
-    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "prev_batch_state", "seed", "shuffle", "top_k"]
+    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "patience", "prev_batch_state", "seed", "shuffle", "top_k"]
     BATCH_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     BEST_BY_FIELD_NUMBER: _ClassVar[int]
     NUM_PASSES_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_FIELD_NUMBER: _ClassVar[int]
     PREV_BATCH_STATE_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SHUFFLE_FIELD_NUMBER: _ClassVar[int]
@@ -152,8 +227,9 @@ class TrainingConfig(_message.Message):
     batch_size: int
     best_by: str
     num_passes: int
+    patience: int
     prev_batch_state: bool
     seed: int
     shuffle: bool
     top_k: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ...) -> None: ...

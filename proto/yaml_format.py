@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -21,12 +21,12 @@ from oarlock.errors import ConfigError
 from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelConfig, NamedValue
 from oarlock.proto.schema import find_field, is_repeated, message_for, unknown_key
 from oarlock.proto.source import FieldPath, Source
-from oarlock.proto.trainer_config_pb2 import TrainerConfig
+from oarlock.proto.trainer_config_pb2 import ColumnConfig, TrainerConfig
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 LONGEST_VALUE, _DEEPEST_VALUE = 10_000, 8  # of an argument or a template
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
+TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
+TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 
 
 def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
@@ -163,7 +163,7 @@ class Reader:
         if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
             wanted, convert = "one name or word", lambda text: text.encode().decode()
         elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
-            wanted, convert = "true or false", lambda text: _TRUTHS[text.lower()]
+            wanted, convert = "true or false", lambda text: TRUTHS[text.lower()]
         elif field.cpp_type in (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT):
             wanted, convert = "a number, such as 0.5 or 1e-3", _number
         else:
@@ -197,7 +197,16 @@ class Reader:
 def scalar_text(value: str) -> str:
     """Quoted, unless it would read the same without."""
     is_plain = re.fullmatch(r"[\w.+-]+", value) and value.lower() not in ("null", "-")
-    return value if is_plain else json.dumps(value, ensure_ascii=False)
+    quoted = json.dumps(value, ensure_ascii=False)
+    return (
+        value if is_plain else "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+    )
+
+
+def named_texts(entries: Iterable[NamedValue]) -> dict[str, str]:
+    """Each value as plain text."""
+    nodes = {each.name: compose(each.value, lambda _: "a mapping") for each in entries}
+    return {name: "" if node is None else str(node.value) for name, node in nodes.items()}
 
 
 def _items(node: yaml.Node) -> list[yaml.Node]:
@@ -268,7 +277,7 @@ def _plain(message: Message) -> Any:
         plain[field.name] = values if is_repeated(field) else values[0]
     if isinstance(message, LayerInputConfig) and list(plain) == ["input_layer_name"]:
         return message.input_layer_name
-    return _OneLine(plain) if isinstance(message, LayerConfig) else plain
+    return _OneLine(plain) if isinstance(message, LayerConfig | ColumnConfig) else plain
 
 
 def dump(message: Message) -> str:

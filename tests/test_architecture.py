@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, python, run
 
-SHARED = {"errors", "feed", "files", "npz", "ragged", "spec"}
+SHARED = {"errors", "extras", "feed", "files", "names", "npz", "ragged", "spec"}
 MAY_IMPORT = {
     "configs": set(),
     "proto": set(),
@@ -16,9 +16,10 @@ MAY_IMPORT = {
     "layers": {"proto", "kernels.interface"},
     "graph": {"layers", "proto", "kernels.interface"},
     "data": {"proto"},
+    "scaffold": {"data", "proto"},
     "interop": {"graph", "layers", "proto", "kernels"},
     "trainer": {"configs", "data", "graph", "kernels", "layers", "proto"},
-    "console": {"data", "graph", "kernels", "layers", "loading", "proto", "trainer"},
+    "console": {"data", "graph", "kernels", "layers", "loading", "proto", "scaffold", "trainer"},
 } | {name: set() for name in SHARED}
 
 
@@ -36,7 +37,9 @@ def sources(part):
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_point_downwards(part):
-    allowed = tuple(f"oarlock.{name}." for name in {part, *SHARED, *MAY_IMPORT[part]})
+    allowed = tuple(
+        f"oarlock.{name}." for name in {"__version__", part, *SHARED, *MAY_IMPORT[part]}
+    )
     assert sources(part)
     for file in sources(part):
         for name in imports(file):

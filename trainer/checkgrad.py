@@ -22,6 +22,8 @@ from oarlock.graph.lowering import Key
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.layers.base import Layer
+from oarlock.layers.cost import Cost
 from oarlock.trainer.differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch
@@ -84,6 +86,11 @@ def _first_to_pass(attempt: Callable[[set[K]], Iterable[tuple[K, Finding]]]) -> 
     return findings
 
 
+def _unit(layer: Layer) -> float:
+    """The logarithm of a probability near 1 is tiny, but has the round-off of a 1."""
+    return float(isinstance(layer, Cost) and layer.predicts in ("classes", "labels"))
+
+
 def _worst(findings: Iterable[Finding]) -> Finding:
     return Finding(*map(max, zip(*findings, strict=True)))
 
@@ -130,7 +137,10 @@ class _Check:
         plan.backward(mean=False)
         for engine in (self._fast, self._plain):
             engine.forward(self._feed, TRAINING).backward(mean=False)
-        scale = sum(abs(w) * np.abs(plan.value(name)).sum() for name, w in plan.objective.items())
+        scale = sum(
+            abs(w) * (abs(plan.value(n)) + _unit(plan.operations[Key(n)].layer)).sum()
+            for n, w in plan.objective.items()
+        )
         all_norm = norm(store.flat_grads)
 
         def cost() -> float:
@@ -160,9 +170,9 @@ class _Check:
                 inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
                 engines = self._exact, self._fast, self._plain
                 probes = [Probe(op.layer, e.kernels, inputs, parameters, rows) for e in engines]
-                yield (op.owner, op.output), self._alone(probes)
+                yield (op.owner, op.output), self._alone(probes, _unit(op.layer))
 
-    def _alone(self, probes: list[Probe]) -> Finding:
+    def _alone(self, probes: list[Probe], unit: float) -> Finding:
         exact, outputs = probes[0], [probe.forward() for probe in probes]
         findings = [
             Finding(0, 0, fast_error(y, fast, plain, 0))
@@ -170,7 +180,9 @@ class _Check:
         ]
         # Random, since with all ones a softmax has no gradient and any backward pass would do.
         dys = [np.array(self._rng.standard_normal(y.shape, np.float32), float) for y in outputs[0]]
-        scale = sum(float(np.abs(y * dy).sum()) for y, dy in zip(outputs[0], dys, strict=True))
+        scale = sum(
+            float(((abs(y) + unit) * abs(dy)).sum()) for y, dy in zip(outputs[0], dys, strict=True)
+        )
         claims = [(*g.inputs, *g.parameters) for g in (probe.backward(*dys) for probe in probes)]
 
         def cost() -> float:

@@ -3,25 +3,63 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.kernels.interface import Array
 
+_MOST_IN_CONFUSION = 300  # classes
+UNSEEN = "(unseen)"
+
 
 class ClassCounts:
     def __init__(self) -> None:
         self._counts: Any = 0  # rows of: right, predicted and wanted; a column for each class
-        self._is_binary = False
+        self._confusion: Any = 0
+        self._is_binary, self._flag_rows = False, 0
 
     def add_ids(self, predicted: Array, wanted: Array, classes: int) -> None:
-        ids = wanted[predicted == wanted], predicted, wanted
-        self._counts += np.array([np.bincount(each, minlength=classes) for each in ids])
+        """One more class stands for the labels that training never saw."""
+        ids, count = (wanted[predicted == wanted], predicted, wanted), classes + 1
+        self._counts += np.array([np.bincount(each, minlength=count) for each in ids])
         self._is_binary = classes == 2
+        if classes <= _MOST_IN_CONFUSION:
+            self._confusion += np.bincount(
+                wanted * count + predicted, minlength=count * count
+            ).reshape(count, count)
 
     def add_flags(self, predicted: Array, wanted: Array) -> None:
         self._counts += np.array([each.sum(0) for each in (predicted & wanted, predicted, wanted)])
+        self._flag_rows += len(wanted)
+
+    def details(self, names: Sequence[str]) -> dict[str, Any]:
+        if not np.any(self._counts):
+            return {}
+        (right, predicted, wanted), names = self._counts, [*names, UNSEEN]
+        present = np.flatnonzero(predicted + wanted).tolist()
+        if self._flag_rows:
+            accuracy = np.maximum(wanted, self._flag_rows - wanted).mean() / self._flag_rows
+            baseline = "always the commoner answer for each label"
+        else:
+            accuracy, baseline = (
+                wanted[:-1].max() / wanted.sum(),
+                f"always {names[wanted[:-1].argmax()]!r}",
+            )
+        found: dict[str, Any] = {"baseline_accuracy": float(accuracy), "baseline": baseline}
+        found["classes"] = {
+            names[i]: {
+                "samples": int(wanted[i]),
+                "precision": float(right[i] / max(predicted[i], 1)),
+                "recall": float(right[i] / max(wanted[i], 1)),
+                "f1": float(2 * right[i] / (predicted[i] + wanted[i])),
+            }
+            for i in present
+        }
+        if np.any(self._confusion):
+            found["confusion"] = self._confusion[np.ix_(present, present)].tolist()
+        return found
 
     def scores(self) -> dict[str, float]:
         """Means over the classes that occur or are predicted. Of two classes, only IoU counts 0."""

@@ -11,10 +11,9 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
-from oarlock.proto.vocabularies import apply_sizes, check_text_settings, vocabularies
 from oarlock.trainer.advice import doubts
 from oarlock.trainer.augment_settings import pictures
-from oarlock.trainer.settings import check_settings, write_out_defaults
+from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
 
 if TYPE_CHECKING:
     from oarlock.graph.engine import Engine
@@ -29,6 +28,10 @@ class Job(NamedTuple):
     @property
     def source(self) -> Source:
         return self.graph.source
+
+    @property
+    def as_config(self) -> Config:
+        return Config(self.config, self.source)
 
     def start(self, kernels: Kernels, weights: Mapping[str, Array] | None) -> Engine:
         from oarlock.graph.engine import Engine  # only now, since it imports NumPy
@@ -76,14 +79,13 @@ class Job(NamedTuple):
 
 
 def prepare(config: Config) -> Job:
-    """Reads no data, unless there is a vocabulary to fit: the model's sizes depend on that."""
+    """Reads no data, unless there is preprocessing to fit: the model's sizes depend on that."""
     check_settings(config)
-    check_text_settings(config)
-    if config.message.data.train and not all(vocabularies(config.message.data).values()):
-        from oarlock.trainer.run_data import fit_vocabularies
+    settle_split(config)
+    if config.message.data.columns or config.message.data.HasField("text"):
+        from oarlock.trainer.preprocessing import settle
 
-        fit_vocabularies(config)
-    apply_sizes(config)
+        settle(config)
     graph = Graph(config.message.model, config.source)
     if config.message.training.prev_batch_state:
         graph.require_carriable()

@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.data.dataset import Batch, rows_of
+from oarlock.data.encoders.base import Meaning
+from oarlock.data.encoders.text import CHUNK_MARKS
 from oarlock.kernels.interface import Array
 from oarlock.layers.arrangement import lengths_of, spans
 from oarlock.layers.base import Call
 from oarlock.layers.cost import Cost
 from oarlock.trainer.class_scores import ClassCounts, mean_auc
-from oarlock.trainer.sequence_scores import chunks, edit_distance
+from oarlock.trainer.sequence_scores import are_chunk_tags, chunks, edit_distance
 
 _LARGEST_EXPONENT = 700
 _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out
@@ -27,8 +29,8 @@ class Case(NamedTuple):
 
     layer: Cost
     label: str
+    meaning: Meaning
     is_sequence: bool
-    chunk_tags: Sequence[str]  # by id, if the labels are such
     top_k: Sequence[int]
     in_full: bool  # training takes only the metrics that cost next to nothing
 
@@ -55,6 +57,9 @@ class Judge(ABC):
             name: float(above / max(self._below[name], 1)) for name, above in self._above.items()
         }
 
+    def details(self) -> dict[str, Any]:
+        return {}
+
     def result(self) -> dict[str, float]:
         values = self._values()
         return {
@@ -74,6 +79,12 @@ class Numbers(Judge):
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         predicted, wanted = call.inputs[:2]
+        if spreads := self._case.meaning.spreads:  # in the user's own units
+            predicted, wanted = predicted * spreads, wanted * spreads
+        if spreads and (latest := batch.asides.get(self._case.label)) is not None:
+            self._count(
+                "baseline", np.square(rows_of(latest) * spreads - wanted).sum(), wanted.size
+            )
         errors = (predicted - wanted).ravel()
         self._count(
             "mse", float(np.einsum("i,i", errors, errors)), errors.size
@@ -86,10 +97,21 @@ class Numbers(Judge):
             self._squares += np.square(distances).sum()
 
     def _values(self) -> dict[str, float]:
-        values = super()._values()
-        spread = self._squares - np.square(self._sums).sum() / max(self._rows, 1)
-        r2 = 1 - self._above["mse"] / float(spread) if spread > 0 else math.nan
+        values, spread = super()._values(), self._spread()
+        r2 = 1 - self._above["mse"] / spread if spread > 0 else math.nan
         return values | {"rmse": math.sqrt(values.get("mse", 0)), "r2": r2}
+
+    def _spread(self) -> float:
+        return max(float(self._squares - np.square(self._sums).sum() / max(self._rows, 1)), 0)
+
+    def details(self) -> dict[str, Any]:
+        if "baseline" in self._above:
+            return {
+                "baseline_rmse": math.sqrt(self._values()["baseline"]),
+                "baseline": "the last value that is known",
+            }
+        rmse = math.sqrt(self._spread() / max(self._below["mse"], 1))
+        return {"baseline_rmse": rmse, "baseline": "always the mean of these targets"}
 
 
 class _Choices(Judge):
@@ -121,19 +143,25 @@ class _Choices(Judge):
             values["auc"] = mean_auc(*map(np.concatenate, zip(*self._kept, strict=True)))
         return values
 
+    def _names(self, count: int) -> list[str]:
+        return list(self._case.meaning.classes) or [str(number) for number in range(count)]
+
 
 class Classes(_Choices):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         self._saw_sequences = case.is_sequence  # a model may leave that to the data
-        self._classes = case.layer.reads[1].size
+        self._classes, tags = case.layer.reads[1].size, case.meaning.classes[1:]
+        self._chunk_tags = (
+            ["O", *tags] if case.in_full and case.is_sequence and are_chunk_tags(tags) else []
+        )
         tops = case.top_k or [5] * (self._classes > 5)
         self._tops = tops if case.in_full and case.layer.reads_probabilities else []
 
     def names(self) -> list[str]:
         case, (accuracy, *by_class) = self._case, super().names()
         of_sequences = (
-            ["chunk_f1"] if case.chunk_tags else ["perplexity"] * case.layer.is_likelihood
+            ["chunk_f1"] if self._chunk_tags else ["perplexity"] * case.layer.is_likelihood
         )
         return [
             accuracy,
@@ -148,14 +176,24 @@ class Classes(_Choices):
             cost.best_ids(call),
             call.inputs[1].ravel(),
         )
+        marks = rows_of(batch.asides[case.label]) if case.label in batch.asides else None
+        if marks is not None:
+            wanted = np.where(
+                marks, self._classes, wanted
+            )  # one past the classes, for all unseen ones
         self._count("accuracy", np.count_nonzero(predicted == wanted), len(wanted))
         lengths = next((rows.lengths for rows in call.rows[:2] if rows.lengths is not None), None)
         self._saw_sequences |= lengths is not None
-        if lengths is not None and case.chunk_tags:
-            truth = rows_of(batch.tags[case.label])
+        if lengths is not None and self._chunk_tags:
+            truth = [
+                f"{CHUNK_MARKS[marks[row]]}-?"
+                if marks is not None and marks[row]
+                else self._chunk_tags[i]
+                for row, i in enumerate(wanted.tolist())
+            ]
             for span in spans(lengths):
                 found, real = (
-                    chunks(case.chunk_tags[i] for i in predicted[span]),
+                    chunks(self._chunk_tags[i] for i in predicted[span]),
                     chunks(truth[span]),
                 )
                 self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
@@ -169,14 +207,18 @@ class Classes(_Choices):
         if self._tops:
             scores = call.inputs[0].reshape(len(wanted), self._classes)
             own, earlier = (
-                np.take_along_axis(scores, wanted[:, None], 1),
+                np.take_along_axis(scores, wanted[:, None] % self._classes, 1),
                 np.arange(self._classes) < wanted[:, None],
             )
             places = np.where(earlier, scores >= own, scores > own).sum(
                 1
             )  # the first of a tie wins
             for k in self._tops:
-                self._count(f"top_{k}_accuracy", np.count_nonzero(places < k), len(wanted))
+                self._count(
+                    f"top_{k}_accuracy",
+                    np.count_nonzero((places < k) & (wanted < self._classes)),
+                    len(wanted),
+                )
         if self._ranks and (scores := cost.class_scores(call)) is not None:
             truth = wanted[:, None] == np.arange(self._classes)
             is_binary = self._classes == 2
@@ -188,6 +230,9 @@ class Classes(_Choices):
         values = super()._values()
         return values | {"perplexity": math.exp(min(values.get("surprise", 0), _LARGEST_EXPONENT))}
 
+    def details(self) -> dict[str, Any]:
+        return self._counts.details(self._names(self._classes))
+
 
 class Flags(_Choices):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
@@ -197,6 +242,9 @@ class Flags(_Choices):
             self._counts.add_flags(predicted, truth)
         if self._ranks:
             self._keep(scores, truth)
+
+    def details(self) -> dict[str, Any]:
+        return self._counts.details(self._names(self._case.layer.reads[0].stored_shape[-1]))
 
 
 class Order(Judge):

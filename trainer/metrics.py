@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
 
 from oarlock.data.dataset import Batch, Dataset
+from oarlock.data.encoders.base import Meaning
 from oarlock.errors import RunError
 from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.cost import Cost
-from oarlock.proto.vocabularies import vocabularies
 from oarlock.trainer.job import Job
 from oarlock.trainer.judges import JUDGES, Case, Judge
 from oarlock.trainer.learner import DIVERGENCE_FIX, TRAINING
-from oarlock.trainer.sequence_scores import are_chunk_tags
+from oarlock.trainer.preprocessing import meanings
 
 _LOWER_IS_BETTER = ("cost", "rmse", "mae", "perplexity", "edit_distance", "label_error_rate")
 
@@ -30,10 +33,8 @@ class Scores:
     """Without `in_full`, it has only the metrics that do not slow training."""
 
     def __init__(self, job: Job, in_full: bool) -> None:
-        graph, tokens = job.graph, vocabularies(job.config.data)
-        self._terms = list(graph.objective)
-        self._totals, self._rows = defaultdict[str, float](float), Counter[str]()
-        self._judges: dict[str, Judge] = {}
+        graph, known = job.graph, meanings(job.as_config)
+        self._terms, self._cases = list(graph.objective), dict[str, Case]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
             if (
@@ -41,23 +42,27 @@ class Scores:
                 and cost.predicts in JUDGES
                 and (in_full or cost.output_kind == Kind.ROWS)
             ):
-                tags = tokens.get(node.inputs[1], [])
-                chunk_tags = ["O", *tags] if in_full and are_chunk_tags(tags) else []
-                is_sequence = node.sources[0] in graph.sequences
-                case = Case(
-                    cost,
-                    node.inputs[1],
-                    is_sequence,
-                    chunk_tags,
-                    job.config.training.top_k,
-                    in_full,
+                label, is_sequence = node.inputs[1], node.sources[0] in graph.sequences
+                meaning = known.get(label, Meaning())
+                self._cases[node.name] = Case(
+                    cost, label, meaning, is_sequence, job.config.training.top_k, in_full
                 )
-                self._judges[node.name] = JUDGES[cost.predicts](case)
+        self.reset()
+
+    def reset(self) -> None:
+        self._totals, self._rows = defaultdict[str, float](float), Counter[str]()
+        self._judges: dict[str, Judge] = {
+            name: JUDGES[case.layer.predicts](case) for name, case in self._cases.items()
+        }
 
     def add(self, plan: Plan, batch: Batch) -> None:
         for name in self._terms:
-            self._totals[name] += plan.term(name)
-            self._rows[name] += len(plan.value(name))
+            costs, case = plan.value(name), self._cases.get(name)
+            unseen = batch.asides.get(case.label) if case else None
+            if isinstance(unseen, np.ndarray) and unseen.dtype == bool:  # such a label has no cost
+                costs = costs[~unseen]
+            self._totals[name] += plan.objective[name] * float(costs.sum(dtype=np.float64))
+            self._rows[name] += len(costs)
         for name, judge in self._judges.items():
             judge.add(*plan.cost_call(name), batch)
 
@@ -84,10 +89,23 @@ class Scores:
             key: found[layer][name] for key, layer, name in self._keys() if name in found[layer]
         }
 
+    def details(self) -> dict[str, Any]:
+        """What `test` gives besides: the baseline, and the results for each class."""
+        found: dict[str, Any] = {}
+        for layer, judge in self._judges.items():
+            found |= {
+                f"{key}/{layer}" if key in found else key: value
+                for key, value in judge.details().items()
+            }
+        return found
 
-def evaluate(job: Job, engine: Engine, dataset: Dataset) -> dict[str, float]:
-    """Scores every sample once."""
-    scores = Scores(job, in_full=True)
+
+def evaluate(
+    job: Job, engine: Engine, dataset: Dataset, scores: Scores | None = None
+) -> dict[str, float]:
+    """Scores every sample once. Any `scores` that are given are used, and keep the details."""
+    scores = scores or Scores(job, in_full=True)
+    scores.reset()
     engine.reset_state()
     for batch in dataset.batches(
         job.config.training.batch_size, fewest=job.fewest_rows(train=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -37,10 +38,16 @@ def _checksum(config: str, progress: Mapping[str, Any], arrays: Mapping[str, Arr
     return digest.hexdigest()
 
 
+@functools.lru_cache(maxsize=1)
+def _as_yaml(config: bytes) -> str:
+    """Kept, since with a vocabulary it takes longer than a small pass does."""
+    return yaml_format.dump(TrainerConfig.FromString(config))
+
+
 def encode(
     config: TrainerConfig, arrays: Mapping[str, Array], progress: Mapping[str, Any] | None = None
 ) -> bytes:
-    text, progress = yaml_format.dump(config), progress or {}
+    text, progress = _as_yaml(config.SerializeToString(deterministic=True)), progress or {}
     header = {
         "format_version": FORMAT_VERSION,
         "config": text,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,10 +12,12 @@ from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError
 from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.kernels.interface import Array
+from oarlock.names import matching
 from oarlock.proto import DataConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
-from oarlock.proto.vocabularies import vocabularies
 from oarlock.trainer.job import Job, prepare
+
+_BY_CLASS = ("cross_entropy", "multi_binary_label_cross_entropy", "huber")
 
 
 class Opened(NamedTuple):
@@ -30,16 +33,17 @@ def open_any(
 ) -> Opened:
     """`models_first` settles a name that is both a run folder's and an example's.
 
-    `initial` holds weights to start from. If it is a model, its ids must keep their meaning, so its
-    vocabularies are taken over.
+    `initial` holds weights to start from. If it is a model, its inputs must keep their meaning, so
+    their preprocessing is taken over.
     """
     if not (models_first and isinstance(given, str) and os.path.isdir(given)):
         given = locate(given)
     model = _model_file(Path(given)) if isinstance(given, str | os.PathLike) else None
     if model is None:
         config = open_config(given, overrides)
-        if initial is not None and vocabularies(config.message.data):
-            _inherit_vocabularies(config.message.data, initial)
+        data = config.message.data
+        if initial is not None and (data.columns or data.HasField("text")):
+            _inherit_preprocessing(data, initial)
         return Opened(prepare(config), None)
     # Only now, so that an error in a config does not wait for NumPy.
     from oarlock.graph.parameters import all_fitted
@@ -51,20 +55,38 @@ def open_any(
     return Opened(job, all_fitted(stored.arrays, job.graph.parameters, str(model)))
 
 
-def _inherit_vocabularies(data: DataConfig, initial: Path) -> None:
+def _inherit_preprocessing(data: DataConfig, initial: Path) -> None:
     from oarlock.trainer.model_file import read_model
 
     try:
-        stored = read_model(
-            initial / MODEL_NAME if initial.is_dir() else initial
-        ).config.message.data
+        message = read_model(initial / MODEL_NAME if initial.is_dir() else initial).config.message
     except DataError:
         return  # bare weights, or a fault that reading them will report
-    by_layer = {entry.layer: entry.vocabulary for entry in stored.columns}
-    for entry in data.columns:
-        entry.vocabulary = entry.vocabulary or by_layer.get(entry.layer, "")
+    stored, model = message.data, message.model
+    targets = {
+        source.input_layer_name
+        for layer in model.layers
+        for source in layer.inputs[1:2]
+        if layer.type in _BY_CLASS
+    }
+    for entry, old in itertools.product(data.columns, stored.columns):
+        if (entry.layer, entry.type) == (old.layer, old.type):
+            if old.vocabulary and not entry.vocabulary:
+                entry.vocabulary = old.vocabulary
+            # New data may have other classes, and then the last layer starts afresh.
+            if (
+                not entry.fitted
+                and entry.layer not in targets
+                and _are_same(entry.column, old.column, stored.column_names)
+            ):
+                entry.fitted.extend(old.fitted)
+                entry.recent_times.extend(old.recent_times)
     if data.HasField("text"):
         data.text.vocabulary = data.text.vocabulary or stored.text.vocabulary
+
+
+def _are_same(written: Sequence[str], resolved: Sequence[str], names: Sequence[str]) -> bool:
+    return [found for name in written for found in matching(name, names)] == list(resolved)
 
 
 def _model_file(path: Path) -> Path | None:

@@ -18,7 +18,7 @@ from oarlock.trainer.learner import DIVERGENCE_FIX, Learner
 from oarlock.trainer.memory import require_memory
 from oarlock.trainer.metrics import Scores, as_loss, evaluate
 from oarlock.trainer.model_file import ModelFile, read_model
-from oarlock.trainer.run_data import RunData, generator
+from oarlock.trainer.run_data import RunData, generator, read_run_data
 from oarlock.trainer.run_folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -45,15 +45,25 @@ class Run:
     """Making a Run checks the folder, and changes nothing."""
 
     def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
+        self._checkpoint = folder.latest_checkpoint() if resume else None
+        if (
+            self._checkpoint
+            and job.config.data.split == "stratified"
+            and not self._checkpoint.config.message.data.split
+        ):
+            job.config.data.split = self._checkpoint.config.message.data.split = (
+                "random"  # as it was before the field
+            )
+            job, data = read_run_data(job)
         self._job, self._data, self._folder = job, data, folder
         self._training = job.config.training
         require_memory(job, min(self._training.batch_size, len(data.train)))
         self._fewest = min(job.fewest_rows(train=True), self._training.batch_size)
         self._batches = data.train.batch_count(self._training.batch_size, self._fewest)
-        self._best_by = _checked_best_by(job)
+        self._running, self._held_out = Scores(job, in_full=False), Scores(job, in_full=True)
+        self._best_by = _checked_best_by(job, self._held_out)
         self._fingerprint = data.train.fingerprint()
         self._history: list[PassRecord] = []
-        self._checkpoint = folder.latest_checkpoint() if resume else None
         if self._checkpoint is None:
             folder.require_unused(resume)
         else:
@@ -68,17 +78,36 @@ class Run:
         self, kernels: Kernels, progress: Progress, initial: Mapping[str, Array] | None
     ) -> Outcome:
         passes = self._training.num_passes
-        if len(self._history) < passes:
+        if not self._is_finished():
             self._folder.start(self._job.config)
         learner = Learner(self._job, kernels, initial, self._batches * passes)
+        if learner.schedule.warmup >= self._batches * passes:
+            _log.warning(
+                "the warm-up takes %d steps, and the whole run has %d.",
+                learner.schedule.warmup,
+                self._batches * passes,
+            )
         if self._checkpoint is not None:
             self._restore(learner, self._checkpoint)
-        for number in range(len(self._history) + 1, passes + 1):
+        while not self._is_finished():
             learner.schedule.observe(map(self._loss, self._history))
-            self._history.append(self._one_pass(learner, number, progress))
+            self._history.append(self._one_pass(learner, len(self._history) + 1, progress))
             self._save(learner)
             progress.end_pass(self._history[-1])
+        if len(self._history) < passes:
+            _log.info(
+                "Stopped early: %d passes brought no better %s.",
+                self._training.patience,
+                self._best_by,
+            )
         return self._outcome(learner)
+
+    def _is_finished(self) -> bool:
+        done, patience = len(self._history), self._training.patience
+        if not (done and patience):
+            return done >= self._training.num_passes
+        first_best = min(self._history, key=self._loss)["pass"]
+        return done >= self._training.num_passes or done - first_best >= patience
 
     def _require_same_run(self, checkpoint: ModelFile) -> None:
         changed = _changed_settings(checkpoint.config.message, self._job.config)
@@ -102,13 +131,14 @@ class Run:
         learner.optimizer.updates = checkpoint.progress.get("updates", learner.steps)
         self._folder.save_metrics(self._history)
         done, passes = len(self._history), self._training.num_passes
-        if done >= passes:
+        if self._is_finished():
             _log.info("%s is already finished, after %d passes.", self._folder.path, done)
         else:
             _log.info("Resuming %s after pass %d of %d.", self._folder.path, done, passes)
 
     def _one_pass(self, learner: Learner, number: int, progress: Progress) -> PassRecord:
-        size, scores = self._training.batch_size, Scores(self._job, in_full=False)
+        size, scores = self._training.batch_size, self._running
+        scores.reset()
         order = generator(self._job.config, number) if self._training.shuffle else None
         progress.start_pass(number, self._training.num_passes, self._batches)
         rate, started = learner.rate, time.perf_counter()
@@ -130,7 +160,9 @@ class Run:
         record = {"pass": number, "step": learner.steps, "learning_rate": rate, **scores.result()}
         if self._data.validation:
             with learner.optimizer.averaged():
-                held_out = evaluate(self._job, learner.engine, self._data.validation)
+                held_out = evaluate(
+                    self._job, learner.engine, self._data.validation, self._held_out
+                )
             record |= {f"validation_{k}": v for k, v in held_out.items() if k != "samples"}
         return record | {"seconds": round(time.perf_counter() - started, 3)}
 
@@ -173,8 +205,8 @@ class Run:
         return Outcome(self._folder.model, self._best(), scores)
 
 
-def _checked_best_by(job: Job) -> str:
-    metric, known = job.config.training.best_by or "cost", Scores(job, in_full=True).names()
+def _checked_best_by(job: Job, scores: Scores) -> str:
+    metric, known = job.config.training.best_by or "cost", scores.names()
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
     elif metric != "cost" and not job.config.data.validation:
@@ -190,9 +222,14 @@ def _changed_settings(before: TrainerConfig, now: TrainerConfig) -> list[str]:
     for section in ("data", "optimizer", "training"):
         old, new = getattr(before, section), getattr(now, section)
         for key in old.DESCRIPTOR.fields_by_name:
-            if key not in ("train", "test", "num_passes") and getattr(old, key) != getattr(
-                new, key
-            ):
+            if key not in (
+                "train",
+                "test",
+                "num_passes",
+                "patience",
+                "column_names",
+                "format",
+            ) and getattr(old, key) != getattr(new, key):
                 was = getattr(old, key)
                 changed.append(
                     f"{section}.{key}" + f" ({was})" * isinstance(was, str | int | float)

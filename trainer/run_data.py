@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.data import vocabulary
-from oarlock.data.dataset import Dataset
+from oarlock.data import splits
+from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.gathering import gather
 from oarlock.data.reading import read_dataset
-from oarlock.data.text import read_tokens
-from oarlock.errors import DataError, Error
+from oarlock.data.text import read_running_text
+from oarlock.errors import DataError
 from oarlock.feed import checked, holds_pixels
-from oarlock.files import read_bytes
 from oarlock.graph.lowering import arrange, lower
+from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.proto.vocabularies import vocabularies
 from oarlock.spec import Spec
 from oarlock.trainer.job import Job, prepare
+from oarlock.trainer.preprocessing import existing, open_pipeline
 
 
 class RunData(NamedTuple):
@@ -34,7 +36,7 @@ class RunData(NamedTuple):
 
 
 def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
-    """Number 0 splits the data, and each pass has its own, so resuming needs no random state.
+    """Each pass has its own, so resuming needs no random state.
 
     There is none where carried state needs the samples in order.
     """
@@ -42,58 +44,72 @@ def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
     return None if training.prev_batch_state else np.random.default_rng([training.seed, number])
 
 
-def read_for(job: Job, path: Path) -> Dataset:
-    """Reads what the objective needs or, for a model without one, every data layer."""
-    graph, layers, settings = job.graph, _layers_to_read(job), job.config.data
-    if fed := vocabularies(settings):
-        if missing := [name for name in layers if name not in fed]:
-            problem = f"nothing in the text feeds the data layer {missing[0]!r}. Give it a column."
-            raise job.source.error(("data",), problem)
-        labels = [node.inputs[1] for node in graph.nodes() if node.is_cost]
-        dataset = vocabulary.encode(read_tokens(path, settings), settings, layers, labels, path)
+def require_fed(job: Job, layers: Mapping[str, Spec]) -> None:
+    data = job.config.data
+    fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
+    if missing := [name for name in layers if name not in fed]:
+        problem = f"nothing in the files feeds the data layer {missing[0]!r}. Give it a column."
+        raise job.source.error(("data",), problem)
+
+
+def _read(
+    job: Job, path: Path, is_training_file: bool, told: Mapping[str, Any]
+) -> tuple[Dataset, Array | None]:
+    """What the objective needs or, for a model without one, every data layer; and any split."""
+    graph, layers, settings, parts = job.graph, _layers_to_read(job), job.config.data, None
+    if settings.columns or settings.HasField("text"):
+        require_fed(job, layers)
+    if settings.columns:
+        dataset, parts = gather(
+            open_pipeline(job.as_config, layers), path, is_training_file, **told
+        )
     else:
-        dataset = read_dataset(path, layers)
+        dataset = (
+            read_running_text(path, settings)
+            if settings.HasField("text")
+            else read_dataset(path, layers)
+        )
     try:
         rows = {}
-        for name, column in dataset.whole().items():
-            array, own = checked(name, layers[name], column)
-            rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
-        if not any(own.total for own in rows.values()):
+        for name, column in dataset.whole(sample=bool(settings.columns)).items():
+            if name in layers:
+                array, own = checked(name, layers[name], column)
+                rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
+        if not settings.columns and not any(own.total for own in rows.values()):
             raise DataError("every sequence is empty.")
         arrange(lower(graph, graph.objective), rows)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
-    return dataset
+    return dataset, parts
 
 
-def fit_vocabularies(config: Config) -> None:
-    tokens = read_tokens(_existing(config, "train"), config.message.data)
-    vocabulary.fit(config.message.data, _split(config, tokens)[0])
-    for index, entry in enumerate(config.message.data.columns):
-        if not entry.vocabulary:
-            problem = (
-                f"no token of {entry.layer!r} occurs {entry.min_count} times. Lower min_count."
-            )
-            raise config.source.error(("data", "columns", index, "min_count"), problem)
+def read_for(job: Job, path: Path, told: Mapping[str, Any] | None = None) -> Dataset:
+    """`told` is what the command line says of the file."""
+    return _read(job, path, False, told or {})[0]
 
 
-def _existing(config: Config, key: str) -> Path:
-    """data.train or data.test. If it is missing, the message points at the config."""
-    path = Path(getattr(config.message.data, key))
-    try:
-        read_bytes(path, limit=0)
-    except Error as error:
-        raise config.source.error(("data", key), str(error)) from None
-    return path
-
-
-def _split(config: Config, dataset: Dataset) -> tuple[Dataset, Dataset | None]:
-    if not (share := config.message.data.validation):
-        return dataset, None
-    if (count := max(1, round(share * len(dataset)))) >= len(dataset):
-        problem = f"validation would hold out all {len(dataset)} samples. Lower it, or add data."
-        raise config.source.error(("data", "validation"), problem)
-    return dataset.split(count, generator(config.message, 0))
+def _held_out(job: Job, dataset: Dataset) -> Array:
+    """Of arrays or a running text. Columns are split as they are read."""
+    data, total = job.config.data, len(dataset)
+    rng, count = (
+        np.random.default_rng([job.config.training.seed, 0]),
+        splits.held_count(data.validation, total),
+    )
+    labels = (
+        dataset.columns.get(node.inputs[1])
+        for node in job.graph.nodes()
+        if node.is_cost and node.inputs[1:]
+    )
+    label = next(
+        (each for each in labels if isinstance(each, np.ndarray) and each.size == total), None
+    )
+    if data.split == "time":
+        return np.arange(total) >= total - count
+    if data.split == "stratified" and label is not None:
+        return splits.Stratified(data.validation, rng).choose(
+            label.ravel(), label.dtype.kind != "f"
+        )
+    return np.isin(np.arange(total), rng.permutation(total)[:count])
 
 
 def _layers_to_read(job: Job) -> dict[str, Spec]:
@@ -101,7 +117,7 @@ def _layers_to_read(job: Job) -> dict[str, Spec]:
 
 
 def read_configured(job: Job, key: str) -> Dataset:
-    return read_for(job, _existing(Config(job.config, job.source), key))
+    return _read(job, existing(job.as_config, key), key == "train", {})[0]
 
 
 def read_run_data(job: Job) -> tuple[Job, RunData]:
@@ -109,17 +125,25 @@ def read_run_data(job: Job) -> tuple[Job, RunData]:
 
     The test data is read too, so that a fault in it is found before training and not after.
     """
-    whole = read_configured(job, "train")
-    job = _with_pixels_settled(job, whole)
-    train, validation = _split(Config(job.config, job.source), whole)
+    whole, parts = _read(job, existing(job.as_config, "train"), True, {})
+    if parts is None:
+        job, parts = _with_pixels_settled(job, whole), _held_out(job, whole)
+    train, validation = (whole.part(parts, code) for code in (splits.TRAINING, splits.VALIDATION))
+    if job.config.data.validation and not (train and validation):
+        problem = (
+            f"validation would hold out {'none' if train else 'all'} of the {len(whole)} samples."
+        )
+        raise job.source.error(("data", "validation"), f"{problem} Change it, or add data.")
+    if not train:
+        raise DataError(f"{job.config.data.train}: it has too few rows to train on.")
     test = read_configured(job, "test") if job.config.data.test else None
-    return job, RunData(train, validation, test)
+    return job, RunData(train, validation or None, test)
 
 
 def _with_pixels_settled(job: Job, train: Dataset) -> Job:
     """Writes down how whole numbers were read, so that the model reads later ones alike."""
-    config = copy.deepcopy(job.config)
+    config, columns = copy.deepcopy(job.config), train.whole()
     for name, spec in _layers_to_read(job).items():
-        if not spec.ids and (rows := train.rows(name)).dtype.kind in "iu":
+        if not spec.ids and (rows := rows_of(columns[name])).dtype.kind in "iu":
             config.model.layers[job.graph.get_node(name).index].pixels = holds_pixels(spec, rows)
     return prepare(Config(config, job.source))

@@ -32,7 +32,7 @@ class Schedule:
     def __init__(self, config: OptimizerConfig, total_steps: int | None, passes: int) -> None:
         self._config, self._total = config, total_steps or math.inf
         per_pass = self._total / passes
-        self._warmup = config.warmup_steps or round(
+        self.warmup = config.warmup_steps or round(
             config.warmup_passes * (total_steps or 0) / passes
         )
         self._marks: list[float] = [*config.schedule_steps] or [
@@ -54,12 +54,12 @@ class Schedule:
         rate = max(
             self._scheduled(step), min(self._config.min_learning_rate, self._config.learning_rate)
         )
-        return rate * (step + 1) / self._warmup if step < self._warmup else rate
+        return rate * (step + 1) / self.warmup if step < self.warmup else rate
 
     def _scheduled(self, step: int) -> float:
         config, marks = self._config, self._marks
         top, bottom, factor = config.learning_rate, config.min_learning_rate, config.schedule_factor
-        since, length = max(step - self._warmup, 0), max(self._total - self._warmup, 1)
+        since, length = max(step - self.warmup, 0), max(self._total - self.warmup, 1)
         match config.learning_rate_schedule:
             case "cosine":
                 return _wave(top, min(bottom, top), since / length)

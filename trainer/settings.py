@@ -11,7 +11,14 @@ from oarlock.proto.config import Config
 from oarlock.trainer.methods import METHODS
 from oarlock.trainer.schedules import SCHEDULES
 
-_CHOICES = {"learning_method": tuple(METHODS), "learning_rate_schedule": tuple(SCHEDULES)}
+CHOICES = {
+    "optimizer.learning_method": tuple(METHODS),
+    "optimizer.learning_rate_schedule": tuple(SCHEDULES),
+    "data.split": ("stratified", "random", "time", "group"),
+    "data.format": ("csv", "jsonl", "conll", "ts", "lines"),
+    "data.decimal": (".", ","),
+    "data.date_order": ("dmy", "mdy"),
+}
 _SHARE, _AMOUNT, _COUNT = (0, 1), (0, math.inf), (1, math.inf)
 _TINY = (1e-30, math.inf)  # an epsilon of 0 would divide a zero gradient by zero
 _RANGES = {
@@ -48,10 +55,16 @@ _RANGES = {
 
 def check_settings(config: Config) -> None:
     message, source = config
-    for key, choices in _CHOICES.items():
-        if (choice := getattr(message.optimizer, key)) not in choices:
-            problem = f"unknown {key} {choice!r}. {suggest(choice, choices)}"
-            raise source.error(("optimizer", key), problem)
+    for name, choices in CHOICES.items():
+        section_name, key = name.split(".")
+        section = getattr(message, section_name)
+        if section.HasField(key) and (choice := getattr(section, key)) not in choices:
+            raise source.error(
+                (section_name, key), f"unknown {key} {choice!r}. {suggest(choice, choices)}"
+            )
+    if message.training.patience and not message.data.validation and message.data.train:
+        problem = "patience needs validation data. Add `validation: 0.1` to the data section."
+        raise source.error(("training", "patience"), problem)
     for name, limits in _RANGES.items():
         *sections, key = name.split(".")
         section = functools.reduce(getattr, sections, message)
@@ -72,6 +85,12 @@ def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
     if optimizer.momentum and not optimizer.HasField("learning_method"):
         fix = "Add `learning_method: momentum`."
         return "momentum", f"momentum is set, but the default method is adam. {fix}"
+    top = optimizer.learning_rate or METHODS[optimizer.learning_method].defaults["learning_rate"]
+    if optimizer.min_learning_rate > top:
+        return (
+            "min_learning_rate",
+            f"min_learning_rate is above the learning rate, {top}. Lower it.",
+        )
     for stem in ("warmup", "schedule"):
         if getattr(optimizer, f"{stem}_steps") and getattr(optimizer, f"{stem}_passes"):
             return f"{stem}_steps", f"{stem}_steps and {stem}_passes are both set. Remove one."
@@ -85,6 +104,19 @@ def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
     if schedule == "exponential" and len(marks) > 1:
         return "learning_rate_schedule", "the exponential schedule has one period. Give one number."
     return None
+
+
+def settle_split(config: Config) -> None:
+    data, is_carried = config.message.data, config.message.training.prev_batch_state
+    for key in ("time_column", "group_column"):
+        if getattr(data, key) and not data.columns:
+            raise config.source.error(("data", key), f"{key} needs `columns`: arrays have none.")
+    if data.split == "group" and not data.group_column:
+        raise config.source.error(("data", "split"), "a group split needs a group_column. Add one.")
+    if data.validation and not data.split:
+        has_window = any(entry.type == "window" for entry in data.columns)
+        is_ordered = data.time_column or has_window or is_carried or data.HasField("text")
+        data.split = "time" if is_ordered else "group" if data.group_column else "stratified"
 
 
 def write_out_defaults(config: TrainerConfig) -> None:

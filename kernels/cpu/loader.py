@@ -10,16 +10,14 @@ import functools
 import hashlib
 import json
 import logging
-import os
 import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
-import platformdirs
 
-from oarlock.files import write_atomically
+from oarlock.files import cache_root, write_atomically
 from oarlock.kernels.cpu import target
 
 _log = logging.getLogger(__name__)
@@ -58,12 +56,7 @@ def cache_folder() -> Path:
     )
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         key.update(source.read_bytes())
-    root = (
-        os.environ.get("OARLOCK_CACHE_DIR")
-        or os.environ.get("NUMBA_CACHE_DIR")
-        or platformdirs.user_cache_dir("oarlock")
-    )
-    return Path(root) / f"kernels-{key.hexdigest()[:16]}"
+    return cache_root() / f"kernels-{key.hexdigest()[:16]}"
 
 
 def _read(path: Path) -> tuple[dict[str, str], bytes] | None:

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import idx_bytes
+from helpers import classifier_data, idx_bytes
 
 import oarlock
 from oarlock.data.reading import read_dataset
 from oarlock.spec import Spec
+from oarlock.trainer.opening import open_any
+from oarlock.trainer.run_data import read_run_data
 
 LAYERS = {"x": Spec((1, 3, 4)), "label": Spec((5,), ids=True)}
 IMAGES, LABELS = np.arange(60, dtype=np.uint8).reshape(5, 3, 4), np.arange(5, dtype=np.uint8)
@@ -121,12 +123,21 @@ def test_shuffled_sequences_stay_whole():
     assert sorted(sequences) == [[], [0, 1], [2, 3, 4]]
 
 
-def test_a_split_of_sorted_data_is_disjoint_whole_and_mixed():
-    np.savez("a.npz", n=np.arange(300))
-    parts = read_dataset(Path("a.npz"), {"n": Spec((1,))}).split(30, np.random.default_rng(0))
-    rest, held_out = (next(part.batches(300))["n"] for part in parts)
-    assert sorted([*rest, *held_out]) == list(range(300))
-    assert (len(held_out), set(held_out // 100)) == (30, {0, 1, 2})
+def test_a_split_of_sorted_arrays_is_disjoint_whole_and_stratified(project):
+    data = classifier_data(300) | {"label": np.arange(300) // 100}
+    np.savez("train.npz", **data)
+    parts = read_run_data(open_any(project).job)[1]
+    rest, held_out = (next(part.batches(300)) for part in parts[:2])
+    assert sorted(np.concatenate([rest["x"], held_out["x"]]).flat) == sorted(data["x"].flat)
+    assert np.bincount(held_out["label"]).tolist() == [20, 20, 20]
+
+
+def test_a_folder_of_npy_files_is_mapped():
+    Path("arrays").mkdir()
+    np.save("arrays/n.npy", np.arange(5))
+    dataset = read_dataset(Path("arrays"), {"n": Spec((1,))})
+    assert isinstance(dataset.columns["n"], np.memmap)
+    assert [batch["n"].tolist() for batch in dataset.batches(3)] == [[0, 1, 2], [3, 4]]
 
 
 def test_batches_by_length_hold_every_sequence_once():

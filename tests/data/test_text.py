@@ -6,13 +6,12 @@ import pytest
 from helpers import run, split
 
 import oarlock
-from oarlock.data.text import read_tokens
+from oarlock.data.hints import Hints
+from oarlock.data.sources import open_table
+from oarlock.data.text import read_running_text
 from oarlock.proto import DataConfig, read_message
 
 SENTENCES = "The DT B-NP\ncafé NN I-NP\nshut VB B-VP\n\n# # B-NP\n5 CD I-NP\n. . O\n"
-COLUMNS = DataConfig(
-    columns=[{"layer": "w", "column": 1, "lowercase": True}, {"layer": "t", "column": -1}]
-)
 CHUNKER = """
 model:
   layers:
@@ -28,15 +27,17 @@ training: {batch_size: 4, num_passes: 4, batch_by_length: true}
 """
 
 
-def read(content, config=COLUMNS):
+def read(content):
     Path("a.txt").write_bytes(content)
-    return read_tokens(Path("a.txt"), config)
+    with open_table(Path("a.txt"), Hints(format="conll")) as table:
+        return table.head
 
 
 @pytest.mark.parametrize(
     "content",
     [
         SENTENCES.encode(),
+        SENTENCES.encode("latin-1"),
         SENTENCES.strip().encode("utf-8-sig"),
         SENTENCES.replace("\n", "\r\n").encode("utf-16"),
         SENTENCES.replace(" ", "\t").encode(),
@@ -45,18 +46,14 @@ def read(content, config=COLUMNS):
     ],
 )
 def test_conll_however_it_was_saved(content):
-    batch = next(read(content).batches(9))
-    assert [each.tolist() for each in split(batch["w"])] == [
-        ["the", "café", "shut"],
-        ["#", "5", "."],
-    ]
-    assert batch["t"].values.tolist() == ["B-NP", "I-NP", "B-VP", "B-NP", "I-NP", "O"]
+    chunk = read(content)
+    assert chunk.texts("1") == ["The café shut", "# 5 ."]
+    assert chunk.texts("-1") == ["B-NP I-NP B-VP", "B-NP I-NP O"]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (SENTENCES.encode("latin-1"), "a.txt:2: this is not UTF-8 text.*data.encoding"),
         (SENTENCES.replace("5 CD", "5").encode(), "a.txt:6: this line has 2 columns"),
         (b"\n \n", "holds no tokens"),
     ],
@@ -67,13 +64,17 @@ def test_mistakes_in_conll(content, message):
 
 
 def test_streams_of_a_running_text_go_on_from_batch_to_batch():
-    text = DataConfig(text={"layer": "a", "next_layer": "b", "steps": 3}, encoding="latin-1")
-    rest, held_out = read("abcdéfghijklmnop".encode("latin-1"), text).split(
-        2, np.random.default_rng(0)
-    )
+    text = "abcdéfghijklmnop"
+    Path("a.txt").write_text(text, "latin-1")
+    config = DataConfig(text={"layer": "a", "next_layer": "b", "steps": 3, "vocabulary": text})
+    whole = read_running_text(Path("a.txt"), config)
+    rest, held_out = (whole.part(np.arange(15) >= 13, code) for code in (False, True))
 
     def spelled(part, name):
-        return [["".join(each) for each in split(batch[name])] for batch in part.batches(2)]
+        return [
+            ["".join(text[i - 1] for i in each) for each in split(batch[name])]
+            for batch in part.batches(2)
+        ]
 
     assert spelled(rest, "a") == [["abc", "ghi"], ["déf", "jkl"], ["", "m"]]
     assert spelled(rest, "b")[0] == ["bcd", "hij"]
@@ -121,8 +122,8 @@ def test_a_run_with_dropout_and_sorted_batches_resumes_bit_for_bit(chunker):
         ("data.columns.0.layer=ww", "Did you mean 'w'"),
         ("data.columns.0.min_count=99", "Lower min_count"),
         ("data.columns.0.column=0", "needs a column"),
-        ("data.columns.0.column=4", "reads column 4, but there are 3"),
-        ("model.layers.w.size=3", "its vocabulary needs 7"),
+        ("data.columns.0.column=4", "no column '4'. There are 3"),
+        ("model.layers.w.size=3", "its data needs 7"),
         ("data.encoding=klingon", "no encoding 'klingon'"),
         ("training.prev_batch_state=true", "Turn batch_by_length off"),
     ],
@@ -144,3 +145,11 @@ def test_ids_keep_their_meaning_when_a_run_starts_from_a_model(chunker):
 def test_the_flag_for_carried_state_refuses_a_layer_that_looks_ahead(chunker, flag):
     status, _, err = run("train", "net.yaml", flag, "--set=training.batch_by_length=false")
     assert (status, "net.yaml:6: layer 'lstm1': it runs reversed" in err) == (2, True)
+
+
+def test_predict_tags_each_token_and_needs_no_tag_column(chunker):
+    run("train", "net.yaml", "--save-dir=run")
+    Path("new.txt").write_text("The\ncafé\nshut\n\n5\n", "utf-8")
+    rows = run("predict", "run", "new.txt").out.splitlines()
+    assert rows[:4] == ["sentence,token,prediction", "1,The,B-NP", "1,café,I-NP", "1,shut,B-VP"]
+    assert len(rows) == 5 and rows[4].startswith("2,5,")

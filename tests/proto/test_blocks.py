@@ -146,3 +146,30 @@ def test_mistakes(old, new, line, message):
     Path("net.yaml").write_text(CONFIG.replace(old, new))
     with pytest.raises(oarlock.ConfigError, match=f"^net.yaml:{line or ''}.*{re.escape(message)}"):
         oarlock.load("net.yaml")
+
+
+@pytest.mark.parametrize(
+    ("formula", "size"),
+    [
+        ("$size or 16", 4),
+        ("$zero or 16", 16),
+        ("3 if $flag else 7", 7),
+        ("$double * 12.5 * 1.1", 110),
+    ],
+)
+def test_formulas(formula, size):
+    text = CONFIG.replace("2 * $size", formula)
+    text = text.replace("after: relu", "after: relu, zero: 0, flag: no, double: 2 * $size")
+    assert layers(parse(text), "model.layers.second.repeat=0")[1][2] == size
+
+
+def test_a_flag_makes_a_layer_optional():
+    text = CONFIG.replace("$after}", "$after, repeat: $wide}").replace("relu}", "relu, wide: true}")
+    assert len(layers(parse(text.replace("size: $size +", "wide: false, size: $size +")))) == 8
+
+
+def test_a_field_that_holds_an_argument_can_be_set():
+    for value, size in (("7", 7), ("3 * $size", 12)):
+        assert layers(parse(CONFIG), f"model.blocks.dense.layers.wide.size={value}")[1][2] == size
+    with pytest.raises(oarlock.ConfigError, match="Set it as a whole"):
+        layers("resnet", "model.blocks.conv.layers.0.conv_conf.dilation=2")

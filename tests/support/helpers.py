@@ -1,7 +1,9 @@
 """What many tests need: short ways to write a model, data, and a command line."""
 
 import contextlib
+import csv
 import io
+import json
 import struct
 import subprocess
 import sys
@@ -141,3 +143,32 @@ def output_of(layer, device="cpu", **feed):
 
 def images(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
+
+
+def write_table(name, rows, **dialect):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return Path(name)
+
+
+def fitted_run(data, *options, passes=None, folder="run"):
+    """`init` and `train`. Returns what init printed."""
+    made = run("init", data, *options, "-o", "net.yaml")
+    assert made.status == 0, made.err
+    trained = run(
+        "train", "net.yaml", "--save-dir", folder, *([f"--num-passes={passes}"] if passes else [])
+    )
+    assert trained.status == 0, trained.err
+    return made.out
+
+
+def predicted(*arguments):
+    result = run("predict", *arguments)
+    assert result.status == 0, result.err
+    return list(csv.DictReader(io.StringIO(result.out)))
+
+
+def scored(*arguments):
+    result = run("test", *arguments, "--json")
+    assert result.status == 0, result.err
+    return json.loads(result.out)

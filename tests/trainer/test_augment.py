@@ -106,3 +106,23 @@ def test_only_training_steps_are_augmented():
 def test_mistakes(old, new, settings, message):
     with pytest.raises(oarlock.ConfigError, match=message):
         oarlock.Trainer(parse(f"{MODEL.replace(old, new)}data: {{augment: {{{settings}}}}}"))
+
+
+def test_a_target_moves_with_its_image_whatever_its_shape_and_so_do_the_frames_of_a_sequence():
+    config = parse(
+        """
+model:
+  layers:
+    - {name: x, type: data, shape: [1, 9, 12], sequence: true}
+    - {name: y, type: affine_channel}
+    - {name: target, type: data, shape: [9, 12]}
+    - {type: square_error, inputs: [y, target]}
+data: {augment: {flip: true, crop_padding: 2}}
+"""
+    )
+    frames = oarlock.Ragged(np.stack([MASK] * 12), [5, 0, 7])
+    cost, plan = Learner(open_any(config).job, open_device(), None).step(
+        {"x": frames, "target": frames}
+    )
+    assert cost == 0
+    assert [len(np.unique(own, axis=0)) for own in np.split(plan.result("x").values, [5])] == [1, 1]

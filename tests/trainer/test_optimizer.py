@@ -158,6 +158,7 @@ training: {batch_size: 16, best_by: accuracy}
         ("optimizer.schedule_passes=[1, 0]", "optimizer.schedule_passes is 0"),
         ("optimizer.accumulate_batches=0", "It must be 1 or more"),
         ("optimizer.average_decay=1", "from 0 to below 1"),
+        ("optimizer.min_learning_rate=0.5", "above the learning rate, 0.01"),
         ("training.best_by=acuracy", "Did you mean 'accuracy'?"),
         ("model.parameters=[{name: 'conv*'}]", "no layer has it"),
         ("model.parameters=[{name: '*', initializer: kaiming}]", "Choose from: he,"),
@@ -174,3 +175,13 @@ def test_a_setting_that_does_nothing_gets_a_warning(project):
     ).err
     assert "adam makes no use of ada_rou" in error
     assert "the cosine schedule makes no use of schedule_power" in error
+
+
+def test_a_pattern_initializes_only_weights():
+    layers = (
+        "[{type: data, size: 300}, {name: y, type: fc, size: 100}, {name: n, type: batch_norm}]"
+    )
+    entries = "[{name: '_y*', initial_std: 1}, {name: '*', initializer: lecun}]"
+    found = oarlock.load(parse(f"{{layers: {layers}, parameters: {entries}}}")).parameters
+    assert found["_y.w0"].value.var() == pytest.approx(1 / 300, rel=0.03)
+    assert (found["_n.w0"].value == 1).all() and (found["_n.w2"].value == 1).all()

@@ -1,0 +1,81 @@
+"""`oarlock init`: tries a proposed config on the data, and says what each column was taken for."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import shlex
+from pathlib import Path
+
+from oarlock.console.table import table
+from oarlock.errors import Error
+from oarlock.files import write_atomically
+from oarlock.proto import yaml_format
+from oarlock.proto.config import Config, open_config
+from oarlock.proto.source import Source
+from oarlock.scaffold import Proposal, propose
+from oarlock.scaffold.survey import Survey
+from oarlock.scaffold.wishes import Wishes
+from oarlock.trainer.job import prepare
+from oarlock.trainer.run_data import read_run_data
+
+_MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
+_log = logging.getLogger(__name__)
+
+
+def init(wishes: Wishes, output: Path | None) -> None:
+    if output and (output.suffix.lower() not in (".yaml", ".yml") or output.is_dir()):
+        raise Error(f"{output}: the config is YAML. End its name in .yaml.")
+    folder = output.parent if output else Path()
+    if not folder.is_dir():
+        raise Error(f"{output}: there is no folder {folder}. Make it first.")
+    proposal = propose(wishes, folder)
+    _try_out(proposal, folder, wishes)
+    if output is None:
+        _log.info("%s", _report(proposal.survey))
+        print(proposal.text, end="")
+        return
+    print(_report(proposal.survey))
+    try:
+        _set_aside(output, proposal.text)
+        write_atomically(output, proposal.text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise Error(f"{output}: cannot write it: {error.strerror}.") from None
+    print(f"\nWrote {output}. Next: oarlock train {shlex.quote(str(output))}")
+
+
+def _try_out(proposal: Proposal, folder: Path, wishes: Wishes) -> None:
+    """Reads the data as training will, so that a fault in it shows now."""
+    if proposal.survey.rows > _MOST_ROWS_TRIED or (
+        proposal.survey.shapes and proposal.survey.rows > 2000
+    ):
+        proposal.notes.report()
+        return
+    message = open_config(yaml_format.parse(proposal.text, Source()), folder=folder).message
+    read_run_data(prepare(Config(message, Source(str(wishes.data)))))
+
+
+def _set_aside(output: Path, text: str) -> None:
+    """An earlier config may have been edited by hand."""
+    if output.exists() and output.read_bytes() != text.encode(errors="backslashreplace"):
+        names = (output.with_name(f"{output.name}.{number}.old") for number in itertools.count(1))
+        _log.info(
+            "The earlier %s is now %s.",
+            output,
+            output.rename(next(n for n in names if not n.exists())),
+        )
+
+
+def _report(found: Survey) -> str:
+    rows = [(g.name, f"target: {g.type}", g.about) for g in found.targets]
+    rows += [
+        (g.name, g.type, g.about.removeprefix(", "))
+        for g in (*found.inputs[:_MOST_SHOWN], *found.dropped[:_MOST_SHOWN])
+    ]
+    hidden = len(found.targets) + len(found.inputs) + len(found.dropped) - len(rows)
+    lines = [f"{found.rows:,} rows.", table([("column", "taken for", ""), *rows], "<<<")]
+    lines += [f"{hidden:,} more columns are not shown."] * bool(hidden)
+    lines += ["--type COLUMN=TYPE keeps a dropped column, or reads one another way."] * bool(
+        found.dropped
+    )
+    return "\n".join(lines + found.remarks)

@@ -1,0 +1,105 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)  # our own messages say more than click's
+_RENAMING = re.compile(r"(.*?[^<>!=])=(?!=)(.+)")  # the = of a label such as <=50K does not count
+
+
+def lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
+    low, high = value.split(":", 1) if ":" in value else (value, value)
+    if not (low.isdecimal() and high.isdecimal() and 1 <= int(low) <= int(high)):
+        raise click.BadParameter("give a length, such as 100, or a range, such as 5:50.")
+    return int(low), int(high)
+
+
+def _step(_: click.Context, __: click.Parameter, value: float) -> float:
+    if not 1e-9 <= value <= 1:  # below that, round-off would hide any wrong gradient
+        raise click.BadParameter("give a step from 1e-9 to 1.")
+    return value
+
+
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a field of the config, as in optimizer.learning_rate=0.01. Can be repeated.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+checkgrad_eps = click.option(
+    "--checkgrad-eps",
+    type=float,
+    callback=_step,
+    default=1e-6,
+    metavar="E",
+    help="The step of the finite differences (default: 1e-6).",
+)
+seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Sets training.seed.")
+
+
+def computes(command: Function) -> Function:
+    threads = click.option(
+        "--threads", type=click.IntRange(1), metavar="N", help="Default: one for each core."
+    )
+    device = click.option(
+        "--device", default="cpu", metavar="NAME", help="cpu, or reference for plain NumPy."
+    )
+    return threads(device(command))
+
+
+def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for value in values:
+        pieces = value.split(",") if all(map(_RENAMING.fullmatch, value.split(","))) else [value]
+        for found in map(_RENAMING.fullmatch, pieces):
+            if not found:
+                raise click.BadParameter(f"write it as {option.metavar}.")
+            pairs[found[1].strip()] = found[2].strip()
+    return pairs
+
+
+def pairs(*names: str, **settings: Any) -> Callable[[Function], Function]:
+    return click.option(*names, multiple=True, callback=_pairs, **settings)
+
+
+label_map = pairs(
+    "--label-map", metavar="OLD=NEW", help="Read one label as another. Can be repeated."
+)
+_OF_A_FILE: dict[str, dict[str, Any]] = {
+    "--skip-rows": {"type": click.IntRange(0), "metavar": "N", "help": "Lines to skip at the top."},
+    "--header/--no-header": {"help": "Whether the file has column names."},
+    "--separator": {"metavar": "CHAR", "help": "What stands between cells; also tab or space."},
+    "--quotes/--no-quotes": {"help": "Whether a cell can be in quotes."},
+    "--decimal": {"type": click.Choice([".", ","]), "help": "Settles numbers such as 1,234."},
+    "--date-order": {"type": click.Choice(["dmy", "mdy"]), "help": "Settles dates such as 1/2/24."},
+    "--encoding": {"metavar": "NAME", "help": "Of a file that is not UTF-8, UTF-16 or Latin-1."},
+    "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+    "--format": {
+        "type": click.Choice(["csv", "jsonl", "conll", "ts", "lines"]),
+        "help": "Of a text file.",
+    },
+}
+
+
+def reads_a_file(command: Function) -> Function:
+    """Options for what cannot be detected. The command gets those that are given, as `told`."""
+    keys = [flag.partition("/")[0][2:].replace("-", "_") for flag in _OF_A_FILE]
+
+    @functools.wraps(command)
+    def gathered(**options: Any) -> None:
+        told = {key: value for key in keys if (value := options.pop(key)) is not None}
+        command(told=told, **options)
+
+    for flag, settings in reversed(_OF_A_FILE.items()):
+        gathered = click.option(flag, default=None, **settings)(gathered)
+    return cast(Function, gathered)

@@ -1,0 +1,107 @@
+"""Image files as arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image, ImageOps
+
+_TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
+_ORIENTATION = 0x0112
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # some others run outside programs
+
+
+class PictureError(Exception):
+    """What is wrong with an image. The caller knows where it was named."""
+
+
+@contextlib.contextmanager
+def opened(cell: Path | npt.NDArray[Any]) -> Iterator[Image.Image]:
+    """A file, or an array that is [H, W], [C, H, W] or [H, W, C]."""
+    try:
+        with (
+            Image.open(cell, formats=_FORMATS)
+            if isinstance(cell, Path)
+            else _of_array(cell) as image
+        ):
+            yield image
+    except FileNotFoundError:
+        raise PictureError("there is no such file. Correct its path.") from None
+    except Image.DecompressionBombError:
+        raise PictureError("the image has too many pixels. Make it smaller.") from None
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, struct.error) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged, cut short, or not an image"
+        raise PictureError(f"cannot read it: {reason}. Replace or remove it.") from None
+
+
+def _of_array(array: npt.NDArray[Any]) -> Image.Image:
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] not in (1, 3):
+        array = array.transpose(1, 2, 0)
+    if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() <= 255:
+        array = array.astype(np.uint8)
+    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    """Its height and width."""
+    is_turned = image.getexif().get(_ORIENTATION) in _TURNED
+    return image.size if is_turned else image.size[::-1]
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether it has more than 8 bits for a value."""
+    return image.mode.startswith(("I", "F"))
+
+
+def pixels(image: Image.Image, shape: tuple[int, ...], deep: bool) -> npt.NDArray[Any]:
+    """[C, H, W] of uint8 or, if `deep`, of float32 from 0 to 1. What is transparent is white."""
+    channels, height, width = shape
+    image.draft(None, (2 * max(shape[1:]),) * 2)  # a large JPEG decodes faster at a smaller size
+    image = ImageOps.exif_transpose(image)
+    if is_deep(image):
+        grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+        if not 0 <= grey.min() <= grey.max() <= 1:
+            raise PictureError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
+        grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BILINEAR))
+        planes = np.stack([grey] * min(channels, 3) + [np.ones_like(grey)] * (channels == 4))
+        return planes if deep else (255 * planes).round().astype(np.uint8)
+    if image.has_transparency_data and channels != 4:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
+    array = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+    planes = array.reshape(height, width, channels).transpose(2, 0, 1)
+    return planes / np.float32(255) if deep else planes
+
+
+def colour_codes(image: Image.Image, size: tuple[int, ...]) -> npt.NDArray[np.int64]:
+    """[H, W]: a grey's level, or minus the 0xRRGGBB of any other colour."""
+    image = ImageOps.exif_transpose(image).resize((size[1], size[0]), Image.Resampling.NEAREST)
+    if is_deep(image):
+        return np.asarray(image).astype(np.int64)
+    red, green, blue = np.asarray(image.convert("RGB")).astype(np.int64).transpose(2, 0, 1)
+    return np.asarray(
+        np.where((red == green) & (red == blue), red, -(red << 16 | green << 8 | blue))
+    )
+
+
+def colour_name(code: int) -> str:
+    return str(code) if code >= 0 else f"#{-code:06x}"
+
+
+def colour_code(name: str) -> int:
+    return -int(name[1:], 16) if name.startswith("#") else int(name)
+
+
+def mask_image(ids: npt.NDArray[Any], colours: list[str]) -> Image.Image:
+    """The reverse of colour_codes."""
+    codes = np.array([colour_code(name) for name in colours])
+    if codes.min() >= 0:
+        return Image.fromarray(codes.astype(np.uint8 if codes.max() < 256 else np.uint16)[ids])
+    palette = np.where(codes[:, None] >= 0, codes[:, None], -codes[:, None] >> [16, 8, 0] & 255)
+    return Image.fromarray(palette.astype(np.uint8)[ids])

@@ -1,0 +1,44 @@
+"""The types that an entry of data.columns can have."""
+
+from __future__ import annotations
+
+from oarlock.data.encoders.base import Encoder, EntryError, Role
+from oarlock.data.encoders.categories import Category, Labels
+from oarlock.data.encoders.images import Images, Masks
+from oarlock.data.encoders.numbers import Date, Number
+from oarlock.data.encoders.series import Series, Window
+from oarlock.data.encoders.text import Text, Tokens
+from oarlock.errors import suggest
+from oarlock.proto import ColumnConfig, DataConfig
+
+TYPES: dict[str, type[Encoder]] = {
+    "number": Number,
+    "category": Category,
+    "labels": Labels,
+    "date": Date,
+    "text": Text,
+    "tokens": Tokens,
+    "series": Series,
+    "window": Window,
+    "image": Images,
+    "mask": Masks,
+}
+
+
+def encoder_for(entry: ColumnConfig, role: Role, data: DataConfig) -> Encoder:
+    if entry.type not in TYPES:
+        raise EntryError(f"unknown type {entry.type!r}. {suggest(entry.type, TYPES)}", "type")
+    kind = TYPES[entry.type]
+    read = ("layer", "type", "column", "fitted", "recent_times", *kind.fields)
+    for field, _ in entry.ListFields():
+        if field.name not in read:
+            raise EntryError(
+                f"the type {entry.type} has no use for {field.name}. Remove it.", field.name
+            )
+    if not entry.column or ("0" in entry.column[:1] and entry.type == "tokens"):
+        raise EntryError(
+            "it needs a column: its name, or its number from 1; -1 is the last.", "column"
+        )
+    if len(entry.column) > 1 and not kind.takes_several:
+        raise EntryError(f"the type {entry.type} reads one column. Give each an entry.", "column")
+    return kind(entry, role, data)

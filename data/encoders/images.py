@@ -1,0 +1,159 @@
+"""Images and masks, from their files."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+from oarlock.data.cells import pictures
+from oarlock.data.dataset import Stored
+from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.pictures import Picture, Pictures, read_all
+from oarlock.data.table import Chunk
+from oarlock.errors import DataError
+from oarlock.proto import ColumnConfig, DataConfig
+from oarlock.spec import Spec
+
+MOST_COLOURS = 256
+
+
+def pictures_in(chunk: Chunk, name: str) -> list[Picture]:
+    """A path starts from the table's folder or, if it leads nowhere from there, the current one."""
+    found = []
+    for row, cell in enumerate(chunk.cells(name)):
+        if isinstance(cell, np.ndarray | list):
+            found.append(Picture(np.asarray(cell), chunk.place(row)))
+            continue
+        if not (text := str(cell).strip()):
+            raise DataError(
+                f"{chunk.place(row)}: column {name!r} names no image. Fill it in, or remove the "
+                "row."
+            )
+        choices = (
+            folder / own
+            for own in (str(cell), text.replace("\\", "/"))
+            for folder in (chunk.table.folder, Path())
+        )
+        found.append(
+            Picture(next(filter(_is_there, choices), chunk.table.folder / text), chunk.place(row))
+        )
+    return found
+
+
+def _is_there(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+class Images(Encoder):
+    fields = ("deep",)
+
+    def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
+        super().__init__(entry, role, data)
+        if len(role.shape) != 3 or role.shape[0] not in (1, 3, 4) or min(role.shape) < 1:
+            fix = "Give its layer `shape: [channels, height, width]`, with 1, 3 or 4 channels."
+            raise EntryError(f"images are resized to the shape of their data layer. {fix}", "layer")
+
+    @property
+    def is_fitted(self) -> bool:
+        return True
+
+    def observe(self, chunk: Chunk) -> None:
+        """Pixels need no fitting."""
+
+    def finish(self) -> None:
+        """Pixels need no fitting."""
+
+    def spec(self) -> Spec:
+        return Spec(self.role.shape, pixels=True)
+
+    def encode(self, chunk: Chunk) -> Stored:
+        decode = functools.partial(pictures.pixels, shape=self.role.shape, deep=self.entry.deep)
+        return Pictures(
+            pictures_in(chunk, self.columns[0]),
+            decode,
+            self.role.shape,
+            np.float32 if self.entry.deep else np.uint8,
+        )
+
+    def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
+        return _unnamed(chunk, self.columns[0])
+
+
+def _unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
+    return np.array(
+        [isinstance(cell, str) and not cell.strip() for cell in chunk.cells(name)], bool
+    )
+
+
+class Masks(Encoder):
+    """Each colour is a class."""
+
+    fields = ("threshold",)
+
+    def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
+        super().__init__(entry, role, data)
+        self._size, self._seen = role.shape[-2:], set[int]()
+        if len(self._size) != 2 or min(self._size) < 1:
+            raise EntryError(
+                "masks are resized to their data layer. Give it `shape: [height, width]`.", "layer"
+            )
+
+    def _codes(self, image: Image.Image) -> npt.NDArray[Any]:
+        if self.entry.threshold:
+            return 255 * (
+                pictures.colour_codes(image.convert("L"), self._size) >= self.entry.threshold
+            )
+        return pictures.colour_codes(image, self._size)
+
+    def observe(self, chunk: Chunk) -> None:
+        masks = pictures_in(chunk, self.columns[0])
+        for mask, codes in zip(
+            masks, read_all(masks, lambda image: np.unique(self._codes(image))), strict=True
+        ):
+            self._seen.update(codes.tolist())
+            if len(self._seen) > MOST_COLOURS:
+                raise DataError(
+                    f"{mask.place}: the masks have more than {MOST_COLOURS} colours, and each "
+                    "would be "
+                    "a class. Save them as PNG with no smoothing; or for two classes, set "
+                    "`threshold: 128`."
+                )
+
+    def finish(self) -> None:
+        if len(self._seen) < 2:
+            raise EntryError(
+                "the masks have only one colour. There is nothing to tell apart.", "column"
+            )
+        self.entry.fitted.add(values=map(pictures.colour_name, sorted(self._seen, key=abs)))
+
+    def spec(self) -> Spec:
+        return Spec((len(self.entry.fitted[0].values),), ids=True, grid=self._size)
+
+    def _ids(self, image: Image.Image) -> npt.NDArray[Any]:
+        known = {
+            pictures.colour_code(name): i for i, name in enumerate(self.entry.fitted[0].values)
+        }
+        codes, places = np.unique(self._codes(image), return_inverse=True)
+        if unseen := [code for code in codes.tolist() if code not in known]:
+            raise pictures.PictureError(
+                f"its colour {pictures.colour_name(unseen[0])} is in no training mask. Correct it, "
+                "or train on such a mask."
+            )
+        return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)
+
+    def encode(self, chunk: Chunk) -> Stored:
+        return Pictures(pictures_in(chunk, self.columns[0]), self._ids, self._size, np.uint8)
+
+    def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
+        return _unnamed(chunk, self.columns[0])
+
+    def meaning(self) -> Meaning:
+        return Meaning(self.columns, self.entry.fitted[0].values)

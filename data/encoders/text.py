@@ -1,0 +1,150 @@
+"""Texts, tokens and tags as sequences of ids. Id 0 is any that is not in the vocabulary."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections import Counter
+from typing import ClassVar
+
+import numpy as np
+import numpy.typing as npt
+
+from oarlock.data.cells.words import tidy, words
+from oarlock.data.dataset import Column, Stored
+from oarlock.data.encoders.base import Encoder, EntryError, Meaning
+from oarlock.data.table import Chunk, as_text
+from oarlock.ragged import Ragged
+from oarlock.spec import Spec
+
+CHUNK_MARKS = " BIES"  # an unseen tag's aside is the position of its first letter here, or else 4
+UNKNOWN_TAG = "(unknown)"
+_MOST_COUNTED = 2_000_000  # different tokens; past that, the rarest are forgotten as it goes
+_SPACE = "\xa0"  # within a token, since the vocabulary has spaces between them
+
+
+class Tokens(Encoder):
+    """Tokens that are given: as a list, or between spaces."""
+
+    fields: ClassVar[tuple[str, ...]] = ("lowercase", "min_count", "vocabulary", "max_vocabulary")
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.entry.vocabulary)
+
+    @functools.cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter()
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        return {
+            token: n for n, token in enumerate(filter(None, self.entry.vocabulary.split(" ")), 1)
+        }
+
+    def given(self, chunk: Chunk) -> list[list[str]]:
+        """Each row's tokens, as the user wrote them."""
+        cells = chunk.cells(self.columns[0])
+        return [
+            [as_text(t) for t in cell]
+            if isinstance(cell, list | np.ndarray)
+            else as_text(cell).split()
+            for cell in cells
+        ]
+
+    def _tokens(self, chunk: Chunk) -> list[list[str]]:
+        case = str.lower if self.entry.lowercase else str
+        return [[case(token).replace(" ", _SPACE) for token in own] for own in self.given(chunk)]
+
+    def observe(self, chunk: Chunk) -> None:
+        self._counts.update(itertools.chain.from_iterable(self._tokens(chunk)))
+        if len(self._counts) > _MOST_COUNTED:
+            self._counts = Counter(dict(self._counts.most_common(_MOST_COUNTED // 2)))
+
+    def finish(self) -> None:
+        commonest = self._counts.most_common(self.entry.max_vocabulary or None)
+        self.entry.vocabulary = " ".join(
+            t for t, count in commonest if count >= self.entry.min_count
+        )
+        if not self.entry.vocabulary:
+            problem = f"no token of {self.entry.layer!r} occurs {self.entry.min_count} times."
+            raise EntryError(f"{problem} Lower min_count.", "min_count")
+
+    def spec(self) -> Spec:
+        return Spec((len(self._ids) + 1,), ids=True, sequence=True)
+
+    def _encoded(self, rows: list[list[str]]) -> Ragged:
+        ids = [self._ids.get(token, 0) for tokens in rows for token in tokens]
+        return Ragged(np.array(ids, np.int32), np.array(list(map(len, rows)), np.int64))
+
+    def encode(self, chunk: Chunk) -> Stored:
+        return self._encoded(self._tokens(chunk))
+
+    def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
+        return np.zeros(len(chunk), bool)
+
+    def aside(self, chunk: Chunk) -> Column:
+        rows, marks = self._tokens(chunk), []
+        for row, tags in enumerate(rows):
+            for step, tag in enumerate(tags):
+                marks.append(
+                    0 if tag in self._ids else CHUNK_MARKS.find(tag[:1] or "S") % len(CHUNK_MARKS)
+                )
+                if marks[-1]:
+                    start = chunk.places[row]  # in CoNLL, each token has a line of its own
+                    place = (
+                        f"{chunk.table.name}:{int(start) + step}"
+                        if chunk.table.kind == "conll"
+                        else chunk.place(row)
+                    )
+                    message = (
+                        f"{place}: the tag {tag!r} is not in the training data, so it counts as "
+                        "wrong."
+                    )
+                    chunk.table.notes.add(("unseen", self.columns[0]), message)
+        return Ragged(np.array(marks, np.int8), np.array(list(map(len, rows)), np.int64))
+
+    def meaning(self) -> Meaning:
+        return Meaning(
+            self.columns, [UNKNOWN_TAG, *(token.replace(_SPACE, " ") for token in self._ids)]
+        )
+
+
+class Text(Tokens):
+    """Words or characters, and perhaps after them an id for each pair of neighbours."""
+
+    fields = (*Tokens.fields, "characters", "pairs")
+
+    def given(self, chunk: Chunk) -> list[list[str]]:
+        is_lower = self.entry.lowercase or not self.entry.HasField("lowercase")
+        texts = map(tidy, chunk.texts(self.columns[0]))
+        lowered = map(str.lower, texts) if is_lower else texts
+        if self.entry.characters:
+            return [list(_SPACE.join(text.split())) for text in lowered]
+        return list(map(words, lowered))
+
+    def _tokens(self, chunk: Chunk) -> list[list[str]]:
+        return self.given(chunk)
+
+    def spec(self) -> Spec:
+        return Spec((len(self._ids) + 1 + self.entry.pairs,), ids=True, sequence=True)
+
+    def encode(self, chunk: Chunk) -> Stored:
+        tokens = self._encoded(self._tokens(chunk))
+        if not self.entry.pairs:
+            return tokens
+        ids, owners = (
+            tokens.values.astype(np.uint64),
+            np.repeat(np.arange(len(tokens)), tokens.lengths),
+        )
+        together = owners[1:] == owners[:-1]
+        # Multiplying by 2^64 over the golden ratio mixes every bit into the high ones.
+        hashes = (
+            (ids[:-1] << np.uint64(32) | ids[1:]) * np.uint64(0x9E3779B97F4A7C15)
+        ) >> np.uint64(32)
+        pairs = (
+            (hashes[together] % np.uint64(self.entry.pairs)).astype(np.int32) + len(self._ids) + 1
+        )
+        owners = np.concatenate([owners, owners[1:][together]])
+        values = np.concatenate([tokens.values, pairs])[np.argsort(owners, kind="stable")]
+        return Ragged(values, np.bincount(owners, minlength=len(tokens)))

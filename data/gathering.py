@@ -1,0 +1,122 @@
+"""Reads a whole file through a pipeline, or finds it in the cache."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oarlock.data import cache, splits
+from oarlock.data.dataset import Dataset, Stored
+from oarlock.data.encoders.series import Window
+from oarlock.data.encoders.text import Tokens
+from oarlock.data.pictures import Pictures
+from oarlock.data.pipeline import Pipeline
+from oarlock.data.sources import open_table
+from oarlock.data.store import Store, stored
+from oarlock.data.table import Chunk, Table
+from oarlock.errors import DataError
+from oarlock.ragged import Ragged
+
+_log = logging.getLogger(__name__)
+_PART, _ASIDE = ":part", ":aside"  # no layer has a colon in its name
+
+
+def _asides(pipeline: Pipeline, rows: Chunk, chosen: splits.Flags) -> Iterator[tuple[str, Any]]:
+    windows = [
+        each for each in pipeline.encoders if isinstance(each, Window) and not each.entry.log
+    ]
+    for target in pipeline.targets:
+        aside = target.aside(rows)
+        for window in windows:  # for a forecast, it is the baseline: the last value that is known
+            if target.entry.type == "number" and set(target.columns) <= set(window.columns):
+                latest, fits = (
+                    window.latest[chosen][
+                        :, [list(window.columns).index(c) for c in target.columns]
+                    ],
+                    target.meaning(),
+                )
+                aside = np.nan_to_num((latest - fits.means) / fits.spreads)
+        if aside is not None:
+            yield target.entry.layer + _ASIDE, aside
+
+
+def gather(
+    pipeline: Pipeline, path: Path, is_training_file: bool, **told: Any
+) -> tuple[Dataset, np.ndarray[Any, Any]]:
+    """The rows that have a target, and each one's part in the split."""
+    with open_table(path, pipeline.hints(is_training_file, **told)) as table:
+        recipe: list[object] = [
+            pipeline.data.SerializeToString(deterministic=True),
+            pipeline.roles,
+            [e.entry.layer for e in pipeline.encoders],
+            told,
+        ]
+        recipe.append(is_training_file and pipeline.config.message.training.seed)
+        entry = cache.Entry(path.resolve(), [*recipe, *cache.stamps(table.files)])
+        columns, notes = stored(entry) or _store(pipeline, table, path, entry, is_training_file)
+    for message in notes:
+        _log.warning("%s", message)
+    for layer, column in columns.items():
+        if isinstance(column, Pictures):  # faults in a test file are to be found before training
+            own = [
+                (each.entry, each.role) for each in pipeline.encoders if each.entry.layer == layer
+            ]
+            column.remember((path.resolve(), layer), own, at_once=not is_training_file)
+    parts = np.asarray(columns.pop(_PART))
+    asides = {
+        name.removesuffix(_ASIDE): columns.pop(name)
+        for name in list(columns)
+        if name.endswith(_ASIDE)
+    }
+    return Dataset(columns, asides), parts
+
+
+def _store(
+    pipeline: Pipeline, table: Table, path: Path, entry: cache.Entry, is_training_file: bool
+) -> tuple[dict[str, Stored], list[str]]:
+    store, pictures = Store(entry), dict[str, Pictures]()
+    is_held = pipeline.chooser(path) if is_training_file else lambda rows: np.zeros(len(rows), bool)
+    for chunk, labelled in pipeline.labelled(table):
+        rows = chunk.where(labelled)
+        if not len(rows):
+            for window in (each for each in pipeline.encoders if isinstance(each, Window)):
+                window.follow(chunk)
+            continue
+        columns: dict[str, Any] = pipeline.encode(chunk, labelled)
+        _require_a_tag_for_each_token(pipeline, rows, columns)
+        columns |= dict(_asides(pipeline, rows, labelled))
+        columns[_PART] = is_held(rows).astype(np.int8)
+        if not is_training_file:
+            pipeline.note_short_history(chunk)
+        for window in (e for e in pipeline.encoders if isinstance(e, Window) and is_training_file):
+            columns[_PART][~window.has_history[labelled]] = splits.UNUSED
+        for layer in [name for name, column in columns.items() if isinstance(column, Pictures)]:
+            new = columns.pop(layer)
+            if pictures.setdefault(layer, new) is not new:
+                pictures[layer].pictures += new.pictures
+        store.add(columns)
+    # The validation part is bound to have the odd value that the rest lacks.
+    notes = table.notes.messages(without=("unknown", "missing") if is_training_file else ())
+    whole = store.finish(notes, keep=not pictures and all(file.is_file() for file in table.files))
+    if not whole:
+        raise DataError(f"{table.name}: it has no row with a target. {' '.join(notes)}".strip())
+    return whole | pictures, notes
+
+
+def _require_a_tag_for_each_token(
+    pipeline: Pipeline, rows: Chunk, columns: Mapping[str, Any]
+) -> None:
+    tokens = [e for e in pipeline.encoders if isinstance(e, Tokens) and not e.role.is_target][:1]
+    for each in (e for e in pipeline.targets if tokens and e.role.is_per_step):
+        first, own = (columns[e.entry.layer] for e in (tokens[0], each))
+        if isinstance(own, Ragged) and (differ := first.lengths != own.lengths).any():
+            row = int(differ.argmax())
+            problem = (
+                f"has {own.lengths[row]} tokens, but column {tokens[0].columns[0]!r} has "
+                f"{first.lengths[row]}."
+            )
+            raise DataError(rows.about(row, each.columns[0], problem))

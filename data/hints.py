@@ -1,0 +1,36 @@
+"""What is known of a file before it is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oarlock.data.cells.names import USUALLY_MISSING
+
+
+@dataclass(frozen=True)
+class Hints:
+    """The fields of DataConfig mean what they mean there."""
+
+    format: str = ""
+    encoding: str = ""
+    separator: str = ""
+    skip_rows: int = 0
+    header: bool | None = None
+    quotes: bool | None = None
+    sheet: str = ""
+    decimal: str = ""
+    date_order: str = ""
+    missing_values: Sequence[str] = USUALLY_MISSING
+    column_names: Sequence[str] = ()  # of the training file
+    inputs: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    numeric: Sequence[str] = ()  # the columns that hold numbers
+    classes: Sequence[str] = ()
+    is_text: bool = False  # the only input is a text
+    is_unlabelled: bool = False  # then a blank line is a row too, where a line is a whole row
+
+    def named(self, own_input: str, own_target: str) -> list[str]:
+        """For a reader with two columns: the model's names for them, or else its own."""
+        pairs = (self.inputs, own_input), (self.targets, own_target)
+        return [names[0] if len(names) == 1 and self.column_names else own for names, own in pairs]

@@ -1,0 +1,132 @@
+"""A column of image files, which are decoded when a batch first asks for them."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+from oarlock.data import cache
+from oarlock.data.cells.pictures import PictureError, opened
+from oarlock.data.dataset import Indexes, Lazy
+from oarlock.errors import DataError
+
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+class Picture(NamedTuple):
+    source: Path | npt.NDArray[Any]
+    place: str  # where it was named
+
+    def read(self, how: Callable[[Image.Image], Any]) -> Any:
+        try:
+            with opened(self.source) as image:
+                return how(image)
+        except PictureError as error:
+            own = str(self.source) if isinstance(self.source, Path) else self.place
+            raise DataError(f"{self.place}: " * (own != self.place) + f"{own}: {error}") from None
+
+
+def read_all(pictures: Sequence[Picture], how: Callable[[Image.Image], Any]) -> list[Any]:
+    """On several threads, since Pillow lets go of the interpreter lock."""
+    size = max(1, -(-len(pictures) // _THREADS))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        shares = pool.map(
+            lambda i: [each.read(how) for each in pictures[i : i + size]],
+            range(0, len(pictures), size),
+        )
+        return [result for share in shares for result in share]
+
+
+class Pictures(Lazy):
+    def __init__(
+        self,
+        pictures: list[Picture],
+        decode: Callable[[Image.Image], Any],
+        shape: tuple[int, ...],
+        dtype: Any,
+    ) -> None:
+        self.pictures, self._decode, self._shape, self._dtype = (
+            pictures,
+            decode,
+            shape,
+            np.dtype(dtype),
+        )
+        self._decoded: npt.NDArray[Any] | None = None
+        self._done = np.zeros(0, bool)
+        self._when_whole: Callable[[], None] | None = None
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    def _files(self) -> list[Path]:
+        return [each.source for each in self.pictures if isinstance(each.source, Path)]
+
+    def remember(self, source: object, recipe: object, at_once: bool) -> None:
+        """From now on each is decoded only once. A file that is no image is found straight away."""
+        shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
+        if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
+            self._decoded, at_once = np.empty(shape, self._dtype), True
+        else:
+            self._map(
+                cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(self._files())]),
+                shape,
+            )
+        for start in range(0, len(self), 512):
+            waiting = start + np.flatnonzero(~self._done[start : start + 512])
+            if at_once:
+                self.take(waiting)
+            else:
+                read_all([self.pictures[i] for i in waiting], lambda image: None)
+
+    def _map(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            if found := entry.find():
+                self._decoded = np.memmap(found / "pictures.bin", self._dtype, "r", shape=shape)
+                self._done[...] = True
+                return
+        entry.discard()
+        folder = entry.start()
+        with cache.writing(), (folder / "pictures.bin").open("w+b") as file:
+            self._decoded = mapped = cache.allocate(file, shape, self._dtype)
+
+        def keep() -> None:
+            mapped.flush()
+            entry.keep(folder)
+
+        self._when_whole = keep
+
+    @property
+    def is_slow(self) -> bool:
+        return self._decoded is None or isinstance(self._decoded, np.memmap)
+
+    def take(self, samples: Indexes) -> npt.NDArray[Any]:
+        if self._decoded is None:
+            return np.array(
+                read_all([self.pictures[i] for i in samples], self._decode), self._dtype
+            )
+        if len(new := samples[~self._done[samples]]):
+            self._decoded[new] = read_all([self.pictures[i] for i in new], self._decode)
+            self._done[new] = True
+            if self._when_whole and self._done.all():
+                self._when_whole()
+        return np.asarray(self._decoded[samples])
+
+    def fingerprint(self) -> int:
+        checksum = 0
+        for source, _ in self.pictures:
+            if isinstance(source, Path):  # not its times, which a copy of the data would change
+                size = source.stat().st_size if source.is_file() else -1
+                checksum = zlib.crc32(os.fsencode(f"{source.name} {size}"), checksum)
+            else:
+                checksum = zlib.crc32(source.tobytes(), checksum)
+        return checksum

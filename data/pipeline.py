@@ -1,0 +1,229 @@
+"""From a user's files to a network's data layers, as data.columns says."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oarlock.data import splits
+from oarlock.data.cells.names import USUALLY_MISSING, value_key
+from oarlock.data.dataset import Dataset, Stored
+from oarlock.data.encoders import encoder_for
+from oarlock.data.encoders.base import Encoder, EntryError, Role
+from oarlock.data.encoders.numbers import times
+from oarlock.data.encoders.series import Window
+from oarlock.data.encoders.text import Tokens
+from oarlock.data.hints import Hints
+from oarlock.data.sources import open_table
+from oarlock.data.table import Chunk, Table
+from oarlock.errors import DataError
+from oarlock.names import matching
+from oarlock.proto.config import Config
+
+# They describe the training file alone. The rest of its settings hold wherever a file leaves room.
+_OWN_TO_A_FILE = ("format", "separator", "skip_rows", "header", "quotes", "sheet")
+
+Chooser = Callable[[Chunk], splits.Flags]
+
+
+class Pipeline:
+    """It reads one file, or is fitted on one: some encoders remember the rows before."""
+
+    def __init__(
+        self, config: Config, roles: Mapping[str, Role], layers: Collection[str] | None = None
+    ) -> None:
+        self.config, self.data, self.roles = config, config.message.data, roles
+        self._all: list[Encoder] = []
+        for index, entry in enumerate(self.data.columns):
+            with self.reporting(index):
+                self._all.append(encoder_for(entry, roles[entry.layer], self.data))
+        self.encoders = [each for each in self._all if layers is None or each.entry.layer in layers]
+        self.targets = [each for each in self.encoders if each.role.is_target]
+
+    @contextlib.contextmanager
+    def reporting(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except EntryError as error:
+            layer = self.data.columns[index].layer
+            raise self.config.source.error(
+                ("data", "columns", index, error.field), f"the column of {layer!r}: {error}"
+            ) from None
+
+    def hints(self, is_training_file: bool = False, **told: Any) -> Hints:
+        data = self.data
+        inputs = [each for each in self._all if not each.role.is_target]
+        targets = [each for each in self._all if each.role.is_target]
+        own = {
+            field.name: value
+            for field, value in data.ListFields()
+            if field.name in _OWN_TO_A_FILE and is_training_file
+        }
+        if data.format == "conll" or not (
+            data.format or any(entry.HasField("type") for entry in data.columns)
+        ):
+            own["format"] = "conll"
+        hints = Hints(
+            encoding=data.encoding,
+            decimal=data.decimal,
+            date_order=data.date_order,
+            missing_values=tuple(data.missing_values) or USUALLY_MISSING,
+            column_names=tuple(data.column_names),
+            inputs=[name for each in inputs for name in each.columns],
+            targets=[name for each in targets for name in each.columns],
+            numeric=[
+                name
+                for each in self._all
+                if each.entry.type in ("number", "window")
+                for name in each.columns
+            ],
+            classes=[c for each in targets if each.is_fitted for c in each.meaning().classes],
+            is_text=bool(data.column_names)
+            and len(inputs) == 1
+            and inputs[0].entry.type in ("text", "tokens"),
+        )
+        return dataclasses.replace(hints, **own | told)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Images have nothing to fit, but the names of their columns."""
+        has_names = bool(self.data.column_names) or all(isinstance(e, Tokens) for e in self._all)
+        return has_names and all(each.is_fitted for each in self._all)
+
+    def fit(self, path: Path) -> None:
+        """Fits the entries that are not fitted yet, on the training part alone."""
+        waiting = [each for each in self.encoders if not each.is_fitted]
+        with open_table(path, self.hints(is_training_file=True)) as table:
+            self._name_columns(table)
+            is_held, count = self.chooser(path), 0
+            for chunk, labelled in self.labelled(table):
+                rows = chunk.where(labelled)
+                training = rows.where(~is_held(rows)) if len(rows) else rows
+                count += len(training)
+                for each in waiting:
+                    with self.reporting(self._all.index(each)):
+                        if len(training):
+                            each.observe(training)
+                        if isinstance(each, Window):
+                            each.follow(chunk)
+            if not count:
+                raise DataError(f"{path}: it has no row with a target that is left to train on.")
+            for key, what in (("decimal", "decimal"), ("date_order", "order")):
+                if len(found := table.settled(what) - {"."}) == 1:
+                    setattr(self.data, key, found.pop())
+        for each in waiting:
+            with self.reporting(self._all.index(each)):
+                each.finish()
+
+    def _name_columns(self, table: Table) -> None:
+        """Puts the file's own names in place of numbers and patterns, for later files to go by."""
+        data, taken = self.data, {name for each in self.targets for name in each.columns}
+        for index, entry in enumerate(data.columns):
+            try:
+                own = [
+                    found
+                    for name in entry.column
+                    for found in (
+                        [n for n in matching(name, table.names) if n not in taken] or [name]
+                    )
+                ]
+                entry.column[:] = [table.names[table.position(name)] for name in own]
+            except DataError as error:
+                raise self.config.source.error(
+                    ("data", "columns", index, "column"), str(error)
+                ) from None
+        for key in ("time_column", "group_column"):
+            if name := getattr(data, key):
+                setattr(data, key, table.names[table.position(name)])
+        data.column_names[:] = table.names
+        if table.kind == "conll":
+            data.format = "conll"
+
+    def labelled(self, table: Table) -> Iterator[tuple[Chunk, splits.Flags]]:
+        """Each chunk, and which of its rows can be trained on or scored."""
+        chunks = iter(table)
+        chunk = next(chunks, None)
+        while chunk is not None:
+            following, usable = next(chunks, None), np.ones(len(chunk), bool)
+            if following is None and chunk.ends_in_totals():
+                table.notes.add(
+                    "totals",
+                    f"{chunk.place(len(chunk) - 1)}: this is a row of totals, and is skipped.",
+                )
+                chunk, usable = chunk.where(np.arange(len(chunk)) < len(chunk) - 1), usable[1:]
+            for each in self.targets:
+                blanks = each.blanks(chunk)
+                chunk.note(
+                    "blank",
+                    each.columns[0],
+                    blanks,
+                    "stands for no value, so this row has no target, and is skipped.",
+                )
+                usable &= ~blanks
+            yield chunk, usable
+            chunk = following
+
+    def _column_of_training_file(self, path: Path, read: Callable[[Chunk], Any]) -> Iterator[Any]:
+        with open_table(path, self.hints(is_training_file=True)) as table:
+            yield from (
+                read(chunk.where(labelled))
+                for chunk, labelled in self.labelled(table)
+                if labelled.any()
+            )
+
+    def chooser(self, path: Path) -> Chooser:
+        """Says which rows of each chunk of the training file are held out."""
+        data, share = self.data, self.data.validation
+        rng = np.random.default_rng([self.config.message.training.seed, 0])
+
+        def groups(chunk: Chunk) -> list[str]:
+            return list(map(value_key, chunk.texts(data.group_column)))
+
+        if not share:
+            return lambda chunk: np.zeros(len(chunk), bool)
+        if data.split == "group":
+            held = splits.held_groups(share, self._column_of_training_file(path, groups), rng)
+            return lambda chunk: np.array([group in held for group in groups(chunk)])
+        if data.split == "time" and data.time_column:
+            parts = self._column_of_training_file(
+                path, lambda chunk: times(chunk, data.time_column)
+            )
+            first = splits.first_held_time(share, np.concatenate([np.zeros(0), *parts]))
+            return lambda chunk: times(chunk, data.time_column) >= first
+        if data.split == "time":
+            last = splits.Last(share, sum(self._column_of_training_file(path, len)))
+            return lambda chunk: last.choose(len(chunk))
+        stratified = splits.Stratified(share, rng)
+
+        def choose(chunk: Chunk) -> splits.Flags:
+            strata = (each.strata(chunk) for each in self.targets if data.split == "stratified")
+            return stratified.choose(*next(filter(None, strata), (np.zeros(len(chunk)), False)))
+
+        return choose
+
+    def encode(self, chunk: Chunk, chosen: splits.Flags) -> dict[str, Stored]:
+        """The data layers' values for the chosen rows. Entries of one layer go side by side."""
+        rows, parts = chunk.where(chosen), dict[str, list[Any]]()
+        for each in self.encoders:
+            column = each.encode(chunk if each.reads_neighbours else rows)
+            if each.reads_neighbours:
+                column = next(
+                    Dataset({"": column}).part(chosen, True).batches(len(chunk)), {"": column}
+                )[""]
+            parts.setdefault(each.entry.layer, []).append(column)
+        return {layer: own[0] if len(own) == 1 else np.hstack(own) for layer, own in parts.items()}
+
+    def note_short_history(self, chunk: Chunk) -> None:
+        for each in self.encoders:
+            if isinstance(each, Window):
+                chunk.note(
+                    "history",
+                    each.columns[0],
+                    ~each.has_history,
+                    "has no row before it to predict from, so the mean stands in.",
+                )

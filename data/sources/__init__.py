@@ -1,0 +1,118 @@
+"""Opens any file or folder as a Table. The content tells the format, not the name."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from oarlock.data.hints import Hints
+from oarlock.data.idx import GZIP_START, is_idx
+from oarlock.data.notes import Notes
+from oarlock.data.sources import arrays, folders, sheets
+from oarlock.data.sources.conll import is_conll, read_conll
+from oarlock.data.sources.delimited import find_separator, read_delimited
+from oarlock.data.sources.header import known_names
+from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.records import is_json, read_records
+from oarlock.data.sources.series import is_series, read_series
+from oarlock.data.table import Table
+from oarlock.errors import DataError
+from oarlock.files import open_bytes, read_bytes
+from oarlock.npz import NPY_START
+
+STANDARD_INPUT = Path("-")
+TEXT_FORMATS = {
+    "csv": read_delimited,
+    "jsonl": read_records,
+    "conll": read_conll,
+    "ts": read_series,
+    "lines": folders.read_lines,
+}
+
+
+@contextlib.contextmanager
+def open_table(path: Path, hints: Hints) -> Iterator[Table]:
+    notes, is_piped = Notes(), path == STANDARD_INPUT
+    if path.is_dir() and not is_piped:
+        yield folders.read_folder(path, hints, notes)
+    elif path.is_file() and not is_piped and folders.is_picture(path):
+        yield folders.read_pictures(path.parent, [path], hints, notes)
+    elif path.is_file() and not is_piped and (read := _binary_reader(path)):
+        yield _from_file(read(path, hints, notes), path)
+    else:
+        with (
+            contextlib.nullcontext(sys.stdin.buffer)
+            if is_piped
+            else open_bytes(path, DataError) as stream
+        ):
+            lines = Lines(
+                stream, "standard input" if is_piped else str(path), hints.encoding, notes
+            )
+            lines.skip(hints.skip_rows)
+            yield _from_file(TEXT_FORMATS[_text_format(lines, hints)](lines, hints, notes), path)
+
+
+def _from_file(table: Table, path: Path) -> Table:
+    table.folder, table.files = path.parent, table.files or [path]
+    return table
+
+
+def _binary_reader(path: Path) -> Callable[[Path, Hints, Notes], Table] | None:
+    start = read_bytes(path, DataError, limit=8)
+    if start.startswith(GZIP_START):
+        with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
+            start = file.read(4)
+        return arrays.read_idx_pair if is_idx(start) else None
+    if start.startswith(b"PK\3\4"):
+        with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            if any(name.startswith("xl/") for name in names):
+                return sheets.read_workbook
+            if not any(name.endswith(".npy") for name in names):
+                raise DataError(
+                    f"{path}: unpack this archive; or save the table in it as CSV or .xlsx."
+                )
+        return arrays.read_archive
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError(f"{path}: this is an old or a locked workbook. Save it as .xlsx or CSV.")
+    if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
+        return sheets.read_parquet
+    return (
+        arrays.read_matrix
+        if start.startswith(NPY_START)
+        else arrays.read_idx_pair
+        if is_idx(start)
+        else None
+    )
+
+
+def _text_format(lines: Lines, hints: Hints) -> str:
+    head, name = lines.head, lines.name.lower().removesuffix(".gz")
+    if hints.format and (hints.format != "conll" or not is_json(head)):
+        return hints.format
+    if is_json(head) or name.endswith((".jsonl", ".ndjson")):
+        return "jsonl"
+    if is_series(head):
+        return "ts"
+    if hints.separator or name.endswith((".csv", ".tsv")):
+        return "csv"
+    if hints.is_text:
+        separator = find_separator(head, hints)
+        has_header = separator and known_names(
+            [c.strip(' "\n') for c in head[0].split(separator)], hints
+        )
+        has_labels = (
+            separator
+            and any(
+                c.strip(' "\n') in hints.classes
+                for c in head[0].split(separator)[:: max(1, head[0].count(separator))]
+            )
+            and separator in "\t;|,"
+        )
+        return "csv" if has_header or has_labels else "lines"
+    return "conll" if not hints.column_names and is_conll(head) else "csv"

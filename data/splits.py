@@ -1,0 +1,76 @@
+"""Which samples are held out for validation. It is settled a chunk at a time, from the seed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Flags = npt.NDArray[np.bool_]
+TRAINING, VALIDATION, UNUSED = range(3)
+
+
+def held_count(share: float, total: int) -> int:
+    return max(1, round(share * total)) if share else 0
+
+
+class Stratified:
+    """Takes samples at even steps through each chunk, once it is sorted by key and else at random.
+
+    So each class, or each stretch of a number, gives its share. Every class keeps a sample
+    for training.
+    """
+
+    def __init__(self, share: float, rng: np.random.Generator) -> None:
+        self._share, self._rng, self._seen = share, rng, 0
+        self._trained: set[Hashable] = set()
+
+    def choose(self, keys: npt.NDArray[Any], are_classes: bool) -> Flags:
+        order = self._rng.permutation(len(keys))
+        order = order[np.argsort(keys[order], kind="stable")]
+        count = held_count(self._share, self._seen + len(keys)) - (
+            self._seen and held_count(self._share, self._seen)
+        )
+        self._seen += len(keys)
+        held = np.zeros(len(keys), bool)
+        held[
+            order[((np.arange(count) + self._rng.random()) * len(keys) / max(count, 1)).astype(int)]
+        ] = True
+        if are_classes:
+            self._trained.update(keys[~held].tolist())
+            for row in np.flatnonzero(held):
+                held[row] = keys[row] in self._trained
+                self._trained.add(keys[row])
+        return held
+
+
+class Last:
+    """The end of the file."""
+
+    def __init__(self, share: float, total: int) -> None:
+        self._left = total - held_count(share, total)
+
+    def choose(self, count: int) -> Flags:
+        self._left -= count
+        return np.arange(count) >= self._left + count
+
+
+def first_held_time(share: float, times: npt.NDArray[np.float64]) -> float:
+    """Rows from this time on are held out. Rows of one time stay together."""
+    known = np.sort(times[~np.isnan(times)])
+    later = known[known > known[0]] if len(known) else known
+    return float(later[-min(held_count(share, len(known)), len(later))]) if len(later) else np.inf
+
+
+def held_groups(share: float, keys: Iterable[Sequence[str]], rng: np.random.Generator) -> set[str]:
+    """Whole groups, drawn until they come nearest to the share."""
+    sizes = Counter(key for chunk in keys for key in chunk)
+    names, held, wanted = sorted(sizes), set[str](), share * sizes.total()
+    for index in rng.permutation(len(names))[:-1]:
+        if not held or sizes[names[index]] < 2 * wanted:
+            held.add(names[index])
+            wanted -= sizes[names[index]]
+    return held

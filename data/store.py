@@ -1,0 +1,93 @@
+"""Gathers encoded chunks into whole columns: in memory or, once they are large, in the cache."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from oarlock.data import cache
+from oarlock.data.dataset import Stored, Strung
+from oarlock.ragged import Ragged
+
+_MANIFEST, _ENDS = "manifest.json", ":ends"
+
+
+class Store:
+    def __init__(self, entry: cache.Entry) -> None:
+        self._entry = entry
+        self._folder: Path | None = None
+        self._waiting: dict[str, list[npt.NDArray[Any]]] = defaultdict(list)
+        self._layouts: dict[str, tuple[str, list[int]]] = {}  # each array's type and shape
+        self._size = 0
+
+    def add(self, columns: Mapping[str, npt.NDArray[Any] | Ragged]) -> None:
+        for name, column in columns.items():
+            if isinstance(column, Ragged):
+                before = self._layouts[name][1][0] if name in self._layouts else 0
+                self._append(name + _ENDS, before + column.lengths.cumsum())
+            self._append(name, column.values if isinstance(column, Ragged) else column)
+        if self._size > cache.LARGEST_IN_MEMORY:
+            self._folder = self._folder or self._entry.start()
+            self._write(self._folder, sync=False)
+
+    def _append(self, name: str, array: npt.NDArray[Any]) -> None:
+        self._layouts.setdefault(name, (array.dtype.str, [0, *array.shape[1:]]))[1][0] += len(array)
+        self._waiting[name].append(array)
+        self._size += array.nbytes
+
+    def _write(self, folder: Path, sync: bool) -> None:
+        for number, name in enumerate(self._layouts):
+            with cache.writing(), (folder / f"{number}.bin").open("ab") as file:
+                file.writelines(array.tobytes() for array in self._waiting.pop(name, ()))
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
+
+    def finish(self, notes: list[str], keep: bool) -> dict[str, Stored]:
+        if self._folder is None:
+            return _columns({name: np.concatenate(parts) for name, parts in self._waiting.items()})
+        self._write(self._folder, sync=True)
+        with cache.writing():
+            (self._folder / _MANIFEST).write_text(
+                json.dumps({"arrays": self._layouts, "notes": notes})
+            )
+        columns = _mapped(self._folder)[0]
+        if keep:
+            self._entry.keep(self._folder)
+        return columns
+
+
+def _columns(arrays: Mapping[str, npt.NDArray[Any]]) -> dict[str, Stored]:
+    return {
+        name: Strung(array, arrays[name + _ENDS]) if name + _ENDS in arrays else array
+        for name, array in arrays.items()
+        if not name.endswith(_ENDS)
+    }
+
+
+def _mapped(folder: Path) -> tuple[dict[str, Stored], list[str]]:
+    manifest = json.loads((folder / _MANIFEST).read_text())
+    arrays = {
+        name: np.memmap(folder / f"{number}.bin", dtype, "r", shape=tuple(shape))
+        if math.prod(shape)
+        else np.empty(shape, dtype)
+        for number, (name, (dtype, shape)) in enumerate(manifest["arrays"].items())
+    }
+    return _columns(arrays), manifest["notes"]
+
+
+def stored(entry: cache.Entry) -> tuple[dict[str, Stored], list[str]] | None:
+    """The columns and the notes of an earlier reading, if they are there and whole."""
+    try:
+        return _mapped(folder) if (folder := entry.find()) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        entry.discard()
+        return None

@@ -1,0 +1,294 @@
+"""What every reader makes of its files: named columns of cells, a chunk of rows at a time."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from oarlock.data.cells import dates, numbers
+from oarlock.data.cells.names import column_key
+from oarlock.data.hints import Hints
+from oarlock.data.notes import Notes
+from oarlock.errors import DataError, suggest
+
+Cells: TypeAlias = (
+    "Sequence[Any] | npt.NDArray[Any]"  # texts, lists, arrays; or an array of numbers
+)
+Part: TypeAlias = (
+    "tuple[Sequence[Cells], Sequence[int | str]]"  # columns, and each row's line or file
+)
+Floats: TypeAlias = npt.NDArray[np.float64]
+
+CHUNK_ROWS = 4096
+_LARGEST = float(np.finfo(np.float32).max)
+_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+@dataclass
+class Table:
+    """It can be read once."""
+
+    name: str
+    names: list[str]
+    parts: Iterable[Part]
+    hints: Hints
+    notes: Notes = field(default_factory=Notes)
+    folder: Path = Path()  # where its paths start
+    kind: str = "table"
+    has_lines: bool = True  # or else rows
+    files: Sequence[Path] = ()  # those that it is read from
+
+    def __post_init__(self) -> None:
+        self.missing = frozenset(("", *(value.casefold() for value in self.hints.missing_values)))
+        self._parts = iter(self.parts)
+        self._positions: dict[str, int] = {}
+        self._settled: dict[tuple[str, str], str] = {}
+
+    @functools.cached_property
+    def head(self) -> Chunk:
+        return Chunk(self, *next(self._parts, ([[] for _ in self.names], [])))
+
+    def __iter__(self) -> Iterator[Chunk]:
+        first = [self.head] if len(self.head) else []
+        return itertools.chain(first, (Chunk(self, *part) for part in self._parts))
+
+    def find(self, name: str) -> int | None:
+        """The position of a column, by its name or else by its number."""
+        alike = [i for i, own in enumerate(self.names) if own == name] or [
+            i
+            for i, own in enumerate(self.names)
+            if column_key(own) == column_key(name) != "" and not name.lstrip("-").isdigit()
+        ]
+        if len(alike) > 1:
+            raise DataError(
+                f"{self.name}: columns {alike[0] + 1} and {alike[1] + 1} are both named {name!r}. "
+                "Rename one."
+            )
+        is_number = name.removeprefix("-").isdecimal() and name not in self.hints.column_names
+        if not alike and is_number and 1 <= abs(int(name)) <= len(self.names):
+            return int(name) - 1 if int(name) > 0 else len(self.names) + int(name)
+        return alike[0] if alike else None
+
+    def position(self, name: str) -> int:
+        if name not in self._positions:
+            if (found := self.find(name)) is None:
+                others = [
+                    own for own in self.names if own not in self.hints.column_names
+                ] or self.names
+                hint = (
+                    f"There are {len(self.names)}."
+                    if name.lstrip("-").isdigit()
+                    else suggest(name, others)
+                )
+                raise DataError(f"{self.name}: it has no column {name!r}. {hint}")
+            self._positions[name] = found
+        return self._positions[name]
+
+    def _sample(self, position: int) -> list[str]:
+        cells = self.head.columns[position]
+        if isinstance(cells, np.ndarray):
+            return []
+        distinct = (cell for cell in dict.fromkeys(c for c in cells if isinstance(c, str)))
+        return [
+            cell
+            for cell in itertools.islice(distinct, 500)
+            if cell.strip().casefold() not in self.missing
+        ]
+
+    @functools.cached_property
+    def _decimal_votes(self) -> Counter[str]:
+        samples = (self._sample(position)[:50] for position in range(len(self.names)))
+        numeric = (cells for cells in samples if all(map(numbers.looks_like_number, cells)))
+        return numbers.decimal_votes(itertools.chain.from_iterable(numeric))
+
+    def decimal(self, name: str) -> str:
+        """A column's decimal mark: by its own cells, else by the other columns', else as told."""
+        if ("decimal", name) not in self._settled:
+            votes = numbers.decimal_votes(self._sample(self.position(name))) or self._decimal_votes
+            self._settled["decimal", name] = max(
+                votes, key=votes.__getitem__, default=self.hints.decimal
+            )
+        return self._settled["decimal", name]
+
+    def date_order(self, name: str) -> str:
+        if ("order", name) not in self._settled:
+            votes = dates.order_votes(set(self.head.texts(name)))
+            self._settled["order", name] = max(
+                votes, key=votes.__getitem__, default=self.hints.date_order
+            )
+        return self._settled["order", name]
+
+    def settled(self, what: str) -> set[str]:
+        """The decimal marks, or the orders of dates, that its columns turned out to have."""
+        return {value for (kind, _), value in self._settled.items() if kind == what and value}
+
+
+@dataclass
+class Chunk:
+    table: Table
+    columns: Sequence[Cells]
+    places: Sequence[int | str]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def where(self, chosen: npt.NDArray[np.bool_]) -> Chunk:
+        if chosen.all():
+            return self
+        flags = chosen.tolist()
+        columns = [
+            c[chosen] if isinstance(c, np.ndarray) else list(itertools.compress(c, flags))
+            for c in self.columns
+        ]
+        return Chunk(self.table, columns, list(itertools.compress(self.places, flags)))
+
+    def ends_in_totals(self) -> bool:
+        if len(self) < 3 or self.table.kind != "table":
+            return False
+        for cells in self.columns:
+            if isinstance(cells[-1], str) and (last := cells[-1].strip()):
+                recurs = any(isinstance(cell, str) and cell.strip() == last for cell in cells[:-1])
+                return bool(_TOTALS.fullmatch(last)) and not recurs
+        return False
+
+    def place(self, row: int) -> str:
+        place = self.places[row]
+        if isinstance(place, str):
+            return place
+        return (
+            f"{self.table.name}:{place}"
+            if self.table.has_lines
+            else f"{self.table.name}, row {place}"
+        )
+
+    def about(self, row: int, name: str, problem: str) -> str:
+        value = self.texts(name)[row]
+        return (
+            f"{self.place(row)}: column {name!r}: {value[:60] + '...' * (len(value) > 60)!r} "
+            f"{problem}"
+        )
+
+    def note(self, kind: str, name: str, rows: npt.NDArray[np.bool_], problem: str) -> None:
+        if rows.any():
+            self.table.notes.add(
+                (kind, name), self.about(int(rows.argmax()), name, problem), int(rows.sum())
+            )
+
+    def cells(self, name: str) -> Cells:
+        return self.columns[self.table.position(name)]
+
+    def texts(self, name: str) -> list[str]:
+        cells = self.cells(name)
+        if isinstance(cells, np.ndarray) and cells.ndim == 1:
+            return [
+                text.removesuffix(".0") if text != "nan" else ""
+                for text in cells.astype(str).tolist()
+            ]
+        return [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
+
+    def blanks(self, name: str) -> npt.NDArray[np.bool_]:
+        """Where a column has no value."""
+        texts = self.texts(name)
+        missing = {text for text in set(texts) if text.casefold() in self.table.missing}
+        return (
+            np.array([text in missing for text in texts]) if missing else np.zeros(len(texts), bool)
+        )
+
+    def numbers(self, name: str, unit: str = "") -> Floats:
+        """NaN where one is missing."""
+        values = self._plain_numbers(name)
+        if values is None:
+            decimal = self.table.decimal(name)
+
+            def parse(text: str) -> float:
+                return (
+                    math.nan
+                    if text.casefold() in numbers.NO_NUMBER
+                    else numbers.parse_number(text, decimal, unit)
+                )
+
+            fix = (
+                "Correct it; or if it stands for no value, list it in data.missing_values (init "
+                "--missing)."
+            )
+            values = self._parsed(name, parse, f"is not a number. {fix}")
+        if (huge := abs(values) > _LARGEST).any():
+            raise DataError(
+                self.about(int(huge.argmax()), name, "is too large. Correct or empty it.")
+            )
+        return values
+
+    def _plain_numbers(self, name: str) -> Floats | None:
+        cells, table = self.cells(name), self.table
+        try:
+            if not isinstance(cells, np.ndarray):
+                if "_" in "".join(cells) or table.decimal(name) == ",":  # Python takes 1_0 for 10
+                    return None
+                cells = [cell if cell else "nan" for cell in cells] if "" in cells else cells
+            values = np.array(cells, np.float64)
+        except (ValueError, TypeError):
+            return None
+        marks = [
+            float(text)
+            for text in table.missing
+            if text.lstrip("-").replace(".", "", 1).isdecimal()
+        ]
+        return np.where(np.isin(values, marks), np.nan, values) if values.ndim == 1 else None
+
+    def dates(self, name: str) -> Floats:
+        order = self.table.date_order(name)
+        problem = "is not a date. Write it as 2024-01-31, with or without a time."
+        return self._parsed(name, lambda text: dates.parse_date(text, order), problem)
+
+    def _parsed(self, name: str, parse: Callable[[str], float], problem: str) -> Floats:
+        texts = self.texts(name)
+        values = dict.fromkeys(texts, math.nan)
+        for text in values:
+            try:
+                if text.casefold() not in self.table.missing:
+                    values[text] = parse(text)
+            except ValueError as error:
+                reason = str(error) if isinstance(error, numbers.CellError) else problem
+                raise DataError(self.about(texts.index(text), name, reason)) from None
+        return np.array([values[text] for text in texts])
+
+
+def as_text(cell: object) -> str:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return " ".join(map(as_text, cell))
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None or cell != cell else str(cell)
+
+
+def as_cell(value: object) -> Any:
+    """A typed value as a table holds it: a list stays one, and the rest is text."""
+    return value if isinstance(value, list) else as_text(value)
+
+
+def in_parts(
+    rows: Iterable[tuple[Sequence[Any], int | str]], is_waiting: Callable[[], bool] | None = None
+) -> Iterator[Part]:
+    """Gathers rows, each with its place. A part also ends where a stream pauses."""
+    cells: list[Sequence[Any]] = []
+    places: list[int | str] = []
+    for row, place in rows:
+        cells.append(row)
+        places.append(place)
+        if len(cells) == CHUNK_ROWS // (8 if len(row) > 256 else 1) or (
+            is_waiting and is_waiting()
+        ):
+            yield list(zip(*cells, strict=True)), places
+            cells, places = [], []
+    if cells:
+        yield list(zip(*cells, strict=True)), places

@@ -1,0 +1,105 @@
+"""`oarlock init`: from a look at some data to the text of a config."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from oarlock.data.cells.names import USUALLY_MISSING
+from oarlock.data.notes import Notes
+from oarlock.data.sources import open_table
+from oarlock.errors import Error
+from oarlock.scaffold.draft import flow
+from oarlock.scaffold.recipes import Recipe
+from oarlock.scaffold.survey import Survey, survey
+from oarlock.scaffold.wishes import Wishes
+
+
+class Proposal(NamedTuple):
+    text: str
+    survey: Survey
+    notes: Notes
+
+
+def propose(wishes: Wishes, folder: Path) -> Proposal:
+    """The config's paths start from `folder`."""
+    if (
+        wishes.data.exists() and not (wishes.data.is_file() or wishes.data.is_dir())
+    ) or wishes.data == Path("-"):
+        raise Error("a config names a file, so init cannot read a stream. Save the data first.")
+    if (wishes.data / "train").is_dir():
+        held_out = next(
+            (wishes.data / n for n in ("test", "val", "valid") if (wishes.data / n).is_dir()), None
+        )
+        wishes = dataclasses.replace(
+            wishes, data=wishes.data / "train", test=wishes.test or held_out
+        )
+    with open_table(wishes.data, wishes.hints()) as table:
+        found = survey(table, wishes)
+    if table.kind == "conll":
+        found.data["format"] = "conll"
+    return Proposal(
+        "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.notes
+    )
+
+
+def _from(folder: Path, path: Path) -> str:
+    """A path near the config is relative, so that the two can be moved together."""
+    whole = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
+    try:
+        relative = Path(os.path.relpath(whole, folder.resolve()))
+    except ValueError:  # another drive
+        return whole.as_posix()
+    return (whole if relative.parts[:2] == ("..", "..") else relative).as_posix()
+
+
+def _comment(text: str, indent: str = "") -> str:
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return textwrap.fill(
+        printable, 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
+    )
+
+
+def _lines(wishes: Wishes, found: Survey, folder: Path) -> Iterator[str]:
+    recipe = Recipe(found)
+    optimizer, training = recipe.training()
+    yield _comment(
+        f"Predicts {', '.join(each.name for each in found.targets)}. `oarlock layers TYPE` "
+        "explains a layer."
+    )
+    yield from ("model:", "  layers:", *recipe.draft.layers)
+    if recipe.parameters:
+        yield from ("  parameters:", *(f"    - {flow(entry)}" for entry in recipe.parameters))
+    yield from ("data:", f"  train: {flow(_from(folder, wishes.data))}")
+    if wishes.test:
+        yield f"  test: {flow(_from(folder, wishes.test))}"
+    share = (
+        0.15
+        if found.rows < 2000
+        else 0.1
+        if found.rows < 8000
+        else 0.05
+        if found.rows < 200_000
+        else 0.02
+    )
+    yield f"  validation: {share}  # held out, to pick the best pass"
+    missing = {"missing_values": [*USUALLY_MISSING, *wishes.missing]} if wishes.missing else {}
+    yield from (
+        f"  {key}: {flow(value)}" for key, value in ({**wishes.told} | found.data | missing).items()
+    )
+    if augment := recipe.augment():
+        yield f"  augment: {flow(augment)}  # add `flip: true` if a mirror image means the same"
+    yield from ("  columns:", *recipe.draft.columns)
+    if found.dropped:
+        yield _comment(
+            "Left out: "
+            + ", ".join(f"{each.name} ({each.about})" for each in found.dropped[:20])
+            + ", ..." * (len(found.dropped) > 20),
+            "    ",
+        )
+    yield f"optimizer: {flow(optimizer)}"
+    yield f"training: {flow(training)}  # stops after so many passes with no gain"

@@ -1,0 +1,33 @@
+"""What the user told `init`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from oarlock.data.cells.names import USUALLY_MISSING
+from oarlock.data.hints import Hints
+
+
+@dataclass(frozen=True)
+class Wishes:
+    data: Path
+    targets: Sequence[str] = ()
+    task: str | None = None
+    test: Path | None = None
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
+    drop: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    time: str | None = None
+    group: str | None = None
+    window: int | None = None
+    horizon: int | None = None
+    balance: bool = False
+    told: Mapping[str, Any] = field(default_factory=dict)  # about the file
+
+    def hints(self) -> Hints:
+        missing = (*USUALLY_MISSING, *self.missing)
+        return Hints(missing_values=missing, targets=self.targets, **self.told)

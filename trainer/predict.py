@@ -1,0 +1,165 @@
+"""Runs a model over a file that has no labels, a piece at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.data.dataset import Column, Dataset, rows_of
+from oarlock.data.encoders.base import Encoder
+from oarlock.data.encoders.text import Tokens
+from oarlock.data.hints import Hints
+from oarlock.data.pictures import Picture, Pictures
+from oarlock.data.reading import is_arrays, read_dataset
+from oarlock.data.sources import open_table
+from oarlock.data.table import Chunk
+from oarlock.data.text import character_ids
+from oarlock.errors import DataError, RunError
+from oarlock.graph.engine import Engine, Request
+from oarlock.graph.graph import Graph
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.proto.config import Config
+from oarlock.ragged import Ragged
+from oarlock.spec import Spec
+from oarlock.trainer.heads import Head
+from oarlock.trainer.job import Job
+from oarlock.trainer.preprocessing import open_pipeline
+from oarlock.trainer.run_data import require_fed
+
+_VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
+_FEW_ROWS, _FEW_FLOPS = 16, 10**8
+
+
+class Piece(NamedTuple):
+    """The rows of one batch."""
+
+    outputs: list[Column]  # of each head
+    kept: dict[str, list[str]]
+    tokens: list[list[str]] | None  # where the file has a token on each line
+    pictures: Sequence[Picture]  # the input images, if they are files
+    is_last: bool  # of what has come so far
+
+
+class _Input(NamedTuple):
+    dataset: Dataset
+    chunk: Chunk | None = None
+    tokens: Encoder | None = None
+
+
+def predict(
+    job: Job,
+    graph: Graph,
+    heads: Sequence[Head],
+    weights: Mapping[str, Array],
+    open_kernels: Callable[[bool], Kernels],
+    path: Path,
+    keep: Sequence[str],
+    told: Mapping[str, Any],
+) -> Iterator[Piece]:
+    """`open_kernels` is told whether the work is too little to be worth compiling kernels for."""
+    names = tuple(head.value for head in heads)
+    layers, engines = graph.data_for(names), dict[bool, Engine]()
+    flops = sum(node.layer.flops for node in graph.needed_for(names))
+    row_values = sum(
+        node.spec.size * (32 if node.name in graph.sequences else 1)
+        for node in graph.needed_for(names)
+        if not node.spec.ids
+    )
+    size = max(job.config.training.batch_size, _VALUES_IN_A_BATCH // max(row_values, 1))
+    carries = job.config.training.prev_batch_state and not job.config.data.HasField("text")
+    fewest = job.fewest_rows(train=False)
+    if carries or fewest > 1:  # then the batches are part of the result
+        size = job.config.training.batch_size
+    with contextlib.closing(_inputs(job, layers, path, told)) as inputs:
+        for dataset, chunk, encoder in inputs:
+            kept, start = _kept(chunk, keep, path), 0
+            tokens = encoder.given(chunk) if isinstance(encoder, Tokens) and chunk else None
+            pictures = next(
+                (c.pictures for c in dataset.columns.values() if isinstance(c, Pictures)), []
+            )
+            is_little = (
+                len(dataset) <= _FEW_ROWS and flops * len(dataset) <= _FEW_FLOPS and not carries
+            )
+            if is_little not in engines:
+                engines[is_little] = Engine(graph, open_kernels(is_little), 0, weights, carries)
+            engine = engines[is_little]
+            for batch in dataset.batches(size, fewest=fewest):
+                plan, rows = (
+                    engine.forward(batch, Request(names)),
+                    slice(start, start + len(next(iter(batch.values())))),
+                )
+                outputs, start = [plan.result(name) for name in names], rows.stop
+                if any(np.isnan(rows_of(output)).any() for output in outputs):
+                    place = chunk.place(rows.start) if chunk else f"{path}, row {rows.start}"
+                    raise RunError(
+                        f"{place}: the model gives NaN for a row here or just after. Look for a "
+                        "value far from the training data's."
+                    )
+                own = {name: texts[rows] for name, texts in kept.items()}
+                yield Piece(
+                    outputs, own, tokens and tokens[rows], pictures[rows], start == len(dataset)
+                )
+
+
+def _kept(chunk: Chunk | None, names: Sequence[str], path: Path) -> dict[str, list[str]]:
+    if chunk is None:
+        if names:
+            raise DataError(f"{path}: arrays have no columns to keep. Remove --keep.")
+        return {}
+    table = chunk.table
+    if table.kind in ("folder", "masks"):
+        names = ["file", *names]
+    return {table.names[table.position(name)]: chunk.texts(name) for name in names}
+
+
+def _inputs(
+    job: Job, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
+) -> Generator[_Input, None, None]:
+    data = job.config.data
+    if not layers:
+        raise DataError("that depends on no data, so there is nothing to predict.")
+    if data.HasField("text"):
+        yield from _lines(job, path, told)
+    elif data.columns:
+        require_fed(job, layers)
+        yield from _columns(job.as_config, layers, path, told)
+    elif is_arrays(path) or [spec.is_image for spec in layers.values()] != [True]:
+        yield _Input(read_dataset(path, layers))
+    else:  # a model that was trained on arrays of images can read image files too
+        config, ((name, spec),) = copy.deepcopy(job.config), layers.items()
+        config.data.columns.add(layer=name, type="image", column=["image"])
+        config.model.layers[job.graph.get_node(name).index].shape[:] = spec.shape
+        yield from _columns(Config(config, job.source), layers, path, told)
+
+
+def _columns(
+    config: Config, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
+) -> Iterator[_Input]:
+    pipeline = open_pipeline(config, layers)
+    with open_table(path, pipeline.hints(is_unlabelled=True, **told)) as table:
+        for name in (name for each in pipeline.encoders for name in each.columns):
+            table.position(name)
+        for chunk in table:
+            dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
+            pipeline.note_short_history(chunk)
+            if chunk.ends_in_totals():
+                table.notes.add(
+                    "totals", f"{chunk.place(len(chunk) - 1)}: this looks like a row of totals."
+                )
+            yield _Input(dataset, chunk, pipeline.encoders[0] if table.kind == "conll" else None)
+        table.notes.report()
+
+
+def _lines(job: Job, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
+    text = job.config.data.text
+    with open_table(path, Hints(**{**told, "format": "lines", "is_unlabelled": True})) as table:
+        for chunk in table:
+            lines = [line.removesuffix("\n") for line in chunk.cells("text")]
+            ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))
+            yield _Input(Dataset({text.layer: ids}), chunk)
+        table.notes.report()

@@ -37,6 +37,7 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/steps.py
 	$(BIN)/python benchmarks/lengths.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/reading.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from oarlock.configs import examples
+
 
 def seconds(arguments: list[str], folder: Path, cache: Path, status: int = 0) -> float:
     environment = os.environ | {"OARLOCK_CACHE_DIR": str(cache)}
@@ -30,7 +32,17 @@ def main() -> int:
         one_batch = ["train", "lenet", "--num-passes=1", "--set=data={train: batch.npz}"]
         cold = [seconds(one_batch, folder, folder / f"cache{n}") for n in range(3)]
         cache = folder / "cache0"
+        seconds(["train", "penguins", "--save-dir=penguins"], folder, cache)
+        header, row = (
+            (examples()["penguins"].parent / "penguins/penguins.csv").read_text().split()[:2]
+        )
+        (folder / "row.csv").write_text(f"{header}\n{row}\n")
+        one_row = ["predict", "penguins", "row.csv"]
         rows = {
+            "predicting one row, cold cache": (
+                [seconds(one_row, folder, folder / "none") for _ in range(9)],
+                1.5,
+            ),
             "--help": ([seconds(["--help"], folder, cache) for _ in range(9)], 0.3),
             "a config error": (
                 [seconds(["train", "bad.yaml"], folder, cache, 2) for _ in range(9)],

@@ -22,6 +22,7 @@ from oarlock.files import cache_root
 
 LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3
+_CHECKSUM = hashlib.sha256().digest_size
 _DAY = 86_400
 _UNUSED_DAYS = 30
 
@@ -76,6 +77,22 @@ class Entry:
         with contextlib.suppress(OSError):
             os.utime(folder)
         return folder if folder.is_dir() else None
+
+    def recall(self) -> bytes:
+        """What `remember` was given, or nothing."""
+        with contextlib.suppress(OSError):
+            stored = (folder / "note").read_bytes() if (folder := self.find()) else b""
+            if hashlib.sha256(stored[_CHECKSUM:]).digest() == stored[:_CHECKSUM]:
+                return stored[_CHECKSUM:]
+        self.discard()
+        return b""
+
+    def remember(self, content: bytes) -> None:
+        with contextlib.suppress(OSError, RunError):  # it only saves time
+            ((folder := self.start()) / "note").write_bytes(
+                hashlib.sha256(content).digest() + content
+            )
+            self.keep(folder)
 
     def discard(self) -> None:
         shutil.rmtree(cache_root() / "data" / self._name, ignore_errors=True)

@@ -49,14 +49,7 @@ def gather(
 ) -> tuple[Dataset, np.ndarray[Any, Any]]:
     """The rows that have a target, and each one's part in the split."""
     with open_table(path, pipeline.hints(is_training_file, **told)) as table:
-        recipe: list[object] = [
-            pipeline.data.SerializeToString(deterministic=True),
-            pipeline.roles,
-            [e.entry.layer for e in pipeline.encoders],
-            told,
-        ]
-        recipe.append(is_training_file and pipeline.config.message.training.seed)
-        entry = cache.Entry(path.resolve(), [*recipe, *cache.stamps(table.files)])
+        entry = cache.Entry(path.resolve(), pipeline.recipe(table, is_training_file))
         columns, notes = stored(entry) or _store(pipeline, table, path, entry, is_training_file)
     for message in notes:
         _log.warning("%s", message)

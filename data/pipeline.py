@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data import splits
+from oarlock.data import cache, splits
 from oarlock.data.cells.names import USUALLY_MISSING, value_key
 from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.encoders import encoder_for
 from oarlock.data.encoders.base import Encoder, EntryError, Role
+from oarlock.data.encoders.images import Masks
 from oarlock.data.encoders.numbers import times
 from oarlock.data.encoders.series import Window
 from oarlock.data.encoders.text import Tokens
@@ -97,27 +98,48 @@ class Pipeline:
 
     def fit(self, path: Path) -> None:
         """Fits the entries that are not fitted yet, on the training part alone."""
-        waiting = [each for each in self.encoders if not each.is_fitted]
         with open_table(path, self.hints(is_training_file=True)) as table:
-            self._name_columns(table)
-            is_held, count = self.chooser(path), 0
-            for chunk, labelled in self.labelled(table):
-                rows = chunk.where(labelled)
-                training = rows.where(~is_held(rows)) if len(rows) else rows
-                count += len(training)
-                for each in waiting:
-                    with self.reporting(self._all.index(each)):
-                        if len(training):
-                            each.observe(training)
-                        if isinstance(each, Window):
-                            each.follow(chunk)
-            if not count:
-                raise DataError(f"{path}: it has no row with a target that is left to train on.")
-            for key, what in (("decimal", "decimal"), ("date_order", "order")):
-                if len(found := table.settled(what) - {"."}) == 1:
-                    setattr(self.data, key, found.pop())
-        for each in waiting:
-            with self.reporting(self._all.index(each)):
+            entry = cache.Entry(("fit", path.resolve()), self.recipe(table, is_training_file=True))
+            if remembered := entry.recall():
+                self.data.ParseFromString(remembered)
+                return
+            self._fit(table, path)
+        is_large = sum(file.stat().st_size for file in table.files) > cache.LARGEST_IN_MEMORY
+        if is_large and not any(isinstance(each, Masks) for each in self._all):
+            entry.remember(self.data.SerializeToString())
+
+    def recipe(self, table: Table, is_training_file: bool) -> list[object]:
+        """All that what it makes of a file depends on."""
+        settings = self.data.SerializeToString(deterministic=True), self.roles, table.hints
+        seed = is_training_file and self.config.message.training.seed
+        return [
+            settings,
+            seed,
+            [each.entry.layer for each in self.encoders],
+            *cache.stamps(table.files),
+        ]
+
+    def _fit(self, table: Table, path: Path) -> None:
+        self._name_columns(table)
+        waiting = {index: each for index, each in enumerate(self._all) if not each.is_fitted}
+        is_held, count = self.chooser(path), 0
+        for chunk, labelled in self.labelled(table) if waiting else ():
+            rows = chunk.where(labelled)
+            training = rows.where(~is_held(rows)) if len(rows) else rows
+            count += len(training)
+            for index, each in waiting.items():
+                with self.reporting(index):
+                    if len(training):
+                        each.observe(training)
+                    if isinstance(each, Window):
+                        each.follow(chunk)
+        if waiting and not count:
+            raise DataError(f"{path}: it has no row with a target that is left to train on.")
+        for key, what in (("decimal", "decimal"), ("date_order", "order")):
+            if len(found := table.settled(what) - {"."}) == 1:
+                setattr(self.data, key, found.pop())
+        for index, each in waiting.items():
+            with self.reporting(index):
                 each.finish()
 
     def _name_columns(self, table: Table) -> None:

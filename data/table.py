@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 import itertools
 import math
 import re
@@ -138,6 +140,7 @@ class Chunk:
     table: Table
     columns: Sequence[Cells]
     places: Sequence[int | str]
+    _texts: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -188,13 +191,20 @@ class Chunk:
         return self.columns[self.table.position(name)]
 
     def texts(self, name: str) -> list[str]:
-        cells = self.cells(name)
-        if isinstance(cells, np.ndarray) and cells.ndim == 1:
-            return [
-                text.removesuffix(".0") if text != "nan" else ""
-                for text in cells.astype(str).tolist()
-            ]
-        return [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
+        if name not in self._texts:
+            cells = self.cells(name)
+            if isinstance(cells, np.ndarray) and cells.ndim == 1:
+                found = [
+                    text.removesuffix(".0") if text != "nan" else ""
+                    for text in cells.astype(str).tolist()
+                ]
+            else:
+                try:
+                    found = list(map(str.strip, cells))
+                except TypeError:
+                    found = [as_text(cell).strip() for cell in cells]
+            self._texts[name] = found
+        return self._texts[name]
 
     def blanks(self, name: str) -> npt.NDArray[np.bool_]:
         """Where a column has no value."""
@@ -280,15 +290,31 @@ def in_parts(
     rows: Iterable[tuple[Sequence[Any], int | str]], is_waiting: Callable[[], bool] | None = None
 ) -> Iterator[Part]:
     """Gathers rows, each with its place. A part also ends where a stream pauses."""
-    cells: list[Sequence[Any]] = []
-    places: list[int | str] = []
-    for row, place in rows:
-        cells.append(row)
-        places.append(place)
-        if len(cells) == CHUNK_ROWS // (8 if len(row) > 256 else 1) or (
-            is_waiting and is_waiting()
-        ):
-            yield list(zip(*cells, strict=True)), places
-            cells, places = [], []
-    if cells:
-        yield list(zip(*cells, strict=True)), places
+    remaining = iter(rows)
+    while True:
+        cells: list[Sequence[Any]] = []
+        places: list[int | str] = []
+        with _without_collection():
+            for row, place in remaining:
+                cells.append(row)
+                places.append(place)
+                is_full = len(cells) == (CHUNK_ROWS if len(row) <= 256 else CHUNK_ROWS // 8)
+                if is_full or (is_waiting and is_waiting()):
+                    break
+            columns = list(zip(*cells, strict=True))
+            del cells
+        if not places:
+            return
+        yield columns, places
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Thousands of new lists set off the garbage collector again and again, and none is garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

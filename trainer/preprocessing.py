@@ -124,6 +124,7 @@ def _column_specs(config: Config) -> dict[str, Spec]:
     pipeline, specs = open_pipeline(config), dict[str, Spec]()
     if config.message.data.train and not pipeline.is_fitted:
         pipeline.fit(existing(config, "train"))
+        pipeline = open_pipeline(config)  # the entries may be others now, from the cache
     for index, each in enumerate(pipeline.encoders):
         if each.is_fitted:
             with pipeline.reporting(index):

@@ -159,7 +159,7 @@ def body(
     """The rows of data, each with its line, all as wide as the header."""
     width, above = len(layout.names), layout.skipped + layout.has_header
     for row, line in rows:
-        if not any(row) or not "".join(row).strip():
+        if not (row and row[0].strip()) and not "".join(row).strip():
             if hints.is_unlabelled and width == 1 and not above:
                 yield [""], line
         elif above:

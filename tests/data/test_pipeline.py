@@ -13,6 +13,7 @@ from PIL import Image
 import oarlock
 from oarlock.data import cache, pictures
 from oarlock.data.cells.pictures import opened, pixels
+from oarlock.data.table import Table
 from oarlock.trainer.opening import open_any
 from oarlock.trainer.run_data import read_for, read_run_data
 
@@ -129,14 +130,19 @@ def small_memory(monkeypatch, tmp_path):
     monkeypatch.setattr(cache, "cache_root", lambda: tmp_path / "cache")
 
 
-def test_large_data_is_mapped_from_a_cache_that_follows_the_source(small_memory, caplog):
+def test_large_data_is_mapped_from_a_cache_that_follows_the_source(
+    small_memory, caplog, monkeypatch
+):
     numbered(["a", "b", ""] * 3000)
     first = prepared(settings="validation: 0.1")[1].train
     assert isinstance(first.columns["x"], np.memmap)
-    (entry,) = Path("cache/data").iterdir()
+    entries = set(Path("cache/data").iterdir())
+    (entry,) = (each for each in entries if (each / "0.bin").exists())
     caplog.clear()
-    again = prepared(settings="validation: 0.1")[1].train
-    assert list(Path("cache/data").iterdir()) == [entry] and "has no target" in caplog.text
+    with monkeypatch.context() as patch:
+        patch.delattr(Table, "__iter__")  # so that no row can be read
+        again = prepared(settings="validation: 0.1")[1].train
+    assert set(Path("cache/data").iterdir()) == entries and "has no target" in caplog.text
     assert (whole(again, "x") == whole(first, "x")).all()
 
     (entry / "0.bin").unlink()  # not in place, since it is mapped here

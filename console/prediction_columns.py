@@ -20,9 +20,8 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run some texts as formulas. A quote in front keeps them text."""
-    is_risky = cell.lstrip(" ")[:1] in ("=", "+", "-", "@", "\t", "\r") and not _NUMBER.fullmatch(
-        cell
-    )
+    is_risky = cell.lstrip(" ")[:1] in ("=", "+", "-", "@", "\t", "\r")
+    is_risky = is_risky and cell not in ("+", "-") and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if is_risky else cell
 
 
@@ -107,8 +106,9 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
         return of_rows(head, output, top_k)
     columns = of_rows(head, output.values, top_k or 1)
     ends = output.lengths.cumsum().tolist()
+    between = {"prediction": head.meaning.separator} if head.kind == "ids" else {}
     return {
-        title: [" ".join(cells[a:b]) for a, b in itertools.pairwise([0, *ends])]
+        title: [between.get(title, " ").join(cells[a:b]) for a, b in itertools.pairwise([0, *ends])]
         for title, cells in columns.items()
     }
 

@@ -18,6 +18,7 @@ from PIL import Image
 from oarlock.console.prediction_columns import Columns, as_text, of_rows, of_samples, side_by_side
 from oarlock.data.cells.pictures import mask_image, upright_size
 from oarlock.data.dataset import rows_of
+from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.files import replacing
 from oarlock.graph.graph import Graph
@@ -44,7 +45,7 @@ class Output:
                 "--top-k is for a model that gives each row one of several classes. Remove it."
             )
         if any(map(self._is_picture, heads)):
-            if path is None:
+            if path is None or is_picture(path):
                 raise Error(
                     "this model outputs images. Name a folder for them, as in -o predicted."
                 )

@@ -49,7 +49,10 @@ def pass_line(record: Mapping[str, float], passes: int, best_by: str) -> str:
 
 def data_line(job: Job, counts: Mapping[str, int]) -> str:
     samples = ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
-    scaled = [repr(name) for name, spec in job.graph.data.items() if spec.pixels]
+    deep = [entry.layer for entry in job.config.data.columns if entry.white]
+    scaled = [
+        repr(name) for name, spec in job.graph.data.items() if spec.pixels and name not in deep
+    ]
     return f"{samples}; the pixels of {listed(scaled)} are divided by 255" if scaled else samples
 
 

@@ -21,6 +21,8 @@ class Hints:
     sheet: str = ""
     decimal: str = ""
     date_order: str = ""
+    usual_decimal: str = ""  # the training file's, for where this one leaves it open
+    usual_date_order: str = ""
     missing_values: Sequence[str] = USUALLY_MISSING
     column_names: Sequence[str] = ()  # of the training file
     inputs: Sequence[str] = ()
@@ -28,6 +30,7 @@ class Hints:
     numeric: Sequence[str] = ()  # the columns that hold numbers
     classes: Sequence[str] = ()
     is_text: bool = False  # the only input is a text
+    channels: int = 0  # if the only input is an image
     is_unlabelled: bool = False  # then a blank line is a row too, where a line is a whole row
 
     def named(self, own_input: str, own_target: str) -> list[str]:

@@ -26,8 +26,10 @@ from oarlock.errors import DataError
 from oarlock.names import matching
 from oarlock.proto.config import Config
 
-# They describe the training file alone. The rest of its settings hold wherever a file leaves room.
-_OWN_TO_A_FILE = ("format", "separator", "skip_rows", "header", "quotes", "sheet")
+# They are told of the training file alone. Any other file is looked at afresh.
+_OWN_TO_A_FILE = (
+    *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
+)
 
 Chooser = Callable[[Chunk], splits.Flags]
 
@@ -71,8 +73,9 @@ class Pipeline:
             own["format"] = "conll"
         hints = Hints(
             encoding=data.encoding,
-            decimal=data.decimal,
-            date_order=data.date_order,
+            usual_decimal=data.decimal,
+            usual_date_order=data.date_order,
+            channels=inputs[0].role.shape[0] if [e.entry.type for e in inputs] == ["image"] else 0,
             missing_values=tuple(data.missing_values) or USUALLY_MISSING,
             column_names=tuple(data.column_names),
             inputs=[name for each in inputs for name in each.columns],
@@ -120,8 +123,8 @@ class Pipeline:
         ]
 
     def _fit(self, table: Table, path: Path) -> None:
-        self._name_columns(table)
         waiting = {index: each for index, each in enumerate(self._all) if not each.is_fitted}
+        self._name_columns(table)
         is_held, count = self.chooser(path), 0
         for chunk, labelled in self.labelled(table) if waiting else ():
             rows = chunk.where(labelled)
@@ -131,12 +134,13 @@ class Pipeline:
                 with self.reporting(index):
                     if len(training):
                         each.observe(training)
-                    if isinstance(each, Window):
-                        each.follow(chunk)
+                    if isinstance(each, Window) and len(rows):
+                        # Rows at the end that await their target are no history.
+                        each.follow(chunk.where(labelled[::-1].cumsum()[::-1] > 0))
         if waiting and not count:
             raise DataError(f"{path}: it has no row with a target that is left to train on.")
         for key, what in (("decimal", "decimal"), ("date_order", "order")):
-            if len(found := table.settled(what) - {"."}) == 1:
+            if len(found := table.settled(what)) == 1 and found != {"."}:
                 setattr(self.data, key, found.pop())
         for index, each in waiting.items():
             with self.reporting(index):
@@ -171,13 +175,9 @@ class Pipeline:
         chunks = iter(table)
         chunk = next(chunks, None)
         while chunk is not None:
-            following, usable = next(chunks, None), np.ones(len(chunk), bool)
-            if following is None and chunk.ends_in_totals():
-                table.notes.add(
-                    "totals",
-                    f"{chunk.place(len(chunk) - 1)}: this is a row of totals, and is skipped.",
-                )
-                chunk, usable = chunk.where(np.arange(len(chunk)) < len(chunk) - 1), usable[1:]
+            following = next(chunks, None)
+            chunk = chunk.without_totals() if following is None else chunk
+            usable = np.ones(len(chunk), bool)
             for each in self.targets:
                 blanks = each.blanks(chunk)
                 chunk.note(

@@ -49,6 +49,8 @@ class Table:
     kind: str = "table"
     has_lines: bool = True  # or else rows
     files: Sequence[Path] = ()  # those that it is read from
+    # Typed numbers, and those between commas, have no points between their thousands.
+    points_are_decimal: bool = True
 
     def __post_init__(self) -> None:
         self.missing = frozenset(("", *(value.casefold() for value in self.hints.missing_values)))
@@ -114,25 +116,53 @@ class Table:
         return numbers.decimal_votes(itertools.chain.from_iterable(numeric))
 
     def decimal(self, name: str) -> str:
-        """A column's decimal mark: by its own cells, else by the other columns', else as told."""
+        """A column's decimal mark. Empty if nothing shows it."""
         if ("decimal", name) not in self._settled:
-            votes = numbers.decimal_votes(self._sample(self.position(name))) or self._decimal_votes
-            self._settled["decimal", name] = max(
-                votes, key=votes.__getitem__, default=self.hints.decimal
-            )
+            self._settled["decimal", name] = self._find_decimal(name)
         return self._settled["decimal", name]
+
+    def _find_decimal(self, name: str) -> str:
+        """As told, else by its own cells, by the other columns', or by the training file."""
+        cells, hints = self._sample(self.position(name)), self.hints
+        has_commas = any("," in cell for cell in cells)
+        pointed = next((cell.strip() for cell in cells if "." in cell), None)
+        if pointed and not has_commas and self.points_are_decimal:
+            return "."
+        if known := hints.decimal or _winner(numbers.decimal_votes(cells)):
+            return known
+        others = _winner(self._decimal_votes)
+        if has_commas:
+            return others or hints.usual_decimal
+        if pointed and (others or hints.usual_decimal) == ",":
+            found = f"{self.name}: column {name!r}: {pointed!r}"
+            if not others:
+                raise DataError(
+                    f"{found} may have a decimal point or, like the training file, a point "
+                    "between thousands. Give --decimal . or --decimal ,"
+                )
+            self.notes.add(
+                ("thousands", name),
+                f"{found} is read as thousands, since other columns have decimal commas. "
+                "--decimal settles that.",
+            )
+        return others
 
     def date_order(self, name: str) -> str:
         if ("order", name) not in self._settled:
-            votes = dates.order_votes(set(self.head.texts(name)))
-            self._settled["order", name] = max(
-                votes, key=votes.__getitem__, default=self.hints.date_order
+            self._settled["order", name] = (
+                self.hints.date_order
+                or _winner(dates.order_votes(set(self.head.texts(name))))
+                or self.hints.usual_date_order
             )
         return self._settled["order", name]
 
     def settled(self, what: str) -> set[str]:
         """The decimal marks, or the orders of dates, that its columns turned out to have."""
         return {value for (kind, _), value in self._settled.items() if kind == what and value}
+
+
+def _winner(votes: Counter[str]) -> str:
+    return max(votes, key=votes.__getitem__, default="")
 
 
 @dataclass
@@ -155,7 +185,17 @@ class Chunk:
         ]
         return Chunk(self.table, columns, list(itertools.compress(self.places, flags)))
 
-    def ends_in_totals(self) -> bool:
+    def without_totals(self) -> Chunk:
+        """For the last chunk of a file."""
+        if not self._ends_in_totals():
+            return self
+        last = len(self) - 1
+        self.table.notes.add(
+            "totals", f"{self.place(last)}: this is a row of totals, and is skipped."
+        )
+        return self.where(np.arange(len(self)) < last)
+
+    def _ends_in_totals(self) -> bool:
         if len(self) < 3 or self.table.kind != "table":
             return False
         for cells in self.columns:
@@ -255,10 +295,10 @@ class Chunk:
         ]
         return np.where(np.isin(values, marks), np.nan, values) if values.ndim == 1 else None
 
-    def dates(self, name: str) -> Floats:
+    def dates(self, name: str, in_utc: bool = False) -> Floats:
         order = self.table.date_order(name)
         problem = "is not a date. Write it as 2024-01-31, with or without a time."
-        return self._parsed(name, lambda text: dates.parse_date(text, order), problem)
+        return self._parsed(name, lambda text: dates.parse_date(text, order, in_utc), problem)
 
     def _parsed(self, name: str, parse: Callable[[str], float], problem: str) -> Floats:
         texts = self.texts(name)

@@ -31,10 +31,9 @@ class AugmentConfig(_message.Message):
     def __init__(self, flip: bool = ..., flip_vertical: bool = ..., crop_padding: _Optional[int] = ..., rotation: _Optional[float] = ..., brightness: _Optional[float] = ..., contrast: _Optional[float] = ..., saturation: _Optional[float] = ..., hue: _Optional[float] = ..., cutout: _Optional[int] = ..., layers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ColumnConfig(_message.Message):
-    __slots__ = ["characters", "column", "deep", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "window"]
+    __slots__ = ["characters", "column", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "white", "window"]
     CHARACTERS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
-    DEEP_FIELD_NUMBER: _ClassVar[int]
     FITTED_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
     KEEP_CASE_FIELD_NUMBER: _ClassVar[int]
@@ -52,10 +51,10 @@ class ColumnConfig(_message.Message):
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
+    WHITE_FIELD_NUMBER: _ClassVar[int]
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     characters: bool
     column: _containers.RepeatedScalarFieldContainer[str]
-    deep: bool
     fitted: _containers.RepeatedCompositeFieldContainer[ColumnFit]
     horizon: int
     keep_case: bool
@@ -73,8 +72,9 @@ class ColumnConfig(_message.Message):
     threshold: int
     type: str
     vocabulary: str
+    white: int
     window: int
-    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., deep: bool = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnFit(_message.Message):
     __slots__ = ["has_missing", "mean", "recent", "spread", "unit", "values"]

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from oarlock.data.cells.names import USUALLY_MISSING
 from oarlock.data.notes import Notes
 from oarlock.data.sources import open_table
+from oarlock.data.sources.folders import subfolders, unwrapped
+from oarlock.data.sources.header import numbered
 from oarlock.errors import Error
 from oarlock.scaffold.draft import flow
 from oarlock.scaffold.recipes import Recipe
@@ -31,20 +33,34 @@ def propose(wishes: Wishes, folder: Path) -> Proposal:
         wishes.data.exists() and not (wishes.data.is_file() or wishes.data.is_dir())
     ) or wishes.data == Path("-"):
         raise Error("a config names a file, so init cannot read a stream. Save the data first.")
-    if (wishes.data / "train").is_dir():
-        held_out = next(
-            (wishes.data / n for n in ("test", "val", "valid") if (wishes.data / n).is_dir()), None
-        )
-        wishes = dataclasses.replace(
-            wishes, data=wishes.data / "train", test=wishes.test or held_out
-        )
+    wishes = _with_parts(wishes)
     with open_table(wishes.data, wishes.hints()) as table:
         found = survey(table, wishes)
     if table.kind == "conll":
         found.data["format"] = "conll"
+        found.remarks.append("It is read as CoNLL, a token on each line. --format changes that.")
+    elif table.kind == "table" and table.has_lines and table.names == numbered(len(table.names)):
+        found.remarks.append(
+            "The columns go by number. If the first row names them, give --header."
+        )
     return Proposal(
         "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.notes
     )
+
+
+def _with_parts(wishes: Wishes) -> Wishes:
+    """A folder may hold one for training, and one for testing."""
+    parts = {each.name.casefold(): each for each in subfolders(unwrapped(wishes.data))}
+    train = parts.get("train") or parts.get("training")
+    if train is None:
+        return wishes
+    held_out = (
+        parts[name]
+        for name in ("test", "testing", "val", "valid", "validation")
+        # One with no folders for its classes has no labels.
+        if name in parts and len(subfolders(parts[name])) >= min(2, len(subfolders(train)))
+    )
+    return dataclasses.replace(wishes, data=train, test=wishes.test or next(held_out, None))
 
 
 def _from(folder: Path, path: Path) -> str:

@@ -49,9 +49,11 @@ def is_numeric(profile: Profile) -> bool:
     def test(text: str) -> bool:
         return looks_like_number(text) or text.casefold() in NO_NUMBER
 
-    if not _is_mostly(profile, test) or not profile.share(looks_like_number):
-        return False
     some = list(profile.counts)[:1000]
+    # A word such as "unknown" may fill many cells. Reading it says how to make it a gap.
+    has_markers = len(some) > 15 and sum(not test(text) for text in some) <= 3
+    if not (has_markers or _is_mostly(profile, test)) or not profile.share(looks_like_number):
+        return False
     unit = common_unit(some)
     others = [text for text in some if not test(text) or common_unit([text]) not in ("", unit)]
     # 0, 1, 2 and 3+ are categories; so are 2a, 4b and 9c.
@@ -69,7 +71,7 @@ def natural_type(profile: Profile) -> str:
     if profile.nested:
         first = next((cell for cell in profile.nested if len(cell)), profile.nested[0])
         if isinstance(first, np.ndarray) and (
-            first.ndim == 3 or (first.ndim == 2 and first.dtype == np.uint8)
+            first.ndim == 3 or (first.ndim == 2 and first.dtype in (np.uint8, bool))
         ):
             return "image"
         is_listed = profile.rows.table.kind == "conll" or (
@@ -98,6 +100,8 @@ def natural_type(profile: Profile) -> str:
 
 def guess_input(profile: Profile, is_alone: bool) -> Guess:
     name, kind, distinct = profile.name, natural_type(profile), 0
+    if kind == "tokens" and len({token for cell in profile.nested for token in map(str, cell)}) < 2:
+        return Guess(name, DROPPED, "always the same")
     if not profile.nested:
         distinct, filled = len(profile.counts), profile.counts.total()
         if distinct == 0 or (distinct == 1 and filled == len(profile.rows)):
@@ -128,7 +132,7 @@ def guess_input(profile: Profile, is_alone: bool) -> Guess:
             )
             kind = "text" if is_text else DROPPED if is_unique else "category"
     return (
-        Guess(name, kind, "looks like an id or a name")
+        Guess(name, kind, "different in most rows, like an id")
         if kind == DROPPED
         else described(profile, kind)
     )
@@ -144,6 +148,7 @@ def _is_code(profile: Profile) -> bool:
 def _is_id(profile: Profile) -> bool:
     values = numbers_of(profile)
     counts_rows = len(profile.counts) == len(values) and np.ptp(values) < 1.05 * profile.total
+    counts_rows = counts_rows and (0 <= values.min() <= 1 or (np.diff(values) > 0).all())
     return bool(
         (values == values.round()).all() and (_ID_NAME.fullmatch(profile.name) or counts_rows)
     )
@@ -209,6 +214,8 @@ def _describe_date(profile: Profile, guess: Guess) -> None:
     guess.about = " to ".join(
         str(np.datetime64(int(each), "s").astype("M8[D]")) for each in seconds[[0, -1]]
     )
+    if 0 <= seconds[0] <= seconds[-1] < DAY:
+        guess.about = "a time of day"
 
 
 def _describe_text(profile: Profile, guess: Guess) -> None:

@@ -47,9 +47,7 @@ def take_sample(table: Table) -> Sample:
         raise DataError(
             f"{table.name}: it has {('no rows', 'one row')[total]} of data, too few to train on."
         )
-    if kept.ends_in_totals():
-        kept = kept.where(np.arange(len(kept)) < len(kept) - 1)
-    return Sample(kept, total)
+    return Sample(kept.without_totals(), total)
 
 
 class Profile:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +18,7 @@ from oarlock.data.cells import pictures
 from oarlock.data.encoders.images import pictures_in
 from oarlock.data.encoders.numbers import DAY, times
 from oarlock.data.pictures import read_all
+from oarlock.data.sources.arrays import TARGET_NAMES
 from oarlock.data.table import Table
 from oarlock.errors import DataError, Error, suggest
 from oarlock.scaffold.guesses import DROPPED, Guess, described, guess_input, natural_type
@@ -23,7 +27,6 @@ from oarlock.scaffold.targets import balanced_weights, class_counts, guess_targe
 from oarlock.scaffold.wishes import Wishes
 
 _INPUT_TYPES = ("number", "category", "date", "text", "tokens", "labels", "series", "image")
-_TARGET_NAMES = ("label", "mask", "y", "target", "labels")  # of readers that name their columns
 _LOOKED_AT, _LONGEST_SIDE, _MOST_MASK_COLOURS = 200, 64, 32
 
 
@@ -44,14 +47,20 @@ def survey(table: Table, wishes: Wishes) -> Survey:
     sample = take_sample(table)
 
     def named(names: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys(table.names[table.position(name)] for name in names))
+        found = (of_matrix(name) or [table.names[table.position(name)]] for name in names)
+        return list(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+    def of_matrix(name: str) -> list[str]:
+        pattern = re.compile(rf"{re.escape(name)}\[\d+\]", re.IGNORECASE)
+        return [] if table.has_lines else list(filter(pattern.fullmatch, table.names))
 
     own = [
         name
-        for name in _TARGET_NAMES
-        if name in table.names and (table.kind != "table" or not table.has_lines)
+        for name in TARGET_NAMES
+        if (table.kind != "table" or not table.has_lines)
+        and (of_matrix(name) or name in map(str.casefold, table.names))
     ]
-    targets = named(wishes.targets) or own[:1] or table.names[-1:]
+    targets = named(wishes.targets or own[:1]) or table.names[-1:]
     types = dict(zip(named(list(wishes.types)), wishes.types.values(), strict=False))
     left_out = named(wishes.drop) + ["file"] * (table.kind in ("folder", "masks"))
     others = [name for name in named(table.names) if name not in targets and name not in left_out]
@@ -70,14 +79,13 @@ def survey(table: Table, wishes: Wishes) -> Survey:
         )
     if _is_forecast(found, sample, profiles, wishes):
         found.targets = guess_targets(profiles, inputs, Wishes(wishes.data, task="forecast"))
+        _drop_what_is_not_known_ahead(found, types)
         _plan_forecast(found, sample, wishes)
     else:
         _drop_group(found)
         found.targets = guess_targets(profiles, found.inputs, wishes)
         if not found.inputs:
-            reasons = "".join(
-                f" {each.name!r} is {each.about}." for each in found.dropped[:3]
-            ).replace("is looks", "looks")
+            reasons = "".join(f" {each.name!r} is {each.about}." for each in found.dropped[:3])
             raise DataError(
                 f"{table.name}: no column is left to predict from.{reasons} --type COLUMN=TYPE "
                 "keeps one; --task forecast predicts from the rows before."
@@ -133,6 +141,15 @@ def _is_forecast(found: Survey, sample: Sample, targets: Sequence[Profile], wish
     return is_forecast
 
 
+def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
+    """A category of the row that is forecast may give its target away."""
+    for guess in list(found.inputs):
+        is_kept = guess.name in told or guess.name in found.data.values()
+        if guess.type not in ("number", "date") and not is_kept:
+            found.inputs.remove(guess)
+            found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
+
+
 def _plan_forecast(found: Survey, sample: Sample, wishes: Wishes) -> None:
     """The window holds a few of the cycles that the step between rows suggests."""
     name, length = found.data.get("time_column"), 24
@@ -162,11 +179,13 @@ def _plan_forecast(found: Survey, sample: Sample, wishes: Wishes) -> None:
     )
 
 
-def _about(image: Image.Image) -> tuple[int, int, bool, bool]:
-    """Its height and width, and whether it has colour and more than 8 bits."""
-    size, is_deep = pictures.upright_size(image), pictures.is_deep(image)
-    small = pictures.pixels(image, (3, 8, 8), deep=False).astype(int)
-    return *size, bool(np.ptp(small, axis=0).max() > 8), is_deep
+def _about(image: Image.Image) -> tuple[int, int, bool, float]:
+    """Its height and width, whether it has colour, and with more than 8 bits its highest value."""
+    size = pictures.upright_size(image)
+    if pictures.is_deep(image):
+        return *size, False, float(max(abs(np.asarray(image, np.float32)).max(), 1))
+    small = pictures.pixels(image, (3, 8, 8)).astype(int)
+    return *size, bool(np.ptp(small, axis=0).max() > 8), 0
 
 
 def _measure_pictures(found: Survey, sample: Sample) -> None:
@@ -180,7 +199,7 @@ def _measure_pictures(found: Survey, sample: Sample) -> None:
             f"{rows.table.name}: the target, {masks[0].name!r}, is masks, but no column has images."
         )
     for guess in images:
-        heights, widths, colours, depths = zip(
+        heights, widths, colours, highest = zip(
             *read_all(pictures_in(rows, guess.name), _about), strict=True
         )
         sides = statistics.median(heights), statistics.median(widths)
@@ -193,7 +212,8 @@ def _measure_pictures(found: Survey, sample: Sample) -> None:
             *(max(round(side * shrink / step), 1) * step for side in sides),
         ]
         found.shapes[guess.name] = shape
-        guess.settings |= {"deep": True} if any(depths) else {}
+        if any(highest):  # a camera may use only 10 or 12 of 16 bits
+            guess.settings["white"] = 2 ** math.ceil(max(highest)).bit_length() - 1
         guess.about = f"{'colour' if any(colours) else 'grey'}, read at {shape[1]}x{shape[2]}"
     for guess in masks:
         size = found.shapes[guess.name] = found.shapes[images[0].name][1:]
@@ -206,8 +226,13 @@ def _measure_pictures(found: Survey, sample: Sample) -> None:
         )
         seen = np.unique(codes)
         guess.about = f"{len(seen)} colours, each a class"
+        is_lossy = any(
+            text.lower().endswith((".jpg", ".jpeg"))
+            for text in known.cells(guess.name)
+            if isinstance(text, str)
+        )
         if (
-            len(seen) > _MOST_MASK_COLOURS
+            len(seen) > (2 if is_lossy else _MOST_MASK_COLOURS)
             and seen.min() >= 0
             and np.isin(np.array(codes) // 32, (0, 7)).mean() > 0.8
         ):

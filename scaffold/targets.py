@@ -42,6 +42,18 @@ def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
     kind, table = natural_type(profile), profile.rows.table
     if kind == "image":
         return "mask"
+    if (
+        kind == "series"
+        and profile.nested
+        and np.asarray(first := max(profile.nested, key=len)).dtype.kind in "iu"
+    ):
+        if np.ndim(first) == 2 and any(each.type == "image" for each in inputs):
+            return "mask"
+        # Lists of one length would be flags or quantities, not the numbers of tags or labels.
+        if np.ndim(first) == 1 and (
+            len(set(map(len, profile.nested))) > 1 or any(each.type == "tokens" for each in inputs)
+        ):
+            kind = "tokens"
     if kind == "tokens":
         others = (profile.rows.cells(each.name) for each in inputs if each.type == "tokens")
         own = list(map(len, profile.rows.cells(profile.name)))

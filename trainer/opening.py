@@ -80,7 +80,6 @@ def _inherit_preprocessing(data: DataConfig, initial: Path) -> None:
                 and _are_same(entry.column, old.column, stored.column_names)
             ):
                 entry.fitted.extend(old.fitted)
-                entry.recent_times.extend(old.recent_times)
     if data.HasField("text"):
         data.text.vocabulary = data.text.vocabulary or stored.text.vocabulary
 

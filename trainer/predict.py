@@ -17,7 +17,7 @@ from oarlock.data.hints import Hints
 from oarlock.data.pictures import Picture, Pictures
 from oarlock.data.reading import is_arrays, read_dataset
 from oarlock.data.sources import open_table
-from oarlock.data.table import Chunk
+from oarlock.data.table import CHUNK_ROWS, Chunk
 from oarlock.data.text import character_ids
 from oarlock.errors import DataError, RunError
 from oarlock.graph.engine import Engine, Request
@@ -144,13 +144,11 @@ def _columns(
     with open_table(path, pipeline.hints(is_unlabelled=True, **told)) as table:
         for name in (name for each in pipeline.encoders for name in each.columns):
             table.position(name)
-        for chunk in table:
+        for whole in table:
+            # Looking ahead for the end would hold up a stream.
+            chunk = whole.without_totals() if len(whole) < CHUNK_ROWS else whole
             dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
             pipeline.note_short_history(chunk)
-            if chunk.ends_in_totals():
-                table.notes.add(
-                    "totals", f"{chunk.place(len(chunk) - 1)}: this looks like a row of totals."
-                )
             yield _Input(dataset, chunk, pipeline.encoders[0] if table.kind == "conll" else None)
         table.notes.report()
 

@@ -16,6 +16,7 @@ from oarlock.errors import Error, suggest
 from oarlock.files import read_bytes
 from oarlock.graph.wiring import wire
 from oarlock.layers.cost import Cost
+from oarlock.layers.ctc import Ctc
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.config import Config
@@ -90,7 +91,8 @@ def settle(config: Config) -> None:
         elif issubclass(kind := layer_type(layer.type), Cost) and len(layer.inputs) > 1:
             scores, label = (source.input_layer_name for source in layer.inputs[:2])
             if label in specs and kind.predicts != "order" and layer.type != "huber":
-                _size_head(scores, specs[label], model, written)
+                wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
+                _size_head(scores, wanted, model, written)
 
 
 def _check_layers(config: Config, known: list[str]) -> None:

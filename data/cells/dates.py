@@ -1,4 +1,4 @@
-"""Dates and times, as seconds of the local clock since 1970. A time zone is read and ignored.
+"""Dates and times, as seconds of the local clock since 1970.
 
 Libraries that take any date decide day or month first anew for each cell. Here a column decides.
 """
@@ -16,7 +16,7 @@ from oarlock.data.cells.numbers import AmbiguousError
 DATE_ORDERS = ("dmy", "mdy")
 _MONTHS = "january february march april may june july august september october november december"
 _ZONE = r"z|utc|[+-]\d\d:?(?:\d\d)?"
-_TIME = rf"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:{_ZONE})?)?"
+_TIME = rf"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?({_ZONE})?)?"
 _SPELLINGS = {
     order: re.compile(date + _TIME)
     for order, date in {
@@ -32,6 +32,8 @@ _SPELLINGS = {
 
 def _match(cell: str) -> tuple[str, re.Match[str]]:
     text = " ".join(cell.lower().split())
+    if re.match(r"\d\d?:", text):  # a time of day alone
+        text = f"1970-01-01 {text}"
     for order, spelling in _SPELLINGS.items():
         if found := spelling.fullmatch(text):
             return order, found
@@ -42,7 +44,7 @@ def order_votes(cells: Iterable[str]) -> Counter[str]:
     """How many of the cells can only have the day first, and how many only the month."""
     votes: Counter[str] = Counter()
     for found in filter(None, (_SPELLINGS["??y"].match(cell.strip()) for cell in cells)):
-        if int(found[1]) > 12 or "." in found[0][:3]:
+        if int(found[1]) > 12:
             votes["dmy"] += 1
         elif int(found[2]) > 12:
             votes["mdy"] += 1
@@ -55,24 +57,27 @@ def _month(text: str) -> int:
     return [name.startswith(text) for name in _MONTHS.split()].index(True) + 1
 
 
-def parse_date(cell: str, day_order: str) -> float:
+def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
     """`day_order` is one of DATE_ORDERS, or empty if nothing has shown it. Raises ValueError."""
     order, found = _match(cell)
     if order == "??y":
-        order = day_order or next(
-            iter(order_votes([cell])), "dmy" * (int(found[1]) == int(found[2]))
-        )
+        is_day_first = int(found[1]) == int(found[2]) or "." in found[0][:3]
+        order = day_order or next(iter(order_votes([cell])), "dmy" * is_day_first)
         if not order:
             raise AmbiguousError(
                 "may have the day or the month first. Give --date-order dmy or mdy."
             )
     parts = {"d": "1"} | dict(zip(order, found.groups(), strict=False))
-    year, (hour, minute, second, half) = int(parts["y"]), found.groups()[3:]
+    year, (hour, minute, second, half, zone) = int(parts["y"]), found.groups()[3:]
     if len(parts["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
     moment = datetime(year, _month(parts["m"]), int(parts["d"]), hours, int(minute or 0))
-    return calendar.timegm(moment.timetuple()) + float((second or "0").replace(",", "."))
+    seconds = calendar.timegm(moment.timetuple()) + float((second or "0").replace(",", "."))
+    if in_utc and zone and zone[0] in "+-":
+        ahead = 3600 * int(zone[1:3]) + 60 * int(zone[3:].lstrip(":") or 0)
+        seconds -= ahead if zone[0] == "+" else -ahead
+    return seconds
 
 
 def looks_like_date(cell: str) -> bool:

@@ -43,7 +43,13 @@ def opened(cell: Path | npt.NDArray[Any]) -> Iterator[Image.Image]:
 def _of_array(array: npt.NDArray[Any]) -> Image.Image:
     if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] not in (1, 3):
         array = array.transpose(1, 2, 0)
-    if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() <= 255:
+    if array.dtype.kind == "b":
+        array = array * np.uint8(255)
+    elif array.dtype.kind == "f" and array.shape[2:] in ((3,), (4,)):
+        if not 0 <= array.min() <= array.max() <= 255:
+            raise PictureError("its values are not from 0 to 1, nor to 255. Scale them.")
+        array = (array * (255 if array.max() <= 1 else 1)).round().astype(np.uint8)
+    elif array.dtype.kind in "iu" and 0 <= array.min() <= array.max() <= 255:
         array = array.astype(np.uint8)
     return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
@@ -59,24 +65,27 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def pixels(image: Image.Image, shape: tuple[int, ...], deep: bool) -> npt.NDArray[Any]:
-    """[C, H, W] of uint8 or, if `deep`, of float32 from 0 to 1. What is transparent is white."""
+def pixels(image: Image.Image, shape: tuple[int, ...], white: float = 0) -> npt.NDArray[Any]:
+    """[C, H, W] of uint8; or float32, if a deep image is to be divided by `white`.
+
+    What is transparent is white.
+    """
     channels, height, width = shape
     image.draft(None, (2 * max(shape[1:]),) * 2)  # a large JPEG decodes faster at a smaller size
     image = ImageOps.exif_transpose(image)
     if is_deep(image):
-        grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
-        if not 0 <= grey.min() <= grey.max() <= 1:
+        grey = np.asarray(image, np.float32) / (white or (1 if image.mode == "F" else 65535))
+        if not (np.isfinite(grey).all() if white else 0 <= grey.min() <= grey.max() <= 1):
             raise PictureError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
         grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BILINEAR))
         planes = np.stack([grey] * min(channels, 3) + [np.ones_like(grey)] * (channels == 4))
-        return planes if deep else (255 * planes).round().astype(np.uint8)
+        return planes if white else (255 * planes).round().astype(np.uint8)
     if image.has_transparency_data and channels != 4:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
     array = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
     planes = array.reshape(height, width, channels).transpose(2, 0, 1)
-    return planes / np.float32(255) if deep else planes
+    return planes / np.float32(255) if white else planes
 
 
 def colour_codes(image: Image.Image, size: tuple[int, ...]) -> npt.NDArray[np.int64]:

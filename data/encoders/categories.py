@@ -26,6 +26,15 @@ _MOST_VALUES = 1_000_000
 _log = logging.getLogger(__name__)
 
 
+def _with_synonyms(ids: dict[str, int]) -> dict[str, int]:
+    """Programs save a column of yes and no as true and false, or as 1 and 0."""
+    pairs = (("yes", "no"), ("true", "false"), ("1", "0"))
+    known = next((pair for pair in pairs if ids.keys() - {""} == set(pair)), None)
+    if known is None:
+        return ids
+    return ids | {word: ids[own] for pair in pairs for word, own in zip(pair, known, strict=True)}
+
+
 class _Choice(Encoder):
     fields: ClassVar[tuple[str, ...]] = ("min_count", "keep_case", "label_map")
     takes_several = True
@@ -72,6 +81,12 @@ class _Choice(Encoder):
                 "it.",
                 *(self.columns[position], twins[1], twins[0]),
             )
+        if stopped := next((k for k in spellings if k and f"{k}." in spellings), None):
+            _log.warning(
+                "column %r: %r and %r are read as different values. If they are one, give it a "
+                "label_map (init --label-map).",
+                *(self.columns[position], spellings[f"{stopped}."][0], spellings[stopped][0]),
+            )
         common = (
             own[0]
             for own in spellings.values()
@@ -82,7 +97,8 @@ class _Choice(Encoder):
     @functools.cached_property
     def _ids_by_key(self) -> list[dict[str, int]]:
         return [
-            {self._key(value): i for i, value in enumerate(fit.values)} for fit in self.entry.fitted
+            _with_synonyms({self._key(value): i for i, value in enumerate(fit.values)})
+            for fit in self.entry.fitted
         ]
 
     def _ids(self, position: int, values: list[str], chunk: Chunk) -> npt.NDArray[np.int32]:

@@ -53,7 +53,7 @@ def _is_there(path: Path) -> bool:
 
 
 class Images(Encoder):
-    fields = ("deep",)
+    fields = ("white",)
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
@@ -75,12 +75,12 @@ class Images(Encoder):
         return Spec(self.role.shape, pixels=True)
 
     def encode(self, chunk: Chunk) -> Stored:
-        decode = functools.partial(pictures.pixels, shape=self.role.shape, deep=self.entry.deep)
+        decode = functools.partial(pictures.pixels, shape=self.role.shape, white=self.entry.white)
         return Pictures(
             pictures_in(chunk, self.columns[0]),
             decode,
             self.role.shape,
-            np.float32 if self.entry.deep else np.uint8,
+            np.float32 if self.entry.white else np.uint8,
         )
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
@@ -122,9 +122,8 @@ class Masks(Encoder):
             if len(self._seen) > MOST_COLOURS:
                 raise DataError(
                     f"{mask.place}: the masks have more than {MOST_COLOURS} colours, and each "
-                    "would be "
-                    "a class. Save them as PNG with no smoothing; or for two classes, set "
-                    "`threshold: 128`."
+                    "would be a class. Save them as PNG with no smoothing; or for two classes, "
+                    "set `threshold: 128`."
                 )
 
     def finish(self) -> None:

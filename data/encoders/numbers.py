@@ -132,7 +132,7 @@ class Date(Encoder):
 def times(chunk: Chunk, name: str) -> Floats:
     """A column that puts rows in order: dates, or else numbers."""
     try:
-        return chunk.dates(name)
+        return chunk.dates(name, in_utc=True)  # a local hour comes twice when the clocks go back
     except DataError as error:
         try:
             return chunk.numbers(name)

@@ -20,12 +20,14 @@ from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 
 _LONGEST_WINDOW = 100_000
+_NO_VALUE = re.compile(r"\?|#?n/?a\b|null|none", re.IGNORECASE)
+_LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter
 
 
 def steps_of(cell: object) -> Floats:
     """[steps, channels]. Raises ValueError or TypeError."""
     if isinstance(cell, str):
-        cell = re.findall(r"[^\s,;\[\]()]+", cell.replace("?", "nan"))
+        cell = re.findall(r"[^\s,;\[\]()]+", _NO_VALUE.sub("nan", cell))
     steps = np.array(cell, np.float64)
     if steps.ndim not in (1, 2) or np.isinf(steps).any():
         raise ValueError("not a series")
@@ -110,12 +112,18 @@ class Window(Number):
             return Spec((len(self.columns),), sequence=True)
         return Spec((self.entry.window * len(self.columns),))
 
+    @property
+    def is_fitted(self) -> bool:
+        """One that takes over another model's scaling still needs the end of its own file."""
+        return super().is_fitted and bool(self.data.column_names)
+
     def finish(self) -> None:
-        super().finish()
-        if list(self._last_times) == [""] and len(self._last_times[""]) > 1:
-            self.entry.recent_times.extend(self._last_times[""][-16:])
-            for fit, values in zip(self.entry.fitted, self._before[""].T, strict=True):
-                fit.recent.extend(values)
+        if not self.entry.fitted:
+            super().finish()
+        is_one = list(self._last_times) == [""] and len(self._last_times[""]) > 1
+        self.entry.recent_times[:] = self._last_times[""][-16:] if is_one else []
+        for position, fit in enumerate(self.entry.fitted):
+            fit.recent[:] = self._before[""][:, position] if is_one else []
         self._before, self._last_times = {}, {}
 
     def _groups(self, chunk: Chunk) -> dict[str, list[int]]:
@@ -142,6 +150,14 @@ class Window(Number):
                 "several series, name the column that tells those apart (init --group)."
             )
             raise DataError(chunk.about(int(row), self.data.time_column, problem))
+        if len(steps := np.diff(known)) > 2:
+            late = known[1:][steps > _LONG_GAP * np.median(steps)]
+            chunk.note(
+                "gap",
+                self.data.time_column,
+                np.isin(np.arange(len(chunk)), np.array(rows)[np.isin(own, late)]),
+                "comes long after the row before, and a window takes them for neighbours.",
+            )
         self._last_times[group] = known[-16:]
 
     def follow(self, chunk: Chunk) -> Floats:
@@ -153,6 +169,7 @@ class Window(Number):
             else np.full(len(chunk), np.nan)
         )
         windows = np.empty((len(chunk), self.entry.window, len(self.columns)))
+        stale = np.zeros(len(chunk), bool)
         for group, rows in self._groups(chunk).items():
             before = self._before[group] if group in self._before else self._start(moments[rows[0]])
             self._require_order(chunk, group, rows, moments[rows])
@@ -160,6 +177,7 @@ class Window(Number):
             newest_known = np.maximum.accumulate(
                 np.arange(len(series))[:, None] * ~np.isnan(series)
             )
+            is_gap = np.isnan(series).all(1)
             series = np.take_along_axis(series, newest_known, 0)
             places = (
                 np.arange(len(before), len(series))[:, None]
@@ -167,7 +185,16 @@ class Window(Number):
                 + np.arange(self.entry.window)
             )
             windows[rows] = np.where(places[:, -1:, None] < 0, np.nan, series[places.clip(0)])
+            stale[rows] = (places[:, -1] >= 0) & is_gap[places[:, -1].clip(0)]
             self._before[group] = series[-self._reach :]
+        if stale.any():
+            chunk.table.notes.add(
+                ("missing", self.columns[0]),
+                f"{chunk.place(int(stale.argmax()))}: the newest {self.columns[0]!r} that this row "
+                "is predicted from is missing, and an earlier one stands in. To look further "
+                "ahead, train with a longer horizon.",
+                int(stale.sum()),
+            )
         return windows
 
     def encode(self, chunk: Chunk) -> Stored:

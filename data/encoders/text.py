@@ -116,7 +116,9 @@ class Text(Tokens):
     fields = (*Tokens.fields, "characters", "pairs")
 
     def given(self, chunk: Chunk) -> list[list[str]]:
-        is_lower = self.entry.lowercase or not self.entry.HasField("lowercase")
+        is_lower = (
+            self.entry.lowercase if self.entry.HasField("lowercase") else not self.role.is_target
+        )
         texts = map(tidy, chunk.texts(self.columns[0]))
         lowered = map(str.lower, texts) if is_lower else texts
         if self.entry.characters:
@@ -125,6 +127,9 @@ class Text(Tokens):
 
     def _tokens(self, chunk: Chunk) -> list[list[str]]:
         return self.given(chunk)
+
+    def meaning(self) -> Meaning:
+        return super().meaning()._replace(separator="" if self.entry.characters else " ")
 
     def spec(self) -> Spec:
         return Spec((len(self._ids) + 1 + self.entry.pairs,), ids=True, sequence=True)

@@ -14,9 +14,8 @@ from oarlock.data.hints import Hints
 from oarlock.data.idx import GZIP_START, is_idx
 from oarlock.data.notes import Notes
 from oarlock.data.sources import arrays, folders, sheets
-from oarlock.data.sources.conll import is_conll, read_conll
-from oarlock.data.sources.delimited import find_separator, read_delimited
-from oarlock.data.sources.header import known_names
+from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
+from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
 from oarlock.data.sources.lines import Lines
 from oarlock.data.sources.records import is_json, read_records
 from oarlock.data.sources.series import is_series, read_series
@@ -93,26 +92,16 @@ def _binary_reader(path: Path) -> Callable[[Path, Hints, Notes], Table] | None:
 
 def _text_format(lines: Lines, hints: Hints) -> str:
     head, name = lines.head, lines.name.lower().removesuffix(".gz")
-    if hints.format and (hints.format != "conll" or not is_json(head)):
+    if hints.format == "conll" and not is_json(head):
+        return "lines" if hints.is_text and has_whole_sentences(head, hints) else "conll"
+    if hints.format not in ("", "conll"):
         return hints.format
     if is_json(head) or name.endswith((".jsonl", ".ndjson")):
         return "jsonl"
     if is_series(head):
         return "ts"
-    if hints.separator or name.endswith((".csv", ".tsv")):
-        return "csv"
-    if hints.is_text:
-        separator = find_separator(head, hints)
-        has_header = separator and known_names(
-            [c.strip(' "\n') for c in head[0].split(separator)], hints
-        )
-        has_labels = (
-            separator
-            and any(
-                c.strip(' "\n') in hints.classes
-                for c in head[0].split(separator)[:: max(1, head[0].count(separator))]
-            )
-            and separator in "\t;|,"
-        )
-        return "csv" if has_header or has_labels else "lines"
-    return "conll" if not hints.column_names and is_conll(head) else "csv"
+    is_named_so = name.endswith((".csv", ".tsv"))
+    if hints.is_text and not hints.separator and hints.header is None:
+        return "csv" if is_table_of_texts(head, hints, is_named_so) else "lines"
+    is_new = not (hints.separator or hints.column_names)
+    return "conll" if is_new and is_conll(head, needs_chunk_tags=is_named_so) else "csv"

@@ -17,12 +17,29 @@ from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError
 from oarlock.npz import read_npy, read_npz
 
+TARGET_NAMES = ("label", "mask", "y", "target", "labels", "masks", "targets")
+
+
+def _is_one_hot_target(name: str, array: npt.NDArray[Any], hints: Hints) -> bool:
+    is_target = name.casefold() in TARGET_NAMES or name in hints.targets
+    if not is_target or array.ndim != 2 or f"{name}[1]" in hints.column_names:
+        return False
+    return array.shape[1] > 1 and bool(np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all())
+
+
+def _is_one_image(array: npt.NDArray[Any], channels: int) -> bool:
+    if array.ndim == 3 and channels:
+        return array.shape[2] in (1, 3, 4) or array.shape[0] == channels
+    return array.ndim == 2 and bool(channels)
+
 
 def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, notes: Notes) -> Table:
     columns: dict[str, Cells] = {}
     for name, array in arrays.items():
         if (lengths := arrays.get(f"{name}.lengths")) is not None:
             columns[name] = np.split(array, lengths.cumsum()[:-1])
+        elif _is_one_hot_target(name, array, hints):
+            columns[name] = array.argmax(1)
         elif array.ndim == 2 and array.shape[1] > 1:
             columns |= {f"{name}[{number}]": own for number, own in enumerate(array.T, 1)}
         elif array.ndim and not name.endswith(".lengths"):
@@ -58,10 +75,14 @@ def read_matrix(path: Path, hints: Hints, notes: Notes) -> Table:
     array = read_npy(path)
     if array.dtype.names:
         return _table(path, {name: array[name] for name in array.dtype.names}, hints, notes)
+    if _is_one_image(array, hints.channels):
+        array = array[None]
     if array.ndim not in (1, 2):
         return _table(path, {hints.named("x", "")[0]: array}, hints, notes)
-    matrix = array[:, None] if array.ndim == 1 else array
     choices = hints.column_names, [name for name in hints.column_names if name not in hints.targets]
+    matrix = array
+    if array.ndim == 1:
+        matrix = array[None] if len(array) == len(choices[1]) else array[:, None]
     names = next((each for each in choices if len(each) == matrix.shape[1]), None)
     if hints.column_names and not names:
         raise DataError(

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from oarlock.data.cells.numbers import looks_like_number
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.header import numbered
@@ -24,20 +25,51 @@ def _cells(line: str) -> list[str]:
     return [part.strip("\t") for part in parts if part.strip("\t")]
 
 
-def _widths(head: list[str]) -> Counter[int]:
-    return Counter(len(_cells(line)) for line in head if not _NOTE.match(line))
+def _tokens(head: list[str]) -> list[list[str]]:
+    return [cells for line in head if not _NOTE.match(line) and (cells := _cells(line))]
 
 
-def is_conll(head: list[str]) -> bool:
-    widths, inner = _widths(head), "".join(head).strip()
-    breaks, tokens = len(re.findall(r"\n[ \t]*\n", inner)), widths.total() - widths.pop(0, 0)
-    width, count = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1 and count >= 0.95 * tokens and 2 <= breaks <= tokens / 2
+def _even_width(tokens: list[list[str]]) -> int:
+    """0 if the lines differ."""
+    width, count = Counter(map(len, tokens)).most_common(1)[0] if tokens else (0, 0)
+    return width if count >= 0.95 * len(tokens) else 0
+
+
+def is_conll(head: list[str], needs_chunk_tags: bool) -> bool:
+    """A table with blank rows looks much the same."""
+    tokens, breaks = _tokens(head), len(re.findall(r"\n[ \t]*\n", "".join(head).strip()))
+    if _even_width(tokens) < 2 or not 2 <= breaks <= len(tokens) / 2:
+        return False
+    if needs_chunk_tags:
+        return all(re.fullmatch(r"O|[BIES]-\S+", cells[-1]) for cells in tokens[1:])
+    numbers = sum(looks_like_number(cell) for cells in tokens for cell in cells)
+    separated = max(sum(mark in "".join(cells) for cells in tokens) for mark in ",;")
+    return numbers <= 0.6 * sum(map(len, tokens)) and separated < 0.9 * len(tokens)
+
+
+def has_whole_sentences(head: list[str], hints: Hints) -> bool:
+    """Whether a file for a tagger has a sentence on each line, and not a token."""
+    tokens = _tokens(head)
+    width = _even_width([cells for cells in tokens if not cells[0].startswith("#")])
+    if width == 1 or not tokens or any("\t" in line for line in head):
+        return False
+    if 2 * sum(cells[-1] in hints.classes for cells in tokens) > len(tokens):
+        return False
+    return not 0 < width <= len(hints.column_names) or len(tokens) < 5
+
+
+def _names(width: int, hints: Hints, file: str) -> list[str]:
+    if width > len(hints.column_names) > 0:
+        raise DataError(
+            f"{file}: its lines have {width} columns, and the training file's had "
+            f"{len(hints.column_names)}. A line is one token, and a blank line ends a sentence."
+        )
+    unlabelled = [name for name in hints.column_names if name not in hints.targets]
+    return unlabelled if hints.is_unlabelled and len(unlabelled) == width else numbered(width)
 
 
 def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
-    widths = _widths(lines.head)
-    del widths[0]
+    widths = Counter(map(len, _tokens(lines.head)))
     if not widths:
         raise DataError(f"{lines.name}: the file holds no tokens.")
     width = widths.most_common(1)[0][0]
@@ -52,8 +84,7 @@ def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
             elif cells and not cells[0].startswith("#"):
                 raise DataError(
                     f"{lines.name}:{lines.count}: this line has {len(cells)} columns, and the "
-                    "others "
-                    f"have {width}. A line is one token, and a blank line ends a sentence."
+                    f"others have {width}. A line is one token, and a blank line ends a sentence."
                 )
             elif tokens and not cells:
                 yield list(map(list, zip(*tokens, strict=True))), start
@@ -62,4 +93,4 @@ def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
             yield list(map(list, zip(*tokens, strict=True))), start
 
     parts = in_parts(sentences(), lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, numbered(width), parts, hints, notes, kind="conll")
+    return Table(lines.name, _names(width, hints, lines.name), parts, hints, notes, kind="conll")

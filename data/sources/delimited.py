@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,8 @@ from typing import Any
 from oarlock.data.cells.numbers import looks_like_number
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import body, find_layout, known_names
+from oarlock.data.sources.body import body
+from oarlock.data.sources.header import find_layout, known_names
 from oarlock.data.sources.lines import Lines
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError
@@ -52,7 +52,7 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
         for s, rows in tried.items()
     }
     cells = [cell for row in tried[" "] for cell in row]
-    if (
+    if hints.is_text or (
         2 * sum(map(looks_like_number, cells[:500])) < len(cells[:500])
         and _agreement(tried[" "]) < 1
     ):
@@ -61,6 +61,18 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
         return _NONE
     best = max(tried, key=lambda s: (named[s], _agreement(tried[s]) - (s == " ") / 2))
     return best if _agreement(tried[best]) >= 0.5 else None
+
+
+def is_table_of_texts(head: list[str], hints: Hints, is_named_so: bool) -> bool:
+    """For a model that reads one text. Otherwise each line is a text, commas and all."""
+    rows = _head_rows(head, find_separator(head, hints) or _NONE)
+    if any(known_names(row, hints) for row in rows[: 5 if is_named_so else 1]):
+        return True
+    if any(len(row) > 1 and {row[0], row[-1]} & set(hints.classes) for row in rows[:2]):
+        return True
+    widths, is_quoted = set(map(len, rows)), any(line.startswith('"') for line in head)
+    is_even = len(widths) == 1 and (is_quoted or (len(rows) >= 5 and widths != {1}))
+    return is_named_so and (len(hints.column_names) > 2 or is_even)
 
 
 def _is_strictly_quoted(head: list[str], separator: str) -> bool:
@@ -83,30 +95,26 @@ def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
     # Many TSV files know no quoting, and a quote in them is only a character.
     quotes = (strict or separator != "\t") if hints.quotes is None else hints.quotes
     layout = find_layout(_head_rows(lines.head, separator, quotes), hints, lines.name, notes)
-    if (
-        separator == ","
-        and hints.decimal == ","
-        and not any('"' in line for line in lines.head[1:])
-    ):
-        hints = dataclasses.replace(hints, decimal=".")  # decimal commas would be in quotes
-    rows = body(_rows(lines, separator, quotes, strict), layout, lines.name, hints, notes)
-    return Table(
-        lines.name,
-        layout.names,
-        in_parts(rows, lines.is_waiting if lines.is_stream else None),
-        hints,
-        notes,
-    )
+    rows = body(_rows(lines, separator, quotes, strict, notes), layout, lines.name, hints, notes)
+    parts = in_parts(rows, lines.is_waiting if lines.is_stream else None)
+    return Table(lines.name, layout.names, parts, hints, notes, points_are_decimal=separator == ",")
 
 
 def _rows(
-    lines: Lines, separator: str, quotes: bool, strict: bool
+    lines: Lines, separator: str, quotes: bool, strict: bool, notes: Notes
 ) -> Iterator[tuple[list[str], int]]:
     line = lines.count + 1
     try:
         for row in _reader(lines, separator, quotes, strict):
-            if not strict and lines.count > line:
-                raise csv.Error
+            if lines.count > line:
+                if not strict:
+                    raise csv.Error
+                if separator == "\t" and any("\t" in cell for cell in row):
+                    notes.add(
+                        "joined",
+                        f"{lines.name}:{line}: quotes join this line and those up to {lines.count} "
+                        "in one row. If quotes mean nothing in this file, give --no-quotes.",
+                    )
             yield row, line
             line = lines.count + 1
     except csv.Error:

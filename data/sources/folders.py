@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -31,8 +32,12 @@ PICTURES = (
 )
 _LITTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _ABOUT = re.compile(r"(readme|licen[cs]e|notice)(\..*)?", re.IGNORECASE)
-_IMAGES = re.compile(r"images?|imgs?|inputs?|jpegimages", re.IGNORECASE)
-_MASKS = re.compile(r"masks?|labels?|annotations?|segmentations?|targets?|gt", re.IGNORECASE)
+_IMAGES = re.compile(r"(.*[-_ ])?(images?|imgs?|inputs?|photos?|jpegimages|frames)", re.IGNORECASE)
+_MASKS = re.compile(
+    r"(.*[-_ ])?(masks?|labels?|annotations?|anns?|segs?|segmentations?(class)?|targets?|gt|"
+    r"ground[-_ ]?truths?|trimaps?)",
+    re.IGNORECASE,
+)
 _MASK_ENDING = re.compile(r"[-_.](mask|label|seg|gt)s?$", re.IGNORECASE)
 
 
@@ -56,7 +61,22 @@ def _files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        return sorted(p for p in folder.iterdir() if p.is_dir() and not _LITTER.fullmatch(p.name))
+    except OSError:
+        return []
+
+
+def unwrapped(folder: Path, classes: Sequence[str] = ()) -> Path:
+    """An archive often unpacks to one folder, which holds the others."""
+    inner = subfolders(folder)
+    is_wrapper = len(inner) == 1 and inner[0].name not in classes and subfolders(inner[0])
+    return inner[0] if is_wrapper and not any(map(is_picture, folder.iterdir())) else folder
+
+
 def read_folder(folder: Path, hints: Hints, notes: Notes) -> Table:
+    folder = unwrapped(folder, hints.classes)
     files = _files(folder)
     pictures, arrays = (
         list(filter(is_picture, files)),
@@ -67,10 +87,11 @@ def read_folder(folder: Path, hints: Hints, notes: Notes) -> Table:
         raise DataError(f"{folder}: the folder has no data in it.")
     for other in sorted(set(files) - set(chosen)):
         notes.add("other", f"{other}: it is not data like the rest, and is skipped.")
+    if chosen is arrays:
+        return read_npy_folder(folder, arrays, hints, notes)
+    hints = dataclasses.replace(hints, missing_values=())  # a class may be named NA
     if pictures:
         return read_pictures(folder, pictures, hints, notes)
-    if arrays:
-        return read_npy_folder(folder, arrays, hints, notes)
     if any(file.parent != folder for file in chosen):
         return _read_documents(folder, chosen, hints, notes)
     return read_class_files(folder, chosen, hints, notes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import json
 from collections.abc import Iterator
@@ -92,6 +91,12 @@ def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
             for name, value in record.items():
                 if name not in seen:
                     seen[name] = positions.get(column_key(name))
+                    if seen[name] is None and not hints.column_names:
+                        notes.add(
+                            "late",
+                            f"{lines.name}:{place}: the key {name!r} is left out, since none of "
+                            f"the first {len(first):,} records has it. Move one that does up.",
+                        )
                 if (position := seen[name]) is not None:
                     row[position] = value
             yield row, place
@@ -100,6 +105,5 @@ def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
         return next(taken) >= len(first) and lines.is_waiting()
 
     taken = itertools.count(1)
-    hints = dataclasses.replace(hints, decimal=hints.decimal and ".")
     parts = in_parts(rows(), is_waiting if lines.is_stream and not is_list else None)
     return Table(lines.name, names, parts, hints, notes, has_lines=not is_list)

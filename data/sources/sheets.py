@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any
 
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import body, find_layout, known_names
+from oarlock.data.sources.body import body
+from oarlock.data.sources.header import find_layout, known_names
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell, as_text, in_parts
 from oarlock.errors import DataError, Error, suggest
 from oarlock.extras import import_extra
@@ -32,15 +33,24 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         raise DataError(f"{path}: it cannot be read as {kind}. Save or copy it again.") from None
 
 
+def _shown(cell: Any) -> str:
+    """A percentage is 12%, as it is in a CSV file that is saved from the sheet."""
+    if type(cell.value) in (int, float) and re.search(r'[0#] ?%(?!")', cell.number_format or ""):
+        return f"{100 * cell.value:.12g}%"
+    return as_text(cell.value).strip()
+
+
 def _sheet_rows(path: Path, sheet: Any, skip: int) -> Iterator[tuple[list[str], int]]:
     sheet.reset_dimensions()  # some programs record a wrong size
-    rows = itertools.islice(enumerate(sheet.iter_rows(values_only=True), 1), skip, None)
+    rows = itertools.islice(enumerate(sheet.iter_rows(), 1), skip, None)
     while True:
         with _reading(path, "an .xlsx workbook"):
-            block = list(itertools.islice(rows, _HEAD_ROWS))
+            block = [
+                (list(map(_shown, row)), line) for line, row in itertools.islice(rows, _HEAD_ROWS)
+            ]
         if not block:
             return
-        yield from (([as_text(cell).strip() for cell in row], line) for line, row in block)
+        yield from block
 
 
 def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
@@ -69,12 +79,14 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
         notes.add("sheet", f"{path}: the sheet {title!r} is read. --sheet names another.")
     width = max(map(len, heads[title]), default=0)
 
-    def padded(row: list[str]) -> list[str]:
-        return row + [""] * (max(width, len(hints.column_names)) - len(row))
+    def padded(row: list[str], length: int) -> list[str]:
+        return row + [""] * (length - len(row))
 
-    layout = find_layout(list(map(padded, heads[title])), hints, str(path), notes)
-    rows = ((padded(row), line) for row, line in _sheet_rows(path, sheets[title], hints.skip_rows))
-    hints = dataclasses.replace(hints, decimal=hints.decimal and ".")
+    layout = find_layout([padded(row, width) for row in heads[title]], hints, str(path), notes)
+    rows = (
+        (padded(row, width), line)
+        for row, line in _sheet_rows(path, sheets[title], hints.skip_rows)
+    )
     return Table(
         str(path), layout.names, in_parts(body(rows, layout, str(path), hints, notes)), hints, notes
     )
@@ -82,15 +94,25 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
 
 def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
     parquet = import_extra("pyarrow.parquet", "parquet", f"{path}: reading Parquet")
-    types = import_extra("pyarrow.types", "parquet", f"{path}: reading Parquet")
+    arrow = import_extra("pyarrow", "parquet", f"{path}: reading Parquet")
+    types = arrow.types
+
+    def flat(table: Any) -> Any:
+        """A field of a struct is the column `outer.inner`. pandas' own index is no column."""
+        while any(map(types.is_struct, table.schema.types)):
+            table = table.flatten()
+        names = enumerate(table.column_names)
+        return table.select([i for i, name in names if not name.startswith("__index_level_")])
+
     with _reading(path, "Parquet"):
         file = parquet.ParquetFile(path)
+        names = flat(file.schema_arrow.empty_table()).column_names
 
     def cells(column: Any) -> Cells:
         if types.is_floating(column.type) or (
             types.is_integer(column.type) and not column.null_count
         ):
-            numbers: Cells = column.to_numpy(zero_copy_only=False)
+            numbers: Cells = column.to_numpy()
             return numbers
         if types.is_timestamp(column.type):  # Python's own have no nanoseconds
             column = column.cast("string")
@@ -102,9 +124,8 @@ def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
             with _reading(path, "Parquet"):
                 if (batch := next(batches, None)) is None:
                     return
-                columns = list(map(cells, batch.columns))
+                columns = list(map(cells, flat(arrow.Table.from_batches([batch])).columns))
             yield columns, range(start, start + len(batch))
             start += len(batch)
 
-    hints = dataclasses.replace(hints, decimal=hints.decimal and ".")
-    return Table(str(path), list(file.schema_arrow.names), parts(), hints, notes, has_lines=False)
+    return Table(str(path), names, parts(), hints, notes, has_lines=False)

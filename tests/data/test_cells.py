@@ -51,7 +51,7 @@ def test_what_is_not_a_number(cell, decimal):
 
 def test_what_could_be_either_is_left_to_the_column_or_the_user():
     assert decimal_votes(["1,234", "1.234", "12,5", "1.234.567", "0.125"]) == {",": 2, ".": 1}
-    assert order_votes(["1/2/2024", "13/2/2024", "1.2.2024", "2/13/24"]) == {"dmy": 2, "mdy": 1}
+    assert order_votes(["1/2/2024", "13/2/2024", "1.2.2024", "2/13/24"]) == {"dmy": 1, "mdy": 1}
     with pytest.raises(AmbiguousError, match="--decimal"):
         parse_number("1,234", "", "")
     with pytest.raises(AmbiguousError, match="--date-order"):

@@ -197,10 +197,10 @@ def test_every_kind_of_image_file_gives_the_same_pixels():
     ).items():
         image.save(name)
     for file in Path().iterdir():
-        for channels, deep in ((1, False), (3, True)):
+        for channels, white in ((1, 0), (3, 65535)):
             with opened(file) as image:
-                found = pixels(image, (channels, 2, 3), deep)
-            assert_close(found, [grey / 255 if deep else grey] * channels)
+                found = pixels(image, (channels, 2, 3), white)
+            assert_close(found, [grey / 255 if white else grey] * channels)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ generate: build/protoc/.ready $(VENV)/.core
 		--python_out=build/protoc --pyi_out=build/protoc $(SCHEMA)
 	cp build/protoc/oarlock/proto/*_pb2.py* proto/
 	$(BIN)/python tools/config_reference.py > docs/config-reference.md
+	$(BIN)/python tools/builder_stub.py > nn.pyi
 
 accuracy: $(VENV)/.core
 	$(BIN)/python benchmarks/accuracy.py

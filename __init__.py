@@ -8,24 +8,51 @@ from typing import TYPE_CHECKING
 from oarlock.errors import ConfigError, DataError, Error, RunError
 
 if TYPE_CHECKING:
+    from oarlock import nn
+    from oarlock.graph.editing.editor import EditableGraph
+    from oarlock.graph.editing.nodes import EditableNode
     from oarlock.graph.network import Network
-    from oarlock.loading import load
+    from oarlock.graph.sublayers import Sublayer
+    from oarlock.layers.custom import register_layer
+    from oarlock.loading import load, save
     from oarlock.ragged import Ragged
     from oarlock.trainer.trainer import Trainer
 
 __version__ = "0.1.0"
-__all__ = ["ConfigError", "DataError", "Error", "Network", "Ragged", "RunError", "Trainer", "load"]
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "EditableGraph",
+    "EditableNode",
+    "Error",
+    "Network",
+    "Ragged",
+    "RunError",
+    "Sublayer",
+    "Trainer",
+    "load",
+    "nn",
+    "register_layer",
+    "save",
+]
 
 # Imported on first use, so that `oarlock --help` does not wait for NumPy.
 _HOMES = {
+    "EditableGraph": "oarlock.graph.editing.editor",
+    "EditableNode": "oarlock.graph.editing.nodes",
     "Network": "oarlock.graph.network",
     "Ragged": "oarlock.ragged",
+    "Sublayer": "oarlock.graph.sublayers",
     "Trainer": "oarlock.trainer.trainer",
     "load": "oarlock.loading",
+    "register_layer": "oarlock.layers.custom",
+    "save": "oarlock.loading",
 }
 
 
 def __getattr__(name: str) -> object:
+    if name == "nn":
+        return importlib.import_module("oarlock.nn")
     if name not in _HOMES:
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -39,8 +39,8 @@ class _Commands(click.Group):
         except MemoryError:
             message = "out of memory. Lower training.batch_size, or make the model smaller."
             status = _FAILURE
-        except KeyboardInterrupt:
-            message, status = "interrupted.", _INTERRUPTED
+        except KeyboardInterrupt as stop:
+            message, status = "interrupted.", getattr(stop, "status", _INTERRUPTED)
         finally:
             log.removeHandler(handler)
         click.echo(f"error: {message}", err=True)
@@ -130,8 +130,15 @@ def init(output: Path | None, **options: Any) -> None:
 @click.argument("config")
 @click.option("--save-dir", type=shared.PATH, metavar="RUN", help="Default: a new folder in runs/.")
 @shared.overrides
+@shared.plugins
 @click.option("--num-passes", type=click.IntRange(1), metavar="N", help="Sets training.num_passes.")
 @shared.seed
+@click.option(
+    "--saving-period-by-batches",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Also save a checkpoint every N batches.",
+)
 @click.option("--resume", is_flag=True, help="Go on from the run folder's last checkpoint.")
 @click.option(
     "--init-model-path",
@@ -153,6 +160,7 @@ def train(
     num_passes: int | None,
     seed: int | None,
     prev_batch_state: bool | None,
+    saving_period_by_batches: int | None,
     **options: Any,
 ) -> None:
     """Train the model of CONFIG, and score it on the test data."""
@@ -160,7 +168,11 @@ def train(
 
     commands.train(
         overrides=_with(
-            overrides, num_passes=num_passes, seed=seed, prev_batch_state=prev_batch_state or None
+            overrides,
+            num_passes=num_passes,
+            seed=seed,
+            prev_batch_state=prev_batch_state or None,
+            saving_period_by_batches=saving_period_by_batches,
         ),
         **options,
     )
@@ -171,6 +183,7 @@ def train(
 @click.argument("data", required=False, type=shared.PATH)
 @shared.label_map
 @shared.overrides
+@shared.plugins
 @shared.as_json
 @shared.computes
 @shared.reads_a_file
@@ -197,6 +210,7 @@ def test(**options: Any) -> None:
 )
 @click.option("--layer", metavar="NAME", help="Give this layer's values, not the prediction.")
 @shared.overrides
+@shared.plugins
 @shared.computes
 @shared.reads_a_file
 def predict(**options: Any) -> None:
@@ -209,6 +223,7 @@ def predict(**options: Any) -> None:
 @main.command()
 @click.argument("config")
 @shared.overrides
+@shared.plugins
 @shared.seed
 @shared.checkgrad_eps
 @shared.computes
@@ -222,6 +237,7 @@ def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> N
 @main.command()
 @click.argument("config")
 @shared.overrides
+@shared.plugins
 @click.option(
     "--seq-len",
     callback=shared.lengths,
@@ -241,6 +257,7 @@ def time(**options: Any) -> None:
 @main.command()
 @click.argument("config")
 @shared.overrides
+@shared.plugins
 @click.option(
     "--graph",
     "picture",
@@ -255,8 +272,42 @@ def summary(**options: Any) -> None:
     commands.summary(**options)
 
 
+@main.command(cls=shared.InOrder)
+@click.argument("model")
+@shared.edit("--insert-after", "LAYER NEW", "Those who read LAYER then read NEW.")
+@shared.edit("--insert-before", "LAYER NEW", "NEW comes between LAYER and its first input.")
+@shared.edit("--erase", "LAYER", "Those who read LAYER then read its input.")
+@shared.edit("--replace", "LAYER NEW", "Put NEW in the place of LAYER.")
+@shared.edit("--cut", "LAYER", "Make LAYER the output, and drop what it does not need.")
+@shared.edit("--freeze", "LAYER", "Keep training from changing it. * stands for any text.")
+@shared.edit("--freeze-through", "LAYER", "Freeze LAYER and all that it depends on.")
+@shared.edit("--unfreeze", "LAYER", "Let it learn again. * stands for any text.")
+@shared.edit("--resize-head", "N", "Predict N classes or numbers.", type=click.IntRange(1))
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="FILE",
+    help="A model (.safetensors), its config (.yaml) or its code (.py).",
+)
+@shared.plugins
+@click.pass_context
+def edit(context: click.Context, /, model: str, output: Path | None, **edits: Any) -> None:
+    """Change the layers of MODEL, and keep its weights.
+
+    The edits apply in the order given. NEW is a layer as YAML, or a list of layers, as in
+    '{type: fc, size: 32, active_type: relu}'.
+    """
+    from oarlock.console.edit import edit as edit_model
+
+    values = {verb: iter(given) for verb, given in edits.items()}
+    order = (verb for verb in context.meta["order"] if verb in values)
+    edit_model(model, [(verb, next(values[verb])) for verb in order], output)
+
+
 @main.command()
 @click.argument("name", metavar="[TYPE]", required=False)
+@shared.plugins
 def layers(name: str | None) -> None:
     """List the layer types, or explain one."""
     from oarlock.console import layer_help

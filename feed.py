@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.errors import DataError
+from oarlock.errors import DataError, suggest
 from oarlock.ragged import Ragged
 from oarlock.spec import Rows, Spec
 
@@ -19,6 +19,19 @@ Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 class Fed(NamedTuple):
     array: npt.NDArray[Any]  # the values of `rows`, in any shape
     rows: Rows
+
+
+def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -> None:
+    if not isinstance(feed, Mapping):
+        example = next(iter(known), "x")
+        raise DataError(f"a feed maps data layers to arrays, as in {{{example!r}: array}}.")
+    for name in feed:
+        if name not in known:
+            hint = suggest(str(name), known)
+            raise DataError(f"the feed has {name!r}, which is not a data layer. {hint}")
+    for name in needed:
+        if name not in feed:
+            raise DataError(f"the feed has nothing for the data layer {name!r}. Add an array.")
 
 
 def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed:

@@ -57,6 +57,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def remove_leftovers(path: Path) -> None:
+    """What `replacing` left of this file when its process was killed. The name may be a pattern."""
+    for file in path.parent.glob(f".{path.name}.{'[0-9a-f]' * 8}.tmp"):
+        file.unlink(missing_ok=True)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[io.BufferedWriter]:
     """A file that takes the place of `path` once it is whole."""

@@ -1,13 +1,20 @@
-"""`oarlock.load`, and finding a model's weights in whatever file a user names."""
+"""`load`, `build` and `save`, and finding a model's weights in whatever file a user names."""
 
 from __future__ import annotations
 
+import copy
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from oarlock.errors import DataError, listed
-from oarlock.files import MODEL_NAME, read_bytes
+from oarlock.errors import DataError, Error, listed
+from oarlock.files import MODEL_NAME, read_bytes, write_atomically
+from oarlock.graph.builder.assembly import assemble
+from oarlock.graph.builder.values import Value
+from oarlock.graph.editing.heads import heads_of
+from oarlock.graph.engine import start
 from oarlock.graph.graph import Graph
 from oarlock.graph.network import Network
 from oarlock.graph.parameters import all_fitted, fitted
@@ -15,9 +22,15 @@ from oarlock.interop import legacy_parameters
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import Array
 from oarlock.npz import ZIP_START, read_npz
+from oarlock.proto import TrainerConfig
 from oarlock.proto.config import ConfigLike
-from oarlock.trainer.model_file import read_weights_of
-from oarlock.trainer.opening import is_safetensors, open_any
+from oarlock.proto.mappings import fill
+from oarlock.proto.source import Source
+from oarlock.trainer.job import Job
+from oarlock.trainer.model_file import encode, read_weights_of
+from oarlock.trainer.opening import is_safetensors, open_any, stored_config
+from oarlock.trainer.preprocessing import meanings
+from oarlock.trainer.settings import write_out_defaults
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +52,32 @@ def load(
         found = _read_weights(Path(parameters), job.graph)
         weights = all_fitted(found, job.graph.parameters, str(parameters))
     kernels = open_device(device, threads)
-    return Network(job.start(kernels, weights))
+    return Network(job.start(kernels, weights), job.config)
+
+
+def build(
+    *outputs: Value,
+    seed: int = 1,
+    threads: int | None = None,
+    device: str = "cpu",
+    **fields: Any,
+) -> Network:
+    """The network that computes these values. `fields` are more of the model's, as in a config."""
+    (model, names), config = assemble(outputs, fields), TrainerConfig()
+    config.model.CopyFrom(model)
+    fill(config.training, {"seed": seed}, "build")
+    graph = Graph(model, Source("build"))
+    return Network(start(config, graph, open_device(device, threads), None), config, names)
+
+
+def save(network: Network, path: str | os.PathLike[str]) -> None:
+    """Writes a model file, which `load` and every command take."""
+    config = copy.deepcopy(network._config)
+    write_out_defaults(config)
+    try:
+        write_atomically(Path(path), encode(config, network._weights()))
+    except OSError as error:
+        raise Error(f"{path}: cannot write it: {error.strerror}.") from None
 
 
 def _read_weights(path: Path, graph: Graph) -> dict[str, Array]:
@@ -49,12 +87,12 @@ def _read_weights(path: Path, graph: Graph) -> dict[str, Array]:
         if not (path / MODEL_NAME).exists():
             return legacy_parameters.read_folder(path, wanted)
         path /= MODEL_NAME
-    start = read_bytes(path, DataError, limit=262)
-    if is_safetensors(start):
+    head = read_bytes(path, DataError, limit=262)
+    if is_safetensors(head):
         return {name: array for name, array in read_weights_of(path).items() if name in wanted}
-    if start.startswith(ZIP_START):
+    if head.startswith(ZIP_START):
         return read_npz(path, wanted).loaded
-    if start[257:] == b"ustar" or ".tar" in path.suffixes:
+    if head[257:] == b"ustar" or ".tar" in path.suffixes:
         return legacy_parameters.read_tar(path, wanted)
     raise DataError(
         f"{path}: not a file of parameters. Give an .npz or .safetensors file, a run folder, or "
@@ -62,19 +100,39 @@ def _read_weights(path: Path, graph: Graph) -> dict[str, Array]:
     )
 
 
-def starting_weights(path: Path, graph: Graph) -> dict[str, Array]:
+def _for_other_classes(path: Path, job: Job) -> Iterator[str]:
+    """The parameters of heads whose classes are not those that they were trained on."""
+    stored = stored_config(path)
+    old, new = meanings(stored) if stored else {}, meanings(job.as_config)
+    for head in heads_of(job.graph):
+        label = head.label.name if head.label else ""
+        if label in old and label in new and list(old[label].classes) != list(new[label].classes):
+            yield from (
+                s.name for node in (*head.layers, *head.after) for s in node.layer.parameters
+            )
+
+
+def starting_weights(path: Path, job: Job) -> dict[str, Array]:
     """The parameters that fit, for a new run. Says which do not, and so start afresh."""
-    found, kept, fresh = _read_weights(path, graph), {}, []
+    graph, kept, fresh = job.graph, {}, []
+    found, stale = _read_weights(path, graph), set(_for_other_classes(path, job))
     for name, each in graph.parameters.items():
         try:
-            kept[name] = fitted(name, each.spec.shape, found[name])
+            value = fitted(name, each.spec.shape, found[name])
         except KeyError:
             fresh.append(f"{name} (not there)")
         except DataError:
             fresh.append(f"{name} ({list(found[name].shape)} there, {list(each.spec.shape)} here)")
-    if not kept:
+        else:
+            if name in stale:
+                fresh.append(f"{name} (other classes)")
+            else:
+                kept[name] = value
+    if not kept and not stale:
         raise DataError(f"{path}: none of its parameters fits this model: {listed(fresh)}.")
-    _log.info("Starting from the weights in %s: loaded %s.", path, listed(kept))
+    _log.info("Starting from the weights in %s: loaded %s.", path, ", ".join(kept) or "none")
     if fresh:
         _log.warning("these start afresh: %s.", ", ".join(fresh))
+    if unlearned := [name for name in graph.frozen_parameters() if name not in kept]:
+        _log.warning("these are frozen at their initial values: %s.", ", ".join(unlearned))
     return kept

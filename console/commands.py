@@ -66,18 +66,20 @@ def train(
     with claim_folder(save_dir, Path(config).stem, resume) as folder:
         run = Run(job, data, folder, resume)
         if run.is_new and init_model_path is not None:
-            weights = starting_weights(init_model_path, job.graph)
+            weights = starting_weights(init_model_path, job)
         elif run.is_new and weights is not None:
             _log.info("Starting from the weights in %s.", job.source.name)
+        if run.is_new and (frozen := job.graph.frozen_parameters()):
+            _log.info("Frozen: %s.", ", ".join(frozen))
         if checkgrad:
             _check_gradients(job, data.train, kernels, checkgrad_eps, weights)
         if run.is_new:
             _log.info("%s", reports.run_start(job, data, folder.path))
         try:
-            with progress_display(job.config.training.best_by) as progress:
-                outcome = run.train(kernels, progress, weights)
+            with progress_display() as progress:
+                outcome = run.train(kernels, [progress], weights)
         except KeyboardInterrupt:
-            _log.info("To go on from the last whole pass, add: --resume --save-dir %s", folder.path)
+            _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
     print(reports.run_outcome(outcome))
 

@@ -10,7 +10,7 @@ from oarlock.console.table import table
 from oarlock.errors import Error
 from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import Layer, LayerError
-from oarlock.layers.registry import layer_type, registered_types
+from oarlock.layers.registry import available_types, layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
 from oarlock.proto.schema import field_docs
 
@@ -22,13 +22,16 @@ def paragraphs(layer: type[Layer]) -> list[str]:
 
 
 def overview() -> str:
-    rows = [(name, paragraphs(layer)[0]) for name, layer in registered_types().items()]
+    rows = [(name, paragraphs(layer)[0]) for name, layer in available_types().items()]
     activations = textwrap.fill(f"Activations: {', '.join(ACTIVATION_NAMES)}.", _WIDTH)
     return f"{table(rows, '<<')}\n\n{activations}\n\n`oarlock layers TYPE` explains one."
 
 
 def _fields(layer: type[Layer]) -> Iterator[tuple[str, str]]:
-    for key in layer.fields:
+    for key, option in layer.options.items():
+        default = option.default
+        yield f"options.{key}", "Required." if default is option.empty else f"Default: {default}."
+    for key in (key for key in layer.fields if key != "options"):
         owner = (LayerInputConfig if key.startswith("inputs.") else LayerConfig).DESCRIPTOR
         name = key.removeprefix("inputs.")
         inner = owner.fields_by_name[name]

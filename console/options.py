@@ -15,6 +15,20 @@ PATH = click.Path(path_type=Path, readable=False)  # our own messages say more t
 _RENAMING = re.compile(r"(.*?[^<>!=])=(?!=)(.+)")  # the = of a label such as <=50K does not count
 
 
+class InOrder(click.Command):
+    """Notes in `context.meta["order"]` the name of each option that is given."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        ctx.meta["order"] = [each.name for each in given]
+        return super().parse_args(ctx, args)
+
+
+def edit(flag: str, metavar: str, text: str, **settings: Any) -> Callable[[Function], Function]:
+    count = len(metavar.split())
+    return click.option(flag, multiple=True, nargs=count, metavar=metavar, help=text, **settings)
+
+
 def lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
     low, high = value.split(":", 1) if ":" in value else (value, value)
     if not (low.isdecimal() and high.isdecimal() and 1 <= int(low) <= int(high)):
@@ -34,6 +48,24 @@ overrides = click.option(
     multiple=True,
     metavar="KEY=VALUE",
     help="Change a field of the config, as in optimizer.learning_rate=0.01. Can be repeated.",
+)
+
+
+def _load_plugins(_: click.Context, __: click.Parameter, files: tuple[Path, ...]) -> None:
+    for file in files:
+        from oarlock.plugins import load_file
+
+        load_file(file)
+
+
+plugins = click.option(
+    "--plugin",
+    multiple=True,
+    type=PATH,
+    callback=_load_plugins,
+    expose_value=False,
+    metavar="FILE",
+    help="Run this Python file first, for its custom layers. Can be repeated.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 checkgrad_eps = click.option(

@@ -7,34 +7,30 @@ import sys
 import time
 from collections.abc import Iterator
 
-from oarlock.console.reports import pass_line
-from oarlock.trainer.run import PassRecord, Progress
+from oarlock.console.reports import batch_status, pass_line
+from oarlock.trainer.learner import Learner
+from oarlock.trainer.passes import Passes
+from oarlock.trainer.run import Watcher
 
 
 class _Lines:
     interval = 30.0  # seconds between reports within a pass
 
-    def __init__(self, best_by: str) -> None:
-        self._best_by = best_by
-
-    def start_pass(self, number: int, passes: int, batches: int) -> None:
-        self._title, self._passes, self._batches = f"pass {number}/{passes}", passes, batches
-        self._done, self._total_cost = 0, 0.0
+    def start_pass(self, passes: Passes) -> None:
+        self._title = f"pass {len(passes.history) + 1}/{passes.job.config.training.num_passes}"
         self._due = time.monotonic() + self.interval
 
-    def batch_done(self, cost: float) -> None:
-        self._done += 1
-        self._total_cost += cost
+    def batch_done(self, passes: Passes, learner: Learner) -> None:
         if time.monotonic() >= self._due:
-            self._show(f"cost {self._total_cost / self._done:.5g}")
+            self._show(passes, batch_status(passes, learner.rate))
             self._due = time.monotonic() + self.interval
 
-    def _show(self, status: str) -> None:
-        _say(f"{self._title}, batch {self._done}/{self._batches}: {status}")
+    def _show(self, passes: Passes, status: str) -> None:
+        _say(f"{self._title}, batch {passes.done}/{passes.batches}: {status}")
 
-    def end_pass(self, record: PassRecord) -> None:
+    def end_pass(self, passes: Passes) -> None:
         self.close()
-        _say(pass_line(record, self._passes, self._best_by))
+        _say(pass_line(passes))
 
     def close(self) -> None:
         """Takes down whatever is drawn."""
@@ -43,29 +39,27 @@ class _Lines:
 class _Bar(_Lines):
     interval = 0.1
 
-    def __init__(self, best_by: str) -> None:
-        from rich import console, progress
+    def __init__(self) -> None:
+        from rich import console, progress, table
 
-        super().__init__(best_by)
         self._bar = progress.Progress(
             "{task.description}",
-            progress.BarColumn(),
+            progress.BarColumn(bar_width=12),
             progress.MofNCompleteColumn(),
-            "{task.fields[status]}",
-            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[status]}", markup=False, table_column=table.Column()),
             console=console.Console(stderr=True),
             auto_refresh=False,  # its thread would compete with the kernels' for a core
             transient=True,
         )
         self._task = self._bar.add_task("", status="")
 
-    def start_pass(self, number: int, passes: int, batches: int) -> None:
-        super().start_pass(number, passes, batches)
-        self._bar.reset(self._task, total=batches, description=self._title, status="")
+    def start_pass(self, passes: Passes) -> None:
+        super().start_pass(passes)
+        self._bar.reset(self._task, total=passes.batches, description=self._title, status="")
         self._bar.start()
 
-    def _show(self, status: str) -> None:
-        self._bar.update(self._task, completed=self._done, status=status, refresh=True)
+    def _show(self, passes: Passes, status: str) -> None:
+        self._bar.update(self._task, completed=passes.done, status=status, refresh=True)
 
     def close(self) -> None:
         if self._bar.live.is_started:
@@ -73,10 +67,11 @@ class _Bar(_Lines):
 
 
 def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a closed terminal or a full log is no reason to stop
+        print(line, file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
-def progress_display(best_by: str) -> Iterator[Progress]:
-    with contextlib.closing((_Bar if sys.stderr.isatty() else _Lines)(best_by)) as display:
+def progress_display() -> Iterator[Watcher]:
+    with contextlib.closing(_Bar() if sys.stderr.isatty() else _Lines()) as display:
         yield display

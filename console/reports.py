@@ -15,6 +15,7 @@ from oarlock.trainer.job import Job
 if TYPE_CHECKING:
     from oarlock.trainer.checkgrad import Report
     from oarlock.trainer.differences import Finding
+    from oarlock.trainer.passes import Passes
     from oarlock.trainer.run import Outcome
     from oarlock.trainer.run_data import RunData
     from oarlock.trainer.timing import Timing
@@ -38,13 +39,29 @@ def _in_a_line(values: Mapping[str, float], wanted: str = "") -> str:
     return ", ".join(f"{key} {score(key, values[key])}" for key in shown)
 
 
-def pass_line(record: Mapping[str, float], passes: int, best_by: str) -> str:
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _pace(passes: Passes, rate: float) -> str:
+    speed, left = passes.pace()
+    return f"rate {rate:.3g}, {speed:,.0f} samples/s" + f", {duration(left)} left" * (left >= 0.5)
+
+
+def batch_status(passes: Passes, rate: float) -> str:
+    return f"{_in_a_line(passes.running.result())} ({_pace(passes, rate)})"
+
+
+def pass_line(passes: Passes) -> str:
+    record = passes.history[-1]
     own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
     held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
-    line = f"pass {record['pass']}/{passes}: {_in_a_line(own)}"
+    line = f"pass {record['pass']}/{passes.job.config.training.num_passes}: {_in_a_line(own)}"
     if held_out:
-        line += f"; validation {_in_a_line(held_out, best_by)}"
-    return f"{line} ({record['seconds']:.1f} s)"
+        line += f"; validation {_in_a_line(held_out, passes.best_by)}"
+    return f"{line} ({record['seconds']:.1f} s, {_pace(passes, record['learning_rate'])})"
 
 
 def data_line(job: Job, counts: Mapping[str, int]) -> str:

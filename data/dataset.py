@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
@@ -141,10 +142,11 @@ class Dataset:
         rng: np.random.Generator | None = None,
         by_length: bool = False,
         fewest: int = 1,
+        skip: int = 0,
     ) -> Iterator[Batch]:
         """Every sample once, shuffled if there is a generator.
 
-        A last batch of less than `fewest` joins the one before.
+        A last batch of less than `fewest` joins the one before. The first `skip` are left out.
         """
         order, count = self.samples(), self.batch_count(size, fewest)
         if rng is not None:
@@ -158,7 +160,7 @@ class Dataset:
             numbers = numbers if rng is None else rng.permutation(count)
         batches = (
             self._batch(order[n * size : (n + 1) * size if n + 1 < count else None])
-            for n in numbers
+            for n in itertools.islice(numbers, skip, None)
         )
         is_slow = any(
             c.is_slow if isinstance(c, Lazy) else isinstance(c, np.memmap)

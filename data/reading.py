@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from oarlock.data.dataset import Column, Dataset
 from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
-from oarlock.feed import checked, holds_pixels
+from oarlock.feed import Feed, checked, holds_pixels, require_names
 from oarlock.files import read_bytes
 from oarlock.npz import NPY_START, ZIP_START, Archive, read_npy, read_npz
 from oarlock.ragged import Ragged
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _FAR_ABOVE_ONE = 16
 
-Located = dict[str, tuple[Path, Column]]  # each column with the file that it came from
+Located = dict[str, tuple[Path | str, Column]]  # each column with the file that it came from
 
 
 def is_arrays(path: Path) -> bool:
@@ -57,6 +57,22 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
             f"{path}: not an .npz or IDX file. For any other, the config needs data.columns: "
             "`oarlock init` writes one."
         )
+    return _checked(found, layers)
+
+
+def checked_dataset(feed: Feed, layers: Mapping[str, Spec], known: Collection[str]) -> Dataset:
+    """Of arrays in memory, of which only `layers` are needed."""
+    require_names(feed, layers, known)
+    if not layers:
+        raise DataError("that depends on no data. Use network.forward({}).")
+    columns = {
+        name: fed if isinstance(fed := feed[name], Ragged) else checked(name, spec, fed).array
+        for name, spec in layers.items()
+    }
+    return _checked({name: ("the data", column) for name, column in columns.items()}, layers)
+
+
+def _checked(found: Located, layers: Mapping[str, Spec]) -> Dataset:
     first = next(iter(found))
     for name, (file, column) in found.items():
         try:
@@ -110,7 +126,7 @@ def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
     return found
 
 
-def _check(name: str, spec: Spec, column: Column, file: Path) -> None:
+def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
     rows = checked(name, spec, column).array
     # A NaN makes both extremes NaN.
     lowest, highest = float(rows.min(initial=0)), float(rows.max(initial=0))

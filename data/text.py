@@ -59,10 +59,11 @@ class RunningText(Dataset):
         rng: np.random.Generator | None = None,
         by_length: bool = False,
         fewest: int = 1,
+        skip: int = 0,
     ) -> Iterator[Batch]:
         """Never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds, own = self._stream_bounds(size), self.samples()
-        for number in range(self.batch_count(size)):
+        for number in range(skip, self.batch_count(size)):
             places = bounds[:-1, None] + number * self._steps + np.arange(self._steps)
             inside = places < bounds[1:, None]
             samples, lengths = own[places[inside]], inside.sum(1)

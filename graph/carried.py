@@ -12,19 +12,19 @@ class CarriedState:
 
     def __init__(self, kernels: Kernels) -> None:
         self._kernels = kernels
-        self._arrays: dict[Hashable, Array] = {}
+        self.arrays: dict[Hashable, Array] = {}
         self.moves = 0  # how often an array has grown, which leaves earlier plans with the old one
 
     def take(self, owner: Hashable, name: str, shape: tuple[int, ...]) -> Array:
         rows, width = shape
-        old = self._arrays.get((owner, name))
+        old = self.arrays.get((owner, name))
         if old is None or len(old) < rows:
-            grown = self._arrays[owner, name] = self._kernels.zeros(rows * width).reshape(shape)
+            grown = self.arrays[owner, name] = self._kernels.zeros(rows * width).reshape(shape)
             if old is not None:
                 grown[: len(old)] = old
                 self.moves += 1
-        return self._arrays[owner, name][:rows]
+        return self.arrays[owner, name][:rows]
 
     def reset(self) -> None:
-        for array in self._arrays.values():
+        for array in self.arrays.values():
             array.fill(0)

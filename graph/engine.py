@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Callable, Hashable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.errors import DataError, suggest
-from oarlock.feed import Fed, Feed, checked, holds_pixels
+from oarlock.errors import DataError
+from oarlock.feed import Fed, Feed, checked, holds_pixels, require_names
 from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
@@ -19,9 +19,11 @@ from oarlock.graph.lowering import Operation, arrange, lower
 from oarlock.graph.parameters import ParameterStore
 from oarlock.graph.plan import Plan, Resources
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.proto import TrainerConfig
 from oarlock.spec import Rows, Spec
 
 MOST_PLANS = 8
+Weights: TypeAlias = "Mapping[str, Array] | Engine | None"
 
 
 class Request(NamedTuple):
@@ -46,17 +48,23 @@ class Engine:
         graph: Graph,
         kernels: Kernels,
         seed: int,
-        weights: Mapping[str, Array] | None = None,
+        weights: Weights = None,
         carry_state: bool = False,
     ) -> None:
+        """Given another engine for its weights, it shares them."""
         self.graph, self.kernels, self._seed = graph, kernels, seed
-        self.store = ParameterStore(graph.parameters, kernels)
-        self.store.initialise(seed, weights or {})
+        if isinstance(weights, Engine):
+            self.store: ParameterStore = weights.store
+        else:
+            self.store = ParameterStore(graph.parameters, kernels)
+            self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
-        self.turn = threading.Lock()
+        self.turn: threading.Lock = (
+            weights.turn if isinstance(weights, Engine) else threading.Lock()
+        )
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
         self.random_key = kernels.zeros(2, np.int32)
-        self._carried = CarriedState(kernels) if carry_state else None
+        self.carried = CarriedState(kernels) if carry_state else None
         self._routes: dict[Request, _Route] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._buffers = Buffers(kernels)
@@ -68,8 +76,8 @@ class Engine:
         self.random_key[...] = np.frombuffer(digest, "<i4")
 
     def reset_state(self) -> None:
-        if self._carried:
-            self._carried.reset()
+        if self.carried:
+            self.carried.reset()
 
     def forward(
         self, feed: Feed, request: Request, adjust: Callable[[Plan], None] | None = None
@@ -94,7 +102,6 @@ class Engine:
     def set_values(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         with self.turn:
             self.store.assign(arrays)
-            self.last_plan = None  # a backward pass would mix the old values with the new
 
     def _route(self, request: Request) -> _Route:
         if request not in self._routes:
@@ -105,19 +112,8 @@ class Engine:
         return self._routes[request]
 
     def _checked(self, feed: Feed, route: _Route) -> dict[str, Fed]:
-        if not isinstance(feed, Mapping):
-            example = next(iter(self.graph.data))
-            raise DataError(f"a feed maps data layers to arrays, as in {{{example!r}: array}}.")
-        for name in feed:
-            if name not in self.graph.data:
-                hint = suggest(str(name), self.graph.data)
-                raise DataError(f"the feed has {name!r}, which is not a data layer. {hint}")
-        arrays = {}
-        for name, spec in route.data.items():
-            if name not in feed:
-                raise DataError(f"the feed has nothing for the data layer {name!r}. Add an array.")
-            arrays[name] = checked(name, spec, feed[name])
-        return arrays
+        require_names(feed, route.data, self.graph.data)
+        return {name: checked(name, spec, feed[name]) for name, spec in route.data.items()}
 
     def _refuse_lone_rows(self, route: _Route, fed: dict[str, Rows], train: bool) -> None:
         needy = [op for op in route.operations if op.layer.needs_company(train)]
@@ -140,13 +136,17 @@ class Engine:
                 self._plans.clear()
             objective = self.graph.objective if request.objective else {}
             shared = Resources(
-                self.kernels, self.store, self._buffers, self.random_key, self._carried
+                self.kernels, self.store, self._buffers, self.random_key, self.carried
             )
-            moves = self._carried and self._carried.moves
+            moves = self.carried and self.carried.moves
             plan = Plan(route.operations, fed, route.targets, objective, request.train, shared)
-            if self._carried and self._carried.moves != moves:
+            if self.carried and self.carried.moves != moves:
                 self._plans.clear()
             if len(self._plans) == MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
         self._plans[key] = plan  # now the most recently used
         return plan
+
+
+def start(config: TrainerConfig, graph: Graph, kernels: Kernels, weights: Weights) -> Engine:
+    return Engine(graph, kernels, config.training.seed, weights, config.training.prev_batch_state)

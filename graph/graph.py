@@ -78,6 +78,9 @@ class Graph:
         nodes = self.needed_for(self.objective)
         return {spec.name for node in nodes for spec in node.layer.parameters}
 
+    def frozen_parameters(self) -> list[str]:
+        return [name for name, each in self.parameters.items() if each.config.is_static]
+
     def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
         return layer_error(self.source, self.config, node.index, LayerError(message, *field))
 

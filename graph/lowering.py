@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oarlock.errors import DataError
+from oarlock.graph.edits import Edits
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.layers.activation import Activation
@@ -53,6 +53,9 @@ class Operation:
             key: self.layer.extras[name] for name, key in self.extras.items()
         }
 
+    def reading(self, inputs: Sequence[Key]) -> Operation:
+        return replace(self, inputs=tuple(inputs))
+
     @property
     def is_data(self) -> bool:
         return isinstance(self.layer, Data)
@@ -63,14 +66,21 @@ class Operation:
         return self.layer.output.flat if self.is_data else self.layer.output
 
 
+Operations = Edits[Key, Operation]
+
+
 def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operation]:
     """The operations that compute these layers, in order."""
     wanted = set(map(key_of, names))
-    operations = [operation for node in graph.nodes() for operation in _expand(node)]
-    operations = _drop_unused(_let_costs_read_logits(operations), wanted)
+    operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
+    _let_costs_read_logits(operations)
+    _drop_unused(operations, wanted)
     if not train:
-        operations = _fold_normalizations(operations, wanted)
-    return _mark_in_place(_repeat_constants(_insert_relayouts(operations)))
+        _fold_normalizations(operations, wanted)
+    _insert_relayouts(operations)
+    _repeat_constants(operations)
+    _mark_in_place(operations)
+    return operations.nodes()
 
 
 def _expand(node: Node) -> list[Operation]:
@@ -106,116 +116,87 @@ def _expand(node: Node) -> list[Operation]:
     ]
 
 
-def _readers(operations: list[Operation]) -> Counter[Key]:
-    return Counter(key for operation in operations for key in operation.inputs)
-
-
-def _let_costs_read_logits(operations: list[Operation]) -> list[Operation]:
-    makers = {operation.output: operation for operation in operations}
-
-    def fused(op: Operation) -> Operation:
-        if isinstance(op.layer, Cost) and (before := makers.get(op.inputs[0])):
+def _let_costs_read_logits(operations: Operations) -> None:
+    for op in operations.nodes():
+        if isinstance(op.layer, Cost) and (before := operations.get(op.inputs[0])):
             step = before.layer
             if isinstance(step, Activation) and op.layer.absorbs(step.name, step.width):
-                return replace(
-                    op, layer=op.layer.from_logits(), inputs=(*before.inputs, *op.inputs[1:])
-                )
-        return op
-
-    return list(map(fused, operations))
+                operations.replace(op.output, [replace(op, layer=op.layer.from_logits())])
+                operations.set_input(op.output, 0, before.inputs[0])
 
 
-def _fold_normalizations(operations: list[Operation], wanted: set[Key]) -> list[Operation]:
-    readers, result = _readers(operations), dict[Key, Operation]()
-    for op in operations:
-        before = result.get(op.inputs[0]) if op.inputs else None
+def _fold_normalizations(operations: Operations, wanted: set[Key]) -> None:
+    for op in operations.nodes():
+        before = operations.get(op.inputs[0]) if op.inputs else None
         if (
             before
             and isinstance(before.layer, Conv)
             and isinstance(op.layer, AffineChannel)
             and FoldedConv.fits(before.layer, op.layer)
-            and readers[before.output] == 1
+            and len(operations.users(before.output)) == 1
             and before.output not in wanted
         ):
-            del result[before.output]
-            result[op.output] = replace(
-                op, layer=FoldedConv(before.layer, op.layer), inputs=before.inputs
-            )
-        else:
-            result[op.output] = op
-    return list(result.values())
+            folded = replace(op, layer=FoldedConv(before.layer, op.layer), inputs=before.inputs)
+            operations.replace(op.output, [folded])
+            operations.erase(before.output)
 
 
-def _drop_unused(operations: list[Operation], wanted: set[Key]) -> list[Operation]:
-    needed = set(wanted)
-    for operation in reversed(operations):
-        if needed.intersection(operation.outputs):
-            needed.update(operation.inputs)
-    return [operation for operation in operations if needed.intersection(operation.outputs)]
+def _drop_unused(operations: Operations, wanted: set[Key]) -> None:
+    for op in reversed(operations.nodes()):
+        if not any(key in wanted or operations.users(key) for key in op.outputs):
+            operations.erase(op.output)
 
 
-def _insert_relayouts(operations: list[Operation]) -> list[Operation]:
-    result: list[Operation] = []
-    stored: dict[Key, Spec] = {}
+def _insert_relayouts(operations: Operations) -> None:
+    stored = {key: spec for op in operations.nodes() for key, spec in op.outputs.items()}
 
-    def add(operation: Operation) -> Key:
-        if operation.output not in stored:
-            result.append(operation)
-            stored.update(operation.outputs)
-        return operation.output
-
-    def arranged(key: Key, wanted: Spec, user: str) -> Key:
-        if stored[key].shape == wanted.shape:
-            return key
+    def arranged(key: Key, wanted: Spec, user: Operation) -> Key:
         for image, to_flat in ((stored[key], True), (wanted, False)):
             if not image.is_stored_flat:
                 relayout = Relayout(image, to_flat)
                 moved = Key(key.layer, f"{key.stage} as {relayout.output}")
-                key = add(Operation(user, relayout, (key,), moved))
+                if not operations.get(moved):
+                    operations.insert(Operation(user.owner, relayout, (key,), moved), user.output)
+                key = moved
         return key
 
-    for op in operations:
-        pairs = zip(op.inputs, op.layer.reads, strict=True)
-        add(replace(op, inputs=tuple(arranged(key, spec, op.owner) for key, spec in pairs)))
-    return result
+    for op in operations.nodes():
+        for position, (key, wanted) in enumerate(zip(op.inputs, op.layer.reads, strict=True)):
+            if stored[key].shape != wanted.shape:
+                operations.set_input(op.output, position, arranged(key, wanted, op))
 
 
-def _repeat_constants(operations: list[Operation]) -> list[Operation]:
+def _repeat_constants(operations: Operations) -> None:
     """A value that depends on no data has one row. Beside data, it gets as many as that has."""
     constants: set[Key] = set()
-    result: list[Operation] = []
-    for op in operations:
-        inputs, layer = list(op.inputs), op.layer
-        varying = [i for i, key in enumerate(inputs) if key not in constants]
+    for op in operations.nodes():
+        layer, varying = op.layer, [i for i, key in enumerate(op.inputs) if key not in constants]
         if not varying and not op.is_data:
             constants.update(op.outputs)
         for i, key in enumerate(op.inputs):
             if varying and key in constants:
                 leader = min(varying, key=lambda position: layer.kind_of(position) == Kind.ONE_EACH)
                 repeat = Repeat(layer.reads[i], layer.kind_of(i), layer.reads[leader])
-                inputs[i] = Key(op.owner, f"{op.output.stage} input {i}")
-                result.append(Operation(op.owner, repeat, (key, op.inputs[leader]), inputs[i]))
-        result.append(replace(op, inputs=tuple(inputs)))
-    return result
+                repeated = Key(op.owner, f"{op.output.stage} input {i}")
+                operations.insert(
+                    Operation(op.owner, repeat, (key, op.inputs[leader]), repeated), op.output
+                )
+                operations.set_input(op.output, i, repeated)
 
 
-def _mark_in_place(operations: list[Operation]) -> list[Operation]:
+def _mark_in_place(operations: Operations) -> None:
     """An activation may overwrite its input if nothing else will look at that."""
-    readers = _readers(operations)
-    # An extra output, unlike a part's, can be fetched; an activation's is needed for its gradient.
-    spare = {
-        op.output
-        for op in operations
-        if op.output.stage.startswith("part ")
-        and readers[op.output] == 1
-        and not isinstance(op.layer, Activation)
-    }
-    return [
-        replace(op, in_place=True)
-        if isinstance(op.layer, Activation) and op.layer.can_run_in_place and op.inputs[0] in spare
-        else op
-        for op in operations
-    ]
+    for op in operations.nodes():
+        if isinstance(op.layer, Activation) and op.layer.can_run_in_place:
+            before = operations.get(op.inputs[0])
+            # An extra output, unlike a part's, can be fetched. An activation's gradient needs its.
+            if (
+                before
+                and before.output.stage.startswith("part ")
+                and len(operations.users(before.output)) == 1
+                and not isinstance(before.layer, Activation)
+            ):
+                operations.replace(op.output, [replace(op, in_place=True)])
 
 
 def arrange(operations: Sequence[Operation], fed: Mapping[str, Rows]) -> dict[Key, Rows]:

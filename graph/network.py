@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import copy
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import numpy.typing as npt
 
 from oarlock.errors import Error, listed, suggest
-from oarlock.feed import Feed
-from oarlock.graph.engine import Engine, Request
+from oarlock.graph.builder.values import Value
+from oarlock.graph.editing.editor import EditableGraph
+from oarlock.graph.engine import Engine, Request, start
+from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.parameters import Parameter
 from oarlock.graph.plan import Plan
+from oarlock.graph.sublayers import Sublayer, outermost
 from oarlock.kernels.interface import Array
+from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.ragged import Ragged
+
+Fetch: TypeAlias = "Iterable[str | Value] | str | Value | None"
+NamedFeed: TypeAlias = Mapping[Any, "npt.ArrayLike | Ragged"]  # by names, or the builder's values
 
 
 class _UnknownParameterError(Error, KeyError):
@@ -25,10 +37,17 @@ class _ByName(dict[str, Parameter]):
 
 
 class Network:
-    """A model with its weights. `oarlock.load` makes one, and a Trainer has one."""
+    """A model with its weights. `oarlock.load` and `nn.build` make one, and a Trainer has one."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._graph = engine, engine.graph
+    def __init__(
+        self,
+        engine: Engine,
+        config: TrainerConfig,
+        names: Mapping[Value, str] | None = None,
+        for_test: bool = False,
+    ) -> None:
+        self._engine, self._graph, self._config = engine, engine.graph, config
+        self._names, self._for_test, self._revision = names or {}, for_test, 0
         self._training_passes = 0
         self._objective_data = self._graph.data_for(self._graph.objective)
         self._training_plan: Plan | None = None
@@ -45,23 +64,61 @@ class Network:
     def parameters(self) -> Mapping[str, Parameter]:
         return self._parameters
 
+    def sublayers(self) -> list[Sublayer]:
+        """Every layer and container, each container before what it holds."""
+        return [each for top in self._outermost for each in (top, *top.sublayers())]
+
+    def apply(self, function: Callable[[Sublayer], object]) -> Network:
+        """Calls `function` on every layer and container, each container after what it holds."""
+        for top in self._outermost:
+            top.apply(function)
+        return self
+
+    @functools.cached_property
+    def _outermost(self) -> list[Sublayer]:
+        return outermost(self._graph, self._parameters)
+
+    def clone(self, for_test: bool = False) -> Network:
+        """A network that shares these weights. `for_test` keeps it in test mode for good."""
+        engine = start(self._config, self._graph, self._engine.kernels, self._engine)
+        return Network(engine, self._config, self._names, for_test or self._for_test)
+
+    def get_config(self) -> ModelConfig:
+        return copy.deepcopy(self._graph.config)
+
+    def get_graph(self) -> EditableGraph:
+        """A copy of the graph and the weights, to edit. This network stays as it is."""
+        kernels, names = self._engine.kernels, self._names
+
+        def edited(config: TrainerConfig, graph: Graph, weights: Mapping[str, Array]) -> Network:
+            return Network(start(config, graph, kernels, weights), config, names)
+
+        return EditableGraph(self._config, self._graph, self._weights(), edited)
+
+    def _weights(self) -> dict[str, Array]:
+        with self._engine.turn:
+            return {name: each.numpy() for name, each in self._parameters.items()}
+
     def forward(
-        self, feed: Feed, fetch: Iterable[str] | str | None = None, train: bool = False
-    ) -> dict[str, Array | Ragged]:
+        self, feed: NamedFeed, fetch: Fetch = None, train: bool = False
+    ) -> dict[Any, Array | Ragged]:
         """Computes the layers in `fetch`, from the data layers that they depend on.
 
         The default is the model's outputs, with a cost's prediction in place of a cost whose label
         is not fed. `train=True` prepares for `backward`.
         """
+        feed, train = self._by_name(feed), train and not self._for_test
         fed = set(feed) if isinstance(feed, Mapping) else set()
-        names = self._default_fetch(fed) if fetch is None else self._checked(fetch)
+        wanted = self._wanted(fetch, fed)
+        names = tuple(wanted.values())
         with self._engine.turn:
             self._unfed = [name for name in self._objective_data if train and name not in fed]
             self._training_passes += train
             self._engine.use_randomness_of(-self._training_passes)  # a trainer counts upwards
             plan = self._engine.forward(feed, Request(names, train and not self._unfed, train))
             self._training_plan = plan if train else None
-            return {name: plan.result(name) for name in names}
+            self._revision = self._engine.store.revision
+            return {key: plan.result(name) for key, name in wanted.items()}
 
     def backward(self) -> float:
         """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
@@ -69,7 +126,10 @@ class Network:
             plan = self._training_plan
             if not self._graph.objective:
                 self._graph.require_objective()
-            if plan is None or plan is not self._engine.last_plan:
+            if self._for_test:
+                raise Error("a clone for testing has no backward pass. Use the network itself.")
+            is_current = self._revision == self._engine.store.revision
+            if plan is None or plan is not self._engine.last_plan or not is_current:
                 raise Error(
                     "backward() must follow forward(feed, train=True), on the same weights."
                 )
@@ -83,13 +143,28 @@ class Network:
         with self._engine.turn:
             self._engine.reset_state()
 
-    def _checked(self, fetch: Iterable[str] | str) -> tuple[str, ...]:
-        names = (fetch,) if isinstance(fetch, str) else tuple(fetch)
-        for name in names:
+    def _name(self, key: object) -> Any:
+        if not isinstance(key, Value):
+            return key
+        if (name := self._names.get(Value(key._use))) is None:
+            raise Error(f"{key!r} is not in this network. Give it to nn.build as an output.")
+        return name + f":{key._extra}" * bool(key._extra)
+
+    def _by_name(self, feed: NamedFeed) -> NamedFeed:
+        is_named = not isinstance(feed, Mapping) or not self._names
+        return feed if is_named else {self._name(key): value for key, value in feed.items()}
+
+    def _wanted(self, fetch: Fetch, fed: set[str]) -> dict[Any, str]:
+        """The name of each value, under the key that its result gets."""
+        keys = self._default_fetch(fed) if fetch is None else fetch
+        wanted = {
+            key: self._name(key) for key in ([keys] if isinstance(keys, str | Value) else keys)
+        }
+        for name in wanted.values():
             if name not in self._graph.values:
                 hint = suggest(str(name), self._graph.values)
                 raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
-        return names
+        return wanted
 
     def _default_fetch(self, fed: set[str]) -> tuple[str, ...]:
         def stand_in(node: Node) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from oarlock.layers.activation import activation_of
-from oarlock.layers.base import Input, Layer, LayerError
+from oarlock.layers.base import Input, Layer, LayerError, ParameterSpec
 from oarlock.layers.cost import Cost
 from oarlock.layers.data import Data
 from oarlock.layers.dropout import Dropout
@@ -69,6 +69,17 @@ class Node:
         return None if name in ("", "linear") else name
 
     @property
+    def parameter_prefix(self) -> str:
+        return self.config.parameter_prefix or self.name
+
+    def parameter(self, role: str) -> ParameterSpec | None:
+        """Its "bias", or its "weight": the first of the others."""
+        prefix = self.parameter_prefix
+        biases = self.config.bias_parameter_name, f"_{prefix}.wbias", f"_{prefix}.bias"
+        own = (spec for spec in self.layer.parameters if not spec.is_statistic)
+        return next((spec for spec in own if (spec.name in biases) == (role == "bias")), None)
+
+    @property
     def is_data(self) -> bool:
         return isinstance(self.layer, Data)
 
@@ -84,7 +95,9 @@ def build_node(
     kind = layer_type(written.type)
     _refuse_unread_fields(written, kind)
     config = _without_shorthands(written)
+    config.name = written.parameter_prefix or written.name  # a layer names its parameters by it
     layer = Data(config, inputs, expected) if kind is Data else kind(config, inputs)
+    config.name = written.name
     _check_sizes(config, layer)
     finishing = [None if kind.applies_activation else activation_of(config, layer.output)]
     if config.drop_rate and kind is not Dropout:
@@ -114,7 +127,16 @@ def _telling_fields(message: Message) -> Iterator[Any]:
 
 def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
     """A setting that would be ignored is a mistake, or something that we cannot do."""
-    read = {"name", "type", "inputs", "inputs.input_layer_name", *Dropout.fields, *kind.fields}
+    read = {
+        "name",
+        "type",
+        "group",
+        "inputs",
+        "inputs.input_layer_name",
+        *Dropout.fields,
+        *kind.fields,
+    }
+    read.add("parameter_prefix")
     if config.active_type == "leaky_relu":
         read.add("negative_slope")
     found: list[tuple[str, Any, tuple[str | int, ...]]] = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -38,6 +39,14 @@ class Parameter:
         return tuple(self._value.shape)
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._value.dtype
+
+    def numpy(self) -> Array:
+        """A copy of the value that is yours to change."""
+        return self._value.copy()
+
+    @property
     def value(self) -> Array:
         """A read-only copy."""
         return _frozen(self._value)
@@ -48,8 +57,9 @@ class Parameter:
         return _frozen(self._grad)
 
     def set_value(self, value: npt.ArrayLike) -> None:
-        """Takes an array of the parameter's shape, or a flat one."""
-        self._assign({self._name: value})
+        """Takes an array of the parameter's shape, a flat one, or one number for every place."""
+        is_number = isinstance(value, int | float | np.number)
+        self._assign({self._name: np.full(self.shape, value) if is_number else value})
 
     def __repr__(self) -> str:
         return f"Parameter({self._name!r}, shape={self.shape})"
@@ -100,6 +110,7 @@ class ParameterStore:
         self.settings = settings
         self.spans: dict[str, slice] = {}  # padding included, so that neighbours touch
         self.size = 0
+        self.revision = 0  # rises whenever the values are set or updated
         for name, each in settings.items():
             start, self.size = self.size, self.size + -(-each.size // _ALIGNMENT) * _ALIGNMENT
             self.spans[name] = slice(start, self.size)
@@ -130,5 +141,6 @@ class ParameterStore:
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
+        self.revision += 1
         for name, array in checked.items():
             self.values[name][...] = array

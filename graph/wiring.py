@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import graphlib
 import heapq
+from collections.abc import Sequence
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.graph.node import layer_of
@@ -45,11 +47,18 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
     return _order(model, indexes, source)
 
 
-def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) -> None:
+def with_inputs(written: LayerConfig, inputs: Sequence[str]) -> LayerConfig:
+    config = copy.deepcopy(written)
+    while len(config.inputs) < len(inputs):
+        config.inputs.add()
+    for source, name in zip(config.inputs, inputs, strict=False):
+        source.input_layer_name = name
+    return config
+
+
+def require_input_count(layer: LayerConfig) -> None:
     kind = layer_type(layer.type)
     fewest, most = kind.input_counts
-    if fewest == 1 and not layer.inputs:
-        layer.inputs.add()
     if not fewest <= len(layer.inputs) <= most:
         span = f"{fewest} to {most}" if fewest < most else str(most or "no")
         wanted = "one input" if most == 1 else f"{span} inputs"
@@ -57,6 +66,12 @@ def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) ->
             f"{layer.type} takes {wanted}, not {len(layer.inputs)}. Write it as in {kind.example}.",
             "inputs",
         )
+
+
+def _connect(layer: LayerConfig, before: str | None, indexes: dict[str, int]) -> None:
+    if layer_type(layer.type).input_counts[0] == 1 and not layer.inputs:
+        layer.inputs.add()
+    require_input_count(layer)
     for position, source in enumerate(layer.inputs):
         if not source.input_layer_name:
             if before is None:

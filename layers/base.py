@@ -55,6 +55,7 @@ class Call:
     random_key: Array  # two int32 that change with each training step
     carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
     scratches: dict[str, Array] = field(default_factory=dict)
+    kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward, not arrays
 
     @property
     def lengths(self) -> Array:
@@ -102,12 +103,13 @@ class Layer(ABC):
     fields: ClassVar[tuple[str, ...]] = ()  # what it reads of its config; "a.b" is b within a
     input_counts: ClassVar[tuple[int, float]] = (1, 1)  # fewest and most
     example: ClassVar[str] = ""
+    options: ClassVar[Mapping[str, Any]] = MappingProxyType({})  # of a custom layer
 
     input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.ROWS,)  # the last goes for any further inputs
     output_kind: ClassVar[Kind] = Kind.ROWS
     applies_activation: ClassVar[bool] = False  # active_type is used within, not after
     differentiable: ClassVar[bool] = True
-    constant_inputs: ClassVar[tuple[int, ...]] = ()  # positions that get no gradient
+    constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit

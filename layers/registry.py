@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from oarlock.errors import suggest
+from oarlock.errors import ConfigError, suggest
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
+from oarlock.plugins import load_installed
 
 _TYPES: dict[str, type[Layer]] = {}
+_CUSTOM: dict[str, type[Layer]] = {}
 # What other tools call our layers. They are suggested, never accepted.
 _OTHER_NAMES = {
     "conv2d": "exconv",
@@ -47,6 +49,15 @@ def register(layer: LayerType) -> LayerType:
     return layer
 
 
+def register_custom(layer: type[Layer]) -> None:
+    """A later one takes the place of an earlier, so that a notebook's cell can be run again."""
+    _import_families()
+    (name,) = layer.type_names
+    if name in _TYPES:
+        raise ConfigError(f"{name!r} is a built-in layer type. Give yours another name.")
+    _CUSTOM[name] = layer
+
+
 @functools.cache
 def _import_families() -> None:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
@@ -54,9 +65,15 @@ def _import_families() -> None:
 
 
 def registered_types() -> dict[str, type[Layer]]:
-    """Each layer under its own name."""
+    """Each built-in layer under its own name."""
     _import_families()
     return {name: layer for name, layer in sorted(_TYPES.items()) if name == layer.type_names[0]}
+
+
+def available_types() -> dict[str, type[Layer]]:
+    """The custom ones too."""
+    load_installed()
+    return registered_types() | _CUSTOM
 
 
 def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
@@ -64,8 +81,14 @@ def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
     _import_families()
     if name in _TYPES:
         return _TYPES[name]
+    if name not in _CUSTOM:
+        load_installed()  # only now, since looking for them takes a while
+    if name in _CUSTOM:
+        return _CUSTOM[name]
     if name in ("mixed", "concat2"):
         raise LayerError(f"this version does not support PaddlePaddle's {name}.", "type")
-    hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *registered_types()])
+    hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *available_types()])
+    if name and name.lower() not in _OTHER_NAMES:
+        hint += " A custom layer needs --plugin FILE."
     problem = f"unknown type {name!r}" if name else "it has no type"
     raise LayerError(f"{problem}. {hint}", "type")

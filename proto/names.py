@@ -4,19 +4,46 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from oarlock.proto.model_config_pb2 import LayerConfig
 
 
+class Names:
+    """Hands out names, each once. The `wishes` are kept for those who ask for just that name."""
+
+    def __init__(self, wishes: Iterable[str]) -> None:
+        self._wishes, self._given = set(wishes), set[str]()
+        self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+
+    def claim(self, wish: str, type_name: str) -> str:
+        """The wish, as far as it is free; with none, the type and the lowest free number."""
+        if wish and wish not in self._given:
+            self._given.add(wish)
+            return wish
+        if wish:
+            return self.fresh(wish)
+        return self._first_free(f"{type_name}{number}" for number in self._counters[type_name])
+
+    def fresh(self, prefix: str) -> str:
+        """The first free one of prefix, prefix_2, prefix_3 and so on."""
+        numbers = self._counters[f"{prefix} "]
+        return self._first_free(f"{prefix}_{n}" if n > 1 else prefix for n in numbers)
+
+    def _first_free(self, choices: Iterable[str]) -> str:
+        name = next(
+            each for each in choices if each not in self._given and each not in self._wishes
+        )
+        self._given.add(name)
+        return name
+
+
+def stem_of(layer: LayerConfig) -> str:
+    """What a layer that is made in Python is named for."""
+    return layer.active_type if layer.type == "activation" and layer.active_type else layer.type
+
+
 def layer_names(layers: Sequence[LayerConfig]) -> list[str]:
     """Each layer's own name, or its type with the lowest number that is free."""
-    names = [layer.name for layer in layers]
-    taken = set(names)
-    counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
-    for index, layer in enumerate(layers):
-        if not layer.name:
-            numbered = (f"{layer.type}{number}" for number in counters[layer.type])
-            names[index] = next(name for name in numbered if name not in taken)
-            taken.add(names[index])
-    return names
+    names = Names(layer.name for layer in layers)
+    return [layer.name or names.claim("", layer.type) for layer in layers]

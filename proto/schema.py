@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ _OTHER_NAMES = {
     "out_channels": ("num_filters",),
     "pad": ("padding",),
     "size": ("size_x", "filter_size"),
+    "scale": ("weight",),
     "train": ("training",),
     "units": ("size",),
     "weight_decay": ("decay_rate",),
@@ -72,6 +73,11 @@ def unknown_key(descriptor: Any, key: str) -> str:
         if inner.message_type and not is_repeated(inner) and find_field(inner.message_type, key):
             return f"{problem} It belongs inside {name!r}."
     return f"{problem} {suggest(key, known)}"
+
+
+def suggest_field(key: str, known: Collection[str]) -> str:
+    others = (name for name in _OTHER_NAMES.get(key, ()) if name in known)
+    return suggest(next(others, key), known)
 
 
 def field_docs(descriptor: Any) -> dict[str, str]:

@@ -213,13 +213,15 @@ class TrainerConfig(_message.Message):
     def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ...) -> None: ...
 
 class TrainingConfig(_message.Message):
-    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "patience", "prev_batch_state", "seed", "shuffle", "top_k"]
+    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "patience", "prev_batch_state", "saving_period_by_batches", "saving_period_minutes", "seed", "shuffle", "top_k"]
     BATCH_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     BEST_BY_FIELD_NUMBER: _ClassVar[int]
     NUM_PASSES_FIELD_NUMBER: _ClassVar[int]
     PATIENCE_FIELD_NUMBER: _ClassVar[int]
     PREV_BATCH_STATE_FIELD_NUMBER: _ClassVar[int]
+    SAVING_PERIOD_BY_BATCHES_FIELD_NUMBER: _ClassVar[int]
+    SAVING_PERIOD_MINUTES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SHUFFLE_FIELD_NUMBER: _ClassVar[int]
     TOP_K_FIELD_NUMBER: _ClassVar[int]
@@ -229,7 +231,9 @@ class TrainingConfig(_message.Message):
     num_passes: int
     patience: int
     prev_batch_state: bool
+    saving_period_by_batches: int
+    saving_period_minutes: float
     seed: int
     shuffle: bool
     top_k: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ..., saving_period_by_batches: _Optional[int] = ..., saving_period_minutes: _Optional[float] = ...) -> None: ...

@@ -6,6 +6,7 @@ belongs, and `no` or `2007` is text where text belongs.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
@@ -76,7 +77,7 @@ class Reader:
             message.input_layer_name = node.value
             return
         outer = self._layer
-        if isinstance(message, LayerConfig):
+        if isinstance(message, LayerConfig) and path:
             self._layer = _layer_label(node, path)
         what = next((part for part in reversed(path) if isinstance(part, str)), "a config")
         seen: dict[str, str] = {}
@@ -209,6 +210,24 @@ def named_texts(entries: Iterable[NamedValue]) -> dict[str, str]:
     return {name: "" if node is None else str(node.value) for name, node in nodes.items()}
 
 
+def named_values(entries: Iterable[NamedValue]) -> dict[str, Any]:
+    """Each value as what it looks like: a number, true or false, a text, a list or a dict."""
+
+    def value(node: yaml.Node | None) -> Any:
+        if node is None or node.tag == _NULL:
+            return None
+        if isinstance(node, yaml.MappingNode):
+            return {str(key.value): value(item) for key, item in node.value}
+        if isinstance(node, yaml.SequenceNode):
+            return list(map(value, node.value))
+        for convert in (int, float, {"true": True, "false": False}.__getitem__):
+            with contextlib.suppress(ValueError, KeyError):
+                return convert(node.value.lower())
+        return node.value
+
+    return {each.name: value(compose(each.value, lambda _: "a mapping")) for each in entries}
+
+
 def _items(node: yaml.Node) -> list[yaml.Node]:
     return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
@@ -264,21 +283,21 @@ def _represent_written(dumper: Any, text: _Written) -> Any:
 _Dumper.add_representer(_Written, _represent_written)
 
 
-def _plain(message: Message) -> Any:
+def plain(message: Message) -> Any:
     """The message as dictionaries and lists, with exactly the fields that are set."""
-    plain: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
     for field, value in message.ListFields():
         if field.message_type is NamedValue.DESCRIPTOR:
             named = {each.name: _Written(each.value) for each in value}
-            plain |= named if field.name == "templates" else {field.name: _OneLine(named)}
+            fields |= named if field.name == "templates" else {field.name: _OneLine(named)}
             continue
         values = value if is_repeated(field) else [value]
-        values = [_plain(item) if field.message_type else item for item in values]
-        plain[field.name] = values if is_repeated(field) else values[0]
-    if isinstance(message, LayerInputConfig) and list(plain) == ["input_layer_name"]:
+        values = [plain(item) if field.message_type else item for item in values]
+        fields[field.name] = values if is_repeated(field) else values[0]
+    if isinstance(message, LayerInputConfig) and list(fields) == ["input_layer_name"]:
         return message.input_layer_name
-    return _OneLine(plain) if isinstance(message, LayerConfig | ColumnConfig) else plain
+    return _OneLine(fields) if isinstance(message, LayerConfig | ColumnConfig) else fields
 
 
 def dump(message: Message) -> str:
-    return yaml.dump(_plain(message), Dumper=_Dumper, sort_keys=False, width=math.inf)
+    return yaml.dump(plain(message), Dumper=_Dumper, sort_keys=False, width=math.inf)

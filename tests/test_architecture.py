@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, python, run
 
-SHARED = {"errors", "extras", "feed", "files", "names", "npz", "ragged", "spec"}
+SHARED = {"errors", "extras", "feed", "files", "names", "npz", "plugins", "ragged", "spec"}
 MAY_IMPORT = {
     "configs": set(),
     "proto": set(),
@@ -72,12 +72,21 @@ def test_links_in_the_docs_lead_somewhere():
     assert [link for link in links if not link.exists()] == []
 
 
-def test_the_python_examples_run():
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
-    )
-    assert len(blocks) == 3
+def blocks_of(page, kind):
+    return re.findall(f"```{kind}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(("page", "count"), [("docs/python.md", 5), ("docs/editing.md", 1)])
+def test_the_python_examples_run(page, count):
+    assert len(blocks := blocks_of(page, "python")) == count
     exec("".join(blocks), {})
+
+
+def test_the_custom_layer_in_the_docs_passes_the_gradient_check():
+    for name, kind in (("swish.py", "python"), ("net.yaml", "yaml")):
+        Path(name).write_text(*blocks_of("docs/custom-layers.md", kind))
+    (command,) = blocks_of("docs/custom-layers.md", "sh")
+    assert "The gradient check passed" in python("-m", *command.split()).out
 
 
 def test_the_readme_s_config_gives_the_readme_s_error():
@@ -91,8 +100,7 @@ def test_the_readme_s_config_gives_the_readme_s_error():
 
 @pytest.mark.parametrize("name", ["sequences.md", "images.md"])
 def test_the_models_in_the_docs_pass_the_gradient_check(name):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL)
-    models = [block for block in blocks if "layers:" in block]
+    models = [block for block in blocks_of(f"docs/{name}", "yaml") if "layers:" in block]
     assert len(models) == 2
     for model in models:
         Path("net.yaml").write_text(model)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.interface import Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
@@ -16,7 +15,7 @@ from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
 
 if TYPE_CHECKING:
-    from oarlock.graph.engine import Engine
+    from oarlock.graph.engine import Engine, Weights
 
 _log = logging.getLogger(__name__)
 
@@ -33,11 +32,10 @@ class Job(NamedTuple):
     def as_config(self) -> Config:
         return Config(self.config, self.source)
 
-    def start(self, kernels: Kernels, weights: Mapping[str, Array] | None) -> Engine:
-        from oarlock.graph.engine import Engine  # only now, since it imports NumPy
+    def start(self, kernels: Kernels, weights: Weights) -> Engine:
+        from oarlock.graph.engine import start  # only now, since it imports NumPy
 
-        training = self.config.training
-        return Engine(self.graph, kernels, training.seed, weights, training.prev_batch_state)
+        return start(self.config, self.graph, kernels, weights)
 
     def require_training_data(self) -> None:
         if not self.config.data.train:

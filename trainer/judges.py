@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,13 @@ class Judge(ABC):
 
     def details(self) -> dict[str, Any]:
         return {}
+
+    def state(self) -> dict[str, list[float]]:
+        return {name: [float(n), float(self._below[name])] for name, n in self._above.items()}
+
+    def restore(self, state: Mapping[str, Sequence[float]]) -> None:
+        for name, counts in state.items():
+            self._count(name, *counts)
 
     def result(self) -> dict[str, float]:
         values = self._values()
@@ -150,7 +157,6 @@ class _Choices(Judge):
 class Classes(_Choices):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
-        self._saw_sequences = case.is_sequence  # a model may leave that to the data
         self._classes, tags = case.layer.reads[1].size, case.meaning.classes[1:]
         self._chunk_tags = (
             ["O", *tags] if case.in_full and case.is_sequence and are_chunk_tags(tags) else []
@@ -160,12 +166,13 @@ class Classes(_Choices):
 
     def names(self) -> list[str]:
         case, (accuracy, *by_class) = self._case, super().names()
+        has_sequences = case.is_sequence or "surprise" in self._above  # the data may decide
         of_sequences = (
             ["chunk_f1"] if self._chunk_tags else ["perplexity"] * case.layer.is_likelihood
         )
         return [
             accuracy,
-            *of_sequences * self._saw_sequences,
+            *of_sequences * has_sequences,
             *(f"top_{k}_accuracy" for k in self._tops),
             *by_class,
         ]
@@ -183,7 +190,6 @@ class Classes(_Choices):
             )  # one past the classes, for all unseen ones
         self._count("accuracy", np.count_nonzero(predicted == wanted), len(wanted))
         lengths = next((rows.lengths for rows in call.rows[:2] if rows.lengths is not None), None)
-        self._saw_sequences |= lengths is not None
         if lengths is not None and self._chunk_tags:
             truth = [
                 f"{CHUNK_MARKS[marks[row]]}-?"

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
-from oarlock.errors import RunError
+import numpy as np
+
+from oarlock.errors import RunError, listed
 from oarlock.feed import Feed
-from oarlock.graph.engine import Request
+from oarlock.graph.engine import Request, Weights
+from oarlock.graph.lowering import Key
 from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.augment import Augmenter
@@ -25,7 +29,7 @@ class Learner:
         self,
         job: Job,
         kernels: Kernels,
-        weights: Mapping[str, Array] | None,
+        weights: Weights,
         total_steps: int | None = None,
     ) -> None:
         self.engine = job.start(kernels, weights)
@@ -52,10 +56,8 @@ class Learner:
         plan = self.engine.forward(feed, TRAINING, self._augment)
         cost = plan.cost(mean=True)
         if not math.isfinite(cost):
-            raise RunError(
-                f"training diverged at step {self.steps + 1}: {plan.not_finite_origin()}. "
-                + DIVERGENCE_FIX
-            )
+            self.require_finite_weights(after_failed_step=True)
+            raise _diverged(self.steps + 1, plan.not_finite_origin())
         plan.backward(mean=True)
         self.optimizer.gather(max(1, len(plan.value(next(iter(plan.objective))))))
         self.steps, self._waiting = self.steps + 1, self._waiting + 1
@@ -68,3 +70,57 @@ class Learner:
         if self._waiting:
             self.optimizer.update(self.schedule.rate(self.steps - 1))
             self._waiting = 0
+
+    def require_finite_weights(self, after_failed_step: bool = False) -> None:
+        """Looking in every step would slow it, and the last step's gradients still tell."""
+        store, graph = self.engine.store, self.engine.graph
+        spoiled = [
+            name
+            for name, value in store.values.items()
+            # A forward pass that meets a NaN passes it on to the statistics.
+            if not (after_failed_step and store.settings[name].spec.is_statistic)
+            and not np.isfinite(value).all()
+        ]
+        if not spoiled or not self.steps:
+            return
+        sources = [name for name, each in store.grads.items() if not np.isfinite(each).all()]
+        if not sources:
+            layer = store.settings[spoiled[0]].layer
+            raise _diverged(self.steps, f"the weights of layer {layer!r} overflow")
+        layer = store.settings[sources[-1]].layer  # the backward pass comes to it first
+        chain = [layer]
+        for node in graph.needed_for(graph.objective):
+            if not node.layer.parameters and set(node.sources) & set(chain):
+                chain.append(node.name)
+        way = f", or one of {listed(map(repr, chain[1:]))} after it," * bool(chain[1:])
+        problem = f"layer {layer!r}{way} is the first with a NaN or an infinity in its gradient"
+        raise _diverged(self.steps, problem)
+
+    def state(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        """All that the next step depends on: arrays, and what JSON can hold."""
+        carried = self.engine.carried.arrays if self.engine.carried else {}
+        arrays = self._arrays() | {f"carried:{n}": a for n, a in enumerate(carried.values())}
+        return arrays, {
+            "steps": self.steps,
+            "updates": self.optimizer.updates,
+            "waiting": [self._waiting, self.optimizer.rows],
+            "carried": list(carried),
+        }
+
+    def restore(self, arrays: Mapping[str, Array], state: Mapping[str, Any]) -> None:
+        self.steps, self.optimizer.updates = state["steps"], state["updates"]
+        self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
+        for name, array in self._arrays().items():
+            array[...] = arrays[name]
+        for number, (owner, name) in enumerate(state.get("carried", ())):
+            assert self.engine.carried
+            stored = arrays[f"carried:{number}"]
+            self.engine.carried.take(Key(*owner), name, stored.shape)[...] = stored
+
+    def _arrays(self) -> dict[str, Array]:
+        remembered = {f"optimizer:{key}": each for key, each in self.optimizer.state().items()}
+        return self.engine.store.values | remembered
+
+
+def _diverged(step: int, cause: str) -> RunError:
+    return RunError(f"training diverged at step {step}: {cause}. {DIVERGENCE_FIX}")

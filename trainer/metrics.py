@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,18 @@ class Scores:
         for name, judge in self._judges.items():
             judge.add(*plan.cost_call(name), batch)
 
+    def state(self) -> dict[str, Any]:
+        """As JSON can hold it. It is whole only without `in_full`."""
+        judges = {name: judge.state() for name, judge in self._judges.items()}
+        return {"totals": self._totals, "rows": self._rows, "judges": judges}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.reset()
+        self._totals.update(state["totals"])
+        self._rows.update(state["rows"])
+        for name, judge in self._judges.items():
+            judge.restore(state["judges"][name])
+
     def _keys(self) -> Iterator[tuple[str, str, str]]:
         """Each metric's key, layer and own name. Only the first to have a name goes by it alone."""
         taken: set[str] = set()
@@ -101,7 +113,11 @@ class Scores:
 
 
 def evaluate(
-    job: Job, engine: Engine, dataset: Dataset, scores: Scores | None = None
+    job: Job,
+    engine: Engine,
+    dataset: Dataset,
+    scores: Scores | None = None,
+    after_batch: Callable[[], None] = lambda: None,
 ) -> dict[str, float]:
     """Scores every sample once. Any `scores` that are given are used, and keep the details."""
     scores = scores or Scores(job, in_full=True)
@@ -115,4 +131,5 @@ def evaluate(
             origin = engine.forward(batch, TRAINING).not_finite_origin()
             raise RunError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
+        after_batch()
     return {"samples": len(dataset), **scores.result()}

@@ -24,6 +24,10 @@ FORMAT_VERSION = 1
 _HEADER_KEY = "oarlock"
 
 
+class NewerFormatError(DataError):
+    """The file is whole, and a later Oarlock wrote it."""
+
+
 class ModelFile(NamedTuple):
     config: Config
     arrays: dict[str, Array]
@@ -93,7 +97,7 @@ def _decode(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> M
     try:
         header = json.loads(metadata[_HEADER_KEY])
         if header["format_version"] > FORMAT_VERSION:
-            raise DataError(
+            raise NewerFormatError(
                 f"{path}: it has format version {header['format_version']}, and this Oarlock "
                 f"reads up to {FORMAT_VERSION}. Upgrade Oarlock."
             )

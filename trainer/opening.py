@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ def open_any(
     overrides: Sequence[str] = (),
     models_first: bool = False,
     initial: Path | None = None,
+    adjust: Callable[[Config], None] = lambda config: None,
 ) -> Opened:
     """`models_first` settles a name that is both a run folder's and an example's.
 
@@ -41,6 +42,7 @@ def open_any(
     model = _model_file(Path(given)) if isinstance(given, str | os.PathLike) else None
     if model is None:
         config = open_config(given, overrides)
+        adjust(config)
         data = config.message.data
         if initial is not None and (data.columns or data.HasField("text")):
             _inherit_preprocessing(data, initial)
@@ -50,19 +52,26 @@ def open_any(
     from oarlock.trainer.model_file import read_model
 
     stored = read_model(model)
-    message = open_config(stored.config.message, overrides).message
-    job = prepare(Config(message, stored.config.source))
+    config = Config(open_config(stored.config.message, overrides).message, stored.config.source)
+    adjust(config)
+    job = prepare(config)
     return Opened(job, all_fitted(stored.arrays, job.graph.parameters, str(model)))
 
 
-def _inherit_preprocessing(data: DataConfig, initial: Path) -> None:
+def stored_config(path: Path) -> Config | None:
+    """None for bare weights, and for a fault that reading the weights will report."""
     from oarlock.trainer.model_file import read_model
 
     try:
-        message = read_model(initial / MODEL_NAME if initial.is_dir() else initial).config.message
+        return read_model(path / MODEL_NAME if path.is_dir() else path).config
     except DataError:
-        return  # bare weights, or a fault that reading them will report
-    stored, model = message.data, message.model
+        return None
+
+
+def _inherit_preprocessing(data: DataConfig, initial: Path) -> None:
+    if (config := stored_config(initial)) is None:
+        return
+    stored, model = config.message.data, config.message.model
     targets = {
         source.input_layer_name
         for layer in model.layers

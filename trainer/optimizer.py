@@ -39,7 +39,7 @@ class Optimizer:
         self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
         self._groups: list[tuple[_Rule, Array]] = []
         self._gather_gain, self._average_gain = kernels.zeros(1), kernels.zeros(1)
-        self._gradients, self._rows = store.flat_grads, 0
+        self._gradients, self.rows = store.flat_grads, 0
         self.updates = 0
         with kernels.record() as steps:
             if config.accumulate_batches > 1:
@@ -111,18 +111,19 @@ class Optimizer:
 
     def gather(self, rows: int) -> None:
         """Takes the gradients of a batch's mean cost. Batches count by their rows."""
-        self._rows += rows
-        self._gather_gain[0] = rows / self._rows
+        self.rows += rows
+        self._gather_gain[0] = rows / self.rows
         self._gather()
 
     def update(self, rate: float) -> None:
         """Applies what has been gathered."""
-        self.updates, self._rows = self.updates + 1, 0
+        self.updates, self.rows = self.updates + 1, 0
         for rule, settings in self._groups:
             settings[:] = self._settings(rule, rate)
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1
             self._average_gain[0] = (1 - decay) / (1 - decay**self.updates)
         self._update()
+        self._store.revision += 1
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[None]:
@@ -139,8 +140,9 @@ class Optimizer:
 
     def state(self) -> dict[str, Array]:
         """Live views of all that it remembers between updates, by slot and parameter."""
+        waiting = {"gathered": self._gradients} if self.rows else {}
         return {
             f"{slot}/{name}": view
-            for slot, flat in self._slots.items()
+            for slot, flat in (self._slots | waiting).items()
             for name, view in self._store.split(flat).items()
         }

@@ -74,7 +74,8 @@ def meanings(config: Config) -> dict[str, Meaning]:
     if data.HasField("text"):
         return {data.text.next_layer: Meaning(classes=["", *data.text.vocabulary])}
     encoders = open_pipeline(config).encoders if data.columns else []
-    return {each.entry.layer: each.meaning() for each in encoders if each.role.is_target}
+    targets = (each for each in encoders if each.role.is_target and each.is_fitted)
+    return {each.entry.layer: each.meaning() for each in targets}
 
 
 def settle(config: Config) -> None:
@@ -105,6 +106,11 @@ def _check_layers(config: Config, known: list[str]) -> None:
             problem = "`text` needs two layers, steps of 1 or more, and no `columns`."
             raise config.source.error(("data", "text"), problem)
         fed |= {("data", "text", key): getattr(data.text, key) for key in ("layer", "next_layer")}
+        if not (
+            data.text.next_layer
+            or any(issubclass(layer_type(e.type), Cost) for e in config.message.model.layers)
+        ):
+            del fed["data", "text", "next_layer"]  # it was cut off with the cost
     for path, name in fed.items():
         if name not in known:
             problem = f"{path[-1]} is {name!r}, which is not a data layer."

@@ -60,9 +60,11 @@ def _read(
     if settings.columns or settings.HasField("text"):
         require_fed(job, layers)
     if settings.columns:
-        dataset, parts = gather(
-            open_pipeline(job.as_config, layers), path, is_training_file, **told
-        )
+        pipeline = open_pipeline(job.as_config, layers)
+        if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
+            problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
+            raise job.source.error(("data", "columns"), problem)
+        dataset, parts = gather(pipeline, path, is_training_file, **told)
     else:
         dataset = (
             read_running_text(path, settings)
@@ -127,7 +129,16 @@ def read_run_data(job: Job) -> tuple[Job, RunData]:
     """
     whole, parts = _read(job, existing(job.as_config, "train"), True, {})
     if parts is None:
-        job, parts = _with_pixels_settled(job, whole), _held_out(job, whole)
+        job = _with_pixels_settled(job, whole)
+    data = split_arrays(job, whole) if parts is None else _split(job, whole, parts)
+    return job, data._replace(test=read_configured(job, "test") if job.config.data.test else None)
+
+
+def split_arrays(job: Job, whole: Dataset) -> RunData:
+    return _split(job, whole, _held_out(job, whole))
+
+
+def _split(job: Job, whole: Dataset, parts: Array) -> RunData:
     train, validation = (whole.part(parts, code) for code in (splits.TRAINING, splits.VALIDATION))
     if job.config.data.validation and not (train and validation):
         problem = (
@@ -136,8 +147,7 @@ def read_run_data(job: Job) -> tuple[Job, RunData]:
         raise job.source.error(("data", "validation"), f"{problem} Change it, or add data.")
     if not train:
         raise DataError(f"{job.config.data.train}: it has too few rows to train on.")
-    test = read_configured(job, "test") if job.config.data.test else None
-    return job, RunData(train, validation or None, test)
+    return RunData(train, validation or None, None)
 
 
 def _with_pixels_settled(job: Job, train: Dataset) -> Job:

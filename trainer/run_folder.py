@@ -7,13 +7,14 @@ import itertools
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from oarlock.errors import DataError, Error, RunError
-from oarlock.files import MODEL_NAME, write_atomically
+from oarlock.files import MODEL_NAME, remove_leftovers, write_atomically
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.trainer import model_file
@@ -22,6 +23,7 @@ _CONFIG_NOTE = (
     b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
 )
 _CHECKPOINTS_KEPT = 2
+_CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
 
 _log = logging.getLogger(__name__)
 
@@ -95,8 +97,9 @@ class RunFolder:
 
     def _checkpoint_files(self) -> list[Path]:
         """The newest first."""
-        files = self._checkpoints.glob("pass-*.safetensors")
-        return sorted(files, key=lambda file: (len(file.name), file.name), reverse=True)
+        found = ((_CHECKPOINT.fullmatch(f.name), f) for f in self._checkpoints.glob("pass-*"))
+        places = [((int(name[1]), float(name[2] or "inf")), file) for name, file in found if name]
+        return [file for _, file in sorted(places, reverse=True)]
 
     def require_unused(self, resuming: bool) -> None:
         """Refuses a folder in which a new run would overwrite anything but its own false start."""
@@ -121,7 +124,10 @@ class RunFolder:
     def latest_checkpoint(self) -> model_file.ModelFile | None:
         for file in self._checkpoint_files():
             try:
-                return model_file.read_model(file)
+                if (checkpoint := model_file.read_model(file)).progress:
+                    return checkpoint
+            except model_file.NewerFormatError:
+                raise  # going on from an older one would throw its work away
             except DataError as error:
                 _log.warning("skipping a checkpoint: %s", error)
         return None
@@ -130,6 +136,8 @@ class RunFolder:
         """Writes the config, which also shows that the folder is writable."""
         with _writing_to(self.path, Error):
             self._checkpoints.mkdir(exist_ok=True)
+            for path in (self.model, self._config, self._metrics, self._checkpoints / "pass-*"):
+                remove_leftovers(path)
             write_atomically(self._config, _CONFIG_NOTE + yaml_format.dump(config).encode())
 
     def _save(self, path: Path, content: bytes) -> None:
@@ -141,12 +149,15 @@ class RunFolder:
 
     def save_checkpoint(
         self,
-        number: int,
+        passes: int,
+        batches: int,
         config: TrainerConfig,
         arrays: Mapping[str, Array],
         progress: Mapping[str, Any],
     ) -> None:
-        path = self._checkpoints / f"pass-{number:05d}.safetensors"
+        """After so many whole passes, and so many batches of the next."""
+        place = f"{passes + 1:05d}-batch-{batches:07d}" if batches else f"{passes:05d}"
+        path = self._checkpoints / f"pass-{place}.safetensors"
         self._save(path, model_file.encode(config, arrays, progress))
         files = self._checkpoint_files()
         with _writing_to(self._checkpoints, RunError):

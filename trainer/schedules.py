@@ -29,7 +29,10 @@ def _wave(start: float, end: float, done: float) -> float:
 class Schedule:
     """With no `total_steps`, what depends on the length of a pass or of the run does not happen."""
 
-    def __init__(self, config: OptimizerConfig, total_steps: int | None, passes: int) -> None:
+    def __init__(
+        self, config: OptimizerConfig, total_steps: int | None, passes: int, first_step: int = 0
+    ) -> None:
+        self._first_step = first_step
         self._config, self._total = config, total_steps or math.inf
         per_pass = self._total / passes
         self.warmup = config.warmup_steps or round(
@@ -50,7 +53,8 @@ class Schedule:
                 self._plateaus, waited = self._plateaus + 1, 0
 
     def rate(self, step: int) -> float:
-        """The first step is 0."""
+        """Steps count from 0."""
+        step -= self._first_step
         rate = max(
             self._scheduled(step), min(self._config.min_learning_rate, self._config.learning_rate)
         )

@@ -50,6 +50,7 @@ _RANGES = {
     "training.batch_size": _COUNT,
     "training.num_passes": _COUNT,
     "training.top_k": _COUNT,
+    "training.saving_period_minutes": _AMOUNT,
 }
 
 

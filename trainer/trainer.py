@@ -1,53 +1,179 @@
-"""Training from Python, one batch at a time."""
+"""Training from Python: on arrays in memory, or one batch at a time."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
+import numpy as np
+
+from oarlock.data.dataset import Column, Dataset, rows_of
+from oarlock.data.reading import checked_dataset
 from oarlock.errors import Error
-from oarlock.feed import Feed
-from oarlock.graph.network import Network
+from oarlock.graph.network import Fetch, NamedFeed, Network
 from oarlock.kernels.devices import open_device
-from oarlock.proto.config import ConfigLike
+from oarlock.proto.config import Config, ConfigLike
+from oarlock.proto.mappings import fill
+from oarlock.proto.source import Source
+from oarlock.ragged import Ragged
+from oarlock.spec import Spec
+from oarlock.trainer.job import prepare
 from oarlock.trainer.learner import Learner
+from oarlock.trainer.metrics import evaluate
 from oarlock.trainer.opening import open_any
+from oarlock.trainer.passes import Passes
+from oarlock.trainer.run_data import RunData, split_arrays
+from oarlock.trainer.schedules import Schedule
 
 
 class Trainer:
-    """Trains a config, or a saved model, on batches that you feed.
+    """Trains a config, a saved model, or a network in place. It writes nothing.
 
-    It needs no data section and writes nothing. A schedule runs over `total_steps`, which
-    training.num_passes divides into passes; without that, it can only count steps.
+    `optimizer` and `training` set fields of those sections. For `step`, a schedule runs over
+    `total_steps`, which training.num_passes divides into passes; without that, it counts
+    only steps.
     """
 
     def __init__(
         self,
-        config: ConfigLike,
+        config: ConfigLike | Network,
         *,
+        optimizer: Mapping[str, Any] | None = None,
+        training: Mapping[str, Any] | None = None,
         threads: int | None = None,
         device: str = "cpu",
         total_steps: int | None = None,
     ) -> None:
         if total_steps is not None and total_steps < 1:
             raise Error(f"total_steps is {total_steps}. It must be 1 or more.")
-        job, weights = open_any(config)
-        job.require_trainable()
-        self._learner = Learner(job, open_device(device, threads), weights, total_steps)
-        self._network = Network(self._learner.engine)
+        given = config if isinstance(config, Network) else None
+        if given and (given._for_test or threads or device != "cpu"):
+            raise Error(
+                "a Trainer takes a network as it is, with its own threads and device, and not a "
+                "clone for testing."
+            )
+
+        def adjust(opened: Config) -> None:
+            for key, fields in (("optimizer", optimizer), ("training", training)):
+                if fields:
+                    fill(getattr(opened.message, key), fields, key)
+
+        if isinstance(config, Network):
+            adjust(opened := Config(copy.deepcopy(config._config), Source("Trainer")))
+            self._job, kernels, weights = prepare(opened), config._engine.kernels, None
+        else:
+            self._job, weights = open_any(config, adjust=adjust)
+            kernels = open_device(device, threads)
+        self._job.require_trainable()
+        self._learner = Learner(
+            self._job, kernels, given._engine if given else weights, total_steps
+        )
+        self._network = Network(
+            self._learner.engine, self._job.config, given._names if given else None
+        )
+        self._has_own_schedule, self._passes_made = total_steps is not None, 0
+        self._is_stopping = False
 
     @property
     def network(self) -> Network:
         """The network that is being trained."""
         return self._network
 
-    def step(self, feed: Feed) -> float:
+    def step(self, feed: NamedFeed) -> float:
         """Runs forward, backward and the update. Returns the mean cost before the update."""
         with self._learner.engine.turn:
-            return self._learner.step(feed)[0]
+            return self._learner.step(self._network._by_name(feed))[0]
+
+    def train(
+        self,
+        data: NamedFeed,
+        validation: NamedFeed | float | None = None,
+        *,
+        num_passes: int | None = None,
+        on_batch: Callable[[int, float], object] | None = None,
+        on_pass: Callable[[dict[str, float]], object] | None = None,
+    ) -> list[dict[str, float]]:
+        """Makes passes over the arrays, as `oarlock train` does, and returns a record of each.
+
+        `validation` is more arrays, or the share to hold out. With any, the network ends with the
+        weights of its best pass. `on_batch` gets the step and its cost, and `on_pass` the record.
+        """
+        passes, learner = self._passes(data, validation, num_passes), self._learner
+        config, best = passes.job.config, None
+        if not self._has_own_schedule:
+            learner.schedule = Schedule(
+                config.optimizer, passes.total_steps, config.training.num_passes, learner.steps
+            )
+        self._is_stopping = False
+        while not (passes.is_finished() or self._is_stopping):
+            for cost in passes.steps(learner):
+                if on_batch:
+                    on_batch(learner.steps, cost)
+                if self._is_stopping:
+                    break
+            record = passes.finish(learner)
+            self._passes_made += 1
+            if passes.best() is record:
+                with self.averaged():
+                    best = self._network._weights()
+            if on_pass:
+                on_pass(dict(record))
+        learner.engine.set_values(best or {})
+        return passes.history
+
+    def stop(self) -> None:
+        """For a callback: `train` scores the pass as far as it has come, and returns."""
+        self._is_stopping = True
+
+    def test(self, data: NamedFeed) -> dict[str, float]:
+        """The cost and the metrics of every row, as `oarlock test` gives them."""
+        dataset = self._labelled(data)
+        with self._learner.engine.turn:
+            return evaluate(self._job, self._network.clone()._engine, dataset)
+
+    def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Column]:
+        """What `network.forward` gives in test mode, for any number of rows."""
+        network, data = self._network.clone(for_test=True), self._network._by_name(data)
+        labels = {name for n in self._job.graph.nodes() if n.is_cost for name in n.inputs[1:]}
+        wanted = network._wanted(fetch, set(self._job.graph.data) - labels)
+        dataset = self._dataset(data, self._job.graph.data_for(wanted.values()))
+        size, fewest = self._job.config.training.batch_size, self._job.fewest_rows(train=False)
+        parts = [network.forward(batch, wanted) for batch in dataset.batches(size, fewest=fewest)]
+        return {key: _joined([part[key] for part in parts]) for key in wanted}
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
         with self._learner.optimizer.averaged():
             yield self._network
+
+    def _dataset(self, data: NamedFeed, layers: Mapping[str, Spec]) -> Dataset:
+        return checked_dataset(self._network._by_name(data), layers, self._job.graph.data)
+
+    def _labelled(self, data: NamedFeed) -> Dataset:
+        return self._dataset(data, self._job.graph.data_for(self._job.graph.objective))
+
+    def _passes(
+        self, data: NamedFeed, validation: NamedFeed | float | None, num_passes: int | None
+    ) -> Passes:
+        config, whole = copy.deepcopy(self._job.config), self._labelled(data)
+        if num_passes is not None:
+            fill(config.training, {"num_passes": num_passes}, "train")
+        if validation is not None and not isinstance(validation, Mapping):
+            fill(config.data, {"validation": validation}, "train")
+        job = prepare(Config(config, self._job.source))
+        if isinstance(validation, Mapping):
+            parts = RunData(whole, self._labelled(validation), None)
+        else:
+            parts = split_arrays(job, whole)
+        if config.training.patience and not parts.validation:
+            raise Error("patience needs validation data. Give it, as in train(data, 0.1).")
+        return Passes(job, parts, self._passes_made)
+
+
+def _joined(parts: list[Column]) -> Column:
+    rows = np.concatenate(list(map(rows_of, parts)))
+    lengths = [part.lengths for part in parts if isinstance(part, Ragged)]
+    return Ragged(rows, np.concatenate(lengths)) if lengths else rows

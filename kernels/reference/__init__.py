@@ -25,6 +25,8 @@ from oarlock.kernels.reference.update import Update
 
 
 class ReferenceKernels:
+    threads = 1
+
     def __init__(self, dtype: Any = np.float32) -> None:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.recorder = recorder = Recorder()

@@ -151,7 +151,8 @@ def test_a_mistake_on_the_command_line_exits_2(project, arguments, message):
 
 def test_a_log_gets_plain_lines_and_results_go_to_standard_output(project):
     _, out, err = run("train", project)
-    assert len(re.findall(r"^pass \d/4: cost .*; validation cost .* s\)$", err, re.MULTILINE)) == 4
+    line = r"^pass \d/4: cost .*; validation cost .* s, rate [\d.]+, [\d,]+ samples/s.*\)$"
+    assert len(re.findall(line, err, re.MULTILINE)) == 4
     assert not re.search("[\r\x1b]", err)
     assert [line.split(":")[0] for line in out.splitlines()] == ["Model", "Test"]
 

@@ -48,7 +48,7 @@ def fields_of(descriptor):
     choices = {
         field.name: st.lists(values(field), max_size=2) if is_repeated(field) else values(field)
         for field in descriptor.fields
-        if field.name not in ("args", "templates", "label_map")  # these must hold YAML
+        if field.name not in ("args", "templates", "label_map", "options")  # these must hold YAML
     }
     return st.fixed_dictionaries({}, optional=choices)
 

@@ -1,0 +1,101 @@
+"""`oarlock edit`: the edits of a graph, from the shell."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oarlock.console import reports
+from oarlock.errors import Error
+from oarlock.files import write_atomically
+from oarlock.graph.editing.editor import EditableGraph
+from oarlock.graph.network import Network
+from oarlock.kernels.devices import open_device
+from oarlock.loading import save
+from oarlock.names import matching
+from oarlock.proto import LayerConfig, ModelConfig, write_message, yaml_format
+from oarlock.trainer.opening import open_any
+
+_log = logging.getLogger(__name__)
+
+
+def _layers(text: str, option: str) -> list[LayerConfig]:
+    """One layer as YAML, or a list of them."""
+    model, node = ModelConfig(), yaml_format.compose(text, lambda _: option)
+    if node is not None:
+        field = model.DESCRIPTOR.fields_by_name["layers"]
+        yaml_format.Reader(lambda _: option, {}).assign(model, field, node, ("layers",))
+    if not model.layers:
+        raise Error(f"{option}: give a layer, as in '{{type: activation, active_type: relu}}'.")
+    return list(model.layers)
+
+
+def _apply(graph: EditableGraph, verb: str, value: Any) -> None:
+    option, names = f"--{verb.replace('_', '-')}", [node.get_name() for node in graph.nodes()]
+    if verb == "insert_after":
+        position = graph.after(value[0])
+        for layer in _layers(value[1], option):
+            position = graph.after(graph.insert(position, layer, rewire=True))
+    elif verb == "insert_before":
+        for layer in _layers(value[1], option):
+            graph.insert(graph.before(value[0]), layer, rewire=True)
+    elif verb == "replace":
+        graph.replace(value[0], _layers(value[1], option))
+    elif verb in ("freeze", "unfreeze"):
+        graph.freeze(*matching(value, names) or [value], frozen=verb == "freeze")
+    elif verb == "freeze_through":
+        needed = graph._graph.needed_for([graph.get_node(value).get_name()])
+        graph.freeze(*(node.name for node in needed))
+    else:
+        getattr(graph, verb)(value)  # erase, cut or resize_head
+
+
+def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> None:
+    job, weights = open_any(model, models_first=True)
+    if (
+        output
+        and output.exists()
+        and Path(job.source.name).exists()
+        and output.samefile(job.source.name)
+    ):
+        raise Error(f"{output} is what is being edited. Name another file, so that it is kept.")
+    original = Network(job.start(open_device("reference", None), weights), job.config)
+    graph = original.get_graph()
+    for verb, value in edits:
+        _apply(graph, verb, value)
+    network, reset = graph._network(), graph.get_reset()
+    print(reports.layer_table(network._graph))
+    if weights is not None:
+        kept = [name for name in network.parameters if name not in reset]
+        print(f"Kept: {', '.join(kept) or 'nothing'}.\nReset: {', '.join(reset) or 'nothing'}.")
+    print(f"Frozen: {', '.join(network._graph.frozen_parameters()) or 'nothing'}.")
+    try:
+        if network._graph.objective:
+            network._graph.require_objective()
+    except Error as error:
+        _log.warning("it cannot be trained as it is: %s", str(error).partition(": ")[2])
+    if output is None:
+        _log.info("Nothing is written. To keep this, add: -o edited.safetensors")
+        return
+    _write(graph, network, output)
+    print(f"Wrote {output}.")
+
+
+def _write(graph: EditableGraph, network: Network, output: Path) -> None:
+    suffix = output.suffix.lower()
+    if suffix == ".safetensors":
+        save(network, output)
+    elif suffix == ".py":
+        try:
+            write_atomically(output, graph.get_code().encode())
+        except OSError as error:
+            raise Error(f"{output}: cannot write it: {error.strerror}.") from None
+    elif suffix in (".yaml", ".yml", ".pbtxt", ".bin"):
+        write_message(network._config, output)
+    else:
+        raise Error(
+            f"{output}: end the name in .safetensors for a model, in .yaml, .pbtxt or .bin for its "
+            "config, or in .py for its code."
+        )

@@ -1,0 +1,1 @@
+"""Writing a model in Python. `oarlock.nn` is its public face."""

@@ -1,0 +1,91 @@
+"""From a graph to the Python that builds it."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from oarlock.graph.builder.keywords import keywords_of
+from oarlock.graph.graph import Graph
+from oarlock.layers.registry import layer_type
+from oarlock.proto import LayerConfig
+from oarlock.proto.names import Names
+from oarlock.proto.yaml_format import named_values, plain
+
+_WIDTH = 100
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    if isinstance(value, str) and value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
+    return (
+        f'float("{value}")'
+        if isinstance(value, float) and not math.isfinite(value)
+        else repr(value)
+    )
+
+
+def _call(target: str, function: str, inputs: list[str], fields: Mapping[str, Any]) -> str:
+    arguments = [*inputs, *(f"{key}={_literal(value)}" for key, value in fields.items())]
+    line = f"{target} = nn.{function}({', '.join(arguments)})"
+    if len(line) <= _WIDTH:
+        return line
+    return f"{target} = nn.{function}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+
+
+def _fields(config: LayerConfig) -> dict[str, Any]:
+    """As keywords, with the fields of a conf standing alone where they can."""
+    written, known, fields = (
+        dict(plain(config)),
+        keywords_of(layer_type(config.type)),
+        dict[str, Any](),
+    )
+    entries: list[dict[str, Any]] = [
+        {} if isinstance(each, str) else each for each in written.pop("inputs", [])
+    ]
+    if any(entries):
+        written["inputs"] = [
+            {key: value for key, value in each.items() if key != "input_layer_name"}
+            for each in entries
+        ]
+    if config.options:
+        written["options"] = named_values(config.options)
+    del written["type"]
+    for key, value in written.items():
+        is_conf = isinstance(value, Mapping) and value
+        stands_alone = is_conf and all(known.get(inner) == (key, inner) for inner in value)
+        fields |= value if stands_alone else {key: value}
+    return fields
+
+
+def code_of(graph: Graph) -> str:
+    names, variables = Names(()), dict[str, str]()
+    for reserved in ("nn", "network", "float", *keyword.kwlist):
+        names.fresh(reserved)
+
+    def value(name: str) -> str:
+        layer, _, extra = name.partition(":")
+        return variables[layer] + f"[{_literal(extra)}]" * bool(extra)
+
+    lines = ["from oarlock import nn", ""]
+    for node in graph.nodes():
+        stem = re.sub(r"\W+", "_", node.name, flags=re.ASCII).strip("_")
+        own = variables[node.name] = names.fresh(stem if stem[:1].isalpha() else f"layer_{stem}")
+        config, inputs = graph.config.layers[node.index], list(map(value, node.inputs))
+        if config.type.isidentifier():
+            lines.append(_call(own, config.type, inputs, _fields(config)))
+        else:
+            layer = _call(own, "Layer", [_literal(config.type)], _fields(config))
+            lines.append(f"{layer}({', '.join(inputs)})")
+    read = {name for node in graph.nodes() for name in node.sources}
+    ends = [variables[node.name] for node in graph.nodes() if node.name not in read]
+    rest = {key: each for key, each in plain(graph.config).items() if key not in ("layers", "type")}
+    return "\n".join([*lines, _call("network", "build", ends, rest), ""])

@@ -1,0 +1,42 @@
+"""A function for each layer type and each activation, made from the registry when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.graph.builder.values import Layer, Value
+from oarlock.layers.activation import ACTIVATION_NAMES
+from oarlock.layers.base import LayerError
+from oarlock.layers.registry import available_types, layer_type
+
+# `linear` is what other tools call an fc.
+ACTIVATIONS = [name for name in ACTIVATION_NAMES if name != "linear"]
+
+
+def function_names() -> list[str]:
+    types = (kind.type_names for kind in available_types().values())
+    return [*(next(filter(str.isidentifier, names)) for names in types), *ACTIVATIONS]
+
+
+def function_for(name: str) -> Callable[..., Layer | Value]:
+    """Raises AttributeError."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    fixed = {}
+    try:
+        kind, type_name = layer_type(name), name
+    except LayerError as error:
+        if name not in ACTIVATIONS:
+            raise AttributeError(f"oarlock.nn: {error}") from None
+        kind, type_name, fixed = layer_type("activation"), "activation", {"active_type": name}
+
+    def function(*inputs: Any, **fields: Any) -> Layer | Value:
+        is_source = kind.input_counts[1] == 0
+        if is_source and len(inputs) == 1 and isinstance(inputs[0], str):
+            fields, inputs = {"name": inputs[0], **fields}, inputs[1:]
+        layer = Layer(type_name, **fixed | fields)
+        return layer(*inputs) if inputs or is_source else layer
+
+    function.__name__, function.__qualname__, function.__doc__ = name, name, kind.__doc__
+    return function

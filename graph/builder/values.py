@@ -1,0 +1,219 @@
+"""Layers as calls on values. Each call is checked at once, so an error points at its line."""
+
+from __future__ import annotations
+
+import contextvars
+import itertools
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.graph.builder.keywords import layer_config
+from oarlock.graph.node import Node, build_node
+from oarlock.graph.wiring import require_input_count, with_inputs
+from oarlock.layers.base import Input, LayerError
+from oarlock.layers.registry import layer_type
+from oarlock.proto import LayerConfig
+from oarlock.proto.initializers import Initializer
+from oarlock.spec import Spec
+
+_serials = itertools.count()
+_containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", default=())
+
+
+class Layer:
+    """A layer type with its fields. Call it on values; a second call shares its parameters."""
+
+    def __init__(self, type: str, /, **fields: Any) -> None:
+        try:
+            self._kind = layer_type(type)
+        except LayerError as error:
+            raise ConfigError(str(error)) from None
+        self._starts: dict[str, Initializer | Value] = {}
+        for role in ("weight", "bias"):
+            if role not in self._kind.options and isinstance(fields.get(role), Initializer | Value):
+                self._starts[role] = fields.pop(role)
+        if "weight" in fields and "weight" not in self._kind.options:
+            raise ConfigError(
+                f"{type}: weight takes an initializer, such as nn.Constant(1), or what "
+                "nn.create_parameter gives. To set an array, use set_value on the built network."
+            )
+        if "bias" in self._starts and "bias" in self._kind.fields:
+            fields["bias"] = True
+        self._config = layer_config(self._kind, type, fields)
+
+    def __call__(self, *inputs: Value) -> Value:
+        for each in inputs:
+            if not isinstance(each, Value):
+                raise ConfigError(
+                    f"{self._config.type} reads values, such as nn.data gives, and not a "
+                    f"{type(each).__name__}. Give its fields by name, and arrays to forward()."
+                )
+        use = Use(self, self._config, self._starts, inputs, _containers.get())
+        if self._config.type != "data" or inputs:  # a label's size may come from its cost
+            use.check()
+        return Value(use)
+
+    def __repr__(self) -> str:
+        return f"Layer({self._config.type!r})"
+
+
+@dataclass(eq=False)
+class Use:
+    """One call of a layer."""
+
+    layer: Layer
+    written: LayerConfig
+    starts: dict[str, Initializer | Value]  # by role: weight or bias
+    inputs: Sequence[Value]
+    containers: tuple[Sequential, ...]
+    serial: int = field(default_factory=lambda: next(_serials))
+    read: list[Input] = field(default_factory=list)
+    node: Node | None = None
+    names_its_parameter: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.written.name or self.written.type
+
+    def config(self, name: str, sources: Sequence[str]) -> LayerConfig:
+        config = with_inputs(self.written, sources)
+        config.name = name
+        return config
+
+    def built(self, expected: Spec | None = None) -> Node:
+        config = self.config(self.label, [each.name for each in self.read])
+        try:
+            require_input_count(config)
+            return self.node or build_node(0, config, self.read, expected)
+        except LayerError as error:
+            raise ConfigError(f"layer {self.label!r}: {error}") from None
+
+    def check(self) -> None:
+        if len(self.written.inputs) > len(self.inputs):
+            raise ConfigError(
+                f"layer {self.label!r}: `inputs` has more entries than it has inputs."
+            )
+        expects = layer_type(self.written.type).expects
+        for value in self.inputs:
+            self.read.append(Input(value._use.label, value._spec(expects(self.read))))
+        self.node = self.built()
+        for role, start in self.starts.items():
+            if (wanted := self.node.parameter(role)) is None:
+                raise ConfigError(f"layer {self.label!r}: it has no {role}. Remove that.")
+            if isinstance(start, Value) and (
+                start._use.written.type != "parameter" or start.shape != wanted.shape
+            ):
+                raise ConfigError(
+                    f"layer {self.label!r}: its {role} is {list(wanted.shape)}, so it takes "
+                    f"nn.create_parameter({list(wanted.shape)}), and not {start!r}."
+                )
+
+
+@dataclass(frozen=True, repr=False)
+class Value:
+    """What a layer will give. `+`, `-` and `*` take another value or a number."""
+
+    _use: Use
+    _extra: str = ""
+
+    __array_ufunc__ = None  # so that NumPy's numbers leave the arithmetic to us
+
+    def _spec(self, expected: Spec | None = None) -> Spec:
+        layer = (self._use.node or self._use.built(expected)).layer
+        return layer.extras[self._extra] if self._extra else layer.output
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row, without the batch."""
+        spec = self._spec()
+        return spec.grid if spec.ids else spec.shape
+
+    def __getitem__(self, extra: str) -> Value:
+        """Another output of its layer, such as the "state" of an lstm."""
+        known = self._use.built().layer.extras
+        if not isinstance(extra, str) or extra not in known:
+            hint = suggest(extra, known) if isinstance(extra, str) else "For a part, use nn.slice."
+            raise ConfigError(f"layer {self._use.label!r} has no output {extra!r}. {hint}")
+        return Value(self._use, extra)
+
+    def __add__(self, other: Value | float) -> Value:
+        if isinstance(other, Value):
+            return Layer("elementwise_add")(self, other)
+        return self._scaled(1, _number(other))
+
+    def __sub__(self, other: Value | float) -> Value:
+        if isinstance(other, Value):
+            return Layer("elementwise_sub")(self, other)
+        return self._scaled(1, -_number(other))
+
+    def __mul__(self, other: Value | float) -> Value:
+        if isinstance(other, Value):
+            return Layer("elementwise_mul")(self, other)
+        return self._scaled(_number(other), 0)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> Value:
+        return self._scaled(-1, _number(other))
+
+    def __truediv__(self, other: float) -> Value:
+        return self._scaled(1 / _number(other), 0)
+
+    def __neg__(self) -> Value:
+        return self._scaled(-1, 0)
+
+    def _scaled(self, slope: float, intercept: float) -> Value:
+        return Layer("slope_intercept", slope=slope, intercept=intercept)(self)
+
+    def __repr__(self) -> str:
+        shape = f", shape={self.shape}" if self._use.node else ""
+        return f"Value({self._use.label!r}{shape})"
+
+
+def _number(value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise ConfigError(
+            f"this takes a number, and not a {type(value).__name__}. An array comes in through "
+            "nn.data or nn.create_parameter."
+        )
+    return float(value)
+
+
+class Sequential:
+    """Calls each step on the result of the one before: layers, other Sequentials or functions."""
+
+    def __init__(self, *steps: Callable[..., Value], name: str = "sequential") -> None:
+        for step in steps:
+            if not callable(step):
+                raise ConfigError(
+                    f"a step of a Sequential is a layer with no inputs yet, such as "
+                    f"nn.fc(size=10), and not {step!r}."
+                )
+        if not steps:
+            raise ConfigError("a Sequential needs at least one step.")
+        self._steps, self._name = steps, name
+
+    def __iter__(self) -> Iterator[Callable[..., Value]]:
+        return iter(self._steps)
+
+    def __call__(self, *inputs: Value) -> Value:
+        outer = _containers.set((*_containers.get(), self))
+        try:
+            for step in self._steps:
+                inputs = (step(*inputs),)
+            return inputs[0]
+        finally:
+            _containers.reset(outer)
+
+
+def create_parameter(
+    shape: Sequence[int] | int, initializer: Initializer | None = None, *, name: str = "parameter"
+) -> Value:
+    """A learned array: an input of any layer, or the `weight` or `bias` of some. It starts at 0."""
+    start = {"weight": initializer} if initializer else {}
+    value = Layer("parameter", shape=shape, name=name, **start)()
+    value._use.names_its_parameter = True
+    return value

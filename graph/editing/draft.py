@@ -1,0 +1,111 @@
+"""A model while one edit is made of it, and the check that ends the edit."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from oarlock.errors import ConfigError
+from oarlock.graph.builder.assembly import entries_for
+from oarlock.graph.edits import Edits
+from oarlock.graph.graph import Graph
+from oarlock.graph.node import Node, build_node
+from oarlock.graph.wiring import with_inputs
+from oarlock.layers.base import Input, LayerError
+from oarlock.names import matching
+from oarlock.proto import LayerConfig
+from oarlock.proto.source import Source
+
+# Fields that are checked if given, and may so say no more than what the input's shape was.
+_OF_A_LAYER = ("size", "height", "width", "num_filters")
+_OF_A_CONF = (
+    *("channels", "filter_channels", "output_x", "output_y"),
+    *("img_size_y", "img_size_x", "img_size"),
+)
+
+
+class Entry(NamedTuple):
+    config: LayerConfig
+
+    @property
+    def inputs(self) -> list[str]:
+        return [source.input_layer_name for source in self.config.inputs]
+
+    @property
+    def output(self) -> str:
+        return self.config.name
+
+    def reading(self, inputs: Sequence[str]) -> Entry:
+        return Entry(with_inputs(self.config, inputs))
+
+
+class Draft(Edits[str, Entry]):
+    def __init__(self, graph: Graph, place: str) -> None:
+        """An error starts with `place`."""
+        super().__init__(Entry(graph.config.layers[node.index]) for node in graph.nodes())
+        self._before, self._place = graph, place
+        self.rest = copy.deepcopy(graph.config)  # all but the layers
+        self.rest.ClearField("layers")
+        self.starts: dict[str, Mapping[str, object]] = {}  # the initializers of new layers
+
+    def redirect(self, old: str, new: str) -> None:
+        super().redirect(old, new)
+        outputs = self.rest.output_layer_names
+        outputs[:] = [new.partition(":")[0] if name == old else name for name in outputs]
+
+    def finish(self) -> Graph:
+        model = copy.deepcopy(self.rest)
+        model.layers.extend(entry.config for entry in self.nodes())
+        for names in (model.input_layer_names, model.output_layer_names):
+            names[:] = [name for name in dict.fromkeys(names) if self.get(name)]
+        model.ClearField("parameters")
+        try:
+            graph = Graph(model, Source(self._place))
+        except ConfigError:
+            before = {node.name: node for node in self._before.nodes()}
+            for layer in model.layers:
+                if (node := before.get(layer.name)) and layer.name not in self.starts:
+                    _loosen(layer, node, self._before)
+            graph = Graph(model, Source(self._place))
+        for entry in self.rest.parameters:
+            if matching(entry.name, graph.parameters):
+                model.parameters.append(entry)
+                model.parameters[-1].ClearField("size")
+                model.parameters[-1].ClearField("dims")
+        for name, starts in self.starts.items():
+            for entry in entries_for(graph.get_node(name), starts):
+                known = next((e for e in model.parameters if e.name == entry.name), None)
+                (known or model.parameters.add()).CopyFrom(entry)
+        return Graph(model, Source(self._place)) if model.parameters else graph
+
+
+def _inferable(message: Any, keys: Sequence[str]) -> Iterator[tuple[Any, str]]:
+    for field, value in message.ListFields():
+        if field.name in keys:
+            yield message, field.name
+        elif field.name == "inputs" or field.name.endswith("_conf"):
+            for inner in value if field.name == "inputs" else [value]:
+                yield from _inferable(inner, _OF_A_CONF)
+
+
+def _loosen(config: LayerConfig, node: Node, graph: Graph) -> None:
+    """Clears the fields without which the layer was just the same, so they are inferred again."""
+    inputs = [Input(name, graph.values[name]) for name in node.inputs]
+    if node.is_data or len(inputs) != len(config.inputs):
+        return
+
+    def essence(built: Node) -> object:
+        shapes = [spec.shape for spec in built.layer.parameters]
+        return built.spec, list(built.layer.reads), shapes
+
+    # Backwards, since a height that is given must go before the width that it would default to.
+    for message, key in reversed(list(_inferable(config, _OF_A_LAYER))):
+        value = getattr(message, key)
+        message.ClearField(key)
+        try:
+            is_same = essence(build_node(0, config, inputs)) == essence(node)
+        except LayerError:
+            is_same = False
+        if not is_same:
+            setattr(message, key, value)

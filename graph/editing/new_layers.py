@@ -1,0 +1,44 @@
+"""The ways in which a user can write a new layer."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from oarlock.errors import ConfigError
+from oarlock.graph.builder.values import Layer, Value
+from oarlock.graph.editing.draft import Entry
+from oarlock.graph.node import Node
+from oarlock.graph.wiring import with_inputs
+from oarlock.layers.base import LayerError
+from oarlock.layers.registry import layer_type
+from oarlock.proto import LayerConfig
+from oarlock.proto.mappings import fill
+
+
+def config_and_starts(layer: object) -> tuple[LayerConfig, Mapping[str, object]]:
+    """Its config, and the initializers of its weight and bias."""
+    if isinstance(layer, Value) and not layer._use.inputs:  # nn.data, or nn.create_parameter
+        layer = layer._use.layer
+    if isinstance(layer, Layer) and not any(isinstance(s, Value) for s in layer._starts.values()):
+        return layer._config, layer._starts
+    if isinstance(layer, LayerConfig):
+        return layer, {}
+    if not isinstance(layer, Mapping):
+        raise ConfigError(
+            f"{layer!r} cannot become a node. Give a layer with no inputs and no shared parameter, "
+            'such as nn.fc(size=10), or its config, such as {"type": "fc", "size": 10}.'
+        )
+    config = LayerConfig()
+    fill(config, layer, "the new layer")
+    return config, {}
+
+
+def placed(config: LayerConfig, usual: Sequence[str], neighbour: Node) -> Entry:
+    """With the usual inputs if it names none, and in its neighbour's container."""
+    if not any(Entry(config).inputs):
+        with contextlib.suppress(LayerError):  # the graph reports an unknown type
+            most = layer_type(config.type).input_counts[1]
+            config = with_inputs(config, usual[: int(min(most, len(usual)))])
+    config.group[:] = config.group or neighbour.config.group
+    return Entry(config)

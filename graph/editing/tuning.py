@@ -1,0 +1,53 @@
+"""The two edits that fine-tuning needs: freezing, and a head of another size."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+
+from oarlock.errors import ConfigError
+from oarlock.graph.editing.draft import Draft, Entry
+from oarlock.graph.editing.heads import WIDTH_FIELDS, Head, heads_of
+from oarlock.graph.graph import Graph
+from oarlock.graph.node import Node
+from oarlock.proto import LayerConfig
+
+
+def freeze(draft: Draft, nodes: Iterable[Node], frozen: bool) -> None:
+    entries = draft.rest.parameters
+    for name in dict.fromkeys(spec.name for node in nodes for spec in node.layer.parameters):
+        place = next((i for i, entry in enumerate(entries) if entry.name == name), None)
+        entry = entries.add(name=name)  # last, so that it wins over any pattern
+        if place is not None:
+            entry.CopyFrom(entries[place])
+        entry.is_static = frozen
+        if place is not None:
+            del entries[place]
+
+
+def resize_head(draft: Draft, graph: Graph, size: int) -> list[Head]:
+    """Returns the head, once for each cost that reads it."""
+    heads = list(heads_of(graph))
+    if len({tuple(node.name for node in head.layers) for head in heads}) != 1 or size < 1:
+        raise ConfigError(
+            f"cannot resize the head to {size}: that needs a size of 1 or more, and one fc or "
+            "convolution that leads to the prediction. Replace the layer that you mean."
+        )
+
+    def opened(node: Node) -> LayerConfig:
+        config = copy.deepcopy(graph.config.layers[node.index])
+        draft.replace(node.name, [Entry(config)])
+        return config
+
+    labels, layers = [head.label for head in heads if head.label], heads[0].layers
+    blank = any(node.config.type == "ctc" for head in heads for node in head.after)
+    for config in map(opened, layers):
+        config.ClearField("size")
+        setattr(config, WIDTH_FIELDS[config.type], size + blank)
+    for label, config in zip(labels, map(opened, labels), strict=True):
+        if config.shape and not label.spec.grid:
+            config.shape[0] = size
+        config.size = size if len(config.shape) < 2 or label.spec.grid else 0
+    for node in (node for head in heads for node in head.after if node.config.class_weights):
+        opened(node).ClearField("class_weights")
+    return heads

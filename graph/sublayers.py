@@ -1,0 +1,55 @@
+"""A network's layers and containers, as a user walks them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+
+from oarlock.graph.graph import Graph
+from oarlock.graph.parameters import Parameter
+
+
+class Sublayer:
+    """A layer or, with the type "Sequential", a container of others."""
+
+    def __init__(self, name: str, type: str) -> None:
+        self.name, self.type = name, type
+        self.weight: Parameter | None = None
+        self.bias: Parameter | None = None
+        self.parameters: Mapping[str, Parameter] = MappingProxyType({})  # all of its own
+        self._children: list[Sublayer] = []
+
+    def sublayers(self) -> list[Sublayer]:
+        """All that it holds, at any depth, each container before its layers."""
+        return [each for child in self._children for each in (child, *child.sublayers())]
+
+    def apply(self, function: Callable[[Sublayer], object]) -> Sublayer:
+        """Calls `function` on all that it holds, children first, and then on itself."""
+        for child in self._children:
+            child.apply(function)
+        function(self)
+        return self
+
+    def __repr__(self) -> str:
+        return f"Sublayer({self.name!r}, type={self.type!r})"
+
+
+def outermost(graph: Graph, parameters: Mapping[str, Parameter]) -> list[Sublayer]:
+    top: list[Sublayer] = []
+    containers: dict[tuple[str, ...], Sublayer] = {}
+
+    def within(path: Sequence[str]) -> list[Sublayer]:
+        if path and tuple(path) not in containers:
+            containers[tuple(path)] = Sublayer(path[-1], "Sequential")
+            within(path[:-1]).append(containers[tuple(path)])
+        return containers[tuple(path)]._children if path else top
+
+    for node in graph.nodes():
+        layer = Sublayer(node.name, node.layer.type_names[0])
+        own = {spec.name: parameters[spec.name] for spec in node.layer.parameters}
+        layer.parameters = MappingProxyType(own)
+        layer.weight, layer.bias = (
+            own[spec.name] if spec else None for spec in map(node.parameter, ("weight", "bias"))
+        )
+        within(node.config.group).append(layer)
+    return top

@@ -1,0 +1,214 @@
+"""A user's layer: one class with a forward and a backward in plain NumPy."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import operator
+import traceback
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from oarlock.errors import ConfigError, Error, listed, suggest
+from oarlock.kernels.interface import Array
+from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
+from oarlock.layers.registry import register_custom
+from oarlock.proto import LayerConfig
+from oarlock.proto.initializers import Initializer, Uniform
+from oarlock.proto.yaml_format import TRUTHS, named_texts, named_values
+from oarlock.spec import Spec
+
+Class = TypeVar("Class", bound=type)
+_READERS: dict[str, Callable[[str], object]] = {
+    "int": int,
+    "float": float,
+    "str": str,
+    "bool": lambda text: TRUTHS[text.lower()],
+}
+
+
+def register_layer(name: str) -> Callable[[Class], Class]:
+    """Makes a class the layer type `name`. The arguments of its constructor are its options."""
+    if not isinstance(name, str) or not name.isidentifier():
+        raise ConfigError('give register_layer a name, as in @oarlock.register_layer("swish").')
+
+    def register(users: Class) -> Class:
+        if missing := [each for each in ("forward", "backward") if not hasattr(users, each)]:
+            raise ConfigError(f"the layer type {name!r} needs a method {listed(missing)}.")
+        options = {
+            key: each
+            for key, each in inspect.signature(users).parameters.items()
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        }
+        arguments = list(inspect.signature(users.forward).parameters.values())[1:]  # type: ignore[attr-defined]
+        has_any = any(each.kind == each.VAR_POSITIONAL for each in arguments)
+        own = {
+            "__doc__": inspect.getdoc(users) if users.__doc__ else "A custom layer.",
+            "type_names": (name,),
+            "example": f"{{type: {name}}}",
+            "input_counts": (1, math.inf if has_any else max(len(arguments), 1)),
+            "options": options,
+            "users": users,
+        }
+        register_custom(type(users.__name__, (Custom,), own))
+        return users
+
+    return register
+
+
+def _failure(error: Exception) -> str:
+    """What went wrong, at the user's own line and not within a library."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place}: {error}"
+
+
+class Custom(Layer):
+    fields = ("options", "active_type", "size")
+    users: ClassVar[type]
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        self._name, self._options = config.name, self._read_options(config)
+        self.reads = [source.spec.flat for source in inputs]  # so they come in the public order
+        self._shapes = [spec.grid if spec.ids else spec.shape for _, spec in inputs]
+        self.constant_inputs = tuple(i for i, (_, spec) in enumerate(inputs) if spec.ids)
+        try:
+            own = self.users(**self._options)
+            shape = (
+                own.output_shape(*self._shapes) if hasattr(own, "output_shape") else self._shapes[0]
+            )
+            self.output = Spec(_as_shape(shape, "its output"))
+            declared = own.parameters(*self._shapes) if hasattr(own, "parameters") else {}
+            self._keys = list(declared)
+            self.parameters = [self._spec(key, each) for key, each in dict(declared).items()]
+        except LayerError:
+            raise
+        except Exception as error:
+            raise LayerError(f"its class failed with {_failure(error)}") from error
+        self._wanted = {
+            method: inspect.signature(getattr(own, method)).parameters.keys()
+            for method in ("forward", "backward")
+        }
+
+    def _read_options(self, config: LayerConfig) -> dict[str, object]:
+        found = named_values(config.options)
+        for key, text in named_texts(config.options).items():
+            if key not in self.options:
+                raise LayerError(
+                    f"it has no option {key!r}. {suggest(key, self.options)}", "options"
+                )
+            hint, default = self.options[key].annotation, self.options[key].default
+            kind = getattr(hint, "__name__", hint) if hint is not inspect.Parameter.empty else None
+            # A default of 1 does not forbid 1.5.
+            kind = kind or (type(default).__name__ if not isinstance(default, int) else None)
+            try:
+                found[key] = _READERS[kind](text) if kind in _READERS else found[key]
+            except (ValueError, KeyError):
+                raise LayerError(
+                    f"option {key} is {found[key]!r}. It takes a {kind}.", "options"
+                ) from None
+        for key, option in self.options.items():
+            if key not in found and option.default is option.empty:
+                raise LayerError(f"it needs the option {key}, as in `options: {{{key}: ...}}`.")
+        return found
+
+    def _spec(self, key: str, declared: Any) -> ParameterSpec:
+        """Unless it is told how to start, a matrix keeps the variance, and a vector is 0."""
+        is_pair = isinstance(declared, tuple) and isinstance(declared[-1], Initializer)
+        shape = _as_shape(declared[0] if is_pair else declared, f"its parameter {key!r}")
+        name, fan_in = f"_{self._name}.{key}", math.prod(shape[:-1])
+        if not is_pair:
+            return ParameterSpec(name, shape, fan_in, (len(shape) > 1) / math.sqrt(fan_in))
+        if isinstance(declared[-1], Uniform):
+            raise LayerError(f"its parameter {key!r} can start as Constant or Normal.")
+        entry = declared[-1].entry(name)
+        return ParameterSpec(name, shape, fan_in, entry.initial_std, entry.initial_mean)
+
+    def _run(self, call: Call, method: str, *first: Array) -> Any:
+        xp, wanted = call.kernels.xp, self._wanted[method]
+        inputs = (
+            x.reshape(len(x), *shape) for x, shape in zip(call.inputs, self._shapes, strict=True)
+        )
+        named: dict[str, Any] = dict(zip(self._keys, map(_read_only, call.parameters), strict=True))
+        if "train" in wanted:
+            named["train"] = call.train
+        if "lengths" in wanted:
+            lengths = call.rows[0].lengths
+            named["lengths"] = None if lengths is None else _read_only(lengths)
+        if "rng" in wanted:  # the same numbers going forward and back, and after a resume
+            key = call.random_key.view("u4").tolist()
+            named["rng"] = xp.random.default_rng([*key, zlib.crc32(self._name.encode())])
+        try:
+            return getattr(call.kept["own"], method)(*map(_read_only, (*first, *inputs)), **named)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise Error(
+                f"layer {self._name!r}: its {method} failed with {_failure(error)}"
+            ) from error
+
+    def _checked(self, call: Call, value: Any, shape: tuple[int, ...], what: str) -> Array:
+        array: Array = call.kernels.xp.asarray(value)
+        is_number = array.size == math.prod(shape) and shape in ((1,), (*array.shape, 1))
+        if array.dtype.kind not in "biuf" or not (array.shape == shape or is_number):
+            found = list(array.shape) if array.dtype.kind in "biuf" else type(value).__name__
+            raise Error(
+                f"layer {self._name!r}: {what} must be an array of {list(shape)}, not {found}."
+            )
+        return array.reshape(shape)
+
+    def forward(self, call: Call) -> None:
+        def compute() -> None:
+            # An object for each pass, so that backward finds what this forward left in it.
+            call.kept["own"] = self.users(**self._options)
+            shape = (len(call.output), *self.output.shape)
+            y = self._checked(call, self._run(call, "forward"), shape, "the result of forward")
+            _public(call.output, self.output)[...] = y
+
+        call.kernels.compute(compute)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        names = [*(f"input {n + 1}" for n in range(len(self.reads))), *map(repr, self._keys)]
+        shapes = [(len(call.output), *shape) for shape in self._shapes]
+        shapes += [spec.shape for spec in self.parameters]
+
+        def compute() -> None:
+            found = self._run(call, "backward", _public(gradients.output, self.output))
+            found = found if isinstance(found, tuple | list) else (found,)
+            if len(found) != len(names):
+                raise Error(
+                    f"layer {self._name!r}: backward must return {len(names)} gradients, for "
+                    f"{listed(names)} in that order, and not {len(found)}."
+                )
+            targets = (*gradients.inputs, *gradients.parameters)
+            for target, value, shape, name in zip(targets, found, shapes, names, strict=True):
+                if target is not None and value is None:
+                    target.fill(0)
+                elif target is not None:
+                    checked = self._checked(call, value, shape, f"the gradient of {name}")
+                    target[...] = checked.reshape(target.shape)
+
+        call.kernels.compute(compute)
+
+
+def _as_shape(given: Any, what: str) -> tuple[int, ...]:
+    try:
+        shape = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    except TypeError:
+        shape = (0,)
+    if min(shape, default=1) < 1:
+        raise LayerError(f"the shape of {what} is {given!r}. Give sizes of 1 or more, no batch.")
+    return shape or (1,)
+
+
+def _public(array: Array, spec: Spec) -> Array:
+    """A view in the order channel, row, column."""
+    return array.transpose(0, 3, 1, 2) if spec.is_image else array
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,26 @@
+"""Build a network in Python: a function for each layer type, with its fields as keywords.
+
+Given inputs, such a function returns a Value. Given none, it returns a Layer to call later.
+"""
+
+from oarlock.graph.builder.functions import function_for as __getattr__  # noqa: F401
+from oarlock.graph.builder.functions import function_names as _function_names
+from oarlock.graph.builder.values import Layer, Sequential, Value, create_parameter
+from oarlock.loading import build
+from oarlock.proto.initializers import Constant, Initializer, Normal, Uniform
+
+__all__ = [
+    "Constant",
+    "Initializer",
+    "Layer",
+    "Normal",
+    "Sequential",
+    "Uniform",
+    "Value",
+    "build",
+    "create_parameter",
+]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_function_names()})

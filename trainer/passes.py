@@ -1,0 +1,153 @@
+"""The passes of a training run. It can be put down after any batch, and taken up again."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.errors import suggest
+from oarlock.trainer.job import Job
+from oarlock.trainer.learner import Learner
+from oarlock.trainer.memory import require_memory
+from oarlock.trainer.metrics import Scores, as_loss, evaluate
+from oarlock.trainer.run_data import RunData, generator
+
+PassRecord = dict[str, float]  # one line of metrics.jsonl
+
+
+class Pace(NamedTuple):
+    samples_per_second: float
+    seconds_left: float  # of the whole run, if it does not stop early
+
+
+class Passes:
+    def __init__(self, job: Job, data: RunData, earlier: int = 0) -> None:
+        """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
+        self.job, self.data, self._earlier = job, data, earlier
+        self._training = training = job.config.training
+        require_memory(job, min(training.batch_size, len(data.train)))
+        self._fewest = min(job.fewest_rows(train=True), training.batch_size)
+        self.batches = data.train.batch_count(training.batch_size, self._fewest)
+        self.running, self._held_out = Scores(job, in_full=False), Scores(job, in_full=True)
+        self.best_by = _checked_best_by(job, self._held_out, bool(data.validation))
+        self.history: list[PassRecord] = []
+        self.gradients: dict[str, list[float]] = {}  # by layer, their size at the end of each pass
+        self.done = 0  # batches of the pass that is under way
+        self._started, self._seconds_before = time.perf_counter(), 0.0
+
+    @property
+    def total_steps(self) -> int:
+        return self.batches * self._training.num_passes
+
+    @property
+    def _seconds(self) -> float:
+        return self._seconds_before + time.perf_counter() - self._started
+
+    def is_finished(self) -> bool:
+        done, patience = len(self.history), self._training.patience
+        if not (done and patience):
+            return done >= self._training.num_passes
+        first_best = min(self.history, key=self.loss)["pass"]
+        return done >= self._training.num_passes or done - first_best >= patience
+
+    def steps(self, learner: Learner) -> Iterator[float]:
+        """Trains on what is left of the pass, and gives each batch's cost."""
+        training, number = self._training, self._earlier + len(self.history) + 1
+        learner.schedule.observe(map(self.loss, self.history))
+        if not self.done:
+            self.running.reset()
+            learner.engine.reset_state()
+        self._started = time.perf_counter()
+        order = generator(self.job.config, number) if training.shuffle else None
+        for feed in self.data.train.batches(
+            training.batch_size, order, training.batch_by_length, self._fewest, skip=self.done
+        ):
+            with learner.engine.turn:
+                cost, plan = learner.step(feed)
+                self.running.add(plan, feed)
+            self.done += 1
+            if self.done == self.batches:
+                self._note_gradients(learner)
+            yield cost
+
+    def finish(
+        self, learner: Learner, after_batch: Callable[[], None] = lambda: None
+    ) -> PassRecord:
+        """Ends a pass whose steps are done. If `after_batch` raises, it can be called again."""
+        with learner.engine.turn:
+            learner.flush()
+            learner.require_finite_weights()
+            rate = learner.schedule.rate(learner.steps - self.done)
+            record = {"pass": len(self.history) + 1, "step": learner.steps, "learning_rate": rate}
+            record |= self.running.result()
+            if validation := self.data.validation:
+                with learner.optimizer.averaged():
+                    scores = evaluate(
+                        self.job, learner.engine, validation, self._held_out, after_batch
+                    )
+                record |= {f"validation_{k}": v for k, v in scores.items() if k != "samples"}
+        self.history.append(record | {"seconds": round(self._seconds, 3)})
+        self.done, self._seconds_before = 0, 0.0
+        return self.history[-1]
+
+    def _note_gradients(self, learner: Learner) -> None:
+        """The root mean square, over each layer's parameters."""
+        store, by_layer = learner.engine.store, dict[str, list[str]]()
+        for name, each in store.settings.items():
+            if each.learns:
+                by_layer.setdefault(each.layer, []).append(name)
+        for layer, names in by_layer.items():
+            flat = [store.grads[name].ravel() for name in names]
+            squares = sum(float(np.einsum("i,i", each, each, dtype=float)) for each in flat)
+            size = math.sqrt(squares / sum(map(len, flat)))
+            self.gradients.setdefault(layer, []).append(float(f"{size:.3g}"))
+
+    def pace(self) -> Pace:
+        """Of the pass that is under way, or else of the last."""
+        share = self.done / self.batches
+        whole = self._seconds / share if share else self.history[-1]["seconds"]
+        usual = self.history[-1]["seconds"] if self.history else whole  # it includes validation
+        passes_left = 0 if self.is_finished() else self._training.num_passes - len(self.history)
+        return Pace(len(self.data.train) / max(whole, 1e-3), usual * (passes_left - share))
+
+    def loss(self, record: PassRecord) -> float:
+        """How bad a pass was: on the validation data or, without any, by its training cost."""
+        if not self.data.validation:
+            return record["cost"]
+        score = record.get(f"validation_{self.best_by}")
+        # Which metrics the held-out labels define is the same in every pass.
+        return record["validation_cost"] if score is None else as_loss(self.best_by, score)
+
+    def best(self) -> PassRecord:
+        """Without validation, it is the last pass."""
+        if not self.data.validation:
+            return self.history[-1]
+        return min(reversed(self.history), key=self.loss)
+
+    def state(self) -> dict[str, Any]:
+        """As JSON can hold it."""
+        state: dict[str, Any] = {"history": self.history, "gradients": self.gradients}
+        if self.done:
+            state |= {"batch": self.done, "scores": self.running.state(), "seconds": self._seconds}
+        return state
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.history, self.gradients = state["history"], state.get("gradients", {})
+        self.done, self._seconds_before = state.get("batch", 0), state.get("seconds", 0.0)
+        if self.done:
+            self.running.restore(state["scores"])
+
+
+def _checked_best_by(job: Job, scores: Scores, has_validation: bool) -> str:
+    metric, known = job.config.training.best_by or "cost", scores.names()
+    if metric not in known:
+        problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
+    elif metric != "cost" and not has_validation:
+        problem = "best_by needs validation data. Add `validation: 0.1` to the data section."
+    else:
+        return metric
+    raise job.source.error(("training", "best_by"), problem)

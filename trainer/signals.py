@@ -1,0 +1,39 @@
+"""Ctrl-C and SIGTERM as requests to stop, which a run grants once it can save."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+
+
+class Stopped(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self.status = 128 + number  # as a shell reports a process that the signal ended
+
+
+class Requests:
+    def __init__(self) -> None:
+        self._number = 0
+
+    def receive(self, number: int, _: object) -> None:
+        if self._number == number == signal.SIGINT:  # a second Ctrl-C does not wait
+            raise KeyboardInterrupt
+        self._number = number
+
+    def grant(self) -> None:
+        if self._number:
+            raise Stopped(self._number)
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[Requests]:
+    requests, numbers = Requests(), [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    with contextlib.ExitStack() as stack:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, requests.receive))
+        yield requests

@@ -78,7 +78,8 @@ def blocks_of(page, kind):
 
 @pytest.mark.parametrize(("page", "count"), [("docs/python.md", 5), ("docs/editing.md", 1)])
 def test_the_python_examples_run(page, count):
-    assert len(blocks := blocks_of(page, "python")) == count
+    blocks = blocks_of(page, "python")
+    assert len(blocks) == count
     exec("".join(blocks), {})
 
 

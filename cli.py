@@ -140,18 +140,14 @@ def init(output: Path | None, **options: Any) -> None:
     help="Also save a checkpoint every N batches.",
 )
 @click.option("--resume", is_flag=True, help="Go on from the run folder's last checkpoint.")
-@click.option(
-    "--init-model-path",
-    type=shared.PATH,
-    metavar="MODEL",
-    help="Start a new run from these weights.",
-)
+@shared.init_model_path
 @click.option(
     "--prev-batch-state",
     is_flag=True,
     default=None,
     help="Carry recurrent state from each batch to the next.",
 )
+@click.option("--tensorboard", is_flag=True, help="Write event files to RUN/tensorboard.")
 @click.option("--checkgrad", is_flag=True, help="Check the gradients first, and stop if they fail.")
 @shared.checkgrad_eps
 @shared.computes
@@ -176,6 +172,60 @@ def train(
         ),
         **options,
     )
+
+
+@main.command()
+@click.argument("config")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    required=True,
+    metavar="KEY=A,B,C",
+    help="A field of the config, and the values to try. Can be repeated.",
+)
+@click.option("--save-dir", type=shared.PATH, metavar="DIR", help="Default: a new folder in runs/.")
+@click.option("--num-passes", type=click.IntRange(1), metavar="N", help="Sets training.num_passes.")
+@shared.seed
+@click.option("--resume", is_flag=True, help="Go on with the sweep in the folder.")
+@shared.init_model_path
+@shared.plugins
+@shared.as_json
+@shared.computes
+def sweep(
+    settings: tuple[str, ...], num_passes: int | None, seed: int | None, **options: Any
+) -> None:
+    """Train CONFIG with each combination of values, and rank the runs."""
+    from oarlock.console.sweep import sweep as run_grid
+
+    run_grid(settings=_with(settings, num_passes=num_passes, seed=seed), **options)
+
+
+@main.command()
+@click.argument("runs", nargs=-1, required=True, type=shared.PATH, metavar="RUN...")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    default="report.html",
+    metavar="FILE",
+    help="Default: report.html.",
+)
+@click.option(
+    "--data",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Where to look for mistakes. Default: the validation data.",
+)
+@shared.plugins
+@shared.computes
+def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: Any) -> None:
+    """Write a web page about one or more runs, or a sweep."""
+    from oarlock.console.commands import open_kernels
+    from oarlock.report.page import write_report
+
+    write_report(runs, output, data, open_kernels(**options))
+    click.echo(f"Wrote {output}.")
 
 
 @main.command()

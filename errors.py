@@ -25,6 +25,10 @@ class RunError(Error):
     """A run that was set up rightly could not go on: it diverged, or a file could not be saved."""
 
 
+class DivergedError(RunError):
+    """A NaN or an infinity. A sweep goes on to its next run."""
+
+
 def listed(names: Iterable[str]) -> str:
     names = list(names)
     shown = ", ".join(names[:_MOST_LISTED])

@@ -23,14 +23,13 @@ from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import Array
 from oarlock.npz import ZIP_START, read_npz
 from oarlock.proto import TrainerConfig
-from oarlock.proto.config import ConfigLike
+from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
-from oarlock.trainer.job import Job
+from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.model_file import encode, read_weights_of
 from oarlock.trainer.opening import is_safetensors, open_any, stored_config
 from oarlock.trainer.preprocessing import meanings
-from oarlock.trainer.settings import write_out_defaults
 
 _log = logging.getLogger(__name__)
 
@@ -70,10 +69,16 @@ def build(
     return Network(start(config, graph, open_device(device, threads), None), config, names)
 
 
+def checked_config(network: Network, refusal: str) -> TrainerConfig:
+    """An edit may have left the model at odds with its data section."""
+    return prepare(Config(copy.deepcopy(network._config), Source(refusal))).config
+
+
 def save(network: Network, path: str | os.PathLike[str]) -> None:
     """Writes a model file, which `load` and every command take."""
-    config = copy.deepcopy(network._config)
-    write_out_defaults(config)
+    if not isinstance(network, Network):
+        raise Error("save takes a network, such as trainer.network or graph.get_network().")
+    config = checked_config(network, f"cannot save {path}")
     try:
         write_atomically(Path(path), encode(config, network._weights()))
     except OSError as error:

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
+from oarlock.machine import shortage
 
 ZIP_START, NPY_START = b"PK", b"\x93NUMPY"
 # What zipfile and NumPy's header parser raise on a damaged archive.
@@ -21,7 +22,9 @@ _DAMAGE = (
     zlib.error,
     tokenize.TokenError,
     EOFError,
+    MemoryError,  # for a shape that is far beyond what the file holds
     OSError,
+    OverflowError,
     RuntimeError,
     SyntaxError,
     ValueError,
@@ -38,6 +41,15 @@ def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
     loaded, name = {}, None
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            members = {each.filename.removesuffix(".npy"): each for each in archive.zip.infolist()}
+            size = sum(
+                each.file_size for n, each in members.items() if wanted is None or n in wanted
+            )
+            if shortfall := shortage(size):
+                raise DataError(
+                    f"{path}: its arrays need {shortfall}. Save them as .npy files in a folder, "
+                    "which are read as they are needed."
+                )
             for name in archive.files:
                 if wanted is None or name in wanted:
                     loaded[name] = np.asarray(archive[name])

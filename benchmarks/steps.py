@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from oarlock.kernels.cpu.threads import available_cores
+from oarlock.machine import available_cores
 
 HERE = Path(__file__).parent
 TARGETS = {"lenet": 2.0, "autoencoder": 1.5, "smallnet": 1.1, "mlp": 1.0}

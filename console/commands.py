@@ -6,6 +6,7 @@ data before it opens a device.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import os
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def _open_device(device: str, threads: int | None) -> Kernels:
+def open_kernels(device: str, threads: int | None) -> Kernels:
     import threadpoolctl
 
     from oarlock.kernels.devices import open_device
@@ -43,6 +44,7 @@ def train(
     save_dir: Path | None,
     resume: bool,
     init_model_path: Path | None,
+    tensorboard: bool,
     checkgrad: bool,
     checkgrad_eps: float,
     device: str,
@@ -56,9 +58,11 @@ def train(
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
     from oarlock.trainer.run_folder import claim_folder
+    from oarlock.trainer.tensorboard import TensorBoard
 
+    board = TensorBoard() if tensorboard else None
     job, data = read_run_data(job)
-    kernels = _open_device(device, threads)
+    kernels = open_kernels(device, threads)
     if save_dir is None and resume and weights is not None:
         save_dir = Path(job.source.name).parent  # CONFIG is the run itself
     elif save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
@@ -76,8 +80,11 @@ def train(
         if run.is_new:
             _log.info("%s", reports.run_start(job, data, folder.path))
         try:
-            with progress_display() as progress:
-                outcome = run.train(kernels, [progress], weights)
+            with contextlib.ExitStack() as stack:
+                watchers = [stack.enter_context(progress_display())]
+                if board:
+                    watchers.append(stack.enter_context(board.writing(folder.path, run.passes)))
+                outcome = run.train(kernels, watchers, weights)
         except KeyboardInterrupt:
             _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
@@ -113,7 +120,7 @@ def test(
 
     rename_labels(job.as_config, label_map)
     dataset, scores = read_for(job, data or Path(stored), told), Scores(job, in_full=True)
-    result = evaluate(job, job.start(_open_device(device, threads), weights), dataset, scores)
+    result = evaluate(job, job.start(open_kernels(device, threads), weights), dataset, scores)
     print(
         json.dumps(result | scores.details())
         if as_json
@@ -145,12 +152,12 @@ def predict(
     ):
         raise Error(f"{output} is what is being read. Name another place for the predictions.")
 
-    def open_kernels(is_little: bool) -> Kernels:
-        return _open_device("reference" if is_little and device == "cpu" else device, threads)
+    def kernels_for(is_little: bool) -> Kernels:
+        return open_kernels("reference" if is_little and device == "cpu" else device, threads)
 
     graph, heads = heads_of(job, layer)
     writer = Output(graph, heads, None if output == Path("-") else output, top_k)
-    writer.write(run_model(job, graph, heads, weights, open_kernels, data, keep, told))
+    writer.write(run_model(job, graph, heads, weights, kernels_for, data, keep, told))
 
 
 def checkgrad(
@@ -164,7 +171,7 @@ def checkgrad(
     path = job.config.data.train
     has_data = path and (weights is None or os.path.exists(path))
     dataset = read_configured(job, "train") if has_data else None
-    _check_gradients(job, dataset, _open_device(device, threads), checkgrad_eps, weights)
+    _check_gradients(job, dataset, open_kernels(device, threads), checkgrad_eps, weights)
 
 
 def _check_gradients(
@@ -196,7 +203,7 @@ def time(
     job.require_trainable()
     from oarlock.trainer.timing import time_steps
 
-    timing = time_steps(job, _open_device(device, threads), seq_len, weights)
+    timing = time_steps(job, open_kernels(device, threads), seq_len, weights)
     print(json.dumps(reports.timing_json(job, timing)) if as_json else reports.timing(job, timing))
 
 

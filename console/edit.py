@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.console import reports
-from oarlock.errors import Error
+from oarlock.errors import Error, listed
 from oarlock.files import write_atomically
 from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.network import Network
 from oarlock.kernels.devices import open_device
-from oarlock.loading import save
+from oarlock.loading import checked_config, save
 from oarlock.names import matching
-from oarlock.proto import LayerConfig, ModelConfig, write_message, yaml_format
+from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.trainer.opening import open_any
 
 _log = logging.getLogger(__name__)
@@ -34,17 +34,14 @@ def _layers(text: str, option: str) -> list[LayerConfig]:
 
 def _apply(graph: EditableGraph, verb: str, value: Any) -> None:
     option, names = f"--{verb.replace('_', '-')}", [node.get_name() for node in graph.nodes()]
-    if verb == "insert_after":
-        position = graph.after(value[0])
-        for layer in _layers(value[1], option):
-            position = graph.after(graph.insert(position, layer, rewire=True))
-    elif verb == "insert_before":
-        for layer in _layers(value[1], option):
-            graph.insert(graph.before(value[0]), layer, rewire=True)
+    if verb in ("insert_after", "insert_before"):
+        position = (graph.after if verb == "insert_after" else graph.before)(value[0])
+        graph.insert(position, _layers(value[1], option), rewire=True)
     elif verb == "replace":
         graph.replace(value[0], _layers(value[1], option))
     elif verb in ("freeze", "unfreeze"):
-        graph.freeze(*matching(value, names) or [value], frozen=verb == "freeze")
+        chosen = matching(value, names) + matching(f"{value}.*", names)  # a block's layers too
+        graph.freeze(*chosen or [value], frozen=verb == "freeze")
     elif verb == "freeze_through":
         needed = graph._graph.needed_for([graph.get_node(value).get_name()])
         graph.freeze(*(node.name for node in needed))
@@ -66,6 +63,10 @@ def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> N
     for verb, value in edits:
         _apply(graph, verb, value)
     network, reset = graph._network(), graph.get_reset()
+    config = checked_config(network, "the edits do not suit its data section")
+    for entry in job.config.data.columns:
+        if entry.layer not in network._graph.data:
+            _log.warning("with %r, it forgets the values of %s.", entry.layer, listed(entry.column))
     print(reports.layer_table(network._graph))
     if weights is not None:
         kept = [name for name in network.parameters if name not in reset]
@@ -79,11 +80,11 @@ def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> N
     if output is None:
         _log.info("Nothing is written. To keep this, add: -o edited.safetensors")
         return
-    _write(graph, network, output)
+    _write(graph, network, config, output)
     print(f"Wrote {output}.")
 
 
-def _write(graph: EditableGraph, network: Network, output: Path) -> None:
+def _write(graph: EditableGraph, network: Network, config: TrainerConfig, output: Path) -> None:
     suffix = output.suffix.lower()
     if suffix == ".safetensors":
         save(network, output)
@@ -93,7 +94,7 @@ def _write(graph: EditableGraph, network: Network, output: Path) -> None:
         except OSError as error:
             raise Error(f"{output}: cannot write it: {error.strerror}.") from None
     elif suffix in (".yaml", ".yml", ".pbtxt", ".bin"):
-        write_message(network._config, output)
+        write_message(config, output)
     else:
         raise Error(
             f"{output}: end the name in .safetensors for a model, in .yaml, .pbtxt or .bin for its "

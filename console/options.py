@@ -76,6 +76,9 @@ checkgrad_eps = click.option(
     metavar="E",
     help="The step of the finite differences (default: 1e-6).",
 )
+init_model_path = click.option(
+    "--init-model-path", type=PATH, metavar="MODEL", help="Start a new run from these weights."
+)
 seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Sets training.seed.")
 
 

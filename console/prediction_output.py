@@ -69,17 +69,7 @@ class Output:
             raise Error(f"{path}: predictions are written as text. End the name in .csv or .tsv.")
 
     def _is_picture(self, head: Head) -> bool:
-        spec = self._graph.values[head.value]
-        is_image = (
-            spec.is_image
-            and spec.size > spec.shape[0]
-            and (head.kind == "classes" or spec.shape[0] in (1, 3, 4))
-        )
-        return (
-            head.kind != "layer"
-            and head.value not in self._graph.sequences
-            and (is_image or bool(spec.grid))
-        )
+        return is_picture_head(self._graph, head)
 
     def write(self, pieces: Iterable[Piece]) -> None:
         with self._opened() as stream:
@@ -170,7 +160,7 @@ class Output:
         """They are named by their row, never by anything in the data."""
         names, place = [], self._heads.index(head)
         for row, value in enumerate(values):
-            image = _picture(head, value)
+            image = as_picture(head, value)
             if head.kind != "numbers" and piece.pictures:  # so that a mask lies on its image
                 image = image.resize(
                     piece.pictures[row].read(upright_size)[::-1], Image.Resampling.NEAREST
@@ -181,7 +171,16 @@ class Output:
         return {"prediction": names}
 
 
-def _picture(head: Head, value: Array) -> Image.Image:
+def is_picture_head(graph: Graph, head: Head) -> bool:
+    spec = graph.values[head.value]
+    has_channels = head.kind == "classes" or spec.shape[0] in (1, 3, 4)
+    is_image = spec.is_image and spec.size > spec.shape[0] and has_channels
+    return (
+        head.kind != "layer" and head.value not in graph.sequences and (is_image or bool(spec.grid))
+    )
+
+
+def as_picture(head: Head, value: Array) -> Image.Image:
     if head.kind in ("classes", "ids"):
         ids = value.argmax(0) if head.kind == "classes" else value
         return mask_image(ids, list(head.meaning.classes) or [str(i) for i in range(ids.max() + 1)])

@@ -128,7 +128,7 @@ class Dataset:
     def whole(self, sample: bool = False) -> Mapping[str, Column]:
         """One feed to check the data by. Only a `sample` of it can be had of lazy columns."""
         if sample:
-            return self._batch(np.arange(min(len(self), 2)))
+            return self.batch(np.arange(min(len(self), 2)))
         return {
             name: column for name, column in self.columns.items() if not isinstance(column, Lazy)
         }
@@ -159,7 +159,7 @@ class Dataset:
                 pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
             numbers = numbers if rng is None else rng.permutation(count)
         batches = (
-            self._batch(order[n * size : (n + 1) * size if n + 1 < count else None])
+            self.batch(order[n * size : (n + 1) * size if n + 1 < count else None])
             for n in itertools.islice(numbers, skip, None)
         )
         is_slow = any(
@@ -168,7 +168,9 @@ class Dataset:
         )
         return _made_ahead(batches) if is_slow else batches
 
-    def _batch(self, samples: Indexes) -> Batch:
+    def batch(self, samples: Indexes) -> Batch:
+        """Of these rows of the columns."""
+
         def taken(columns: Mapping[str, npt.NDArray[Any] | Lazy]) -> dict[str, Column]:
             return {
                 n: c.take(samples) if isinstance(c, Lazy) else np.asarray(c).take(samples, 0)

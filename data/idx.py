@@ -14,7 +14,8 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
-from oarlock.files import read_bytes
+from oarlock.files import open_bytes
+from oarlock.machine import shortage
 
 GZIP_START = b"\x1f\x8b"
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -25,30 +26,35 @@ def is_idx(start: bytes) -> bool:
 
 
 def read_idx(path: Path) -> npt.NDArray[Any]:
-    content = read_bytes(path, DataError)
-    if content.startswith(GZIP_START):
+    with open_bytes(path, DataError) as file:
+        is_packed = file.read(2) == GZIP_START
+        file.seek(0)
         try:
-            content = gzip.decompress(content)
+            return _read(gzip.GzipFile(fileobj=file) if is_packed else file, path)
         except EOFError:
             raise DataError(f"{path}: the file is truncated. Copy or download it again.") from None
         except (OSError, zlib.error):
             raise DataError(f"{path}: the file is damaged. Copy or download it again.") from None
-    if not is_idx(content):
+
+
+def _read(file: Any, path: Path) -> npt.NDArray[Any]:
+    if not is_idx(start := file.read(4)):
         raise DataError(f"{path}: not an IDX file. Data is an .npz file, or IDX (plain or gzip).")
-    start = 4 + 4 * content[3]
-    if len(content) < start:
+    if len(sizes := file.read(4 * start[3])) < 4 * start[3]:
         raise DataError(f"{path}: the file is truncated in its header. Copy or download it again.")
-    shape, dtype = struct.unpack(f">{content[3]}I", content[4:start]), np.dtype(_DTYPES[content[2]])
-    promised, found = math.prod(shape) * dtype.itemsize, len(content) - start
-    if not promised:
+    shape, dtype = struct.unpack(f">{start[3]}I", sizes), np.dtype(_DTYPES[start[2]])
+    if not (promised := math.prod(shape) * dtype.itemsize):
         raise DataError(f"{path}: the file holds no values: its shape is {list(shape)}.")
-    if found != promised:
+    if problem := shortage(promised):
+        raise DataError(f"{path}: its header promises {list(shape)}, which needs {problem}.")
+    content = file.read(promised)
+    if (found := len(content)) < promised or file.read(1):
+        what, rest = ("truncated", f"{found:,}") if found < promised else ("too long", "more")
         raise DataError(
-            f"{path}: the file is {'truncated' if found < promised else 'too long'}: its header "
-            f"promises {promised:,} bytes, as {list(shape)}, and {found:,} follow. "
-            "Copy or download it again."
+            f"{path}: the file is {what}: its header promises {promised:,} bytes, as "
+            f"{list(shape)}, and {rest} follow. Copy or download it again."
         )
-    array = np.frombuffer(content, dtype, offset=start).reshape(shape)
+    array = np.frombuffer(content, dtype).reshape(shape)
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 

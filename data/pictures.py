@@ -19,8 +19,9 @@ from oarlock.data import cache
 from oarlock.data.cells.pictures import PictureError, opened
 from oarlock.data.dataset import Indexes, Lazy
 from oarlock.errors import DataError
+from oarlock.machine import available_cores
 
-_THREADS = min(os.cpu_count() or 1, 8)
+_THREADS = min(available_cores(), 8)
 
 
 class Picture(NamedTuple):

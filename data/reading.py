@@ -131,7 +131,8 @@ def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
     # A NaN makes both extremes NaN.
     lowest, highest = float(rows.min(initial=0)), float(rows.max(initial=0))
     if not -_LARGEST_FLOAT32 <= lowest <= highest <= _LARGEST_FLOAT32:
-        place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
+        with np.errstate(invalid="ignore"):
+            place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
         raise DataError(
             f"data layer {name!r}: row {place[0]} has the value {rows[tuple(place)]}. "
             "Replace it with a number that float32 can hold, or remove the row."

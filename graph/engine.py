@@ -56,6 +56,7 @@ class Engine:
         if isinstance(weights, Engine):
             self.store: ParameterStore = weights.store
         else:
+            graph.require_memory(kernels.dtype.itemsize)
             self.store = ParameterStore(graph.parameters, kernels)
             self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.

@@ -17,6 +17,7 @@ from oarlock.layers.cost import Cost
 from oarlock.layers.normalization import BatchNorm
 from oarlock.layers.recurrent import Recurrent
 from oarlock.layers.registry import layer_type
+from oarlock.machine import shortage
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
 from oarlock.spec import Spec
@@ -53,6 +54,10 @@ class Graph:
         self.outputs = self._checked_names("output_layer_names", self._nodes, "a layer") or [
             name for name in self._nodes if name not in read
         ]
+        self.costly: set[str] = set()  # the costs, and the layers that descend from one
+        for node in self.nodes():
+            if node.is_cost or self.costly.intersection(node.sources):
+                self.costly.add(node.name)
         self.objective = self._objective()  # the weight of each term
 
     def nodes(self) -> list[Node]:
@@ -90,6 +95,19 @@ class Graph:
             f"it needs 2 or more values of each channel, but {node.inputs[0]!r} is "
             f"{node.layer.reads[0]} and the batch has 1 row. {fix}",
         )
+
+    def require_memory(self, value_size: int, copies: int = 0) -> int:
+        """Returns the bytes of the parameters, with their gradients and so many more copies."""
+        sizes = {name: each.size for name, each in self.parameters.items()}
+        learned = sum(size for name, size in sizes.items() if self.parameters[name].learns)
+        needed = value_size * (sum(sizes.values()) + (1 + copies) * learned)
+        if problem := shortage(needed):
+            largest = max(sizes, key=sizes.__getitem__)
+            raise self.error(
+                self._nodes[self.parameters[largest].layer],
+                f"with its {sizes[largest]:,} weights, the model needs {problem}. Make it smaller.",
+            )
+        return needed
 
     def require_objective(self) -> None:
         """Refuses a model that can be run, but not scored or trained."""
@@ -212,11 +230,7 @@ class Graph:
         return list(dict.fromkeys(names))
 
     def _objective(self) -> dict[str, float]:
-        costly: set[str] = set()
-        for node in self.nodes():
-            if node.is_cost or costly.intersection(node.sources):
-                costly.add(node.name)
-        terms = [name for name in self.outputs if name in costly]
+        terms = [name for name in self.outputs if name in self.costly]
         terms = terms or [node.name for node in self.nodes() if node.is_cost]
         for node in self.needed_for(terms):
             if not math.isfinite(node.config.coeff):

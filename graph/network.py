@@ -15,7 +15,6 @@ from oarlock.graph.builder.values import Value
 from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.engine import Engine, Request, start
 from oarlock.graph.graph import Graph
-from oarlock.graph.node import Node
 from oarlock.graph.parameters import Parameter
 from oarlock.graph.plan import Plan
 from oarlock.graph.sublayers import Sublayer, outermost
@@ -83,6 +82,9 @@ class Network:
         engine = start(self._config, self._graph, self._engine.kernels, self._engine)
         return Network(engine, self._config, self._names, for_test or self._for_test)
 
+    def __deepcopy__(self, memo: object) -> Network:
+        return self.get_graph().get_network()
+
     def get_config(self) -> ModelConfig:
         return copy.deepcopy(self._graph.config)
 
@@ -99,9 +101,7 @@ class Network:
         with self._engine.turn:
             return {name: each.numpy() for name, each in self._parameters.items()}
 
-    def forward(
-        self, feed: NamedFeed, fetch: Fetch = None, train: bool = False
-    ) -> dict[Any, Array | Ragged]:
+    def forward(self, feed: NamedFeed, fetch: Fetch = None, train: bool = False) -> dict[Any, Any]:
         """Computes the layers in `fetch`, from the data layers that they depend on.
 
         The default is the model's outputs, with a cost's prediction in place of a cost whose label
@@ -166,11 +166,23 @@ class Network:
                 raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
         return wanted
 
-    def _default_fetch(self, fed: set[str]) -> tuple[str, ...]:
-        def stand_in(node: Node) -> str:
-            choices = [node.name, *node.inputs] if node.is_cost else []
-            return next(
-                (c for c in choices if fed.issuperset(self._graph.data_for([c]))), node.name
-            )
+    def _default_fetch(self, fed: set[str]) -> list[str]:
+        graph = self._graph
 
-        return tuple(stand_in(self._graph.get_node(name)) for name in self._graph.outputs)
+        def stand_ins(name: str) -> list[str]:
+            is_fed = fed.issuperset(graph.data_for([name]))
+            return [name] if is_fed or name not in graph.costly else self._predictions([name], fed)
+
+        return [each for name in graph.outputs for each in stand_ins(name)]
+
+    def _predictions(self, ends: Iterable[str], fed: set[str]) -> list[str]:
+        """The last values before these that are no costs, and that need no more than is fed."""
+        graph, waiting, found = self._graph, dict.fromkeys(ends), list[str]()
+        for node in reversed(graph.nodes()):
+            needs = graph.data_for([node.name]) if node.name in waiting else {}
+            if needs and node.name not in graph.costly and fed.issuperset(needs):
+                found.insert(0, node.name)
+            elif needs:
+                has_target = node.is_cost and len(node.sources) > 1
+                waiting |= dict.fromkeys(node.sources[:1] if has_target else node.sources)
+        return [name for name in found if name not in graph.data] or found or list(ends)

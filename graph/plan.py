@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.errors import DataError
 from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.lowering import Key, Operation, arrange, key_of
@@ -16,6 +18,7 @@ from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.layers.arrangement import places
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.cost import Cost
+from oarlock.machine import shortage
 from oarlock.ragged import Ragged
 from oarlock.spec import Rows, Spec
 
@@ -58,6 +61,7 @@ class Plan:
         self._calls: dict[Key, Call] = {}
         self._seeds: dict[str, Array] = {}
         self._values: dict[Key, Array] = {}
+        self._require_memory()
         self._buffers.start_plan()
         # Taken first, since they are filled before any step runs.
         self.inputs = {
@@ -66,6 +70,21 @@ class Plan:
         self.forward_sections = self._record_forward(set(map(key_of, kept)))
         self.backward_sections = self._record_backward() if train and objective else []
         self.forward = self._link(self.forward_sections)
+
+    def _require_memory(self) -> None:
+        """Training keeps every value, and testing needs at least the largest."""
+        sizes = {
+            op.output: self.rows[op.output].total * math.prod(op.layer.output.stored_shape)
+            for op in self.operations.values()
+            if not op.in_place
+        }
+        count = sum(sizes.values()) if self._train else max(sizes.values(), default=0)
+        if problem := shortage(count * self._kernels.dtype.itemsize):
+            largest = max(sizes, key=sizes.__getitem__)
+            raise DataError(
+                f"with the {self.rows[largest].total:,} rows of layer {largest.layer!r}, this "
+                f"batch needs {problem}. Use smaller batches, or shorter sequences."
+            )
 
     def value(self, name: str) -> Array:
         """A value as it is stored."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
 
 from oarlock.graph.graph import Graph
 from oarlock.graph.parameters import Parameter
@@ -14,8 +15,9 @@ class Sublayer:
 
     def __init__(self, name: str, type: str) -> None:
         self.name, self.type = name, type
-        self.weight: Parameter | None = None
-        self.bias: Parameter | None = None
+        # None where it has none. That follows from its type, which a type checker cannot see.
+        self.weight: Parameter | Any = None
+        self.bias: Parameter | Any = None
         self.parameters: Mapping[str, Parameter] = MappingProxyType({})  # all of its own
         self._children: list[Sublayer] = []
 

@@ -12,6 +12,7 @@ from oarlock.graph.node import layer_of
 from oarlock.layers.base import LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
+from oarlock.proto.blocks import MOST_LAYERS
 from oarlock.proto.names import layer_names
 from oarlock.proto.source import Source
 
@@ -26,6 +27,9 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
     """Writes every name and input into `model`, and returns the layers' order, by index."""
     if not model.layers:
         raise source.error(("model",), "the model has no layers. List them under model.layers.")
+    if len(model.layers) > MOST_LAYERS:
+        problem = f"the model has {len(model.layers):,} layers, and the limit is {MOST_LAYERS:,}."
+        raise source.error(("model",), problem)
     names = layer_names(model.layers)
     indexes: dict[str, int] = {}
     index = 0

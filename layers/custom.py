@@ -70,12 +70,12 @@ class Custom(Layer):
     users: ClassVar[type]
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        self._name, self._options = config.name, self._read_options(config)
+        self._name, self.option_values = config.name, self._read_options(config)
         self.reads = [source.spec.flat for source in inputs]  # so they come in the public order
         self._shapes = [spec.grid if spec.ids else spec.shape for _, spec in inputs]
         self.constant_inputs = tuple(i for i, (_, spec) in enumerate(inputs) if spec.ids)
         try:
-            own = self.users(**self._options)
+            own = self.users(**self.option_values)
             shape = (
                 own.output_shape(*self._shapes) if hasattr(own, "output_shape") else self._shapes[0]
             )
@@ -162,7 +162,7 @@ class Custom(Layer):
     def forward(self, call: Call) -> None:
         def compute() -> None:
             # An object for each pass, so that backward finds what this forward left in it.
-            call.kept["own"] = self.users(**self._options)
+            call.kept["own"] = self.users(**self.option_values)
             shape = (len(call.output), *self.output.shape)
             y = self._checked(call, self._run(call, "forward"), shape, "the result of forward")
             _public(call.output, self.output)[...] = y

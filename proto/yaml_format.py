@@ -23,6 +23,7 @@ from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelC
 from oarlock.proto.schema import find_field, is_repeated, message_for, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import ColumnConfig, TrainerConfig
+from oarlock.proto.yaml_limits import LimitError, Loader
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 LONGEST_VALUE, _DEEPEST_VALUE = 10_000, 8  # of an argument or a template
@@ -43,10 +44,12 @@ def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
 def compose(text: str, at: Callable[[int | None], str]) -> yaml.Node | None:
     """The tree of a YAML text. Nothing is constructed from it, so no tag can run code."""
     try:
-        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        root: yaml.Node | None = yaml.compose(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         problem = str(error.problem)
+        if isinstance(error, LimitError):
+            raise ConfigError(f"{at(line)}: {problem}") from None
         if error.context and error.context_mark:
             problem += f", {error.context} from line {error.context_mark.line + 1}"
         fix = "Indent with spaces." if r"'\t'" in problem else "Check brackets, quotes and indents."
@@ -55,8 +58,6 @@ def compose(text: str, at: Callable[[int | None], str]) -> yaml.Node | None:
         raise ConfigError(
             f"{at(None)}: not a config: it has characters that text does not."
         ) from None
-    except RecursionError:
-        raise ConfigError(f"{at(None)}: not a config: it is nested too deeply.") from None
     return root
 
 

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import guards
 import hypothesis
 import numpy as np
 import pytest
@@ -33,3 +34,10 @@ def project():
     np.savez("train.npz", **classifier_data(200))
     np.savez("test.npz", **classifier_data(67, seed=1))
     return Path("net.yaml")
+
+
+@pytest.fixture(scope="module")
+def guarded_buffers():
+    with pytest.MonkeyPatch.context() as patch:
+        guards.install(patch)
+        yield

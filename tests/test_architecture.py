@@ -8,7 +8,18 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, python, run
 
-SHARED = {"errors", "extras", "feed", "files", "names", "npz", "plugins", "ragged", "spec"}
+SHARED = {
+    "errors",
+    "extras",
+    "feed",
+    "files",
+    "machine",
+    "names",
+    "npz",
+    "plugins",
+    "ragged",
+    "spec",
+}
 MAY_IMPORT = {
     "configs": set(),
     "proto": set(),
@@ -20,6 +31,7 @@ MAY_IMPORT = {
     "interop": {"graph", "layers", "proto", "kernels"},
     "trainer": {"configs", "data", "graph", "kernels", "layers", "proto"},
     "console": {"data", "graph", "kernels", "layers", "loading", "proto", "scaffold", "trainer"},
+    "report": {"console", "data", "graph", "kernels", "proto", "trainer"},
 } | {name: set() for name in SHARED}
 
 

@@ -65,6 +65,7 @@ def check_gradients(
     step: float = DEFAULT_STEP,
     initial: Mapping[str, Array] | None = None,
 ) -> Report:
+    graph.require_memory(value_size=8, copies=8)  # three engines, and the directions to try
     model = copy.deepcopy(graph.config)
     for layer in model.layers:
         layer.ClearField("norm_by_times")  # it departs from the true gradient on purpose

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import RunError, listed
+from oarlock.errors import DivergedError, listed
 from oarlock.feed import Feed
 from oarlock.graph.engine import Request, Weights
 from oarlock.graph.lowering import Key
@@ -17,6 +17,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.augment import Augmenter
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.job import Job
+from oarlock.trainer.memory import require_memory
 from oarlock.trainer.optimizer import Optimizer
 from oarlock.trainer.schedules import Schedule
 
@@ -32,6 +33,7 @@ class Learner:
         weights: Weights,
         total_steps: int | None = None,
     ) -> None:
+        require_memory(job, rows=0)
         self.engine = job.start(kernels, weights)
         self.optimizer = Optimizer(job.config.optimizer, self.engine)
         self.schedule = Schedule(job.config.optimizer, total_steps, job.config.training.num_passes)
@@ -122,5 +124,5 @@ class Learner:
         return self.engine.store.values | remembered
 
 
-def _diverged(step: int, cause: str) -> RunError:
-    return RunError(f"training diverged at step {step}: {cause}. {DIVERGENCE_FIX}")
+def _diverged(step: int, cause: str) -> DivergedError:
+    return DivergedError(f"training diverged at step {step}: {cause}. {DIVERGENCE_FIX}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.data.dataset import Batch, Dataset
 from oarlock.data.encoders.base import Meaning
-from oarlock.errors import RunError
+from oarlock.errors import DivergedError
 from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
 from oarlock.layers.arrangement import Kind
@@ -129,7 +129,7 @@ def evaluate(
         plan = engine.forward(batch, Request(objective=True))
         if not math.isfinite(plan.cost(mean=True)):
             origin = engine.forward(batch, TRAINING).not_finite_origin()
-            raise RunError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
+            raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
         after_batch()
     return {"samples": len(dataset), **scores.result()}

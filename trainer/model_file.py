@@ -14,12 +14,15 @@ import safetensors
 import safetensors.numpy
 
 from oarlock.errors import DataError
+from oarlock.files import read_bytes
 from oarlock.kernels.interface import Array
+from oarlock.machine import shortage
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
 
 FORMAT_VERSION = 1
+LARGEST_HEADER = 100_000_000  # safetensors reads no more
 # One entry, because safetensors writes several in no fixed order.
 _HEADER_KEY = "oarlock"
 
@@ -62,6 +65,14 @@ def encode(
 
 
 def _read_safetensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
+    start = read_bytes(path, DataError, limit=9)
+    if (
+        start[8:] == b"{"
+        and LARGEST_HEADER < int.from_bytes(start[:8], "little") < path.stat().st_size
+    ):
+        raise DataError(f"{path}: its header is larger than the limit, {LARGEST_HEADER:,} bytes.")
+    if problem := shortage(path.stat().st_size):
+        raise DataError(f"{path}: reading it needs {problem}.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             names = file.keys()
@@ -103,7 +114,7 @@ def _decode(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> M
             )
         if header["sha256"] != _checksum(header["config"], header["progress"], arrays):
             raise _damaged(path)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise _damaged(path) from None
     source = Source(str(path))
     message = yaml_format.parse(header["config"], Source(f"{path}, config"))

@@ -13,7 +13,7 @@ from oarlock.errors import ConfigError, DataError
 from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.kernels.interface import Array
 from oarlock.names import matching
-from oarlock.proto import DataConfig
+from oarlock.proto import DataConfig, ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
 from oarlock.trainer.job import Job, prepare
 
@@ -37,6 +37,8 @@ def open_any(
     `initial` holds weights to start from. If it is a model, its inputs must keep their meaning, so
     their preprocessing is taken over.
     """
+    if not isinstance(given, str | os.PathLike | TrainerConfig | ModelConfig):
+        raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
     if not (models_first and isinstance(given, str) and os.path.isdir(given)):
         given = locate(given)
     model = _model_file(Path(given)) if isinstance(given, str | os.PathLike) else None

@@ -35,7 +35,7 @@ class Passes:
         self.running, self._held_out = Scores(job, in_full=False), Scores(job, in_full=True)
         self.best_by = _checked_best_by(job, self._held_out, bool(data.validation))
         self.history: list[PassRecord] = []
-        self.gradients: dict[str, list[float]] = {}  # by layer, their size at the end of each pass
+        self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
         self._started, self._seconds_before = time.perf_counter(), 0.0
 
@@ -100,11 +100,12 @@ class Passes:
         for name, each in store.settings.items():
             if each.learns:
                 by_layer.setdefault(each.layer, []).append(name)
+        sizes = self.gradients[str(len(self.history) + 1)] = {}  # JSON's keys are texts
         for layer, names in by_layer.items():
             flat = [store.grads[name].ravel() for name in names]
             squares = sum(float(np.einsum("i,i", each, each, dtype=float)) for each in flat)
             size = math.sqrt(squares / sum(map(len, flat)))
-            self.gradients.setdefault(layer, []).append(float(f"{size:.3g}"))
+            sizes[layer] = float(f"{size:.3g}")
 
     def pace(self) -> Pace:
         """Of the pass that is under way, or else of the last."""
@@ -138,6 +139,8 @@ class Passes:
     def restore(self, state: Mapping[str, Any]) -> None:
         self.history, self.gradients = state["history"], state.get("gradients", {})
         self.done, self._seconds_before = state.get("batch", 0), state.get("seconds", 0.0)
+        if self.done > self.batches or any(math.isnan(self.loss(row)) for row in self.history):
+            raise ValueError("it is of another run")
         if self.done:
             self.running.restore(state["scores"])
 

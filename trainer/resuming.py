@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,32 @@ def marks_of(data: RunData) -> dict[str, Any]:
         "data": data.train.fingerprint(),
         "samples": len(data.train) + len(data.validation or ()),
     }
+
+
+def is_sound(state: Any) -> bool:
+    """A checksum shows damage, but not what another program has written."""
+
+    def are_numbers(values: Iterable[object]) -> bool:
+        return all(
+            isinstance(each, float) or (isinstance(each, int) and abs(each) < 2**53)
+            for each in values
+        )
+
+    try:
+        history, gradients = state["history"], state.get("gradients", {})
+        counts = [state.get(key, 0) for key in ("batch", "steps", "updates", "samples", "threads")]
+        return (
+            all(
+                type(n) is int and 0 <= n < 2**53
+                for n in (state["data"], *counts, *state.get("waiting", ()))
+            )
+            and [row["pass"] for row in history] == list(range(1, len(history) + 1))
+            and all({"cost", "seconds", "step", "learning_rate"} <= row.keys() for row in history)
+            and all(are_numbers(each.values()) for each in (*history, *gradients.values()))
+            and bool(history or state["batch"])
+        )
+    except (KeyError, TypeError, AttributeError):
+        return False
 
 
 def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]) -> Iterator[str]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -53,7 +54,18 @@ class Run:
             folder.require_unused(resume)
         else:
             require_same_run(checkpoint, job.config, self._marks, folder.path)
-            self.passes.restore(checkpoint.progress)
+            with self._trusting_checkpoint():
+                self.passes.restore(checkpoint.progress)
+
+    @contextlib.contextmanager
+    def _trusting_checkpoint(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise DataError(
+                f"{self._folder.path}: its last checkpoint does not fit its own config. Remove "
+                "that file from checkpoints/, and resume."
+            ) from None
 
     @property
     def is_new(self) -> bool:
@@ -98,7 +110,9 @@ class Run:
     def _restore(self, learner: Learner, checkpoint: ModelFile) -> None:
         passes, state = self.passes, checkpoint.progress
         steps = len(passes.history) * passes.batches + passes.done
-        learner.restore(checkpoint.arrays, {"steps": steps, "updates": steps, **state})
+        with self._trusting_checkpoint():
+            learner.restore(checkpoint.arrays, {"updates": steps, **state, "steps": steps})
+
         self._checkpoint = checkpoint._replace(arrays={})  # they may be large
         if passes.history:
             self._folder.save_metrics(passes.history)

@@ -122,7 +122,7 @@ def read_configured(job: Job, key: str) -> Dataset:
     return _read(job, existing(job.as_config, key), key == "train", {})[0]
 
 
-def read_run_data(job: Job) -> tuple[Job, RunData]:
+def read_run_data(job: Job, with_test: bool = True) -> tuple[Job, RunData]:
     """Also returns the job with what the training data settles.
 
     The test data is read too, so that a fault in it is found before training and not after.
@@ -131,7 +131,8 @@ def read_run_data(job: Job) -> tuple[Job, RunData]:
     if parts is None:
         job = _with_pixels_settled(job, whole)
     data = split_arrays(job, whole) if parts is None else _split(job, whole, parts)
-    return job, data._replace(test=read_configured(job, "test") if job.config.data.test else None)
+    test = read_configured(job, "test") if with_test and job.config.data.test else None
+    return job, data._replace(test=test)
 
 
 def split_arrays(job: Job, whole: Dataset) -> RunData:

@@ -18,6 +18,7 @@ from oarlock.files import MODEL_NAME, remove_leftovers, write_atomically
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.trainer import model_file
+from oarlock.trainer.resuming import is_sound
 
 _CONFIG_NOTE = (
     b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
@@ -124,8 +125,9 @@ class RunFolder:
     def latest_checkpoint(self) -> model_file.ModelFile | None:
         for file in self._checkpoint_files():
             try:
-                if (checkpoint := model_file.read_model(file)).progress:
+                if is_sound((checkpoint := model_file.read_model(file)).progress):
                     return checkpoint
+                _log.warning("skipping a checkpoint: %s: its record of the run is faulty.", file)
             except model_file.NewerFormatError:
                 raise  # going on from an older one would throw its work away
             except DataError as error:

@@ -100,6 +100,8 @@ class Trainer:
         `validation` is more arrays, or the share to hold out. With any, the network ends with the
         weights of its best pass. `on_batch` gets the step and its cost, and `on_pass` the record.
         """
+        if not all(each is None or callable(each) for each in (on_batch, on_pass)):
+            raise Error("on_batch and on_pass each take one function.")
         passes, learner = self._passes(data, validation, num_passes), self._learner
         config, best = passes.job.config, None
         if not self._has_own_schedule:
@@ -133,15 +135,20 @@ class Trainer:
         with self._learner.engine.turn:
             return evaluate(self._job, self._network.clone()._engine, dataset)
 
-    def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Column]:
+    def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Any]:
         """What `network.forward` gives in test mode, for any number of rows."""
         network, data = self._network.clone(for_test=True), self._network._by_name(data)
-        labels = {name for n in self._job.graph.nodes() if n.is_cost for name in n.inputs[1:]}
-        wanted = network._wanted(fetch, set(self._job.graph.data) - labels)
-        dataset = self._dataset(data, self._job.graph.data_for(wanted.values()))
+        graph, fed = self._job.graph, set(data) if isinstance(data, Mapping) else set()
+        wanted = network._wanted(
+            network._predictions(graph.outputs, fed) if fetch is None else fetch, fed
+        )
+        dataset = self._dataset(data, graph.data_for(wanted.values()))
         size, fewest = self._job.config.training.batch_size, self._job.fewest_rows(train=False)
         parts = [network.forward(batch, wanted) for batch in dataset.batches(size, fewest=fewest)]
-        return {key: _joined([part[key] for part in parts]) for key in wanted}
+        return {
+            key: _joined([part[key] for part in parts]) if graph.data_for([name]) else parts[0][key]
+            for key, name in wanted.items()
+        }
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:

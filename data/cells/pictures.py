@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import struct
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from PIL import Image, ImageOps
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _ORIENTATION = 0x0112
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # some others run outside programs
+
+# Pillow warns at half of its limit, and we say so only at the limit.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class PictureError(Exception):
@@ -34,7 +38,8 @@ def opened(cell: Path | npt.NDArray[Any]) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise PictureError("there is no such file. Correct its path.") from None
     except Image.DecompressionBombError:
-        raise PictureError("the image has too many pixels. Make it smaller.") from None
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise PictureError(f"it has more than {most:,} pixels. Make it smaller.") from None
     except (OSError, ValueError, TypeError, SyntaxError, EOFError, struct.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, cut short, or not an image"
         raise PictureError(f"cannot read it: {reason}. Replace or remove it.") from None

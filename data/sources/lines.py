@@ -18,6 +18,7 @@ from oarlock.data.notes import Notes
 from oarlock.errors import DataError
 
 _BLOCK, _HEAD_LINES = 1 << 18, 300
+LONGEST_LINE = 200_000_000  # characters; a JSON list or a book may be on one
 _PAUSE = 0.1  # seconds of silence after which what has come of a stream is dealt with
 
 
@@ -36,7 +37,7 @@ class Lines:
         self.name, self.count, self._notes = name, 0, notes  # `count` is of those handed out
         self._raw, self.is_stream = stream, not stream.seekable()
         self._stream = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == GZIP_START else stream
-        self._ready, self._rest, self._ended = deque[str](), "", False
+        self._ready, self._rest, self._ended = deque[str](), io.StringIO(), False
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         start = self._read()
         self._encoding = _encoding_of(start, encoding)
@@ -86,9 +87,18 @@ class Lines:
             self._decoder.errors = "oarlock-western"
             text = self._decoder.decode(block, self._ended)
         text = self._newlines.decode(text.replace("\0", "").replace("\ufeff", ""), self._ended)
-        *whole, self._rest = (self._rest + text).split("\n")
-        self.ends_open = self._ended and bool(self._rest)
-        self._ready.extend(line + "\n" for line in whole + [self._rest] * self.ends_open)
+        *whole, rest = text.split("\n")
+        if whole:
+            whole[0], self._rest = self._rest.getvalue() + whole[0], io.StringIO()
+        self._rest.write(rest)
+        if self._rest.tell() > LONGEST_LINE:
+            raise DataError(
+                f"{self.name}:{self.count + len(self._ready) + 1}: this line is longer than the "
+                f"limit, {LONGEST_LINE:,} characters. Put each row on a line of its own."
+            )
+        self.ends_open = self._ended and bool(self._rest.tell())
+        whole += [self._rest.getvalue()] if self.ends_open else []
+        self._ready.extend(line + "\n" for line in whole)
 
     def __iter__(self) -> Iterator[str]:
         while True:

@@ -97,9 +97,9 @@ def assemble(outputs: Sequence[Value], fields: Mapping[str, Any]) -> Assembly:
     read = {entry.input_layer_name for layer in model.layers for entry in layer.inputs}
     if read.intersection(wanted) and not more.output_layer_names:
         model.output_layer_names.extend(dict.fromkeys(wanted))
-    entries = {entry.name: entry for entry in model.parameters}
-    for entry in more.parameters:
-        (entries.get(entry.name) or model.parameters.add()).MergeFrom(entry)
-    more.ClearField("parameters")
+    entries = {entry.name: entry for entry in more.parameters}  # patterns first, so that they yield
+    for entry in model.parameters:
+        (entries.get(entry.name) or more.parameters.add()).MergeFrom(entry)
+    model.ClearField("parameters")
     model.MergeFrom(more)
     return Assembly(model, assembler.names())

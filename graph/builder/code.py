@@ -11,10 +11,11 @@ from typing import Any
 
 from oarlock.graph.builder.keywords import keywords_of
 from oarlock.graph.graph import Graph
-from oarlock.layers.registry import layer_type
+from oarlock.layers.base import Layer
+from oarlock.layers.custom import Custom
 from oarlock.proto import LayerConfig
 from oarlock.proto.names import Names
-from oarlock.proto.yaml_format import named_values, plain
+from oarlock.proto.yaml_format import plain
 
 _WIDTH = 100
 
@@ -41,11 +42,11 @@ def _call(target: str, function: str, inputs: list[str], fields: Mapping[str, An
     return f"{target} = nn.{function}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
 
 
-def _fields(config: LayerConfig) -> dict[str, Any]:
+def _fields(config: LayerConfig, layer: Layer) -> dict[str, Any]:
     """As keywords, with the fields of a conf standing alone where they can."""
     written, known, fields = (
         dict(plain(config)),
-        keywords_of(layer_type(config.type)),
+        keywords_of(type(layer)),
         dict[str, Any](),
     )
     entries: list[dict[str, Any]] = [
@@ -56,8 +57,8 @@ def _fields(config: LayerConfig) -> dict[str, Any]:
             {key: value for key, value in each.items() if key != "input_layer_name"}
             for each in entries
         ]
-    if config.options:
-        written["options"] = named_values(config.options)
+    if isinstance(layer, Custom) and config.options:
+        written["options"] = layer.option_values
     del written["type"]
     for key, value in written.items():
         is_conf = isinstance(value, Mapping) and value
@@ -81,9 +82,9 @@ def code_of(graph: Graph) -> str:
         own = variables[node.name] = names.fresh(stem if stem[:1].isalpha() else f"layer_{stem}")
         config, inputs = graph.config.layers[node.index], list(map(value, node.inputs))
         if config.type.isidentifier():
-            lines.append(_call(own, config.type, inputs, _fields(config)))
+            lines.append(_call(own, config.type, inputs, _fields(config, node.layer)))
         else:
-            layer = _call(own, "Layer", [_literal(config.type)], _fields(config))
+            layer = _call(own, "Layer", [_literal(config.type)], _fields(config, node.layer))
             lines.append(f"{layer}({', '.join(inputs)})")
     read = {name for node in graph.nodes() for name in node.sources}
     ends = [variables[node.name] for node in graph.nodes() if node.name not in read]

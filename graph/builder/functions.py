@@ -33,7 +33,7 @@ def function_for(name: str) -> Callable[..., Layer | Value]:
 
     def function(*inputs: Any, **fields: Any) -> Layer | Value:
         is_source = kind.input_counts[1] == 0
-        if is_source and len(inputs) == 1 and isinstance(inputs[0], str):
+        if is_source and inputs and isinstance(inputs[0], str):
             fields, inputs = {"name": inputs[0], **fields}, inputs[1:]
         layer = Layer(type_name, **fixed | fields)
         return layer(*inputs) if inputs or is_source else layer

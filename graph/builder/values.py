@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import itertools
 import numbers
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +24,14 @@ _serials = itertools.count()
 _containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", default=())
 
 
-class Layer:
+class Step(ABC):
+    """What a Sequential is made of."""
+
+    @abstractmethod
+    def __call__(self, *inputs: Value) -> Value: ...
+
+
+class Layer(Step):
     """A layer type with its fields. Call it on values; a second call shares its parameters."""
 
     def __init__(self, type: str, /, **fields: Any) -> None:
@@ -182,7 +190,7 @@ def _number(value: object) -> float:
     return float(value)
 
 
-class Sequential:
+class Sequential(Step):
     """Calls each step on the result of the one before: layers, other Sequentials or functions."""
 
     def __init__(self, *steps: Callable[..., Value], name: str = "sequential") -> None:
@@ -213,7 +221,7 @@ def create_parameter(
     shape: Sequence[int] | int, initializer: Initializer | None = None, *, name: str = "parameter"
 ) -> Value:
     """A learned array: an input of any layer, or the `weight` or `bias` of some. It starts at 0."""
-    start = {"weight": initializer} if initializer else {}
+    start = {} if initializer is None else {"weight": initializer}
     value = Layer("parameter", shape=shape, name=name, **start)()
     value._use.names_its_parameter = True
     return value

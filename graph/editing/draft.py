@@ -14,7 +14,7 @@ from oarlock.graph.node import Node, build_node
 from oarlock.graph.wiring import with_inputs
 from oarlock.layers.base import Input, LayerError
 from oarlock.names import matching
-from oarlock.proto import LayerConfig
+from oarlock.proto import LayerConfig, ParameterConfig
 from oarlock.proto.source import Source
 
 # Fields that are checked if given, and may so say no more than what the input's shape was.
@@ -47,6 +47,7 @@ class Draft(Edits[str, Entry]):
         self._before, self._place = graph, place
         self.rest = copy.deepcopy(graph.config)  # all but the layers
         self.rest.ClearField("layers")
+        self.restored: list[ParameterConfig] = []  # the entries of erased layers that come back
         self.starts: dict[str, Mapping[str, object]] = {}  # the initializers of new layers
 
     def redirect(self, old: str, new: str) -> None:
@@ -68,16 +69,30 @@ class Draft(Edits[str, Entry]):
                 if (node := before.get(layer.name)) and layer.name not in self.starts:
                     _loosen(layer, node, self._before)
             graph = Graph(model, Source(self._place))
-        for entry in self.rest.parameters:
-            if matching(entry.name, graph.parameters):
-                model.parameters.append(entry)
-                model.parameters[-1].ClearField("size")
-                model.parameters[-1].ClearField("dims")
+        if model.output_layer_names:  # or else a new cost would not count
+            read = {name for node in graph.nodes() for name in node.sources}
+            ends = (name for name in self.starts if name in graph.costly and name not in read)
+            model.output_layer_names.extend(n for n in ends if n not in model.output_layer_names)
+        model.parameters.extend(self._entries(graph))
+        return Graph(model, Source(self._place))
+
+    def _entries(self, graph: Graph) -> list[ParameterConfig]:
+        """Those that still apply. A new layer does not inherit the entries of an old one."""
+        own = {
+            name
+            for name, each in graph.parameters.items()
+            if each.layer in self.starts
+            and not each.is_shared
+            and name.startswith(f"_{each.layer}.")
+        }
+        entries = [e for e in self.rest.parameters if e.name not in own] + self.restored
         for name, starts in self.starts.items():
-            for entry in entries_for(graph.get_node(name), starts):
-                known = next((e for e in model.parameters if e.name == entry.name), None)
-                (known or model.parameters.add()).CopyFrom(entry)
-        return Graph(model, Source(self._place)) if model.parameters else graph
+            entries += entries_for(graph.get_node(name), starts)
+        kept = {e.name: copy.deepcopy(e) for e in entries if matching(e.name, graph.parameters)}
+        for entry in kept.values():
+            entry.ClearField("size")
+            entry.ClearField("dims")
+        return list(kept.values())
 
 
 def _inferable(message: Any, keys: Sequence[str]) -> Iterator[tuple[Any, str]]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.graph.builder.code import code_of
-from oarlock.graph.builder.values import Layer
+from oarlock.graph.builder.values import Step, Value
 from oarlock.graph.editing import tuning
-from oarlock.graph.editing.draft import Draft
-from oarlock.graph.editing.new_layers import config_and_starts, placed
+from oarlock.graph.editing.draft import Draft, Entry
+from oarlock.graph.editing.new_layers import config_and_starts, flattened, placed
 from oarlock.graph.editing.nodes import EditableNode, Position
 from oarlock.graph.editing.settings import with_model
 from oarlock.graph.graph import Graph
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from oarlock.graph.network import Network
 
 NodeLike: TypeAlias = "EditableNode | str"
-NewLayer: TypeAlias = "EditableNode | Layer | LayerConfig | Mapping[str, Any]"
+NewLayer: TypeAlias = "EditableNode | Step | Value | LayerConfig | Mapping[str, Any]"
 Starter: TypeAlias = "Callable[[TrainerConfig, Graph, Mapping[str, Array]], Network]"
 _log = logging.getLogger(__name__)
 
@@ -76,28 +77,32 @@ class EditableGraph:
         self._nodes[node._name] = node
         return node
 
-    def insert(self, position: Position, layer: NewLayer, *, rewire: bool = False) -> EditableNode:
-        """A node with no inputs reads the node that it comes after, or the first input of the one
-        that it comes before. With `rewire`, those who read that there read the new node.
+    def insert(
+        self, position: Position, layers: NewLayer | Iterable[NewLayer], *, rewire: bool = False
+    ) -> EditableNode:
+        """Several layers form a chain, and the last is returned.
+
+        With no inputs of its own, the first reads the node that it comes after, or the first input
+        of the one that it comes before. With `rewire`, those who read that there read the last.
         """
         if not isinstance(position, Position):
             raise ConfigError(
                 "insert takes a position first: graph.before(node) or graph.after(node)."
             )
-        neighbour, new = self._present(position.node), self._new(layer)
-        order = [node.name for node in self._graph.nodes()]
-        following = order[order.index(neighbour._name) + position.is_after :]
-        usual = [neighbour._name] if position.is_after else self._built(neighbour).inputs[:1]
-        with self._edit(f"cannot insert {new._name!r}", [new]) as draft:
-            entry = placed(new.get_config(), usual, self._built(neighbour))
+        neighbour, news = self._built(position.node), self._all_new(layers)
+        order, last = [node.name for node in self._graph.nodes()], news[-1]._name
+        following = order[order.index(neighbour.name) + position.is_after :]
+        usual = [neighbour.name] if position.is_after else neighbour.inputs[:1]
+        with self._edit(f"cannot insert {last!r}", news) as draft:
             if rewire and position.is_after:
-                draft.redirect(neighbour._name, new._name)
+                draft.redirect(neighbour.name, last)
             elif rewire and usual:
-                draft.set_input(neighbour._name, 0, new._name)
+                draft.set_input(neighbour.name, 0, last)
             elif rewire:
-                raise ConfigError(f"nothing can come before {neighbour._name!r}: it has no input.")
-            draft.insert(entry, following[0] if following else None)
-        return new
+                raise ConfigError(f"nothing can come before {neighbour.name!r}: it has no input.")
+            for entry in self._chain(news, usual, neighbour):
+                draft.insert(entry, following[0] if following else None)
+        return news[-1]
 
     def erase(self, node: NodeLike) -> None:
         """Its users get its one input. A data layer that only a cost read goes with the cost."""
@@ -109,26 +114,23 @@ class EditableGraph:
                     f"cannot erase {old.name!r}: it has {len(old.inputs)} inputs, so what should "
                     f"{listed(map(repr, users))} read? Point them elsewhere first, or replace it."
                 )
+            if old.is_cost and old.name in draft.rest.output_layer_names:
+                draft.redirect(old.name, old.inputs[0])
             draft.erase(old.name)
             for name in set(old.inputs[1:]) & self._graph.data.keys() if old.is_cost else ():
                 if not draft.users(name):
                     draft.erase(name)
 
-    def replace(self, node: NodeLike, layers: NewLayer | Iterable[Any]) -> EditableNode:
+    def replace(self, node: NodeLike, layers: NewLayer | Iterable[NewLayer]) -> EditableNode:
         """The first new node gets the old one's inputs, and each other the node before, unless it
         has its own. The old one's users read the last, which is returned.
         """
         old = self._built(self._present(node))
-        is_one = isinstance(layers, Mapping) or not isinstance(layers, Iterable)
-        given: Any = [layers] if is_one else layers
-        news = [self._new(each, may_take=old.name) for each in given]
-        names = [each._name for each in news]
-        if not news or len(set(names)) < len(names):
-            raise ConfigError(f"cannot replace {old.name!r}: give one or more different nodes.")
+        news = self._all_new(layers, old)
         with self._edit(f"cannot replace {old.name!r}", news) as draft:
-            usual = [old.inputs, *([name] for name in names)]
-            configs = zip((each.get_config() for each in news), usual, strict=False)
-            draft.replace(old.name, [placed(*each, old) for each in configs])
+            for extra in old.layer.extras:
+                draft.redirect(f"{old.name}:{extra}", f"{news[-1]._name}:{extra}")
+            draft.replace(old.name, self._chain(news, old.inputs, old))
         return news[-1]
 
     def cut(self, node: NodeLike) -> None:
@@ -148,6 +150,8 @@ class EditableGraph:
 
     def resize_head(self, size: int) -> None:
         """Makes the model predict `size` classes or numbers. Its last layer starts afresh."""
+        if not isinstance(size, numbers.Integral):
+            raise ConfigError(f"resize_head takes a whole number, and not {size!r}.")
         with self._edit("cannot resize the head") as draft:
             heads = tuning.resize_head(draft, self._graph, size)
         self._resized |= {head.label.name for head in heads if head.label}
@@ -183,8 +187,10 @@ class EditableGraph:
             old, new = self._original.parameters[name], self._graph.parameters.get(name)
             if new is None or new.spec.shape != old.spec.shape:
                 return False
+            # A default name may have passed to a layer in which it means something else.
             owners = self._original.get_node(old.layer), self._graph.get_node(new.layer)
-            return old.is_shared or new.is_shared or len({type(n.layer) for n in owners}) == 1
+            kinds = {node.layer.type_names[0].removesuffix("_decoding") for node in owners}
+            return len(kinds) == 1 or old.is_shared or not name.startswith(f"_{new.layer}.")
 
         return {name: value for name, value in self._weights.items() if is_kept(name)}
 
@@ -236,29 +242,52 @@ class EditableGraph:
             return []
         return [self._nodes[n.name] for n in self._graph.nodes() if source._name in sources(n)]
 
+    def _all_new(self, layers: object, old: Node | None = None) -> list[EditableNode]:
+        """`old` is the node that they replace, whose name one of them may take."""
+        news: list[EditableNode] = []
+        for layer in flattened(layers):
+            news.append(self._new(layer, old=old, taken=[each._name for each in news]))
+        if not news or len({each._name for each in news}) < len(news):
+            raise ConfigError("give one or more layers, and no node twice.")
+        return news
+
     def _new(
         self,
-        layer: NewLayer,
+        layer: object,
         inputs: Sequence[NodeLike] = (),
         name: str | None = None,
-        may_take: str | None = None,
+        old: Node | None = None,
+        taken: Sequence[str] = (),
     ) -> EditableNode:
         if isinstance(layer, EditableNode):
             holder = self._nodes.get(self._node(layer)._name, layer)
-            if not holder._outside and (holder is layer or holder._name != may_take):
+            if not holder._outside and (holder is layer or not old or old.name != holder._name):
                 raise ConfigError(f"{layer._name!r} is in the graph already.")
             return layer
         config, starts = config_and_starts(layer)
-        if isinstance(inputs, str | EditableNode):
-            inputs = [inputs]
+        inputs = [inputs] if isinstance(inputs, str | EditableNode) else inputs
         config = with_inputs(
             config, [i if isinstance(i, str) else self._node(i)._name for i in inputs]
         )
-        wish = name or config.name
+        is_heir = old is not None and old.config.type == config.type
+        # The data section and the feeds go by a data layer's name.
+        wish = name or config.name or (old.name if old and is_heir and old.is_data else "")
         owner = self._nodes.get(wish)
-        is_free = wish == may_take or (owner._is_erased if owner else wish in self._promised)
-        config.name = wish if is_free else self._names.claim(wish, stem_of(config))
+        is_free = not owner or owner._is_erased or (old is not None and wish == old.name)
+        claimed = self._names.claim(wish, stem_of(config))
+        config.name = wish if wish and is_free and wish not in taken else claimed
+        if old and is_heir and config.name == old.name and not starts:
+            config.parameter_prefix = config.parameter_prefix or old.config.parameter_prefix
+        elif any(node.config.parameter_prefix == config.name for node in self._graph.nodes()):
+            config.parameter_prefix = config.parameter_prefix or self._names.fresh(config.name)
+        if not config.parameter_prefix:
+            config.ClearField("parameter_prefix")
         return EditableNode(self, config, starts)
+
+    @staticmethod
+    def _chain(news: Sequence[EditableNode], first: Sequence[str], neighbour: Node) -> list[Entry]:
+        usual = [first, *([each._name] for each in news)]
+        return [placed(n.get_config(), own, neighbour) for n, own in zip(news, usual, strict=False)]
 
     def _set_arg(self, node: EditableNode, position: int, value: str) -> None:
         source = self._nodes.get(layer_of(value))
@@ -278,6 +307,7 @@ class EditableGraph:
         """Nothing changes until the draft has passed every check."""
         draft, before = Draft(self._graph, refusal), self._graph
         draft.starts = {node._name: node._starts for node in new}
+        draft.restored = [entry for node in new for entry in node._entries]
         yield draft
         due = {key: name for key, name in self._waiting.items() if layer_of(name) in draft.starts}
         for (user, position), value in due.items():
@@ -286,13 +316,13 @@ class EditableGraph:
         self._graph = draft.finish()
         for node in before.nodes():
             if node.name in draft.starts or not draft.get(node.name):
-                old = self._nodes[node.name]
-                old._outside, old._is_erased = before.config.layers[node.index], True
+                self._nodes[node.name]._leave(before, node)
         for each in new:
             self._nodes[each._name], each._outside, each._is_erased = each, None, False
             self._forget(
                 spec.name for role in each._starts if (spec := self._built(each).parameter(role))
             )
+            each._starts, each._entries = {}, []
         self._waiting = {
             (user, position): value
             for (user, position), value in self._waiting.items()

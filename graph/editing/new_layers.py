@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from oarlock.errors import ConfigError
 from oarlock.graph.builder.values import Layer, Value
@@ -14,6 +14,13 @@ from oarlock.layers.base import LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig
 from oarlock.proto.mappings import fill
+
+
+def flattened(layers: object) -> list[object]:
+    """One layer, or those of a list or a Sequential, at any depth."""
+    if isinstance(layers, Mapping | str) or not isinstance(layers, Iterable):
+        return [layers]
+    return [layer for each in layers for layer in flattened(each)]
 
 
 def config_and_starts(layer: object) -> tuple[LayerConfig, Mapping[str, object]]:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from oarlock.errors import ConfigError
 from oarlock.graph.editing.draft import Entry
-from oarlock.graph.node import layer_of
-from oarlock.proto import LayerConfig
+from oarlock.graph.graph import Graph
+from oarlock.graph.node import Node, layer_of
+from oarlock.graph.wiring import with_inputs
+from oarlock.proto import LayerConfig, ParameterConfig
 
 if TYPE_CHECKING:
     from oarlock.graph.editing.editor import EditableGraph
@@ -24,6 +26,7 @@ class EditableNode:
         self._graph, self._name, self._starts = graph, config.name, starts or {}
         self._outside: LayerConfig | None = config  # None while it is in the graph
         self._is_erased = False
+        self._entries: list[ParameterConfig] = []  # its parameters' settings, while it is erased
 
     def get_name(self) -> str:
         return self._name
@@ -42,7 +45,7 @@ class EditableNode:
 
     def get_args(self) -> list[str]:
         """The names of the values that it reads."""
-        return Entry(self.get_config()).inputs
+        return list(filter(None, Entry(self.get_config()).inputs))
 
     def get_targets(self) -> list[str]:
         """The names of the values that it makes: its own, and then any extra ones."""
@@ -66,12 +69,19 @@ class EditableNode:
             )
         self._graph._set_arg(self, index, name)
 
-    def set_arg_by_node(self, index: int, node: EditableNode, output: int = 0) -> None:
+    def set_arg_by_node(self, index: int, node: EditableNode | str, output: int = 0) -> None:
         """Points an input at one of a node's targets."""
         targets = self._graph._node(node).get_targets()
         if not 0 <= output < len(targets):
-            raise ConfigError(f"layer {node._name!r} has no target {output}. It has {targets}.")
+            raise ConfigError(f"layer {targets[0]!r} has no target {output}. It has {targets}.")
         self.set_arg(index, targets[output])
+
+    def _leave(self, graph: Graph, node: Node) -> None:
+        """It has handed on a single input, and takes that of wherever it is inserted next."""
+        written, names = graph.config.layers[node.index], {s.name for s in node.layer.parameters}
+        self._outside = with_inputs(written, [""] if len(node.inputs) == 1 else [])
+        self._entries = [entry for entry in graph.config.parameters if entry.name in names]
+        self._is_erased = True
 
     def __repr__(self) -> str:
         return f"EditableNode({self._name!r}, type={self.get_type()!r})"

@@ -50,4 +50,6 @@ def resize_head(draft: Draft, graph: Graph, size: int) -> list[Head]:
         config.size = size if len(config.shape) < 2 or label.spec.grid else 0
     for node in (node for head in heads for node in head.after if node.config.class_weights):
         opened(node).ClearField("class_weights")
+    frozen = set(graph.frozen_parameters())
+    freeze(draft, (n for n in layers if any(s.name in frozen for s in n.layer.parameters)), False)
     return heads

@@ -17,10 +17,11 @@ from oarlock.kernels.cpu.matrix import Matrix
 from oarlock.kernels.cpu.pool import Pool
 from oarlock.kernels.cpu.recurrent import Recurrent
 from oarlock.kernels.cpu.rows import Rows
-from oarlock.kernels.cpu.threads import aligned_zeros, available_cores
+from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import Update
 from oarlock.kernels.interface import Array, Program, Step
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.machine import available_cores
 
 
 class CpuKernels(ReferenceKernels):

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
-import math
 import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,15 +25,6 @@ def aligned_zeros(size: int, dtype: Any = np.float32) -> Array:
     start = -raw.ctypes.data % _CACHE_LINE
     array: Array = raw[start : start + length].view(dtype)
     return array
-
-
-def available_cores() -> int:
-    """The cores that this process may use, within its affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
 
 
 def _native(name: str) -> Callable[..., None]:

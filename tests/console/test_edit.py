@@ -74,3 +74,8 @@ def test_a_head_for_as_many_other_classes_starts_afresh(penguins):
     write_table("new.csv", [ROWS[0], *([row[0][::-1], *row[1:]] for row in ROWS[1:])])
     options = "--init-model-path=run", "--set=data.train=new.csv", "--num-passes=1"
     assert f"{penguins[1].weight.name} (other classes)" in run("train", "penguins", *options).err
+
+
+def test_an_edit_that_does_not_suit_the_data_section_is_refused(penguins):
+    err = edit("--replace", "table", "{type: data, size: 5}", "-o", "no.safetensors", status=2).err
+    assert "size is 5, but its data needs 14" in err and not Path("no.safetensors").exists()

@@ -136,7 +136,8 @@ def test_a_layer_that_is_called_twice_shares_its_parameters():
 
 def test_initializers():
     x = nn.data("x", size=200)
-    net = nn.build(nn.fc(x, size=100, weight=nn.Uniform(1, 3), bias=nn.Normal(5, 0.01)))
+    y = nn.fc(x, size=100, weight=nn.Uniform(1, 3), bias=nn.Normal(5, 0.01))
+    net = nn.build(y, parameters=[{"name": "*", "initializer": "he"}])
     w, b = (each.value for each in net.parameters.values())
     assert (w.min(), w.max(), b.mean()) == pytest.approx((1, 3, 5), abs=0.01)
 

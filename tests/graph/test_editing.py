@@ -231,3 +231,58 @@ def test_a_random_edit_gives_a_graph_that_runs_or_changes_nothing(data):
         found = net.forward(feed, names(graph.nodes()))
         assert all(found[n.get_name()].shape[1:] == n.get_shape() for n in graph.nodes())
         assert built_by_code(graph).parameters.keys() == net.parameters.keys()
+
+
+def small():
+    """Its outputs are written out."""
+    hidden = nn.fc(nn.data("x", size=3), size=4, name="hidden")
+    out = nn.fc(hidden, size=2, name="out", weight=nn.Constant(0))
+    return nn.build(hidden, nn.square_error(out, nn.data("y"), name="cost")).get_graph()
+
+
+def test_the_outputs_follow_the_costs():
+    graph = small()
+    graph.insert(graph.after("hidden"), nn.sum_cost(name="penalty"))
+    graph.erase("cost")
+    assert graph.get_config().output_layer_names == ["hidden", "out", "penalty"]
+
+
+def test_a_moved_node_reads_its_new_neighbour_and_keeps_its_settings():
+    graph = small()
+    node = graph.insert(graph.after("hidden"), nn.Sequential(nn.relu(), nn.prelu()), rewire=True)
+    graph.freeze(node)
+    graph.erase(node)
+    graph.insert(graph.after("x"), node, rewire=True)
+    assert around(graph, "prelu1") == (["x"], ["hidden"])
+    assert graph.get_network()._graph.frozen_parameters() == ["_prelu1.w0"]
+
+
+def test_a_new_layer_inherits_no_settings_and_a_new_head_learns():
+    graph = small()
+    graph.freeze("hidden", "out")
+    graph.replace("hidden", nn.fc(size=5, name="hidden"))
+    graph.resize_head(3)
+    assert graph.get_network()._graph.frozen_parameters() == []
+    graph.replace("out", nn.fc(size=3, name="out"))
+    assert graph.get_network().parameters["_out.w0"].value.all()
+
+
+def test_replacing_one_call_of_a_shared_layer_leaves_the_other_alone():
+    layer, x = nn.fc(size=3, name="f"), nn.data("x", size=3)
+    net, feed = nn.build(layer(x) + layer(x)), {"x": images(2, 3)}
+    graph = net.get_graph()
+    graph.replace("f", nn.fc(size=3, name="f", weight=nn.Constant(0)))
+    found = graph.get_network().forward(feed, ["f", "f_2"])
+    assert not found["f"].any()
+    np.testing.assert_equal(found["f_2"], net.forward(feed, "f_2")["f_2"])
+
+
+def test_a_crf_hands_its_weights_to_its_decoder_and_an_lstm_its_state_to_the_next():
+    rnn = nn.lstm(nn.data("x", size=3), size=2, name="rnn")
+    graph = nn.build(nn.crf(rnn["state"], nn.data("tags"), name="crf")).get_graph()
+    graph.insert(graph.after("rnn"), {"type": "crf_decoding", "parameter_prefix": "crf"})
+    graph.erase("crf")
+    assert graph.get_reset() == []
+    graph.get_node("crf_decoding1").set_arg(0, "rnn:state")
+    graph.replace("rnn", nn.lstm(size=2))
+    assert graph.get_node("crf_decoding1").get_args() == ["lstm1:state"]

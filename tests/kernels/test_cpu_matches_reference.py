@@ -11,6 +11,8 @@ from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.trainer.methods import METHODS
 
+pytestmark = pytest.mark.usefixtures("guarded_buffers")
+
 
 @settings(max_examples=240)  # half of them are depthwise
 @given(

@@ -1,12 +1,15 @@
 """The fast kernels for channels, resampling and augmentation against the float64 reference."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kernel_checks import compare, normal, output, pairs, seeds, threads, widths
 
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.interface import Normalization, Response
+
+pytestmark = pytest.mark.usefixtures("guarded_buffers")
 
 rows = st.integers(4, 40) | st.integers(1000, 3000)
 

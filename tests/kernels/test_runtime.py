@@ -3,10 +3,13 @@
 import multiprocessing
 import os
 import shutil
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import guards
 import numpy as np
 import pytest
 from helpers import ROOT, python
@@ -15,6 +18,7 @@ from oarlock.kernels.cpu import CpuKernels, target
 
 ADD = """
 import logging, sys
+import guards
 import numpy as np
 from oarlock.kernels.cpu import CpuKernels
 logging.basicConfig(level=logging.INFO)
@@ -119,3 +123,20 @@ def test_denormals_are_flushed_inside_kernels_only():
 def test_a_kernel_is_never_given_an_array_that_it_would_misread(x):
     with pytest.raises(TypeError, match="contiguous"):
         CpuKernels(1).matrix.add(x, np.ones(4, np.float32))
+
+
+def test_the_guards_notice_a_kernel_that_writes_past_its_buffer():
+    with pytest.MonkeyPatch.context() as patch:
+        guards.install(patch)
+        kernels = CpuKernels(1)
+        x, y = kernels.zeros(8), kernels.zeros(7)
+        with pytest.raises(AssertionError, match="out of bounds"):
+            kernels.matrix.transpose(x.reshape(1, 2, 4), np.lib.stride_tricks.as_strided(y, (8,)))
+
+
+def test_workers_use_no_processor_while_there_is_no_work():
+    repeated_sums(3)
+    time.sleep(0.2)
+    workers = [each for each in threading.enumerate() if each.name == "oarlock"]
+    waiting = (sys._current_frames()[each.ident].f_code.co_name == "wait" for each in workers)
+    assert workers and all(waiting)

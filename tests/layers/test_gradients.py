@@ -12,6 +12,8 @@ from oarlock.layers.registry import layer_type, registered_types
 from oarlock.trainer.checkgrad import check_gradients
 from oarlock.trainer.made_up import made_up_batch
 
+pytestmark = pytest.mark.usefixtures("guarded_buffers")
+
 
 def cases_for(name):
     family = layer_type(name).__module__.rpartition(".")[2]

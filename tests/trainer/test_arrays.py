@@ -68,3 +68,10 @@ def test_sequences_are_predicted_in_batches():
 def test_the_arrays_are_checked_before_the_first_step(change, message):
     with pytest.raises(oarlock.DataError, match=message):
         oarlock.Trainer(parse(CLASSIFIER)).train(classifier_data(5) | change)
+
+
+def test_predict_needs_no_label_however_the_cost_is_made():
+    x, y = nn.data("x", size=3), nn.data("y", size=2)
+    out, again = nn.fc(x, size=2, name="out"), nn.fc(x, size=3, name="again")
+    cost = nn.sum_cost(nn.square(out - y)) + 0.5 * nn.square_error(again, x)
+    assert list(oarlock.Trainer(nn.build(cost)).predict({"x": np.ones((4, 3))})) == ["out", "again"]

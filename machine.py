@@ -1,0 +1,64 @@
+"""How much of the machine this process may use."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders of the process's control group and of those around it, in either version."""
+    with contextlib.suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                yield from (_CGROUPS / controllers / each for each in (own, *own.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    """None where there is no such file, or no limit."""
+    try:
+        numbers = [int(word) for file in files for word in file.read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if min(numbers, default=0) > 0 else []
+
+
+def available_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = (
+        _numbers(group / "cpu.max")
+        or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        for group in _cgroups("cpu")
+    )
+    return min([cores or 1, *(math.ceil(each[0] / each[-1]) for each in quotas if each)])
+
+
+@functools.cache
+def available_memory() -> float:
+    """In bytes: what is installed, within the limits of the process and of its container."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    for group in _cgroups("memory"):
+        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    return min((each for each in limits if each > 0), default=math.inf)
+
+
+def shortage(needed: float) -> str | None:
+    """What to say if so many bytes cannot be had."""
+    if needed <= (available := available_memory()):
+        return None
+    return f"at least {needed / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f} GB"

@@ -1,0 +1,42 @@
+"""Keeps a small YAML text from becoming a huge one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import yaml
+
+DEEPEST, MOST_REPEATED = 64, 4_000_000  # levels; and characters that aliases may add
+_LEAST_SIZE = 8  # characters that any value counts for
+
+
+class LimitError(yaml.MarkedYAMLError):
+    """Its `problem` is a whole message."""
+
+
+class Loader(yaml.SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth, self._size, self._repeated = 0, 0, 0
+        self._sizes: dict[int, int] = {}  # of each anchored value, with its own aliases written out
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()  # type: ignore[no-untyped-call]
+        before, mark = self._size, event.start_mark
+        if self._depth == DEEPEST:
+            problem = f"it is nested too deeply. The limit is {DEEPEST} levels."
+            raise LimitError(problem=problem, problem_mark=mark)
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            self._size += _LEAST_SIZE + len(getattr(event, "value", ""))
+            if event.anchor:
+                self._sizes[id(node)] = self._size - before
+            return node
+        size = self._sizes.get(id(node), 0)  # one that holds itself is refused when it is read
+        self._size, self._repeated = self._size + size, self._repeated + size
+        if self._repeated > MOST_REPEATED:
+            problem = f"its aliases repeat more than {MOST_REPEATED:,} characters. Use a block."
+            raise LimitError(problem=problem, problem_mark=mark)
+        return node

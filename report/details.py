@@ -1,0 +1,110 @@
+"""The part of the page that is about one run: its layers, and its results on held-out data."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from oarlock.console.drawing import svg
+from oarlock.console.reports import score
+from oarlock.errors import Error
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.report.charts import bar, sparkline
+from oarlock.report.markup import Html, joined, note, table, tag
+from oarlock.report.records import Record
+from oarlock.report.samples import Samples, Scored
+from oarlock.trainer.job import Job
+from oarlock.trainer.metrics import Scores, evaluate
+from oarlock.trainer.opening import open_any
+from oarlock.trainer.run_data import read_for, read_run_data
+from oarlock.trainer.timing import time_steps
+
+_SEQUENCE_LENGTH, _MOST_IN_MATRIX = 50, 40
+
+
+def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Html]:
+    job, weights = open_any(record.path)
+    assert weights is not None
+    drawing = tag("div", Html(svg(job.graph)), class_="network")
+    yield tag("h3", "The network, its gradients and its time")
+    yield tag("div", drawing, tag("div", *_layers(record, job, kernels, weights)), class_="wraps")
+    try:
+        scored, about = _data(job, data)
+    except Error as error:
+        if data:
+            raise
+        yield note(f"Its mistakes are not shown: {error}")
+        return
+    scores = Scores(job, in_full=True)
+    result = evaluate(job, job.start(kernels, weights), scored.dataset, scores)
+    found = scores.details()
+    yield tag("h3", f"On {about}")
+    baselines = {key: value for key, value in found.items() if key.startswith("baseline_")}
+    yield table(
+        [key.replace("_", " ") for key in (*result, *baselines)],
+        [[f"{v:,}" if k == "samples" else score(k, v) for k, v in (result | baselines).items()]],
+    )
+    for key in (key for key in found if key.startswith("confusion")):
+        yield _confusion(found[key.replace("confusion", "classes", 1)], found[key])
+    predicts = any(node.is_cost and node.inputs[1:] for node in job.graph.nodes())
+    if predicts and not job.config.data.HasField("text"):  # a running text has no samples
+        yield from Samples(job, kernels, weights, scored).sections()
+
+
+def _data(job: Job, given: Path | None) -> tuple[Scored, str]:
+    """Validation data comes first, since looking at test data leads to choices made by it."""
+    files = job.config.data
+    if given is None and files.validation and os.path.exists(files.train):
+        validation = read_run_data(job, with_test=False)[1].validation
+        assert validation
+        path = Path(files.train)
+        return Scored(validation, path, True), f"the validation part of {path.name}"
+    if given is None and not os.path.exists(files.test):
+        raise Error("it has no validation or test data at hand. Name some with --data.")
+    path = given or Path(files.test)
+    return Scored(read_for(job, path), path, False), path.name
+
+
+def _layers(
+    record: Record, job: Job, kernels: Kernels, weights: Mapping[str, Array]
+) -> Iterator[Html]:
+    timing, gradients = (
+        time_steps(job, kernels, (_SEQUENCE_LENGTH,) * 2, weights),
+        record.gradients(),
+    )
+    times = {each.name: each.forward_ms + each.backward_ms for each in timing.layers}
+    times["(update)"], rows = timing.update_ms, []
+    for name, ms in times.items():
+        sizes = gradients.get(name)
+        gradient = [f"{sizes[-1]:.2g}", sparkline(sizes)] if sizes else ["", ""]
+        rows.append(
+            [name, *gradient, f"{ms:.3f}", tag("td", bar(ms / max(times.values())), class_="left")]
+        )
+    yield table(["layer", "gradient", "by pass", "ms a step", ""], rows)
+    length = f", in sequences of {_SEQUENCE_LENGTH}" * bool(job.graph.sequences)
+    yield note(
+        "A gradient is the root mean square over the layer's parameters, in the last batch of a "
+        f"pass. The times were taken for this page, on made-up data{length}."
+    )
+
+
+def _confusion(classes: Mapping[str, Mapping[str, Any]], counts: list[list[int]]) -> Html:
+    names, title = list(classes), tag("h3", "The confusion matrix")
+    if len(names) > _MOST_IN_MATRIX:
+        pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if i != j]
+        commonest = sorted(filter(lambda pair: pair[0], pairs), reverse=True)[:_MOST_IN_MATRIX]
+        rows = ([names[i], names[j], f"{n:,}"] for n, i, j in commonest)
+        return joined([title, table(["truth", "predicted as", "samples"], rows)])
+
+    def cell(i: int, j: int) -> Html:
+        share, rgb = counts[i][j] / max(sum(counts[i]), 1), "0,158,115" if i == j else "213,94,0"
+        shade = f"background:rgba({rgb},{0.6 * share**0.5:.2f})"
+        return tag("td", f"{counts[i][j]:,}" if counts[i][j] else "", style=shade)
+
+    lines = (
+        [name, *(cell(i, j) for j in range(len(names))), f"{classes[name]['recall']:.0%}"]
+        for i, name in enumerate(names)
+    )
+    return joined([title, table(["truth \\ predicted", *names, "recall"], lines, "matrix")])

@@ -1,0 +1,78 @@
+"""What a run folder says of its run."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from oarlock.errors import Error
+from oarlock.files import MODEL_NAME, read_bytes
+from oarlock.proto import TrainerConfig
+from oarlock.trainer.metrics import as_loss
+from oarlock.trainer.model_file import read_model
+from oarlock.trainer.passes import PassRecord
+from oarlock.trainer.run_folder import RunFolder
+from oarlock.trainer.sweep import recorded_points, run_folder
+
+
+class Record(NamedTuple):
+    path: Path
+    config: TrainerConfig
+    history: list[PassRecord]
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @property
+    def ranking(self) -> str | None:
+        """The key of the validation score that picks its best pass."""
+        keys = f"validation_{self.config.training.best_by}", "validation_cost"
+        return next((key for key in keys if key in self.history[-1]), None)
+
+    def loss(self, row: PassRecord) -> float:
+        key = self.ranking or "cost"
+        return as_loss(key.removeprefix("validation_"), row[key])
+
+    @property
+    def best(self) -> PassRecord:
+        return min(reversed(self.history), key=self.loss) if self.ranking else self.history[-1]
+
+    def gradients(self) -> dict[str, list[float]]:
+        """By layer, their size at the end of each pass."""
+        checkpoint, sizes = RunFolder(self.path).latest_checkpoint(), dict[str, list[float]]()
+        for own in checkpoint.progress.get("gradients", {}).values() if checkpoint else ():
+            for layer, size in own.items():
+                sizes.setdefault(layer, []).append(size)
+        return sizes
+
+
+def _history(file: Path) -> list[PassRecord]:
+    try:
+        rows = [dict(json.loads(line)) for line in read_bytes(file).splitlines() if line.strip()]
+        if all({"pass", "cost"} <= row.keys() == rows[0].keys() for row in rows) and rows:
+            return [{key: value + 0 for key, value in row.items()} for row in rows]
+    except (ValueError, TypeError):
+        pass
+    raise Error(f"{file}: it is damaged. `oarlock train {file.parent} --resume` writes it again.")
+
+
+def _folders(path: Path) -> Iterator[Path]:
+    path = path.parent if path.name == MODEL_NAME else path
+    points = recorded_points(path) if os.path.isdir(path) else []
+    inner = (run_folder(path, index) for index in range(len(points)))
+    started = [each for each in inner if (each / "metrics.jsonl").exists()]
+    if not started and not os.path.exists(path / "metrics.jsonl"):
+        raise Error(f"{path}: name the folder of a run, or of a sweep, that has finished a pass.")
+    yield from started or [path]
+
+
+def read_records(paths: Sequence[Path]) -> list[Record]:
+    """A sweep's folder stands for its runs."""
+    return [
+        Record(each, read_model(each / MODEL_NAME).config.message, _history(each / "metrics.jsonl"))
+        for each in dict.fromkeys(folder for path in paths for folder in _folders(path))
+    ]

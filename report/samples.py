@@ -1,0 +1,238 @@
+"""Single samples, with what the model makes of them: the worst, and the first."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from oarlock.console.prediction_columns import of_samples
+from oarlock.console.prediction_output import as_picture, is_picture_head
+from oarlock.data.cells.names import value_key
+from oarlock.data.dataset import Batch, Dataset, rows_of
+from oarlock.data.sources import open_table
+from oarlock.graph.engine import Engine, Request
+from oarlock.graph.lowering import Key
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.ragged import Ragged
+from oarlock.report.markup import Html, joined, note, table, tag
+from oarlock.trainer.heads import Head, heads_of
+from oarlock.trainer.job import Job
+from oarlock.trainer.preprocessing import open_pipeline
+
+_SHOWN, _MOST_COLUMNS, _LONGEST_TEXT, _SIDE = 12, 8, 300, 96
+
+
+class Scored(NamedTuple):
+    """The data that a run is judged on."""
+
+    dataset: Dataset
+    path: Path
+    is_training_file: bool
+
+
+def _costs(job: Job, engine: Engine, dataset: Dataset) -> Array:
+    """Of each sample; of a sequence, the mean of its steps."""
+    parts = []
+    engine.reset_state()
+    for batch in dataset.batches(job.config.training.batch_size, fewest=job.fewest_rows(False)):
+        plan = engine.forward(batch, Request(objective=True))
+        total = np.zeros(len(next(iter(batch.values()))))
+        for name, weight in plan.objective.items():
+            costs, lengths = plan.value(name), plan.rows[Key(name)].lengths
+            costs = costs.sum(tuple(range(1, costs.ndim)))
+            if lengths is not None:
+                owners = np.repeat(np.arange(len(lengths)), lengths)
+                costs = np.bincount(owners, costs, len(lengths)) / np.maximum(lengths, 1)
+            total += weight * costs if len(costs) == len(total) else 0
+        parts.append(total)
+    return np.concatenate(parts)
+
+
+def _cells(job: Job, data: Scored, samples: Sequence[int]) -> dict[int, dict[str, str]]:
+    """As the file has them, with their place under the empty name."""
+    if not job.config.data.columns:
+        return {sample: {"": f"row {sample}"} for sample in samples}
+    pipeline, found, start = open_pipeline(job.as_config), {}, 0
+    texts = (each for each in pipeline.encoders if each.entry.type not in ("image", "mask"))
+    names = list(dict.fromkeys(name for each in texts for name in each.columns))
+    with open_table(data.path, pipeline.hints(data.is_training_file)) as file:
+        for chunk, labelled in pipeline.labelled(file):
+            rows = np.flatnonzero(labelled).tolist()
+            for sample in (each for each in samples if 0 <= each - start < len(rows)):
+                row = rows[sample - start]
+                place = chunk.place(row).removeprefix(str(data.path.parent)).lstrip("/\\")
+                found[sample] = {"": place} | {name: chunk.texts(name)[row] for name in names}
+            start += len(rows)
+    return found
+
+
+def _img(image: Image.Image, title: str) -> Html:
+    image.thumbnail((2 * _SIDE, 2 * _SIDE))
+    image.save(file := io.BytesIO(), "PNG")
+    source = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return tag("img", src=source, alt=title, title=title, width=_SIDE)
+
+
+def _stretched(values: Array) -> Array:
+    """From 0 to 1, if they are not."""
+    low, high = min(values.min(), 0), max(values.max(), 1)
+    stretched: Array = (values - low) / (high - low)
+    return stretched
+
+
+def _mask(ids: Array, classes: int) -> Image.Image:
+    """Classes are often numbered 0, 1, 2, which as greys are all black."""
+    hues = Image.fromarray((np.arange(classes)[None] * 158 % 256).astype(np.uint8))
+    palette = Image.merge("HSV", [hues, *(Image.new("L", hues.size, n) for n in (170, 240))])
+    colours = np.array(palette.convert("RGB"))[0]
+    colours[0] = 32
+    return Image.fromarray(colours[ids])
+
+
+class _Shown(NamedTuple):
+    place: str
+    inputs: dict[str, str]
+    pictures: list[Html]
+    truth: str
+    prediction: str
+    probability: str
+    cost: float
+
+    @property
+    def is_right(self) -> bool:
+        return bool(self.truth) and value_key(self.truth) == value_key(self.prediction)
+
+
+class Samples:
+    def __init__(
+        self, job: Job, kernels: Kernels, weights: Mapping[str, Array], data: Scored
+    ) -> None:
+        graph, heads = heads_of(job, None)
+        self._job, self._data, self._graph, self._head = job, data, graph, heads[0]
+        self._engine = Engine(graph, kernels, 0, weights)
+        self._costs = _costs(job, self._engine, data.dataset)
+        cost = next(n for n in graph.needed_for(graph.objective) if n.is_cost)
+        self._label = next((name for name in cost.inputs[1:2] if name in graph.data), "")
+        self._inputs = graph.data_for([self._head.value])
+        self._images = [
+            name
+            for name, spec in self._inputs.items()
+            if spec.is_image and spec.shape[0] in (1, 3, 4) and not spec.sequence
+        ]
+
+    def sections(self) -> Iterator[Html]:
+        worst = [e for e in self._shown(np.argsort(-self._costs)[:_SHOWN]) if not e.is_right]
+        yield tag("h3", "The worst mistakes")
+        if is_picture_head(self._graph, self._head):
+            yield note("From left to right: the input, the output, and any true mask.")
+        yield self._view(worst) if worst else note("It has no mistake among its costliest samples.")
+        if self._images:
+            spread = np.linspace(0, len(self._costs) - 1, min(_SHOWN, len(self._costs)))
+            yield tag("h3", "Inputs beside outputs")
+            yield self._view(self._shown(spread.astype(int)))
+
+    def _shown(self, positions: Array) -> list[_Shown]:
+        head, samples = self._head, self._data.dataset.samples()[positions]
+        batch, cells = (
+            self._data.dataset.batch(samples),
+            _cells(self._job, self._data, samples.tolist()),
+        )
+        plan = self._engine.forward(batch, Request((head.value, *self._images)))
+        output, is_picture = plan.result(head.value), is_picture_head(self._graph, head)
+        pictures = [
+            [
+                _img(
+                    as_picture(
+                        head._replace(kind="numbers"),
+                        _stretched(x.reshape(self._inputs[name].shape)),
+                    ),
+                    name,
+                )
+                for x in rows_of(plan.result(name))
+            ]
+            for name in self._images
+        ]
+        blank = [""] * len(samples)
+        columns = {} if is_picture else of_samples(head, output, 1)
+        if is_picture:
+            pictures += self._outputs(batch, rows_of(output))
+        truths = blank if is_picture else self._truths(batch, [cells[s] for s in samples.tolist()])
+        return [
+            _Shown(
+                cells[sample][""],
+                {k: v for k, v in cells[sample].items() if k and k not in head.meaning.columns},
+                [each[row] for each in pictures],
+                truths[row],
+                columns.get("prediction", blank)[row],
+                "" if isinstance(output, Ragged) else columns.get("probability", blank)[row],
+                float(self._costs[positions[row]]),
+            )
+            for row, sample in enumerate(samples.tolist())
+        ]
+
+    def _outputs(self, batch: Batch, output: Array) -> list[list[Html]]:
+        head, spec = self._head, self._graph.data.get(self._label)
+        if spec and spec.grid:
+            truth = rows_of(batch[self._label]).reshape(-1, *spec.grid).astype(int)
+            masks = {"output": output.argmax(1), "truth": truth}
+            return [[_img(_mask(ids, spec.size), k) for ids in own] for k, own in masks.items()]
+        return [[_img(as_picture(head, each), "output") for each in output]]
+
+    def _truths(self, batch: Batch, cells: Sequence[Mapping[str, str]]) -> list[str]:
+        head = self._head
+        if head.meaning.columns and not self._job.config.data.HasField("text"):
+            return [" ".join(own[name] for name in head.meaning.columns) for own in cells]
+        if not self._label:
+            return [""] * len(cells)
+        label, is_ids = batch[self._label], self._graph.data[self._label].ids
+        if not is_ids:
+            kind = "flags" if head.kind == "flags" else "numbers"
+            return of_samples(head._replace(kind=kind), label, None)["prediction"]
+        ids = rows_of(label).astype(int)
+        if isinstance(label, Ragged):
+            return of_samples(Head("", "ids", ""), Ragged(ids.ravel(), label.lengths), None)[
+                "prediction"
+            ]
+        return [" ".join(map(str, row)) for row in ids.reshape(len(ids), -1).tolist()]
+
+    def _view(self, shown: Sequence[_Shown]) -> Html:
+        if self._images:
+            cards = (
+                tag("figure", *each.pictures, tag("figcaption", _caption(each)), class_="sample")
+                for each in shown
+            )
+            return tag("div", *cards, class_="wraps")
+        names = list(shown[0].inputs)[:_MOST_COLUMNS]
+        rows = (
+            [
+                e.place,
+                *(_short(e.inputs[n]) for n in names),
+                _short(e.truth),
+                _said(e),
+                f"{e.cost:.3g}",
+            ]
+            for e in shown
+        )
+        return table(["where", *names, "truth", "prediction", "cost"], rows, "texts")
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "..."
+
+
+def _said(shown: _Shown) -> str:
+    return _short(shown.prediction) + (
+        f" ({float(shown.probability):.0%})" if shown.probability else ""
+    )
+
+
+def _caption(shown: _Shown) -> Html:
+    lines = [f"said {_said(shown)}", f"truth {_short(shown.truth)}"] if shown.prediction else []
+    small = tag("small", f"{shown.place}, cost {shown.cost:.3g}")
+    return joined([*(tag("div", line) for line in lines), small])

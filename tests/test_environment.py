@@ -1,0 +1,113 @@
+"""Training where the machine is not as it should be."""
+
+import multiprocessing
+import os
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import CLASSIFIER, ROOT, classifier_data, parse, python
+
+import oarlock
+from oarlock import machine
+
+LINE = """
+layers:
+  - {name: x, type: data, size: 2}
+  - {name: out, type: fc, size: 1}
+  - {name: y, type: data}
+  - {type: square_error, inputs: [out, y]}
+"""
+TRAIN = "-m", "oarlock", "train", "line.yaml", "--set=data.train=line.npz", "--num-passes=1"
+
+
+def write_line(folder=Path()):
+    (folder / "line.yaml").write_text(LINE)
+    np.savez(folder / "line.npz", x=np.ones((8, 2)), y=np.ones(8))
+
+
+def test_four_cold_starts_at_once_and_a_fifth_after():
+    write_line()
+    environment = os.environ | {"OARLOCK_CACHE_DIR": "cache"}
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: python(*TRAIN, env=environment), range(4)))
+    results.append(python(*TRAIN, env=environment))
+    assert [each.status for each in results] == [0] * 5 and "Compiling" not in results[4].err
+    models = [file.read_bytes() for file in Path("runs").glob("*/model.safetensors")]
+    assert len(models) == 5 and len(set(models)) == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs file modes")
+def test_a_read_only_install_and_no_home():
+    user = {"user": 54321, "group": 54321} if os.geteuid() == 0 else {}  # root writes anywhere
+    with tempfile.TemporaryDirectory() as name:
+        top, skipped = Path(name), shutil.ignore_patterns(".*", "build", "tests", "configs", "runs")
+        shutil.copytree(ROOT, top / "oarlock", ignore=skipped)
+        (top / "oarlock" / "configs").mkdir()
+        shutil.copy(ROOT / "configs" / "__init__.py", top / "oarlock" / "configs")
+        write_line(top)
+        for path in (top, *top.rglob("*")):
+            path.chmod(0o555)
+        top.chmod(0o755)
+        (top / "run").mkdir()
+        (top / "run").chmod(0o777)
+        top.chmod(0o555)
+        try:
+            usable = python("-c", "import numba", env={}, cwd=top, **user).status == 0
+        except OSError:
+            usable = False
+        if not usable:
+            pytest.skip("another user cannot run this Python")
+        before = set(top.rglob("*"))
+        result = python(*TRAIN, "--save-dir=run", env={"HOME": "/no/home"}, cwd=top, **user)
+        assert result.status == 0 and "cannot keep kernels" in result.err, result.err
+        assert all(top / "run" in path.parents for path in set(top.rglob("*")) - before)
+        refused = python(*TRAIN, "--save-dir=oarlock", env={}, cwd=top, **user)
+        assert refused.status == 2 and "cannot write to oarlock: Permission denied" in refused.err
+
+
+def trained(_=None):
+    trainer = oarlock.Trainer(parse(CLASSIFIER), threads=2, training={"batch_size": 400})
+    return trainer.train(classifier_data(1000))[-1]["cost"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_training_in_two_threads_and_after_a_fork():
+    alone = trained()
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(trained, range(2))) == [alone] * 2
+    if hasattr(os, "fork"):
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            assert pool.map_async(trained, range(2)).get(timeout=120) == [alone] * 2
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        (
+            "0::/a/b",
+            {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000", "a/b/memory.max": "5000"},
+        ),
+        (
+            "4:cpu,cpuacct:/a\n3:memory:/a",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "300000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+                "cpu,cpuacct/a/cpu.cfs_quota_us": "-1",
+                "memory/a/memory.limit_in_bytes": "5000",
+            },
+        ),
+    ],
+)
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="it needs Linux")
+def test_a_container_s_limits_are_followed(own, files, monkeypatch):
+    for name, text in (files | {"own": own}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUPS", Path())
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    assert (machine.available_cores(), machine.available_memory.__wrapped__()) == (3, 5000)

@@ -5,13 +5,16 @@ BIN := $(abspath $(VENV))/bin
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := oarlock/proto/model_config.proto oarlock/proto/trainer_config.proto
 
-.PHONY: demo test lint format generate accuracy benchmark clean
+.PHONY: demo test mutations lint format generate accuracy benchmark clean
 
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
 
 test: $(VENV)/.dev
 	$(BIN)/pytest
+
+mutations: $(VENV)/.dev
+	OARLOCK_MUTATIONS=800 $(BIN)/pytest tests/test_mutations.py
 
 # mypy needs the folder to have the package's name.
 lint: $(VENV)/.dev
@@ -38,6 +41,7 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/steps.py
 	$(BIN)/python benchmarks/lengths.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 
 clean:

@@ -3,7 +3,8 @@
 import multiprocessing
 import os
 import shutil
-import tempfile
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,9 +25,9 @@ layers:
 TRAIN = "-m", "oarlock", "train", "line.yaml", "--set=data.train=line.npz", "--num-passes=1"
 
 
-def write_line(folder=Path()):
-    (folder / "line.yaml").write_text(LINE)
-    np.savez(folder / "line.npz", x=np.ones((8, 2)), y=np.ones(8))
+def write_line():
+    Path("line.yaml").write_text(LINE)
+    np.savez("line.npz", x=np.ones((8, 2)), y=np.ones(8))
 
 
 def test_four_cold_starts_at_once_and_a_fifth_after():
@@ -41,32 +42,28 @@ def test_four_cold_starts_at_once_and_a_fifth_after():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs file modes")
-def test_a_read_only_install_and_no_home():
-    user = {"user": 54321, "group": 54321} if os.geteuid() == 0 else {}  # root writes anywhere
-    with tempfile.TemporaryDirectory() as name:
-        top, skipped = Path(name), shutil.ignore_patterns(".*", "build", "tests", "configs", "runs")
-        shutil.copytree(ROOT, top / "oarlock", ignore=skipped)
-        (top / "oarlock" / "configs").mkdir()
-        shutil.copy(ROOT / "configs" / "__init__.py", top / "oarlock" / "configs")
-        write_line(top)
-        for path in (top, *top.rglob("*")):
-            path.chmod(0o555)
-        top.chmod(0o755)
-        (top / "run").mkdir()
-        (top / "run").chmod(0o777)
-        top.chmod(0o555)
-        try:
-            usable = python("-c", "import numba", env={}, cwd=top, **user).status == 0
-        except OSError:
-            usable = False
-        if not usable:
-            pytest.skip("another user cannot run this Python")
-        before = set(top.rglob("*"))
-        result = python(*TRAIN, "--save-dir=run", env={"HOME": "/no/home"}, cwd=top, **user)
-        assert result.status == 0 and "cannot keep kernels" in result.err, result.err
-        assert all(top / "run" in path.parents for path in set(top.rglob("*")) - before)
-        refused = python(*TRAIN, "--save-dir=oarlock", env={}, cwd=top, **user)
-        assert refused.status == 2 and "cannot write to oarlock: Permission denied" in refused.err
+def test_a_read_only_install_and_no_home(tmp_path):
+    command = [sys.executable, *TRAIN]
+    if os.geteuid() == 0:
+        if not shutil.which("setpriv"):
+            pytest.skip("root writes anywhere, and there is no setpriv to give that up")
+        command = [shutil.which("setpriv"), "--bounding-set=-dac_override", *command]
+    shutil.copytree(ROOT, "oarlock", ignore=shutil.ignore_patterns(".*", "build", "tests", "runs"))
+    write_line()
+    Path("run").mkdir()
+    before = set(Path().rglob("*"))
+    for path in {Path(), *before} - {Path("run")}:
+        path.chmod(0o555)
+
+    def train(folder):
+        environment = {"HOME": str(tmp_path / "gone"), "PYTHONPATH": str(tmp_path)}
+        options = {"env": environment, "capture_output": True, "text": True}
+        return subprocess.run([*command, f"--save-dir={folder}"], **options)
+
+    done, refused = train("run"), train("oarlock")
+    assert done.returncode == 0 and "cannot keep kernels" in done.stderr, done.stderr
+    assert all(path.parts[0] == "run" for path in set(Path().rglob("*")) - before)
+    assert refused.returncode == 2 and "to oarlock: Permission denied" in refused.stderr
 
 
 def trained(_=None):

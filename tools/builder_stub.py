@@ -50,8 +50,7 @@ print("from typing_extensions import Unpack")
 for name in nn.__all__:
     print(f"from {getattr(nn, name).__module__} import {name} as {name}")
 print("\nclass _Fields(TypedDict, total=False):\n    inputs: Sequence[Mapping[str, Any]]")
-print("    group: Sequence[str]\n    parameter_prefix: str")
-print("    weight: Initializer | Value")
+print("    group: Sequence[str]\n    parameter_prefix: str\n    weight: Initializer | Value")
 types = registered_types()
 for kind in types.values():
     name = next(filter(str.isidentifier, kind.type_names))

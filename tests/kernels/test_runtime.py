@@ -18,7 +18,6 @@ from oarlock.kernels.cpu import CpuKernels, target
 
 ADD = """
 import logging, sys
-import guards
 import numpy as np
 from oarlock.kernels.cpu import CpuKernels
 logging.basicConfig(level=logging.INFO)

@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 # The generated code comes from an old protoc, so that it runs on old and new protobuf alike.
 PROTOC := grpcio-tools==1.49.1
-SCHEMA := oarlock/proto/model_config.proto oarlock/proto/trainer_config.proto
+SCHEMA := $(addprefix oarlock/,$(wildcard proto/*.proto interop/*/*.proto))
 
 .PHONY: demo test mutations lint format generate accuracy benchmark clean
 
@@ -30,12 +30,13 @@ format: $(VENV)/.dev
 generate: build/protoc/.ready $(VENV)/.core
 	build/protoc/bin/python -m grpc_tools.protoc -Ioarlock=. \
 		--python_out=build/protoc --pyi_out=build/protoc $(SCHEMA)
-	cp build/protoc/oarlock/proto/*_pb2.py* proto/
+	cp -R build/protoc/oarlock/. .
 	$(BIN)/python tools/config_reference.py > docs/config-reference.md
 	$(BIN)/python tools/builder_stub.py > nn.pyi
 
-accuracy: $(VENV)/.core
+accuracy: $(VENV)/.torch
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/pretrained.py
 
 benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/steps.py
@@ -57,7 +58,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[hub,onnx]'
 	touch $@
 
 build/protoc/.ready:

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from oarlock import Error, RunError, __version__
+from oarlock.console import old_flags
 from oarlock.console import options as shared
 
 _MISTAKE, _FAILURE, _INTERRUPTED = 2, 1, 130
@@ -63,7 +64,8 @@ def main() -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
     CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
-    autoencoder, lstm, char_lm or penguins. MODEL is a run folder or a model file.
+    autoencoder, lstm, char_lm or penguins. MODEL is a run folder, a model file, or the pretrained
+    resnet18 or resnet50.
 
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     """
@@ -117,6 +119,9 @@ def main() -> None:
     "--horizon", type=click.IntRange(1), metavar="N", help="Rows ahead to forecast (default: 1)."
 )
 @click.option("--balance", is_flag=True, help="Weight each class by how rare it is.")
+@click.option(
+    "--pretrained", type=click.Choice(["resnet18", "resnet50"]), help="Fine-tune this image model."
+)
 @shared.reads_a_file
 def init(output: Path | None, **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
@@ -126,8 +131,9 @@ def init(output: Path | None, **options: Any) -> None:
     write_config(Wishes(**options), output)
 
 
-@main.command()
-@click.argument("config")
+@main.command(cls=old_flags.Train, epilog="The flags of PaddlePaddle v1's trainer work too.")
+@click.argument("config", required=False, metavar="CONFIG")
+@old_flags.hidden_options
 @click.option("--save-dir", type=shared.PATH, metavar="RUN", help="Default: a new folder in runs/.")
 @shared.overrides
 @shared.plugins
@@ -144,7 +150,7 @@ def init(output: Path | None, **options: Any) -> None:
 @click.option(
     "--prev-batch-state",
     is_flag=True,
-    default=None,
+    expose_value=False,  # old_flags.Train makes it a --set
     help="Carry recurrent state from each batch to the next.",
 )
 @click.option("--tensorboard", is_flag=True, help="Write event files to RUN/tensorboard.")
@@ -155,23 +161,17 @@ def train(
     overrides: tuple[str, ...],
     num_passes: int | None,
     seed: int | None,
-    prev_batch_state: bool | None,
     saving_period_by_batches: int | None,
     **options: Any,
 ) -> None:
     """Train the model of CONFIG, and score it on the test data."""
-    from oarlock.console import commands
-
-    commands.train(
-        overrides=_with(
-            overrides,
-            num_passes=num_passes,
-            seed=seed,
-            prev_batch_state=prev_batch_state or None,
-            saving_period_by_batches=saving_period_by_batches,
-        ),
-        **options,
+    changes = _with(
+        overrides,
+        num_passes=num_passes,
+        seed=seed,
+        saving_period_by_batches=saving_period_by_batches,
     )
+    old_flags.run_job(num_passes, options | {"overrides": changes})
 
 
 @main.command()
@@ -353,6 +353,60 @@ def edit(context: click.Context, /, model: str, output: Path | None, **edits: An
     values = {verb: iter(given) for verb, given in edits.items()}
     order = (verb for verb in context.meta["order"] if verb in values)
     edit_model(model, [(verb, next(values[verb])) for verb in order], output)
+
+
+@main.command("import")
+@click.argument("source", metavar="NETWORK")
+@click.argument("parameters", required=False, type=shared.PATH, metavar="[WEIGHTS]")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=shared.PATH,
+    metavar="FOLDER",
+    help="Or a .safetensors file, with the config beside it.",
+)
+@click.option(
+    "--input-shape",
+    "shapes",
+    multiple=True,
+    callback=shared.shapes,
+    metavar="BLOB=C,H,W",
+    help="For a Caffe net that does not say, or to change it.",
+)
+@click.option(
+    "--phase",
+    type=click.Choice(["train", "test"]),
+    help="Of a Caffe net. Default: test, or for a solver train.",
+)
+@shared.plugins
+def import_(**options: Any) -> None:
+    """Turn a PaddlePaddle v1 or Caffe model into a model file and a config.
+
+    NETWORK is PaddlePaddle's ModelConfig, TrainerConfig or merged model, or Caffe's net or solver.
+    WEIGHTS is its folder of parameters, its tar, or its caffemodel.
+    """
+    from oarlock.console.importing import import_model
+
+    import_model(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=shared.PATH,
+    metavar="FILE.onnx",
+    help="The file to write.",
+)
+@shared.plugins
+def export(model: str, output: Path) -> None:
+    """Write MODEL as ONNX, and check it against onnxruntime if that is installed."""
+    from oarlock.console.exporting import export_model
+
+    export_model(model, output)
 
 
 @main.command()

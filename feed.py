@@ -19,6 +19,7 @@ Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 class Fed(NamedTuple):
     array: npt.NDArray[Any]  # the values of `rows`, in any shape
     rows: Rows
+    is_sparse: bool = False  # the array has the positions of each row's ones, and -1 for none
 
 
 def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -> None:
@@ -37,6 +38,10 @@ def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -
 def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed:
     """What is fed to a data layer, if it has the right kind, shape and range."""
     try:
+        if hasattr(fed, "toarray"):  # SciPy's sparse matrices
+            fed = fed.toarray()
+        if spec.sparse and (positions := _positions(name, spec, fed)):
+            return positions
         array, total, lengths = _checked(spec, fed)
         return Fed(array, Rows(name, total, lengths))
     except DataError as error:
@@ -71,6 +76,23 @@ def _checked(
     elif len(steps) and steps.shape[1:] != spec.shape:
         _check_shape(spec, steps.shape)
     return rows, len(steps), lengths
+
+
+def _positions(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed | None:
+    """None if it is fed whole rows."""
+    ids, lengths = (fed.values, fed.lengths) if isinstance(fed, Ragged) else (fed, None)
+    if not isinstance(ids, np.ndarray) or ids.dtype.kind != "i" or ids.ndim not in (1, 2):
+        return None
+    if ids.shape[1:] == (spec.size,) or (lengths is None and not len(ids)):
+        return None
+    if ids.size and not -1 <= ids.min() <= ids.max() < spec.size:
+        found = ids.min() if ids.min() < -1 else ids.max()
+        raise DataError(f"it got the position {found}. Give 0 to {spec.size - 1}, or -1 for none.")
+    if ids.ndim == 1 and lengths is not None and not spec.sequence:  # each sample's own list
+        padded = np.full((len(lengths), lengths.max(initial=0)), -1)
+        padded[np.arange(padded.shape[1]) < lengths[:, None]] = ids
+        ids, lengths = padded, None
+    return Fed(ids[:, None] if ids.ndim == 1 else ids, Rows(name, len(ids), lengths), True)
 
 
 def _common_length(spec: Spec, shape: tuple[int, ...]) -> int:

@@ -293,6 +293,7 @@ class _data(_Fields, total=False):
     ids: bool
     sequence: bool
     pixels: bool
+    sparse: bool
     drop_rate: float
     scale_at_test: bool
 def data(name: str = ..., /, **fields: Unpack[_data]) -> Value:
@@ -320,6 +321,19 @@ def elementwise_add(**fields: Unpack[_elementwise_add]) -> Layer:
     """a + b, value by value."""
 @overload
 def elementwise_add(x: Value, /, *more: Value, **fields: Unpack[_elementwise_add]) -> Value: ...
+
+class _elementwise_max(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def elementwise_max(**fields: Unpack[_elementwise_max]) -> Layer:
+    """The larger of a and b, value by value."""
+@overload
+def elementwise_max(x: Value, /, *more: Value, **fields: Unpack[_elementwise_max]) -> Value: ...
 
 class _elementwise_mul(_Fields, total=False):
     name: str
@@ -452,6 +466,7 @@ def expand(x: Value, /, *more: Value, **fields: Unpack[_expand]) -> Value: ...
 class _fc(_Fields, total=False):
     name: str
     size: int
+    transposed: bool
     active_type: str
     bias: bool | Initializer | Value
     bias_parameter_name: str
@@ -692,6 +707,20 @@ def norm(**fields: Unpack[_norm]) -> Layer:
     """Local response normalization, as in AlexNet: damps a channel whose neighbours are large."""
 @overload
 def norm(x: Value, /, *more: Value, **fields: Unpack[_norm]) -> Value: ...
+
+class _normalize(_Fields, total=False):
+    name: str
+    mean: Iterable[float] | float
+    std: Iterable[float] | float
+    reverse_channels: bool
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def normalize(**fields: Unpack[_normalize]) -> Layer:
+    """Takes a fixed mean off each channel, and divides it by a fixed std."""
+@overload
+def normalize(x: Value, /, *more: Value, **fields: Unpack[_normalize]) -> Value: ...
 
 class _pad(_Fields, total=False):
     name: str

@@ -22,6 +22,7 @@ class Spec:
     sequence: bool = False  # the rows are the steps of sequences
     pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
     grid: tuple[int, ...] = ()  # a mask's height and width
+    sparse: bool = False  # a data layer that can be fed the positions of its ones
 
     @property
     def size(self) -> int:

@@ -38,6 +38,18 @@ def open_kernels(device: str, threads: int | None) -> Kernels:
     return kernels
 
 
+def _run_to_resume(config: str, save_dir: Path | None) -> tuple[str, Path | None]:
+    """If CONFIG is the run itself, its config.yaml has later settings than its model may."""
+    from oarlock.trainer.run_folder import run_named_by
+
+    run = run_named_by(Path(config))
+    if run is None or (save_dir is not None and save_dir.resolve() != run.resolve()):
+        return config, save_dir
+    if not any((run / "checkpoints").glob("pass-*")):
+        raise Error(f"{run} has no checkpoint. Add --resume to the command that started it.")
+    return str(run / "config.yaml"), run
+
+
 def train(
     config: str,
     overrides: Sequence[str],
@@ -45,16 +57,19 @@ def train(
     resume: bool,
     init_model_path: Path | None,
     tensorboard: bool,
+    log_period: int | None,
     checkgrad: bool,
     checkgrad_eps: float,
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = open_any(config, overrides, initial=init_model_path)
+    if resume:
+        config, save_dir = _run_to_resume(config, save_dir)
+    opened = open_any(config, overrides, initial=init_model_path)
+    job, weights = opened.job, opened.weights
     job.require_trainable()
     job.require_training_data()
     from oarlock.console.progress import progress_display
-    from oarlock.loading import starting_weights
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
     from oarlock.trainer.run_folder import claim_folder
@@ -63,16 +78,13 @@ def train(
     board = TensorBoard() if tensorboard else None
     job, data = read_run_data(job)
     kernels = open_kernels(device, threads)
-    if save_dir is None and resume and weights is not None:
-        save_dir = Path(job.source.name).parent  # CONFIG is the run itself
-    elif save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
+    if save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
         save_dir = save_dir.parent
     with claim_folder(save_dir, Path(config).stem, resume) as folder:
         run = Run(job, data, folder, resume)
-        if run.is_new and init_model_path is not None:
-            weights = starting_weights(init_model_path, job)
-        elif run.is_new and weights is not None:
+        if run.is_new and weights is not None and not init_model_path:
             _log.info("Starting from the weights in %s.", job.source.name)
+        weights = opened.first_weights(init_model_path) if run.is_new else None
         if run.is_new and (frozen := job.graph.frozen_parameters()):
             _log.info("Frozen: %s.", ", ".join(frozen))
         if checkgrad:
@@ -81,7 +93,7 @@ def train(
             _log.info("%s", reports.run_start(job, data, folder.path))
         try:
             with contextlib.ExitStack() as stack:
-                watchers = [stack.enter_context(progress_display())]
+                watchers = [stack.enter_context(progress_display(log_period))]
                 if board:
                     watchers.append(stack.enter_context(board.writing(folder.path, run.passes)))
                 outcome = run.train(kernels, watchers, weights)
@@ -91,11 +103,13 @@ def train(
     print(reports.run_outcome(outcome))
 
 
-def _open_model(model: str, overrides: Sequence[str]) -> tuple[Job, Mapping[str, Array]]:
-    job, weights = open_any(model, overrides, models_first=True)
-    if weights is None:
+def open_model(
+    model: str, overrides: Sequence[str], parameters: Path | None = None
+) -> tuple[Job, Mapping[str, Array]]:
+    opened = open_any(model, overrides, models_first=True, initial=parameters)
+    if (weights := opened.all_weights(parameters)) is None:
         raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
-    return job, weights
+    return opened.job, weights
 
 
 def test(
@@ -107,8 +121,9 @@ def test(
     as_json: bool,
     device: str,
     threads: int | None,
+    parameters: Path | None = None,
 ) -> None:
-    job, weights = _open_model(model, overrides)
+    job, weights = open_model(model, overrides, parameters)
     job.graph.require_objective()
     stored = job.config.data.test
     if data is None and not os.path.exists(stored):
@@ -140,7 +155,7 @@ def predict(
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = _open_model(model, overrides)
+    job, weights = open_model(model, overrides)
     from oarlock.console.prediction_output import Output
     from oarlock.trainer.heads import heads_of
     from oarlock.trainer.predict import predict as run_model
@@ -161,9 +176,15 @@ def predict(
 
 
 def checkgrad(
-    config: str, overrides: Sequence[str], checkgrad_eps: float, device: str, threads: int | None
+    config: str,
+    overrides: Sequence[str],
+    checkgrad_eps: float,
+    device: str,
+    threads: int | None,
+    parameters: Path | None = None,
 ) -> None:
-    job, weights = open_any(config, overrides)
+    opened = open_any(config, overrides, initial=parameters)
+    job, weights = opened.job, opened.all_weights(parameters) if parameters else opened.weights
     job.graph.require_objective()
     from oarlock.trainer.run_data import read_configured
 
@@ -199,7 +220,7 @@ def time(
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights = open_any(config, overrides)
+    job, weights, _ = open_any(config, overrides)
     job.require_trainable()
     from oarlock.trainer.timing import time_steps
 
@@ -208,7 +229,7 @@ def time(
 
 
 def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None:
-    job, weights = open_any(config, overrides)
+    job, weights, _ = open_any(config, overrides)
     if job.graph.objective:
         job.graph.require_objective()
         job.warn_of_doubts()

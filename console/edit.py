@@ -50,7 +50,8 @@ def _apply(graph: EditableGraph, verb: str, value: Any) -> None:
 
 
 def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> None:
-    job, weights = open_any(model, models_first=True)
+    opened = open_any(model, models_first=True)
+    job, weights = opened.job, opened.first_weights()
     if (
         output
         and output.exists()

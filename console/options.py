@@ -36,6 +36,15 @@ def lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int
     return int(low), int(high)
 
 
+def shapes(
+    _: click.Context, __: click.Parameter, values: tuple[str, ...]
+) -> dict[str, tuple[int, ...]]:
+    found = [re.fullmatch(r"(.+)=([1-9]\d{0,8}(?:[,x][1-9]\d{0,8})*)", value) for value in values]
+    if not all(found):
+        raise click.BadParameter("give a blob and its sizes without the batch, as in data=1,28,28.")
+    return {each[1]: tuple(map(int, re.split("[,x]", each[2]))) for each in filter(None, found)}
+
+
 def _step(_: click.Context, __: click.Parameter, value: float) -> float:
     if not 1e-9 <= value <= 1:  # below that, round-off would hide any wrong gradient
         raise click.BadParameter("give a step from 1e-9 to 1.")

@@ -16,12 +16,15 @@ from oarlock.trainer.run import Watcher
 class _Lines:
     interval = 30.0  # seconds between reports within a pass
 
+    def __init__(self, period: int | None = None) -> None:
+        self._period = period  # in batches, in place of the interval
+
     def start_pass(self, passes: Passes) -> None:
         self._title = f"pass {len(passes.history) + 1}/{passes.job.config.training.num_passes}"
         self._due = time.monotonic() + self.interval
 
     def batch_done(self, passes: Passes, learner: Learner) -> None:
-        if time.monotonic() >= self._due:
+        if passes.done % self._period == 0 if self._period else time.monotonic() >= self._due:
             self._show(passes, batch_status(passes, learner.rate))
             self._due = time.monotonic() + self.interval
 
@@ -42,6 +45,7 @@ class _Bar(_Lines):
     def __init__(self) -> None:
         from rich import console, progress, table
 
+        super().__init__()
         self._bar = progress.Progress(
             "{task.description}",
             progress.BarColumn(bar_width=12),
@@ -72,6 +76,8 @@ def _say(line: str) -> None:
 
 
 @contextlib.contextmanager
-def progress_display() -> Iterator[Watcher]:
-    with contextlib.closing(_Bar() if sys.stderr.isatty() else _Lines()) as display:
+def progress_display(period: int | None = None) -> Iterator[Watcher]:
+    with contextlib.closing(
+        _Bar() if sys.stderr.isatty() and not period else _Lines(period)
+    ) as display:
         yield display

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ from oarlock.console.reports import score
 from oarlock.console.table import table
 from oarlock.errors import DivergedError, RunError
 from oarlock.kernels.interface import Kernels
-from oarlock.loading import starting_weights
-from oarlock.trainer.metrics import as_loss
+from oarlock.trainer.job import Job
+from oarlock.trainer.metrics import Scores, as_loss
 from oarlock.trainer.opening import Opened, open_any
+from oarlock.trainer.passes import checked_best_by
 from oarlock.trainer.run import Run
 from oarlock.trainer.run_data import read_run_data
 from oarlock.trainer.run_folder import claim_folder
@@ -36,12 +37,28 @@ def _opened(config: str, point: Point, initial: Path | None) -> Opened:
     return opened
 
 
+def _metric(jobs: Iterable[Job]) -> str:
+    """What to rank by. Costs can be compared only if they are the same kind of cost."""
+    chosen, costs, shared = set(), set(), ["accuracy", "rmse"]
+    for job in jobs:
+        scores, graph = Scores(job, in_full=True), job.graph
+        chosen.add(checked_best_by(job, scores, has_validation=True))
+        costs.add(str([node.config for node in graph.needed_for(graph.objective) if node.is_cost]))
+        shared = [name for name in shared if name in scores.names()]
+    metric = chosen.pop() if len(chosen) == 1 else "cost"
+    if metric != "cost" or len(costs) == 1:
+        return metric
+    if not shared:
+        _log.warning("the runs have different costs. Set training.best_by to compare them.")
+    return next(iter(shared), metric)
+
+
 def _train(opened: Opened, path: Path, kernels: Kernels, initial: Path | None) -> dict[str, Any]:
     """The test data is not scored, so that no choice is made by it."""
     job, data = read_run_data(opened.job, with_test=False)
     with claim_folder(path, "", resume=True) as folder, progress_display() as progress:
         run = Run(job, data, folder, resume=True)
-        weights = starting_weights(initial, job) if initial and run.is_new else opened.weights
+        weights = opened.first_weights(initial) if run.is_new else None
         try:
             best = run.train(kernels, [progress], weights).best
         except DivergedError as error:
@@ -62,15 +79,17 @@ def sweep(
 ) -> None:
     points = grid(settings)
     # A mistake in the last point is to be found before the first is trained.
-    jobs = (_opened(config, point, init_model_path).job for point in points)
-    metrics = {job.config.training.best_by or "cost" for job in jobs}
-    metric, kernels = metrics.pop() if len(metrics) == 1 else "cost", open_kernels(device, threads)
+    metric = _metric(_opened(config, point, init_model_path).job for point in points)
+    kernels = open_kernels(device, threads)
     varied, results = [key for key in points[0] if len({p[key] for p in points}) > 1], []
     with claim_folder(save_dir, f"{Path(config).stem}-sweep", resume) as folder:
-        paths = run_folders(folder.path, points, resume)
-        for number, (point, path) in enumerate(zip(points, paths, strict=True), 1):
+        paths = run_folders(folder.path, points, resume, init_model_path)
+        # The old runs first: they are what shows that the config or the data has changed.
+        for number, (path, point) in enumerate(
+            sorted(dict(zip(paths, points, strict=True)).items()), 1
+        ):
             about = " ".join(f"{key}={point[key]}" for key in varied)
-            _log.info("Run %d of %d, in %s: %s", number, len(points), path, about)
+            _log.info("Run %d of %d, in %s: %s", number, len(set(paths)), path, about)
             try:
                 found = _train(
                     _opened(config, point, init_model_path), path, kernels, init_model_path

@@ -48,6 +48,15 @@ def read_all(pictures: Sequence[Picture], how: Callable[[Image.Image], Any]) -> 
         return [result for share in shares for result in share]
 
 
+def _sample_of(path: Path) -> bytes:
+    """Its name, its size and its middle. Not its times, which a copy of the data would change."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(size // 2)
+        return os.fsencode(f"{path.name} {size}") + file.read(1024)
+    return b""
+
+
 class Pictures(Lazy):
     def __init__(
         self,
@@ -125,9 +134,8 @@ class Pictures(Lazy):
     def fingerprint(self) -> int:
         checksum = 0
         for source, _ in self.pictures:
-            if isinstance(source, Path):  # not its times, which a copy of the data would change
-                size = source.stat().st_size if source.is_file() else -1
-                checksum = zlib.crc32(os.fsencode(f"{source.name} {size}"), checksum)
+            if isinstance(source, Path):
+                checksum = zlib.crc32(_sample_of(source), checksum)
             else:
                 checksum = zlib.crc32(source.tobytes(), checksum)
         return checksum

@@ -88,7 +88,11 @@ class Engine:
         route = self._route(request)
         arrays = self._checked(feed, route)
         plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
-        for name, (array, _) in arrays.items():
+        for name, (array, _, is_sparse) in arrays.items():
+            if is_sparse:
+                plan.inputs[name].fill(0)
+                plan.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
+                continue
             buffer = plan.inputs[name].reshape(array.shape)
             if holds_pixels(route.data[name], array):
                 np.divide(array, 255, out=buffer, dtype=buffer.dtype)

@@ -7,8 +7,10 @@ import math
 from collections.abc import Iterable
 
 from oarlock.errors import ConfigError, suggest
+from oarlock.graph.evaluators import check_evaluators
 from oarlock.graph.node import Node, build_node, layer_of
 from oarlock.graph.parameter_settings import collect_parameters
+from oarlock.graph.refusals import require_supported
 from oarlock.graph.sequences import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
@@ -43,12 +45,15 @@ class Graph:
         if model.type != "nn":
             problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
             raise self.source.error(("model", "type"), problem)
+        if self.source.refusals is not None:
+            require_supported(self.config, self.source)
         self._nodes = self._build(wire(self.config, self.source))
         self.values = {name: spec for node in self.nodes() for name, spec in node.values.items()}
         self.sequences = self._sequences()  # the layers whose rows are known to be steps
         self.data = self._data_specs()
         self.parameters = collect_parameters(self.nodes(), self.config, self.source)
         self._freeze_static_statistics()
+        check_evaluators(self.config, self.values, self.source)
         self._checked_names("input_layer_names", self.data, "a data layer")
         read = {name for node in self.nodes() for name in node.sources}
         self.outputs = self._checked_names("output_layer_names", self._nodes, "a layer") or [

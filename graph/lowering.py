@@ -83,6 +83,14 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
     return operations.nodes()
 
 
+def lower_plainly(graph: Graph, names: Iterable[str]) -> list[Operation]:
+    """For export: nothing is fused, and no value is rearranged."""
+    operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
+    _drop_unused(operations, set(map(key_of, names)))
+    _repeat_constants(operations)
+    return operations.nodes()
+
+
 def _expand(node: Node) -> list[Operation]:
     """A layer's parts, its activation and its dropout."""
     name, whole, inputs = node.name, node.layer, list(map(key_of, node.inputs))

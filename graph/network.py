@@ -44,7 +44,9 @@ class Network:
         config: TrainerConfig,
         names: Mapping[Value, str] | None = None,
         for_test: bool = False,
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
+        self._aliases = aliases or {}  # a Caffe net's blobs that no layer is named for
         self._engine, self._graph, self._config = engine, engine.graph, config
         self._names, self._for_test, self._revision = names or {}, for_test, 0
         self._training_passes = 0
@@ -80,7 +82,7 @@ class Network:
     def clone(self, for_test: bool = False) -> Network:
         """A network that shares these weights. `for_test` keeps it in test mode for good."""
         engine = start(self._config, self._graph, self._engine.kernels, self._engine)
-        return Network(engine, self._config, self._names, for_test or self._for_test)
+        return Network(engine, self._config, self._names, for_test or self._for_test, self._aliases)
 
     def __deepcopy__(self, memo: object) -> Network:
         return self.get_graph().get_network()
@@ -160,6 +162,8 @@ class Network:
         wanted = {
             key: self._name(key) for key in ([keys] if isinstance(keys, str | Value) else keys)
         }
+        if fetch is not None:
+            wanted = {key: self._aliases.get(name, name) for key, name in wanted.items()}
         for name in wanted.values():
             if name not in self._graph.values:
                 hint = suggest(str(name), self._graph.values)

@@ -18,6 +18,7 @@ from oarlock.layers.geometry import MOST_VALUES
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
 from oarlock.proto.schema import field_docs
+from oarlock.proto.source import FieldPath
 from oarlock.spec import Spec
 
 # The confs that a layer can give on behalf of its inputs.
@@ -125,7 +126,7 @@ def _telling_fields(message: Message) -> Iterator[Any]:
             yield field
 
 
-def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
+def unread_fields(config: LayerConfig, kind: type[Layer]) -> Iterator[FieldPath]:
     """A setting that would be ignored is a mistake, or something that we cannot do."""
     read = {
         "name",
@@ -139,22 +140,21 @@ def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
     read.add("parameter_prefix")
     if config.active_type == "leaky_relu":
         read.add("negative_slope")
-    found: list[tuple[str, Any, tuple[str | int, ...]]] = [
-        (field.name, field, ()) for field in _telling_fields(config)
-    ]
+    yield from ((field.name,) for field in _telling_fields(config) if field.name not in read)
     for position, source in enumerate(config.inputs):
-        found += [(f"inputs.{f.name}", f, ("inputs", position)) for f in _telling_fields(source)]
-    for key, field, path in found:
-        if key in read:
-            continue
-        if field.name in field_docs(field.containing_type):
-            problem = f"{config.type} has no use for {field.name}"
+        for field in _telling_fields(source):
+            if f"inputs.{field.name}" not in read:
+                yield "inputs", position, field.name
+
+
+def _refuse_unread_fields(config: LayerConfig, kind: type[Layer]) -> None:
+    for path in unread_fields(config, kind):
+        if path[-1] in field_docs((LayerInputConfig if path[1:] else LayerConfig).DESCRIPTOR):
+            problem = f"{config.type} has no use for {path[-1]}"
         else:
-            problem = f"this version does not support {field.name}"
+            problem = f"this version does not support {path[-1]}"
         raise LayerError(
-            f"{problem}. Remove it; `oarlock layers {kind.type_names[0]}` lists the fields.",
-            *path,
-            field.name,
+            f"{problem}. Remove it; `oarlock layers {kind.type_names[0]}` lists the fields.", *path
         )
 
 

@@ -116,14 +116,14 @@ class Plan:
     def cost(self, *, mean: bool) -> float:
         return sum(self.term(name) / self._divisor(name, mean) for name in self.objective)
 
-    def seed(self, *, mean: bool) -> None:
+    def seed(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the gradients of the objective's terms, which the backward steps start from."""
         for name, seed in self._seeds.items():
-            seed.fill(self.objective[name] / self._divisor(name, mean))
+            seed.fill(self.objective[name] / (divisor or self._divisor(name, mean)))
 
-    def backward(self, *, mean: bool) -> None:
-        """Sets the parameters' gradients to those of `cost(mean=mean)`."""
-        self.seed(mean=mean)
+    def backward(self, *, mean: bool, divisor: int | None = None) -> None:
+        """Sets the parameters' gradients to those of `cost(mean=mean)`, or of the sum / divisor."""
+        self.seed(mean=mean, divisor=divisor)
         self._backward()
 
     def not_finite_origin(self) -> str:

@@ -47,18 +47,18 @@ def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
 class Activation(Layer):
     def __init__(self, name: str, spec: Spec, width: int, slope: float = 0) -> None:
         self.name, self.reads, self.output = name, [spec], spec
-        self.width, self._slope = width, slope  # a softmax goes over `width` values
+        self.width, self.slope = width, slope  # a softmax goes over `width` values
         self.can_run_in_place = name in IN_PLACE_ACTIVATIONS
 
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.width) for a in (call.inputs[0], call.output))
-        call.kernels.activation.forward(self.name, x, y, self._slope)
+        call.kernels.activation.forward(self.name, x, y, self.slope)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             arrays = call.inputs[0], call.output, gradients.output, dx
             x, y, dy, dx = (array.reshape(-1, self.width) for array in arrays)
-            call.kernels.activation.backward(self.name, x, y, dy, dx, self._slope)
+            call.kernels.activation.backward(self.name, x, y, dy, dx, self.slope)
 
 
 class SequenceSoftmax(Layer):

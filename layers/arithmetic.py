@@ -83,13 +83,31 @@ class SlopeIntercept(_Formula):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self._slope, self._intercept = _number(config, "slope", 1), _number(config, "intercept", 0)
+        self.slope, self.intercept = _number(config, "slope", 1), _number(config, "intercept", 0)
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
-        return self._slope * inputs[0] + self._intercept
+        return self.slope * inputs[0] + self.intercept
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
-        return [self._slope * dy]
+        return [self.slope * dy]
+
+
+@register
+class Largest(_Formula):
+    """The larger of a and b, value by value.
+
+    They must have the same shape. In a tie, a gets the gradient.
+    """
+
+    type_names = ("elementwise_max",)
+    input_counts = (2, 2)
+    example = "{type: elementwise_max, inputs: [x, x]}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return xp.maximum(*inputs)
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        return dy * (inputs[0] >= inputs[1]), dy * (inputs[0] < inputs[1])
 
 
 @register
@@ -164,7 +182,7 @@ class Cosine(_Formula):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self.output, self._scale = _ONE, _number(config, "cos_scale", 1)
+        self.output, self.scale = _ONE, _number(config, "cos_scale", 1)
 
     @staticmethod
     def _inverse_lengths(xp: Any, inputs: list[Array]) -> list[Array]:
@@ -173,12 +191,12 @@ class Cosine(_Formula):
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
         (a, b), (over_a, over_b) = inputs, self._inverse_lengths(xp, inputs)
-        return self._scale * _row_sums(a * b) * over_a * over_b
+        return self.scale * _row_sums(a * b) * over_a * over_b
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
         over_a, over_b = self._inverse_lengths(xp, inputs)
         a, b = inputs[0] * over_a, inputs[1] * over_b
-        cosine, dcosine = _row_sums(a * b), self._scale * dy
+        cosine, dcosine = _row_sums(a * b), self.scale * dy
         return dcosine * over_a * (b - cosine * a), dcosine * over_b * (a - cosine * b)
 
 

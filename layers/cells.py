@@ -118,12 +118,12 @@ class GruCell(Recurrence):
 
     blocks = 3
 
-    def _split(self, w: Array) -> tuple[Array, Array]:
+    def split(self, w: Array) -> tuple[Array, Array]:
         size, flat = self.settings.size, w.reshape(-1)
         return flat[: 2 * size * size].reshape(size, -1), flat[2 * size * size :].reshape(size, -1)
 
     def forward(self, call: Call) -> None:
-        weights, (state,) = (self._split(call.parameters[0]), self._bias(call)), self._states(call)
+        weights, (state,) = (self.split(call.parameters[0]), self._bias(call)), self._states(call)
         traces = (
             self._trace(call, "h before"),
             self._trace(call, "gates", 3),
@@ -136,7 +136,7 @@ class GruCell(Recurrence):
     def _backward_in_time(
         self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
     ) -> None:
-        w = self._split(call.parameters[0])
+        w = self.split(call.parameters[0])
         traces = self._trace(call, "gates", 3), self._trace(call, "h before")
         call.kernels.recurrent.gru_backward(
             self.settings.cell, call.lengths, w, *traces, gradients.output, dx, dstates[0]
@@ -144,7 +144,7 @@ class GruCell(Recurrence):
 
     def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
         matrix, size = call.kernels.matrix, self.settings.size
-        halves = zip(("h before", "reset"), (0, 2 * size), self._split(dw), strict=True)
+        halves = zip(("h before", "reset"), (0, 2 * size), self.split(dw), strict=True)
         for name, start, target in halves:
             part = self._trace(call, f"dx for {name}", target.shape[1] // size)
             matrix.copy_columns(dx, part, start, 0, target.shape[1])

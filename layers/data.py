@@ -20,7 +20,7 @@ class Data(Layer):
     """
 
     type_names = ("data",)
-    fields = ("shape", "size", "height", "width", "ids", "sequence", "pixels")
+    fields = ("shape", "size", "height", "width", "ids", "sequence", "pixels", "sparse")
     input_counts = (0, 0)
     example = "{name: image, type: data, shape: [1, 28, 28]}"
 
@@ -43,7 +43,9 @@ class Data(Layer):
             config.pixels if config.HasField("pixels") else expected.pixels if expected else None
         )
         shape = tuple(config.shape) or _shape_from_sizes(config, expected)
-        self.output = Spec(shape, ids, config.sequence, None if ids else pixels)
+        self.output = Spec(
+            shape, ids, config.sequence, None if ids else pixels, sparse=config.sparse and not ids
+        )
 
     def forward(self, call: Call) -> None:
         """The network copies the feed in."""

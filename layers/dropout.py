@@ -35,11 +35,11 @@ class Dropout(Layer):
         self.reads = [self.output]
         self._rate, kept = config.drop_rate, 1 - config.drop_rate
         self._train_scale = 1 if config.scale_at_test else 1 / kept
-        self._test_scale = kept if config.scale_at_test else 1
+        self.test_scale = kept if config.scale_at_test else 1
         self._salt = zlib.crc32(config.name.encode())
 
     def _mask(self, call: Call, x: Array, y: Array) -> None:
-        rate, scale = (self._rate, self._train_scale) if call.train else (0, self._test_scale)
+        rate, scale = (self._rate, self._train_scale) if call.train else (0, self.test_scale)
         call.kernels.rows.dropout(as_rows(x), as_rows(y), call.random_key, self._salt, rate, scale)
 
     def forward(self, call: Call) -> None:

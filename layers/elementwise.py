@@ -31,7 +31,7 @@ def _fitted(part: Spec, whole: Spec) -> tuple[int, int] | None:
     return None
 
 
-class _Elementwise(Layer):
+class Elementwise(Layer):
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     input_counts = (2, 2)
     sign: ClassVar[str]
@@ -40,19 +40,19 @@ class _Elementwise(Layer):
         require_numbers(inputs)
         specs = [Spec(source.spec.shape) for source in inputs]
         self.output = whole = max(specs, key=lambda spec: (spec.size, len(spec.shape)))
-        self._shapes = [shape for spec in specs if (shape := _fitted(spec, whole))]
-        if len(self._shapes) < 2:
+        self.shapes = [shape for spec in specs if (shape := _fitted(spec, whole))]
+        if len(self.shapes) < 2:
             raise LayerError(
                 f"{inputs[0].name!r} is {specs[0]}, but {inputs[1].name!r} is {specs[1]}. Make "
                 "them the same, or give one a single value for each channel, pixel or row.",
                 "inputs",
             )
-        self._whole = max(self._shapes, key=lambda shape: shape[0] * shape[1])
+        self._whole = max(self.shapes, key=lambda shape: shape[0] * shape[1])
         self.reads = [whole if spec.size == whole.size else spec for spec in specs]
         self.flops = whole.size
 
     def _operand(self, position: int, array: Array) -> Array:
-        return array.reshape(-1, *self._shapes[position])
+        return array.reshape(-1, *self.shapes[position])
 
     def forward(self, call: Call) -> None:
         a, b = (self._operand(*each) for each in enumerate(call.inputs))
@@ -79,7 +79,7 @@ class _Elementwise(Layer):
 
 
 @register
-class Add(_Elementwise):
+class Add(Elementwise):
     """a + b, value by value.
 
     Either input may have one value for each channel of the other, for each pixel, or for the whole
@@ -92,7 +92,7 @@ class Add(_Elementwise):
 
 
 @register
-class Subtract(_Elementwise):
+class Subtract(Elementwise):
     """a - b, value by value.
 
     Either input may be repeated to fit the other, as in elementwise_add.
@@ -104,7 +104,7 @@ class Subtract(_Elementwise):
 
 
 @register
-class Multiply(_Elementwise):
+class Multiply(Elementwise):
     """a * b, value by value.
 
     Either input may be repeated to fit the other, as in elementwise_add. So a vector can gate the

@@ -33,7 +33,14 @@ class FullyConnected(Layer):
     """
 
     type_names = ("fc",)
-    fields = ("size", "active_type", "bias", "bias_parameter_name", "inputs.input_parameter_name")
+    fields = (
+        "size",
+        "transposed",
+        "active_type",
+        "bias",
+        "bias_parameter_name",
+        "inputs.input_parameter_name",
+    )
     input_counts = (1, inf)
     example = "{type: fc, size: 10, active_type: softmax}"
 
@@ -43,7 +50,8 @@ class FullyConnected(Layer):
         self.reads = [source.spec.flat for source in inputs]
         self.output = Spec((config.size,))
         fan_in = sum(spec.size for spec in self.reads)
-        shapes = [(spec.size, config.size) for spec in self.reads]
+        self.transposed = config.transposed
+        shapes = [(spec.size, config.size)[:: -1 if self.transposed else 1] for spec in self.reads]
         self.parameters = weights_and_bias(config, shapes, fan_in, (config.size,))
         self.flops = 2 * fan_in * config.size
         self._biased = len(self.parameters) > len(inputs)
@@ -51,7 +59,9 @@ class FullyConnected(Layer):
     def forward(self, call: Call) -> None:
         def product(i: int, y: Array) -> None:
             bias = call.parameters[-1] if self._biased and i == 0 else None
-            call.kernels.matrix.multiply(call.inputs[i], call.parameters[i], y, bias)
+            call.kernels.matrix.multiply(
+                call.inputs[i], call.parameters[i], y, bias, transpose_b=self.transposed
+            )
 
         sum_over_inputs(call, product)
 
@@ -61,9 +71,10 @@ class FullyConnected(Layer):
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):
             if (dw := gradients.parameters[i]) is not None:
-                matrix.multiply(x, dy, dw, transpose_a=True)
+                a, b = (dy, x) if self.transposed else (x, dy)
+                matrix.multiply(a, b, dw, transpose_a=True)
             if (dx := gradients.inputs[i]) is not None:
-                matrix.multiply(dy, call.parameters[i], dx, transpose_b=True)
+                matrix.multiply(dy, call.parameters[i], dx, transpose_b=not self.transposed)
 
 
 def projection(

@@ -128,7 +128,7 @@ class BatchNorm(AffineChannel):
         for key, limits in (("epsilon", (1e-30, math.inf)), ("moving_average_fraction", (0, 1))):
             if problem := out_of_range(key, getattr(config, key), *limits):
                 raise LayerError(problem, key)
-        self._epsilon, self._gain = config.epsilon, 1 - config.moving_average_fraction
+        self.epsilon, self._gain = config.epsilon, 1 - config.moving_average_fraction
         self._is_biased = config.biased_variance
         self._moving_in_training = config.use_global_stats
         self._moving_in_testing = config.use_global_stats or not config.HasField("use_global_stats")
@@ -159,9 +159,9 @@ class BatchNorm(AffineChannel):
 
     def _statistics(self, call: Call) -> tuple[Array, Array, float]:
         if not self._uses_batch(call):
-            return call.parameters[-2], call.parameters[-1], self._epsilon
+            return call.parameters[-2], call.parameters[-1], self.epsilon
         shape = (self._channels,)
-        return call.scratch("mean", shape), call.scratch("variance", shape), self._epsilon
+        return call.scratch("mean", shape), call.scratch("variance", shape), self.epsilon
 
     def forward(self, call: Call) -> None:
         if self._uses_batch(call):
@@ -202,7 +202,7 @@ class LocalResponse(Layer):
             if fault := out_of_range(key, getattr(message, key), *limits):
                 raise conf.error(key, fault)
         size = message.size or 5
-        self._response = Response(
+        self.response = Response(
             size,
             message.scale if message.HasField("scale") else 1e-4 / size,
             message.pow if message.HasField("pow") else 0.75,
@@ -213,11 +213,11 @@ class LocalResponse(Layer):
 
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.output.shape[0]) for a in (call.inputs[0], call.output))
-        call.kernels.channels.response(x, self._response, y)
+        call.kernels.channels.response(x, self.response, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             x, dy, dx = (
                 a.reshape(-1, self.output.shape[0]) for a in (call.inputs[0], gradients.output, dx)
             )
-            call.kernels.channels.response_backward(x, self._response, dy, dx)
+            call.kernels.channels.response_backward(x, self.response, dy, dx)

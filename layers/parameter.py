@@ -60,10 +60,10 @@ class Repeat(Layer):
     constant_inputs = (1,)
 
     def __init__(self, spec: Spec, kind: Kind, leader: Spec) -> None:
-        self.reads, self.output, self._kind = [spec, leader], spec, kind
+        self.reads, self.output, self.kind = [spec, leader], spec, kind
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
-        if self._kind == Kind.ONE_EACH:
+        if self.kind == Kind.ONE_EACH:
             return len(lengths_of(inputs[1])), None
         return inputs[1].total, inputs[1].lengths
 

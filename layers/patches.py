@@ -108,32 +108,32 @@ class BlockExpand(Layer):
         channels, height, width = conf.image(("img_size_y", "img_size_x"))
         size = conf.size(_BLOCK)
         stride, padding = conf.pair(("stride_y", "stride_x"), size), conf.padding("padding_x")
-        self._window = Window(size, stride, padding)
-        self._counts = conf.window_counts(self._window, (height, width), True, _BLOCK)
-        conf.check_pair(OUTPUT, self._counts, "the grid of patches")
-        conf.check_extent(self._window, channels, (height, width), self._counts)
+        self.window = Window(size, stride, padding)
+        self.counts = conf.window_counts(self.window, (height, width), True, _BLOCK)
+        conf.check_pair(OUTPUT, self.counts, "the grid of patches")
+        conf.check_extent(self.window, channels, (height, width), self.counts)
         self.reads = [Spec((channels, height, width))]
         self.output = Spec((channels * size[0] * size[1],))
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array]:
         import numpy as np  # only now, so that checking a config does not wait for it
 
-        steps = self._counts[0] * self._counts[1]
+        steps = self.counts[0] * self.counts[1]
         return inputs[0].total * steps, np.full(inputs[0].total, steps, np.int64)
 
     def _canvas(self, call: Call) -> tuple[Array, Array]:
         """Room for the images and every patch, and the view of it where the images belong."""
-        (samples, height, width, channels), (top, left) = call.inputs[0].shape, self._window.padding
-        rows = max(top + height, self._window.reach(0, self._counts[0]))
-        columns = max(left + width, self._window.reach(1, self._counts[1]))
+        (samples, height, width, channels), (top, left) = call.inputs[0].shape, self.window.padding
+        rows = max(top + height, self.window.reach(0, self.counts[0]))
+        columns = max(left + width, self.window.reach(1, self.counts[1]))
         canvas = call.scratch("canvas", (samples, rows, columns, channels))
         return canvas, canvas[:, top : top + height, left : left + width]
 
     def _cells(self, canvas: Array, patches: Array) -> Iterator[tuple[Array, Array]]:
         """For each cell of a patch, views of it in all the patches: on the canvas, and cut out."""
-        (rows, columns), (down, across) = self._counts, self._window.stride
-        patches = patches.reshape(len(canvas), rows, columns, -1, *self._window.size)
-        for a, b in itertools.product(*map(range, self._window.size)):
+        (rows, columns), (down, across) = self.counts, self.window.stride
+        patches = patches.reshape(len(canvas), rows, columns, -1, *self.window.size)
+        for a, b in itertools.product(*map(range, self.window.size)):
             yield canvas[:, a::down, b::across][:, :rows, :columns], patches[..., a, b]
 
     def forward(self, call: Call) -> None:

@@ -38,30 +38,30 @@ class Pool(Layer):
         require_numbers(inputs)
         message = config.inputs[0].pool_conf
         conf = Conf(message, 0, inputs[0], "pool_conf")
-        self._is_maximum = is_maximum(conf, message.pool_type)
+        self.is_maximum = is_maximum(conf, message.pool_type)
         channels, height, width = conf.image(IMG_SIZE)
         image = height, width
-        self._window = _whole(conf, image) if message.global_pooling else _window(conf, message)
-        output = conf.window_counts(self._window, image, message.ceil_mode, _SIZE)
+        self.window = _whole(conf, image) if message.global_pooling else _window(conf, message)
+        output = conf.window_counts(self.window, image, message.ceil_mode, _SIZE)
         if not message.keep_empty_windows:
-            output = _without_empty_windows(self._window, image, output)
+            output = _without_empty_windows(self.window, image, output)
         conf.check_pair(OUTPUT, output, "the output")
         self.reads, self.output = [Spec((channels, *image))], Spec((channels, *output))
-        self.flops = self.output.size * math.prod(self._window.size)
+        self.flops = self.output.size * math.prod(self.window.size)
 
     def forward(self, call: Call) -> None:
-        if self._is_maximum:
-            call.kernels.pool.max(call.inputs[0], call.output, _winners(call), self._window)
+        if self.is_maximum:
+            call.kernels.pool.max(call.inputs[0], call.output, _winners(call), self.window)
         else:
-            call.kernels.pool.average(call.inputs[0], call.output, self._window)
+            call.kernels.pool.average(call.inputs[0], call.output, self.window)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        if self._is_maximum:
+        if self.is_maximum:
             call.kernels.pool.max_backward(gradients.output, _winners(call), dx)
         else:
-            call.kernels.pool.average_backward(gradients.output, dx, self._window)
+            call.kernels.pool.average_backward(gradients.output, dx, self.window)
 
 
 def is_maximum(conf: Conf, kind: str) -> bool:

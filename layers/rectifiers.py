@@ -64,7 +64,7 @@ class Prelu(Layer):
             raise LayerError(f"{problem} {inputs[0].name!r}.", "partial_sum")
         # The kernel has a slope for each column: of a pixel if that will do, or else of a row.
         self._step = pixels if run % pixels == 0 else 1
-        self._run, self._width = run, spec.size // self._step
+        self.run, self._width = run, spec.size // self._step
         self.reads, self.flops = [spec], spec.size
         self.parameters = [ParameterSpec(weight_name(config), (spec.size // run,), 1, 0, 0.25)]
 
@@ -74,7 +74,7 @@ class Prelu(Layer):
         places = xp.arange(0, spec.size, self._step)
         if spec.is_image and self._step == 1:
             places = places.reshape(spec.shape).transpose(1, 2, 0).ravel()
-        return xp.arange(self._width), places // self._run, xp.ones(self._width)
+        return xp.arange(self._width), places // self.run, xp.ones(self._width)
 
     def forward(self, call: Call) -> None:
         slopes = call.scratch("slopes", (self._width, 1))
@@ -109,21 +109,21 @@ class Maxout(Layer):
         require_numbers(inputs)
         message = config.inputs[0].maxout_conf
         spec = Conf(message.image_conf, 0, inputs[0], "maxout_conf", "image_conf").image_or_vector()
-        self._groups, channels = message.groups, spec.stored_shape[-1]
-        if not self._groups or channels % self._groups:
+        self.groups, channels = message.groups, spec.stored_shape[-1]
+        if not self.groups or channels % self.groups:
             raise LayerError(
-                f"groups is {self._groups}. It must divide the {channels} channels of "
+                f"groups is {self.groups}. It must divide the {channels} channels of "
                 f"{inputs[0].name!r}, as in `maxout_conf: {{groups: 2}}`.",
                 *("inputs", 0, "maxout_conf", "groups"),
             )
         shape = list(spec.shape)
-        shape[0 if spec.is_image else -1] //= self._groups
+        shape[0 if spec.is_image else -1] //= self.groups
         self.reads, self.output = [spec], Spec(tuple(shape))
 
     def forward(self, call: Call) -> None:
         xp, x, y = (
             call.kernels.xp,
-            call.inputs[0].reshape(-1, self._groups),
+            call.inputs[0].reshape(-1, self.groups),
             call.output.reshape(-1),
         )
 
@@ -137,10 +137,10 @@ class Maxout(Layer):
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        xp, x = call.kernels.xp, call.inputs[0].reshape(-1, self._groups)
+        xp, x = call.kernels.xp, call.inputs[0].reshape(-1, self.groups)
 
         def pass_to_winners() -> None:
-            won = x.argmax(1)[:, None] == xp.arange(self._groups)
+            won = x.argmax(1)[:, None] == xp.arange(self.groups)
             dx.reshape(x.shape)[...] = xp.where(won, gradients.output.reshape(-1, 1), 0)
 
         call.kernels.compute(pass_to_winners)

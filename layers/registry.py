@@ -85,8 +85,6 @@ def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
         load_installed()  # only now, since looking for them takes a while
     if name in _CUSTOM:
         return _CUSTOM[name]
-    if name in ("mixed", "concat2"):
-        raise LayerError(f"this version does not support PaddlePaddle's {name}.", "type")
     hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *available_types()])
     if name and name.lower() not in _OTHER_NAMES:
         hint += " A custom layer needs --plugin FILE."

@@ -94,12 +94,12 @@ class Average(_RowMap):
         if (strategy := config.average_strategy or "average") not in _AVERAGE_POWERS:
             hint = suggest(strategy, _AVERAGE_POWERS)
             raise LayerError(f"unknown average_strategy {strategy!r}. {hint}", "average_strategy")
-        self._power = _AVERAGE_POWERS[strategy]
+        self.power = _AVERAGE_POWERS[strategy]
 
     def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
         sequences, _ = places(xp, lengths)
-        return RowTable(sequences, xp.arange(len(sequences)), lengths[sequences] ** -self._power)
+        return RowTable(sequences, xp.arange(len(sequences)), lengths[sequences] ** -self.power)
 
 
 @register
@@ -116,11 +116,11 @@ class LastStep(_RowMap):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self._first = config.select_first
+        self.first = config.select_first
 
     def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
-        filled, picked = xp.flatnonzero(lengths), lengths.cumsum() - (lengths if self._first else 1)
+        filled, picked = xp.flatnonzero(lengths), lengths.cumsum() - (lengths if self.first else 1)
         return moves(xp, filled, picked[filled])
 
 

@@ -75,6 +75,7 @@ class _Boxed(Layer):
     _box: tuple[slice, ...]
 
     def _set_box(self, box: Sequence[slice]) -> None:
+        self.box = box  # in the public order
         self._box = (slice(None), *((*box[1:], box[0]) if len(box) == 3 else box))
 
     def _cut(self, call: Call, whole: Array, part: Array) -> None:

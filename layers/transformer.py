@@ -55,7 +55,7 @@ class PositionEncoding(Layer):
         for key in ("alpha", "beta"):
             if fault := out_of_range(key, getattr(config, key), 0, math.inf):
                 raise LayerError(fault, key)
-        self._alpha, self._beta = config.alpha, config.beta
+        self.alpha, self.beta = config.alpha, config.beta
 
     def kind_of(self, position: int) -> Kind:
         return Kind.ROWS if len(self.output.shape) == 2 else Kind.STEPS
@@ -65,16 +65,14 @@ class PositionEncoding(Layer):
         steps = xp.arange(shape[0]) if len(shape) == 2 else places(xp, call.lengths)[1]
         exponents = xp.arange(half) / (half - 1) if half > 1 else xp.ones(1)
         angles = xp.arange(steps.max() + 1)[:, None] / 10000**exponents
-        table = self._beta * xp.hstack([xp.sin(angles), xp.cos(angles)])
+        table = self.beta * xp.hstack([xp.sin(angles), xp.cos(angles)])
         encoding = table.astype(call.kernels.dtype)[steps]
-        call.kernels.compute(
-            lambda: xp.add(self._alpha * call.inputs[0], encoding, out=call.output)
-        )
+        call.kernels.compute(lambda: xp.add(self.alpha * call.inputs[0], encoding, out=call.output))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             xp = call.kernels.xp
-            call.kernels.compute(lambda: xp.multiply(gradients.output, self._alpha, out=dx))
+            call.kernels.compute(lambda: xp.multiply(gradients.output, self.alpha, out=dx))
 
 
 @register
@@ -99,7 +97,7 @@ class LayerNorm(Layer):
         require_numbers(inputs)
         if problem := out_of_range("epsilon", config.epsilon, 1e-30, math.inf):
             raise LayerError(problem, "epsilon")
-        self.output, self._epsilon = _steps_or_flat(inputs[0].spec), config.epsilon
+        self.output, self.epsilon = _steps_or_flat(inputs[0].spec), config.epsilon
         self.reads, shape = [self.output], self.output.shape[-1:]
         self.parameters = [ParameterSpec(weight_name(config), shape, 1, 0, initial_mean=1)]
         if name := bias_name(config, by_default=True):
@@ -114,7 +112,7 @@ class LayerNorm(Layer):
 
         def normalise() -> None:
             centred = x - x.mean(-1, keepdims=True)
-            inverse[...] = 1 / xp.sqrt((centred * centred).mean(-1, keepdims=True) + self._epsilon)
+            inverse[...] = 1 / xp.sqrt((centred * centred).mean(-1, keepdims=True) + self.epsilon)
             xp.multiply(centred, inverse, out=normal)
             call.output[...] = normal * call.parameters[0] + sum(call.parameters[1:])
 
@@ -135,25 +133,25 @@ class LayerNorm(Layer):
         call.kernels.compute(pass_back)
 
 
-class _Attend(Layer):
+class Attend(Layer):
     """y = softmax(q @ k.T / sqrt(d)) @ v, for each sequence and head. A row of x is q, k, v."""
 
     input_kinds = (Kind.STEPS,)
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
         self.reads, self.output = [Spec((3 * width,))], Spec((width,))
-        self._heads, self._depth, self._causal = heads, width // heads, causal
+        self.heads, self._depth, self.causal = heads, width // heads, causal
 
     def _by_sequence(self, call: Call, *arrays: Array) -> Iterator[list[Array]]:
         """Views of each sequence of the arrays, as [q, k, v or just one, heads, steps, depth]."""
         for span in filled_spans(call.lengths).values():
-            shape = span.stop - span.start, -1, self._heads, self._depth
+            shape = span.stop - span.start, -1, self.heads, self._depth
             yield [array[span].reshape(shape).transpose(1, 2, 0, 3) for array in arrays]
 
     def _weights(self, xp: Any, q: Array, k: Array) -> Array:
         # The backward pass computes them again: kept, they would take memory by the length squared.
         scores = q @ k.swapaxes(1, 2) / math.sqrt(self._depth)
-        if self._causal:
+        if self.causal:
             scores = xp.where(xp.tri(q.shape[1], dtype=bool), scores, -math.inf)
         powers: Array = xp.exp(scores - scores.max(2, keepdims=True))
         powers /= powers.sum(2, keepdims=True)
@@ -211,7 +209,7 @@ class Attention(Composite):
                 f"{heads} heads do not divide the {spec.size} values of {name!r}. Change either."
             )
             raise LayerError(problem, "num_heads")
-        bias, attend = bias_name(config, by_default=True), _Attend(spec.size, heads, config.causal)
+        bias, attend = bias_name(config, by_default=True), Attend(spec.size, heads, config.causal)
         before = projection(spec, 3 * spec.size, weight_name(config), bias)
         names = f"_{config.name}.wo", bias and f"_{config.name}.wobias"
         after = projection(attend.output, config.size or spec.size, *names)

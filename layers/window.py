@@ -54,13 +54,13 @@ class Context(Layer):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        self._length, self._width = config.context_length, inputs[0].spec.size
-        if not self._length:
+        self.length, self._width = config.context_length, inputs[0].spec.size
+        if not self.length:
             raise LayerError("it needs a context_length: the steps in a window.", "context_length")
-        centred = -(self._length // 2)
-        self._start = config.context_start if config.HasField("context_start") else centred
-        self.reads, self.output = [inputs[0].spec.flat], Spec((self._length * self._width,))
-        outside = max(0, -self._start) + max(0, self._start + self._length - 1)
+        centred = -(self.length // 2)
+        self.start = config.context_start if config.HasField("context_start") else centred
+        self.reads, self.output = [inputs[0].spec.flat], Spec((self.length * self._width,))
+        outside = max(0, -self.start) + max(0, self.start + self.length - 1)
         if config.trainable_padding and outside:
             shape = (outside, self._width)
             self.parameters = [ParameterSpec(weight_name(config), shape, 1, _PADDING_STD)]
@@ -69,11 +69,11 @@ class Context(Layer):
         """Where each place in each window comes from: a row of the input, or one of the padding."""
         xp, lengths = call.kernels.xp, call.lengths
         sequences, steps = places(xp, lengths)
-        offsets = self._start + xp.arange(self._length)
+        offsets = self.start + xp.arange(self.length)
         wanted, length = steps[:, None] + offsets, lengths[sequences, None]
         inside = ((wanted >= 0) & (wanted < length)).ravel()
         rows = (xp.arange(len(steps))[:, None] + offsets).ravel()
-        padding = (max(0, -self._start) + xp.where(wanted < 0, wanted, wanted - length)).ravel()
+        padding = (max(0, -self.start) + xp.where(wanted < 0, wanted, wanted - length)).ravel()
         return (
             moves(xp, xp.flatnonzero(inside), rows[inside]),
             moves(xp, xp.flatnonzero(~inside), padding[~inside]),
@@ -123,7 +123,7 @@ class SequenceConv(Composite):
         self.consist_of(Part("windows", windows, (0,)), Part("filters", filters, ("windows",)))
 
 
-class _WeighSteps(Layer):
+class WeighSteps(Layer):
     """y = the sum over k of w[k] * windows[:, k]."""
 
     def __init__(self, name: str, length: int, width: int) -> None:
@@ -166,6 +166,6 @@ class RowConv(Composite):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         length = config.inputs[0].row_conv_conf.context_length or config.context_length
         windows = Context(LayerConfig(context_length=length, context_start=0), inputs)
-        weigh = _WeighSteps(weight_name(config), length, inputs[0].spec.size)
+        weigh = WeighSteps(weight_name(config), length, inputs[0].spec.size)
         self.reads = windows.reads
         self.consist_of(Part("windows", windows, (0,)), Part("weigh", weigh, ("windows",)))

@@ -14,6 +14,7 @@ from oarlock.proto.overrides import apply_override
 from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
+HUB = "hf:"  # starts the name of weights on Hugging Face
 ConfigLike: TypeAlias = "str | os.PathLike[str] | TrainerConfig | ModelConfig"
 
 
@@ -22,9 +23,14 @@ class Config(NamedTuple):
     source: Source
 
 
-def open_config(given: ConfigLike, overrides: Sequence[str] = (), folder: Path = Path()) -> Config:
+def open_config(
+    given: ConfigLike | Config, overrides: Sequence[str] = (), folder: Path = Path()
+) -> Config:
     """Reads a file; or copies a message, whose paths start from `folder`."""
-    if isinstance(given, TrainerConfig | ModelConfig):
+    written: TrainerConfig | ModelConfig
+    if isinstance(given, Config):
+        written, source = given
+    elif isinstance(given, TrainerConfig | ModelConfig):
         written, source = given, Source()
     else:
         (written, source), folder = read_with_source(Path(given)), Path(given).parent
@@ -44,8 +50,8 @@ def open_config(given: ConfigLike, overrides: Sequence[str] = (), folder: Path =
 
 
 def _anchor_paths(message: TrainerConfig, folder: Path) -> None:
-    for key in ("train", "test"):
-        if written := getattr(message.data, key):
+    for owner, key in ((message.data, "train"), (message.data, "test"), (message, "weights")):
+        if (written := getattr(owner, key)) and not (key == "weights" and written.startswith(HUB)):
             path = folder / os.path.expanduser(written)
             # Only the folder is resolved: a linked IDX file finds its labels by its own name.
-            setattr(message.data, key, str(path.parent.resolve() / path.name))
+            setattr(owner, key, str(path.parent.resolve() / path.name))

@@ -21,10 +21,11 @@ _YAML = (".yaml", ".yml")
 _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _BINARY = (".bin", ".pb", ".binpb")
 _MODEL_START = b"\x0a\x02nn"  # field 1, the type
-_TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e")  # fields 1000 to 1003
+_TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e", b"\xe2\x3e")  # 1000 to 1004
 _DATA_STARTS = (b"PK\3\4", b"\x1f\x8b", b"\0\0\x08")  # NPZ, gzip and IDX
 # Protobuf text opens its first message without a colon, which YAML cannot.
 _TEXT_START = re.compile(r"""(?:\s|#.*\n|\w+\s*:\s*["'][^"'\n]*["'])*\w+\s*[{<]""")
+_SCRIPT = re.compile(rb"^(from|import) paddle\b", re.MULTILINE)
 _LARGEST = 16 << 20
 
 
@@ -50,25 +51,31 @@ def write_message(message: TrainerConfig | ModelConfig, path: str | os.PathLike[
         raise ConfigError(f"{path}: cannot write it: {error.strerror}.") from None
 
 
-def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
-    source, suffix = Source(str(path)), path.suffix.lower()
-    content = read_bytes(path, ConfigError, _LARGEST + 1)
-    if len(content) > _LARGEST:
+def read_config_bytes(path: Path) -> bytes:
+    if len(content := read_bytes(path, ConfigError, _LARGEST + 1)) > _LARGEST:
         raise ConfigError(f"{path}: not a config: it is larger than {_LARGEST >> 20} MB.")
-    if suffix == ".py":
-        raise ConfigError(f"{path}: a config is never run as code. Give YAML or protobuf.")
+    return content
+
+
+def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
+    source, suffix, content = Source(str(path)), path.suffix.lower(), read_config_bytes(path)
+    if suffix == ".py" or _SCRIPT.search(content):
+        raise ConfigError(
+            f"{path}: a config is never run as code. If it is PaddlePaddle's, have that write it "
+            f"out: python -m paddle.utils.dump_config {path.name} '' --whole > trainer.protostr"
+        )
     if content.startswith(_DATA_STARTS):
         raise ConfigError(f"{path}: this looks like data. Name the config or the model first.")
     if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
         return _parse_binary(content, source), source
-    text = _decoded(content)
+    text = decoded(content)
     if suffix in _BINARY and not "".join(text.split()).isprintable():
         raise ConfigError(f'{path}: not a binary config: a ModelConfig starts with its type, "nn".')
     is_text = suffix in _TEXT or _TEXT_START.match(text) is not None
     return (text_format if is_text else yaml_format).parse(text, source), source
 
 
-def _decoded(content: bytes) -> str:
+def decoded(content: bytes) -> str:
     try:
         text = content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32; BOM or none
     except UnicodeDecodeError:
@@ -78,6 +85,13 @@ def _decoded(content: bytes) -> str:
 
 def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig:
     message = ModelConfig() if content.startswith(_MODEL_START) else TrainerConfig()
+    parse_foreign_binary(content, message, source)
+    require_known_fields(message, source)
+    return message
+
+
+def parse_foreign_binary(content: bytes, message: Message, source: Source) -> None:
+    """It may have fields that we do not know."""
     damaged = ConfigError(f"{source.name}: this binary config is damaged or cut short.")
     try:
         message.ParseFromString(content)
@@ -85,6 +99,9 @@ def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig
         raise damaged from None
     if _has_invalid_text(message):
         raise damaged
+
+
+def require_known_fields(message: Message, source: Source) -> None:
     size = message.ByteSize()
     message.DiscardUnknownFields()
     if message.ByteSize() != size:
@@ -92,7 +109,6 @@ def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig
             f"{source.name}: it has fields that this version does not know. "
             "Upgrade Oarlock, or convert it to text to see which."
         )
-    return message
 
 
 def _has_invalid_text(message: Message) -> bool:

@@ -57,11 +57,6 @@ def message_for(keys: Iterable[str]) -> TrainerConfig | ModelConfig:
 def unknown_key(descriptor: Any, key: str) -> str:
     """Says that a message has no such key, and what was probably meant."""
     problem = f"unknown key {key!r}."
-    if descriptor is TrainerConfig.DESCRIPTOR and key in ("model_config", "opt_config"):
-        return (
-            f"{problem} This looks like a PaddlePaddle v1 TrainerConfig, which this version "
-            "cannot read. Put what model_config holds in a file of its own."
-        )
     if ":" in key:
         return f"{problem} Put a space after the colon."
     for name in _OTHER_NAMES.get(key, (key.removesuffix("_x"),)):

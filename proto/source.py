@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from oarlock.errors import ConfigError
+from oarlock.errors import ConfigError, listed
 from oarlock.proto.model_config_pb2 import LayerConfig, ModelConfig
 
 FieldPath: TypeAlias = tuple[str | int, ...]  # as in ("model", "layers", 2, "size")
@@ -20,6 +21,8 @@ class Source:
     options: dict[FieldPath, str] = field(default_factory=dict)  # set from the command line
     notes: dict[FieldPath, str] = field(default_factory=dict)  # on the layers that blocks made
     blocks: list[str] = field(default_factory=list)  # their names
+    # Of another system's model: what it needs that we lack, each with where it does.
+    refusals: list[tuple[str, str]] | None = None
 
     def at(self, line: int | None) -> str:
         return f"{self.name}:{line}" if line else self.name
@@ -36,6 +39,18 @@ class Source:
 
     def error(self, path: FieldPath, message: str) -> ConfigError:
         return ConfigError(f"{self.where(path)}: {message}{self.notes.get(path[:3], '')}")
+
+    def refuse(self, what: str, whose: str, path: FieldPath) -> None:
+        self.refusals = self.refusals if self.refusals is not None else []
+        self.refusals.append((what, f"{whose} ({self.where(path).rpartition(os.sep)[2]})"))
+
+    def raise_refusals(self) -> None:
+        places: dict[str, dict[str, None]] = {}
+        for what, place in self.refusals or ():
+            places.setdefault(what, {})[place] = None
+        if places:
+            lines = "".join(f"\n  {what}: {listed(own)}" for what, own in places.items())
+            raise ConfigError(f"{self.name}: this version does not support what it needs:{lines}")
 
 
 class Placed(NamedTuple):

@@ -28,7 +28,9 @@ class _Token(NamedTuple):
 class _Scan:
     """Follows the structure as far as it is sound, and leaves syntax errors to the library."""
 
-    def __init__(self, text: str, source: Source) -> None:
+    def __init__(self, text: str, source: Source, is_lenient: bool = False) -> None:
+        self.unknown: list[FieldPath] = []
+        self._is_lenient = is_lenient
         self.rows = text.split("\n")
         self._source = source
         self._layer = ""
@@ -55,6 +57,11 @@ class _Scan:
         while self.next.isidentifier():
             key = self._tokens.popleft()
             field = find_field(descriptor, key.text)
+            if field is None and self._is_lenient:
+                self.unknown.append((*path, key.text))
+                self._source.lines.setdefault(self.unknown[-1], key.line)
+                self._skip_value()
+                continue
             if field is None:
                 problem = unknown_key(descriptor, key.text)
                 raise ConfigError(f"{self._source.at(key.line)}: {self._layer}{problem}")
@@ -71,6 +78,15 @@ class _Scan:
                     break
         if not self._skip(*_CLOSING):
             self._tokens.clear()
+
+    def _skip_value(self) -> None:
+        self._skip(":")
+        depth = 0
+        while self._tokens:
+            text = self._tokens.popleft().text
+            depth += (text in (*_OPENING, "[")) - (text in (*_CLOSING, "]"))
+            if depth <= 0 and self.next[:1] not in ("'", '"'):
+                break
 
     def _value(self, field: Any, path: FieldPath) -> None:
         first = self._tokens.popleft()
@@ -96,15 +112,28 @@ class _Scan:
 def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
     scan = _Scan(text, source)
     message = message_for([scan.next])
+    _parse(scan, message, source, is_lenient=False)
+    return message
+
+
+def parse_foreign(text: str, message: Message, source: Source) -> list[FieldPath]:
+    """Fills a message of another system's. Returns the fields that our schema for it lacks."""
+    scan = _Scan(text, source, is_lenient=True)
+    _parse(scan, message, source, is_lenient=True)
+    return scan.unknown
+
+
+def _parse(scan: _Scan, message: Message, source: Source, is_lenient: bool) -> None:
     scan.message(message.DESCRIPTOR, ())
     try:
-        text_format.Parse(scan.in_snake_case(), message)
+        text_format.Parse(scan.in_snake_case(), message, allow_unknown_field=is_lenient)
     except text_format.ParseError as error:
         problem = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error)).rstrip(".")[:200]
         raise ConfigError(
             f"{source.at(error.GetLine())}: not valid protobuf text: {problem}."
         ) from None
-    return message
+    except RecursionError:
+        raise ConfigError(f"{source.name}: it is nested too deeply.") from None
 
 
 def dump(message: Message) -> str:

@@ -31,9 +31,10 @@ class AugmentConfig(_message.Message):
     def __init__(self, flip: bool = ..., flip_vertical: bool = ..., crop_padding: _Optional[int] = ..., rotation: _Optional[float] = ..., brightness: _Optional[float] = ..., contrast: _Optional[float] = ..., saturation: _Optional[float] = ..., hue: _Optional[float] = ..., cutout: _Optional[int] = ..., layers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ColumnConfig(_message.Message):
-    __slots__ = ["characters", "column", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "white", "window"]
+    __slots__ = ["characters", "column", "crop", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "white", "window"]
     CHARACTERS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
+    CROP_FIELD_NUMBER: _ClassVar[int]
     FITTED_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
     KEEP_CASE_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +56,7 @@ class ColumnConfig(_message.Message):
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     characters: bool
     column: _containers.RepeatedScalarFieldContainer[str]
+    crop: float
     fitted: _containers.RepeatedCompositeFieldContainer[ColumnFit]
     horizon: int
     keep_case: bool
@@ -74,7 +76,7 @@ class ColumnConfig(_message.Message):
     vocabulary: str
     white: int
     window: int
-    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., crop: _Optional[float] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnFit(_message.Message):
     __slots__ = ["has_missing", "mean", "recent", "spread", "unit", "values"]
@@ -137,7 +139,7 @@ class DataConfig(_message.Message):
     def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class OptimizerConfig(_message.Message):
-    __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "warmup_passes", "warmup_steps"]
+    __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "formulas", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_args", "learning_rate_decay_a", "learning_rate_decay_b", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "warmup_passes", "warmup_steps"]
     ACCUMULATE_BATCHES_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA1_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA2_FIELD_NUMBER: _ClassVar[int]
@@ -148,9 +150,13 @@ class OptimizerConfig(_message.Message):
     DECAY_BIASES_FIELD_NUMBER: _ClassVar[int]
     DECAY_RATE_FIELD_NUMBER: _ClassVar[int]
     DECAY_RATE_L1_FIELD_NUMBER: _ClassVar[int]
+    FORMULAS_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_CLIPPING_NORM_FIELD_NUMBER: _ClassVar[int]
     GRADIENT_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     LEARNING_METHOD_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_RATE_ARGS_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_RATE_DECAY_A_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_RATE_DECAY_B_FIELD_NUMBER: _ClassVar[int]
     LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     LEARNING_RATE_SCHEDULE_FIELD_NUMBER: _ClassVar[int]
     MIN_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
@@ -172,10 +178,14 @@ class OptimizerConfig(_message.Message):
     decay_biases: bool
     decay_rate: float
     decay_rate_l1: float
+    formulas: str
     gradient_clipping_norm: float
     gradient_clipping_threshold: float
     learning_method: str
     learning_rate: float
+    learning_rate_args: str
+    learning_rate_decay_a: float
+    learning_rate_decay_b: float
     learning_rate_schedule: str
     min_learning_rate: float
     momentum: float
@@ -186,7 +196,7 @@ class OptimizerConfig(_message.Message):
     schedule_steps: _containers.RepeatedScalarFieldContainer[int]
     warmup_passes: float
     warmup_steps: int
-    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ...) -> None: ...
+    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., formulas: _Optional[str] = ..., learning_rate_decay_a: _Optional[float] = ..., learning_rate_decay_b: _Optional[float] = ..., learning_rate_args: _Optional[str] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ...) -> None: ...
 
 class TextConfig(_message.Message):
     __slots__ = ["layer", "next_layer", "steps", "vocabulary"]
@@ -201,26 +211,30 @@ class TextConfig(_message.Message):
     def __init__(self, layer: _Optional[str] = ..., next_layer: _Optional[str] = ..., steps: _Optional[int] = ..., vocabulary: _Optional[str] = ...) -> None: ...
 
 class TrainerConfig(_message.Message):
-    __slots__ = ["data", "model", "optimizer", "training"]
+    __slots__ = ["data", "model", "optimizer", "training", "weights"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     TRAINING_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     data: DataConfig
     model: _model_config_pb2.ModelConfig
     optimizer: OptimizerConfig
     training: TrainingConfig
-    def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ...) -> None: ...
+    weights: str
+    def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ..., weights: _Optional[str] = ...) -> None: ...
 
 class TrainingConfig(_message.Message):
-    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "patience", "prev_batch_state", "saving_period_by_batches", "saving_period_minutes", "seed", "shuffle", "top_k"]
+    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "num_steps", "patience", "prev_batch_state", "saving_period", "saving_period_by_batches", "saving_period_minutes", "seed", "shuffle", "top_k"]
     BATCH_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     BEST_BY_FIELD_NUMBER: _ClassVar[int]
     NUM_PASSES_FIELD_NUMBER: _ClassVar[int]
+    NUM_STEPS_FIELD_NUMBER: _ClassVar[int]
     PATIENCE_FIELD_NUMBER: _ClassVar[int]
     PREV_BATCH_STATE_FIELD_NUMBER: _ClassVar[int]
     SAVING_PERIOD_BY_BATCHES_FIELD_NUMBER: _ClassVar[int]
+    SAVING_PERIOD_FIELD_NUMBER: _ClassVar[int]
     SAVING_PERIOD_MINUTES_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SHUFFLE_FIELD_NUMBER: _ClassVar[int]
@@ -229,11 +243,13 @@ class TrainingConfig(_message.Message):
     batch_size: int
     best_by: str
     num_passes: int
+    num_steps: int
     patience: int
     prev_batch_state: bool
+    saving_period: int
     saving_period_by_batches: int
     saving_period_minutes: float
     seed: int
     shuffle: bool
     top_k: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ..., saving_period_by_batches: _Optional[int] = ..., saving_period_minutes: _Optional[float] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ..., saving_period_by_batches: _Optional[int] = ..., saving_period_minutes: _Optional[float] = ..., saving_period: _Optional[int] = ..., num_steps: _Optional[int] = ...) -> None: ...

@@ -14,7 +14,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.report.charts import bar, sparkline
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record
-from oarlock.report.samples import Samples, Scored
+from oarlock.report.samples import Scored, sample_sections
 from oarlock.trainer.job import Job
 from oarlock.trainer.metrics import Scores, evaluate
 from oarlock.trainer.opening import open_any
@@ -25,13 +25,13 @@ _SEQUENCE_LENGTH, _MOST_IN_MATRIX = 50, 40
 
 
 def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Html]:
-    job, weights = open_any(record.path)
+    job, weights, _ = open_any(record.path)
     assert weights is not None
     drawing = tag("div", Html(svg(job.graph)), class_="network")
     yield tag("h3", "The network, its gradients and its time")
     yield tag("div", drawing, tag("div", *_layers(record, job, kernels, weights)), class_="wraps")
     try:
-        scored, about = _data(job, data)
+        scored, about = _data(job, data, record.progress().get("data"))
     except Error as error:
         if data:
             raise
@@ -47,18 +47,20 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
         [[f"{v:,}" if k == "samples" else score(k, v) for k, v in (result | baselines).items()]],
     )
     for key in (key for key in found if key.startswith("confusion")):
-        yield _confusion(found[key.replace("confusion", "classes", 1)], found[key])
-    predicts = any(node.is_cost and node.inputs[1:] for node in job.graph.nodes())
-    if predicts and not job.config.data.HasField("text"):  # a running text has no samples
-        yield from Samples(job, kernels, weights, scored).sections()
+        yield _confusion(
+            found[key.replace("confusion", "classes", 1)], found[key], key.partition("/")[2]
+        )
+    if not job.config.data.HasField("text"):  # a running text has no samples
+        yield from sample_sections(job, kernels, weights, scored)
 
 
-def _data(job: Job, given: Path | None) -> tuple[Scored, str]:
+def _data(job: Job, given: Path | None, fingerprint: int | None) -> tuple[Scored, str]:
     """Validation data comes first, since looking at test data leads to choices made by it."""
     files = job.config.data
     if given is None and files.validation and os.path.exists(files.train):
-        validation = read_run_data(job, with_test=False)[1].validation
-        assert validation
+        train, validation, _ = read_run_data(job, with_test=False)[1]
+        if not validation or fingerprint not in (None, train.fingerprint()):
+            raise Error(f"{Path(files.train).name} has changed since. Name other data with --data.")
         path = Path(files.train)
         return Scored(validation, path, True), f"the validation part of {path.name}"
     if given is None and not os.path.exists(files.test):
@@ -90,8 +92,10 @@ def _layers(
     )
 
 
-def _confusion(classes: Mapping[str, Mapping[str, Any]], counts: list[list[int]]) -> Html:
-    names, title = list(classes), tag("h3", "The confusion matrix")
+def _confusion(
+    classes: Mapping[str, Mapping[str, Any]], counts: list[list[int]], cost: str
+) -> Html:
+    names, title = list(classes), tag("h3", "The confusion matrix" + f" of {cost}" * bool(cost))
     if len(names) > _MOST_IN_MATRIX:
         pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if i != j]
         commonest = sorted(filter(lambda pair: pair[0], pairs), reverse=True)[:_MOST_IN_MATRIX]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oarlock.errors import Error
 from oarlock.files import MODEL_NAME, read_bytes
@@ -16,6 +17,8 @@ from oarlock.trainer.model_file import read_model
 from oarlock.trainer.passes import PassRecord
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.sweep import recorded_points, run_folder
+
+_log = logging.getLogger(__name__)
 
 
 class Record(NamedTuple):
@@ -41,10 +44,15 @@ class Record(NamedTuple):
     def best(self) -> PassRecord:
         return min(reversed(self.history), key=self.loss) if self.ranking else self.history[-1]
 
+    def progress(self) -> dict[str, Any]:
+        """What its last checkpoint says, if it has one."""
+        checkpoint = RunFolder(self.path).latest_checkpoint()
+        return checkpoint.progress if checkpoint else {}
+
     def gradients(self) -> dict[str, list[float]]:
         """By layer, their size at the end of each pass."""
-        checkpoint, sizes = RunFolder(self.path).latest_checkpoint(), dict[str, list[float]]()
-        for own in checkpoint.progress.get("gradients", {}).values() if checkpoint else ():
+        sizes: dict[str, list[float]] = {}
+        for own in self.progress().get("gradients", {}).values():
             for layer, size in own.items():
                 sizes.setdefault(layer, []).append(size)
         return sizes
@@ -67,6 +75,12 @@ def _folders(path: Path) -> Iterator[Path]:
     started = [each for each in inner if (each / "metrics.jsonl").exists()]
     if not started and not os.path.exists(path / "metrics.jsonl"):
         raise Error(f"{path}: name the folder of a run, or of a sweep, that has finished a pass.")
+    if started and len(started) < len(points):
+        _log.warning(
+            "%d runs of %s have finished no pass, and are left out.",
+            len(points) - len(started),
+            path,
+        )
     yield from started or [path]
 
 

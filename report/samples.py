@@ -13,19 +13,20 @@ from PIL import Image
 
 from oarlock.console.prediction_columns import of_samples
 from oarlock.console.prediction_output import as_picture, is_picture_head
-from oarlock.data.cells.names import value_key
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.data.sources import open_table
 from oarlock.graph.engine import Engine, Request
 from oarlock.graph.lowering import Key
+from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.layers.cost import Cost
 from oarlock.ragged import Ragged
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.trainer.heads import Head, heads_of
 from oarlock.trainer.job import Job
-from oarlock.trainer.preprocessing import open_pipeline
+from oarlock.trainer.preprocessing import meanings, open_pipeline
 
-_SHOWN, _MOST_COLUMNS, _LONGEST_TEXT, _SIDE = 12, 8, 300, 96
+_SHOWN, _MOST_COLUMNS, _MOST_TARGETS, _LONGEST_TEXT, _SIDE = 12, 8, 4, 300, 96
 
 
 class Scored(NamedTuple):
@@ -36,21 +37,17 @@ class Scored(NamedTuple):
     is_training_file: bool
 
 
-def _costs(job: Job, engine: Engine, dataset: Dataset) -> Array:
+def _costs(job: Job, engine: Engine, dataset: Dataset, name: str) -> Array:
     """Of each sample; of a sequence, the mean of its steps."""
     parts = []
     engine.reset_state()
     for batch in dataset.batches(job.config.training.batch_size, fewest=job.fewest_rows(False)):
-        plan = engine.forward(batch, Request(objective=True))
-        total = np.zeros(len(next(iter(batch.values()))))
-        for name, weight in plan.objective.items():
-            costs, lengths = plan.value(name), plan.rows[Key(name)].lengths
-            costs = costs.sum(tuple(range(1, costs.ndim)))
-            if lengths is not None:
-                owners = np.repeat(np.arange(len(lengths)), lengths)
-                costs = np.bincount(owners, costs, len(lengths)) / np.maximum(lengths, 1)
-            total += weight * costs if len(costs) == len(total) else 0
-        parts.append(total)
+        plan = engine.forward(batch, Request((name,)))
+        costs, lengths = plan.value(name)[:, 0].astype(float), plan.rows[Key(name)].lengths
+        if lengths is not None:
+            owners = np.repeat(np.arange(len(lengths)), lengths)
+            costs = np.bincount(owners, costs, len(lengths)) / np.maximum(lengths, 1)
+        parts.append(costs)
     return np.concatenate(parts)
 
 
@@ -103,22 +100,31 @@ class _Shown(NamedTuple):
     prediction: str
     probability: str
     cost: float
-
-    @property
-    def is_right(self) -> bool:
-        return bool(self.truth) and value_key(self.truth) == value_key(self.prediction)
+    is_right: bool
 
 
-class Samples:
-    def __init__(
-        self, job: Job, kernels: Kernels, weights: Mapping[str, Array], data: Scored
-    ) -> None:
-        graph, heads = heads_of(job, None)
-        self._job, self._data, self._graph, self._head = job, data, graph, heads[0]
-        self._engine = Engine(graph, kernels, 0, weights)
-        self._costs = _costs(job, self._engine, data.dataset)
-        cost = next(n for n in graph.needed_for(graph.objective) if n.is_cost)
-        self._label = next((name for name in cost.inputs[1:2] if name in graph.data), "")
+def sample_sections(
+    job: Job, kernels: Kernels, weights: Mapping[str, Array], data: Scored
+) -> Iterator[Html]:
+    """For each cost that has a prediction."""
+    graph, heads = heads_of(job, None)
+    engine, costs = Engine(graph, kernels, 0, weights), dict[str, Node]()
+    for node in graph.needed_for(graph.objective):
+        if isinstance(node.layer, Cost) and node.layer.predicts != "nothing":
+            costs.setdefault(node.inputs[0], node)
+    for cost, head in list(zip(costs.values(), heads, strict=False))[:_MOST_TARGETS]:
+        yield from _Samples(job, engine, data, cost, head).sections(
+            f": {head.name}" * (len(costs) > 1)
+        )
+
+
+class _Samples:
+    def __init__(self, job: Job, engine: Engine, data: Scored, cost: Node, head: Head) -> None:
+        self._job, self._data, self._engine, self._head = job, data, engine, head
+        self._graph = graph = engine.graph
+        self._costs = _costs(job, engine, data.dataset, cost.name)
+        self._label = cost.inputs[1] if cost.inputs[1] in graph.data else ""
+        self._targets = {name for each in meanings(job.as_config).values() for name in each.columns}
         self._inputs = graph.data_for([self._head.value])
         self._images = [
             name
@@ -126,15 +132,15 @@ class Samples:
             if spec.is_image and spec.shape[0] in (1, 3, 4) and not spec.sequence
         ]
 
-    def sections(self) -> Iterator[Html]:
+    def sections(self, which: str) -> Iterator[Html]:
         worst = [e for e in self._shown(np.argsort(-self._costs)[:_SHOWN]) if not e.is_right]
-        yield tag("h3", "The worst mistakes")
+        yield tag("h3", f"The worst mistakes{which}")
         if is_picture_head(self._graph, self._head):
             yield note("From left to right: the input, the output, and any true mask.")
         yield self._view(worst) if worst else note("It has no mistake among its costliest samples.")
         if self._images:
             spread = np.linspace(0, len(self._costs) - 1, min(_SHOWN, len(self._costs)))
-            yield tag("h3", "Inputs beside outputs")
+            yield tag("h3", f"Inputs beside outputs{which}")
             yield self._view(self._shown(spread.astype(int)))
 
     def _shown(self, positions: Array) -> list[_Shown]:
@@ -162,16 +168,30 @@ class Samples:
         columns = {} if is_picture else of_samples(head, output, 1)
         if is_picture:
             pictures += self._outputs(batch, rows_of(output))
-        truths = blank if is_picture else self._truths(batch, [cells[s] for s in samples.tolist()])
+        said, truths = (
+            columns.get("prediction", blank),
+            blank if is_picture else self._truths(batch),
+        )
+        unseen = batch.asides.get(self._label)  # such a label is encoded as the first class
+        is_known = (
+            ~unseen
+            if isinstance(unseen, np.ndarray) and unseen.dtype == bool
+            else [True] * len(samples)
+        )
         return [
             _Shown(
                 cells[sample][""],
-                {k: v for k, v in cells[sample].items() if k and k not in head.meaning.columns},
+                {
+                    key: text
+                    for key, text in cells[sample].items()
+                    if key and key not in self._targets
+                },
                 [each[row] for each in pictures],
-                truths[row],
-                columns.get("prediction", blank)[row],
+                truths[row] if is_known[row] else cells[sample][head.name],
+                said[row],
                 "" if isinstance(output, Ragged) else columns.get("probability", blank)[row],
                 float(self._costs[positions[row]]),
+                bool(self._label and not is_picture and is_known[row] and truths[row] == said[row]),
             )
             for row, sample in enumerate(samples.tolist())
         ]
@@ -184,22 +204,20 @@ class Samples:
             return [[_img(_mask(ids, spec.size), k) for ids in own] for k, own in masks.items()]
         return [[_img(as_picture(head, each), "output") for each in output]]
 
-    def _truths(self, batch: Batch, cells: Sequence[Mapping[str, str]]) -> list[str]:
+    def _truths(self, batch: Batch) -> list[str]:
+        """Said as the predictions are, so that the two can be compared."""
         head = self._head
-        if head.meaning.columns and not self._job.config.data.HasField("text"):
-            return [" ".join(own[name] for name in head.meaning.columns) for own in cells]
         if not self._label:
-            return [""] * len(cells)
-        label, is_ids = batch[self._label], self._graph.data[self._label].ids
-        if not is_ids:
-            kind = "flags" if head.kind == "flags" else "numbers"
-            return of_samples(head._replace(kind=kind), label, None)["prediction"]
-        ids = rows_of(label).astype(int)
-        if isinstance(label, Ragged):
-            return of_samples(Head("", "ids", ""), Ragged(ids.ravel(), label.lengths), None)[
-                "prediction"
-            ]
-        return [" ".join(map(str, row)) for row in ids.reshape(len(ids), -1).tolist()]
+            return [""] * len(next(iter(batch.values())))
+        label = self._engine.forward(batch, Request((self._label,))).result(self._label)
+        kind = (
+            "ids"
+            if self._graph.data[self._label].ids
+            else "flags"
+            if head.kind == "flags"
+            else "numbers"
+        )
+        return of_samples(head._replace(kind=kind), label, None)["prediction"]
 
     def _view(self, shown: Sequence[_Shown]) -> Html:
         if self._images:

@@ -87,7 +87,10 @@ def _lines(wishes: Wishes, found: Survey, folder: Path) -> Iterator[str]:
         f"Predicts {', '.join(each.name for each in found.targets)}. `oarlock layers TYPE` "
         "explains a layer."
     )
-    yield from ("model:", "  layers:", *recipe.draft.layers)
+    if recipe.backbone:
+        yield f"{recipe.backbone.weights}  # or a safetensors file of your own"
+    yield from ("model:", *(recipe.backbone.blocks if recipe.backbone else ()))
+    yield from ("  layers:", *recipe.draft.layers)
     if recipe.parameters:
         yield from ("  parameters:", *(f"    - {flow(entry)}" for entry in recipe.parameters))
     yield from ("data:", f"  train: {flow(_from(folder, wishes.data))}")

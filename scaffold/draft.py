@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from oarlock.proto.yaml_format import scalar_text
@@ -42,6 +42,10 @@ class Draft:
             name, number = f"{stem}_{number + 1}", number + 1
         self._taken.add(name)
         return name
+
+    def reserve(self, lines: Iterable[str]) -> None:
+        """The names of a pretrained model's layers and of its old head, which have weights."""
+        self._taken |= {"fc", *re.findall(r"name: (\w+)", " ".join(lines))}
 
     def layer(self, kind: str, name: str = "", remark: str = "", /, **fields: Any) -> str:
         """Returns the name that it was given."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import Error
+from oarlock.scaffold import pretrained
 from oarlock.scaffold.draft import Draft
 from oarlock.scaffold.guesses import MOST_ONE_HOT, Guess
 from oarlock.scaffold.survey import Survey
@@ -21,6 +22,9 @@ class Recipe:
     def __init__(self, survey: Survey) -> None:
         self._survey, self.draft = survey, Draft()
         self.parameters: list[dict[str, Any]] = []
+        self.backbone = pretrained.backbone(survey.pretrained) if survey.pretrained else None
+        if self.backbone:
+            self.draft.reserve(self.backbone.layers)
         self._kinds = {each.type for each in survey.inputs}
         targets = {each.type for each in survey.targets}
         if targets & {"mask", "tokens"} and len(survey.targets) > 1:
@@ -123,6 +127,10 @@ class Recipe:
     def _convolutions(self, guess: Guess) -> str:
         _, height, width = shape = self._survey.shapes[guess.name]
         self._data(guess, shape=shape)
+        if self.backbone:
+            self.draft.layers += self.backbone.layers
+            self.parameters += ({"name": each, "is_static": True} for each in pretrained.FROZEN)
+            return pretrained.FEATURES
         side, filters = min(height, width), 16 if height * width > 1600 else 32
         while side >= 6:
             self._convolution(filters)

@@ -21,6 +21,7 @@ from oarlock.data.pictures import read_all
 from oarlock.data.sources.arrays import TARGET_NAMES
 from oarlock.data.table import Table
 from oarlock.errors import DataError, Error, suggest
+from oarlock.scaffold import pretrained
 from oarlock.scaffold.guesses import DROPPED, Guess, described, guess_input, natural_type
 from oarlock.scaffold.sample import Profile, Sample, take_sample
 from oarlock.scaffold.targets import balanced_weights, class_counts, guess_targets
@@ -41,6 +42,7 @@ class Survey:
     class_weights: dict[str, list[float]] = field(default_factory=dict)
     window: dict[str, int] = field(default_factory=dict)  # its settings, in a forecast
     remarks: list[str] = field(default_factory=list)
+    pretrained: str | None = None
 
 
 def survey(table: Table, wishes: Wishes) -> Survey:
@@ -91,6 +93,8 @@ def survey(table: Table, wishes: Wishes) -> Survey:
                 "keeps one; --task forecast predicts from the rows before."
             )
     _measure_pictures(found, sample)
+    if wishes.pretrained:
+        _plan_fine_tuning(found, wishes.pretrained)
     for profile, guess in zip(profiles, found.targets, strict=False):
         if wishes.balance and guess.type == "category":
             found.class_weights[guess.name] = balanced_weights(
@@ -177,6 +181,14 @@ def _plan_forecast(found: Survey, sample: Sample, wishes: Wishes) -> None:
         f"It is a forecast, {ahead} row{'s' * (ahead > 1)} ahead, from the "
         f"{found.window['window']} before. --window and --horizon change that."
     )
+
+
+def _plan_fine_tuning(found: Survey, name: str) -> None:
+    images = [each for each in found.inputs if each.type == "image"]
+    if len(images) != 1 or any(each.type == "mask" for each in found.targets):
+        raise Error("--pretrained is for one image in each row, and a target that is not a mask.")
+    found.pretrained, found.shapes[images[0].name] = name, list(pretrained.SHAPE)
+    images[0].settings["crop"], images[0].about = pretrained.CROP, f"its middle, for {name}"
 
 
 def _about(image: Image.Image) -> tuple[int, int, bool, float]:

@@ -26,6 +26,7 @@ class Wishes:
     window: int | None = None
     horizon: int | None = None
     balance: bool = False
+    pretrained: str | None = None
     told: Mapping[str, Any] = field(default_factory=dict)  # about the file
 
     def hints(self) -> Hints:

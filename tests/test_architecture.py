@@ -27,10 +27,20 @@ MAY_IMPORT = {
     "layers": {"proto", "kernels.interface"},
     "graph": {"layers", "proto", "kernels.interface"},
     "data": {"proto"},
-    "scaffold": {"data", "proto"},
-    "interop": {"graph", "layers", "proto", "kernels"},
-    "trainer": {"configs", "data", "graph", "kernels", "layers", "proto"},
-    "console": {"data", "graph", "kernels", "layers", "loading", "proto", "scaffold", "trainer"},
+    "scaffold": {"configs", "data", "proto"},
+    "interop": {"data", "graph", "layers", "proto", "kernels"},
+    "trainer": {"configs", "data", "graph", "interop", "kernels", "layers", "proto"},
+    "console": {
+        "data",
+        "graph",
+        "interop",
+        "kernels",
+        "layers",
+        "loading",
+        "proto",
+        "scaffold",
+        "trainer",
+    },
     "report": {"console", "data", "graph", "kernels", "proto", "trainer"},
 } | {name: set() for name in SHARED}
 
@@ -47,7 +57,7 @@ def sources(part):
     return [ROOT / f"{part}.py"] if part in SHARED else sorted((ROOT / part).rglob("*.py"))
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
+@pytest.mark.parametrize("part", sorted(MAY_IMPORT))
 def test_imports_point_downwards(part):
     allowed = tuple(
         f"oarlock.{name}." for name in {"__version__", part, *SHARED, *MAY_IMPORT[part]}

@@ -100,6 +100,20 @@ def test_the_examples(name):
     try_all("net.yaml", True, ("summary", "net.yaml", *own))
 
 
+@pytest.mark.parametrize("name", ["model.prototxt", "model.caffemodel"])
+@pytest.mark.parametrize("case", ["batchnorm_residual", "v1_layers"])
+def test_caffe_models(case, name):
+    shutil.copytree(ROOT / "tests" / "conformance" / "caffe" / case, "old")
+    command = "import", "old/model.prototxt", "old/model.caffemodel", "-o", "runs"
+    try_all(f"old/{name}", name == "model.prototxt", command)
+
+
+@pytest.mark.parametrize("case", ["mixed_context", "net_bilstm_crf"])
+def test_paddle_models(case):
+    shutil.copytree(ROOT / "tests" / "conformance" / "legacy" / case, "old")
+    try_all("old/model.protostr", True, ("import", "old/model.protostr", "-o", "runs"))
+
+
 @pytest.fixture
 def table_model():
     fitted_run(write_table("t.csv", ROWS), passes=1)

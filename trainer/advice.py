@@ -8,7 +8,7 @@ from oarlock.errors import listed
 from oarlock.graph.graph import Graph
 from oarlock.layers.class_costs import CrossEntropy
 from oarlock.proto import TrainerConfig
-from oarlock.trainer.methods import METHODS, OWN_FIELDS
+from oarlock.trainer.methods import OWN_FIELDS, method_of
 from oarlock.trainer.schedules import SCHEDULES
 
 
@@ -19,6 +19,13 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
     if idle := [repr(each.layer) for name, each in graph.parameters.items() if name not in trained]:
         layers = listed(dict.fromkeys(idle))
         yield f"{graph.source.name}: no cost depends on {layers}, so it will not be trained."
+    for each in graph.config.evaluators:
+        if (
+            unread := graph.data_for(each.input_layers).keys()
+            - graph.data_for(graph.objective).keys()
+        ):
+            problem = f"no cost reads {listed(map(repr, unread))}"
+            yield f"{graph.source.name}: {problem}, so the evaluator {each.name!r} is left out."
     for node in used:
         if node.is_data and node.spec.is_image:
             channels, height, width = node.spec.shape
@@ -45,8 +52,11 @@ def _unused_settings(config: TrainerConfig, graph: Graph) -> Iterator[str]:
     ]
     given += ["momentum"] * any(entry.momentum for entry in config.model.parameters)
     for key in dict.fromkeys(given):
-        if key in OWN_FIELDS and key not in METHODS[method].defaults:
+        if key in OWN_FIELDS and key not in method_of(config.optimizer).defaults:
             yield f"{graph.source.where(('optimizer', key))}: {method} makes no use of {key}."
-        elif key.startswith("schedule_") and key not in SCHEDULES[schedule]:
+        elif (
+            key.startswith(("schedule_", "learning_rate_decay", "learning_rate_args"))
+            and key not in SCHEDULES[schedule]
+        ):
             place = graph.source.where(("optimizer", key))
             yield f"{place}: the {schedule} schedule makes no use of {key}."

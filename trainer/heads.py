@@ -25,7 +25,7 @@ class Head(NamedTuple):
     meaning: Meaning = Meaning()
 
 
-def heads_of(job: Job, layer: str | None) -> tuple[Graph, list[Head]]:
+def heads_of(job: Job, layer: str | None, at_each_step: bool = False) -> tuple[Graph, list[Head]]:
     """The graph has a decoder added wherever a cost needs one."""
     graph, known = job.graph, meanings(job.as_config)
     if layer is not None:
@@ -40,7 +40,7 @@ def heads_of(job: Job, layer: str | None) -> tuple[Graph, list[Head]]:
             meaning = known.get(node.inputs[1], Meaning())
             name = meaning.columns[0] if meaning.columns else node.inputs[1]
             heads.setdefault(node.inputs[0], Head(*_of_cost(node, model), name, meaning))
-    if job.config.data.HasField("text"):  # what comes after each line
+    if job.config.data.HasField("text") and not at_each_step:  # what comes after each line
         heads = {
             name: head._replace(value=_added(model, "seqlastins", head.value))
             for name, head in heads.items()

@@ -36,12 +36,23 @@ class Learner:
         require_memory(job, rows=0)
         self.engine = job.start(kernels, weights)
         self.optimizer = Optimizer(job.config.optimizer, self.engine)
-        self.schedule = Schedule(job.config.optimizer, total_steps, job.config.training.num_passes)
         self.steps = 0  # one for each batch
+        self.start_schedule(job, total_steps)
+        # PaddlePaddle summed the cost over all rows, and its settings are scaled by the batch size.
+        self._divisor = (
+            job.config.training.batch_size if job.config.optimizer.formulas == "paddle" else None
+        )
         self._waiting, self._batches_per_update = 0, job.config.optimizer.accumulate_batches or 1
         augment, seed = job.config.data.augment, job.config.training.seed
         changed = pictures(augment, job.graph)
         self._augmenter = Augmenter(augment, changed, kernels, seed) if changed else None
+
+    def start_schedule(self, job: Job, total_steps: int | None) -> None:
+        """It runs from the next step on."""
+        training = job.config.training
+        self.schedule = Schedule(
+            job.config.optimizer, total_steps, training.num_passes, self.steps, training.batch_size
+        )
 
     @property
     def rate(self) -> float:
@@ -60,7 +71,7 @@ class Learner:
         if not math.isfinite(cost):
             self.require_finite_weights(after_failed_step=True)
             raise _diverged(self.steps + 1, plan.not_finite_origin())
-        plan.backward(mean=True)
+        plan.backward(mean=True, divisor=self._divisor)
         self.optimizer.gather(max(1, len(plan.value(next(iter(plan.objective))))))
         self.steps, self._waiting = self.steps + 1, self._waiting + 1
         if self._waiting == self._batches_per_update:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock.machine import shortage
 from oarlock.trainer.job import Job
-from oarlock.trainer.methods import METHODS
+from oarlock.trainer.methods import method_of
 
 _FLOAT = 4
 
@@ -12,7 +12,7 @@ _FLOAT = 4
 def require_memory(job: Job, rows: int) -> None:
     """The estimate is a lower bound, so nothing that would fit is refused."""
     graph, optimizer = job.graph, job.config.optimizer
-    copies = len(METHODS[optimizer.learning_method].slots) + bool(optimizer.average_decay)
+    copies = len(method_of(optimizer).slots) + bool(optimizer.average_decay)
     weights = graph.require_memory(_FLOAT, copies + (optimizer.accumulate_batches > 1))
     row = sum(node.spec.size for node in graph.needed_for(graph.objective) if not node.spec.ids)
     if problem := shortage(weights + _FLOAT * rows * row):

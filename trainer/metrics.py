@@ -16,6 +16,7 @@ from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.cost import Cost
+from oarlock.trainer.evaluators import Evaluator
 from oarlock.trainer.job import Job
 from oarlock.trainer.judges import JUDGES, Case, Judge
 from oarlock.trainer.learner import DIVERGENCE_FIX, TRAINING
@@ -26,7 +27,8 @@ _LOWER_IS_BETTER = ("cost", "rmse", "mae", "perplexity", "edit_distance", "label
 
 def as_loss(metric: str, value: float) -> float:
     """A number that is lower where the metric is better."""
-    return value if metric.partition("/")[0] in _LOWER_IS_BETTER else -value
+    name = metric.partition("/")[0]
+    return value if name in _LOWER_IS_BETTER or "error" in name else -value
 
 
 class Scores:
@@ -47,9 +49,16 @@ class Scores:
                 self._cases[node.name] = Case(
                     cost, label, meaning, is_sequence, job.config.training.top_k, in_full
                 )
+        fed = graph.data_for(graph.objective).keys()  # nothing else is read
+        asked = (each for each in graph.config.evaluators if in_full)
+        self._asked = [each for each in asked if graph.data_for(each.input_layers).keys() <= fed]
+        self.request = Request(
+            tuple(name for each in self._asked for name in each.input_layers), True
+        )
         self.reset()
 
     def reset(self) -> None:
+        self._evaluators = list(map(Evaluator, self._asked))
         self._totals, self._rows = defaultdict[str, float](float), Counter[str]()
         self._judges: dict[str, Judge] = {
             name: JUDGES[case.layer.predicts](case) for name, case in self._cases.items()
@@ -65,6 +74,8 @@ class Scores:
             self._rows[name] += len(costs)
         for name, judge in self._judges.items():
             judge.add(*plan.cost_call(name), batch)
+        for each in self._evaluators:
+            each.add(list(map(plan.result, each.config.input_layers)))
 
     def state(self) -> dict[str, Any]:
         """As JSON can hold it. It is whole only without `in_full`."""
@@ -93,13 +104,14 @@ class Scores:
         return {"cost": sum(terms.values())} | (terms if len(terms) > 1 else {})
 
     def names(self) -> Iterable[str]:
-        return [*self._costs(), *(key for key, _, _ in self._keys())]
+        asked = (name for each in self._evaluators for name in each.names())
+        return [*self._costs(), *(key for key, _, _ in self._keys()), *asked]
 
     def result(self) -> dict[str, float]:
         found = {layer: judge.result() for layer, judge in self._judges.items()}
-        return self._costs() | {
-            key: found[layer][name] for key, layer, name in self._keys() if name in found[layer]
-        }
+        own = {key: found[layer][name] for key, layer, name in self._keys() if name in found[layer]}
+        asked = {key: value for each in self._evaluators for key, value in each.result().items()}
+        return {**self._costs(), **own, **asked, **self._costs()}
 
     def details(self) -> dict[str, Any]:
         """What `test` gives besides: the baseline, and the results for each class."""
@@ -126,7 +138,7 @@ def evaluate(
     for batch in dataset.batches(
         job.config.training.batch_size, fewest=job.fewest_rows(train=False)
     ):
-        plan = engine.forward(batch, Request(objective=True))
+        plan = engine.forward(batch, scores.request)
         if not math.isfinite(plan.cost(mean=True)):
             origin = engine.forward(batch, TRAINING).not_finite_origin()
             raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError
 from oarlock.files import MODEL_NAME, read_bytes
+from oarlock.interop.foreign import Known
+from oarlock.interop.opening import open_foreign
 from oarlock.kernels.interface import Array
 from oarlock.names import matching
 from oarlock.proto import DataConfig, ModelConfig, TrainerConfig
@@ -23,6 +25,25 @@ _BY_CLASS = ("cross_entropy", "multi_binary_label_cross_entropy", "huber")
 class Opened(NamedTuple):
     job: Job
     weights: Mapping[str, Array] | None  # a model has them, and a config does not
+    aliases: Mapping[str, str] | None = None
+
+    def all_weights(self, parameters: Path | None = None) -> Mapping[str, Array] | None:
+        """From `parameters`, or its own, or those that its config names. Every one must fit."""
+        named = self.job.config.weights if self.weights is None else ""
+        if not (parameters or named):
+            return self.weights
+        from oarlock.trainer.weights import all_weights
+
+        return all_weights(parameters or Path(named), self.job.graph)
+
+    def first_weights(self, initial: Path | None = None) -> Mapping[str, Array] | None:
+        """The same, for a new run: those that do not fit start afresh, and are listed."""
+        named = self.job.config.weights if self.weights is None else ""
+        if not (initial or named):
+            return self.weights
+        from oarlock.trainer.weights import starting_weights
+
+        return starting_weights(initial or Path(named), self.job)
 
 
 def open_any(
@@ -31,6 +52,7 @@ def open_any(
     models_first: bool = False,
     initial: Path | None = None,
     adjust: Callable[[Config], None] = lambda config: None,
+    known: Known | None = None,
 ) -> Opened:
     """`models_first` settles a name that is both a run folder's and an example's.
 
@@ -41,14 +63,21 @@ def open_any(
         raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
     if not (models_first and isinstance(given, str) and os.path.isdir(given)):
         given = locate(given)
-    model = _model_file(Path(given)) if isinstance(given, str | os.PathLike) else None
+    path = Path(given) if isinstance(given, str | os.PathLike) else None
+    model = _model_file(path) if path else None
     if model is None:
-        config = open_config(given, overrides)
+        foreign = open_foreign(path, known or Known(initial)) if path else None
+        config = open_config(foreign.config if foreign else given, overrides)
         adjust(config)
-        data = config.message.data
-        if initial is not None and (data.columns or data.HasField("text")):
-            _inherit_preprocessing(data, initial)
-        return Opened(prepare(config), None)
+        data, named = config.message.data, config.message.weights
+        if (earlier := initial or named) and (data.columns or data.HasField("text")):
+            _inherit_preprocessing(data, Path(earlier))
+        job = prepare(config)
+        if foreign is None or foreign.weights is None:
+            return Opened(job, None, foreign.aliases if foreign else None)
+        from oarlock.graph.parameters import all_fitted
+
+        return Opened(job, all_fitted(foreign.weights, job.graph.parameters, job.source.name))
     # Only now, so that an error in a config does not wait for NumPy.
     from oarlock.graph.parameters import all_fitted
     from oarlock.trainer.model_file import read_model

@@ -7,12 +7,13 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oarlock.graph.engine import Engine
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import OptimizerConfig
-from oarlock.trainer.methods import METHODS
+from oarlock.trainer.methods import method_of
+from oarlock.trainer.old_rules import OLD_RULES, Turn
 
 _SETTINGS = 7
 
@@ -33,14 +34,14 @@ class Optimizer:
         store, kernels = engine.store, engine.kernels
         self._config, self._store = config, store
         self._method, self._trained = (
-            METHODS[config.learning_method],
+            method_of(config),
             engine.graph.objective_parameters(),
         )
         self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
         self._groups: list[tuple[_Rule, Array]] = []
         self._gather_gain, self._average_gain = kernels.zeros(1), kernels.zeros(1)
         self._gradients, self.rows = store.flat_grads, 0
-        self.updates = 0
+        self.updates, self._rate = 0, 0.0
         with kernels.record() as steps:
             if config.accumulate_batches > 1:
                 self._gradients = kernels.zeros(store.size)
@@ -82,8 +83,17 @@ class Optimizer:
                     self._gradients[span],
                     [s[span] for s in self._slots.values()],
                 )
-                kernels.update.step(self._method.rule, w, dw, slots, settings)
-                self._groups.append((rule, settings))
+                if self._method.rule in OLD_RULES:
+                    kernels.compute(
+                        functools.partial(self._old_step, kernels.xp, rule, w, dw, slots)
+                    )
+                else:
+                    kernels.update.step(self._method.rule, w, dw, slots, settings)
+                    self._groups.append((rule, settings))
+
+    def _old_step(self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]) -> None:
+        turn = Turn(self._config, self.updates, self._rate * rule.rate_factor, *rule[1:])
+        OLD_RULES[self._method.rule](xp, turn, w, dw, slots)
 
     def _rule(self, name: str) -> _Rule | None:
         parameter, shared = self._store.settings[name], self._config
@@ -117,7 +127,7 @@ class Optimizer:
 
     def update(self, rate: float) -> None:
         """Applies what has been gathered."""
-        self.updates, self.rows = self.updates + 1, 0
+        self.updates, self.rows, self._rate = self.updates + 1, 0, rate
         for rule, settings in self._groups:
             settings[:] = self._settings(rule, rate)
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1

@@ -32,8 +32,11 @@ class Passes:
         require_memory(job, min(training.batch_size, len(data.train)))
         self._fewest = min(job.fewest_rows(train=True), training.batch_size)
         self.batches = data.train.batch_count(training.batch_size, self._fewest)
+        if training.num_steps:
+            training.num_passes = min(-(-training.num_steps // self.batches), 2**32 - 1)
+            training.ClearField("num_steps")
         self.running, self._held_out = Scores(job, in_full=False), Scores(job, in_full=True)
-        self.best_by = _checked_best_by(job, self._held_out, bool(data.validation))
+        self.best_by = checked_best_by(job, self._held_out, bool(data.validation))
         self.history: list[PassRecord] = []
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
@@ -145,7 +148,7 @@ class Passes:
             self.running.restore(state["scores"])
 
 
-def _checked_best_by(job: Job, scores: Scores, has_validation: bool) -> str:
+def checked_best_by(job: Job, scores: Scores, has_validation: bool) -> str:
     metric, known = job.config.training.best_by or "cost", scores.names()
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"

@@ -153,7 +153,7 @@ def _column_specs(config: Config) -> dict[str, Spec]:
 def _give_spec(config: Config, index: int, name: str, spec: Spec) -> None:
     layer = config.message.model.layers[index]
     if spec.pixels:
-        layer.pixels = True
+        layer.pixels = layer.pixels or not layer.HasField("pixels")
         return
     if layer.size not in (0, spec.size):
         raise config.source.error(

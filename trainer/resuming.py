@@ -15,7 +15,7 @@ from oarlock.trainer.run_data import RunData
 
 # Where the files are, how long the run is and when it is saved have no bearing on a step.
 _FREE = re.compile(
-    r"data\.(train|test|column_names|format)|training\.(num_passes|patience|saving_period_.*)"
+    r"data\.(train|test|column_names|format)|training\.(num_passes|patience|saving_period.*)|weights"
 )
 _FITTED = re.compile(r"data\.(columns\..*\.(fitted\..*|vocabulary|recent_times)|text\.vocabulary)")
 

@@ -90,7 +90,7 @@ class Run:
                 while not passes.is_finished():
                     self._one_pass(learner, watchers, requests)
             except Stopped:
-                if passes.done:
+                if passes.done or self._training.saving_period > 1:
                     self._save_checkpoint(learner)
                 _log.info("Saved %s.", self._place())
                 raise
@@ -148,7 +148,11 @@ class Run:
         if passes.best() is record:
             with learner.optimizer.averaged():
                 self._folder.save_model(self._job.config, learner.engine.store.values)
-        self._save_checkpoint(learner)
+        if (
+            passes.is_finished()
+            or (len(passes.history) - 1) % (self._training.saving_period or 1) == 0
+        ):
+            self._save_checkpoint(learner)
         self._folder.save_metrics(passes.history)
         for each in watchers:
             each.end_pass(passes)

@@ -75,7 +75,7 @@ def _read(
         rows = {}
         for name, column in dataset.whole(sample=bool(settings.columns)).items():
             if name in layers:
-                array, own = checked(name, layers[name], column)
+                array, own, _ = checked(name, layers[name], column)
                 rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
         if not settings.columns and not any(own.total for own in rows.values()):
             raise DataError("every sequence is empty.")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import DataError, Error, RunError
-from oarlock.files import MODEL_NAME, remove_leftovers, write_atomically
+from oarlock.files import MODEL_NAME, read_bytes, remove_leftovers, write_atomically
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.trainer import model_file
@@ -23,6 +23,7 @@ from oarlock.trainer.resuming import is_sound
 _CONFIG_NOTE = (
     b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
 )
+_CONFIG_NAME, SWEEP_NAME = "config.yaml", "sweep.json"
 _CHECKPOINTS_KEPT = 2
 _CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
 
@@ -30,19 +31,32 @@ _log = logging.getLogger(__name__)
 
 
 def _default_path(stem: str, resume: bool) -> Path:
-    """The first free one of runs/STEM, runs/STEM-2 and so on; to resume, the last taken one."""
-    previous = None
-    for number in itertools.count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        with _writing_to(path, Error):
-            if resume and not path.exists():
-                return previous or path
-            path.parent.mkdir(exist_ok=True)
+    """After the last of runs/STEM, runs/STEM-2 and so on; to resume, that last one."""
+
+    def path(number: int) -> Path:
+        return Path("runs", stem if number == 1 else f"{stem}-{number}")
+
+    with _writing_to(path(1), Error):
+        path(1).parent.mkdir(exist_ok=True)
+        names = (each.name for each in path(1).parent.iterdir())
+        found = (re.fullmatch(rf"{re.escape(stem)}(?:-([1-9]\d*))?", name) for name in names)
+        last = max((int(each[1] or 1) for each in found if each), default=0)
+        if resume and last:
+            return path(last)
+        for number in itertools.count(last + 1):
             with contextlib.suppress(FileExistsError):
-                path.mkdir()  # at once, so that runs that start together get different folders
+                path(number).mkdir()  # at once, so that runs that start together get two folders
                 break
-        previous = path
-    return path
+    return path(number)
+
+
+def run_named_by(path: Path) -> Path | None:
+    """The run's folder, given that, its model, its config or one of its checkpoints."""
+    folder = path.parent if path.name in (MODEL_NAME, _CONFIG_NAME) else path
+    folder = path.parent.parent if _CHECKPOINT.fullmatch(path.name) else folder
+    config = folder / _CONFIG_NAME
+    is_run = os.path.isfile(config) and read_bytes(config, limit=len(_CONFIG_NOTE)) == _CONFIG_NOTE
+    return folder if is_run else None
 
 
 @contextlib.contextmanager
@@ -93,7 +107,7 @@ def _writing_to(path: Path, error_type: type[Error]) -> Iterator[None]:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model, self._config = path / MODEL_NAME, path / "config.yaml"
+        self.model, self._config = path / MODEL_NAME, path / _CONFIG_NAME
         self._metrics, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
 
     def _checkpoint_files(self) -> list[Path]:
@@ -108,6 +122,8 @@ class RunFolder:
         is_ours = config is not None and config.startswith(_CONFIG_NOTE)
         if config is not None and not is_ours:
             raise Error(f"{self._config} would be overwritten. Choose another --save-dir.")
+        if (self.path / SWEEP_NAME).exists():
+            raise Error(f"{self.path} holds a sweep. Choose another --save-dir.")
         # A run that was killed between its first model and its first checkpoint is redone.
         unfinished = resuming and is_ours
         if (

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from oarlock.proto import OptimizerConfig
+from oarlock.trainer.old_schedules import FORMULAS, MANUAL, old_rate
 
 # Each with the fields that it reads, and their defaults.
 SCHEDULES: dict[str, Mapping[str, float | None]] = {
@@ -17,6 +18,8 @@ SCHEDULES: dict[str, Mapping[str, float | None]] = {
     "step": {"schedule_factor": 0.1, "schedule_passes": None, "schedule_steps": None},
     "exponential": {"schedule_factor": 0.9, "schedule_passes": None, "schedule_steps": None},
     "plateau": {"schedule_factor": 0.1, "schedule_patience": 2},
+    **{name: {"learning_rate_decay_a": None, "learning_rate_decay_b": None} for name in FORMULAS},
+    **{name: {"learning_rate_args": None} for name in MANUAL},
 }
 _CYCLE_RISE, _CYCLE_START, _CYCLE_END = 0.3, 1 / 25, 1 / 25e4
 _NOTICEABLE = 1e-4  # the share by which a score must beat the best to end a plateau
@@ -30,11 +33,16 @@ class Schedule:
     """With no `total_steps`, what depends on the length of a pass or of the run does not happen."""
 
     def __init__(
-        self, config: OptimizerConfig, total_steps: int | None, passes: int, first_step: int = 0
+        self,
+        config: OptimizerConfig,
+        total_steps: int | None,
+        passes: int,
+        first_step: int = 0,
+        batch_size: int = 1,
     ) -> None:
-        self._first_step = first_step
+        self._first_step, self._batch_size = first_step, batch_size
         self._config, self._total = config, total_steps or math.inf
-        per_pass = self._total / passes
+        per_pass = self._per_pass = self._total / passes
         self.warmup = config.warmup_steps or round(
             config.warmup_passes * (total_steps or 0) / passes
         )
@@ -82,4 +90,10 @@ class Schedule:
                 return top * math.pow(factor, since / marks[0])
             case "plateau":
                 return top * factor**self._plateaus
+            case "pass_manual":
+                return old_rate(config, step // self._per_pass)
+            case name if name in (*FORMULAS, *MANUAL):
+                if config.formulas == "paddle":  # it counted the samples, with this batch's
+                    return old_rate(config, (step + 1) * self._batch_size)
+                return old_rate(config, step // (config.accumulate_batches or 1))
         return top

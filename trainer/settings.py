@@ -8,11 +8,12 @@ import math
 from oarlock.errors import out_of_range, suggest
 from oarlock.proto import OptimizerConfig, TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.trainer.methods import METHODS
+from oarlock.trainer.methods import FORMULAS, method_of, methods_for
+from oarlock.trainer.old_schedules import old_schedule_fault
 from oarlock.trainer.schedules import SCHEDULES
 
 CHOICES = {
-    "optimizer.learning_method": tuple(METHODS),
+    "optimizer.formulas": tuple(FORMULAS),
     "optimizer.learning_rate_schedule": tuple(SCHEDULES),
     "data.split": ("stratified", "random", "time", "group"),
     "data.format": ("csv", "jsonl", "conll", "ts", "lines"),
@@ -63,6 +64,11 @@ def check_settings(config: Config) -> None:
             raise source.error(
                 (section_name, key), f"unknown {key} {choice!r}. {suggest(choice, choices)}"
             )
+    if (method := message.optimizer.learning_method) not in (
+        known := methods_for(message.optimizer)
+    ):
+        problem = f"unknown learning_method {method!r}. {suggest(method, known)}"
+        raise source.error(("optimizer", "learning_method"), problem)
     if message.training.patience and not message.data.validation and message.data.train:
         problem = "patience needs validation data. Add `validation: 0.1` to the data section."
         raise source.error(("training", "patience"), problem)
@@ -86,7 +92,7 @@ def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
     if optimizer.momentum and not optimizer.HasField("learning_method"):
         fix = "Add `learning_method: momentum`."
         return "momentum", f"momentum is set, but the default method is adam. {fix}"
-    top = optimizer.learning_rate or METHODS[optimizer.learning_method].defaults["learning_rate"]
+    top = optimizer.learning_rate or method_of(optimizer).defaults["learning_rate"]
     if optimizer.min_learning_rate > top:
         return (
             "min_learning_rate",
@@ -99,6 +105,8 @@ def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
         optimizer.schedule_passes or optimizer.schedule_steps,
         optimizer.learning_rate_schedule,
     )
+    if problem := old_schedule_fault(optimizer):
+        return "learning_rate_schedule", problem
     if schedule == "step" and not marks:
         fix = "Add `schedule_passes: 10` for every 10 passes, or a list of the passes."
         return "learning_rate_schedule", f"the step schedule needs to know when to step. {fix}"
@@ -122,13 +130,17 @@ def settle_split(config: Config) -> None:
 
 def write_out_defaults(config: TrainerConfig) -> None:
     """So that a stored config keeps its meaning whatever later defaults are."""
-    optimizer = config.optimizer
+    optimizer, training = config.optimizer, config.training
+    if training.HasField("num_passes"):
+        training.ClearField("num_steps")
     for section in (optimizer, config.training):
         for field in section.DESCRIPTOR.fields:
             if field.has_default_value and not field.name.startswith(("adam_", "decay_")):
                 setattr(section, field.name, getattr(section, field.name))
+    if training.num_steps:  # the data settles them
+        training.ClearField("num_passes")
     own = {
-        **METHODS[optimizer.learning_method].defaults,
+        **method_of(optimizer).defaults,
         **SCHEDULES[optimizer.learning_rate_schedule],
     }
     for key, default in own.items():

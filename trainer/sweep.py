@@ -11,8 +11,10 @@ from pathlib import Path
 
 from oarlock.errors import Error
 from oarlock.files import read_bytes, write_atomically
+from oarlock.trainer.run_folder import SWEEP_NAME, run_named_by
 
-INDEX_NAME, MOST_RUNS = "sweep.json", 10_000
+MOST_RUNS = 10_000
+_LENGTH = ("training.num_passes", "training.patience")  # a run can go on with others
 Point = dict[str, str]  # a value for each key
 _PIECES = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![^\s,:\[{])'[^']*'|.""", re.DOTALL)
 
@@ -45,14 +47,28 @@ def grid(settings: Sequence[str]) -> list[Point]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
+def _index(folder: Path) -> tuple[list[Point], str | None]:
+    if not (folder / SWEEP_NAME).exists():
+        return [], None
+    try:
+        index = json.loads(read_bytes(folder / SWEEP_NAME))
+        return [{str(k): str(v) for k, v in dict(each).items()} for each in index["runs"]], index[
+            "start"
+        ]
+    except (ValueError, KeyError, TypeError):
+        raise Error(f"{folder / SWEEP_NAME}: it is damaged. Remove it, and resume.") from None
+
+
 def recorded_points(folder: Path) -> list[Point]:
     """In the order of their runs' numbers."""
-    if not (folder / INDEX_NAME).exists():
-        return []
-    try:
-        return [dict(each) for each in json.loads(read_bytes(folder / INDEX_NAME))["runs"]]
-    except (ValueError, KeyError, TypeError):
-        raise Error(f"{folder / INDEX_NAME}: it is damaged. Remove it, and resume.") from None
+    return _index(folder)[0]
+
+
+def _essence(point: Point, ignored: Sequence[str]) -> dict[str, object]:
+    def value(text: str) -> object:
+        return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else text
+
+    return {key: value(text) for key, text in point.items() if key not in ignored}
 
 
 def run_folder(folder: Path, index: int) -> Path:
@@ -60,19 +76,31 @@ def run_folder(folder: Path, index: int) -> Path:
     return folder / f"{index + 1:03d}"
 
 
-def run_folders(folder: Path, points: Sequence[Point], resume: bool) -> list[Path]:
-    """A point keeps its folder when the grid grows."""
-    known = recorded_points(folder)
-    if known and not resume:
+def run_folders(
+    folder: Path, points: Sequence[Point], resume: bool, initial: Path | None
+) -> list[Path]:
+    """A point keeps its folder when the grid grows. All start from the weights `initial`."""
+    (known, earlier), start = _index(folder), str(initial.absolute()) if initial else None
+    if (known and not resume) or run_named_by(folder):
         raise Error(
-            f"{folder} holds an earlier sweep. Add --resume to go on with it, or choose another "
-            "--save-dir."
+            f"{folder} holds an earlier {'sweep' if known else 'run'}. Add --resume to go on with "
+            "a sweep, or choose another --save-dir."
         )
-    known += [point for point in points if point not in known]
+    if known and earlier != start:
+        raise Error(f"cannot resume {folder}: its --init-model-path was {earlier or 'not given'}.")
+    ignored = [key for key in _LENGTH if len({point.get(key) for point in points}) == 1]
+    essences, paths = [_essence(each, ignored) for each in known], []
+    for point in points:
+        if (own := _essence(point, ignored)) not in essences:
+            essences.append(own)
+            known.append(point)
+        paths.append(run_folder(folder, essences.index(own)))
     try:
-        write_atomically(folder / INDEX_NAME, json.dumps({"runs": known}, indent=1).encode())
+        write_atomically(
+            folder / SWEEP_NAME, json.dumps({"start": start, "runs": known}, indent=1).encode()
+        )
     except OSError as error:
         raise Error(
             f"cannot write to {folder}: {error.strerror}. Choose another --save-dir."
         ) from None
-    return [run_folder(folder, known.index(point)) for point in points]
+    return paths

@@ -25,7 +25,6 @@ from oarlock.trainer.metrics import evaluate
 from oarlock.trainer.opening import open_any
 from oarlock.trainer.passes import Passes
 from oarlock.trainer.run_data import RunData, split_arrays
-from oarlock.trainer.schedules import Schedule
 
 
 class Trainer:
@@ -64,7 +63,8 @@ class Trainer:
             adjust(opened := Config(copy.deepcopy(config._config), Source("Trainer")))
             self._job, kernels, weights = prepare(opened), config._engine.kernels, None
         else:
-            self._job, weights = open_any(config, adjust=adjust)
+            found = open_any(config, adjust=adjust)
+            self._job, weights = found.job, found.first_weights()
             kernels = open_device(device, threads)
         self._job.require_trainable()
         self._learner = Learner(
@@ -103,11 +103,9 @@ class Trainer:
         if not all(each is None or callable(each) for each in (on_batch, on_pass)):
             raise Error("on_batch and on_pass each take one function.")
         passes, learner = self._passes(data, validation, num_passes), self._learner
-        config, best = passes.job.config, None
+        best = None
         if not self._has_own_schedule:
-            learner.schedule = Schedule(
-                config.optimizer, passes.total_steps, config.training.num_passes, learner.steps
-            )
+            learner.start_schedule(passes.job, passes.total_steps)
         self._is_stopping = False
         while not (passes.is_finished() or self._is_stopping):
             for cost in passes.steps(learner):

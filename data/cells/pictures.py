@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _ORIENTATION = 0x0112
+_MOST_RESIZED = 1 << 24  # pixels
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # some others run outside programs
 
 # Pillow warns at half of its limit, and we say so only at the limit.
@@ -70,7 +71,29 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def pixels(image: Image.Image, shape: tuple[int, ...], white: float = 0) -> npt.NDArray[Any]:
+def _resized(image: Image.Image, width: int, height: int, crop: float) -> Image.Image:
+    """With `crop`, the rounding is that of torchvision's Resize and CenterCrop."""
+    if not crop:
+        return image.resize((width, height), Image.Resampling.BILINEAR)
+    least = int(width / crop), int(height / crop)
+    axis = 0 if least[0] * image.height >= least[1] * image.width else 1  # the one that just fits
+    across, down = (least[axis] * side // image.size[axis] for side in image.size)
+    left, top = round((across - width) / 2), round((down - height) / 2)
+    if across * down <= _MOST_RESIZED:
+        whole = image.resize((across, down), Image.Resampling.BICUBIC)
+        return whole.crop((left, top, left + width, top + height))
+    # A long, thin strip would be huge. Resizing only its middle differs by a level or two.
+    scales = (image.width / across, image.height / down) * 2
+    x0, y0, x1, y1 = (
+        s * n for s, n in zip(scales, (left, top, left + width, top + height), strict=True)
+    )
+    box = x0, y0, min(x1, image.width), min(y1, image.height)
+    return image.resize((width, height), Image.Resampling.BICUBIC, box)
+
+
+def pixels(
+    image: Image.Image, shape: tuple[int, ...], white: float = 0, crop: float = 0
+) -> npt.NDArray[Any]:
     """[C, H, W] of uint8; or float32, if a deep image is to be divided by `white`.
 
     What is transparent is white.
@@ -82,13 +105,13 @@ def pixels(image: Image.Image, shape: tuple[int, ...], white: float = 0) -> npt.
         grey = np.asarray(image, np.float32) / (white or (1 if image.mode == "F" else 65535))
         if not (np.isfinite(grey).all() if white else 0 <= grey.min() <= grey.max() <= 1):
             raise PictureError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
-        grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BILINEAR))
+        grey = np.asarray(_resized(Image.fromarray(grey), width, height, crop))
         planes = np.stack([grey] * min(channels, 3) + [np.ones_like(grey)] * (channels == 4))
-        return planes if white else (255 * planes).round().astype(np.uint8)
+        return planes if white else (255 * planes.clip(0, 1)).round().astype(np.uint8)
     if image.has_transparency_data and channels != 4:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
-    array = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+    array = np.asarray(_resized(image, width, height, crop))
     planes = array.reshape(height, width, channels).transpose(2, 0, 1)
     return planes / np.float32(255) if white else planes
 

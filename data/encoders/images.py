@@ -53,13 +53,15 @@ def _is_there(path: Path) -> bool:
 
 
 class Images(Encoder):
-    fields = ("white",)
+    fields = ("white", "crop")
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
         if len(role.shape) != 3 or role.shape[0] not in (1, 3, 4) or min(role.shape) < 1:
             fix = "Give its layer `shape: [channels, height, width]`, with 1, 3 or 4 channels."
             raise EntryError(f"images are resized to the shape of their data layer. {fix}", "layer")
+        if not (entry.crop == 0 or 0.01 <= entry.crop <= 1):
+            raise EntryError(f"crop is {entry.crop}. It is a share, up to 1.", "crop")
 
     @property
     def is_fitted(self) -> bool:
@@ -75,7 +77,9 @@ class Images(Encoder):
         return Spec(self.role.shape, pixels=True)
 
     def encode(self, chunk: Chunk) -> Stored:
-        decode = functools.partial(pictures.pixels, shape=self.role.shape, white=self.entry.white)
+        decode = functools.partial(
+            pictures.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
+        )
         return Pictures(
             pictures_in(chunk, self.columns[0]),
             decode,

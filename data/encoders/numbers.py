@@ -18,8 +18,8 @@ from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.spec import Spec
 
 DAY = 86_400
-_YEAR = 365.2425 * DAY
-_PARTS = {"trend": 1, "year": 2, "week": 7, "day": 4}  # each with its width
+YEAR = 365.2425 * DAY
+DATE_PARTS = {"trend": 1, "year": 2, "week": 7, "day": 4}  # each with its width
 _FILLED = "is missing, which it never was in training. The mean stands in for it."
 
 
@@ -88,10 +88,12 @@ class Date(Encoder):
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
-        self._parts, self._moments = list(entry.parts or _PARTS), Moments()
+        self._parts, self._moments = list(entry.parts or DATE_PARTS), Moments()
         for part in self._parts:
-            if part not in _PARTS:
-                raise EntryError(f"a date has no part {part!r}. {suggest(part, _PARTS)}", "parts")
+            if part not in DATE_PARTS:
+                raise EntryError(
+                    f"a date has no part {part!r}. {suggest(part, DATE_PARTS)}", "parts"
+                )
         if role.is_target:
             raise EntryError("a date cannot be a target. Give it as a number of days.", "type")
 
@@ -108,7 +110,9 @@ class Date(Encoder):
             )
 
     def spec(self) -> Spec:
-        return Spec((sum(map(_PARTS.__getitem__, self._parts)) + self.entry.fitted[0].has_missing,))
+        return Spec(
+            (sum(map(DATE_PARTS.__getitem__, self._parts)) + self.entry.fitted[0].has_missing,)
+        )
 
     def encode(self, chunk: Chunk) -> Stored:
         seconds, fit = chunk.dates(self.columns[0])[:, None], self.entry.fitted[0]
@@ -121,7 +125,7 @@ class Date(Encoder):
 
         parts = {
             "trend": ((seconds - fit.mean) / fit.spread).clip(-1, 1),  # a network cannot extend it
-            "year": wave(_YEAR),
+            "year": wave(YEAR),
             "week": np.floor(seconds / DAY) % 7 == np.arange(7),
             "day": wave(DAY, DAY / 2),
         }

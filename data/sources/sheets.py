@@ -74,6 +74,8 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
         named = max((known_names(row, hints) for row in heads[title][:50]), default=0)
         return named, sum(bool(cell) for row in heads[title] for cell in row)
 
+    if not heads:
+        raise DataError(f"{path}: it has no sheet that can be read. Save or copy it again.")
     title = max(heads, key=promise)
     if sum(map(bool, heads.values())) > 1:
         notes.add("sheet", f"{path}: the sheet {title!r} is read. --sheet names another.")

@@ -52,6 +52,8 @@ class Draft(Edits[str, Entry]):
 
     def redirect(self, old: str, new: str) -> None:
         super().redirect(old, new)
+        for each in self.rest.evaluators:
+            each.input_layers[:] = [new if name == old else name for name in each.input_layers]
         outputs = self.rest.output_layer_names
         outputs[:] = [new.partition(":")[0] if name == old else name for name in outputs]
 
@@ -61,6 +63,9 @@ class Draft(Edits[str, Entry]):
         for names in (model.input_layer_names, model.output_layer_names):
             names[:] = [name for name in dict.fromkeys(names) if self.get(name)]
         model.ClearField("parameters")
+        for each in list(model.evaluators):
+            if not all(self.get(name.partition(":")[0]) for name in each.input_layers):
+                model.evaluators.remove(each)
         try:
             graph = Graph(model, Source(self._place))
         except ConfigError:

@@ -75,3 +75,15 @@ def test_tensorboard_gets_each_pass_once_across_a_resume(project, monkeypatch):
     assert sum(tag == "gradient/conv" and value > 0 for tag, _, value in found) == 3
     monkeypatch.setitem(sys.modules, "tensorboardX.summary", None)
     assert "pip install 'oarlock[tensorboard]'" in run(*options).err
+
+
+def test_a_longer_sweep_goes_on_with_its_runs_but_not_from_other_weights(project):
+    sweep("--set=optimizer.learning_rate=0.01,0.02", "--num-passes=1")
+    again = "--set=optimizer.learning_rate=1e-2,0.02", "--num-passes=2", "--resume"
+    assert sweep(*again).err.count("after pass 1 of 2") == 2
+    assert "was not given" in sweep(*again, "--init-model-path=grid/001", status=2).err
+
+
+def test_costs_of_different_kinds_are_not_compared(project):
+    found = json.loads(sweep("--set=model.layers.cost.coeff=1,0.01", "--json").out)
+    assert found["ranked_by"] == "validation_accuracy"

@@ -159,15 +159,13 @@ def test_cutting_freezing_and_resizing():
 
 
 def recorded_models():
-    for file in sorted(CONFORMANCE.glob("*/*/model.*")):
-        try:
-            yield pytest.param(oarlock.load(file, device="reference"), id=file.parent.name)
-        except oarlock.ConfigError:
-            continue
+    files = sorted(CONFORMANCE.glob("*/*/model.*"))
+    return [file for file in files if file.suffix in (".yaml", ".protostr", ".prototxt")]
 
 
-@pytest.mark.parametrize("net", list(recorded_models()))
-def test_the_code_of_any_model_builds_the_same_config(net):
+@pytest.mark.parametrize("file", recorded_models(), ids=lambda file: file.parent.name)
+def test_the_code_of_any_model_builds_the_same_config(file):
+    net = oarlock.load(file, device="reference")
     rebuilt, original = built_by_code(net.get_graph()).get_config(), net.get_config()
     assert {each.name: each for each in rebuilt.layers} == {e.name: e for e in original.layers}
     assert rebuilt.parameters == original.parameters

@@ -20,6 +20,14 @@ GRADIENT_CASES = {
         "sum_to_one_norm": "inputs: positive",
     }.items()
 }
+GRADIENT_CASES["elementwise_max"] = [
+    [
+        "name: x, type: data, size: 5",
+        "name: a, type: fc, size: 4",
+        "name: b, type: fc, size: 4, inputs: x",
+        "type: elementwise_max, inputs: [a, b]",
+    ]
+]
 
 
 def test_a_slope_or_a_scale_that_is_not_given_is_one_and_a_zero_row_has_no_angle():

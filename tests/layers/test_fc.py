@@ -7,6 +7,11 @@ from oarlock.kernels.interface import ACTIVATIONS
 NEED_POSITIVE_INPUT = ("log", "sqrt", "reciprocal")
 GRADIENT_CASES = {
     "fc": [
+        [
+            "name: x, type: data, size: 5",
+            "type: fc, size: 4",
+            "type: fc, size: 3, transposed: true",
+        ],
         ["type: data, size: 5", "type: fc, size: 4, bias: false"],
         [
             "name: a, type: data, shape: [2, 3, 4]",

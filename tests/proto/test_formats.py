@@ -165,7 +165,6 @@ def test_camel_case_in_both_text_formats():
         ("a.pbtxt", b'layers {\n name: "a"\n sise: 3 }', "a.pbtxt:3: layer 'a': .*mean 'size'"),
         ("a.pbtxt", b"layers {\n size: 1\n size: 2 }", "a.pbtxt:3: .*multiple"),
         ("a.pbtxt", b"layers {\n size: -1 }", "a.pbtxt:2: not valid protobuf text"),
-        ("a.pbtxt", b"model_config { }", "PaddlePaddle v1 TrainerConfig"),
         ("a.bin", b"\x0a\x02nn\x12\x7f\x0a", "damaged or cut short"),
         ("a.bin", b"\x0a\x02nn\x12\x03\x0a\x01\xff", "damaged or cut short"),
         ("a.bin", b"\x0a\x02nn\xf8\x07\x01", "fields that this version does not know"),

@@ -101,3 +101,15 @@ def test_a_run_that_has_lost_its_data_and_checkpoints_still_has_curves(project):
     page = Page("run")
     assert "Name some with --data" in page.text and page.count("circle")
     assert "name the folder of a run" in run("report", "net.yaml").err
+
+
+def test_each_target_has_its_own_mistakes_and_a_right_answer_is_none():
+    hard = np.random.default_rng(0).choice(["p", "q"], 200)
+    rows = [[n % 2 + n / 1000, ["no", "yes"][n % 2], hard[n]] for n in range(200)]
+    write_table("t.csv", [["x", "easy", "hard"], *rows])
+    fitted_run("t.csv", "--target=easy", "--target=hard", passes=60)
+    page = Page("run")
+    assert [each[0][:2] for each in page.tables if each[0][0] == "where"] == [["where", "x"]]
+    assert all(row[2] != row[3][0] in "pq" for row in page.table("where")[1:])
+    write_table("t.csv", [["x", "easy", "hard"], *rows[::-1]])
+    assert "t.csv has changed since" in Page("run").text

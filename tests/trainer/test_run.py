@@ -256,3 +256,25 @@ def test_sequences_train_even_if_a_whole_batch_is_empty():
         "train.npz: layer 'cost': sequence 2 has 5 steps"
         in train(*options, folder="other", status=2).err
     )
+
+
+def test_a_run_that_is_named_goes_on_with_its_latest_settings():
+    worse = "--set=optimizer={learning_rate: 0}"  # so that the model is not written again
+    train("--num-passes=1", worse)
+    model = Path("run/model.safetensors").read_bytes()
+    train("--resume", "--num-passes=3", worse)
+    Path("run/model.safetensors").write_bytes(model)
+    Path("run/checkpoints/pass-00003.safetensors").unlink()
+    assert "after pass 2 of 3" in run("train", "run", "--resume").err
+    assert (
+        "already finished" in run("train", "run/checkpoints/pass-00002.safetensors", "--resume").err
+    )
+
+
+def test_a_model_that_is_no_run_resumes_the_last_run_that_started_from_it():
+    train()
+    shutil.copy("run/model.safetensors", "start.safetensors")
+    for _ in range(3):
+        run("train", "start.safetensors", "--num-passes=1")
+    shutil.rmtree("runs/start")
+    assert "Resuming runs/start-3 after pass 1" in run("train", "start.safetensors", "--resume").err

@@ -1,7 +1,4 @@
-"""Rewrites what a PaddlePaddle v1 model leaves unsaid as explicit fields.
-
-After this, nothing else needs to know where a model came from.
-"""
+"""Writes out what the layers and parameters of a PaddlePaddle v1 model leave unsaid."""
 
 from __future__ import annotations
 
@@ -10,6 +7,7 @@ from oarlock.proto.source import Placed, Source, replace_layers
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _CONVOLUTIONS = ("exconv", "exconvt")
+_CUDNN = {"cudnn_conv": "exconv", "cudnn_convt": "exconvt", "cudnn_batch_norm": "batch_norm"}
 _CROSS_ENTROPY = "multi-class-cross-entropy"
 _RECURRENT = {  # each with its activations
     "recurrent": ("active_type",),
@@ -33,14 +31,17 @@ _WITH_TARGET = (
 )
 # These keep an image's shape, where the old engine knew only rows.
 _SHAPELESS = ("addto", "concat", "prelu", *_ARITHMETIC)
-_IMAGES = (*_CONVOLUTIONS, *_SHAPELESS, "batch_norm")  # those that may have a softmax
+_IMAGES = (
+    *_CONVOLUTIONS,
+    *_SHAPELESS,
+    "batch_norm",
+    "mixed",
+    "concat2",
+)  # those that may have a softmax
 
 
-def translate(config: TrainerConfig, source: Source) -> None:
+def translate_layers(config: TrainerConfig, source: Source) -> None:
     model = config.model
-    if not model.sub_models:
-        return
-    model.ClearField("sub_models")
     sizes = {layer.name: layer.size for layer in model.layers}
     costs = {  # by their targets
         layer.inputs[1].input_layer_name: layer
@@ -60,6 +61,7 @@ def translate(config: TrainerConfig, source: Source) -> None:
             statistics |= {layer.mean_parameter_name, layer.variance_parameter_name}
         elif layer.type == "data":
             _translate_data(layer, costs.get(layer.name), sizes)
+    _mark_sparse_inputs(model)
     _translate_parameters(config, statistics)
     _flatten_oblong_images(model, source)
 
@@ -76,13 +78,42 @@ def _translate_parameters(config: TrainerConfig, statistics: set[str]) -> None:
             parameter.initial_std = 0.01
         if parameter.name in statistics:  # static only to the optimizer
             parameter.ClearField("is_static")
-        for key in ("decay_rate", "decay_rate_l1"):
-            if rate := getattr(parameter, key):  # it went with the summed cost, not the mean
+        # They went with the summed cost. Adam's steps, and so its decay, do not grow with it.
+        is_adam = (
+            config.optimizer.formulas == "paddle"
+            and config.optimizer.learning_method.startswith("adam")
+        )
+        for key in (
+            "gradient_clipping_threshold",
+            *("decay_rate", "decay_rate_l1") * (not is_adam),
+        ):
+            if rate := getattr(parameter, key):
                 setattr(parameter, key, rate / max(config.training.batch_size, 1))
+
+
+def _mark_sparse_inputs(model: ModelConfig) -> None:
+    """A config does not say which they are. These are the layers that could read one."""
+    can_be_sparse: dict[str, bool] = {}
+    for layer in model.layers:
+        for position, each in enumerate(layer.inputs):
+            is_labels = layer.type == "multi_binary_label_cross_entropy" and position == 1
+            takes = is_labels or "fc" in (layer.type, each.proj_conf.type)
+            can_be_sparse[each.input_layer_name] = takes and can_be_sparse.get(
+                each.input_layer_name, True
+            )
+    for layer in model.layers:
+        if (
+            layer.type == "data"
+            and can_be_sparse.get(layer.name)
+            and layer.size > 1
+            and not layer.height
+        ):
+            layer.sparse = True
 
 
 def _translate_common(layer: LayerConfig) -> None:
     layer.ClearField("device")  # placement does not change a result
+    layer.type = _CUDNN.get(layer.type, layer.type)
     if any(source.HasField("row_conv_conf") for source in layer.inputs):
         layer.type = "row_conv"  # the parser wrote "maxout"
     if layer.type in _BIASED:
@@ -95,7 +126,10 @@ def _translate_common(layer: LayerConfig) -> None:
         layer.ClearField("drop_rate")
     if layer.type in _NO_COEFF:
         layer.ClearField("coeff")
-    if layer.type in _IMAGES and layer.active_type == "softmax":
+    may_be_image = layer.type not in ("mixed", "concat2") or any(
+        each.proj_conf.HasField("conv_conf") for each in layer.inputs
+    )
+    if layer.type in _IMAGES and layer.active_type == "softmax" and may_be_image:
         layer.active_type = "flat_softmax"
     if layer.type == "bilinear_interp":
         layer.align_corners = True
@@ -116,6 +150,8 @@ def _translate_convolution(layer: LayerConfig) -> None:
 
 
 def _translate_pool(conf: PoolConfig) -> None:
+    if conf.pool_type in ("cudnn-max-pool", "cudnn-avg-pool"):
+        conf.pool_type = conf.pool_type.split("-")[1]
     conf.stride = conf.stride or 1
     conf.keep_empty_windows = True
     padding_y = conf.padding_y if conf.HasField("padding_y") else conf.padding

@@ -1,0 +1,79 @@
+"""`oarlock export`."""
+
+from __future__ import annotations
+
+import importlib.util
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oarlock.console.commands import open_model
+from oarlock.console.table import table
+from oarlock.errors import Error
+from oarlock.extras import import_extra
+from oarlock.files import write_atomically
+from oarlock.graph.graph import Graph
+from oarlock.proto.names import Names
+from oarlock.trainer.heads import Head, heads_of
+
+if TYPE_CHECKING:
+    from oarlock.interop.onnx.model import Output
+
+_log = logging.getLogger(__name__)
+
+
+def _outputs(graph: Graph, heads: Sequence[Head]) -> Iterator[Output]:
+    from oarlock.interop.onnx.model import Output
+
+    names = Names(graph.data)
+    for head in heads:
+        meaning, about = head.meaning, dict[str, Any](kind=head.kind)
+        about |= {
+            key: list(each)
+            for key, each in (("columns", meaning.columns), ("classes", meaning.classes))
+            if each
+        }
+        yield Output(names.fresh("prediction"), head.value, about, meaning.means, meaning.spreads)
+
+
+def _listing(model: Any) -> str:
+    from onnx.helper import tensor_dtype_to_np_dtype
+
+    def row(role: str, value: Any) -> tuple[str, str, str, str]:
+        kind = value.type.tensor_type
+        sizes = (str(each.dim_value or each.dim_param or "steps") for each in kind.shape.dim)
+        return (
+            role,
+            value.name,
+            str(tensor_dtype_to_np_dtype(kind.elem_type)),
+            f"[{', '.join(sizes)}]",
+        )
+
+    rows = [row("input", each) for each in model.graph.input]
+    return table(rows + [row("output", each) for each in model.graph.output], "<<<<")
+
+
+def export_model(model: str, output: Path) -> None:
+    if output.suffix.lower() != ".onnx":
+        raise Error(f"{output}: the export is ONNX. End its name in .onnx.")
+    import_extra("onnx", "onnx", "export")
+    from oarlock.interop.onnx.model import to_onnx
+    from oarlock.trainer.export_check import check_export
+
+    job, weights = open_model(model, ())
+    graph, heads = heads_of(job, None, at_each_step=True)
+    outputs = list(_outputs(graph, heads))
+    exported = to_onnx(graph, weights, job.config.data, outputs)
+    content, verdict = exported.SerializeToString(), ""
+    if importlib.util.find_spec("onnxruntime"):
+        runtime = import_extra("onnxruntime", "onnx", "checking the export")
+        difference = check_export(runtime, content, job, graph, weights, outputs)
+        verdict = f" On made-up data, onnxruntime is within {difference:.1g} of Oarlock."
+    else:
+        _log.warning("it is not checked, since onnxruntime is not installed.")
+    try:
+        write_atomically(output, content)
+    except OSError as error:
+        raise Error(f"{output}: cannot write it: {error.strerror}.") from None
+    print(f"{_listing(exported)}\n\nWrote {output}.{verdict}")

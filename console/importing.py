@@ -1,0 +1,54 @@
+"""`oarlock import`: another system's model as a model file and a config."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from oarlock.console import reports
+from oarlock.errors import Error
+from oarlock.files import MODEL_NAME, write_atomically
+from oarlock.interop.foreign import Known
+from oarlock.proto import yaml_format
+from oarlock.trainer.model_file import encode
+from oarlock.trainer.opening import open_any
+
+
+def _places(output: Path) -> tuple[Path, Path]:
+    """Of the model and of the config."""
+    if output.suffix.lower() in (".safetensors", ".yaml", ".yml"):
+        is_model = output.suffix.lower() == ".safetensors"
+        return output.with_suffix(".safetensors"), output.with_suffix(
+            ".yaml"
+        ) if is_model else output
+    return output / MODEL_NAME, output / "config.yaml"
+
+
+def import_model(
+    source: str,
+    parameters: Path | None,
+    output: Path,
+    shapes: Mapping[str, tuple[int, ...]],
+    phase: str | None,
+) -> None:
+    model, config = _places(output)
+    if taken := next(filter(os.path.exists, (model, config)), None):
+        raise Error(f"{taken} would be overwritten. Remove it, or name another place with -o.")
+    opened = open_any(source, known=Known(parameters, shapes, phase))
+    job, weights = opened.job, opened.all_weights(parameters)
+    job.config.ClearField("weights")
+    try:
+        model.parent.mkdir(parents=True, exist_ok=True)
+        if weights is not None:
+            arrays = {name: each.astype("float32", "C") for name, each in weights.items()}
+            write_atomically(model, encode(job.config, arrays))
+            job.config.weights = model.name
+        write_atomically(config, yaml_format.dump(job.config).encode())
+    except OSError as error:
+        raise Error(f"cannot write to {output}: {error.strerror}.") from None
+    print(reports.layer_table(job.graph))
+    if weights is None:
+        print(f"Wrote {config}. It has no weights; to import some, name them after the network.")
+    else:
+        print(f"Wrote {model}, and {config}, which starts from its weights.")

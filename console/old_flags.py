@@ -1,0 +1,106 @@
+"""The flags of PaddlePaddle v1's trainer, as `oarlock train` takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from oarlock.errors import Error
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_SWITCHES = ("use-gpu", "prev-batch-state", "thread-local-rand-use-global-seed")
+_FLAGS: dict[str, Any] = {
+    "config": str,
+    "job": click.Choice(["train", "test", "checkgrad", "time"]),
+    "gpu-id": click.IntRange(0),
+    "trainer-count": click.IntRange(1),
+    "start-pass": click.IntRange(0),
+    "saving-period": click.IntRange(1),
+    "log-period": click.IntRange(0),
+    "config-args": str,
+    "use-gpu": bool,
+    "thread-local-rand-use-global-seed": bool,
+}
+
+
+class Train(click.Command):
+    """A switch can stand alone or have a value, as in --use_gpu=0, and --nouse_gpu turns it off."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        def spelled(argument: str) -> str:
+            name, equals, value = argument.removeprefix("--").replace("_", "-").partition("=")
+            if not argument.startswith("--") or name.removeprefix("no") not in _SWITCHES:
+                return argument
+            truth = click.BOOL.convert(value, None, ctx) if equals else not name.startswith("no")
+            name = name.removeprefix("no")
+            if name == "prev-batch-state":
+                return f"--set=training.prev_batch_state={truth}"
+            return f"--{name}={truth}"
+
+        return super().parse_args(ctx, list(map(spelled, args)))
+
+
+def hidden_options(command: Function) -> Function:
+    for flag, kind in _FLAGS.items():
+        name = f"old_{flag.replace('-', '_')}"
+        command = click.option(f"--{flag}", name, type=kind, default=None, hidden=True)(command)
+    return command
+
+
+def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> None:
+    """Passes counted from 0, and num_passes was how many more to run."""
+    folder: Path = options["save_dir"] or Path("output", "model")
+    if options["init_model_path"]:
+        return
+    if (earlier := folder / f"pass-{number - 1:05d}").is_dir():
+        options["init_model_path"] = earlier
+        return
+    from oarlock.trainer.run_folder import RunFolder
+
+    checkpoint = RunFolder(folder).latest_checkpoint()
+    done = len(checkpoint.progress["history"]) if checkpoint else 0
+    if done != number:
+        raise Error(
+            f"--start_pass is {number}, but {folder} has no {earlier.name}, and its checkpoint is "
+            f"after {done} passes. --resume goes on from wherever a run has got to."
+        )
+    options["resume"], options["save_dir"] = True, folder
+    options["overrides"] += [f"training.num_passes={number + passes}"] if passes else []
+
+
+def run_job(passes: int | None, options: dict[str, Any]) -> None:
+    """Takes the old flags out of the options, and runs the command that they come to."""
+    from oarlock.console import commands
+
+    old = {key[4:]: options.pop(key) for key in list(options) if key.startswith("old_")}
+    if bool(options["config"]) == bool(old["config"]):
+        raise click.UsageError("name one CONFIG.")
+    options["config"] = options["config"] or old["config"]
+    if old["config_args"] and not options["config"].endswith(".py"):
+        raise Error("--config_args is for a config script. Give them when you dump the script.")
+    if old["use_gpu"]:
+        options["device"] = f"cuda:{old['gpu_id'] or 0}"
+    options["threads"] = options["threads"] or old["trainer_count"]
+    if old["saving_period"]:
+        options["overrides"].append(f"training.saving_period={old['saving_period']}")
+    shared = {key: options[key] for key in ("overrides", "device", "threads")}
+    initial = options["init_model_path"]
+    if old["job"] == "test":
+        model = (
+            options["config"] if initial or not options["save_dir"] else str(options["save_dir"])
+        )
+        commands.test(
+            model, None, label_map={}, told={}, as_json=False, parameters=initial, **shared
+        )
+    elif old["job"] == "checkgrad":
+        eps = options["checkgrad_eps"]
+        commands.checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
+    elif old["job"] == "time":
+        commands.time(options["config"], seq_len=(50, 50), as_json=False, **shared)
+    else:
+        if old["start_pass"]:
+            _start_at(old["start_pass"], passes, options)
+        commands.train(log_period=old["log_period"], **options)

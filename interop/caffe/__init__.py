@@ -1,0 +1,1 @@
+"""Caffe: its nets in both syntaxes, its weights and its solver."""

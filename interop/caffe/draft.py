@@ -1,0 +1,172 @@
+"""The native layers of a Caffe net, as they are put together."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.graph.node import build_node
+from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.blobs import prefix_of
+from oarlock.interop.caffe.steps import Step, tidy
+from oarlock.layers.base import Input, LayerError
+from oarlock.proto import LayerConfig, ParameterConfig, TrainerConfig
+from oarlock.proto.names import Names
+from oarlock.proto.source import FieldPath, Source
+from oarlock.spec import Spec
+
+_log = logging.getLogger(__name__)
+_FILLERS: dict[tuple[str, int], dict[str, Any]] = {
+    ("xavier", caffe.Filler.FAN_IN): {"initializer": "lecun", "initial_strategy": 1},
+    ("xavier", caffe.Filler.AVERAGE): {"initializer": "xavier", "initial_strategy": 1},
+    ("msra", caffe.Filler.FAN_IN): {"initializer": "he"},
+}
+
+
+class Draft:
+    """Until `finish`, a layer's name is only a handle: a blob's name goes to its last writer."""
+
+    def __init__(self, source: Source, config: TrainerConfig, steps: Sequence[Step]) -> None:
+        self.source, self.config, self._steps = source, config, steps
+        self.step = steps[0]
+        self.blobs: dict[str, LayerConfig] = {}  # the layer that last wrote each
+        self._layers: list[tuple[LayerConfig, Step]] = []
+        self._specs: dict[str, Spec] = {}
+        self._readers: Counter[str] = Counter()
+        self._shared: dict[str, str] = {}
+        self._fed: dict[str, str] = {}  # the blob of each data layer, by its handle
+
+    @property
+    def layer(self) -> caffe.Layer:
+        return self.step.layer
+
+    def refuse(self, what: str) -> None:
+        self.source.refuse(what, repr(self.layer.name), self.step.path)
+
+    def error(self, problem: str) -> ConfigError:
+        return self.source.error(self.step.path, f"layer {self.layer.name!r}: {problem}")
+
+    def note(self, text: str) -> None:
+        _log.warning("%s", self.error(text))
+
+    def bottoms(self, count: int | None = 1) -> list[LayerConfig]:
+        names = list(self.layer.bottom)
+        if len(names) != (count or max(len(names), 1)):
+            raise self.error(f"it has {len(names)} bottoms, and takes {count or 'one or more'}.")
+        for name in names:
+            if name not in self.blobs:
+                raise self.error(
+                    f"nothing has made its bottom {name!r}. {suggest(name, self.blobs)}"
+                )
+        return [self.blobs[name] for name in names]
+
+    def shape(self, layer: LayerConfig) -> tuple[int, ...]:
+        """Empty if an earlier layer was refused, or has a mistake that the graph will report."""
+        return self._specs[layer.name].shape if layer.name in self._specs else ()
+
+    def is_overwritten(self, layer: LayerConfig) -> bool:
+        """Whether this step works in place on it, and nothing else has seen it."""
+        is_in_place = self.layer.top[:1] == self.layer.bottom[:1]
+        is_alone = sum(each is layer for each in self.blobs.values()) == 1
+        return is_in_place and is_alone and not self._readers[layer.name]
+
+    def add(self, kind: str, *inputs: LayerConfig, **fields: Any) -> LayerConfig:
+        layer = LayerConfig(name=str(len(self._layers)), type=kind, **fields)
+        for each in inputs:
+            layer.inputs.add(input_layer_name=each.name)
+            self._readers[each.name] += 1
+        self._layers.append((layer, self.step))
+        try:
+            read = [Input(each.name, self._specs[each.name]) for each in inputs]
+            self._specs[layer.name] = build_node(0, layer, read).spec
+        except (KeyError, LayerError):
+            pass
+        return layer
+
+    def add_data(self, blob: str, **fields: Any) -> LayerConfig:
+        layer = self.add("data", **fields)
+        self._fed[layer.name] = blob
+        return layer
+
+    def own(self, key: str) -> str:
+        return f"_{prefix_of(self.layer.name)}.{key}"
+
+    def parameter(self, position: int, filler: caffe.Filler | None = None) -> str:
+        """The name of the step's weights or of its bias, with an entry for any settings."""
+        spec = self.layer.param[position] if position < len(self.layer.param) else caffe.Param()
+        name = self.own(("w0", "wbias")[position])
+        if spec.name and self._shared.setdefault(spec.name, name) != name:
+            return self._shared[spec.name]
+        entry, optimizer = ParameterConfig(**self._start(filler)), self.config.optimizer
+        if not spec.lr_mult:
+            entry.is_static = True
+        elif spec.lr_mult != 1:
+            entry.learning_rate = tidy(spec.lr_mult)
+        for key in ("decay_rate", "decay_rate_l1"):
+            if spec.decay_mult != 1 and (
+                getattr(optimizer, key) or (key == "decay_rate" and not spec.decay_mult)
+            ):
+                setattr(entry, key, getattr(optimizer, key) * tidy(spec.decay_mult))
+        if entry.ListFields():
+            entry.name = name
+            self.config.model.parameters.append(entry)
+        return name
+
+    def _start(self, filler: caffe.Filler | None) -> dict[str, Any]:
+        """With no filler, it starts as any Oarlock layer does, and not as Caffe's zeros."""
+        if filler is None or not filler.ListFields():
+            return {}
+        if filler.type == "constant":
+            return {"initializer": "constant", "initial_mean": tidy(filler.value)}
+        if filler.type == "gaussian" and filler.sparse < 0:
+            return {"initial_mean": tidy(filler.mean), "initial_std": tidy(filler.std)}
+        if filler.type == "uniform":
+            low, high = tidy(filler.min), tidy(filler.max)
+            return {
+                "initial_strategy": 1,
+                "initial_mean": (low + high) / 2,
+                "initial_std": (high - low) / 2,
+            }
+        if (filler.type, filler.variance_norm) not in _FILLERS:
+            self.note(f"without weights, it will not start as its {filler.type} filler says.")
+        return _FILLERS.get((filler.type, filler.variance_norm), {})
+
+    def finish(self) -> dict[str, str]:
+        """Names the layers. Returns the blobs that no layer is named for, each with its layer."""
+        wishes = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed
+        names, final = Names(map(prefix_of, wishes.values())), dict[str, str]()
+        for layer, step in self._layers:
+            if layer.name in wishes:
+                final[layer.name] = names.claim(prefix_of(wishes[layer.name]), layer.type)
+            else:
+                final[layer.name] = names.fresh(f"{prefix_of(step.layer.name)}.{layer.type}")
+        aliases = {
+            blob: final[each.name] for blob, each in self.blobs.items() if final[each.name] != blob
+        }
+        lines: dict[FieldPath, int] = {}
+        for index, (layer, step) in enumerate(self._layers):
+            layer.name = final[layer.name]
+            for each in layer.inputs:
+                each.input_layer_name = final[each.input_layer_name]
+            _drop_default_names(layer)
+            self.config.model.layers.append(layer)
+            if step.path in self.source.lines:
+                lines["model", "layers", index] = self.source.lines[step.path]
+        self.source.lines = lines
+        return aliases
+
+
+def _drop_default_names(layer: LayerConfig) -> None:
+    fields: Mapping[str, str] = {
+        "bias_parameter_name": "wbias",
+        "mean_parameter_name": "w1",
+        "variance_parameter_name": "w2",
+    }
+    for key, ending in fields.items():
+        if getattr(layer, key) == f"_{layer.name}.{ending}":
+            layer.ClearField(key)
+    if layer.inputs and layer.inputs[0].input_parameter_name == f"_{layer.name}.w0":
+        layer.inputs[0].ClearField("input_parameter_name")

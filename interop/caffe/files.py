@@ -1,0 +1,154 @@
+"""A prototxt of a net or of a solver, as a config."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from oarlock.errors import ConfigError, listed, suggest
+from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.draft import Draft
+from oarlock.interop.caffe.inputs import READERS, declared_inputs, read_data
+from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
+from oarlock.interop.caffe.solver import convert
+from oarlock.interop.caffe.steps import Step, all_steps, is_active
+from oarlock.interop.foreign import Foreign, Known
+from oarlock.proto import TrainerConfig, text_format
+from oarlock.proto.config import Config
+from oarlock.proto.formats import decoded, read_config_bytes
+from oarlock.proto.source import FieldPath, Source
+
+# They say how or where Caffe computed, read, tested or logged, and not what.
+_HARMLESS = {
+    *(
+        "engine",
+        "force_nd_im2col",
+        "force_backward",
+        "debug_info",
+        "stable_prod_grad",
+        "share_mode",
+    ),
+    *("backend", "prefetch", "rand_skip", "shuffle", "root_folder", "force_encoded_color"),
+    *(
+        "test_net",
+        "test_net_param",
+        "test_state",
+        "test_iter",
+        "test_interval",
+        "test_compute_loss",
+    ),
+    *("test_initialization", "display", "average_loss", "solver_mode", "device_id"),
+    *("snapshot_prefix", "snapshot_diff", "snapshot_format", "snapshot_after_train"),
+    *("layer_wise_reduce", "blob_share_mode"),
+}
+_log = logging.getLogger(__name__)
+
+
+def read_net(
+    path: Path,
+    text: str,
+    known: Known,
+    config: TrainerConfig | None = None,
+    state: caffe.State | None = None,
+    refusals: Source | None = None,
+) -> Foreign:
+    net, source = caffe.Net(), Source(str(path), refusals=refusals.refusals if refusals else [])
+    unknown = text_format.parse_foreign(text, net, source)
+    return _converted(net, (), unknown, source, config or TrainerConfig(), state, known)
+
+
+def read_solver(path: Path, text: str, known: Known) -> Foreign:
+    solver, source = caffe.Solver(), Source(str(path), refusals=[])
+    unknown = text_format.parse_foreign(text, solver, source)
+    for key in unknown:
+        if len(key) == 1 and key[0] not in _HARMLESS:
+            source.refuse(f"the field {key[0]}", "the solver", key)
+    config, state = convert(solver, source), caffe.State(phase=caffe.TRAIN)
+    state.MergeFrom(solver.train_state)
+    for inner in ("net_param", "train_net_param"):
+        if solver.HasField(inner):
+            return _converted(
+                getattr(solver, inner), (inner,), unknown, source, config, state, known
+            )
+    named = Path(solver.net or solver.train_net)
+    # Caffe took it from the folder that it was run in, which was often one above the solver's.
+    choices = (*(each / named for each in path.absolute().parents), named, path.parent / named.name)
+    file = next(filter(os.path.isfile, choices), None)
+    if file is None:
+        raise source.error(
+            ("net",), f"its net, {str(named)!r}, is not there. Put it beside the solver."
+        )
+    return read_net(file, decoded(read_config_bytes(file)), known, config, state, source)
+
+
+def _active(
+    net: caffe.Net, prefix: FieldPath, told: caffe.State | None, known: Known
+) -> list[Step]:
+    steps, state = list(all_steps(net, prefix)), caffe.State()
+    state.MergeFrom(net.state)
+    state.MergeFrom(told or caffe.State())
+    if known.phase:
+        state.phase = caffe.TRAIN if known.phase == "train" else caffe.TEST
+    elif not any(is_active(each, state) and not each.layer.bottom for each in steps):
+        state.phase = caffe.TRAIN  # it has no input for testing
+    if idle := [repr(each.layer.name) for each in steps if not is_active(each, state)]:
+        _log.info("This is the %s net, without %s.", caffe.Phase.Name(state.phase), listed(idle))
+    return [each for each in steps if is_active(each, state)]
+
+
+def _converted(
+    net: caffe.Net,
+    prefix: FieldPath,
+    unknown: Sequence[FieldPath],
+    source: Source,
+    config: TrainerConfig,
+    state: caffe.State | None,
+    known: Known,
+) -> Foreign:
+    if not (steps := _active(net, prefix, state, known)):
+        raise ConfigError(f"{source.name}: the net has no layers.")
+    draft, strange = (
+        Draft(source, config, steps),
+        [key for key in unknown if key[-1] not in _HARMLESS],
+    )
+    for key in strange:
+        if key[:-1] == prefix:
+            source.refuse(f"the field {key[-1]}", "the net", key)
+    for step in steps:
+        draft.step = step
+        _add(draft, steps, known, [key for key in strange if key[: len(step.path)] == step.path])
+    source.raise_refusals()
+    for blob in known.shapes.keys() - draft.blobs.keys():
+        raise ConfigError(f"--input-shape: there is no blob {blob!r}. {suggest(blob, draft.blobs)}")
+    return Foreign(Config(config, source), aliases=draft.finish())
+
+
+def _add(draft: Draft, steps: Sequence[Step], known: Known, strange: Sequence[FieldPath]) -> None:
+    layer = draft.layer
+    if layer.type not in (*CONVERTERS, *READERS, "Input"):
+        draft.refuse(
+            "Caffe's oldest syntax, V0" if layer.type == "V0" else f"the layer type {layer.type!r}"
+        )
+        draft.blobs |= {blob: draft.add("data") for blob in layer.top}
+        return
+    for key in strange if layer.type != "Accuracy" else ():
+        field = ".".join(part for part in key[len(draft.step.path) :] if isinstance(part, str))
+        draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
+    if any(layer.loss_weight) and layer.type not in LOSSES:
+        draft.refuse("a loss_weight on a layer that is no loss")
+    if layer.blobs:
+        draft.refuse("weights within a prototxt")
+    if layer.type == "Input":
+        tops = declared_inputs(draft, known)
+    else:
+        tops = (
+            read_data(draft, steps, known)
+            if layer.type in READERS
+            else CONVERTERS[layer.type](draft)
+        )
+    if len(layer.top) > len(tops) > 0:
+        draft.refuse(f"a {layer.type} with {len(layer.top)} tops")
+        tops = [tops[0]] * len(layer.top)
+    draft.blobs |= dict(zip(list(layer.top) or [layer.name], tops, strict=False))

@@ -1,0 +1,309 @@
+"""Each kind of Caffe layer as native ones. A function returns the layer of each top."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.draft import Draft
+from oarlock.interop.caffe.steps import tidy
+from oarlock.proto import LayerConfig
+
+Tops = Sequence[LayerConfig]
+_TAKE_AN_ACTIVATION = ("exconv", "exconvt", "fc", "batch_norm", "affine_channel", "addto")
+
+
+def _is_channels(net: Draft, axis: int, x: LayerConfig) -> bool:
+    return axis in (1, -len(net.shape(x))) or (axis < 0 and not net.shape(x))
+
+
+def _require_channels(net: Draft, axis: int, x: LayerConfig) -> None:
+    if not _is_channels(net, axis, x):
+        net.refuse(f"{net.layer.type} along axis {axis}")
+
+
+def _weighted(net: Draft, layer: LayerConfig, param: Any, filler: caffe.Filler) -> Tops:
+    layer.inputs[0].input_parameter_name = net.parameter(0, filler)
+    if param.bias_term:
+        layer.ClearField("bias")
+        layer.bias_parameter_name = net.parameter(1, param.bias_filler)
+    else:
+        layer.bias = False
+    return [layer]
+
+
+def _axes(
+    net: Draft, param: Any, key: str, stem: str, ours: tuple[str, str], default: int
+) -> dict[str, int]:
+    """One number for both axes, a list of two, or `stem`_h and `stem`_w."""
+    given = getattr(param, key)
+    sizes = ([given] if isinstance(given, int) else list(given)) or [default]
+    if len(sizes) > 2:
+        net.refuse(f"a {net.layer.type} of more than two dimensions")
+    height, width = sizes[0], sizes[-1]
+    if stem and (param.HasField(f"{stem}_h") or param.HasField(f"{stem}_w")):
+        height, width = getattr(param, f"{stem}_h"), getattr(param, f"{stem}_w")
+    fields = {ours[1]: width} if width != default else {}
+    return fields | ({ours[0]: height} if height != width else {})
+
+
+def _convolution(kind: str, net: Draft) -> Tops:
+    param, bottoms = net.layer.convolution_param, net.bottoms(None)
+    _require_channels(net, param.axis, bottoms[0])
+    conf = {"groups": param.group} if param.group > 1 else {}
+    conf |= _axes(net, param, "kernel_size", "kernel", ("filter_size_y", "filter_size"), 0)
+    conf |= _axes(net, param, "stride", "stride", ("stride_y", "stride"), 1)
+    conf |= _axes(net, param, "pad", "pad", ("padding_y", "padding"), 0)
+    conf |= _axes(net, param, "dilation", "", ("dilation_y", "dilation"), 1)
+    first, *others = (
+        net.add(kind, x, num_filters=param.num_output, conv_conf=conf) for x in bottoms
+    )
+    _weighted(net, first, param, param.weight_filler)
+    for other in others:  # the same filters go over each bottom
+        other.inputs[0].input_parameter_name = first.inputs[0].input_parameter_name
+        other.bias, other.bias_parameter_name = param.bias_term, first.bias_parameter_name
+    return [first, *others]
+
+
+def _inner_product(net: Draft) -> Tops:
+    param, (x,) = net.layer.inner_product_param, net.bottoms()
+    _require_channels(net, param.axis, x)
+    layer = net.add("fc", x, size=param.num_output, transposed=not param.transpose or None)
+    return _weighted(net, layer, param, param.weight_filler)
+
+
+def _pooling(net: Draft) -> Tops:
+    param, (x,) = net.layer.pooling_param, net.bottoms()
+    if param.pool == param.STOCHASTIC:
+        net.refuse("stochastic pooling")
+    conf: dict[str, Any] = {"pool_type": "avg" if param.pool == param.AVE else "max"}
+    if param.global_pooling:
+        return [net.add("pool", x, pool_conf=conf | {"global_pooling": True})]
+    size = _axes(net, param, "kernel_size", "kernel", ("size_y", "size_x"), 0)
+    stride = _axes(net, param, "stride", "stride", ("stride_y", "stride"), 0)
+    padding = _axes(net, param, "pad", "pad", ("padding_y", "padding"), 0)
+    conf |= size | stride | padding | {"ceil_mode": param.round_mode == param.CEIL}
+    if not padding and max(stride.values(), default=0) > min(size.values(), default=0):
+        conf["keep_empty_windows"] = True  # Caffe drops one only where there is padding
+    return [net.add("pool", x, pool_conf=conf)]
+
+
+def _activation(name: str, net: Draft, **fields: Any) -> Tops:
+    (x,) = net.bottoms()
+    if x.type in _TAKE_AN_ACTIVATION and not x.active_type and net.is_overwritten(x):
+        x.MergeFrom(LayerConfig(active_type=name, **fields))
+        return [x]
+    return [net.add("activation", x, active_type=name, **fields)]
+
+
+def _relu(net: Draft) -> Tops:
+    slope = tidy(net.layer.relu_param.negative_slope)
+    return (
+        _activation("leaky_relu", net, negative_slope=slope) if slope else _activation("relu", net)
+    )
+
+
+def _softmax(net: Draft) -> Tops:
+    _require_channels(net, net.layer.softmax_param.axis, *net.bottoms())
+    return _activation("softmax", net)
+
+
+def _prelu(net: Draft) -> Tops:
+    param, (x,) = net.layer.prelu_param, net.bottoms()
+    layer = net.add(
+        "prelu", x, partial_sum=math.prod(net.shape(x)) if param.channel_shared else None
+    )
+    layer.inputs[0].input_parameter_name = net.parameter(0, param.filler)
+    return [layer]
+
+
+def _to_the(net: Draft, x: LayerConfig, power: float) -> LayerConfig:
+    if power in (1, 2, 0.5, -1):
+        name = {1: "linear", 2: "square", 0.5: "sqrt", -1: "reciprocal"}[power]
+        return x if power == 1 else net.add("activation", x, active_type=name)
+    if power > 2 and power.is_integer():  # x may be negative
+        half = _to_the(net, _to_the(net, x, power // 2), 2)
+        return net.add("elementwise_mul", half, x) if power % 2 else half
+    logarithm = net.add("activation", x, active_type="log")
+    return net.add("slope_intercept", logarithm, slope=power, active_type="exponential")
+
+
+def _power(net: Draft) -> Tops:
+    param = net.layer.power_param
+    if param.power <= 0 and param.power.is_integer() and param.power != -1:
+        net.refuse(f"the power {param.power:g}")
+    line = net.add(
+        "slope_intercept", *net.bottoms(), slope=tidy(param.scale), intercept=tidy(param.shift)
+    )
+    return [_to_the(net, line, tidy(param.power))]
+
+
+def _lrn(net: Draft) -> Tops:
+    param, (x,) = net.layer.lrn_param, net.bottoms()
+    size, alpha, beta = param.local_size, tidy(param.alpha), tidy(param.beta)
+    if size % 2 == 0:
+        raise net.error(f"local_size is {size}. Caffe takes only odd ones.")
+    if param.norm_region == param.ACROSS_CHANNELS:
+        conf = {"size": size, "scale": alpha / size, "pow": beta, "offset": tidy(param.k)}
+        return [net.add("norm", x, norm_conf=conf)]
+    window = {"pool_type": "avg", "size_x": size, "stride": 1, "padding": size // 2}
+    mean = net.add("pool", net.add("activation", x, active_type="square"), pool_conf=window)
+    base = net.add("slope_intercept", mean, slope=alpha, intercept=1)
+    return [net.add("elementwise_mul", x, _to_the(net, base, -beta))]
+
+
+def _batch_norm(net: Draft) -> Tops:
+    param = net.layer.batch_norm_param
+    layer = net.add(
+        "batch_norm",
+        *net.bottoms(),
+        bias=False,
+        epsilon=tidy(param.eps),
+        mean_parameter_name=net.own("w1"),
+        variance_parameter_name=net.own("w2"),
+    )
+    # Caffe's sums forget their start. A mean that starts at 0 and keeps 0.999 would not, for long.
+    layer.moving_average_fraction = min(tidy(param.moving_average_fraction), 0.99)
+    # A net that is for training alone says false, and then means its statistics for testing.
+    is_meant = param.use_global_stats or not net.config.optimizer.formulas
+    if param.HasField("use_global_stats") and is_meant and not net.step.has_phase:
+        layer.use_global_stats = param.use_global_stats
+    layer.inputs[0].input_parameter_name = net.own("w0")
+    net.config.model.parameters.add(name=net.own("w0"), is_static=True)  # it has no scale
+    return [layer]
+
+
+def _scale(net: Draft) -> Tops:
+    param, bottoms = net.layer.scale_param, net.bottoms(None)
+    if len(bottoms) == 2:
+        if param.axis != 0 or param.bias_term:
+            net.refuse("a Scale with two bottoms, unless its axis is 0 and it has no bias")
+        return [net.add("elementwise_mul", *bottoms)]
+    (x,), entries = net.bottoms(), net.config.model.parameters
+    _require_channels(net, param.axis, x)
+    if param.num_axes != 1:
+        net.refuse(f"a Scale with num_axes {param.num_axes}")
+    unscaled = [e for e in entries if x.inputs and e.name == x.inputs[0].input_parameter_name]
+    is_bare = (
+        x.type == "batch_norm"
+        and x.inputs[0].input_parameter_name[:-1] == x.mean_parameter_name[:-1]
+    )
+    if is_bare and not x.active_type and net.is_overwritten(x):
+        entries.remove(unscaled[0])
+    else:
+        x = net.add("affine_channel", x)
+    return _weighted(net, x, param, param.filler)
+
+
+def _eltwise(net: Draft) -> Tops:
+    param, terms = net.layer.eltwise_param, net.bottoms(None)
+    if param.operation != param.SUM:
+        kind = "elementwise_mul" if param.operation == param.PROD else "elementwise_max"
+        return [functools.reduce(lambda a, b: net.add(kind, a, b), terms)]
+    if len(param.coeff) not in (0, len(terms)):
+        raise net.error(f"it has {len(terms)} bottoms, and {len(param.coeff)} values of coeff.")
+    for position, coeff in enumerate(map(tidy, param.coeff)):
+        if coeff != 1:
+            terms[position] = net.add("slope_intercept", terms[position], slope=coeff)
+    return [net.add("addto", *terms)]
+
+
+def _concat(net: Draft) -> Tops:
+    param, bottoms = net.layer.concat_param, net.bottoms(None)
+    _require_channels(
+        net, param.concat_dim if param.HasField("concat_dim") else param.axis, bottoms[0]
+    )
+    return [net.add("concat", *bottoms)]
+
+
+def _flatten(net: Draft) -> Tops:
+    param, (x,) = net.layer.flatten_param, net.bottoms()
+    if not _is_channels(net, param.axis, x) or param.end_axis not in (-1, len(net.shape(x))):
+        net.refuse("a Flatten of only some axes")
+    return [net.add("flatten", x)]
+
+
+def _reshape(net: Draft) -> Tops:
+    dims, (x,) = list(net.layer.reshape_param.shape.dim), net.bottoms()
+    old = [*net.shape(x), 1, 1, 1, 1]
+    shape = [size or old[position] for position, size in enumerate(dims[1:4])]
+    keeps_batch = dims[:1] == [0] or (dims[:1] == [-1] and math.prod(shape) == math.prod(old))
+    if len(dims) not in (2, 4) or not (keeps_batch or not net.shape(x)):
+        net.refuse(f"a Reshape to {dims}: the first size must be 0, and one or three must follow")
+    return [net.add("reshape", x, shape=shape)]
+
+
+def _slice(net: Draft) -> Tops:
+    param, (x,), count = net.layer.slice_param, net.bottoms(), max(len(net.layer.top), 1)
+    axis, shape = param.slice_dim if param.HasField("slice_dim") else param.axis, net.shape(x)
+    if shape and not 1 <= abs(axis) <= len(shape):
+        net.refuse(f"Slice along axis {axis}")
+        shape = ()
+    length = shape[axis - (axis > 0)] if shape else count
+    points = list(param.slice_point) or [length * n // count for n in range(1, count)]
+    ends = itertools.pairwise([0, *points, length])
+    return [net.add("slice", x, axis=axis if shape else 1, start=a, stop=b) for a, b in ends]
+
+
+def _dropout(net: Draft) -> Tops:
+    return [
+        net.add("dropout", *net.bottoms(), drop_rate=tidy(net.layer.dropout_param.dropout_ratio))
+    ]
+
+
+def _loss(kind: str, activation: str, weight: float, net: Draft) -> Tops:
+    scores, label = net.bottoms(2)
+    if activation == "softmax":
+        _require_channels(net, net.layer.softmax_param.axis, scores)
+    if kind.endswith("cross_entropy") and label.type == "data" and math.prod(label.shape) == 1:
+        label.ClearField("shape")  # so that it takes the number of classes from the cost
+    elif kind == "cross_entropy" and label.type == "data":
+        label.ids = True
+    if activation:
+        scores = net.add("activation", scores, active_type=activation)
+    coeff = weight * tidy(next(iter(net.layer.loss_weight), 1))
+    return [net.add(kind, scores, label, coeff=None if coeff == 1 else coeff)]
+
+
+def _accuracy(net: Draft) -> Tops:
+    """It is a metric here, and no layer."""
+    k, tops = net.layer.accuracy_param.top_k, net.config.training.top_k
+    tops.extend([k] * (k > 1 and k not in tops))
+    return []
+
+
+LOSSES: dict[str, Callable[[Draft], Tops]] = {
+    "SoftmaxWithLoss": functools.partial(_loss, "cross_entropy", "softmax", 1),
+    "MultinomialLogisticLoss": functools.partial(_loss, "cross_entropy", "", 1),
+    "EuclideanLoss": functools.partial(_loss, "square_error", "", 0.5),
+}
+CONVERTERS: dict[str, Callable[[Draft], Tops]] = LOSSES | {
+    "AbsVal": functools.partial(_activation, "abs"),
+    "Accuracy": _accuracy,
+    "BatchNorm": _batch_norm,
+    "Concat": _concat,
+    "Convolution": functools.partial(_convolution, "exconv"),
+    "Deconvolution": functools.partial(_convolution, "exconvt"),
+    "Dropout": _dropout,
+    "ELU": functools.partial(_activation, "elu"),
+    "Eltwise": _eltwise,
+    "Flatten": _flatten,
+    "InnerProduct": _inner_product,
+    "LRN": _lrn,
+    "PReLU": _prelu,
+    "Pooling": _pooling,
+    "Power": _power,
+    "ReLU": _relu,
+    "Reshape": _reshape,
+    "Scale": _scale,
+    "Sigmoid": functools.partial(_activation, "sigmoid"),
+    "Silence": lambda net: [],
+    "Slice": _slice,
+    "Softmax": _softmax,
+    "Split": lambda net: net.bottoms() * len(net.layer.top),
+    "TanH": functools.partial(_activation, "tanh"),
+}

@@ -1,0 +1,94 @@
+"""A net's layers in the newer syntax, and of one phase."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.proto.schema import is_repeated
+from oarlock.proto.source import FieldPath
+
+_NEW_NAMES = {
+    "SOFTMAX_LOSS": "SoftmaxWithLoss",
+    "LRN": "LRN",
+    "RELU": "ReLU",
+    "TANH": "TanH",
+    "BNLL": "BNLL",
+    "ABSVAL": "AbsVal",
+    "HDF5_DATA": "HDF5Data",
+}
+
+
+class Step(NamedTuple):
+    layer: caffe.Layer
+    path: FieldPath  # where it is written
+
+    @property
+    def has_phase(self) -> bool:
+        return any(rule.HasField("phase") for rule in (*self.layer.include, *self.layer.exclude))
+
+
+def tidy(value: float) -> float:
+    """A float32 as it was written: 0.1, and not 0.10000000149."""
+    choices = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    same = (
+        c for c in choices if abs(c) < 3.4e38 and struct.pack("f", c) == struct.pack("f", value)
+    )
+    return next(same, value)
+
+
+def _upgraded(old: caffe.Layer1) -> caffe.Layer:
+    name = caffe.Layer1.Type.Name(old.type)
+    new = caffe.Layer(type=_NEW_NAMES.get(name) or name.title().replace("_", ""))
+    for field, value in old.ListFields():
+        if field.name in ("type", "param", "layer", "blobs_lr", "weight_decay"):
+            continue
+        if is_repeated(field):
+            getattr(new, field.name).extend(value)
+        elif field.message_type:
+            getattr(new, field.name).CopyFrom(value)
+        else:
+            setattr(new, field.name, value)
+    for key, values in (
+        ("name", old.param),
+        ("lr_mult", old.blobs_lr),
+        ("decay_mult", old.weight_decay),
+    ):
+        for position, value in enumerate(values):
+            setattr(
+                new.param[position] if position < len(new.param) else new.param.add(), key, value
+            )
+    if old.HasField("layer"):
+        new.type = "V0"
+    return new
+
+
+def all_steps(net: caffe.Net, prefix: FieldPath) -> Iterator[Step]:
+    if net.input:
+        inputs = caffe.Layer(name="input", type="Input", top=net.input)
+        inputs.input_param.shape.extend(net.input_shape)
+        for start in range(0, len(net.input_dim), 4):
+            inputs.input_param.shape.add(dim=net.input_dim[start : start + 4])
+        yield Step(inputs, (*prefix, "input"))
+    for index, old in enumerate(net.layers):
+        yield Step(_upgraded(old), (*prefix, "layers", index))
+    for index, layer in enumerate(net.layer):
+        yield Step(layer, (*prefix, "layer", index))
+
+
+def _matches(rule: caffe.Rule, state: caffe.State) -> bool:
+    return (
+        (not rule.HasField("phase") or rule.phase == state.phase)
+        and (not rule.HasField("min_level") or state.level >= rule.min_level)
+        and (not rule.HasField("max_level") or state.level <= rule.max_level)
+        and set(rule.stage) <= set(state.stage)
+        and not set(rule.not_stage) & set(state.stage)
+    )
+
+
+def is_active(step: Step, state: caffe.State) -> bool:
+    if step.layer.include:
+        return any(_matches(rule, state) for rule in step.layer.include)
+    return not any(_matches(rule, state) for rule in step.layer.exclude)

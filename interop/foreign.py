@@ -1,0 +1,25 @@
+"""What the readers of other systems' files give and take."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from oarlock.kernels.interface import Array
+from oarlock.proto.config import Config
+
+
+class Foreign(NamedTuple):
+    config: Config
+    weights: Mapping[str, Array] | None = None
+    aliases: Mapping[str, str] = MappingProxyType({})  # other names by which layers are fetched
+
+
+class Known(NamedTuple):
+    """What a Caffe net may leave open."""
+
+    parameters: Path | None = None
+    shapes: Mapping[str, tuple[int, ...]] = MappingProxyType({})
+    phase: str | None = None

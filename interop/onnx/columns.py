@@ -1,0 +1,99 @@
+"""A data layer's numeric preprocessing. Its input has its entries' raw values side by side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.data.encoders.numbers import DATE_PARTS, DAY, YEAR
+from oarlock.interop.onnx.writer import FLOAT, Writer
+from oarlock.proto import ColumnConfig
+
+NUMERIC = ("number", "category", "labels", "date", "series", "window")
+
+
+def raw_width(entry: ColumnConfig, is_sequence: bool) -> int:
+    if entry.type == "labels":
+        return len(entry.fitted[0].values)
+    return len(entry.fitted) * (entry.window if entry.type == "window" and not is_sequence else 1)
+
+
+def raw_type(entries: Sequence[ColumnConfig]) -> Any:
+    """float32 would round a date to minutes."""
+    return np.float64 if any(entry.type == "date" for entry in entries) else np.float32
+
+
+def _numbers(g: Writer, x: str, entry: ColumnConfig, width: int, dtype: Any) -> list[str]:
+    fits, gaps = list(entry.fitted) * (width // len(entry.fitted)), g("IsNaN", x)
+    if entry.log:
+        x = g("Mul", g("Sign", x), g("Log", g("Add", g("Abs", x), dtype(1))))
+    means, spreads = (
+        np.array([getattr(fit, key) for fit in fits], dtype) for key in ("mean", "spread")
+    )
+    scaled = g("Where", gaps, 0.0, g("Cast", g("Div", g("Sub", x, means), spreads), to=FLOAT))
+    flagged = [i for i, fit in enumerate(fits) if fit.has_missing and entry.type != "window"]
+    return (
+        [scaled, g("Gather", g("Cast", gaps, to=FLOAT), flagged, axis=1)] if flagged else [scaled]
+    )
+
+
+def _one_hot(g: Writer, x: str, count: int) -> str:
+    return g("Cast", g("Equal", x, np.arange(count, dtype=np.float32)), to=FLOAT)
+
+
+def _date(g: Writer, seconds: str, entry: ColumnConfig) -> list[str]:
+    def within(*periods: float) -> str:
+        lengths = np.array(periods, np.float64)
+        positive = g("Add", g("Mod", seconds, lengths, fmod=1), lengths)
+        return g("Cast", g("Div", g("Mod", positive, lengths, fmod=1), lengths), to=FLOAT)
+
+    def wave(*periods: float) -> str:
+        angles = g("Mul", within(*periods), 2 * math.pi)
+        return g("Concat", g("Sin", angles), g("Cos", angles), axis=1)
+
+    def part(name: str) -> str:
+        if name == "trend":
+            return g("Clip", _numbers(g, seconds, entry, 1, np.float64)[0], -1.0, 1.0)
+        if name == "week":  # half a second on, so that midnight is not rounded to the day before
+            return _one_hot(g, g("Floor", g("Add", g("Mul", within(7 * DAY), 7.0), 0.5 / DAY)), 7)
+        return wave(YEAR) if name == "year" else wave(DAY, DAY / 2)
+
+    gaps = g("IsNaN", seconds)
+    known = g("Where", gaps, 0.0, g("Concat", *map(part, entry.parts or DATE_PARTS), axis=1))
+    return [known, g("Cast", gaps, to=FLOAT)] if entry.fitted[0].has_missing else [known]
+
+
+def preprocessed(g: Writer, x: str, entries: Sequence[ColumnConfig], is_sequence: bool) -> str:
+    parts, start = [], 0
+    for entry in entries:
+        width = raw_width(entry, is_sequence)
+        own, start = g("Slice", x, [start], [start + width], [1]), start + width
+        if entry.type == "category":
+            places = g("Cast", own, to=FLOAT)
+            for position, fit in enumerate(entry.fitted):
+                parts.append(_one_hot(g, g("Gather", places, [position], axis=1), len(fit.values)))
+        elif entry.type == "labels":
+            parts.append(g("Cast", own, to=FLOAT))
+        elif entry.type == "date":
+            parts += _date(g, own, entry)
+        else:
+            parts += _numbers(g, own, entry, width, raw_type(entries))
+    return g("Concat", *parts, axis=1)
+
+
+def described(entry: ColumnConfig) -> dict[str, Any]:
+    """What a caller must know to make the input, for the metadata."""
+    about: dict[str, Any] = {"type": entry.type, "columns": list(entry.column)}
+    if entry.type in ("category", "labels"):
+        about["values"] = [list(fit.values) for fit in entry.fitted]
+    if entry.type in ("text", "tokens"):
+        tokens = filter(None, entry.vocabulary.split(" "))
+        about["vocabulary"] = [None, *(token.replace("\xa0", " ") for token in tokens)]
+        about["lowercase"] = (
+            entry.lowercase if entry.HasField("lowercase") else entry.type == "text"
+        )
+    told = ("characters", "pairs", "window", "horizon", "white", "crop", "keep_case")
+    return about | {field.name: value for field, value in entry.ListFields() if field.name in told}

@@ -1,0 +1,193 @@
+"""The layers that work along sequences, but for the recurrent ones."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from onnx import helper
+
+from oarlock.interop.onnx.writer import (
+    BOOL,
+    FLOAT,
+    INT64,
+    LOWEST,
+    Tensor,
+    UnableError,
+    Use,
+    biased,
+    exports,
+)
+from oarlock.layers import sequence
+from oarlock.layers.activation import SequenceSoftmax
+from oarlock.layers.base import Layer
+from oarlock.layers.crf import CrfDecoding
+from oarlock.layers.ctc import CtcDecoding
+from oarlock.layers.transformer import Attend, PositionEncoding
+from oarlock.layers.window import Context, WeighSteps
+
+
+def _filled(layer: Layer, use: Use, filling: float) -> str:
+    """The first input as [N, T, D], with `filling` for its padding."""
+    return use.g.masked(
+        use.g.padded(use.x[0], use.steps(), [layer.reads[0].size]), use.steps(), 1, filling
+    )
+
+
+def _one_each(use: Use, y: str) -> Tensor:
+    """An empty sequence gives zeros."""
+    return Tensor(biased(use, use.g("Where", use.g("Greater", use.steps().lengths, 0), y, 0.0)))
+
+
+@exports(sequence.Average)
+def _average(layer: sequence.Average, use: Use) -> Tensor:
+    g = use.g
+    count = g("Pow", g("Cast", use.steps().lengths, to=FLOAT), layer.power)
+    return _one_each(
+        use, g("Div", g("ReduceSum", _filled(layer, use, 0.0), [1], keepdims=0), count)
+    )
+
+
+@exports(sequence.Maximum)
+def _maximum(layer: sequence.Maximum, use: Use) -> Tensor:
+    return _one_each(use, use.g("ReduceMax", _filled(layer, use, LOWEST), axes=[1], keepdims=0))
+
+
+@exports(sequence.LastStep)
+def _last_step(layer: sequence.LastStep, use: Use) -> Tensor:
+    g, steps = use.g, use.steps()
+    last = g("Add", steps.starts, g("Sub", steps.lengths, 1))  # if it is empty, any row will do
+    return _one_each(use, g("Gather", use.x[0], g.rows(steps.starts if layer.first else last, [])))
+
+
+@exports(sequence.Expand)
+def _expand(layer: sequence.Expand, use: Use) -> Tensor:
+    g, steps = use.g, use.steps(1)
+    repeated = g("Expand", g("Unsqueeze", use.x[0], [1]), g("Concat", steps.size, [1], axis=0))
+    return Tensor(biased(use, g.rows(repeated, layer.output.shape)), steps)
+
+
+@exports(sequence.Reverse)
+def _reverse(layer: sequence.Reverse, use: Use) -> str:
+    g, steps = use.g, use.steps()
+    mirrored = g("Where", steps.is_real, g("Sub", g("Sub", steps.lengths, 1), steps.times), 0)
+    return biased(use, g("Gather", use.x[0], g.rows(g("Add", steps.starts, mirrored), [])))
+
+
+@exports(SequenceSoftmax)
+def _sequence_softmax(layer: SequenceSoftmax, use: Use) -> str:
+    return use.g.rows(use.g("Softmax", _filled(layer, use, LOWEST), axis=1), layer.output.shape)
+
+
+@exports(Context)
+def _context(layer: Context, use: Use) -> str:
+    g, steps = use.g, use.steps()
+    times, lengths, starts = (
+        g("Unsqueeze", each, [2]) for each in (steps.times, steps.lengths, steps.starts)
+    )
+    wanted = g("Add", times, list(range(layer.start, layer.start + layer.length)))
+    is_early, is_late = g("Less", wanted, 0), g("GreaterOrEqual", wanted, lengths)
+    is_outside = g("Or", is_early, is_late)
+    found, outside = (
+        g("Gather", use.x[0], g("Where", is_outside, 0, g("Add", starts, wanted))),
+        g.constant(0.0),
+    )
+    for padding in use.w:
+        rows = g(
+            "Add", g("Where", is_early, wanted, g("Sub", wanted, lengths)), max(0, -layer.start)
+        )
+        outside = g("Gather", padding, g("Max", g("Min", rows, len(padding) - 1), 0))
+    return g.rows(g("Where", g("Unsqueeze", is_outside, [3]), outside, found), layer.output.shape)
+
+
+@exports(WeighSteps)
+def _weigh_steps(layer: WeighSteps, use: Use) -> str:
+    terms = use.g("Mul", use.g.rows(use.x[0], use.w[0].shape), use.w[0])
+    return use.g("ReduceSum", terms, [1], keepdims=0)
+
+
+@exports(PositionEncoding)
+def _position_encoding(layer: PositionEncoding, use: Use) -> str:
+    g, shape = use.g, layer.output.shape
+    half, is_in_rows = shape[-1] // 2, len(shape) == 2
+    times = g.constant([list(range(shape[0]))]) if is_in_rows else use.steps().times
+    exponents = np.arange(half) / (half - 1) if half > 1 else np.ones(1)
+    angles = g(
+        "Div",
+        g("Unsqueeze", g("Cast", times, to=FLOAT), [2]),
+        (10000**exponents).astype(np.float32),
+    )
+    encoding = g("Mul", g("Concat", g("Sin", angles), g("Cos", angles), axis=2), float(layer.beta))
+    x = use.x[0] if is_in_rows else g.padded(use.x[0], use.steps(), shape)
+    return g.rows(g("Add", g("Mul", x, float(layer.alpha)), encoding), shape)
+
+
+@exports(Attend)
+def _attend(layer: Attend, use: Use) -> str:
+    g, steps, depth = use.g, use.steps(), layer.output.size // layer.heads
+    thirds = g.several(3, "Split", _filled(layer, use, 0.0), axis=2)
+    q, k, v = (
+        g("Transpose", g.padded(each, steps, [layer.heads, depth]), perm=order)
+        for each, order in zip(thirds, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]), strict=True)
+    )
+    is_seen = g("Unsqueeze", steps.is_real, [1, 2])
+    if layer.causal:
+        is_seen = g("And", is_seen, g("LessOrEqual", steps.times, g("Transpose", steps.times)))
+    scores = g("Where", is_seen, g("Div", g("MatMul", q, k), math.sqrt(depth)), LOWEST)
+    y = g("MatMul", g("Softmax", scores, axis=3), v)
+    return g.rows(g("Transpose", y, perm=[0, 2, 1, 3]), layer.output.shape)
+
+
+@exports(CtcDecoding)
+def _ctc_decoding(layer: CtcDecoding, use: Use) -> str:
+    """A step that gives no label has -1."""
+    g = use.g
+    best = g.padded(g("ArgMax", use.x[0], axis=1, keepdims=0), use.steps(), [])
+    before = g("Slice", g("Pad", best, [0, 1, 0, 0], -1), [0], [-1], [1])
+    is_silent = g("Or", g("Equal", best, before), g("Equal", best, layer.output.size - 1))
+    return g.rows(g("Where", is_silent, -1, best), [])
+
+
+@exports(CrfDecoding)
+def _viterbi(layer: CrfDecoding, use: Use) -> str:
+    if use.x[1:]:
+        raise UnableError("it reads the labels")
+    g, steps, (start, end), moves = use.g, use.steps(), use.w[0][:2], use.w[0][2:]
+
+    def typed(*values: tuple[str, int]) -> list[object]:
+        return [helper.make_tensor_value_info(name, kind, None) for name, kind in values]
+
+    score, x, is_real, time, tag, back = (g.fresh("step") for _ in range(6))
+    with g.body() as nodes:
+        arriving = g(
+            "Add", g("Unsqueeze", g("Sub", score, g("ReduceMax", score, axes=[1])), [2]), moves
+        )
+        is_first = g("Equal", time, 0)
+        best = g(
+            "Add", g("Where", is_first, start, g("ReduceMax", arriving, axes=[1], keepdims=0)), x
+        )
+        # In the padding, each tag comes from itself.
+        sources = g(
+            "Where", is_real, g("ArgMax", arriving, axis=1, keepdims=0), list(range(len(start)))
+        )
+        outputs = typed((g("Where", is_real, best, score), FLOAT), (sources, INT64))
+        inputs = typed((score, FLOAT), (x, FLOAT), (is_real, BOOL), (time, INT64))
+        ahead = helper.make_graph(nodes, "ahead", inputs, outputs)  # type: ignore[arg-type]
+    with g.body() as nodes:
+        outputs = typed(
+            (g("GatherElements", back, tag, axis=1), INT64), (g("Identity", tag), INT64)
+        )
+        behind = helper.make_graph(nodes, "behind", typed((tag, INT64), (back, INT64)), outputs)  # type: ignore[arg-type]
+    by_time = (
+        g("Transpose", each, perm=[1, 0, 2])
+        for each in (
+            _filled(layer, use, 0.0),
+            *(g("Unsqueeze", each, [2]) for each in (steps.is_real, steps.times)),
+        )
+    )
+    zeros = g("Mul", g("Cast", steps.lengths, to=FLOAT), np.zeros_like(start))
+    last, sources = g.several(2, "Scan", zeros, *by_time, body=ahead, num_scan_inputs=3)
+    backwards = {"scan_input_directions": [1], "scan_output_directions": [1]}
+    final = g("ArgMax", g("Add", last, end), axis=1)
+    path = g.several(2, "Scan", final, sources, body=behind, num_scan_inputs=1, **backwards)[1]
+    return g.rows(g("Transpose", path, perm=[1, 0, 2]), [])

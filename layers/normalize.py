@@ -1,0 +1,48 @@
+"""What a pretrained model expects of its input: y = (x - mean) / std, channel by channel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
+from oarlock.layers.registry import register
+from oarlock.proto import LayerConfig
+from oarlock.spec import Spec
+
+
+@register
+class Normalize(Layer):
+    """Takes a fixed mean off each channel, and divides it by a fixed std.
+
+    With reverse_channels it first turns RGB into BGR, which Caffe's models read; mean and std are
+    then in that order. In a vector, each value is a channel.
+    """
+
+    type_names = ("normalize",)
+    fields = ("mean", "std", "reverse_channels", "size")
+    example = "{type: normalize, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        self.output = Spec(inputs[0].spec.shape)
+        self.reads, self.flops = [self.output], 2 * self.output.size
+        self.mean, self.std = list(config.mean) or [0.0], list(config.std) or [1.0]
+        self.step, channels = -1 if config.reverse_channels else 1, self.output.stored_shape[-1]
+        for key, values in (("mean", self.mean), ("std", self.std)):
+            if len(values) not in (1, channels):
+                problem = f"{key} has {len(values)} numbers, and {inputs[0].name!r} has {channels}"
+                raise LayerError(f"{problem} channels. Give one for each, or one for all.", key)
+            if not all(map(math.isfinite, values)) or (key == "std" and 0 in values):
+                raise LayerError(f"{key} is {values}. Give numbers, and for std no 0.", key)
+
+    def forward(self, call: Call) -> None:
+        xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
+        mean, std = (xp.asarray(each, call.kernels.dtype) for each in (self.mean, self.std))
+        call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        if (dx := gradients.inputs[0]) is not None:
+            xp, turned = call.kernels.xp, dx[..., :: self.step]
+            std = xp.asarray(self.std, call.kernels.dtype)
+            call.kernels.compute(lambda: xp.divide(gradients.output, std, out=turned))

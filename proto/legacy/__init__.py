@@ -1,0 +1,29 @@
+"""Rewrites a PaddlePaddle v1 model in native terms.
+
+After this, nothing else needs to know where a model came from.
+"""
+
+from __future__ import annotations
+
+from oarlock.proto.legacy.evaluators import translate_evaluators
+from oarlock.proto.legacy.layers import translate_layers
+from oarlock.proto.legacy.mixed import lower_mixed
+from oarlock.proto.source import Source
+from oarlock.proto.trainer_config_pb2 import TrainerConfig
+
+
+def translate(config: TrainerConfig, source: Source) -> None:
+    model = config.model
+    if not model.sub_models:
+        return
+    source.refusals = source.refusals or []
+    for index, each in enumerate(model.sub_models):
+        if each.is_recurrent_layer_group:
+            source.refuse("recurrent groups", repr(each.name), ("model", "sub_models", index))
+    for index, entry in enumerate(model.parameters):
+        if entry.is_sparse:
+            source.refuse("sparse parameters", repr(entry.name), ("model", "parameters", index))
+    model.ClearField("sub_models")
+    translate_layers(config, source)
+    lower_mixed(model, source)
+    translate_evaluators(model, source)

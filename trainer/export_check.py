@@ -1,0 +1,151 @@
+"""Runs an exported model in onnxruntime and in Oarlock, on the same made-up raw data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.data.dataset import Column, rows_of
+from oarlock.data.encoders.base import Encoder, standardized
+from oarlock.data.encoders.series import Window
+from oarlock.data.hints import Hints
+from oarlock.data.table import Table
+from oarlock.errors import RunError
+from oarlock.graph.engine import Engine, Request
+from oarlock.graph.graph import Graph
+from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
+from oarlock.interop.onnx.model import Output
+from oarlock.kernels.interface import Array
+from oarlock.kernels.reference import ReferenceKernels
+from oarlock.ragged import Ragged
+from oarlock.trainer.job import Job
+from oarlock.trainer.made_up import made_up_batch
+from oarlock.trainer.preprocessing import open_pipeline
+
+TOLERANCE = 1e-4  # of the largest output, or of 1
+_SAMPLES, _LENGTHS = 3, (1, 6)
+
+
+def _raw(encoder: Encoder, rows: int, rng: np.random.Generator) -> Array:
+    entry = encoder.entry
+    width = raw_width(entry, encoder.role.is_sequence)
+    if entry.type == "labels":
+        return rng.integers(2, size=(rows, width))
+    if entry.type == "category":
+        return rng.integers(-1, [len(fit.values) for fit in entry.fitted], (rows, width))
+    fits = list(entry.fitted) * (width // len(entry.fitted))
+    values = rng.normal([fit.mean for fit in fits], [fit.spread for fit in fits], (rows, width))
+    values = np.sign(values) * np.expm1(abs(values)) if entry.log else values
+    values[0, [fit.has_missing for fit in fits]] = np.nan
+    return values.round().clip(-2e9, 4e9) if entry.type == "date" else values.astype(np.float32)
+
+
+def _encoded(encoder: Encoder, raw: Array) -> Array:
+    """By the very code that reads files, wherever that takes one row at a time."""
+    entry, cells = encoder.entry, list[Any](raw.T)
+    if entry.type == "labels":
+        return raw
+    if entry.type == "series" or isinstance(encoder, Window):
+        steps = raw.reshape(-1, len(entry.fitted)).astype(float)
+        steps = np.sign(steps) * np.log1p(abs(steps)) if entry.log else steps
+        return standardized(steps, entry, flags=entry.type == "series").reshape(len(raw), -1)
+    if entry.type == "category":
+        cells = [
+            [fit.values[i] if i >= 0 else "\0" for i in own]
+            for fit, own in zip(entry.fitted, cells, strict=True)
+        ]
+    elif entry.type == "date":
+        cells = [["" if np.isnan(s) else str(np.datetime64(int(s), "s")) for s in cells[0]]]
+    table = Table("made-up data", list(entry.column), [(cells, range(len(raw)))], Hints())
+    return np.asarray(encoder.encode(table.head))
+
+
+def padded(column: Column) -> Array:
+    if not isinstance(column, Ragged):
+        return column
+    shape = len(column), max(column.lengths.max(), 1), *column.values.shape[1:]
+    array = np.zeros(shape, column.values.dtype)
+    array[np.arange(shape[1]) < column.lengths[:, None]] = column.values
+    return array
+
+
+def _feeds(
+    job: Job, graph: Graph, names: Sequence[str]
+) -> tuple[dict[str, Column], dict[str, Array]]:
+    """Oarlock's, and the exported model's."""
+    rng, theirs = np.random.default_rng(0), {}
+    ours = {
+        n: c
+        for n, c in made_up_batch(graph, _SAMPLES, rng, _LENGTHS).items()
+        if n in graph.data_for(names)
+    }
+    encoders = open_pipeline(job.as_config, ours).encoders if job.config.data.columns else []
+    for name, column in ours.items():
+        given = rows_of(column)
+        if own := [e for e in encoders if e.entry.layer == name and e.entry.type in NUMERIC]:
+            parts = [_raw(each, len(given), rng) for each in own]
+            given, values = np.hstack(parts), np.column_stack(list(map(_encoded, own, parts)))
+            given = (
+                given[:, 0]
+                if graph.data[name].ids
+                else given.astype(raw_type([e.entry for e in own]))
+            )
+            ours[name] = Ragged(values, column.lengths) if isinstance(column, Ragged) else values
+        if isinstance(column, Ragged):
+            theirs[f"{name}.lengths"] = column.lengths
+        theirs[name] = padded(
+            Ragged(given, column.lengths) if isinstance(column, Ragged) else given
+        )
+    return ours, theirs
+
+
+def _difference(found: Array, wanted: Column, output: Output) -> float:
+    if isinstance(wanted, Ragged):  # ids are -1 in the padding, and where CTC gives no label
+        is_real = (
+            found >= 0
+            if found.dtype.kind == "i"
+            else np.arange(found.shape[1]) < wanted.lengths[:, None]
+        )
+        found, wanted = found[is_real], wanted.values
+    if output.means:
+        wanted = wanted.astype(float) * output.spreads + output.means
+    if found.size != wanted.size:
+        return np.inf
+    is_finite = np.isfinite(wanted := wanted.reshape(found.shape))  # made-up data may not suit it
+    scale = 1 if found.dtype.kind == "i" else abs(wanted[is_finite]).max(initial=1)
+    return float(np.nan_to_num(abs(found - wanted)[is_finite], nan=np.inf).max(initial=0) / scale)
+
+
+def check_export(
+    runtime: Any,
+    content: bytes,
+    job: Job,
+    graph: Graph,
+    weights: Mapping[str, Array],
+    outputs: Sequence[Output],
+) -> float:
+    """Returns the largest difference."""
+    names = tuple(each.value for each in outputs)
+    ours, theirs = _feeds(job, graph, names)
+    plan = Engine(graph, ReferenceKernels(np.float64), 0, weights).forward(ours, Request(names))
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4
+    try:
+        results = runtime.InferenceSession(content, options, ["CPUExecutionProvider"]).run(
+            None, theirs
+        )
+    except Exception as error:  # its kinds share no base
+        raise RunError(
+            f"onnxruntime cannot run the export, so it is not written: {error}"
+        ) from None
+    worst = 0.0
+    for found, output in zip(results, outputs, strict=True):
+        if (difference := _difference(found, plan.result(output.value), output)) > TOLERANCE:
+            raise RunError(
+                f"in onnxruntime, {output.name!r} differs from Oarlock's by {difference:.2g}, so "
+                "the export is not written."
+            )
+        worst = max(worst, difference)
+    return worst

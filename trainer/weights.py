@@ -1,0 +1,110 @@
+"""Finds a model's weights in whatever a user names."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from oarlock.errors import DataError, listed
+from oarlock.files import MODEL_NAME, read_bytes
+from oarlock.graph.editing.heads import heads_of
+from oarlock.graph.graph import Graph
+from oarlock.graph.parameters import all_fitted, fitted
+from oarlock.interop import pytorch
+from oarlock.interop.foreign import Known
+from oarlock.interop.opening import is_merged_model, open_foreign
+from oarlock.interop.paddle import parameters as paddle
+from oarlock.kernels.interface import Array
+from oarlock.npz import ZIP_START, read_npz
+from oarlock.proto.config import HUB
+from oarlock.trainer.job import Job
+from oarlock.trainer.model_file import read_weights_of
+from oarlock.trainer.opening import is_safetensors, stored_config
+from oarlock.trainer.preprocessing import meanings
+
+_log = logging.getLogger(__name__)
+
+
+def _read(path: Path, graph: Graph) -> dict[str, Array]:
+    """Those of the graph's parameters that a file or folder has, in whatever shape it has them."""
+    wanted = graph.parameters
+    if path.as_posix().startswith(HUB):
+        path = pytorch.download(path.as_posix())
+    if os.path.isdir(path):
+        if not (path / MODEL_NAME).exists():
+            return paddle.read_folder(path, wanted)
+        path /= MODEL_NAME
+    start = read_bytes(path, DataError, limit=262)
+    if is_safetensors(start):
+        arrays = read_weights_of(path)
+        return pytorch.renamed(arrays, graph) | {n: a for n, a in arrays.items() if n in wanted}
+    if start.startswith(ZIP_START) and path.suffix not in (".pt", ".pth", ".bin"):
+        return read_npz(path, wanted).loaded
+    if start[257:] == b"ustar" or ".tar" in path.suffixes:
+        return paddle.read_tar(path, wanted)
+    if is_merged_model(start) and (merged := open_foreign(path, Known())):
+        return dict(merged.weights or {})
+    if path.suffix == ".caffemodel" or start[:1] in (b"\n", b"\x12", b"\xa2"):  # its first fields
+        return _of_caffe(path, graph)
+    raise DataError(
+        f"{path}: not a file of parameters. Give an .npz, .safetensors or .caffemodel file, a run "
+        "folder, or a PaddlePaddle folder, tar or merged model. A .pth is a pickle, and not read."
+    )
+
+
+def _of_caffe(path: Path, graph: Graph) -> dict[str, Array]:
+    from oarlock.interop.caffe.blobs import read_caffemodel
+
+    arrays = read_caffemodel(path)
+    for name in arrays.keys() - graph.parameters.keys():
+        layer, _, key = name[1:].rpartition(".")
+        weights = graph.parameters.get(f"_{layer}.w0")
+        if weights and key != "w0" and not graph.get_node(weights.layer).parameter("bias"):
+            raise DataError(
+                f"{path}: layer {layer!r} has more blobs there than in the net, as for a bias."
+            )
+    return arrays
+
+
+def all_weights(path: Path, graph: Graph) -> dict[str, Array]:
+    return all_fitted(_read(path, graph), graph.parameters, str(path))
+
+
+def _for_other_classes(path: Path, job: Job) -> Iterator[str]:
+    """The parameters of heads whose classes are not those that they were trained on."""
+    stored = stored_config(path)
+    old, new = meanings(stored) if stored else {}, meanings(job.as_config)
+    for head in heads_of(job.graph):
+        label = head.label.name if head.label else ""
+        if label in old and label in new and list(old[label].classes) != list(new[label].classes):
+            yield from (
+                s.name for node in (*head.layers, *head.after) for s in node.layer.parameters
+            )
+
+
+def starting_weights(path: Path, job: Job) -> dict[str, Array]:
+    """The parameters that fit, for a new run. Says which do not, and so start afresh."""
+    graph, kept, fresh = job.graph, {}, []
+    found, stale = _read(path, graph), set(_for_other_classes(path, job))
+    for name, each in graph.parameters.items():
+        try:
+            value = fitted(name, each.spec.shape, found[name])
+        except KeyError:
+            fresh.append(f"{name} (not there)")
+        except DataError:
+            fresh.append(f"{name} ({list(found[name].shape)} there, {list(each.spec.shape)} here)")
+        else:
+            if name in stale:
+                fresh.append(f"{name} (other classes)")
+            else:
+                kept[name] = value
+    if not kept and not stale:
+        raise DataError(f"{path}: none of its parameters fits this model: {listed(fresh)}.")
+    _log.info("Starting from the weights in %s: loaded %s.", path, ", ".join(kept) or "none")
+    if fresh:
+        _log.warning("these start afresh: %s.", ", ".join(fresh))
+    if unlearned := [name for name in graph.frozen_parameters() if name not in kept]:
+        _log.warning("these are frozen at their initial values: %s.", ", ".join(unlearned))
+    return kept

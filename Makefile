@@ -11,7 +11,7 @@ demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 mutations: $(VENV)/.dev
 	OARLOCK_MUTATIONS=800 $(BIN)/pytest tests/test_mutations.py

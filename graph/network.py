@@ -187,6 +187,8 @@ class Network:
             if needs and node.name not in graph.costly and fed.issuperset(needs):
                 found.insert(0, node.name)
             elif needs:
-                has_target = node.is_cost and len(node.sources) > 1
-                waiting |= dict.fromkeys(node.sources[:1] if has_target else node.sources)
+                sources = node.sources
+                if node.is_cost and len(sources) > 1:  # one of the first two is its target
+                    sources = [min(sources[:2], key=graph.data.__contains__)]
+                waiting |= dict.fromkeys(sources)
         return [name for name in found if name not in graph.data] or found or list(ends)

@@ -41,7 +41,7 @@ MAY_IMPORT = {
         "scaffold",
         "trainer",
     },
-    "report": {"console", "data", "graph", "kernels", "proto", "trainer"},
+    "report": {"console", "data", "graph", "kernels", "layers", "proto", "trainer"},
 } | {name: set() for name in SHARED}
 
 

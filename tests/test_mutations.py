@@ -111,7 +111,8 @@ def test_caffe_models(case, name):
 @pytest.mark.parametrize("case", ["mixed_context", "net_bilstm_crf"])
 def test_paddle_models(case):
     shutil.copytree(ROOT / "tests" / "conformance" / "legacy" / case, "old")
-    try_all("old/model.protostr", True, ("import", "old/model.protostr", "-o", "runs"))
+    command = "import", "old/model.protostr", "old/params", "-o", "runs"
+    try_all("old/model.protostr", True, command)
 
 
 @pytest.fixture

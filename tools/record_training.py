@@ -26,7 +26,8 @@ OPTIMIZERS = {
     "learning_method: adamax": optim.Adamax,
     "learning_method: adagrad": optim.Adagrad,
     "learning_method: adadelta": optim.Adadelta,
-    "learning_method: rmsprop": optim.RMSprop,
+    # At its default rate and epsilon it so magnifies rounding that float32 runs part ways.
+    "learning_method: rmsprop, ada_epsilon: 1e-3": lambda p: optim.RMSprop(p, eps=1e-3),
     "learning_method: rmsprop, learning_rate: 1e-3, momentum: 0.5, ada_rou: 0.9": lambda p: (
         optim.RMSprop(p, 1e-3, 0.9, momentum=0.5)
     ),

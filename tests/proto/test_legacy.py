@@ -57,7 +57,7 @@ def test_a_label_of_size_one_and_a_decay_for_the_summed_cost():
 
 
 def test_what_would_change_the_result_is_refused_by_name():
-    with pytest.raises(oarlock.ConfigError, match="does not support error_clipping_threshold"):
+    with pytest.raises(oarlock.ConfigError, match="the field error_clipping_threshold of fc"):
         legacy(IMAGE, "type: fc, size: 4, error_clipping_threshold: 5")
 
 

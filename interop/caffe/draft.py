@@ -19,6 +19,7 @@ from oarlock.proto.source import FieldPath, Source
 from oarlock.spec import Spec
 
 _log = logging.getLogger(__name__)
+_COSTS = ("cross_entropy", "square_error")
 _FILLERS: dict[tuple[str, int], dict[str, Any]] = {
     ("xavier", caffe.Filler.FAN_IN): {"initializer": "lecun", "initial_strategy": 1},
     ("xavier", caffe.Filler.AVERAGE): {"initializer": "xavier", "initial_strategy": 1},
@@ -134,8 +135,27 @@ class Draft:
             self.note(f"without weights, it will not start as its {filler.type} filler says.")
         return _FILLERS.get((filler.type, filler.variance_norm), {})
 
+    def _is_auxiliary(self, layer: LayerConfig, step: Step) -> bool:
+        """Whether it is a loss, and a heavier one has the same label."""
+
+        def weight(each: Step) -> float:
+            return next(iter(each.layer.loss_weight), 1)
+
+        return (
+            layer.type in _COSTS
+            and not self._readers[layer.name]
+            and any(
+                other.type in _COSTS
+                and other.inputs[1] == layer.inputs[1]
+                and weight(its) > weight(step)
+                for other, its in self._layers
+            )
+        )
+
     def finish(self) -> dict[str, str]:
         """Names the layers. Returns the blobs that no layer is named for, each with its layer."""
+        # The first cost gives the prediction and the accuracy, and GoogLeNet's main one is last.
+        self._layers = sorted(self._layers, key=lambda each: self._is_auxiliary(*each))
         wishes = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed
         names, final = Names(map(prefix_of, wishes.values())), dict[str, str]()
         for layer, step in self._layers:

@@ -195,3 +195,19 @@ def test_an_import_is_the_same_model_and_its_config_takes_the_caffemodel_too():
         np.testing.assert_equal(network.forward(feed), expected)
     assert "would be overwritten" in run("import", *given, "-o", "new.yaml").err
     assert "the network is in a .prototxt" in run("summary", given[1]).err
+
+
+def test_an_auxiliary_loss_does_not_give_the_prediction():
+    heads = "".join(
+        f"""layer {{ name: "{name}" type: "InnerProduct" bottom: "x" top: "{name}"
+          inner_product_param {{ num_output: 3 }} }}
+        layer {{ name: "{name}/loss" type: "SoftmaxWithLoss" bottom: "{name}" bottom: "label"
+          loss_weight: {weight} }}"""
+        for name, weight in (("aux", 0.3), ("main", 1))
+    )
+    inputs = 'input: ["x", "label"] input_shape { dim: [1, 4] } input_shape { dim: 1 }'
+    model = oarlock.load(net(inputs + heads))
+    oarlock.save(model, "model.safetensors")
+    x = np.random.default_rng(0).normal(size=(50, 4)).astype(np.float32)
+    np.savez("data.npz", x=x, label=model.forward({"x": x}, "main")["main"].argmax(1))
+    assert scored("model.safetensors", "data.npz")["accuracy"] == 1

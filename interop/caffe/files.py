@@ -133,9 +133,14 @@ def _add(draft: Draft, steps: Sequence[Step], known: Known, strange: Sequence[Fi
         )
         draft.blobs |= {blob: draft.add("data") for blob in layer.top}
         return
-    for key in strange if layer.type != "Accuracy" else ():
+    for key in strange:
         field = ".".join(part for part in key[len(draft.step.path) :] if isinstance(part, str))
-        draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
+        if layer.type == "Accuracy":  # it has no bearing on what the net computes
+            draft.note(f"its {field} is left out.")
+        else:
+            draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
+    if layer.type == "Accuracy" and not any(each.layer.type in LOSSES for each in steps):
+        draft.note("it is left out, since accuracy is scored only where there is a loss.")
     if any(layer.loss_weight) and layer.type not in LOSSES:
         draft.refuse("a loss_weight on a layer that is no loss")
     if layer.blobs:

@@ -62,13 +62,24 @@ def _channels(net: Draft, reader: caffe.Reader, steps: Sequence[Step], known: Kn
     return 0
 
 
+def _cropped(net: Draft, x: Any, size: int) -> Any:
+    """The middle, as Caffe takes it in testing."""
+    for axis, length in enumerate(net.shape(x)[1:], 2):
+        if length < size:
+            raise net.error(f"its crop_size is {size}, and a side of its images is only {length}.")
+        if length > size:
+            start = (length - size) // 2
+            x = net.add("slice", x, axis=axis, start=start, stop=start + size)
+    return x
+
+
 def _transformed(net: Draft, x: Any, transform: caffe.Transform) -> Any:
     if transform.mirror:
         net.config.data.augment.flip = True
     if transform.crop_size:
-        net.note(
-            "images are read at its crop_size. For random crops, set data.augment.crop_padding."
-        )
+        whole, x = x, _cropped(net, x, transform.crop_size)
+        how = "read at its crop_size" if x is whole else "cropped in the middle"
+        net.note(f"images are {how}. For random crops, set data.augment.crop_padding.")
     if transform.mean_file:
         net.note("its mean_file is not read. Feed it BGR images with that mean already taken off.")
     is_colour = (
@@ -100,12 +111,9 @@ def read_data(net: Draft, steps: Sequence[Step], known: Known) -> Tops:
         net.config.training.batch_size = reader.batch_size
     if reader.source:
         net.note(f"its source, {reader.source}, is not read. Name the data in data.train.")
-    labels = {
-        s.layer.bottom[-1]
-        for s in steps
-        if s.layer.bottom and s.layer.type in (*LOSSES, "Accuracy")
-    }
-    read, tops = {blob for step in steps for blob in step.layer.bottom}, []
+    labels = {s.layer.bottom[-1] for s in steps if s.layer.bottom and s.layer.type in LOSSES}
+    read = {blob for s in steps if s.layer.type != "Accuracy" for blob in s.layer.bottom}
+    tops = []
     for position, blob in enumerate(layer.top):
         shape: Sequence[int] = known.shapes.get(blob, ())
         if position == 0 and not shape:

@@ -211,3 +211,19 @@ def test_an_auxiliary_loss_does_not_give_the_prediction():
     x = np.random.default_rng(0).normal(size=(50, 4)).astype(np.float32)
     np.savez("data.npz", x=x, label=model.forward({"x": x}, "main")["main"].argmax(1))
     assert scored("model.safetensors", "data.npz")["accuracy"] == 1
+
+
+def test_a_larger_input_is_cropped_in_the_middle_and_accuracy_needs_no_loss():
+    text = """
+    layer { name: "d" type: "Data" top: "data" top: "label" transform_param { crop_size: 4 } }
+    layer { name: "f" type: "Flatten" bottom: "data" top: "f" }
+    layer { name: "a" type: "Accuracy" bottom: "f" bottom: "label" top: "a"
+      accuracy_param { ignore_label: 0 } }"""
+    result = run("import", net(text), "--input-shape=data=1,6,9", "-o", "new")
+    assert result.status == 0 and "ignore_label is left out" in result.err
+    assert "only where there is a loss" in result.err
+    x = np.arange(54, dtype=np.float32).reshape(1, 1, 6, 9)
+    found = oarlock.load("new/config.yaml").forward({"data": x})
+    assert list(found) == ["f"]
+    assert_close(found["f"], x[..., 1:5, 2:6].reshape(1, -1))
+    assert "is only 3" in run("import", net(text), "--input-shape=data=1,3,9", "-o", "small").err

@@ -38,6 +38,8 @@ class Draft:
         self._specs: dict[str, Spec] = {}
         self._readers: Counter[str] = Counter()
         self._shared: dict[str, str] = {}
+        self._owners: dict[str, Step] = {}  # of the parameters, by the layer's name
+        self._sharers: dict[str, Step] = {}
         self._fed: dict[str, str] = {}  # the blob of each data layer, by its handle
 
     @property
@@ -93,14 +95,24 @@ class Draft:
         return layer
 
     def own(self, key: str) -> str:
-        return f"_{prefix_of(self.layer.name)}.{key}"
+        prefix = prefix_of(self.layer.name)
+        if self._owners.setdefault(prefix, self.step) is not self.step:
+            self._owners[prefix] = self.step  # so that it is refused once
+            self.refuse("two layers with weights under one name")
+        return f"_{prefix}.{key}"
+
+    def shares(self, spec: caffe.Param) -> bool:
+        """Whether an earlier layer named this blob too."""
+        return bool(spec.name) and self._sharers.setdefault(spec.name, self.step) is not self.step
 
     def parameter(self, position: int, filler: caffe.Filler | None = None) -> str:
         """The name of the step's weights or of its bias, with an entry for any settings."""
         spec = self.layer.param[position] if position < len(self.layer.param) else caffe.Param()
-        name = self.own(("w0", "wbias")[position])
-        if spec.name and self._shared.setdefault(spec.name, name) != name:
+        if spec.name in self._shared:
             return self._shared[spec.name]
+        name = self.own(("w0", "wbias")[position])
+        if spec.name:
+            self._shared[spec.name] = name
         entry, optimizer = ParameterConfig(**self._start(filler)), self.config.optimizer
         if not spec.lr_mult:
             entry.is_static = True

@@ -172,6 +172,10 @@ def _batch_norm(net: Draft) -> Tops:
     is_meant = param.use_global_stats or not net.config.optimizer.formulas
     if param.HasField("use_global_stats") and is_meant and not net.step.has_phase:
         layer.use_global_stats = param.use_global_stats
+    elif net.layer.HasField("phase") and not param.HasField("use_global_stats"):
+        layer.use_global_stats = net.layer.phase == caffe.TEST  # its own phase beats the net's
+    if sum(map(net.shares, net.layer.param)):
+        net.note("in further training, it will not share its statistics.")
     layer.inputs[0].input_parameter_name = net.own("w0")
     net.config.model.parameters.add(name=net.own("w0"), is_static=True)  # it has no scale
     return [layer]
@@ -244,15 +248,22 @@ def _slice(net: Draft) -> Tops:
         net.refuse(f"Slice along axis {axis}")
         shape = ()
     length = shape[axis - (axis > 0)] if shape else count
+    if param.slice_point and len(param.slice_point) != count - 1:
+        raise net.error(f"it has {count} tops, and {len(param.slice_point)} values of slice_point.")
+    if not param.slice_point and length % count:
+        raise net.error(f"its {count} tops do not divide {length}. Give slice_point.")
     points = list(param.slice_point) or [length * n // count for n in range(1, count)]
     ends = itertools.pairwise([0, *points, length])
     return [net.add("slice", x, axis=axis if shape else 1, start=a, stop=b) for a, b in ends]
 
 
 def _dropout(net: Draft) -> Tops:
-    return [
-        net.add("dropout", *net.bottoms(), drop_rate=tidy(net.layer.dropout_param.dropout_ratio))
-    ]
+    rate = tidy(net.layer.dropout_param.dropout_ratio)
+    if net.layer.HasField("phase"):  # its own phase beats the net's
+        if net.layer.phase == caffe.TRAIN:
+            net.refuse("a Dropout that drops in testing too, by `phase: TRAIN`")
+        rate = 0
+    return [net.add("dropout", *net.bottoms(), drop_rate=rate)]
 
 
 def _loss(kind: str, activation: str, weight: float, net: Draft) -> Tops:

@@ -227,3 +227,38 @@ def test_a_larger_input_is_cropped_in_the_middle_and_accuracy_needs_no_loss():
     assert list(found) == ["f"]
     assert_close(found["f"], x[..., 1:5, 2:6].reshape(1, -1))
     assert "is only 3" in run("import", net(text), "--input-shape=data=1,3,9", "-o", "small").err
+
+
+def chain(*layers):
+    lines = (f'layer {{ bottom: "x" top: "x" {each} }}' for each in layers)
+    return net('input: "x" input_shape { dim: [1, 4] }' + "\n".join(lines))
+
+
+def test_a_layer_s_own_phase_holds():
+    x = np.arange(8, dtype=np.float32).reshape(2, 4)
+
+    def result(layer, train):
+        model = oarlock.load(chain(f'name: "a" {layer}'))
+        return next(iter(model.forward({"x": x}, "x", train=train).values()))
+
+    assert_close(result('type: "Dropout" phase: TEST', True), x)
+    assert_close(result('type: "BatchNorm" phase: TEST', True), x / np.sqrt(1 + 1e-5))
+    assert_close(
+        result('type: "BatchNorm" phase: TRAIN', False), (x - x.mean(0)) / np.sqrt(4 + 1e-5)
+    )
+
+
+@pytest.mark.parametrize(
+    ("layers", "status", "message"),
+    [
+        (['name: "a" type: "Dropout" phase: TRAIN'], 2, "drops in testing too"),
+        (['name: "a" type: "PReLU"'] * 2, 2, "two layers with weights under one name"),
+        (['name: "a" type: "PReLU" param { name: "w" lr_mult: 2 }'] * 2, 0, ""),
+        ([f'name: "{n}" type: "BatchNorm" param {{ name: "m" }}' for n in "ab"], 0, "not share"),
+        (['type: "Slice" top: "y" top: "z"'], 2, "3 tops do not divide 4"),
+        (['type: "Slice" slice_param { slice_point: 1 }'], 2, "1 values of slice_point"),
+    ],
+)
+def test_what_would_differ_from_caffe_is_said(layers, status, message):
+    result = run("import", chain(*layers), "-o", "new")
+    assert result.status == status and message in result.err

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +10,11 @@ from typing import Any, TypeVar
 import click
 
 from oarlock.errors import Error
+from oarlock.files import MODEL_NAME
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_log = logging.getLogger(__name__)
+_SAVE_DIR = Path("output", "model")  # the old default
 _SWITCHES = ("use-gpu", "prev-batch-state", "thread-local-rand-use-global-seed")
 _FLAGS: dict[str, Any] = {
     "config": str,
@@ -18,6 +22,7 @@ _FLAGS: dict[str, Any] = {
     "gpu-id": click.IntRange(0),
     "trainer-count": click.IntRange(1),
     "start-pass": click.IntRange(0),
+    "test-pass": click.IntRange(0),
     "saving-period": click.IntRange(1),
     "log-period": click.IntRange(0),
     "config-args": str,
@@ -50,12 +55,26 @@ def hidden_options(command: Function) -> Function:
     return command
 
 
+def _to_test(number: int | None, options: dict[str, Any]) -> tuple[str, Path | None]:
+    """The model, and its parameters if they are apart."""
+    if options["init_model_path"]:
+        return options["config"], options["init_model_path"]
+    folder: Path = options["save_dir"] or _SAVE_DIR
+    if number is not None:
+        return options["config"], folder / f"pass-{number:05d}"
+    if not (folder / MODEL_NAME).exists() and (saved := sorted(folder.glob("pass-[0-9]*/"))):
+        _log.info("Testing %s, the last pass. --test_pass picks another.", saved[-1])
+        return options["config"], saved[-1]
+    return str(options["save_dir"] or options["config"]), None
+
+
 def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> None:
     """Passes counted from 0, and num_passes was how many more to run."""
-    folder: Path = options["save_dir"] or Path("output", "model")
+    folder: Path = options["save_dir"] or _SAVE_DIR
     if options["init_model_path"]:
         return
     if (earlier := folder / f"pass-{number - 1:05d}").is_dir():
+        _log.warning("this is a new run: its passes and its schedule count from the start.")
         options["init_model_path"] = earlier
         return
     from oarlock.trainer.run_folder import RunFolder
@@ -81,6 +100,8 @@ def run_job(passes: int | None, options: dict[str, Any]) -> None:
     options["config"] = options["config"] or old["config"]
     if old["config_args"] and not options["config"].endswith(".py"):
         raise Error("--config_args is for a config script. Give them when you dump the script.")
+    if old["test_pass"] is not None and old["job"] != "test":
+        raise Error("--test_pass is for --job=test.")
     if old["use_gpu"]:
         options["device"] = f"cuda:{old['gpu_id'] or 0}"
     options["threads"] = options["threads"] or old["trainer_count"]
@@ -89,9 +110,7 @@ def run_job(passes: int | None, options: dict[str, Any]) -> None:
     shared = {key: options[key] for key in ("overrides", "device", "threads")}
     initial = options["init_model_path"]
     if old["job"] == "test":
-        model = (
-            options["config"] if initial or not options["save_dir"] else str(options["save_dir"])
-        )
+        model, initial = _to_test(old["test_pass"], options)
         commands.test(
             model, None, label_map={}, told={}, as_json=False, parameters=initial, **shared
         )

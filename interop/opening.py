@@ -24,7 +24,7 @@ def open_foreign(path: Path, known: Known) -> Foreign | None:
     """The readers are imported only when they are needed."""
     if path.suffix.lower() in (".yaml", ".yml", ".py"):
         return None
-    start = read_bytes(path, ConfigError, limit=32)
+    start = read_bytes(path, ConfigError, limit=262)
     if _PADDLE_BINARY.match(start) or is_merged_model(start):
         from oarlock.interop.paddle import files
 
@@ -33,6 +33,11 @@ def open_foreign(path: Path, known: Known) -> Foreign | None:
         raise ConfigError(
             f"{path}: it holds the weights, and the network is in a .prototxt. Give both: oarlock "
             f"import deploy.prototxt {path.name} -o FOLDER"
+        )
+    if start[257:] == b"ustar":
+        raise ConfigError(
+            f"{path}: a tar holds only the parameters, and the network is in a ModelConfig. Give "
+            f"both: oarlock import model.protostr {path.name} -o FOLDER"
         )
     text = decoded(read_config_bytes(path))
     bare = re.sub(r"(?m)^\s*#.*", "", text)

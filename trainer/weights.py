@@ -34,7 +34,12 @@ def _read(path: Path, graph: Graph) -> dict[str, Array]:
         path = pytorch.download(path.as_posix())
     if os.path.isdir(path):
         if not (path / MODEL_NAME).exists():
-            return paddle.read_folder(path, wanted)
+            found = paddle.read_folder(path, wanted)
+            if not found and (passes := sorted(path.glob("pass-[0-9]*/"))):
+                raise DataError(
+                    f"{path}: it has a folder for each pass. Name one, such as {passes[-1]}."
+                )
+            return found
         path /= MODEL_NAME
     start = read_bytes(path, DataError, limit=262)
     if is_safetensors(start):

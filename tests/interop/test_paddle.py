@@ -270,3 +270,19 @@ def test_a_config_script_is_never_run():
         Path(name).write_text("from paddle.trainer_config_helpers import *\nopen('ran', 'w')")
         assert f"paddle.utils.dump_config {name}" in run("train", f"--config={name}").err
     assert not Path("ran").exists()
+
+
+def test_the_test_job_finds_the_old_passes(old_command):
+    cost = float(np.load(LENET / "expected.npz")["cost"]) / len(np.load("data.npz")["label"])
+    Path("output/model/pass-00000").mkdir(parents=True)
+    shutil.copytree(LENET / "params", "output/model/pass-00001")
+    for flags in ((), ("--save_dir=output/model",), ("--test_pass=1",)):
+        assert f"{cost:.5g}" in run(*old_command, "--job=test", *flags).out
+    assert "pass-00000: it has no values" in run(*old_command, "--job=test", "--test_pass=0").err
+
+
+def test_the_wrong_one_of_the_old_files_is_explained():
+    assert "Give both" in run("import", LENET / "params.tar", "-o", "new").err
+    shutil.copytree(LENET / "params", "old/pass-00004")
+    result = run("import", LENET / "model.protostr", "old", "-o", "new")
+    assert "Name one, such as old/pass-00004" in result.err

@@ -39,7 +39,9 @@ def _raw(encoder: Encoder, rows: int, rng: np.random.Generator) -> Array:
     values = rng.normal([fit.mean for fit in fits], [fit.spread for fit in fits], (rows, width))
     values = np.sign(values) * np.expm1(abs(values)) if entry.log else values
     values[0, [fit.has_missing for fit in fits]] = np.nan
-    return values.round().clip(-2e9, 4e9) if entry.type == "date" else values.astype(np.float32)
+    if entry.type == "date":
+        return values.round().clip(-2e9, 4e9)
+    return values.astype(raw_type([entry]))
 
 
 def _encoded(encoder: Encoder, raw: Array) -> Array:

@@ -13,6 +13,7 @@ from oarlock.interop.onnx.writer import FLOAT, Writer
 from oarlock.proto import ColumnConfig
 
 NUMERIC = ("number", "category", "labels", "date", "series", "window")
+_FAR = 1e4  # spreads from 0, where float32 steps by a thousandth of one
 
 
 def raw_width(entry: ColumnConfig, is_sequence: bool) -> int:
@@ -22,8 +23,9 @@ def raw_width(entry: ColumnConfig, is_sequence: bool) -> int:
 
 
 def raw_type(entries: Sequence[ColumnConfig]) -> Any:
-    """float32 would round a date to minutes."""
-    return np.float64 if any(entry.type == "date" for entry in entries) else np.float32
+    """float32 would round a date to minutes, and blur any column that is far from 0."""
+    is_far = any(abs(fit.mean) > _FAR * fit.spread > 0 for entry in entries for fit in entry.fitted)
+    return np.float64 if is_far or any(entry.type == "date" for entry in entries) else np.float32
 
 
 def _numbers(g: Writer, x: str, entry: ColumnConfig, width: int, dtype: Any) -> list[str]:

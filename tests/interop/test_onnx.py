@@ -213,3 +213,24 @@ def test_a_wrong_export_is_not_written_and_a_missing_extra_is_named(monkeypatch)
     )
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert "pip install 'oarlock[onnx]'" in run("export", "m.safetensors", "-o", "m.onnx").err
+
+
+def test_a_column_far_from_zero_keeps_its_digits():
+    rows = np.random.default_rng(0).integers(300, size=(40, 2)) + np.array([1_700_000_000, 0])
+    np.savetxt("t.csv", rows, "%d", ",", header="stamp,y", comments="")
+    Path("t.yaml").write_text("""
+model:
+  layers:
+    - {name: x, type: data}
+    - {name: out, type: fc, size: 1}
+    - {name: y, type: data}
+    - {type: square_error, inputs: [out, y]}
+data:
+  train: t.csv
+  columns: [{layer: x, type: number, column: stamp}, {layer: y, type: number, column: y}]
+""")
+    assert run("train", "t.yaml", "--num-passes=1", "--save-dir=run").status == 0
+    found = exported("run").run(None, {"x": rows[:, :1].astype(float)})[0]
+    lines = csv.DictReader(run("predict", "run", "t.csv").out.splitlines())
+    wanted = np.array([float(line["prediction"]) for line in lines])
+    np.testing.assert_allclose(found[:, 0], wanted, rtol=0, atol=1e-4 * abs(wanted).max())

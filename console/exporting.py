@@ -28,7 +28,7 @@ def _outputs(graph: Graph, heads: Sequence[Head]) -> Iterator[Output]:
 
     names = Names(graph.data)
     for head in heads:
-        meaning, about = head.meaning, dict[str, Any](kind=head.kind)
+        meaning, about = head.meaning, dict[str, Any](kind=head.kind, layer=head.value)
         about |= {
             key: list(each)
             for key, each in (("columns", meaning.columns), ("classes", meaning.classes))
@@ -37,7 +37,7 @@ def _outputs(graph: Graph, heads: Sequence[Head]) -> Iterator[Output]:
         yield Output(names.fresh("prediction"), head.value, about, meaning.means, meaning.spreads)
 
 
-def _listing(model: Any) -> str:
+def _listing(model: Any, outputs: Sequence[Output]) -> str:
     from onnx.helper import tensor_dtype_to_np_dtype
 
     def row(role: str, value: Any) -> tuple[str, str, str, str]:
@@ -51,7 +51,9 @@ def _listing(model: Any) -> str:
         )
 
     rows = [row("input", each) for each in model.graph.input]
-    return table(rows + [row("output", each) for each in model.graph.output], "<<<<")
+    rows += [row("output", each) for each in model.graph.output]
+    origins = "".join(f"\n{each.name} is from the layer {each.value}." for each in outputs)
+    return table(rows, "<<<<") + (f"\n{origins}" if len(outputs) > 1 else "")
 
 
 def export_model(model: str, output: Path) -> None:
@@ -76,4 +78,4 @@ def export_model(model: str, output: Path) -> None:
         write_atomically(output, content)
     except OSError as error:
         raise Error(f"{output}: cannot write it: {error.strerror}.") from None
-    print(f"{_listing(exported)}\n\nWrote {output}.{verdict}")
+    print(f"{_listing(exported, outputs)}\n\nWrote {output}.{verdict}")

@@ -234,3 +234,16 @@ data:
     lines = csv.DictReader(run("predict", "run", "t.csv").out.splitlines())
     wanted = np.array([float(line["prediction"]) for line in lines])
     np.testing.assert_allclose(found[:, 0], wanted, rtol=0, atol=1e-4 * abs(wanted).max())
+
+
+def test_several_outputs_say_which_layers_they_are():
+    case = CONFORMANCE / "legacy" / "prelu"
+    model = oarlock.load(case / "model.protostr", case / "params")
+    oarlock.save(model, "model.safetensors")
+    session, x = exported("model.safetensors"), np.load(case / "inputs.npz")["x"]
+    about = json.loads(session.get_modelmeta().custom_metadata_map["oarlock.outputs"])
+    said = run("export", "model.safetensors", "-o", "model.onnx").out
+    for name, each in about.items():
+        assert f"{name} is from the layer {each['layer']}." in said
+        wanted = np.load(case / "expected.npz")[f"out/{each['layer']}"]
+        np.testing.assert_allclose(session.run([name], {"x": x})[0], wanted, rtol=0, atol=1e-4)

@@ -147,6 +147,18 @@ class Draft:
             self.note(f"without weights, it will not start as its {filler.type} filler says.")
         return _FILLERS.get((filler.type, filler.variance_norm), {})
 
+    def _drop_unread_labels(self) -> None:
+        """One that only an Accuracy read would be an output, and so need feeding."""
+        unread = {
+            layer.name
+            for layer, step in self._layers
+            if self._fed.get(layer.name) in step.layer.top[1:]
+            and step.layer.type != "Input"
+            and not self._readers[layer.name]
+        }
+        self._layers = [each for each in self._layers if each[0].name not in unread]
+        self.blobs = {blob: each for blob, each in self.blobs.items() if each.name not in unread}
+
     def _is_auxiliary(self, layer: LayerConfig, step: Step) -> bool:
         """Whether it is a loss, and a heavier one has the same label."""
 
@@ -166,6 +178,7 @@ class Draft:
 
     def finish(self) -> dict[str, str]:
         """Names the layers. Returns the blobs that no layer is named for, each with its layer."""
+        self._drop_unread_labels()
         # The first cost gives the prediction and the accuracy, and GoogLeNet's main one is last.
         self._layers = sorted(self._layers, key=lambda each: self._is_auxiliary(*each))
         wishes = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed

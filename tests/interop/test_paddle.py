@@ -128,11 +128,11 @@ def test_all_that_is_not_supported_is_in_one_message():
     with pytest.raises(oarlock.ConfigError) as refusal:
         oarlock.load(linear('learning_method: "sparse_momentum"', more=more))
     assert {line.strip() for line in str(refusal.value).splitlines()[1:]} == {
-        "the learning method 'sparse_momentum': opt_config (trainer.protostr:16)",
-        "recurrent groups: 'loop' (trainer.protostr:14)",
-        "the projection 'pool': 'b' (trainer.protostr:12)",
-        "the layer type 'nce': 'a' (trainer.protostr:11)",
-        "the field error_clipping_threshold of fc: 'c' (trainer.protostr:13)",
+        "the learning method 'sparse_momentum': opt_config (trainer.protostr:18)",
+        "recurrent groups: 'loop' (trainer.protostr:16)",
+        "the projection 'pool': 'b' (trainer.protostr:13)",
+        "the layer type 'nce': 'a' (trainer.protostr:12)",
+        "the field error_clipping_threshold of fc: 'c' (trainer.protostr:14)",
     }
 
 

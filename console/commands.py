@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.console import drawing, reports, score_report
-from oarlock.errors import Error, RunError
+from oarlock.errors import Error, RunError, listed
 from oarlock.files import MODEL_NAME
 from oarlock.trainer.job import Job
 from oarlock.trainer.opening import open_any
@@ -86,7 +86,7 @@ def train(
             _log.info("Starting from the weights in %s.", job.source.name)
         weights = opened.first_weights(init_model_path) if run.is_new else None
         if run.is_new and (frozen := job.graph.frozen_parameters()):
-            _log.info("Frozen: %s.", ", ".join(frozen))
+            _log.info("Frozen: %s.", listed(frozen))
         if checkgrad:
             _check_gradients(job, data.train, kernels, checkgrad_eps, weights)
         if run.is_new:

@@ -8,7 +8,7 @@ from oarlock.configs import examples
 
 SHAPE, CROP = (3, 224, 224), 0.95
 FEATURES = "features"
-FROZEN = ("_conv1.*", "_bn1.*", "_layer*")
+FROZEN = ("_conv1.*", "_bn1.*", "_layer1.*", "_layer2.*", "_layer3.*")  # all but the last stage
 
 
 class Backbone(NamedTuple):

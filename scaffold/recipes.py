@@ -276,5 +276,7 @@ class Recipe:
         optimizer = {"learning_method": "adamw", "learning_rate": 0.003, "decay_rate": 0.05}
         if target == "tokens":
             optimizer |= {"decay_rate": 0, "gradient_clipping_norm": 5}
+        if self.backbone:  # it starts near its goal, and a pass is slow
+            optimizer["learning_rate"], patience = 0.001, min(patience, 5)
         optimizer["average_decay"] = round(1 - 1 / min(max(steps, 25), 500), 3)
         return optimizer, {"batch_size": size, "num_passes": 10 * patience, "patience": patience}

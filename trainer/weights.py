@@ -107,7 +107,7 @@ def starting_weights(path: Path, job: Job) -> dict[str, Array]:
                 kept[name] = value
     if not kept and not stale:
         raise DataError(f"{path}: none of its parameters fits this model: {listed(fresh)}.")
-    _log.info("Starting from the weights in %s: loaded %s.", path, ", ".join(kept) or "none")
+    _log.info("Starting from the weights in %s: loaded %s.", path, listed(kept) or "none")
     if fresh:
         _log.warning("these start afresh: %s.", ", ".join(fresh))
     if unlearned := [name for name in graph.frozen_parameters() if name not in kept]:

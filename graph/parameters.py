@@ -14,6 +14,7 @@ from oarlock.errors import DataError, listed
 from oarlock.graph.initializers import initial_value
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.recording import Derived
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
 
@@ -116,12 +117,17 @@ class ParameterStore:
             self.spans[name] = slice(start, self.size)
         self.flat_values, self.flat_grads = kernels.zeros(self.size), kernels.zeros(self.size)
         self.values, self.grads = self.split(self.flat_values), self.split(self.flat_grads)
+        self.derived = Derived(self.flat_values, kernels.link)
         # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
         self.used_rows = {
             name: kernels.zeros(each.spec.shape[0], np.int32)
             for name, each in settings.items()
             if each.spec.by_rows and not each.is_shared
         }
+
+    def note_change(self) -> None:
+        self.revision += 1
+        self.derived.expire()
 
     def split(self, flat: Array) -> dict[str, Array]:
         """Each parameter's view of a buffer that is laid out like the values."""
@@ -141,6 +147,6 @@ class ParameterStore:
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
-        self.revision += 1
+        self.note_change()
         for name, array in checked.items():
             self.values[name][...] = array

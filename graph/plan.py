@@ -69,7 +69,7 @@ class Plan:
         }
         self.forward_sections = self._record_forward(set(map(key_of, kept)))
         self.backward_sections = self._record_backward() if train and objective else []
-        self.forward = self._link(self.forward_sections)
+        self._forward = self._link(self.forward_sections)
 
     def _require_memory(self) -> None:
         """Training keeps every value, and testing needs at least the largest."""
@@ -85,6 +85,13 @@ class Plan:
                 f"with the {self.rows[largest].total:,} rows of layer {largest.layer!r}, this "
                 f"batch needs {problem}. Use smaller batches, or shorter sequences."
             )
+
+    def forward(self) -> None:
+        if self._train:
+            self._store.derived.expire()  # statistics move
+        else:
+            self._store.derived.refresh()
+        self._forward()
 
     def value(self, name: str) -> Array:
         """A value as it is stored."""
@@ -151,7 +158,7 @@ class Plan:
     ) -> list[Section]:
         # One recording, so that a back end can fuse neighbours.
         sections = []
-        with self._kernels.record() as steps:
+        with self._kernels.record(None if self._train else self._store.derived) as steps:
             for operation in operations:
                 start = len(steps)
                 add(operation)

@@ -3,27 +3,66 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from oarlock.kernels.interface import Step
+from oarlock.kernels.interface import Array, Step
 
 
-class Recorder:
+class Derived:
+    """Arrays that follow from the weights alone, such as packed filters, and how to make them."""
+
+    def __init__(self, weights: Array, link: Callable[[list[Step]], Step]) -> None:
+        self._weights, self._link = weights, link
+        self.arrays: dict[Hashable, Array] = {}
+        self.steps: list[Step] = []
+        self._steps_done = 0
+
+    def covers(self, array: Array) -> bool:
+        sources = self._weights, *self.arrays.values()
+        return any(np.may_share_memory(array, source) for source in sources)
+
+    def expire(self) -> None:
+        """Whatever changes a weight must call this."""
+        self._steps_done = 0
+
+    def refresh(self) -> None:
+        if waiting := self.steps[self._steps_done :]:
+            self._link(waiting)()
+            self._steps_done = len(self.steps)
+
+
+class Recorder(threading.local):  # networks in two threads may share a back end
     def __init__(self) -> None:
         self._steps: list[Step] | None = None
+        self._derived: Derived | None = None
 
     @contextmanager
-    def record(self) -> Iterator[list[Step]]:
-        outer, steps = self._steps, list[Step]()
-        self._steps = steps
+    def record(self, derived: Derived | None = None) -> Iterator[list[Step]]:
+        outer, steps = (self._steps, self._derived), list[Step]()
+        self._steps, self._derived = steps, derived
         try:
             yield steps
         finally:
-            self._steps = outer
+            self._steps, self._derived = outer
+
+    def keeps(self, source: Array) -> bool:
+        """Whether what is derived from this array outlasts a pass."""
+        return self._derived is not None and self._derived.covers(source)
+
+    def derive(self, key: Hashable, source: Array, make: Callable[[], Array]) -> Array:
+        derived = self._derived
+        if derived is None or not derived.covers(source):
+            return make()
+        if key not in derived.arrays:
+            with self.record() as steps:
+                derived.arrays[key] = make()
+            derived.steps += steps
+        return derived.arrays[key]
 
     def submit(self, step: Step) -> None:
         if self._steps is None:

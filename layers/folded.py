@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 
+from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.conv import Conv
 from oarlock.layers.normalization import AffineChannel
 
 
 class FoldedConv(Layer):
-    """Its filters are worked out in each pass, so they follow every change of the parameters."""
-
     differentiable = False
 
     def __init__(self, conv: Conv, norm: AffineChannel) -> None:
@@ -30,8 +29,17 @@ class FoldedConv(Layer):
         )
         w = call.parameters[0]
         bias = call.parameters[1] if split == 2 else call.kernels.zeros(len(w))
-        folded = call.scratch("filters", w.shape), call.scratch("bias", bias.shape)
-        call.kernels.channels.fold(norm, w, bias, *folded)
+
+        def filters_and_bias(both: Array) -> tuple[Array, Array]:
+            return both[: w.size].reshape(w.shape), both[w.size :]
+
+        def fold() -> Array:
+            both = call.kernels.zeros(w.size + bias.size)
+            call.kernels.channels.fold(norm, w, bias, *filters_and_bias(both))
+            return both
+
+        key = ("folded", norm.epsilon, split, *self.parameters)
+        folded = filters_and_bias(call.kernels.derive(key, w, fold))
         call.kernels.conv.forward(call.inputs[0], *folded, call.output, self._conv.windows[0])
 
     def backward(self, call: Call, gradients: Gradients) -> None:

@@ -125,6 +125,7 @@ class Learner:
         self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
         for name, array in self._arrays().items():
             array[...] = arrays[name]
+        self.engine.store.note_change()
         for number, (owner, name) in enumerate(state.get("carried", ())):
             assert self.engine.carried
             stored = arrays[f"carried:{number}"]

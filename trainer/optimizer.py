@@ -133,7 +133,7 @@ class Optimizer:
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1
             self._average_gain[0] = (1 - decay) / (1 - decay**self.updates)
         self._update()
-        self._store.revision += 1
+        self._store.note_change()
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[None]:
@@ -143,10 +143,12 @@ class Optimizer:
             return
         latest = self._store.flat_values.copy()
         self._store.flat_values[...] = self._slots["average"]
+        self._store.note_change()
         try:
             yield
         finally:
             self._store.flat_values[...] = latest
+            self._store.note_change()
 
     def state(self) -> dict[str, Array]:
         """Live views of all that it remembers between updates, by slot and parameter."""

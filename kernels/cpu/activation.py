@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.launch import Launch, NativeFamily
 from oarlock.kernels.cpu.shapes import KINDS, RAMPS
-from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Array
+from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Array, address_of
 from oarlock.kernels.reference import activation as reference
 
 
 def _same(a: Array | None, b: Array) -> bool:
-    return a is not None and a.size == b.size and a.ctypes.data == b.ctypes.data
+    return a is not None and a.size == b.size and address_of(a) == address_of(b)
 
 
 class Activation(NativeFamily, reference.Activation):

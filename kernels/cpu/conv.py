@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from oarlock.kernels.cpu.conv_geometry import Geometry
@@ -9,7 +11,7 @@ from oarlock.kernels.cpu.depthwise import Depthwise
 from oarlock.kernels.cpu.launch import NativeFamily, grid, steps
 from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.target import LANES, whole_vectors
-from oarlock.kernels.cpu.threads import aligned_zeros
+from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.interface import Array, ConvKernels, Window
 from oarlock.kernels.recording import Recorder
 
@@ -17,11 +19,17 @@ _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient t
 
 
 class Dense(NativeFamily):
+    def _packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
+        """Each group's matrix w[rows[k] + columns[n]], and its width."""
+        width, how = whole_vectors(len(columns)), (groups, rows.tobytes(), columns.tobytes())
+        fill = functools.partial(self.gather, w, groups, w.size // groups, rows, columns)
+        return self.from_weights(w, "filters", how, groups * len(rows) * width, fill), width
+
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
         shape = Geometry(x, w.shape, y, window)
         batch = shape.batch(self.tasks_for(shape.work, shape.samples))
         filters = steps(shape.filters, shape.taps)
-        packed, width = self.packed(w, shape.groups, shape.tap_places(), filters)
+        packed, width = self._packed(w, shape.groups, shape.tap_places(), filters)
         self.launch(
             "conv.forward",
             batch.shares,
@@ -34,7 +42,7 @@ class Dense(NativeFamily):
             x=x,
             packed=packed,
             width=width,
-            bias=aligned_zeros(len(w)) if bias is None else bias,
+            bias=self.bias_or_zeros(bias, len(w)),
             floor=NO_FLOOR,
             y=y,
             y_rows=steps(batch.chunk * shape.pixels, len(w)),
@@ -51,7 +59,7 @@ class Dense(NativeFamily):
         places = shape.tap_places().reshape(-1, run)
         places = np.pad(places, ((0, 0), (0, whole_vectors(run) - run)), constant_values=-1)
         filters = steps(shape.filters, shape.taps)
-        packed, width = self.packed(w, shape.groups, filters, places.ravel())
+        packed, width = self._packed(w, shape.groups, filters, places.ravel())
         # Windows go down the columns. Side by side they would overlap at odd offsets, and each
         # load would stall on the store before it.
         samples, rows, columns = shape.window_axes(batch.chunk)
@@ -71,7 +79,7 @@ class Dense(NativeFamily):
             y_columns=steps(shape.filters),
             packed=packed,
             width=width,
-            bias=aligned_zeros(x.shape[3]) if bias is None else bias,
+            bias=self.bias_or_zeros(bias, x.shape[3]),
             floor=NO_FLOOR,
             x=x,
         )
@@ -82,7 +90,7 @@ class Dense(NativeFamily):
         copy_size = shape.groups * shape.taps * width
         tasks = self.tasks_for(shape.work, shape.samples * shape.taps, per_thread=2)
         batch = shape.batch(max(1, min(tasks, shape.samples, _PARTIAL_SUM_FLOATS // copy_size)))
-        sums = aligned_zeros(batch.shares * copy_size)
+        sums = self.temporary("sums", batch.shares * copy_size)
         self.launch(
             "conv.weight_gradient",
             tasks // batch.shares * batch.shares,
@@ -115,15 +123,18 @@ class Conv:
 
     def __init__(self, recorder: Recorder, threads: int) -> None:
         self._dense, self._depthwise = Dense(recorder, threads), Depthwise(recorder, threads)
+        self._winograd = Winograd(recorder, threads)
 
-    def _for(self, x: Array, w: Array) -> ConvKernels:
-        return self._depthwise if w.shape[1] == 1 and len(w) == x.shape[3] > 1 else self._dense
+    def _for(self, x: Array, w: Array, y: Array, window: Window) -> ConvKernels:
+        if w.shape[1] == 1 and len(w) == x.shape[3] > 1:
+            return self._depthwise
+        return self._winograd if self._winograd.pays(x, w, y, window) else self._dense
 
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
-        self._for(x, w).forward(x, w, bias, y, window)
+        self._for(x, w, y, window).forward(x, w, bias, y, window)
 
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
-        self._for(x, w).transposed(y, w, bias, x, window)
+        self._for(x, w, y, window).transposed(y, w, bias, x, window)
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        self._for(x, dw).weight_gradient(x, dy, dw, window)
+        self._for(x, dw, dy, window).weight_gradient(x, dy, dw, window)

@@ -37,7 +37,7 @@ class Depthwise(NativeFamily):
         offsets[offsets >= w.size] = -1
         packed = aligned_zeros(len(offsets))
         self.launch("depthwise.pack", 1, w=w, offsets=offsets, size=len(offsets), packed=packed)
-        bias = aligned_zeros(len(w)) if bias is None else bias
+        bias = self.bias_or_zeros(bias, len(w))
         self.launch(kernel, output=output, packed=packed, bias=bias, floor=NO_FLOOR, **layout)
 
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:

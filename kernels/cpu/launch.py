@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.target import whole_vectors
+from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros, team
-from oarlock.kernels.interface import Array
+from oarlock.kernels.interface import Array, address_of
 from oarlock.kernels.recording import Family, Recorder
 
 PRODUCTS_PER_VALUE = 16  # multiply-adds that take about as long as moving one value
-_DTYPES = {"Floats": np.float32, "Ints": np.int32, "Offsets": np.int64}
+_DTYPES = {"Floats": np.dtype("f4"), "Ints": np.dtype("i4"), "Offsets": np.dtype("i8")}
+_ROUTINES = {"gemm": "gemm.product"}  # by the name of the parameter that takes the address
 _VALUES_WORTH_A_TASK = 8192  # fewer take less time than handing them to another thread
 _TASKS_PER_THREAD = 4  # lets a thread that is ahead take work from one that is behind
 
@@ -34,32 +36,45 @@ class Launch:
         NativeProgram([self])()
 
 
-def _words(kind: str, value: Any) -> bytes:
-    if kind in _DTYPES:
-        # The last check before a raw pointer.
-        if value.dtype != _DTYPES[kind] or not value.flags.c_contiguous:
-            raise TypeError(f"a kernel needs contiguous {kind}, not this {value.dtype} array")
-        return struct.pack("Q", value.ctypes.data)
-    if kind == "Walk":
-        return b"".join(_words("Offsets", table) for table in value)
-    if isinstance(value, tuple):
-        return struct.pack(f"{len(value)}q", *value)
-    return struct.pack("d" if kind == "float" else "q", value)
+def _address(array: Array, dtype: Any) -> int:
+    # The last check before a raw pointer.
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        raise TypeError(f"a kernel needs contiguous {dtype}, not this {array.dtype} array")
+    return address_of(array)
+
+
+def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
+    words: list[int] = []
+    for name, kind in kinds.items():
+        if kind == "int":
+            words.append(arguments[name])
+        elif kind in _DTYPES:
+            words.append(_address(arguments[name], _DTYPES[kind]))
+        elif kind == "Routine":
+            words.append(loader.load(_ROUTINES[name]).address)
+        elif kind == "float":
+            words += struct.unpack("q", struct.pack("d", arguments[name]))
+        elif kind == "Walk":
+            words += (_address(table, _DTYPES["Offsets"]) for table in arguments[name])
+        else:
+            words += arguments[name]
+    return words
 
 
 class NativeProgram:
     def __init__(self, launches: Sequence[Launch]) -> None:
         self._launches = launches  # they keep the arrays alive
-        self._blocks: list[Array] = []
-        self._table = np.empty((len(launches), 3), np.int64)
-        for row, launch in zip(self._table, launches, strict=True):
+        table: list[int] = []
+        words: list[int] = []
+        for launch in launches:
             address, parameters = loader.load(launch.kernel)
-            words = (_words(kind, launch.arguments[name]) for name, kind in parameters.items())
-            self._blocks.append(np.frombuffer(b"".join(words), np.int64).copy())
-            row[:] = address, launch.tasks, self._blocks[-1].ctypes.data
+            table += address, launch.tasks, 8 * len(words)
+            words += _words(parameters, launch.arguments)
+        self._arguments, self._table = np.array(words, np.int64), np.array(table, np.int64)
+        self._table[2::3] += address_of(self._arguments)
         self._threads = launches[0].threads
         self._request = (
-            self._table.ctypes.data,
+            address_of(self._table),
             len(launches),
             max(launch.scratch for launch in launches),
             any(launch.tasks > 1 for launch in launches),
@@ -75,6 +90,31 @@ class NativeFamily(Family):
     def __init__(self, recorder: Recorder, threads: int) -> None:
         super().__init__(recorder)
         self.threads = threads
+        self._temporaries: dict[str, Array] = {}
+
+    def temporary(self, name: str, size: int) -> Array:
+        """Memory for the launches of one operation, which the next operation takes over."""
+        if name not in self._temporaries or len(self._temporaries[name]) < size:
+            self._temporaries[name] = aligned_zeros(size)
+        return self._temporaries[name][:size]
+
+    def bias_or_zeros(self, bias: Array | None, size: int) -> Array:
+        if bias is not None:
+            return bias
+        return _zeros(1 << size.bit_length())[:size]
+
+    def from_weights(
+        self, w: Array, name: str, how: Hashable, size: int, fill: Callable[[Array], None]
+    ) -> Array:
+        """An array that `fill` computes from w: once for many passes, if w changes seldom."""
+        is_kept = self.recorder.keeps(w)
+
+        def make() -> Array:
+            array = aligned_zeros(size) if is_kept else self.temporary(name, size)
+            fill(array)
+            return array
+
+        return self.recorder.derive((name, how, address_of(w), w.shape), w, make)
 
     def tasks_for(self, values: int, most: int, per_thread: int = _TASKS_PER_THREAD) -> int:
         """How many tasks to make of work on so many values that splits in at most `most`."""
@@ -94,28 +134,43 @@ class NativeFamily(Family):
     ) -> None:
         self.recorder.submit(Launch(kernel, self.threads, tasks, scratch, arguments, output))
 
-    def packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
-        """Packs, for each group, the matrix w[rows[k] + columns[n]]. Also returns its width."""
+    def packed_matrix(self, b: Array, transposed: bool, name: str = "packed") -> Array:
+        depth, columns = b.shape[::-1] if transposed else b.shape
+
+        def fill(packed: Array) -> None:
+            tasks = self.tasks_for(b.size, depth // LANES, per_thread=1)
+            shape = {"depth": depth, "columns": columns, "transposed": transposed}
+            self.launch("packing.matrix", tasks, b=b, packed=packed, **shape)
+
+        return self.from_weights(b, name, transposed, depth * whole_vectors(columns), fill)
+
+    def gather(
+        self, w: Array, groups: int, group_step: int, rows: Array, columns: Array, packed: Array
+    ) -> None:
+        """Packs, for each group, the matrix w[rows[k] + columns[n]]."""
         width = whole_vectors(len(columns))
-        packed = aligned_zeros(groups * len(rows) * width)
         self.launch(
-            "matrix.pack_weights",
-            self.tasks_for(packed.size, len(rows), per_thread=1),
+            "packing.gathered",
+            self.tasks_for(4 * packed.size, len(rows), per_thread=1),
             w=w,
             groups=groups,
-            group_size=w.size // groups,
+            group_step=group_step,
             rows=rows,
             depth=len(rows),
             columns=np.concatenate([columns, np.full(width - len(columns), -1)]),
-            width=width,
+            count=width,
             packed=packed,
         )
-        return packed, width
+
+
+@functools.cache
+def _zeros(size: int) -> Array:
+    return np.zeros(size, np.float32)
 
 
 def steps(count: int, step: int = 1) -> Array:
     """The offset table 0, step, 2 * step, ..."""
-    return np.arange(count, dtype=np.int64) * step
+    return np.arange(0, count * step, step, dtype=np.int64) if step else np.zeros(count, np.int64)
 
 
 def grid(*axes: Array) -> Array:

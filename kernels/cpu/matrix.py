@@ -5,19 +5,12 @@ from __future__ import annotations
 import math
 
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
-from oarlock.kernels.cpu.shapes import NO_FLOOR, SIGNS
-from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, WIDEST_TILE
-from oarlock.kernels.cpu.threads import aligned_zeros
+from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
+from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, PANEL, ROW_BLOCK
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import matrix as reference
 
-_FEWEST_ROWS = 24  # that repay a task for packing its own copy of B
-
-
-def _tables(matrix: Array, transposed: bool) -> tuple[Array, Array]:
-    """The offsets of the rows and of the columns."""
-    rows, columns = steps(len(matrix), matrix.shape[1]), steps(matrix.shape[1])
-    return (columns, rows) if transposed else (rows, columns)
+_FEWEST_ROWS = 24  # that repay a task for bringing B into its cache
 
 
 class Matrix(NativeFamily, reference.Matrix):
@@ -31,27 +24,24 @@ class Matrix(NativeFamily, reference.Matrix):
         transpose_a: bool = False,
         transpose_b: bool = False,
     ) -> None:
-        (a_rows, a_columns), (b_rows, b_columns) = _tables(a, transpose_a), _tables(b, transpose_b)
-        (rows, columns), depth = c.shape, len(a_columns)
-        wanted = self.tasks_for(c.size * depth // PRODUCTS_PER_VALUE, c.size, per_thread=2)
-        task_columns = COLUMN_BLOCK
-        while task_columns > WIDEST_TILE * LANES and -(-columns // task_columns) < wanted:
-            task_columns //= 2
-        column_parts = -(-columns // task_columns)
-        row_parts = max(1, min(-(-wanted // column_parts), rows // _FEWEST_ROWS))
+        (rows, columns), depth = c.shape, b.shape[transpose_b]
+        a_tables = steps(len(a), a.shape[1]), steps(a.shape[1])
+        a_rows, a_columns = a_tables[::-1] if transpose_a else a_tables
+        layout = TURNED if transpose_b else PLAIN
+        if (rows > 2 * ROW_BLOCK and depth <= rows) or self.recorder.keeps(b):
+            b, layout = self.packed_matrix(b, transpose_b), PACKED
+        row_parts, task_columns = self._split(rows, columns, depth, layout == PACKED)
         self.launch(
-            "matrix.multiply",
-            column_parts * row_parts,
-            scratch=DEPTH_BLOCK * task_columns,
+            "matrix.product",
+            row_parts * -(-columns // task_columns),
+            scratch=0 if layout == PACKED else DEPTH_BLOCK * task_columns,
             output=c,
             a=a,
             a_rows=a_rows,
             a_columns=a_columns,
             b=b,
-            b_rows=b_rows,
-            b_columns=b_columns,
-            transpose_b=transpose_b,
-            bias=aligned_zeros(columns) if bias is None else bias,
+            b_layout=layout,
+            bias=self.bias_or_zeros(bias, columns),
             floor=NO_FLOOR,
             c=c,
             c_rows=steps(rows, columns),
@@ -63,13 +53,29 @@ class Matrix(NativeFamily, reference.Matrix):
             task_columns=task_columns,
         )
 
+    def _split(self, rows: int, columns: int, depth: int, is_packed: bool) -> tuple[int, int]:
+        """The parts that the rows are in, and the columns of a task."""
+        work, panels = rows * columns * depth // PRODUCTS_PER_VALUE, -(-columns // PANEL)
+        wanted = self.tasks_for(work, rows * columns, per_thread=4 if is_packed else 1)
+        most_row_parts = max(1, rows // _FEWEST_ROWS)
+        if is_packed:
+            column_parts = 1 if rows >= wanted * _FEWEST_ROWS else min(wanted, panels)
+        else:  # tasks that share columns would each pack them
+            blocks = -(-columns // COLUMN_BLOCK)
+            column_parts = min(-(-blocks // wanted) * wanted, panels)
+        task_columns = -(-panels // column_parts) * PANEL
+        column_parts = -(-columns // task_columns)
+        # With few tasks, their count must be a multiple of the threads', or one would wait.
+        row_parts = 1 if column_parts >= 4 * wanted else wanted // math.gcd(wanted, column_parts)
+        return min(row_parts, most_row_parts), task_columns
+
     def sum_rows(self, x: Array, total: Array) -> None:
         rows, width = x.size // total.size, total.size
         tasks = self.tasks_for(x.size, rows, per_thread=1)
         # Narrow rows are summed several abreast, so that the vectors are full.
         abreast = math.gcd(rows, 4 * LANES) if width < 4 * LANES <= rows // 8 else 1
         if tasks * abreast > 1:
-            sums = aligned_zeros(tasks * abreast * width)
+            sums = self.temporary("sums", tasks * abreast * width)
             self.launch(
                 "matrix.sum_rows",
                 tasks,

@@ -9,7 +9,6 @@ import numpy as np
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
 from oarlock.kernels.cpu.shapes import KINDS, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
-from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array, Cell
 from oarlock.kernels.reference import recurrent as reference
 
@@ -36,11 +35,6 @@ class Recurrent(NativeFamily, reference.Recurrent):
         scratch = len(hands[0]) * 4 * size
         self.launch(kernel, tasks, scratch=scratch, cell=recurrence, walk=walk, **arrays)
 
-    def _packed(self, w: Array, transposed: bool = False) -> Array:
-        """Packed once, for all the time steps."""
-        rows, columns = steps(len(w), w.shape[1]), steps(w.shape[1])
-        return self.packed(w, 1, *((columns, rows) if transposed else (rows, columns)))[0]
-
     def lstm(
         self,
         cell: Cell,
@@ -61,7 +55,7 @@ class Recurrent(NativeFamily, reference.Recurrent):
             lengths,
             len(w),
             x=x,
-            w=self._packed(w),
+            w=self.packed_matrix(w, False),
             bias=bias,
             peepholes=peepholes,
             h_state=states[0],
@@ -92,8 +86,8 @@ class Recurrent(NativeFamily, reference.Recurrent):
             cell,
             lengths,
             len(w),
-            w=self._packed(w, transposed=True),
-            zeros=aligned_zeros(len(w)),
+            w=self.packed_matrix(w, True),
+            zeros=self.bias_or_zeros(None, len(w)),
             peepholes=peepholes,
             gates=gates,
             c_before=c_before,
@@ -125,8 +119,8 @@ class Recurrent(NativeFamily, reference.Recurrent):
             lengths,
             len(w[1]),
             x=x,
-            w_gates=self._packed(w[0]),
-            w_candidate=self._packed(w[1]),
+            w_gates=self.packed_matrix(w[0], False),
+            w_candidate=self.packed_matrix(w[1], False, "candidate"),
             bias=bias,
             state=state,
             before=before,
@@ -151,9 +145,9 @@ class Recurrent(NativeFamily, reference.Recurrent):
             cell,
             lengths,
             len(w[1]),
-            w_gates=self._packed(w[0], transposed=True),
-            w_candidate=self._packed(w[1], transposed=True),
-            zeros=aligned_zeros(len(w[1])),
+            w_gates=self.packed_matrix(w[0], True),
+            w_candidate=self.packed_matrix(w[1], True, "candidate"),
+            zeros=self.bias_or_zeros(None, len(w[1])),
             gates=gates,
             before=before,
             dh=dh,
@@ -176,7 +170,9 @@ class Recurrent(NativeFamily, reference.Recurrent):
             super().plain(cell, lengths, x, w, bias, state, before, h)
             return
         arrays = {"x": x, "bias": bias, "state": state, "before": before, "h": h}
-        self._walk("recurrent.forward", cell, lengths, len(w), w=self._packed(w), **arrays)
+        self._walk(
+            "recurrent.forward", cell, lengths, len(w), w=self.packed_matrix(w, False), **arrays
+        )
 
     def plain_backward(
         self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
@@ -184,6 +180,12 @@ class Recurrent(NativeFamily, reference.Recurrent):
         if cell.candidate not in KINDS:
             super().plain_backward(cell, lengths, w, h, dh, dx, dstate)
             return
-        arrays = {"zeros": aligned_zeros(len(w)), "h": h, "dh": dh, "dx": dx, "dstate": dstate}
-        packed = self._packed(w, transposed=True)
+        arrays = {
+            "zeros": self.bias_or_zeros(None, len(w)),
+            "h": h,
+            "dh": dh,
+            "dx": dx,
+            "dstate": dstate,
+        }
+        packed = self.packed_matrix(w, True)
         self._walk("recurrent.backward", cell, lengths, len(w), w=packed, **arrays)

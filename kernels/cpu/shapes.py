@@ -34,6 +34,27 @@ class Batch(NamedTuple):
     taps: int  # weights in one filter
 
 
+class Tiling(NamedTuple):
+    """How Winograd's method cuts a convolution into tiles, which are counted across samples."""
+
+    height: int
+    width: int
+    channels: int
+    out_height: int
+    out_width: int
+    filters: int
+    top: int  # padding
+    left: int
+    span: int  # outputs along each side of a tile
+    down: int  # tiles in an image
+    across: int
+    tiles: int
+    shares: int
+    chunk: int  # tiles that go through one product together
+    x_step: int  # floats from one point's matrix of a chunk to the next's, on the side of x
+    y_step: int
+
+
 class Images(NamedTuple):
     """The shapes on both sides of a pooling kernel."""
 
@@ -72,5 +93,10 @@ LEAKY_RELU, RELU6, ELU, GELU, SILU = range(5)
 RAMPS = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, "gelu": GELU, "silu": SILU}
 PLUS, MINUS, TIMES = range(3)
 SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
+PLAIN, TURNED, PACKED = range(3)  # how the right-hand side of a product is stored
+# Winograd's method evaluates polynomials at 0, at plus and minus these two, and at infinity. They
+# lose fewer digits than the usual 1 and 2, and float32 holds their powers exactly.
+NEAR, FAR, POINTS = 0.625, 1.5, 6
+TILING_BLOCK = 64  # filters, or channels, whose sums at every point stay in the L2 cache
 BOARD_LINE = 16  # int64 words in a line of the scheduler's board
 RESPONSE_ROWS = 8  # pixels that local response normalization takes through scratch together

@@ -15,14 +15,14 @@ except RuntimeError:  # LLVM cannot list them on every system
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
-# Lanes -> ({vectors across a tile: its rows}, depth block). A tile of sums and one row of the
-# right-hand matrix fill the vector registers: 16 of them with AVX2, 32 with NEON and AVX-512.
-# Each row also takes a general register, which caps the rows at 9. A depth block of the widest
-# panel fits the L1 cache.
-_SIZES = {
-    4: ({4: 6, 2: 8, 1: 9}, 320),
-    8: ({2: 6, 1: 9}, 320),
-    16: ({4: 6, 2: 8, 1: 9}, 128),
+# Lanes -> ({vectors across a tile: the heights that it comes in}, depth block). The tallest tile
+# and one row of the right-hand matrix fill the vector registers: 16 of them with AVX2, 32 with
+# NEON and AVX-512. Each row also takes a general register, which caps the rows at 9. The shorter
+# tiles take the last rows. A depth block of the widest panel fits the L1 cache.
+_SIZES: dict[int, tuple[dict[int, tuple[int, ...]], int]] = {
+    4: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (9,)}, 320),
+    8: ({2: (4, 6), 1: (9,)}, 320),
+    16: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (9,)}, 128),
 }
 
 
@@ -38,10 +38,12 @@ def _chosen_lanes() -> int:
 
 
 LANES = _chosen_lanes()
-TILE_ROWS, DEPTH_BLOCK = _SIZES[LANES]
-WIDEST_TILE = max(TILE_ROWS)
-ROW_BLOCK = 216  # a multiple of every tile's rows; this many rows of A stay in the L2 cache
-COLUMN_BLOCK = 64  # columns of B that a matrix product packs at a time
+TILE_HEIGHTS, DEPTH_BLOCK = _SIZES[LANES]
+PANEL = max(TILE_HEIGHTS) * LANES  # the columns of the widest tile
+HAS_MASKED_STORES = LANES == 16  # NEON has none, and AVX2's are microcoded on AMD processors
+# A block of C, and a depth block of A and B for it, stay in the L2 cache.
+ROW_BLOCK = 216  # a multiple of every tile's rows
+COLUMN_BLOCK = 256
 
 
 def whole_vectors(count: int) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.shapes import BOARD_LINE
-from oarlock.kernels.interface import Array
+from oarlock.kernels.interface import Array, address_of
 
 _CACHE_LINE = 64
 
@@ -22,7 +22,7 @@ def aligned_zeros(size: int, dtype: Any = np.float32) -> Array:
     """A flat array that starts on a cache line, so that no aligned vector straddles two."""
     length = size * np.dtype(dtype).itemsize
     raw = np.zeros(length + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    start = -address_of(raw) % _CACHE_LINE
     array: Array = raw[start : start + length].view(dtype)
     return array
 

@@ -6,11 +6,11 @@ it says otherwise. Nothing here checks sizes: the caller has.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from oarlock.kernels.interface.arrays import Array, Pair, Program, Step
+from oarlock.kernels.interface.arrays import Array, Pair, Program, Step, address_of
 from oarlock.kernels.interface.dense import (
     ACTIVATIONS,
     IN_PLACE_ACTIVATIONS,
@@ -33,6 +33,8 @@ from oarlock.kernels.interface.sequences import Cell, CrfKernels, RecurrentKerne
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from oarlock.kernels.recording import Derived
 
 __all__ = [
     "ACTIVATIONS",
@@ -57,6 +59,7 @@ __all__ = [
     "Step",
     "UpdateKernels",
     "Window",
+    "address_of",
 ]
 
 
@@ -99,8 +102,19 @@ class Kernels(Protocol):
     def zeros(self, size: int, dtype: Any = None) -> Array:
         """A flat array, of `self.dtype` by default, aligned as the kernels like it."""
 
-    def record(self) -> AbstractContextManager[list[Step]]:
-        """Collects the operations that are called, in place of running them."""
+    def record(self, derived: Derived | None = None) -> AbstractContextManager[list[Step]]:
+        """Collects the operations that are called, in place of running them.
+
+        Those that depend on the weights alone may go to `derived` instead, to run only when it
+        is refreshed.
+        """
+
+    def derive(self, key: Hashable, source: Array, make: Callable[[], Array]) -> Array:
+        """`make()`, which computes a new array from `source` and other weights.
+
+        If the recording has a `derived` that covers `source`, one array serves all calls with
+        this key.
+        """
 
     def link(self, steps: Sequence[Step]) -> Program:
         """Joins recorded steps into one call that replays them on the same arrays."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock.kernels import interface
 from oarlock.kernels.interface import Array, Program, Step
-from oarlock.kernels.recording import Recorder
+from oarlock.kernels.recording import Derived, Recorder
 from oarlock.kernels.reference.activation import Activation
 from oarlock.kernels.reference.augment import Augment
 from oarlock.kernels.reference.channels import Channels
@@ -49,8 +49,11 @@ class ReferenceKernels:
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return np.zeros(size, dtype or self.dtype)
 
-    def record(self) -> AbstractContextManager[list[Step]]:
-        return self.recorder.record()
+    def record(self, derived: Derived | None = None) -> AbstractContextManager[list[Step]]:
+        return self.recorder.record(derived)
+
+    def derive(self, key: Hashable, source: Array, make: Callable[[], Array]) -> Array:
+        return self.recorder.derive(key, source, make)
 
     def link(self, steps: Sequence[Step]) -> Program:
         def program() -> None:

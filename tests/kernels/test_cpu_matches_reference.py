@@ -1,5 +1,7 @@
 """The fast kernels against the float64 reference, over random geometry."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from kernel_checks import compare, normal, output, pairs, seeds, threads, widths, window_counts
 
 from oarlock.kernels.cpu import CpuKernels
+from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.trainer.methods import METHODS
@@ -28,6 +31,27 @@ pytestmark = pytest.mark.usefixtures("guarded_buffers")
     seed=seeds,
 )
 def test_convolutions(window, image, samples, bank, round_up, biased, relu, thread_count, seed):
+    check_convolution(window, image, samples, bank, round_up, biased, relu, thread_count, seed)
+
+
+@given(
+    size=st.sampled_from([3, 5]),
+    padding=pairs(0, 2),
+    image=pairs(1, 19),
+    samples=st.integers(1, 9),
+    bank=st.tuples(widths | st.just(131), widths | st.just(131), st.just(1)),
+    biased=st.booleans(),
+    relu=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_winograd(size, padding, image, samples, bank, biased, relu, thread_count, seed):
+    window = Window((size, size), padding=padding)
+    with mock.patch.object(Winograd, "pays", return_value=True):
+        check_convolution(window, image, samples, bank, False, biased, relu, thread_count, seed)
+
+
+def check_convolution(window, image, samples, bank, round_up, biased, relu, thread_count, seed):
     rng, (channels, filters, groups) = np.random.default_rng(seed), bank
     x = normal(rng, samples, *image, channels * groups)
     w = normal(rng, filters * groups, channels, *window.size)

@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock.graph.buffers import Buffers
 from oarlock.kernels import cpu  # noqa: F401 (so that its modules are there to be patched)
-from oarlock.kernels.cpu import threads
+from oarlock.kernels.cpu import launch, threads
 
 MARGIN, FILLING = 256, 0xFF  # bytes; as floats they are NaN, so that reading one shows too
 
@@ -40,9 +40,15 @@ def install(patch):
     def exact_block(buffers, shape, dtype=None):
         return buffers._kernels.zeros(math.prod(shape), dtype).reshape(shape)
 
+    def exact_temporary(family, name, size):
+        array = guarded_zeros(size)
+        array.fill(np.nan)  # it holds whatever an earlier operation left
+        return array
+
     for name, module in list(sys.modules.items()):
         if name.startswith("oarlock.kernels.cpu") and hasattr(module, "aligned_zeros"):
             patch.setattr(module, "aligned_zeros", guarded_zeros)
     patch.setattr(threads.Team, "run", checked_run)
+    patch.setattr(launch.NativeFamily, "temporary", exact_temporary)
     patch.setattr(Buffers, "take", exact_block)
     patch.setattr(Buffers, "give_back", lambda buffers, array: None)

@@ -10,15 +10,10 @@ import numba
 from numba.core import types
 
 from oarlock.kernels.cpu import shapes
-from oarlock.kernels.cpu.native.lowlevel import FLOATS, INTS, OFFSETS, OPTIONS
+from oarlock.kernels.cpu.native.lowlevel import OPTIONS, PARAMETERS
 
-_TYPES = {
-    "Floats": (FLOATS, "float*"),
-    "Ints": (INTS, "i32*"),
-    "Offsets": (OFFSETS, "i64*"),
-    "int": (types.int64, "i64"),
-    "float": (types.float64, "double"),
-}
+_LLVM_TYPES = {"Floats": "float*", "Ints": "i32*", "Offsets": "i64*", "float": "double"}
+_TYPES = {kind: (each, _LLVM_TYPES.get(kind, "i64")) for kind, each in PARAMETERS.items()}
 _TASK_PARAMETERS = ["task", "tasks", "scratch"]
 _C_LIBRARY = {"exp", "log", "logf"}
 
@@ -52,7 +47,7 @@ def _entry_point(symbol: str, target: str, kinds: list[str]) -> str:
 def compile_kernel(name: str, symbol: str, machine: Any) -> tuple[dict[str, str], bytes]:
     """The parameters of `module.function` with their annotations, and its object code.
 
-    A kernel is exported in the one form that the scheduler calls; the scheduler, as it is.
+    A kernel is exported in the one form that the scheduler calls; anything else, as it is.
     """
     module_name, function_name = name.split(".")
     function = getattr(importlib.import_module(f"{__package__}.{module_name}"), function_name)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import gemm, pack
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
+from oarlock.kernels.cpu.native.gemm import multiply
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
+from oarlock.kernels.cpu.native.packing import pack
 from oarlock.kernels.cpu.native.simd import at_least, copy, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
@@ -48,6 +49,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     batch: Batch,
     frame: Frame,
     windows: Offsets,
@@ -71,7 +73,8 @@ def forward(
                 x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
             )
             out = y + (first * batch.pixels * batch.groups + group) * batch.filters
-            gemm(
+            multiply(
+                gemm,
                 (scratch, windows, taps, batch.taps),
                 count * batch.pixels,
                 packed + group * batch.taps * width,
@@ -85,6 +88,7 @@ def transposed(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     batch: Batch,
     frame: Frame,
     windows: Offsets,
@@ -110,7 +114,8 @@ def transposed(
         for group in range(batch.groups):
             fill_zeros(scratch, count * frame.size)
             source = y + (first * batch.pixels * batch.groups + group) * batch.filters
-            gemm(
+            multiply(
+                gemm,
                 (source, y_rows, y_columns, batch.filters),
                 count * batch.pixels,
                 packed + group * batch.filters * width,
@@ -134,6 +139,7 @@ def weight_gradient(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     batch: Batch,
     frame: Frame,
     windows: Offsets,
@@ -164,9 +170,11 @@ def weight_gradient(
                 x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
             )
             source = dy + (first * batch.pixels * batch.groups + group) * batch.filters
-            pack(source, batch.groups * batch.filters, count * batch.pixels, batch.filters, packed)
-            gemm(
-                (scratch, taps + tap, windows, count * batch.pixels),
+            depth = count * batch.pixels
+            pack(source, batch.groups * batch.filters, 0, depth, depth, batch.filters, packed)
+            multiply(
+                gemm,
+                (scratch, taps + tap, windows, depth),
                 tap_stop - tap,
                 packed,
                 width,

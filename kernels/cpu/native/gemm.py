@@ -1,135 +1,97 @@
-"""A blocked matrix product over the micro-kernel, and the packing of its right-hand side.
-
-B is packed in panels, each as wide as a tile and all of its rows deep, with zeros past the last
-column. The panel that starts at column n starts at float n * depth.
-"""
+"""A blocked matrix product over the micro-kernel. It is compiled once, and called by address."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper
+from numba import float32
+
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, caller_of, helper
+from oarlock.kernels.cpu.native.packing import panel_width
 from oarlock.kernels.cpu.native.simd import at_least, load, splat, store
-from oarlock.kernels.cpu.native.tile import make_tile, new_spill
+from oarlock.kernels.cpu.native.tile import new_spill, tile
 from oarlock.kernels.cpu.shapes import NO_FLOOR
-from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES, ROW_BLOCK, TILE_ROWS, WIDEST_TILE
+from oarlock.kernels.cpu.target import (
+    COLUMN_BLOCK,
+    DEPTH_BLOCK,
+    HAS_MASKED_STORES,
+    LANES,
+    PANEL,
+    ROW_BLOCK,
+)
 
 
 @helper
-def panel_width(columns_left: int) -> int:
-    if columns_left > (WIDEST_TILE - 1) * LANES:
-        return WIDEST_TILE * LANES
-    return 2 * LANES if columns_left > LANES else LANES
+def _finish_edge(spill: Floats, rows: int, vectors: int, columns: int, result: Any) -> None:
+    c, c_rows, c_columns, bias, floor, accumulate = result
+    for v in range(vectors):
+        count = columns - v * LANES
+        offset = splat(0) if accumulate else load(bias + v * LANES, count)
+        for row in range(rows):
+            target = c + (c_rows[row] + c_columns[v])
+            base = load(target, count) if accumulate else offset
+            sums = load(spill + (row * vectors + v) * LANES, LANES)
+            store(target, at_least(sums + base, splat(floor)), count)
 
 
-@helper
-def pack(source: Floats, row_step: int, depth: int, columns: int, packed: Floats) -> None:
-    """Packs rows that are `row_step` apart."""
-    n = 0
-    while n < columns:
-        width = panel_width(columns - n)
-        panel = packed + n * depth
-        for k in range(depth):
-            for j in range(0, width, LANES):
-                value = load(source + (k * row_step + n + j), columns - n - j)
-                store(panel + (k * width + j), value, LANES)
-        n += width
-
-
-@helper
-def pack_gathered(
-    source: Floats,
-    rows: Offsets,
-    start: int,
-    stop: int,
+def product(
+    a: Floats,
+    a_rows: Offsets,
+    a_columns: Offsets,
     depth: int,
-    columns: Offsets,
-    count: int,
+    rows: int,
     packed: Floats,
+    columns: int,
+    c: Floats,
+    c_rows: Offsets,
+    c_columns: Offsets,
+    bias: Floats,
+    floor: float,
+    accumulate: int,
 ) -> None:
-    """Packs rows start to stop of B[k, n] = source[rows[k] + columns[n]]; column -1 is zeros."""
-    n = 0
-    while n < count:
-        width = panel_width(count - n)
-        for j in range(width):
-            target = packed + (n * depth + j)
-            column = columns[n + j] if n + j < count else -1
-            if column < 0:
-                for k in range(start, stop):
-                    target[k * width] = 0
-            else:
-                for k in range(start, stop):
-                    target[k * width] = source[rows[k] + column]
-        n += width
+    """A depth block of one panel stays in the L1 cache, while a block of rows goes past it."""
+    spill = new_spill()
+    stride = depth
+    if depth > DEPTH_BLOCK:  # blocks of about one size
+        blocks = (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
+        stride = (depth + blocks - 1) // blocks
+    for start in range(0, rows, ROW_BLOCK):
+        stop = min(start + ROW_BLOCK, rows)
+        for first in range(0, columns, COLUMN_BLOCK):
+            k = 0
+            while k < depth:
+                deep = min(stride, depth - k)
+                last_floor = float32(floor if k + deep == depth else NO_FLOOR)
+                adds = accumulate > 0 or k > 0
+                for n in range(first, min(first + COLUMN_BLOCK, columns), PANEL):
+                    width, wanted = panel_width(columns - n), min(PANEL, columns - n)
+                    right = (packed + (n * depth + k * width), wanted, spill)
+                    i = start
+                    while i < stop:
+                        left = (a, a_rows + i, stop - i, a_columns + k, deep)
+                        out = (c, c_rows + i, c_columns + n // LANES, bias + n, last_floor, adds)
+                        height = tile(width // LANES, left, right, out)
+                        if not HAS_MASKED_STORES and wanted < width:
+                            _finish_edge(spill, min(height, stop - i), width // LANES, wanted, out)
+                        i += height
+                k += deep
 
 
-def _make_sweep(vectors: int) -> Any:
-    rows = TILE_ROWS[vectors]
-    tile = make_tile(rows, vectors)
-
-    @helper
-    def sweep(
-        left: Any, start: int, stop: int, panel: Floats, columns: int, result: Any, spill: Floats
-    ) -> None:
-        """Multiplies rows start to stop of A by one panel, of which `columns` are wanted."""
-        a, a_rows, a_columns, depth = left
-        c, c_rows, c_columns, bias, floor, accumulate = result
-        for i in range(start, stop, rows):
-            whole = i + rows <= stop and columns >= vectors * LANES
-            tile(
-                a, a_rows + i, stop - i - 1, a_columns, depth, panel,
-                c, c_rows + i, c_columns, bias, floor, accumulate, whole, spill,
-            )  # fmt: skip
-            if not whole:
-                for v in range(vectors):
-                    count = columns - v * LANES
-                    offset = splat(0) if accumulate else load(bias + v * LANES, count)
-                    for row in range(min(rows, stop - i)):
-                        target = c + (c_rows[i + row] + c_columns[v])
-                        base = load(target, count) if accumulate else offset
-                        sums = load(spill + (row * vectors + v) * LANES, LANES)
-                        store(target, at_least(sums + base, splat(floor)), count)
-
-    return sweep
-
-
-_sweep_one, _sweep_two = _make_sweep(1), _make_sweep(2)
-_sweep_widest = _sweep_two if WIDEST_TILE == 2 else _make_sweep(WIDEST_TILE)
+_call_product = caller_of(product)
 
 
 @helper
-def gemm(left: Any, rows: int, packed: Floats, columns: int, result: Any) -> None:
-    """C = max(A @ B + (C if accumulate else bias), floor).
+def multiply(
+    gemm: Routine, left: Any, rows: int, packed: Floats, columns: int, result: Any
+) -> None:
+    """C = max(A @ B + (C if accumulate else bias), floor), where `gemm` is `product`'s address.
 
     left is (a, a_rows, a_columns, depth), and result is (c, c_rows, c_columns, bias, floor,
     accumulate), with the tables that tile.py describes.
     """
     a, a_rows, a_columns, depth = left
     c, c_rows, c_columns, bias, floor, accumulate = result
-    spill = new_spill()
-    blocks = (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
-    for start in range(0, rows, ROW_BLOCK):
-        stop = min(start + ROW_BLOCK, rows)
-        for block in range(blocks):
-            k, end = depth * block // blocks, depth * (block + 1) // blocks
-            part = (a, a_rows, a_columns + k, end - k)
-            last_floor = floor if end == depth else NO_FLOOR
-            n = 0
-            while n < columns:
-                width = panel_width(columns - n)
-                panel = packed + (n * depth + k * width)
-                into = (
-                    c,
-                    c_rows,
-                    c_columns + n // LANES,
-                    bias + n,
-                    last_floor,
-                    accumulate or k > 0,
-                )
-                if width == WIDEST_TILE * LANES:
-                    _sweep_widest(part, start, stop, panel, columns - n, into, spill)
-                elif width == LANES:
-                    _sweep_one(part, start, stop, panel, columns - n, into, spill)
-                elif WIDEST_TILE > 2:
-                    _sweep_two(part, start, stop, panel, columns - n, into, spill)
-                n += width
+    _call_product(
+        gemm, a, a_rows, a_columns, depth, rows, packed, columns,
+        c, c_rows, c_columns, bias, floor, accumulate,
+    )  # fmt: skip

@@ -5,7 +5,7 @@ A row of scratch is those three, then the state times the reset gate, or its gra
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Floats
+from oarlock.kernels.cpu.native.lowlevel import Floats, Routine
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
@@ -17,6 +17,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -34,7 +35,9 @@ def forward(
     za, masked, a_bias = scratch + 2 * size, scratch + 3 * size, bias + 2 * size
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
-        step_product(walk, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False)
+        step_product(
+            gemm, walk, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False
+        )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -47,7 +50,9 @@ def forward(
                 store(before + (row + j), old, n)
                 store(reset + (row + j), r * old, n)
                 store(masked + own, r * old, n)
-        step_product(walk, live, masked, work, size, w_candidate, size, za, work, a_bias, False)
+        step_product(
+            gemm, walk, live, masked, work, size, w_candidate, size, za, work, a_bias, False
+        )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -64,6 +69,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     w_gates: Floats,
@@ -94,7 +100,9 @@ def backward(
                 store(dx + (at + 2 * size), dza, n)
                 store(scratch + (work[s] + j), dzu, n)
                 store(dzas + (work[s] + j), dza, n)
-        step_product(walk, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False)
+        step_product(
+            gemm, walk, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False
+        )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -105,5 +113,5 @@ def backward(
                 store(dx + at, dzr, n)
                 store(scratch + (work[s] + size + j), dzr, n)
         step_product(
-            walk, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
+            gemm, walk, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
         )

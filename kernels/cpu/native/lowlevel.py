@@ -16,9 +16,18 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 Floats: TypeAlias = Any  # float32 *
 Ints: TypeAlias = Any  # int32 *
 Offsets: TypeAlias = Any  # int64 *
+Routine: TypeAlias = int  # the address of a function that is compiled once, for many kernels
 
 I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 FLOATS, INTS, OFFSETS = map(types.CPointer, (types.float32, types.int32, types.int64))
+PARAMETERS = {
+    "Floats": FLOATS,
+    "Ints": INTS,
+    "Offsets": OFFSETS,
+    "Routine": types.int64,
+    "int": types.int64,
+    "float": types.float64,
+}
 OPTIONS = {"error_model": "numpy", "_nrt": False}  # no division checks, no reference counts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,6 +65,21 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     function_type = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, function_type, name)
     return builder.call(function, arguments)
+
+
+def caller_of(routine: Callable[..., None]) -> Any:
+    """The function that takes a routine's address and its arguments, and calls it."""
+    kinds = [PARAMETERS[kind] for key, kind in routine.__annotations__.items() if key != "return"]
+
+    def emit(builder: Any, address: Any, *arguments: Any) -> None:
+        function_type = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(builder.inttoptr(address, function_type.as_pointer()), arguments)
+
+    names = "builder", "address", *inspect.signature(routine).parameters
+    emit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    )
+    return emitted(types.void(types.int64, *kinds))(emit)
 
 
 def _type_pointer_sum(_: Any) -> Any:

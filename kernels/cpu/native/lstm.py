@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, helper
+from oarlock.kernels.cpu.native.lowlevel import Floats, Routine, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
@@ -33,6 +33,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -51,7 +52,9 @@ def forward(
     states, work = walk.state_rows + first, walk.work_rows
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
-        step_product(walk, live, h_state, states, size, w, 4 * size, scratch, work, bias, False)
+        step_product(
+            gemm, walk, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
+        )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -79,6 +82,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     w: Floats,
@@ -120,4 +124,6 @@ def backward(
                 store(dc_state + own, dcell * f + dzi * pi + dzf * pf, n)
                 _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
                 _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
-        step_product(walk, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False)
+        step_product(
+            gemm, walk, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
+        )

@@ -2,46 +2,26 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import gemm, pack, pack_gathered
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, share
+from oarlock.kernels.cpu.native.gemm import multiply
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, share
+from oarlock.kernels.cpu.native.packing import pack, pack_turned, turn
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
-from oarlock.kernels.cpu.shapes import NO_FLOOR, PLUS, TIMES
+from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLUS, TIMES, TURNED
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
 
 _ROWS_SUMMED_AT_ONCE = 8
-_TRANSPOSE_BLOCK = 64
 
 
-def pack_weights(
+def product(
     task: int,
     tasks: int,
     scratch: Floats,
-    w: Floats,
-    groups: int,
-    group_size: int,
-    rows: Offsets,
-    depth: int,
-    columns: Offsets,
-    width: int,
-    packed: Floats,
-) -> None:
-    start, stop = share(depth, task, tasks)
-    for group in range(groups):
-        target = packed + group * depth * width
-        pack_gathered(w + group * group_size, rows, start, stop, depth, columns, width, target)
-
-
-def multiply(
-    task: int,
-    tasks: int,
-    scratch: Floats,
+    gemm: Routine,
     a: Floats,
     a_rows: Offsets,
     a_columns: Offsets,
     b: Floats,
-    b_rows: Offsets,
-    b_columns: Offsets,
-    transpose_b: int,
+    b_layout: int,
     bias: Floats,
     floor: float,
     c: Floats,
@@ -53,21 +33,23 @@ def multiply(
     row_parts: int,
     task_columns: int,
 ) -> None:
-    """Each task packs its own columns of B, a block of depth at a time, just before use."""
-    start, stop = share(rows, task % row_parts, row_parts)
-    n = task // row_parts * task_columns
+    """Unless B is packed, a task packs its own columns, a block of depth at a time, as it goes."""
+    column_parts = tasks // row_parts
+    start, stop = share(rows, task // column_parts, row_parts)
+    n = task % column_parts * task_columns
     count = min(task_columns, columns - n)
-    blocks = (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
+    blocks = 1 if b_layout == PACKED else (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
     for block in range(blocks):
         k, end = share(depth, block, blocks)
-        if transpose_b:
-            pack_gathered(b, b_rows + k, 0, end - k, end - k, b_columns + n, count, scratch)
-        else:
-            pack(b + (k * columns + n), columns, end - k, count, scratch)
-        gemm(
+        if b_layout == TURNED:
+            pack_turned(b + (n * depth + k), depth, 0, end - k, end - k, count, scratch)
+        elif b_layout != PACKED:
+            pack(b + (k * columns + n), columns, 0, end - k, end - k, count, scratch)
+        multiply(
+            gemm,
             (a, a_rows + start, a_columns + k, end - k),
             stop - start,
-            scratch,
+            b + n * depth if b_layout == PACKED else scratch,
             count,
             (
                 c + n,
@@ -142,12 +124,8 @@ def transpose(
 ) -> None:
     start, stop = share(samples, task, tasks)
     for sample in range(start, stop):
-        source, target = x + sample * rows * columns, y + sample * rows * columns
-        for block in range(0, columns, _TRANSPOSE_BLOCK):
-            end = min(block + _TRANSPOSE_BLOCK, columns)
-            for i in range(rows):
-                for j in range(block, end):
-                    target[j * rows + i] = source[i * columns + j]
+        at = sample * rows * columns
+        turn(x + at, columns, rows, columns, y + at, rows)
 
 
 def copy_columns(

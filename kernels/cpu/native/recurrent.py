@@ -6,8 +6,8 @@ has a row of 4 * size floats in scratch, which stays in the cache from the produ
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.gemm import gemm
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper
+from oarlock.kernels.cpu.native.gemm import multiply
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Recurrence, Walk
@@ -31,6 +31,7 @@ def clear_states(walk: Walk, task: int, states: Floats, size: int) -> None:
 
 @helper
 def step_product(
+    gemm: Routine,
     walk: Walk,
     live: int,
     a: Floats,
@@ -44,13 +45,14 @@ def step_product(
     accumulate: bool,
 ) -> None:
     result = (c, c_rows, walk.vectors, bias, NO_FLOOR, accumulate)
-    gemm((a, a_rows, walk.units, depth), live, w, columns, result)
+    multiply(gemm, (a, a_rows, walk.units, depth), live, w, columns, result)
 
 
 def forward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -64,7 +66,7 @@ def forward(
     states, work = walk.state_rows + first, walk.work_rows
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
-        step_product(walk, live, state, states, size, w, size, scratch, work, bias, False)
+        step_product(gemm, walk, live, state, states, size, w, size, scratch, work, bias, False)
         for i in range(live):
             row = (walk.firsts[first + i] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -80,6 +82,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
+    gemm: Routine,
     cell: Recurrence,
     walk: Walk,
     w: Floats,
@@ -102,4 +105,4 @@ def backward(
                 dz = pass_back(cell.candidate, load(h + (row + j), n), dhidden)
                 store(dx + (row + j), dz, n)
                 store(scratch + (work[i] + j), dz, n)
-        step_product(walk, live, scratch, work, size, w, size, dstate, states, zeros, False)
+        step_product(gemm, walk, live, scratch, work, size, w, size, dstate, states, zeros, False)

@@ -25,7 +25,7 @@ from oarlock.kernels.cpu.native.lowlevel import (
     emitted,
     helper,
 )
-from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.target import HAS_MASKED_STORES, LANES
 from oarlock.kernels.reference.rows import HASH_ROUNDS
 
 Vector: TypeAlias = Any
@@ -61,6 +61,16 @@ def emit_load(builder: Any, pointer: Any, kind: Any = VECTOR) -> Any:
 
 def emit_store(builder: Any, pointer: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=4)
+
+
+def emit_masked_load(builder: Any, pointer: Any, lanes: Any) -> Any:
+    arguments = builder.bitcast(pointer, VECTOR.as_pointer()), I32(4), lanes, VECTOR(None)
+    return call(builder, f"llvm.masked.load.{SUFFIX}.p0", VECTOR, *arguments)
+
+
+def emit_masked_store(builder: Any, pointer: Any, value: Any, lanes: Any) -> None:
+    arguments = value, builder.bitcast(pointer, VECTOR.as_pointer()), I32(4), lanes
+    call(builder, f"llvm.masked.store.{SUFFIX}.p0", ir.VoidType(), *arguments)
 
 
 def emit_at_least(builder: Any, value: Any, floor: Any) -> Any:
@@ -101,10 +111,10 @@ def splat(builder: Any, number: Any) -> Any:
 
 @emitted(mask(types.int64))
 def first_lanes(builder: Any, count: Any) -> Any:
-    return _emit_first_lanes(builder, count)
+    return emit_first_lanes(builder, count)
 
 
-def _emit_first_lanes(builder: Any, count: Any) -> Any:
+def emit_first_lanes(builder: Any, count: Any) -> Any:
     counts = emit_splat(builder, builder.trunc(count, I32))
     return builder.icmp_signed("<", _INTEGERS(list(range(LANES))), counts)
 
@@ -117,11 +127,8 @@ def load(builder: Any, pointer: Any, count: Any) -> Any:
         with whole:
             builder.store(emit_load(builder, pointer), result)
         with part:
-            address = builder.bitcast(pointer, VECTOR.as_pointer())
-            arguments = address, I32(4), _emit_first_lanes(builder, count), VECTOR(None)
-            builder.store(
-                call(builder, f"llvm.masked.load.{SUFFIX}.p0", VECTOR, *arguments), result
-            )
+            lanes = emit_first_lanes(builder, count)
+            builder.store(emit_masked_load(builder, pointer, lanes), result)
     return builder.load(result)
 
 
@@ -132,10 +139,8 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
         with whole:
             emit_store(builder, pointer, value)
         with part:
-            if LANES == 16:  # AVX-512
-                address = builder.bitcast(pointer, VECTOR.as_pointer())
-                arguments = value, address, I32(4), _emit_first_lanes(builder, count)
-                call(builder, f"llvm.masked.store.{SUFFIX}.p0", ir.VoidType(), *arguments)
+            if HAS_MASKED_STORES:
+                emit_masked_store(builder, pointer, value, emit_first_lanes(builder, count))
             else:
                 spilled = builder.bitcast(cgutils.alloca_once(builder, VECTOR), F32.as_pointer())
                 emit_store(builder, spilled, value)
@@ -143,10 +148,7 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
 
 
 def _emit_short_copy(builder: Any, source: Any, target: Any, count: Any, piece: int) -> None:
-    """Copies fewer than 2 * piece floats as two pieces that overlap.
-
-    NEON has no masked store, and AVX2's is microcoded on AMD processors.
-    """
+    """Copies fewer than 2 * piece floats as two pieces that overlap."""
     if piece == 1:
         builder.store(builder.load(source), target)
         return
@@ -226,6 +228,27 @@ def lucky(builder: Any, position: Any, key0: Any, key1: Any, threshold: Any) -> 
         bits = builder.mul(bits, constant(multiplier))
         bits = builder.xor(builder.xor(bits, builder.lshr(bits, constant(shift))), key1)
     return builder.icmp_unsigned(">=", builder.lshr(bits, constant(1)), threshold)
+
+
+@emitted(types.void(FLOATS, types.int64, FLOATS, types.int64))
+def turn_square(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
+    """Transposes LANES rows of LANES floats, by swapping ever smaller blocks in registers."""
+
+    def row(pointer: Any, step: Any, i: int) -> Any:
+        return builder.gep(pointer, [builder.mul(step, I64(i))])
+
+    rows = [emit_load(builder, row(source, source_step, i)) for i in range(LANES)]
+    half = LANES // 2
+    while half:
+        upper = [LANES + j - half if j & half else j for j in range(LANES)]
+        orders = _INTEGERS(upper), _INTEGERS([j + half for j in upper])
+        rows = [
+            builder.shuffle_vector(rows[i & ~half], rows[i | half], orders[bool(i & half)])
+            for i in range(LANES)
+        ]
+        half //= 2
+    for i, value in enumerate(rows):
+        emit_store(builder, row(target, target_step, i), value)
 
 
 @emitted(FLOATS(INTS))

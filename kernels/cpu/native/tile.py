@@ -8,7 +8,8 @@ emitted as LLVM code because its loops over rows and vectors must be unrolled.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from numba.core import cgutils, types
 
@@ -17,13 +18,25 @@ from oarlock.kernels.cpu.native.simd import (
     SUFFIX,
     VECTOR,
     emit_at_least,
+    emit_first_lanes,
     emit_load,
+    emit_masked_load,
+    emit_masked_store,
     emit_splat,
     emit_store,
 )
-from oarlock.kernels.cpu.target import LANES, TILE_ROWS
+from oarlock.kernels.cpu.target import HAS_MASKED_STORES, LANES, TILE_HEIGHTS
 
-_LARGEST_TILE = max(rows * vectors for vectors, rows in TILE_ROWS.items())
+_LARGEST_TILE = max(heights[-1] * vectors for vectors, heights in TILE_HEIGHTS.items())
+
+
+class _Result(NamedTuple):
+    c: Any
+    c_rows: Any
+    c_columns: Any
+    bias: Any
+    floor: Any
+    accumulate: Any
 
 
 @emitted(FLOATS())
@@ -34,81 +47,106 @@ def new_spill(builder: Any) -> Any:
     )
 
 
-def make_tile(rows: int, vectors: int) -> Any:
-    """The function that computes a tile of `rows` by `vectors`.
+def at(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.gep(pointer, [I64(index) if isinstance(index, int) else index])
 
-    A whole tile is added to C, or stored there with the bias, and raised to `floor`. One at the
-    edge of C repeats the last row of A, and leaves its sums in `spill` for the caller to finish.
-    """
-    left = (FLOATS, OFFSETS, types.int64, OFFSETS, types.int64)
-    result = (FLOATS, OFFSETS, OFFSETS, FLOATS, types.float32, types.boolean)
 
-    @emitted(types.void(*left, FLOATS, *result, types.boolean, FLOATS))
-    def tile(
-        builder: Any,
-        a: Any,
-        a_rows: Any,
-        last_row: Any,
-        a_columns: Any,
-        depth: Any,
-        b: Any,
-        c: Any,
-        c_rows: Any,
-        c_columns: Any,
-        bias: Any,
-        floor: Any,
-        accumulate: Any,
-        whole: Any,
-        spill: Any,
-    ) -> None:
-        def at(pointer: Any, index: Any) -> Any:
-            return builder.gep(pointer, [I64(index) if isinstance(index, int) else index])
+def emit_sums(
+    builder: Any, depth: Any, column: Callable[[Any], Sequence[Any]], b: Any, shape: tuple[int, int]
+) -> list[list[Any]]:
+    """The sums by row and vector. `column(k)` gives pointers to the rows' values of A."""
+    rows, vectors = shape
+    slots = [
+        [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)]
+        for _ in range(rows)
+    ]
+    with cgutils.for_range(builder, depth) as loop:
+        b_row = at(builder, b, builder.mul(loop.index, I64(vectors * LANES)))
+        right = [emit_load(builder, at(builder, b_row, v * LANES)) for v in range(vectors)]
+        for pointer, row in zip(column(loop.index), slots, strict=True):
+            scalar = emit_splat(builder, builder.load(pointer))
+            for weights, slot in zip(right, row, strict=True):
+                terms = scalar, weights, builder.load(slot)
+                builder.store(call(builder, f"llvm.fmuladd.{SUFFIX}", VECTOR, *terms), slot)
+    return [[builder.load(slot) for slot in row] for row in slots]
 
-        def look_up(pointer: Any, table: Any, index: Any) -> Any:
-            return at(pointer, builder.load(at(table, index)))
 
-        starts = [
-            look_up(a, a_rows, call(builder, "llvm.smin.i64", I64, I64(i), last_row))
-            for i in range(rows)
-        ]
-        cells = [(i, v) for i in range(rows) for v in range(vectors)]
-        slots = {cell: cgutils.alloca_once_value(builder, VECTOR(None)) for cell in cells}
-        with cgutils.for_range(builder, depth) as loop:
-            column = builder.load(at(a_columns, loop.index))
-            b_row = at(b, builder.mul(loop.index, I64(vectors * LANES)))
-            right = [emit_load(builder, at(b_row, v * LANES)) for v in range(vectors)]
-            for i, start in enumerate(starts):
-                scalar = emit_splat(builder, builder.load(at(start, column)))
-                for v in range(vectors):
-                    terms = scalar, right[v], builder.load(slots[i, v])
-                    builder.store(
-                        call(builder, f"llvm.fmuladd.{SUFFIX}", VECTOR, *terms), slots[i, v]
-                    )
-
-        def finish(add_to_c: bool) -> None:
-            floors = emit_splat(builder, floor)
-            columns = [look_up(c, c_columns, v) for v in range(vectors)]
-            biases = (
-                []
-                if add_to_c
-                else [emit_load(builder, at(bias, v * LANES)) for v in range(vectors)]
-            )
-            for i in range(rows):
-                row = builder.load(at(c_rows, i))
-                for v in range(vectors):
-                    target = at(columns[v], row)
-                    base = emit_load(builder, target) if add_to_c else biases[v]
-                    value = builder.fadd(builder.load(slots[i, v]), base)
+def _emit_finish(builder: Any, sums: list[list[Any]], rows: Any, last: Any, out: _Result) -> None:
+    """`last` is the count of lanes that are wanted of the last vector."""
+    floors, lanes = emit_splat(builder, out.floor), emit_first_lanes(builder, last)
+    vectors = range(len(sums[0]))
+    columns = [at(builder, out.c, builder.load(at(builder, out.c_columns, v))) for v in vectors]
+    # The sums are added to C or to the bias. Choosing the address keeps it to one copy of the code.
+    bases = [
+        builder.select(out.accumulate, columns[v], at(builder, out.bias, v * LANES))
+        for v in vectors
+    ]
+    for i, row in enumerate(sums):
+        with builder.if_then(builder.icmp_signed("<", I64(i), rows), likely=True):
+            offset = builder.load(at(builder, out.c_rows, i))
+            base_offset = builder.select(out.accumulate, offset, I64(0))
+            for v in vectors:
+                base, target = at(builder, bases[v], base_offset), at(builder, columns[v], offset)
+                if HAS_MASKED_STORES and v == vectors[-1]:
+                    value = builder.fadd(row[v], emit_masked_load(builder, base, lanes))
+                    emit_masked_store(builder, target, emit_at_least(builder, value, floors), lanes)
+                else:
+                    value = builder.fadd(row[v], emit_load(builder, base))
                     emit_store(builder, target, emit_at_least(builder, value, floors))
 
-        with builder.if_else(whole) as (inside, edge):
-            with inside, builder.if_else(accumulate) as (adding, storing):
-                with adding:
-                    finish(add_to_c=True)
-                with storing:
-                    finish(add_to_c=False)
-            with edge:
-                for n, cell in enumerate(cells):
-                    emit_store(builder, at(spill, n * LANES), builder.load(slots[cell]))
 
-    return tile
+def _emit_tile(
+    builder: Any, shape: tuple[int, int], left: Sequence[Any], right: Sequence[Any], out: _Result
+) -> None:
+    (a, a_rows, rows, a_columns, depth), (b, columns, spill) = left, right
+    height, vectors = shape
+    last_row = builder.sub(rows, I64(1))  # a tile that is too tall repeats it
+    starts = [call(builder, "llvm.smin.i64", I64, I64(i), last_row) for i in range(height)]
+    starts = [at(builder, a, builder.load(at(builder, a_rows, i))) for i in starts]
+
+    def column(k: Any) -> list[Any]:
+        offset = builder.load(at(builder, a_columns, k))
+        return [at(builder, start, offset) for start in starts]
+
+    sums = emit_sums(builder, depth, column, b, shape)
+    last = builder.sub(columns, I64((vectors - 1) * LANES))
+    if HAS_MASKED_STORES:
+        _emit_finish(builder, sums, rows, last, out)
+        return
+    with builder.if_else(builder.icmp_signed(">=", last, I64(LANES))) as (whole, edge):
+        with whole:
+            _emit_finish(builder, sums, rows, last, out)
+        with edge:
+            for n, value in enumerate(value for row in sums for value in row):
+                emit_store(builder, at(builder, spill, n * LANES), value)
+
+
+_LEFT = types.Tuple((FLOATS, OFFSETS, types.int64, OFFSETS, types.int64))
+_RIGHT = types.Tuple((FLOATS, types.int64, FLOATS))
+_RESULT = types.Tuple((FLOATS, OFFSETS, OFFSETS, FLOATS, types.float32, types.boolean))
+
+
+@emitted(types.int64(types.int64, _LEFT, _RIGHT, _RESULT))
+def tile(builder: Any, vectors: Any, left: Any, right: Any, result: Any) -> Any:
+    """Computes the next tile of a panel that is `vectors` wide, and returns its height.
+
+    left is (a, a_rows, rows left, a_columns, depth), right is (b, columns, spill), and result is
+    as for `gemm`. With no masked stores, a tile whose last vector is not full leaves its sums in
+    `spill`, for the caller to finish.
+    """
+    left, right, result = (cgutils.unpack_tuple(builder, each) for each in (left, right, result))
+    done = builder.append_basic_block()
+    with builder.goto_block(done):
+        taken = builder.phi(I64)
+    shapes = [(height, n) for n, heights in TILE_HEIGHTS.items() for height in heights]
+    for height, n in shapes:
+        fits = builder.icmp_signed("==", vectors, I64(n))
+        if height != TILE_HEIGHTS[n][-1]:
+            fits = builder.and_(fits, builder.icmp_signed("<=", left[2], I64(height)))
+        with builder.if_then(fits):
+            _emit_tile(builder, (height, n), left, right, _Result(*result))
+            taken.add_incoming(I64(height), builder.block)
+            builder.branch(done)
+    builder.unreachable()
+    builder.position_at_end(done)
+    return taken

@@ -1,0 +1,104 @@
+"""Packing the right-hand side of a matrix product.
+
+B is packed in panels, each as wide as a tile and all of its rows deep, with zeros past the last
+column. The panel that starts at column n starts at float n * depth.
+"""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
+from oarlock.kernels.cpu.native.simd import load, splat, store, turn_square
+from oarlock.kernels.cpu.target import LANES, PANEL
+
+
+@helper
+def panel_width(columns_left: int) -> int:
+    return min(PANEL, (columns_left + LANES - 1) & -LANES)
+
+
+@helper
+def turn(
+    source: Floats, source_step: int, rows: int, columns: int, target: Floats, target_step: int
+) -> None:
+    """target[j, i] = source[i, j]."""
+    for i in range(0, rows, LANES):
+        for j in range(0, columns, LANES):
+            if rows >= LANES and columns >= LANES:  # the last square overlaps the one before
+                top, left = min(i, rows - LANES), min(j, columns - LANES)
+                turn_square(
+                    source + (top * source_step + left), source_step,
+                    target + (left * target_step + top), target_step,
+                )  # fmt: skip
+            else:
+                for row in range(i, min(i + LANES, rows)):
+                    for column in range(j, min(j + LANES, columns)):
+                        target[column * target_step + row] = source[row * source_step + column]
+
+
+@helper
+def pack(
+    source: Floats, row_step: int, start: int, stop: int, depth: int, columns: int, packed: Floats
+) -> None:
+    """Packs rows start to stop, which are `row_step` apart."""
+    for k in range(start, stop):
+        for n in range(0, columns, PANEL):
+            width = panel_width(columns - n)
+            for j in range(0, width, LANES):
+                value = load(source + (k * row_step + n + j), columns - n - j)
+                store(packed + (n * depth + k * width + j), value, LANES)
+
+
+@helper
+def pack_turned(
+    source: Floats, step: int, start: int, stop: int, depth: int, columns: int, packed: Floats
+) -> None:
+    """Packs rows start to stop of a B whose columns are `step` apart."""
+    for n in range(0, columns, PANEL):
+        width, count = panel_width(columns - n), min(PANEL, columns - n)
+        panel = packed + (n * depth + start * width)
+        for k in range(stop - start if count < width else 0):
+            store(panel + ((k + 1) * width - LANES), splat(0), LANES)
+        turn(source + (n * step + start), step, count, stop - start, panel, width)
+
+
+def matrix(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    b: Floats,
+    depth: int,
+    columns: int,
+    transposed: int,
+    packed: Floats,
+) -> None:
+    start, stop = share(depth, task, tasks)
+    if transposed:
+        pack_turned(b, depth, start, stop, depth, columns, packed)
+    else:
+        pack(b, columns, start, stop, depth, columns, packed)
+
+
+def gathered(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    w: Floats,
+    groups: int,
+    group_step: int,
+    rows: Offsets,
+    depth: int,
+    columns: Offsets,
+    count: int,
+    packed: Floats,
+) -> None:
+    """Packs each group's B[k, n] = w[rows[k] + columns[n]], where a column of -1 is zeros."""
+    start, stop = share(depth, task, tasks)
+    for block in range(start, stop, LANES):  # so that what is read and written stays in the cache
+        for n in range(0, count, PANEL):
+            width = panel_width(count - n)
+            for group in range(groups):
+                source, panel = w + group * group_step, packed + (group * count + n) * depth
+                for k in range(block, min(block + LANES, stop)):
+                    for j in range(width):
+                        column = columns[n + j]
+                        panel[k * width + j] = source[rows[k] + column] if column >= 0 else 0

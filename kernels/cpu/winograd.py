@@ -1,0 +1,165 @@
+"""When Winograd's method pays, how its tiles are shared out, and its transform of the filters."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, grid, steps
+from oarlock.kernels.cpu.matrix import Matrix
+from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Batch, Tiling
+from oarlock.kernels.cpu.target import LANES, whole_vectors
+from oarlock.kernels.interface import Array, Pair, Window
+from oarlock.kernels.recording import Recorder
+
+_SQUARE = POINTS * POINTS
+_CHUNK_FLOATS = 65_536  # of transformed tiles, both sides together
+_FEWEST_TILES, _TILE_MULTIPLE = 24, 12  # in a chunk
+# Costs, as multiply-adds of a vector: transforming a tile's vector, and a vector of the filters.
+_TILE_COST, _FILTER_COST, _KEPT_FILTER_COST = 450, 60, 20
+
+
+@functools.cache
+def _filter_transform(size: int, flipped: bool = False) -> Array:
+    """[point, tap]: a filter's polynomial at each point, over its distances to the other points."""
+    points = np.array([0, NEAR, -NEAR, FAR, -FAR])
+    distances = (points[:, None] - points + np.eye(len(points))).prod(1, keepdims=True)
+    one_axis = np.vstack([np.vander(points, size, increasing=True) / distances, np.eye(size)[-1]])
+    both = np.kron(one_axis, one_axis)
+    return np.array(both[:, ::-1] if flipped else both, np.float32, order="C")
+
+
+def _tile_counts(y: Array, window: Window) -> tuple[int, int, int]:
+    span = POINTS + 1 - window.size[0]
+    return span, -(-y.shape[1] // span), -(-y.shape[2] // span)
+
+
+class Winograd(NativeFamily):
+    def __init__(self, recorder: Recorder, threads: int) -> None:
+        super().__init__(recorder, threads)
+        self._matrix = Matrix(recorder, threads)
+
+    def pays(self, x: Array, w: Array, y: Array, window: Window) -> bool:
+        channels, size = x.shape[3], window.size[0]
+        is_plain = window.stride == window.dilation == (1, 1) and w.shape[1] == channels
+        if not is_plain or window.size not in ((3, 3), (5, 5)) or max(window.padding) >= size:
+            return False
+        tiles = len(y) * math.prod(_tile_counts(y, window)[1:])
+        x_vectors, y_vectors = (whole_vectors(n) // LANES for n in (channels, len(w)))
+        filter_cost = _KEPT_FILTER_COST if self.recorder.keeps(w) else _FILTER_COST
+        products = (tiles + filter_cost) * _SQUARE * channels * y_vectors
+        transforms = tiles * _TILE_COST * (x_vectors + y_vectors)
+        direct: int = y.size // len(w) * size * size * channels * y_vectors
+        return products + transforms < direct
+
+    def _tiling(
+        self, x: Array, y: Array, window: Window, padding: Pair, shares: int, v_width: int
+    ) -> Tiling:
+        span, down, across = _tile_counts(y, window)
+        tiles, m_width = len(y) * down * across, min(TILING_BLOCK, whole_vectors(y.shape[3]))
+        fitting = _CHUNK_FLOATS // (_SQUARE * (v_width + m_width))
+        chunk = max(_FEWEST_TILES, fitting // _TILE_MULTIPLE * _TILE_MULTIPLE)
+        # An odd count of vectors apart, or a tile's points would all fall in one set of the cache.
+        x_step, y_step = (chunk * width + LANES for width in (v_width, m_width))
+        counts = span, down, across, tiles, min(shares, tiles), chunk
+        return Tiling._make((*x.shape[1:], *y.shape[1:], *padding, *counts, x_step, y_step))
+
+    def _tasks(self, x: Array, y: Array, per_thread: int) -> int:
+        return self.tasks_for(y.size * x.shape[3] * 4 // PRODUCTS_PER_VALUE, y.size, per_thread)
+
+    def _launch(self, kernel: str, tasks: int, tiling: Tiling, **arguments: Any) -> None:
+        self.launch(
+            kernel,
+            tasks,
+            scratch=_SQUARE * (LANES + tiling.x_step + tiling.y_step),
+            output=arguments.get("y"),
+            tiling=tiling,
+            zeros=self.bias_or_zeros(None, TILING_BLOCK),
+            units=steps(tiling.channels),
+            vectors=steps(TILING_BLOCK // LANES, LANES),
+            **arguments,
+        )
+
+    def _filters(self, w: Array, adjoint: bool) -> Array:
+        size, taps = w.shape[2], w[0, 0].size
+        axes = steps(w.shape[1], taps), steps(len(w), w[0].size)
+        rows, columns = axes[::-1] if adjoint else axes
+        each = len(rows) * whole_vectors(len(columns))
+
+        def fill(u: Array) -> None:
+            by_tap = self.temporary("taps", taps * each).reshape(taps, each)
+            self.gather(w, taps, 1, rows, columns, by_tap)
+            self._matrix.multiply(_filter_transform(size, adjoint), by_tap, u.reshape(-1, each))
+
+        return self.from_weights(w, "filters", adjoint, _SQUARE * each, fill)
+
+    def _convolve(
+        self, x: Array, u: Array, bias: Array | None, y: Array, window: Window, padding: Pair
+    ) -> None:
+        wanted, v_width = self._tasks(x, y, per_thread=4), whole_vectors(x.shape[3])
+        tiles = len(y) * math.prod(_tile_counts(y, window)[1:])
+        shares, parts = min(wanted, tiles // _FEWEST_TILES) // self.threads * self.threads, 1
+        if not shares:  # each task then reads only its own filters
+            parts = min(wanted, self.threads, -(-y.shape[3] // TILING_BLOCK))
+            shares = min(wanted, self.threads) // parts
+        tiling = self._tiling(x, y, window, padding, shares, v_width)
+        self._launch(
+            "winograd.forward",
+            tiling.shares * parts,
+            tiling,
+            x=x,
+            u=u,
+            bias=self.bias_or_zeros(bias, y.shape[3]),
+            floor=NO_FLOOR,
+            y=y,
+            v_rows=steps(tiling.chunk, v_width),
+            m_rows=steps(tiling.chunk, min(TILING_BLOCK, whole_vectors(y.shape[3]))),
+        )
+
+    def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
+        self._convolve(x, self._filters(w, adjoint=False), bias, y, window, window.padding)
+
+    def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
+        """At stride 1 it is a convolution with the filters turned half way round."""
+        top, left = (window.size[0] - 1 - padding for padding in window.padding)
+        self._convolve(y, self._filters(w, adjoint=True), bias, x, window, (top, left))
+
+    def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
+        (filters, channels, size, _), width = dw.shape, whole_vectors(len(dw))
+        blocks = -(-channels // TILING_BLOCK) * -(-filters // TILING_BLOCK)
+        # Only a small bank of filters has a copy of its sums for each thread.
+        wanted, v_width = (
+            self._tasks(x, dy, per_thread=1),
+            min(TILING_BLOCK, whole_vectors(channels)),
+        )
+        shares = 1 if blocks >= 4 * wanted else wanted // math.gcd(wanted, blocks)
+        tiling = self._tiling(x, dy, window, window.padding, shares, v_width)
+        sums = self.temporary("sums", tiling.shares * _SQUARE * channels * width)
+        self._launch(
+            "winograd.weight_gradient",
+            tiling.shares * blocks,
+            tiling,
+            x=x,
+            dy=dy,
+            sums=sums,
+            v_rows=steps(tiling.chunk, TILING_BLOCK),
+            last_v_rows=steps(tiling.chunk, whole_vectors(channels % TILING_BLOCK)),
+            sum_rows=steps(TILING_BLOCK, width),
+        )
+        # One product adds up the shares, and takes the points back to taps.
+        by_tap = self.temporary("taps", size * size * channels * width).reshape(size * size, -1)
+        back = np.tile(_filter_transform(size), (tiling.shares, 1))
+        self._matrix.multiply(back, sums.reshape(len(back), -1), by_tap, transpose_a=True)
+        self.launch(
+            "conv.collect_weight_gradient",
+            self.tasks_for(4 * by_tap.size, dw[0].size, per_thread=1),
+            scratch=width,
+            batch=Batch(len(x), 1, 1, 1, 1, filters, dw[0].size),
+            sums=by_tap,
+            width=width,
+            places=grid(steps(size * size), steps(channels, size * size)),
+            dw=dw,
+        )

@@ -13,8 +13,7 @@ import numpy.typing as npt
 from oarlock.errors import DataError, listed
 from oarlock.graph.initializers import initial_value
 from oarlock.graph.parameter_settings import ParameterSettings
-from oarlock.kernels.interface import Array, Kernels
-from oarlock.kernels.recording import Derived
+from oarlock.kernels.interface import Array, Derived, Kernels
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
 

@@ -52,8 +52,8 @@ class Winograd(NativeFamily):
         filter_cost = _KEPT_FILTER_COST if self.recorder.keeps(w) else _FILTER_COST
         products = (tiles + filter_cost) * _SQUARE * channels * y_vectors
         transforms = tiles * _TILE_COST * (x_vectors + y_vectors)
-        direct: int = y.size // len(w) * size * size * channels * y_vectors
-        return products + transforms < direct
+        direct = y.size // len(w) * size * size * channels * y_vectors
+        return bool(products + transforms < direct)
 
     def _tiling(
         self, x: Array, y: Array, window: Window, padding: Pair, shares: int, v_width: int

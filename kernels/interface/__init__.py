@@ -20,6 +20,7 @@ from oarlock.kernels.interface.dense import (
     RowKernels,
     UpdateKernels,
 )
+from oarlock.kernels.interface.derived import Derived
 from oarlock.kernels.interface.images import (
     AugmentKernels,
     ChannelKernels,
@@ -34,8 +35,6 @@ from oarlock.kernels.interface.sequences import Cell, CrfKernels, RecurrentKerne
 if TYPE_CHECKING:
     import numpy as np
 
-    from oarlock.kernels.recording import Derived
-
 __all__ = [
     "ACTIVATIONS",
     "IN_PLACE_ACTIVATIONS",
@@ -47,6 +46,7 @@ __all__ = [
     "ConvKernels",
     "CostKernels",
     "CrfKernels",
+    "Derived",
     "Kernels",
     "MatrixKernels",
     "Normalization",

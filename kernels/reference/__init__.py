@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels import interface
-from oarlock.kernels.interface import Array, Program, Step
-from oarlock.kernels.recording import Derived, Recorder
+from oarlock.kernels.interface import Array, Derived, Program, Step
+from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.activation import Activation
 from oarlock.kernels.reference.augment import Augment
 from oarlock.kernels.reference.channels import Channels

@@ -1,0 +1,147 @@
+"""Measures training beside PyTorch, and inference beside onnxruntime.
+
+The programs take turns, each in a process of its own, and every ratio is taken within a round.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import page
+from accuracy import oarlock as command
+from measuring import Ratio, ratio, run
+from oarlock_side import config_of
+
+import oarlock
+
+TARGETS = {"lenet": 3.0, "autoencoder": 2.3, "tagger": 2.3, "smallnet": 1.5, "text_lstm": 1.4}
+TARGETS |= {"mlp": 1.3, "resnet20": 1.3}
+MEAN_TARGET, TWIN_TARGET, SCALING_TARGET, PASS_LIMIT = 1.8, 1.0, 1.7, 1.1
+PREDICTORS = ("lenet", "resnet18", "text_lstm")
+
+
+def cell(found: Ratio, is_met: bool = True) -> str:
+    return f"{found}{'' if is_met else ' **short**'}"
+
+
+def ms(times: list[float]) -> str:
+    return (
+        f"{statistics.median(times):.3g}" if times[0] < 900 else f"{statistics.median(times):.0f}"
+    )
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options, self.step_ratios = options, dict[str, Ratio]()
+        self._workloads = [name for name in TARGETS if name in (options.models or TARGETS)]
+
+    def _ours(self, mode: str, name: str, *more: object) -> Callable[[], dict[str, Any]]:
+        threads = f"--threads={self._options.threads}"
+        return lambda: run("oarlock_side.py", mode, name, threads, *more)
+
+    def _in_turn(self, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
+        """For each program, what it found in each round."""
+        rounds = [[program() for program in programs] for _ in range(self._options.rounds)]
+        return [
+            {key: [each[key] for each in own] for key in own[0]}
+            for own in zip(*rounds, strict=True)
+        ]
+
+    def _beside_pytorch(self, targets: dict[str, float]) -> Iterator[list[str]]:
+        yield [
+            "Workload",
+            "Oarlock, ms",
+            "PyTorch, ms",
+            "Times faster",
+            "Target",
+            "Peak MB of each",
+        ]
+        peer = [f"--threads={self._options.threads}", *["--compile"] * self._options.compile]
+        for name, target in targets.items():
+            self._ours("step", name, "--seconds=0")()  # compiling would count in the peak
+            ours, theirs = self._in_turn(
+                self._ours("step", name), lambda name=name: run("torch_peer.py", name, *peer)
+            )
+            found = self.step_ratios[name] = ratio(theirs["best_ms"], ours["ms"])
+            peaks = max(ours["peak_mb"]), min(theirs["peak_mb"])
+            yield [
+                f"`{name}`", ms(ours["ms"]), ms(theirs["best_ms"]),
+                cell(found, found.median >= target), f"{target}",
+                f"{peaks[0]:.0f} and {peaks[1]:.0f}" + " **short**" * (peaks[0] >= peaks[1]),
+            ]  # fmt: skip
+
+    def steps(self) -> Iterator[list[str]]:
+        yield from self._beside_pytorch({name: TARGETS[name] for name in self._workloads})
+        mean = statistics.geometric_mean(self.step_ratios[name].median for name in self._workloads)
+        short = " **short**" * (mean < MEAN_TARGET)
+        yield ["Geometric mean", "", "", f"{mean:.2f}{short}", f"{MEAN_TARGET}", ""]
+
+    def twins(self) -> Iterator[list[str]]:
+        yield from self._beside_pytorch({f"{name}_odd": TWIN_TARGET for name in self._workloads})
+
+    def overheads(self) -> Iterator[list[str]]:
+        yield ["Workload", "One thread's time over two threads'", "A pass over its bare steps"]
+        for name in self._workloads:
+            batches = max(10, round(700 / self._ours("step", name, "--seconds=0.1")()["ms"]))
+            alone, bare, whole = self._in_turn(
+                self._ours("step", name, "--threads=1"),
+                self._ours("step", name),
+                self._ours("pass", name, f"--batches={batches}"),
+            )
+            scaling, extra = ratio(alone["ms"], bare["ms"]), ratio(whole["ms"], bare["ms"])
+            yield [
+                f"`{name}`",
+                cell(scaling, scaling.median >= SCALING_TARGET),
+                cell(extra, extra.median <= PASS_LIMIT),
+            ]
+
+    def inference(self) -> Iterator[list[str]]:
+        yield ["Model", "Batch", "Oarlock, ms", "onnxruntime, ms", "Times faster"]
+        for name in (name for name in PREDICTORS if name in (self._options.models or PREDICTORS)):
+            with tempfile.TemporaryDirectory() as folder:
+                oarlock.save(oarlock.load(config_of(name)), model := Path(folder, "model.oarlock"))
+                command("export", str(model), "-o", str(model.with_suffix(".onnx")))
+                for batch in (1, 64):
+                    given = name, f"--file={model}", f"--batch={batch}"
+                    ours, theirs = self._in_turn(
+                        self._ours("infer", *given), self._ours("onnx", *given)
+                    )
+                    found = cell(ratio(theirs["ms"], ours["ms"]))
+                    yield [f"`{name}`", f"{batch}", ms(ours["ms"]), ms(theirs["ms"]), found]
+
+
+def main() -> int:
+    parts = ("steps", "twins", "overheads", "inference")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"of {' '.join(TARGETS)} resnet18; default: all")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--compile", action="store_true", help="also try torch.compile")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    options = parser.parse_args()
+    if unknown := set(options.models) - {*TARGETS, *PREDICTORS}:
+        parser.error(f"unknown models: {' '.join(sorted(unknown))}")
+    if options.write and (options.models or options.threads != 2 or options.rounds < 5):
+        parser.error("the page has every model, on two threads, over at least five rounds")
+    bench, sections = Bench(options), {"machine": page.machine(options.rounds)}
+    print(sections["machine"])
+    for part in options.parts:
+        sections[part] = ""
+        for line in page.table(getattr(bench, part)()):
+            print(line, flush=True)
+            sections[part] += f"{line}\n"
+        print()
+    if options.write:
+        page.write(sections)
+        if "steps" in sections:
+            page.draw({name: (bench.step_ratios[name], each) for name, each in TARGETS.items()})
+    return any("**short**" in text for text in sections.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,7 +25,7 @@ class Spec:
     grid: tuple[int, ...] = ()  # a mask's height and width
     sparse: bool = False  # a data layer that can be fed the positions of its ones
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -32,11 +33,11 @@ class Spec:
     def is_image(self) -> bool:
         return len(self.shape) == 3
 
-    @property
+    @functools.cached_property
     def flat(self) -> Spec:
         return Spec((self.size,), self.ids, self.sequence, grid=self.grid)
 
-    @property
+    @functools.cached_property
     def stored_shape(self) -> tuple[int, ...]:
         """The shape of a row as layers and kernels hold it: images are channels-last."""
         if self.ids:

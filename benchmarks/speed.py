@@ -29,9 +29,8 @@ def cell(found: Ratio, is_met: bool = True) -> str:
 
 
 def ms(times: list[float]) -> str:
-    return (
-        f"{statistics.median(times):.3g}" if times[0] < 900 else f"{statistics.median(times):.0f}"
-    )
+    median = statistics.median(times)
+    return f"{median:.3g}" if median < 100 else f"{median:.0f}"
 
 
 class Bench:
@@ -58,7 +57,7 @@ class Bench:
             "PyTorch, ms",
             "Times faster",
             "Target",
-            "Peak MB of each",
+            "Peaks, MB",
         ]
         peer = [f"--threads={self._options.threads}", *["--compile"] * self._options.compile]
         for name, target in targets.items():

@@ -69,12 +69,14 @@ class Engine:
         self._routes: dict[Request, _Route] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._buffers = Buffers(kernels)
+        self._random_step: int | None = None
         self.use_randomness_of(0)
 
     def use_randomness_of(self, step: int) -> None:
         """Dropout depends on the seed and the step alone, so a run can resume at any step."""
-        digest = hashlib.blake2b(f"{self._seed} {step}".encode(), digest_size=8).digest()
-        self.random_key[...] = np.frombuffer(digest, "<i4")
+        if step != self._random_step:
+            digest = hashlib.blake2b(f"{self._seed} {step}".encode(), digest_size=8).digest()
+            self.random_key[...], self._random_step = np.frombuffer(digest, "<i4"), step
 
     def reset_state(self) -> None:
         if self.carried:
@@ -94,10 +96,9 @@ class Engine:
                 plan.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
                 continue
             buffer = plan.inputs[name].reshape(array.shape)
+            np.copyto(buffer, array, casting="unsafe")
             if holds_pixels(route.data[name], array):
-                np.divide(array, 255, out=buffer, dtype=buffer.dtype)
-            else:
-                np.copyto(buffer, array, casting="unsafe")
+                buffer /= 255
         if adjust:
             adjust(plan)
         plan.forward()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -46,7 +47,7 @@ class Operation:
     extras: Mapping[str, Key] = field(default_factory=dict)
     in_place: bool = False
 
-    @property
+    @functools.cached_property
     def outputs(self) -> dict[Key, Spec]:
         """All that it writes, as the buffers hold it."""
         return {self.output: self.stored} | {
@@ -56,11 +57,11 @@ class Operation:
     def reading(self, inputs: Sequence[Key]) -> Operation:
         return replace(self, inputs=tuple(inputs))
 
-    @property
+    @functools.cached_property
     def is_data(self) -> bool:
         return isinstance(self.layer, Data)
 
-    @property
+    @functools.cached_property
     def stored(self) -> Spec:
         """Its output as the buffer holds it. Data stays in the order in which it is fed."""
         return self.layer.output.flat if self.is_data else self.layer.output

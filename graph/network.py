@@ -53,6 +53,7 @@ class Network:
         self._objective_data = self._graph.data_for(self._graph.objective)
         self._training_plan: Plan | None = None
         self._unfed: list[str] = []
+        self._default_fetches: dict[frozenset[str], list[str]] = {}
         store = engine.store
         self._parameters = MappingProxyType(
             _ByName(
@@ -177,7 +178,10 @@ class Network:
             is_fed = fed.issuperset(graph.data_for([name]))
             return [name] if is_fed or name not in graph.costly else self._predictions([name], fed)
 
-        return [each for name in graph.outputs for each in stand_ins(name)]
+        if (key := frozenset(fed & graph.data.keys())) not in self._default_fetches:
+            found = [each for name in graph.outputs for each in stand_ins(name)]
+            self._default_fetches[key] = found
+        return self._default_fetches[key]
 
     def _predictions(self, ends: Iterable[str], fed: set[str]) -> list[str]:
         """The last values before these that are no costs, and that need no more than is fed."""

@@ -70,6 +70,7 @@ class Plan:
         self.forward_sections = self._record_forward(set(map(key_of, kept)))
         self.backward_sections = self._record_backward() if train and objective else []
         self._forward = self._link(self.forward_sections)
+        self._backward = self._link(self.backward_sections)
 
     def _require_memory(self) -> None:
         """Training keeps every value, and testing needs at least the largest."""
@@ -145,10 +146,6 @@ class Plan:
 
     def _divisor(self, name: str, mean: bool) -> int:
         return max(1, len(self.value(name))) if mean else 1
-
-    @functools.cached_property
-    def _backward(self) -> Program:
-        return self._link(self.backward_sections)
 
     def _link(self, sections: list[Section]) -> Program:
         return self._kernels.link([step for section in sections for step in section.steps])
@@ -281,7 +278,7 @@ class Plan:
     def _zero(self, *arrays: Array | None) -> None:
         for array in arrays:
             if array is not None:
-                self._kernels.compute(functools.partial(array.fill, 0))
+                self._kernels.matrix.clear(array)
 
 
 def _passes(operation: Operation, learning: set[Key]) -> list[bool]:

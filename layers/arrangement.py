@@ -32,6 +32,8 @@ def require_same_count(first: Rows, other: Rows) -> None:
 
 
 def require_aligned(first: Rows, other: Rows) -> None:
+    if first.lengths is other.lengths and first.total == other.total:
+        return
     if first.lengths is not None and other.lengths is not None:
         require_same_count(first, other)
         if (differ := first.lengths != other.lengths).any():

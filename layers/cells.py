@@ -52,15 +52,14 @@ class Recurrence(Layer):
 
     def _states(self, call: Call) -> list[Array]:
         """The arrays that the kernel starts from, and leaves the final states in."""
-        shape, xp = self._state_shape(call), call.kernels.xp
+        shape = self._state_shape(call)
         if call.carried:
             return [call.carried(name, shape) for name in self.state_names]
         states = [call.scratch(name, shape) for name in self.state_names]
         for given, state in zip(call.inputs[1:], states, strict=False):
             copy(call.kernels, given, state)
         for state in states[self.settings.initial_states :]:
-            nothing = xp.arange(0)
-            call.kernels.rows.combine(state, state, nothing, nothing, nothing)
+            call.kernels.matrix.clear(state)
         return states
 
     def _trace(self, call: Call, name: str, blocks: int = 1) -> Array:

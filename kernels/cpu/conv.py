@@ -8,8 +8,9 @@ import numpy as np
 
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.depthwise import Depthwise
-from oarlock.kernels.cpu.launch import NativeFamily, grid, steps
+from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.shapes import NO_FLOOR
+from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.interface import Array, ConvKernels, Window

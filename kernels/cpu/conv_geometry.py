@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, grid, steps
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.shapes import Batch, Frame
+from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, ROW_BLOCK, whole_vectors
 from oarlock.kernels.interface import Array, Window
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
+from oarlock.kernels.cpu.tables import Table
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros, team
 from oarlock.kernels.interface import Array, address_of
@@ -23,7 +24,7 @@ _VALUES_WORTH_A_TASK = 8192  # fewer take less time than handing them to another
 _TASKS_PER_THREAD = 4  # lets a thread that is ahead take work from one that is behind
 
 
-@dataclass
+@dataclass(slots=True)
 class Launch:
     kernel: str
     threads: int
@@ -36,28 +37,25 @@ class Launch:
         NativeProgram([self])()
 
 
-def _address(array: Array, dtype: Any) -> int:
-    # The last check before a raw pointer.
-    if array.dtype != dtype or not array.flags.c_contiguous:
-        raise TypeError(f"a kernel needs contiguous {dtype}, not this {array.dtype} array")
-    return address_of(array)
-
-
 def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
     words: list[int] = []
     for name, kind in kinds.items():
+        value: Any = arguments.get(name)
         if kind == "int":
-            words.append(arguments[name])
+            words.append(value)
+        elif type(value) is Table:
+            words.append(value.address)
         elif kind in _DTYPES:
-            words.append(_address(arguments[name], _DTYPES[kind]))
+            # The last check before a raw pointer.
+            if value.dtype != _DTYPES[kind] or not value.flags.c_contiguous:
+                raise TypeError(f"{name} must be contiguous {_DTYPES[kind]}, and is {value.dtype}")
+            words.append(address_of(value))
         elif kind == "Routine":
             words.append(loader.load(_ROUTINES[name]).address)
         elif kind == "float":
-            words += struct.unpack("q", struct.pack("d", arguments[name]))
-        elif kind == "Walk":
-            words += (_address(table, _DTYPES["Offsets"]) for table in arguments[name])
+            words += struct.unpack("q", struct.pack("d", value))
         else:
-            words += arguments[name]
+            words += [table.address for table in value] if kind == "Walk" else value
     return words
 
 
@@ -166,16 +164,3 @@ class NativeFamily(Family):
 @functools.cache
 def _zeros(size: int) -> Array:
     return np.zeros(size, np.float32)
-
-
-def steps(count: int, step: int = 1) -> Array:
-    """The offset table 0, step, 2 * step, ..."""
-    return np.arange(0, count * step, step, dtype=np.int64) if step else np.zeros(count, np.int64)
-
-
-def grid(*axes: Array) -> Array:
-    """The offset table of every sum of one entry from each axis, the last axis fastest."""
-    table: Array = np.zeros(1, np.int64)
-    for axis in axes:
-        table = np.add.outer(table, axis).ravel()
-    return table

@@ -30,9 +30,10 @@ class Kernel(NamedTuple):
     parameters: dict[str, str]  # name -> annotation, in order
 
 
+@functools.cache
 def load(name: str) -> Kernel:
     """The kernel `module.function` of the native package."""
-    with _lock:
+    with _lock:  # two threads may both miss the outer cache
         return _load(name)
 
 

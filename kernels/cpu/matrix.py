@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
+from oarlock.kernels.cpu.tables import shared_steps
 from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, PANEL, ROW_BLOCK
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import matrix as reference
@@ -25,7 +26,7 @@ class Matrix(NativeFamily, reference.Matrix):
         transpose_b: bool = False,
     ) -> None:
         (rows, columns), depth = c.shape, b.shape[transpose_b]
-        a_tables = steps(len(a), a.shape[1]), steps(a.shape[1])
+        a_tables = shared_steps(len(a), a.shape[1]), shared_steps(a.shape[1])
         a_rows, a_columns = a_tables[::-1] if transpose_a else a_tables
         layout = TURNED if transpose_b else PLAIN
         if (rows > 2 * ROW_BLOCK and depth <= rows) or self.recorder.keeps(b):
@@ -44,8 +45,8 @@ class Matrix(NativeFamily, reference.Matrix):
             bias=self.bias_or_zeros(bias, columns),
             floor=NO_FLOOR,
             c=c,
-            c_rows=steps(rows, columns),
-            c_columns=steps(task_columns // LANES, LANES),
+            c_rows=shared_steps(rows, columns),
+            c_columns=shared_steps(task_columns // LANES, LANES),
             rows=rows,
             columns=columns,
             depth=depth,
@@ -86,6 +87,9 @@ class Matrix(NativeFamily, reference.Matrix):
             )
             x, rows = sums, tasks * abreast
         self.launch("matrix.sum_rows", 1, x=x, rows=rows, width=width, sums=total)
+
+    def clear(self, x: Array) -> None:
+        self.launch("matrix.clear", self.tasks_for(x.size, x.size, per_thread=1), x=x, size=x.size)
 
     def add(self, x: Array, y: Array) -> None:
         tasks = self.tasks_for(y.size, x.size // LANES, per_thread=1)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.cpu.launch import NativeFamily, steps
+from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.shapes import Images
+from oarlock.kernels.cpu.tables import steps
 from oarlock.kernels.interface import Array, Window
 
 

@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, steps
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.shapes import KINDS, Recurrence, Walk
+from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.interface import Array, Cell
 from oarlock.kernels.reference import recurrent as reference
 
 
+@functools.lru_cache(16)  # the backward pass, and other layers, walk the same way
+def _deal(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Walk:
+    """Sequences are dealt in turn from the longest, so the tasks get about as many steps each."""
+    lengths = np.frombuffer(length_bytes, np.int64)
+    longest_first = (-lengths).argsort(kind="stable")
+    hands = [longest_first[task::tasks] for task in range(tasks)]
+    order, ends = np.concatenate(hands), lengths.cumsum()
+    return Walk(
+        bounds=shared(np.array([0, *itertools.accumulate(map(len, hands))])),
+        firsts=shared((ends - 1 if is_reversed else ends - lengths)[order]),
+        lengths=shared(lengths[order]),
+        state_rows=shared(order * size),
+        work_rows=shared_steps(len(hands[0]), 4 * size),
+        units=shared_steps(4 * size),
+        vectors=shared_steps(4 * size // LANES + 1, LANES),
+    )
+
+
 class Recurrent(NativeFamily, reference.Recurrent):
     def _walk(self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any) -> None:
-        work = int(lengths.sum()) * size * size // PRODUCTS_PER_VALUE
+        work = sum(lengths.tolist()) * size * size // PRODUCTS_PER_VALUE
         tasks = self.tasks_for(4 * work, len(lengths), per_thread=1)
-        # Dealt in turn from the longest, so that the tasks get about as many steps each.
-        longest_first = np.argsort(-lengths, kind="stable")
-        hands = [longest_first[task::tasks] for task in range(tasks)]
-        order, ends = np.concatenate(hands), lengths.cumsum()
-        walk = Walk(
-            bounds=np.cumsum([0, *map(len, hands)], dtype=np.int64),
-            firsts=(ends - 1 if cell.reversed else ends - lengths)[order],
-            lengths=lengths[order],
-            state_rows=order * size,
-            work_rows=steps(len(hands[0]), 4 * size),
-            units=steps(4 * size),
-            vectors=steps(4 * size // LANES + 1, LANES),
-        )
-        kinds = (KINDS[name] for name in (cell.candidate, cell.gate, cell.state))
+        walk = _deal(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks)
+        kinds = KINDS[cell.candidate], KINDS[cell.gate], KINDS[cell.state]
         recurrence = Recurrence(size, -1 if cell.reversed else 1, *kinds)
-        scratch = len(hands[0]) * 4 * size
+        scratch = -(-len(lengths) // tasks) * 4 * size
         self.launch(kernel, tasks, scratch=scratch, cell=recurrence, walk=walk, **arrays)
 
     def lstm(

@@ -10,7 +10,7 @@ from oarlock.kernels.reference.rows import drop_threshold
 
 
 class Rows(NativeFamily):
-    def _combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+    def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
         self.launch(
             "rows.combine",
             self.tasks_for(y.size, len(y), per_thread=1),
@@ -19,16 +19,14 @@ class Rows(NativeFamily):
             rows=len(y),
             width=y.shape[1],
             targets=targets.astype(np.int32),
-            sources=sources,
+            sources=sources.astype(np.int32),
             weights=weights.astype(np.float32),
             count=len(targets),
         )
 
-    def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
-        self._combine(x, y, targets, sources.astype(np.int32), weights)
-
     def look_up(self, table: Array, ids: Array, y: Array) -> None:
-        self._combine(table, y, np.arange(len(y)), ids, np.ones(len(y)))
+        tasks, (count, width) = self.tasks_for(y.size, len(y), per_thread=1), y.shape
+        self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=width, y=y)
 
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
         self.launch(

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily, grid, steps
+from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import Matrix
 from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Batch, Tiling
+from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.interface import Array, Pair, Window
 from oarlock.kernels.recording import Recorder

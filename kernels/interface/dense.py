@@ -49,6 +49,9 @@ class MatrixKernels(Protocol):
     def sum_rows(self, x: Array, total: Array) -> None:
         """Sums x, read as rows of total.size values."""
 
+    def clear(self, x: Array) -> None:
+        """x = 0."""
+
     def add(self, x: Array, y: Array) -> None:
         """y += x, with y read as rows of x.size values."""
 

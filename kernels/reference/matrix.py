@@ -29,6 +29,10 @@ class Matrix(Family):
         x.reshape(-1, total.size).sum(0, out=total.reshape(-1))
 
     @recorded
+    def clear(self, x: Array) -> None:
+        x.fill(0)
+
+    @recorded
     def add(self, x: Array, y: Array) -> None:
         rows = y.reshape(-1, x.size)
         rows += x.reshape(-1)

@@ -77,6 +77,11 @@ def sum_rows(
             store(own + j, value, width - j)
 
 
+def clear(task: int, tasks: int, scratch: Floats, x: Floats, size: int) -> None:
+    start, stop = share(size, task, tasks)
+    fill_zeros(x + start, stop - start)
+
+
 def add(
     task: int, tasks: int, scratch: Floats, x: Floats, y: Floats, rows: int, width: int
 ) -> None:

@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, share
-from oarlock.kernels.cpu.native.simd import add_scaled, fill_zeros, load, lucky, splat, store, where
+from oarlock.kernels.cpu.native.simd import (
+    add_scaled,
+    copy,
+    fill_zeros,
+    load,
+    lucky,
+    splat,
+    store,
+    where,
+)
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -25,6 +34,21 @@ def combine(
     for j in range(count):
         if start <= targets[j] < stop:
             add_scaled(x + sources[j] * width, weights[j], y + targets[j] * width, width)
+
+
+def look_up(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    table: Floats,
+    ids: Ints,
+    count: int,
+    width: int,
+    y: Floats,
+) -> None:
+    start, stop = share(count, task, tasks)
+    for j in range(start, stop):
+        copy(table + ids[j] * width, y + j * width, width)
 
 
 def look_up_backward(

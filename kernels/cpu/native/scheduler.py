@@ -29,7 +29,7 @@ _FINISHED = BOARD_LINE
 _COUNTERS = 2 * BOARD_LINE
 
 _SPINS_BETWEEN_YIELDS = 256
-_IDLE_SPINS = 16_384  # a fraction of a millisecond, which bridges the Python between two steps
+_IDLE_SPINS = 65_536  # a millisecond or so, which bridges the Python between two steps
 
 
 @helper

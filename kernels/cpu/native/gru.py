@@ -36,7 +36,7 @@ def forward(
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
         step_product(
-            gemm, walk, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False
+            gemm, walk, t, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -51,7 +51,7 @@ def forward(
                 store(reset + (row + j), r * old, n)
                 store(masked + own, r * old, n)
         step_product(
-            gemm, walk, live, masked, work, size, w_candidate, size, za, work, a_bias, False
+            gemm, walk, t, live, masked, work, size, w_candidate, size, za, work, a_bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -101,7 +101,7 @@ def backward(
                 store(scratch + (work[s] + j), dzu, n)
                 store(dzas + (work[s] + j), dza, n)
         step_product(
-            gemm, walk, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False
+            gemm, walk, t, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -113,5 +113,5 @@ def backward(
                 store(dx + at, dzr, n)
                 store(scratch + (work[s] + size + j), dzr, n)
         step_product(
-            gemm, walk, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
+            gemm, walk, t, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
         )

@@ -53,7 +53,7 @@ def forward(
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
         step_product(
-            gemm, walk, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
+            gemm, walk, t, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -125,5 +125,5 @@ def backward(
                 _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
                 _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
         step_product(
-            gemm, walk, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
+            gemm, walk, t, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
         )

@@ -11,7 +11,7 @@ from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Recurrence, Walk
-from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.target import LANES, PANEL
 
 
 @helper
@@ -33,6 +33,7 @@ def clear_states(walk: Walk, task: int, states: Floats, size: int) -> None:
 def step_product(
     gemm: Routine,
     walk: Walk,
+    t: int,
     live: int,
     a: Floats,
     a_rows: Offsets,
@@ -44,8 +45,13 @@ def step_product(
     bias: Floats,
     accumulate: bool,
 ) -> None:
-    result = (c, c_rows, walk.vectors, bias, NO_FLOOR, accumulate)
-    multiply(gemm, (a, a_rows, walk.units, depth), live, w, columns, result)
+    # Each step starts with the weights that the last ended with: those may still be in the cache.
+    last = (columns - 1) // PANEL * PANEL
+    for panel in range(0, columns, PANEL):
+        n = last - panel if t & 1 else panel
+        result = (c + n, c_rows, walk.vectors, bias + n, NO_FLOOR, accumulate)
+        left = (a, a_rows, walk.units, depth)
+        multiply(gemm, left, live, w + n * depth, min(PANEL, columns - n), result)
 
 
 def forward(
@@ -66,7 +72,7 @@ def forward(
     states, work = walk.state_rows + first, walk.work_rows
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
-        step_product(gemm, walk, live, state, states, size, w, size, scratch, work, bias, False)
+        step_product(gemm, walk, t, live, state, states, size, w, size, scratch, work, bias, False)
         for i in range(live):
             row = (walk.firsts[first + i] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -105,4 +111,4 @@ def backward(
                 dz = pass_back(cell.candidate, load(h + (row + j), n), dhidden)
                 store(dx + (row + j), dz, n)
                 store(scratch + (work[i] + j), dz, n)
-        step_product(gemm, walk, live, scratch, work, size, w, size, dstate, states, zeros, False)
+        step_product(gemm, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock.kernels.cpu.native.lowlevel import Floats, Routine, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
-from oarlock.kernels.cpu.native.simd import Vector, load, store
+from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
 from oarlock.kernels.cpu.shapes import Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
@@ -27,6 +29,16 @@ def _store_four(row: Floats, size: int, n: int, a: Vector, i: Vector, f: Vector,
     store(row + size, i, n)
     store(row + 2 * size, f, n)
     store(row + 3 * size, o, n)
+
+
+@helper
+def _prefetch(at: int, j: int, size: int, wide: Any, narrow: Any) -> None:
+    """A sequence's next row comes from memory while the product runs. `at` is its unit j."""
+    for n in range(len(wide)):
+        for block in range(4):
+            prefetch(wide[n] + (4 * at - 3 * j + block * size))
+    for n in range(len(narrow)):
+        prefetch(narrow[n] + at)
 
 
 def forward(
@@ -62,6 +74,9 @@ def forward(
                 za, zi, zf, zo = _load_four(scratch + (work[s] + j), size, n)
                 xa, xi, xf, xo = _load_four(x + (4 * row + j), size, n)
                 pi, pf, po = _load_three(peepholes + j, size, n)
+                _prefetch(
+                    at + size * cell.direction, j, size, (x, gates), (h_before, c_before, h, c)
+                )
                 old = load(c_state + own, n)
                 a = activate(cell.candidate, za + xa)
                 i = activate(cell.gate, zi + xi + pi * old)
@@ -110,6 +125,7 @@ def backward(
                 n, own, at = size - j, states[s] + j, row + j
                 a, i, f, o = _load_four(gates + (4 * row + j), size, n)
                 pi, pf, po = _load_three(peepholes + j, size, n)
+                _prefetch(at - size * cell.direction, j, size, (gates, dx), (c_before, c, dh))
                 shown = activate(cell.state, load(c + at, n))
                 dhidden = load(dh + at, n) + load(dh_state + own, n)
                 dzo = pass_back(cell.gate, o, dhidden * shown)

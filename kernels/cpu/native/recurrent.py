@@ -111,4 +111,6 @@ def backward(
                 dz = pass_back(cell.candidate, load(h + (row + j), n), dhidden)
                 store(dx + (row + j), dz, n)
                 store(scratch + (work[i] + j), dz, n)
-        step_product(gemm, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False)
+        step_product(
+            gemm, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False
+        )

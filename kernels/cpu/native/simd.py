@@ -161,6 +161,12 @@ def _emit_short_copy(builder: Any, source: Any, target: Any, count: Any, piece: 
             _emit_short_copy(builder, source, target, count, piece // 2)
 
 
+@emitted(types.void(FLOATS))
+def prefetch(builder: Any, pointer: Any) -> None:
+    """Asks for a line in the L2 cache. Any address is allowed."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+
 @emitted(vector(mask, vector, vector))
 def where(builder: Any, condition: Any, a: Any, b: Any) -> Any:
     return builder.select(condition, a, b)

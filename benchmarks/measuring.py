@@ -22,10 +22,13 @@ class Ratio(NamedTuple):
         return f"{self.median:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
+def summary(ratios: Sequence[float]) -> Ratio:
+    return Ratio(statistics.median(ratios), min(ratios), max(ratios))
+
+
 def ratio(above: Sequence[float], below: Sequence[float]) -> Ratio:
     """Round by round, so that a drift in the machine's speed cancels."""
-    ratios = [a / b for a, b in zip(above, below, strict=True)]
-    return Ratio(statistics.median(ratios), min(ratios), max(ratios))
+    return summary([a / b for a, b in zip(above, below, strict=True)])
 
 
 def median_ms(call: Callable[[], object], seconds: float) -> float:

@@ -1,27 +1,36 @@
 """One measurement of Oarlock, or of onnxruntime on a model that it exported, as a line of JSON."""
 
 import argparse
+import contextlib
+import io
 import itertools
 import json
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
-from accuracy import oarlock as command
 from measuring import HERE, median_ms, peak_megabytes
 
 import oarlock
-from oarlock.data.dataset import Column
+from oarlock.console.progress import progress_display
+from oarlock.data.dataset import Batch, Column
 from oarlock.graph.engine import MOST_PLANS
 from oarlock.graph.graph import Graph
+from oarlock.kernels.devices import open_device
 from oarlock.trainer.export_check import padded
+from oarlock.trainer.learner import Learner
 from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.opening import open_any
+from oarlock.trainer.passes import Passes
+from oarlock.trainer.run import Run
+from oarlock.trainer.run_data import read_run_data
+from oarlock.trainer.run_folder import claim_folder
 
 LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
 LENGTHS |= {"text_lstm_odd": (77, 77)}
-PASSES = 4
+PASSES = 8
 
 
 def config_of(name: str) -> str:
@@ -45,26 +54,55 @@ def step(options: argparse.Namespace) -> dict[str, float]:
     return {"ms": ms, "peak_mb": peak_megabytes()}
 
 
-def whole_pass(options: argparse.Namespace) -> dict[str, float]:
-    """Milliseconds for each batch of `oarlock train`, which reads, shuffles, augments, scores."""
-    job, arrays = open_any(config_of(options.model)).job, {}
-    samples = options.batches * job.config.training.batch_size
-    has_images = any(spec.is_image for spec in job.graph.data.values())
-    for name, column in made_up(options.model, job.graph, samples).items():
+class BareSteps:
+    """After each pass of a run, it times `Trainer.step` alone on as many batches."""
+
+    def __init__(self, options: argparse.Namespace, batches: list[Batch]) -> None:
+        self._trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
+        self._batches, self.ratios = batches, list[float]()
+
+    def start_pass(self, passes: Passes) -> None:
+        pass
+
+    def batch_done(self, passes: Passes, learner: Learner) -> None:
+        pass
+
+    def end_pass(self, passes: Passes) -> None:
+        batches, started = itertools.cycle(self._batches), time.perf_counter()
+        for batch in itertools.islice(batches, passes.batches):
+            self._trainer.step(batch)
+        self.ratios.append(passes.history[-1]["seconds"] / (time.perf_counter() - started))
+
+
+def write_data(name: str, batches: int, path: Path) -> str:
+    """Returns the config's data section. Images are bytes, and are flipped and cropped."""
+    job, arrays = open_any(config_of(name)).job, {}
+    for key, column in made_up(name, job.graph, batches * job.config.training.batch_size).items():
         if isinstance(column, oarlock.Ragged):
-            arrays |= {name: column.values, f"{name}.lengths": column.lengths}
+            arrays |= {key: column.values, f"{key}.lengths": column.lengths}
         else:
-            arrays[name] = (255 * column).astype(np.uint8) if column.ndim == 4 else column
-    augment = ", augment: {flip: true, crop_padding: 4}" * has_images
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(data := Path(folder, "data.npz"), **arrays)
-        command(
-            "train", config_of(options.model), f"--set=data={{train: {data}{augment}}}",
-            f"--num-passes={PASSES}", f"--threads={options.threads}", f"--save-dir={folder}/run",
-        )  # fmt: skip
-        lines = Path(folder, "run", "metrics.jsonl").read_text().splitlines()
-    seconds = statistics.median(json.loads(line)["seconds"] for line in lines[1:])
-    return {"ms": 1000 * seconds / options.batches}
+            arrays[key] = (255 * column).astype(np.uint8) if column.ndim == 4 else column
+    np.savez(path, **arrays)
+    has_images = any(spec.is_image for spec in job.graph.data.values())
+    return f"{{train: {path}{', augment: {flip: true, crop_padding: 4}' * has_images}}}"
+
+
+def whole_pass(options: argparse.Namespace) -> dict[str, float]:
+    """What `oarlock train` runs. The first pass, which loads the kernels, does not count."""
+    with tempfile.TemporaryDirectory() as name:
+        section = write_data(options.model, options.batches, Path(name, "data.npz"))
+        settings = f"data={section}", f"training.num_passes={PASSES}"
+        job, data = read_run_data(open_any(config_of(options.model), settings).job)
+        batches = data.train.batches(job.config.training.batch_size)
+        bare = BareSteps(options, list(itertools.islice(batches, MOST_PLANS + 1)))
+        with (
+            claim_folder(Path(name, "run"), "", False) as folder,
+            contextlib.redirect_stderr(io.StringIO()),
+            progress_display() as display,
+        ):
+            kernels = open_device("cpu", options.threads)
+            Run(job, data, folder, False).train(kernels, [display, bare], None)
+    return {"ratio": statistics.median(bare.ratios[1:])}
 
 
 def inputs(options: argparse.Namespace) -> dict[str, Column]:

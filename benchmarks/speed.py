@@ -13,7 +13,7 @@ from typing import Any
 
 import page
 from accuracy import oarlock as command
-from measuring import Ratio, ratio, run
+from measuring import Ratio, ratio, run, summary
 from oarlock_side import config_of
 
 import oarlock
@@ -85,13 +85,13 @@ class Bench:
     def overheads(self) -> Iterator[list[str]]:
         yield ["Workload", "One thread's time over two threads'", "A pass over its bare steps"]
         for name in self._workloads:
-            batches = max(10, round(700 / self._ours("step", name, "--seconds=0.1")()["ms"]))
+            batches = max(10, round(200 / self._ours("step", name, "--seconds=0.1")()["ms"]))
             alone, bare, whole = self._in_turn(
                 self._ours("step", name, "--threads=1"),
                 self._ours("step", name),
                 self._ours("pass", name, f"--batches={batches}"),
             )
-            scaling, extra = ratio(alone["ms"], bare["ms"]), ratio(whole["ms"], bare["ms"])
+            scaling, extra = ratio(alone["ms"], bare["ms"]), summary(whole["ratio"])
             yield [
                 f"`{name}`",
                 cell(scaling, scaling.median >= SCALING_TARGET),

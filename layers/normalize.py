@@ -38,7 +38,8 @@ class Normalize(Layer):
 
     def forward(self, call: Call) -> None:
         xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
-        mean, std = (xp.asarray(each, call.kernels.dtype) for each in (self.mean, self.std))
+        mean, std = xp.empty((2, *y.shape[1:][-2:]), y.dtype)  # a whole line, for long inner loops
+        mean[...], std[...] = xp.asarray(self.mean), xp.asarray(self.std)
         call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
 
     def backward(self, call: Call, gradients: Gradients) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.depthwise import Depthwise
+from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.tables import grid, steps
@@ -27,8 +28,8 @@ class Dense(NativeFamily):
         return self.from_weights(w, "filters", how, groups * len(rows) * width, fill), width
 
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
-        shape = Geometry(x, w.shape, y, window)
-        batch = shape.batch(self.tasks_for(shape.work, shape.samples))
+        shape = Geometry(x, w.shape, y, window, self.tasks_for)
+        batch = shape.batch(self.tasks_for(shape.work, shape.pieces))
         filters = steps(shape.filters, shape.taps)
         packed, width = self._packed(w, shape.groups, shape.tap_places(), filters)
         self.launch(
@@ -46,13 +47,14 @@ class Dense(NativeFamily):
             bias=self.bias_or_zeros(bias, len(w)),
             floor=NO_FLOOR,
             y=y,
-            y_rows=steps(batch.chunk * shape.pixels, len(w)),
+            y_rows=steps(batch.chunk * shape.band_lines * shape.across, len(w)),
             y_columns=steps(width // LANES, LANES),
         )
 
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
-        shape = Geometry(x, w.shape, y, window)
-        batch = shape.batch(self.tasks_for(shape.work, shape.samples))
+        halo = (window.reach(0) - 1) // window.stride[0]
+        shape = Geometry(x, w.shape, y, window, self.tasks_for, halo)
+        batch = shape.batch(self.tasks_for(shape.work, shape.pieces))
         # Taps that lie side by side in x form a run, which is filled out to whole vectors with
         # zero weights. The extra lanes add zeros to the cells that follow; or, if y is not finite,
         # NaNs, which stay within that sample.
@@ -64,7 +66,7 @@ class Dense(NativeFamily):
         # Windows go down the columns. Side by side they would overlap at odd offsets, and each
         # load would stall on the store before it.
         samples, rows, columns = shape.window_axes(batch.chunk)
-        height, breadth = shape.outputs
+        height, breadth = shape.band_lines, shape.across
         pixels = grid(steps(batch.chunk, shape.pixels), steps(breadth), steps(height, breadth))
         self.launch(
             "conv.transposed",
@@ -73,6 +75,7 @@ class Dense(NativeFamily):
             output=x,
             batch=batch,
             frame=shape.frame,
+            band_lines=shape.band_lines,
             windows=grid(samples, columns, rows),
             tap_vectors=grid(shape.tap_offsets()[::run], steps(places.shape[1] // LANES, LANES)),
             y=y,
@@ -86,16 +89,16 @@ class Dense(NativeFamily):
         )
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        shape = Geometry(x, dw.shape, dy, window)
+        shape = Geometry(x, dw.shape, dy, window, self.tasks_for)
         width = whole_vectors(shape.filters)
         copy_size = shape.groups * shape.taps * width
-        tasks = self.tasks_for(shape.work, shape.samples * shape.taps, per_thread=2)
-        batch = shape.batch(max(1, min(tasks, shape.samples, _PARTIAL_SUM_FLOATS // copy_size)))
+        tasks = self.tasks_for(shape.work, shape.pieces * shape.taps, per_thread=2)
+        batch = shape.batch(max(1, min(tasks, shape.pieces, _PARTIAL_SUM_FLOATS // copy_size)))
         sums = self.temporary("sums", batch.shares * copy_size)
         self.launch(
             "conv.weight_gradient",
             tasks // batch.shares * batch.shares,
-            scratch=batch.chunk * (shape.frame.size + shape.pixels * width),
+            scratch=batch.chunk * (shape.frame.size + shape.band_lines * shape.across * width),
             batch=batch,
             frame=shape.frame,
             windows=grid(*shape.window_axes(batch.chunk)),
@@ -107,16 +110,7 @@ class Dense(NativeFamily):
             sum_rows=steps(shape.taps, width),
             sum_columns=steps(width // LANES, LANES),
         )
-        self.launch(
-            "conv.collect_weight_gradient",
-            self.tasks_for(sums.size, shape.taps, per_thread=1),
-            scratch=width,
-            batch=batch,
-            sums=sums,
-            width=width,
-            places=shape.tap_places(),
-            dw=dw,
-        )
+        collect_weight_gradient(self, sums, batch.shares, shape.groups, dw)
 
 
 class Conv:

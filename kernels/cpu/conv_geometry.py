@@ -1,8 +1,9 @@
-"""Where the windows and taps of a convolution lie in memory."""
+"""Where the windows and taps of a convolution lie in memory, and how it is cut into pieces."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.shapes import Batch, Frame
@@ -11,47 +12,76 @@ from oarlock.kernels.cpu.target import LANES, ROW_BLOCK, whole_vectors
 from oarlock.kernels.interface import Array, Window
 
 _CHUNK_FLOATS = 32_768  # of padded input; half of a small L2 cache
+_FEWEST_WINDOWS = 24  # that repay a task for bringing the filters into its cache
 
 
 class Geometry:
     """Where the windows and taps of one group lie in the padded copy of x."""
 
-    def __init__(self, x: Array, filters: tuple[int, ...], y: Array, window: Window) -> None:
+    def __init__(
+        self,
+        x: Array,
+        filters: tuple[int, ...],
+        y: Array,
+        window: Window,
+        tasks_for: Callable[[int, int, int], int] | None = None,
+        halo: int = 0,
+    ) -> None:
+        """With `tasks_for`, images may be cut into bands, each with `halo` more lines before it."""
         self.samples, height, width, all_channels = x.shape
         self.channels = channels = filters[1]
         self.groups = all_channels // channels
         self.filters = filters[0] // self.groups
-        self.window, self.outputs = window, y.shape[1:3]
-        self.pixels, self.taps = y.shape[1] * y.shape[2], math.prod(filters[1:])
+        self.window, (self.lines, self.across) = window, y.shape[1:3]
+        self.pixels, self.taps = self.lines * self.across, math.prod(filters[1:])
         self.work = y.size * self.taps // PRODUCTS_PER_VALUE
-        top, left = window.padding
-        row_size = max(left + width, window.reach(1, self.outputs[1])) * channels
-        padded_size = max(top + height, window.reach(0, self.outputs[0])) * row_size
+        (top, left), stride = window.padding, window.stride[0]
+        row_size = max(left + width, window.reach(1, self.across)) * channels
+        rows = max(top + height, window.reach(0, self.lines))
+        self.bands = self._bands(tasks_for, rows * row_size, halo) if tasks_for else 1
+        self.pieces = self.samples * self.bands
+        self.band_lines = min(self.lines, -(-self.lines // self.bands) + halo)
+        if self.bands > 1:  # a band also has the rows between its last line and the next band
+            rows = max(rows - (self.lines - self.band_lines) * stride, self.band_lines * stride)
         runs = 1 if self.groups == 1 else width
         self.frame = Frame(
             image_size=x[0].size,
+            image_rows=height,
             group_channels=channels,
-            rows=height,
             runs=runs,
             run=width * channels // runs,
             run_step=width * all_channels // runs,
-            size=whole_vectors(padded_size) + LANES,  # a spare vector, for `transposed` to spill in
+            size=whole_vectors(rows * row_size) + LANES,  # a vector for `transposed` to spill in
+            rows=rows,
             row_size=row_size,
-            origin=top * row_size + left * channels,
+            top=top,
+            left=left * channels,
+            stride=stride,
         )
+
+    def _bands(self, tasks_for: Callable[[int, int, int], int], floats: int, halo: int) -> int:
+        """Enough that a band stays in the cache, and that few samples still share out evenly."""
+        most = min(self.lines // (2 * halo or 1), self.pixels // _FEWEST_WINDOWS)
+        threads = tasks_for(self.work, self.samples * most, 1)
+        is_small = self.pixels < ROW_BLOCK and self.samples >= threads
+        is_even = is_small or self.samples >= 4 * threads
+        even = 1 if is_even else threads // math.gcd(threads, self.samples)
+        for_cache = min(-(-floats // (2 * _CHUNK_FLOATS)), self.pixels // ROW_BLOCK)
+        return max(1, min(most, -(-max(for_cache, 1) // even) * even))
 
     def batch(self, shares: int) -> Batch:
         # Small images go through the product together, so that each weight is used more often.
         wanted = min(2 * ROW_BLOCK // self.pixels, _CHUNK_FLOATS // self.frame.size)
-        chunk = max(1, min(wanted, -(-self.samples // shares)))
-        return Batch(self.samples, shares, chunk, self.groups, self.pixels, self.filters, self.taps)
+        chunk = max(1, min(wanted, -(-self.samples // shares))) if self.bands == 1 else 1
+        sizes = self.groups, self.pixels, self.filters, self.taps
+        return Batch(self.pieces, shares, chunk, *sizes, self.bands, self.lines, self.across)
 
     def window_axes(self, chunk: int) -> tuple[Array, Array, Array]:
-        """The offsets of the windows by sample, row and column."""
+        """The offsets of the windows by sample, line and column."""
         return (
             steps(chunk, self.frame.size),
-            steps(self.outputs[0], self.window.stride[0] * self.frame.row_size),
-            steps(self.outputs[1], self.window.stride[1] * self.channels),
+            steps(self.band_lines, self.window.stride[0] * self.frame.row_size),
+            steps(self.across, self.window.stride[1] * self.channels),
         )
 
     def tap_offsets(self) -> Array:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.kernels.cpu.conv_geometry import Geometry
+from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch
+from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
@@ -23,7 +24,7 @@ class Depthwise(NativeFamily):
         return {
             "tasks": shares,
             "scratch": shape.frame.size + shape.frame.run,
-            "batch": Batch(samples, shares, 1, 1, shape.pixels, channels, len(taps)),
+            "batch": shape.batch(shares)._replace(filters=channels, taps=len(taps)),
             "frame": shape.frame,
             "windows": grid(*shape.window_axes(1)),
             "taps": taps,
@@ -52,13 +53,4 @@ class Depthwise(NativeFamily):
         batch = layout["batch"]
         sums = aligned_zeros(batch.shares * batch.taps * width)
         self.launch("depthwise.weight_gradient", x=x, dy=dy, sums=sums, width=width, **layout)
-        self.launch(
-            "conv.collect_weight_gradient",
-            1,
-            scratch=width,
-            batch=batch,
-            sums=sums,
-            width=width,
-            places=steps(batch.taps),
-            dw=dw,
-        )
+        collect_weight_gradient(self, sums, batch.shares, 1, dw)

@@ -6,32 +6,38 @@ from typing import Any, NamedTuple
 
 
 class Frame(NamedTuple):
-    """How one group's channels of an image sit in a zero-padded copy. All sizes are in floats.
+    """How one group's channels of a band of an image sit in a zero-padded copy, in floats.
 
     The image is copied in runs: whole rows when there is one group, single pixels otherwise.
     """
 
     image_size: int
+    image_rows: int
     group_channels: int
-    rows: int
     runs: int  # in one row
     run: int
     run_step: int  # from one run of the image to the next
     size: int  # of the padded copy
+    rows: int
     row_size: int
-    origin: int  # where the first cell of the image goes
+    top: int  # rows of padding above the image
+    left: int  # where a row's first cell goes
+    stride: int  # rows from one line of windows to the next
 
 
 class Batch(NamedTuple):
-    """How a convolution's samples are shared out."""
+    """How a convolution is shared out. A piece is a band of one sample's lines of windows."""
 
-    samples: int
+    pieces: int
     shares: int
-    chunk: int  # samples that go through one product together
+    chunk: int  # pieces that go through one product together, if they are whole samples
     groups: int
     pixels: int  # windows in one sample
     filters: int  # in one group
     taps: int  # weights in one filter
+    bands: int  # in one sample
+    lines: int
+    across: int  # windows in a line
 
 
 class Tiling(NamedTuple):

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import Matrix
-from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Batch, Tiling
-from oarlock.kernels.cpu.tables import grid, steps
+from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
+from oarlock.kernels.cpu.tables import steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.interface import Array, Pair, Window
 from oarlock.kernels.recording import Recorder
@@ -154,13 +155,4 @@ class Winograd(NativeFamily):
         by_tap = self.temporary("taps", size * size * channels * width).reshape(size * size, -1)
         back = np.tile(_filter_transform(size), (tiling.shares, 1))
         self._matrix.multiply(back, sums.reshape(len(back), -1), by_tap, transpose_a=True)
-        self.launch(
-            "conv.collect_weight_gradient",
-            self.tasks_for(4 * by_tap.size, dw[0].size, per_thread=1),
-            scratch=width,
-            batch=Batch(len(x), 1, 1, 1, 1, filters, dw[0].size),
-            sums=by_tap,
-            width=width,
-            places=grid(steps(size * size), steps(channels, size * size)),
-            dw=dw,
-        )
+        collect_weight_gradient(self, by_tap, 1, 1, dw)

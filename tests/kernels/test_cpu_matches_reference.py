@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from kernel_checks import compare, normal, output, pairs, seeds, threads, widths, window_counts
 
 from oarlock.kernels.cpu import CpuKernels
+from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
@@ -49,6 +50,35 @@ def test_winograd(size, padding, image, samples, bank, biased, relu, thread_coun
     window = Window((size, size), padding=padding)
     with mock.patch.object(Winograd, "pays", return_value=True):
         check_convolution(window, image, samples, bank, False, biased, relu, thread_count, seed)
+
+
+@settings(max_examples=120)
+@given(
+    window=st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)),
+    image=pairs(1, 19),
+    bank=st.tuples(widths, widths, st.sampled_from([1, 2])),
+    round_up=st.booleans(),
+    bands=st.integers(2, 7),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_convolutions_in_bands(window, image, bank, round_up, bands, thread_count, seed):
+    with (
+        mock.patch.object(Winograd, "pays", return_value=False),
+        mock.patch.object(Geometry, "_bands", lambda shape, *_: min(bands, shape.lines)),
+    ):
+        check_convolution(window, image, 2, bank, round_up, True, True, thread_count, seed)
+
+
+def test_one_large_image_is_shared_among_the_threads():
+    x, w, y = output(1, 64, 64, 3), output(16, 3, 4, 4), output(1, 32, 32, 16)
+    kernels, window = CpuKernels(3), Window((4, 4), (2, 2), (1, 1))
+    with kernels.record() as steps:
+        kernels.conv.forward(x, w, None, y, window)
+        kernels.conv.transposed(y, w, None, x, window)
+        kernels.conv.weight_gradient(x, y, w, window)
+    main = {"conv.forward", "conv.transposed", "conv.weight_gradient"}
+    assert {step.kernel for step in steps if step.tasks % 3 == 0} >= main
 
 
 def check_convolution(window, image, samples, bank, round_up, biased, relu, thread_count, seed):

@@ -1,42 +1,69 @@
-"""Convolutions. Each task takes its samples a few at a time through a padded copy in scratch."""
+"""Convolutions. Each task takes its pieces a few at a time through a padded copy in scratch."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
-from oarlock.kernels.cpu.native.packing import pack
+from oarlock.kernels.cpu.native.packing import pack, turn
 from oarlock.kernels.cpu.native.simd import at_least, copy, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
 
 @helper
-def pad(images: Floats, count: int, frame: Frame, padded: Floats) -> None:
-    """Copies images into their frames, and leaves the borders as they are."""
+def pad(images: Floats, count: int, frame: Frame, line: int, padded: Floats) -> None:
+    """Fills the frames from this line of windows on, and leaves their sides as they are."""
     for sample in range(count):
-        for row in range(frame.rows):
+        for i in range(frame.rows):
+            row = line * frame.stride - frame.top + i
             source = images + (sample * frame.image_size + row * frame.runs * frame.run_step)
-            target = padded + (sample * frame.size + frame.origin + row * frame.row_size)
-            for run in range(frame.runs):
-                for i in range(0, frame.run, LANES):
-                    value = load(source + (run * frame.run_step + i), frame.run - i)
-                    store(target + (run * frame.run + i), value, frame.run - i)
+            target = padded + (sample * frame.size + i * frame.row_size + frame.left)
+            if 0 <= row < frame.image_rows:
+                for run in range(frame.runs):
+                    copy(source + run * frame.run_step, target + run * frame.run, frame.run)
+            else:
+                fill_zeros(target, frame.runs * frame.run)
 
 
 @helper
 def crop(
-    padded: Floats, count: int, frame: Frame, bias: Floats, floor: float, images: Floats
+    padded: Floats, count: int, frame: Frame, band: Any, bias: Floats, floor: float, images: Floats
 ) -> None:
-    """The reverse of pad. Adds a run's worth of bias on the way."""
+    """The reverse of pad, which adds a run's worth of bias on the way.
+
+    `band` is the frame's first line of windows, and the start and stop of the image's rows.
+    """
+    line, start, stop = band
     for sample in range(count):
-        for row in range(frame.rows):
-            source = padded + (sample * frame.size + frame.origin + row * frame.row_size)
+        for row in range(max(start, 0), min(stop, frame.image_rows)):
+            i = row + frame.top - line * frame.stride
+            source = padded + (sample * frame.size + i * frame.row_size + frame.left)
             target = images + (sample * frame.image_size + row * frame.runs * frame.run_step)
             for run in range(frame.runs):
-                for i in range(0, frame.run, LANES):
-                    left = frame.run - i
-                    value = load(source + (run * frame.run + i), left) + load(bias + i, left)
-                    store(target + (run * frame.run_step + i), at_least(value, splat(floor)), left)
+                for j in range(0, frame.run, LANES):
+                    left = frame.run - j
+                    value = load(source + (run * frame.run + j), left) + load(bias + j, left)
+                    store(target + (run * frame.run_step + j), at_least(value, splat(floor)), left)
+
+
+@helper
+def _place(batch: Batch, piece: int) -> tuple[int, int, int]:
+    """A piece's sample, and the start and stop of its lines."""
+    sample = piece // batch.bands
+    line, end = share(batch.lines, piece - sample * batch.bands, batch.bands)
+    return sample, line, end
+
+
+@helper
+def _in_x(frame: Frame, sample: int, group: int) -> int:
+    return sample * frame.image_size + group * frame.group_channels
+
+
+@helper
+def _in_y(batch: Batch, sample: int, line: int, group: int) -> int:
+    return ((sample * batch.pixels + line * batch.across) * batch.groups + group) * batch.filters
 
 
 @helper
@@ -64,19 +91,18 @@ def forward(
     y_columns: Offsets,
 ) -> None:
     """y[window, filter] = sum over taps of x[window + tap] * w[tap, filter]."""
-    first, stop = share(batch.samples, task, batch.shares)
+    first, stop = share(batch.pieces, task, batch.shares)
     fill_zeros(scratch, batch.chunk * frame.size)
     while first < stop:
         count = min(batch.chunk, stop - first)
+        sample, line, end = _place(batch, first)
         for group in range(batch.groups):
-            pad(
-                x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
-            )
-            out = y + (first * batch.pixels * batch.groups + group) * batch.filters
+            pad(x + _in_x(frame, sample, group), count, frame, line, scratch)
+            out = y + _in_y(batch, sample, line, group)
             multiply(
                 gemm,
                 (scratch, windows, taps, batch.taps),
-                count * batch.pixels,
+                count * (end - line) * batch.across,
                 packed + group * batch.taps * width,
                 batch.filters,
                 (out, y_rows, y_columns, bias + group * batch.filters, floor, False),
@@ -91,6 +117,7 @@ def transposed(
     gemm: Routine,
     batch: Batch,
     frame: Frame,
+    band_lines: int,
     windows: Offsets,
     tap_vectors: Offsets,
     y: Floats,
@@ -105,33 +132,30 @@ def transposed(
     """x[window + tap] += sum over filters of y[window, filter] * w[filter, tap].
 
     Adding each tile straight into the frame does no more arithmetic than the forward pass, at any
-    stride, and fills the vectors even when x has one channel.
+    stride, and fills the vectors even when x has one channel. A band also takes the lines before
+    it that reach into its rows.
     """
-    first, stop = share(batch.samples, task, batch.shares)
+    first, stop = share(batch.pieces, task, batch.shares)
     run_bias = scratch + batch.chunk * frame.size
     while first < stop:
         count = min(batch.chunk, stop - first)
+        sample, line, end = _place(batch, first)
+        first_line = max(end - band_lines, 0)
+        last_row = end * frame.stride - frame.top if end < batch.lines else frame.image_rows
+        band = first_line, line * frame.stride - frame.top, last_row
         for group in range(batch.groups):
             fill_zeros(scratch, count * frame.size)
-            source = y + (first * batch.pixels * batch.groups + group) * batch.filters
+            source = y + _in_y(batch, sample, first_line, group)
             multiply(
                 gemm,
                 (source, y_rows, y_columns, batch.filters),
-                count * batch.pixels,
+                count * band_lines * batch.across,
                 packed + group * batch.filters * width,
                 width,
                 (scratch, windows, tap_vectors, bias, NO_FLOOR, True),
             )
-            channels = frame.group_channels
-            repeat_bias(bias + group * channels, frame, run_bias)
-            crop(
-                scratch,
-                count,
-                frame,
-                run_bias,
-                floor,
-                x + (first * frame.image_size + group * channels),
-            )
+            repeat_bias(bias + group * frame.group_channels, frame, run_bias)
+            crop(scratch, count, frame, band, run_bias, floor, x + _in_x(frame, sample, group))
         first += count
 
 
@@ -153,10 +177,10 @@ def weight_gradient(
 ) -> None:
     """sums[share, group, tap, filter] = sum over a share's windows of x[window + tap] * dy.
 
-    Tasks split the samples into shares and, when there are more tasks than shares, the taps too.
+    Tasks split the pieces into shares and, when there are more tasks than shares, the taps too.
     """
     own_share, parts = task % batch.shares, tasks // batch.shares
-    first, stop = share(batch.samples, own_share, batch.shares)
+    first, stop = share(batch.pieces, own_share, batch.shares)
     tap, tap_stop = share(batch.taps, task // batch.shares, parts)
     own = sums + own_share * batch.groups * batch.taps * width
     for group in range(batch.groups):
@@ -165,12 +189,11 @@ def weight_gradient(
     packed = scratch + batch.chunk * frame.size
     while first < stop:
         count = min(batch.chunk, stop - first)
+        sample, line, end = _place(batch, first)
         for group in range(batch.groups):
-            pad(
-                x + (first * frame.image_size + group * frame.group_channels), count, frame, scratch
-            )
-            source = dy + (first * batch.pixels * batch.groups + group) * batch.filters
-            depth = count * batch.pixels
+            pad(x + _in_x(frame, sample, group), count, frame, line, scratch)
+            source = dy + _in_y(batch, sample, line, group)
+            depth = count * (end - line) * batch.across
             pack(source, batch.groups * batch.filters, 0, depth, depth, batch.filters, packed)
             multiply(
                 gemm,
@@ -194,23 +217,25 @@ def collect_weight_gradient(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: Batch,
     sums: Floats,
-    width: int,
-    places: Offsets,
+    shares: int,
+    groups: int,
+    filters: int,
+    taps: int,
+    sources: Offsets,
     dw: Floats,
 ) -> None:
-    """Adds up the shares, in a fixed order, and puts each tap in its place in dw."""
-    start, stop = share(batch.taps, task, tasks)
-    share_size = batch.groups * batch.taps * width
-    for group in range(batch.groups):
-        for tap in range(start, stop):
-            source = sums + (group * batch.taps + tap) * width
-            for f in range(0, width, LANES):
-                value = load(source + f, LANES)
-                for other in range(1, batch.shares):
-                    value = value + load(source + (other * share_size + f), LANES)
-                store(scratch + f, value, LANES)
-            target = dw + (group * batch.filters * batch.taps + places[tap])
-            for f in range(batch.filters):
-                target[f * batch.taps] = scratch[f]
+    """dw[filter, i] = the sum of the shares, in a fixed order, at sources[i] + filter."""
+    start, stop = share(taps, task, tasks)
+    width = (filters + LANES - 1) & -LANES
+    for group in range(groups):
+        for block in range(start, stop, LANES):
+            count = min(LANES, stop - block)
+            for i in range(count):
+                source = sums + (group * taps * width + sources[block + i])
+                for f in range(0, width, LANES):
+                    value = splat(0)
+                    for each in range(shares):
+                        value = value + load(source + (each * groups * taps * width + f), LANES)
+                    store(scratch + (i * width + f), value, LANES)
+            turn(scratch, width, count, filters, dw + (group * filters * taps + block), taps)

@@ -65,10 +65,10 @@ def forward(
     y: Floats,
 ) -> None:
     channels, floors = batch.filters, splat(floor)
-    first, stop = share(batch.samples, task, tasks)
+    first, stop = share(batch.pieces, task, tasks)
     fill_zeros(scratch, frame.size)
     for sample in range(first, stop):
-        pad(x + sample * frame.image_size, 1, frame, scratch)
+        pad(x + sample * frame.image_size, 1, frame, 0, scratch)
         for pixel in range(0, batch.pixels, 4):
             x0, x1, x2, x3 = _four_windows(scratch, windows, pixel, batch.pixels)
             for c in range(0, channels, LANES):
@@ -108,7 +108,7 @@ def transposed(
     x: Floats,
 ) -> None:
     channels, run_bias = batch.filters, scratch + frame.size
-    first, stop = share(batch.samples, task, tasks)
+    first, stop = share(batch.pieces, task, tasks)
     repeat_bias(bias, frame, run_bias)
     for sample in range(first, stop):
         fill_zeros(scratch, frame.size)
@@ -128,7 +128,15 @@ def transposed(
                     _add(x1 + at, y1 * weights)
                     _add(x2 + at, y2 * weights)
                     _add(x3 + at, y3 * weights)
-        crop(scratch, 1, frame, run_bias, floor, x + sample * frame.image_size)
+        crop(
+            scratch,
+            1,
+            frame,
+            (0, 0, frame.image_rows),
+            run_bias,
+            floor,
+            x + sample * frame.image_size,
+        )
 
 
 def weight_gradient(
@@ -146,11 +154,11 @@ def weight_gradient(
 ) -> None:
     """sums[task, tap, channel] = the sum over the task's windows of x[window + tap] * dy."""
     channels, own = batch.filters, sums + task * batch.taps * width
-    first, stop = share(batch.samples, task, tasks)
+    first, stop = share(batch.pieces, task, tasks)
     fill_zeros(own, batch.taps * width)
     fill_zeros(scratch, frame.size)
     for sample in range(first, stop):
-        pad(x + sample * frame.image_size, 1, frame, scratch)
+        pad(x + sample * frame.image_size, 1, frame, 0, scratch)
         for pixel in range(0, batch.pixels, 4):
             x0, x1, x2, x3 = _four_windows(scratch, windows, pixel, batch.pixels)
             source = dy + (sample * batch.pixels + pixel) * channels

@@ -1,0 +1,28 @@
+"""The last step of every kind of convolution's weight gradient."""
+
+from __future__ import annotations
+
+from oarlock.kernels.cpu.launch import NativeFamily
+from oarlock.kernels.cpu.tables import grid, steps
+from oarlock.kernels.cpu.target import LANES, whole_vectors
+from oarlock.kernels.interface import Array
+
+
+def collect_weight_gradient(
+    family: NativeFamily, sums: Array, shares: int, groups: int, dw: Array
+) -> None:
+    """`sums` is [share, group, filter's row, column, channel, filter], in whole vectors."""
+    (channels, taps), filters = (dw.shape[1], dw[0].size), len(dw) // groups
+    width = whole_vectors(filters)
+    family.launch(
+        "conv.collect_weight_gradient",
+        family.tasks_for(sums.size, -(-taps // LANES), per_thread=1),
+        scratch=LANES * width,
+        sums=sums,
+        shares=shares,
+        groups=groups,
+        filters=filters,
+        taps=taps,
+        sources=grid(steps(channels, width), steps(taps // channels, channels * width)),
+        dw=dw,
+    )

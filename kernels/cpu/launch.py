@@ -31,6 +31,7 @@ class Launch:
     tasks: int
     scratch: int  # floats that each thread needs
     arguments: dict[str, Any]
+    wakes_workers: bool
     output: Array | None = None  # set if the kernel has a `floor`, which can apply a ReLU to this
 
     def __call__(self) -> None:
@@ -75,7 +76,7 @@ class NativeProgram:
             address_of(self._table),
             len(launches),
             max(launch.scratch for launch in launches),
-            any(launch.tasks > 1 for launch in launches),
+            any(launch.wakes_workers for launch in launches),
         )
 
     def __call__(self) -> None:
@@ -128,9 +129,11 @@ class NativeFamily(Family):
         *,
         scratch: int = 0,
         output: Array | None = None,
+        shares_out: bool = False,
         **arguments: Any,
     ) -> None:
-        self.recorder.submit(Launch(kernel, self.threads, tasks, scratch, arguments, output))
+        wakes = tasks > 1 or shares_out
+        self.recorder.submit(Launch(kernel, self.threads, tasks, scratch, arguments, wakes, output))
 
     def packed_matrix(self, b: Array, transposed: bool, name: str = "packed") -> Array:
         depth, columns = b.shape[::-1] if transposed else b.shape

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from oarlock.kernels.cpu.launch import NativeFamily
@@ -47,13 +49,11 @@ def _bands(matrix: Array) -> Array:
 
 class Pool(NativeFamily):
     def _over_boxes(
-        self, kernel: str, x: Array, y: Array, spans: list[Array], **arguments: Array
+        self, kernel: str, x: Array, y: Array, spans: list[Array], **arguments: Any
     ) -> None:
         tasks = self.tasks_for(x.size + y.size, y.shape[0] * y.shape[1])
         arguments |= {"rows": spans[0], "columns": spans[1], "x": x, "y": y}
-        self.launch(
-            kernel, tasks, scratch=x[0, 0].size, output=None, images=_images(x, y), **arguments
-        )
+        self.launch(kernel, tasks, scratch=x[0, 0].size, images=_images(x, y), **arguments)
 
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
         self._over_boxes("pool.maximum", x, y, _windows(x, y, window)[0], winners=winners)

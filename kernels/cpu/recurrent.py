@@ -1,4 +1,4 @@
-"""How a recurrence's sequences are dealt out. Each thread takes its own through every time step."""
+"""How a recurrence is shared out: mostly, each thread takes its sequences through every step."""
 
 from __future__ import annotations
 
@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
-from oarlock.kernels.cpu.shapes import KINDS, Recurrence, Walk
+from oarlock.kernels.cpu.shapes import KINDS, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.tables import shared, shared_steps
-from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.target import LANES, PANEL
+from oarlock.kernels.cpu.threads import team
 from oarlock.kernels.interface import Array, Cell
 from oarlock.kernels.reference import recurrent as reference
+
+_BLOCKS = {"lstm": 4, "gru": 3, "recurrent": 1}  # square matrices of weights
+_WEIGHTS_WORTH_A_PART = 32_768
+_SEQUENCES_THAT_HIDE_READING = 4  # with fewer, a task spends its time waiting for the weights
 
 
 @functools.lru_cache(16)  # the backward pass, and other layers, walk the same way
@@ -35,14 +41,27 @@ def _deal(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Walk
 
 
 class Recurrent(NativeFamily, reference.Recurrent):
+    def _split(self, lengths: Array, size: int, weights: int) -> tuple[int, int]:
+        """The tasks that split the sequences, and the parts that split each step's product.
+
+        Parts meet at every step, but each has only its share of the weights to keep in its cache.
+        """
+        parts = min(self.threads, -(-size // PANEL), weights // _WEIGHTS_WORTH_A_PART)
+        if parts > 1 and len(lengths) < _SEQUENCES_THAT_HIDE_READING * parts:
+            return 1, parts
+        work = sum(lengths.tolist()) * weights // PRODUCTS_PER_VALUE
+        return self.tasks_for(work, len(lengths), per_thread=1), 1
+
     def _walk(self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any) -> None:
-        work = sum(lengths.tolist()) * size * size // PRODUCTS_PER_VALUE
-        tasks = self.tasks_for(4 * work, len(lengths), per_thread=1)
+        tasks, parts = self._split(lengths, size, _BLOCKS[kernel.partition(".")[0]] * size * size)
+        gemm, panels = loader.load("gemm.product").address, loader.load("recurrent.panels").address
+        arrays |= {"crew": Crew(team(self.threads).board_address, gemm, panels, parts)}
         walk = _deal(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks)
         kinds = KINDS[cell.candidate], KINDS[cell.gate], KINDS[cell.state]
         recurrence = Recurrence(size, -1 if cell.reversed else 1, *kinds)
         scratch = -(-len(lengths) // tasks) * 4 * size
-        self.launch(kernel, tasks, scratch=scratch, cell=recurrence, walk=walk, **arrays)
+        arrays |= {"cell": recurrence, "walk": walk}
+        self.launch(kernel, tasks, scratch=scratch, shares_out=parts > 1, **arrays)
 
     def lstm(
         self,

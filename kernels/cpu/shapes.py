@@ -80,6 +80,15 @@ class Recurrence(NamedTuple):
     state: int
 
 
+class Crew(NamedTuple):
+    """Who computes the product of a recurrence's step. All but `parts` are addresses."""
+
+    board: int
+    gemm: int
+    panels: int
+    parts: int  # tasks that split its columns; 1 unless the recurrence itself is one task
+
+
 class Walk(NamedTuple):
     """The tables of a recurrence. Each task has a stretch of sequences, its longest first."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 import threading
 from collections.abc import Callable
@@ -45,15 +44,26 @@ class Team:
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._turn = threading.Lock()
         self._board = aligned_zeros((2 + threads) * BOARD_LINE, np.int64)
-        self._common = (self._board.ctypes.data, threads, _give_way())
+        self.board_address = address_of(self._board)
+        self._common = (self.board_address, threads, _give_way())
         self._run = _native("scheduler.run")
         self._reserve(0)
-        self._alarms = [threading.Event() for _ in range(1, threads)]
-        for thread, alarm in enumerate(self._alarms, start=1):
-            arguments = (_native("scheduler.work"), thread, alarm)
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._turn = threading.Lock()
+        self._board.fill(0)
+        self._alarms: list[threading.Event] = []
+
+    def _wake_workers(self) -> None:
+        while (thread := len(self._alarms) + 1) < self._threads:
+            arguments = (_native("scheduler.work"), thread, alarm := threading.Event())
             threading.Thread(target=self._work, args=arguments, name="oarlock", daemon=True).start()
+            self._alarms.append(alarm)
+        for alarm in self._alarms:
+            if not alarm.is_set():
+                alarm.set()
 
     def _reserve(self, floats: int) -> None:
         line = _CACHE_LINE // 4
@@ -75,16 +85,22 @@ class Team:
             if scratch_floats > self._scratch_floats:
                 self._reserve(scratch_floats)
             if parallel:
-                for alarm in self._alarms:
-                    if not alarm.is_set():
-                        alarm.set()
+                self._wake_workers()
             self._run(*self._common, *self._scratch_layout, program, length)
 
 
-@functools.cache
+_teams: dict[int, Team] = {}
+
+
 def team(threads: int) -> Team:
-    return Team(threads)
+    """It lasts as long as the process, so programs may hold the address of its board."""
+    return _teams.get(threads) or _teams.setdefault(threads, Team(threads))
+
+
+def _forget_workers() -> None:
+    for each in _teams.values():
+        each.start_afresh()
 
 
 if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads
-    os.register_at_fork(after_in_child=team.cache_clear)
+    os.register_at_fork(after_in_child=_forget_workers)

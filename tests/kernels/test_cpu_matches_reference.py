@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from kernel_checks import compare, normal, output, pairs, seeds, threads, widths, window_counts
 
@@ -136,7 +136,7 @@ def test_pooling(window, image, samples, channels, round_up, thread_count, seed)
 
 
 @given(
-    rows=st.integers(1, 20) | st.integers(180, 410),
+    rows=st.integers(1, 20) | st.integers(180, 520),  # the most rows have B packed beforehand
     columns=widths | st.integers(60, 200),
     depth=st.integers(1, 20) | st.integers(300, 700),
     transpose_a=st.booleans(),
@@ -173,6 +173,7 @@ def test_sums_and_transposes(samples, rows, columns, thread_count, seed):
         kernels.matrix.transpose(x, turned)
         kernels.matrix.add(x, y)
         kernels.matrix.add(x[0], y)
+        kernels.matrix.clear(x)
 
     compare(operation, thread_count, x, y, output(columns), output(samples, columns, rows))
 
@@ -273,9 +274,14 @@ cells = st.builds(
 )
 
 
+USUAL = Cell(False, "tanh", "sigmoid", "tanh")
+sizes = widths | st.sampled_from([161, 317])  # few sequences of these share out each step
+
+
 @given(
-    cell=cells, lengths=ragged, size=widths, has_dc=st.booleans(), thread_count=threads, seed=seeds
+    cell=cells, lengths=ragged, size=sizes, has_dc=st.booleans(), thread_count=threads, seed=seeds
 )
+@example(cell=USUAL, lengths=np.array([3, 0, 5]), size=161, has_dc=True, thread_count=3, seed=0)
 def test_lstm(cell, lengths, size, has_dc, thread_count, seed):
     rng, rows = np.random.default_rng(seed), lengths.sum()
 
@@ -299,7 +305,8 @@ def test_lstm(cell, lengths, size, has_dc, thread_count, seed):
     compare(operation, thread_count, *inputs, *states, *gradients, *outputs)
 
 
-@given(cell=cells, lengths=ragged, size=widths, thread_count=threads, seed=seeds)
+@given(cell=cells, lengths=ragged, size=sizes, thread_count=threads, seed=seeds)
+@example(cell=USUAL, lengths=np.array([4, 2]), size=317, thread_count=2, seed=0)
 def test_gru_and_the_plain_recurrence(cell, lengths, size, thread_count, seed):
     rng, rows = np.random.default_rng(seed), lengths.sum()
 

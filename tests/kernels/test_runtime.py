@@ -89,7 +89,7 @@ def repeated_sums(threads):
     program = kernels.link(steps)
     for turn in range(40):
         program()
-        time.sleep(0.002 * (turn % 3))  # sometimes long enough for the workers to fall asleep
+        time.sleep(0.005 * (turn % 3))  # sometimes long enough for the workers to fall asleep
     return set(y.tolist())
 
 

@@ -5,11 +5,11 @@ A row of scratch is those three, then the state times the reset gate, or its gra
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, Routine
+from oarlock.kernels.cpu.native.lowlevel import Floats
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import Recurrence, Walk
+from oarlock.kernels.cpu.shapes import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -17,7 +17,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -36,7 +36,7 @@ def forward(
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
         step_product(
-            gemm, walk, t, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False
+            crew, walk, t, live, state, states, size, w_gates, 2 * size, scratch, work, bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -51,7 +51,7 @@ def forward(
                 store(reset + (row + j), r * old, n)
                 store(masked + own, r * old, n)
         step_product(
-            gemm, walk, t, live, masked, work, size, w_candidate, size, za, work, a_bias, False
+            crew, walk, t, live, masked, work, size, w_candidate, size, za, work, a_bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -69,7 +69,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     w_gates: Floats,
@@ -101,7 +101,7 @@ def backward(
                 store(scratch + (work[s] + j), dzu, n)
                 store(dzas + (work[s] + j), dza, n)
         step_product(
-            gemm, walk, t, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False
+            crew, walk, t, live, dzas, work, size, w_candidate, size, dmasked, work, zeros, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -113,5 +113,5 @@ def backward(
                 store(dx + at, dzr, n)
                 store(scratch + (work[s] + size + j), dzr, n)
         step_product(
-            gemm, walk, t, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
+            crew, walk, t, live, scratch, work, 2 * size, w_gates, size, dstate, states, zeros, True
         )

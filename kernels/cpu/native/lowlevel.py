@@ -82,6 +82,21 @@ def caller_of(routine: Callable[..., None]) -> Any:
     return emitted(types.void(types.int64, *kinds))(emit)
 
 
+@emitted(OFFSETS(types.int64))
+def words_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, I64.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def block_of(_: Any, arguments: Any) -> Any:
+    """The address of a tuple of pointers and int64 on the stack: the arguments of a kernel."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, values[0]), I64)
+
+    return types.int64(arguments), generate
+
+
 def _type_pointer_sum(_: Any) -> Any:
     def typer(pointer: Any, count: Any) -> Any:
         if isinstance(pointer, types.CPointer) and isinstance(count, types.Integer):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, Routine, helper
+from oarlock.kernels.cpu.native.lowlevel import Floats, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import Recurrence, Walk
+from oarlock.kernels.cpu.shapes import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -45,7 +45,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -65,7 +65,7 @@ def forward(
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
         step_product(
-            gemm, walk, t, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
+            crew, walk, t, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
         )
         for s in range(live):
             row = (walk.firsts[first + s] + t * cell.direction) * size
@@ -97,7 +97,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     w: Floats,
@@ -141,5 +141,5 @@ def backward(
                 _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
                 _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
         step_product(
-            gemm, walk, t, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
+            crew, walk, t, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
         )

@@ -6,11 +6,22 @@ has a row of 4 * size floats in scratch, which stays in the cache from the produ
 
 from __future__ import annotations
 
+from numba import int64
+
 from oarlock.kernels.cpu.native.gemm import multiply
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper
+from oarlock.kernels.cpu.native.lowlevel import (
+    Floats,
+    Offsets,
+    Routine,
+    block_of,
+    helper,
+    share,
+    words_at,
+)
+from oarlock.kernels.cpu.native.scheduler import share_out
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import NO_FLOOR, Recurrence, Walk
+from oarlock.kernels.cpu.shapes import NO_FLOOR, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 
@@ -29,9 +40,37 @@ def clear_states(walk: Walk, task: int, states: Floats, size: int) -> None:
         fill_zeros(states + walk.state_rows[i], size)
 
 
+def panels(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    gemm: Routine,
+    t: int,
+    live: int,
+    a: Floats,
+    a_rows: Offsets,
+    units: Offsets,
+    depth: int,
+    w: Floats,
+    columns: int,
+    c: Floats,
+    c_rows: Offsets,
+    vectors: Offsets,
+    bias: Floats,
+    accumulate: int,
+) -> None:
+    """Each step starts with the weights that the last ended with: they may still be cached."""
+    start, stop = share((columns + PANEL - 1) // PANEL, task, tasks)
+    for i in range(stop - start):
+        n = (stop - 1 - i if t & 1 else start + i) * PANEL
+        result = (c + n, c_rows, vectors, bias + n, NO_FLOOR, accumulate)
+        left = (a, a_rows, units, depth)
+        multiply(gemm, left, live, w + n * depth, min(PANEL, columns - n), result)
+
+
 @helper
 def step_product(
-    gemm: Routine,
+    crew: Crew,
     walk: Walk,
     t: int,
     live: int,
@@ -45,20 +84,18 @@ def step_product(
     bias: Floats,
     accumulate: bool,
 ) -> None:
-    # Each step starts with the weights that the last ended with: those may still be in the cache.
-    last = (columns - 1) // PANEL * PANEL
-    for panel in range(0, columns, PANEL):
-        n = last - panel if t & 1 else panel
-        result = (c + n, c_rows, walk.vectors, bias + n, NO_FLOOR, accumulate)
-        left = (a, a_rows, walk.units, depth)
-        multiply(gemm, left, live, w + n * depth, min(PANEL, columns - n), result)
+    arguments = (
+        crew.gemm, t, live, a, a_rows, walk.units, depth,
+        w, columns, c, c_rows, walk.vectors, bias, int64(accumulate),
+    )  # fmt: skip
+    share_out(words_at(crew.board), crew.panels, crew.parts, block_of(arguments))
 
 
 def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     x: Floats,
@@ -72,7 +109,7 @@ def forward(
     states, work = walk.state_rows + first, walk.work_rows
     for t in range(walk.lengths[first]):
         live = live_at(walk, task, t)
-        step_product(gemm, walk, t, live, state, states, size, w, size, scratch, work, bias, False)
+        step_product(crew, walk, t, live, state, states, size, w, size, scratch, work, bias, False)
         for i in range(live):
             row = (walk.firsts[first + i] + t * cell.direction) * size
             for j in range(0, size, LANES):
@@ -88,7 +125,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    gemm: Routine,
+    crew: Crew,
     cell: Recurrence,
     walk: Walk,
     w: Floats,
@@ -112,5 +149,5 @@ def backward(
                 store(dx + (row + j), dz, n)
                 store(scratch + (work[i] + j), dz, n)
         step_product(
-            gemm, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False
+            crew, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False
         )

@@ -24,7 +24,7 @@ from oarlock.kernels.cpu.shapes import BOARD_LINE
 
 # The board: a line for the posted kernel, one for the count of finished tasks, and one for each
 # thread's counter. Each has cache lines of its own.
-_KERNEL, _TASKS, _ARGUMENTS, _SCRATCH, _SCRATCH_STEP, _RUNNING = range(6)
+_KERNEL, _TASKS, _ARGUMENTS, _SCRATCH, _SCRATCH_STEP, _THREADS, _GIVE_WAY, _RUNNING = range(8)
 _FINISHED = BOARD_LINE
 _COUNTERS = 2 * BOARD_LINE
 
@@ -64,6 +64,25 @@ def _wait(spins: int, give_way: int) -> None:
         call_plain(give_way)
 
 
+@helper
+def share_out(board: Offsets, kernel: int, tasks: int, arguments: int) -> None:
+    """Returns when all the tasks are done. A kernel that runs as one task may call it too."""
+    if tasks == 1:
+        call_kernel(kernel, 0, 1, board[_SCRATCH], arguments)
+        return
+    threads, give_way = board[_THREADS], board[_GIVE_WAY]
+    board[_KERNEL], board[_TASKS], board[_ARGUMENTS] = kernel, tasks, arguments
+    board[_FINISHED] = 0
+    for thread in range(threads):
+        count = _first_task(tasks, thread + 1, threads) - _first_task(tasks, thread, threads)
+        publish(board + (_COUNTERS + thread * BOARD_LINE), count)
+    _take_tasks(board, 0, threads)
+    spins = 0
+    while read(board + _FINISHED) < tasks:
+        spins += 1
+        _wait(spins, give_way)
+
+
 def run(
     board: Offsets,
     threads: int,
@@ -77,22 +96,10 @@ def run(
     mode = float_mode()
     set_float_mode(mode | FLUSH_DENORMALS)
     board[_SCRATCH], board[_SCRATCH_STEP] = scratch, scratch_step
+    board[_THREADS], board[_GIVE_WAY] = threads, give_way
     publish(board + _RUNNING, 1)
     for i in range(length):
-        kernel, tasks, arguments = program[3 * i], program[3 * i + 1], program[3 * i + 2]
-        if tasks == 1:
-            call_kernel(kernel, 0, 1, scratch, arguments)
-            continue
-        board[_KERNEL], board[_TASKS], board[_ARGUMENTS] = kernel, tasks, arguments
-        board[_FINISHED] = 0
-        for thread in range(threads):
-            count = _first_task(tasks, thread + 1, threads) - _first_task(tasks, thread, threads)
-            publish(board + (_COUNTERS + thread * BOARD_LINE), count)
-        _take_tasks(board, 0, threads)
-        spins = 0
-        while read(board + _FINISHED) < tasks:
-            spins += 1
-            _wait(spins, give_way)
+        share_out(board, program[3 * i], program[3 * i + 1], program[3 * i + 2])
     publish(board + _RUNNING, 0)
     set_float_mode(mode)
 

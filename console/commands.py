@@ -222,10 +222,11 @@ def time(
 ) -> None:
     job, weights, _ = open_any(config, overrides)
     job.require_trainable()
-    from oarlock.trainer.timing import time_steps
+    from oarlock.trainer.timing import sgemm_gflops, time_steps
 
-    timing = time_steps(job, open_kernels(device, threads), seq_len, weights)
-    print(json.dumps(reports.timing_json(job, timing)) if as_json else reports.timing(job, timing))
+    kernels = open_kernels(device, threads)
+    found = job, time_steps(job, kernels, seq_len, weights), sgemm_gflops(kernels)
+    print(json.dumps(reports.timing_json(*found)) if as_json else reports.timing(*found))
 
 
 def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None:

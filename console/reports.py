@@ -147,29 +147,31 @@ def gradient_failure(graph: Graph, report: Report) -> str:
     return f"the gradient check failed: the gradient of {names} is wrong."
 
 
-def timing_json(job: Job, measured: Timing) -> dict[str, Any]:
+def timing_json(job: Job, measured: Timing, sgemm: float) -> dict[str, Any]:
     return {
         "step_ms": measured.step_ms,
         "batch_size": job.config.training.batch_size,
         "update_ms": measured.update_ms,
+        "gflops": measured.gflops,
+        "sgemm_gflops": sgemm,
         "layers": [layer._asdict() for layer in measured.layers],
     }
 
 
-def timing(job: Job, measured: Timing) -> str:
-    parts = [
-        (name, job.graph.get_node(name).config.type, forward, backward)
-        for name, forward, backward in measured.layers
-    ]
-    parts.append(("(update)", job.config.optimizer.learning_method, 0, measured.update_ms))
-    total = sum(forward + backward for _, _, forward, backward in parts)
-    rows = [("layer", "type", "forward ms", "backward ms", "share")] + [
-        (name, kind, f"{forward:.3f}", f"{backward:.3f}", f"{(forward + backward) / total:.0%}")
-        for name, kind, forward, backward in parts
-    ]
+def timing(job: Job, measured: Timing, sgemm: float) -> str:
+    parts = [(job.graph.get_node(each.name).config.type, *each) for each in measured.layers]
+    parts.append((job.config.optimizer.learning_method, "(update)", 0, measured.update_ms, 0))
+    total = sum(forward + backward for _, _, forward, backward, _ in parts)
+    rows = [("layer", "type", "forward ms", "backward ms", "share", "GFLOP/s", "of SGEMM")]
+    for kind, name, forward, backward, gflops in parts:
+        times = f"{forward:.3f}", f"{backward:.3f}", f"{(forward + backward) / total:.0%}"
+        rates = (f"{gflops:.1f}", f"{gflops / sgemm:.0%}") if gflops else ("", "")
+        rows.append((name, kind, *times, *rates))
     size = job.config.training.batch_size
     return (
-        f"{table(rows, '<<>>>')}\n\n"
+        f"{table(rows, '<<>>>>>')}\n\n"
         f"A step on {size} samples takes {measured.step_ms:.3f} ms, the median of "
-        f"{measured.steps}: {1000 * size / measured.step_ms:,.0f} samples a second."
+        f"{measured.steps}: {1000 * size / measured.step_ms:,.0f} samples a second.\n"
+        f"That is {measured.gflops:.1f} GFLOP/s, {measured.gflops / sgemm:.0%} of the {sgemm:.0f} "
+        "of a large SGEMM here."
     )

@@ -28,6 +28,7 @@ class Section(NamedTuple):
 
     layer: str
     steps: list[Step]
+    flops: int
 
 
 class Resources(NamedTuple):
@@ -151,15 +152,16 @@ class Plan:
         return self._kernels.link([step for section in sections for step in section.steps])
 
     def _record(
-        self, operations: Sequence[Operation], add: Callable[[Operation], None]
+        self, operations: Sequence[Operation], add: Callable[[Operation], int]
     ) -> list[Section]:
+        """`add` records an operation, and returns how many forward passes' work that is."""
         # One recording, so that a back end can fuse neighbours.
         sections = []
         with self._kernels.record(None if self._train else self._store.derived) as steps:
             for operation in operations:
-                start = len(steps)
-                add(operation)
-                sections.append(Section(operation.owner, steps[start:]))
+                start, rows = len(steps), self.rows[operation.output].total
+                flops = add(operation) * rows * operation.layer.flops
+                sections.append(Section(operation.owner, steps[start:], flops))
         return sections
 
     def _record_forward(self, kept: set[Key]) -> list[Section]:
@@ -168,7 +170,7 @@ class Plan:
         kept.update(key for op in costs for key in (*op.inputs, op.output))  # for the metrics
         last_reader = {key: op for op in operations for key in op.inputs}
 
-        def add(operation: Operation) -> None:
+        def add(operation: Operation) -> int:
             call = self._calls[operation.output] = self._call(operation)
             if len(call.output):  # every sequence of a batch may be empty
                 operation.layer.forward(call)
@@ -176,6 +178,7 @@ class Plan:
                 done = {key for key in operation.inputs if last_reader[key] is operation} - kept
                 for array in (*(self._values[key] for key in done), *call.scratches.values()):
                     self._buffers.give_back(array)
+            return 1
 
         return self._record(operations, add)
 
@@ -223,15 +226,16 @@ class Plan:
         # The gradient so far of each value (by Key) and each parameter (by name).
         totals: dict[Key | str, Array] = {Key(name): seed for name, seed in self._seeds.items()}
 
-        def add(operation: Operation) -> None:
-            if any(key in totals for key in operation.outputs):
-                self._differentiate(operation, totals, learning)
+        def add(operation: Operation) -> int:
+            is_reached = any(key in totals for key in operation.outputs)
+            return self._differentiate(operation, totals, learning) if is_reached else 0
 
         return self._record(list(reversed(self.operations.values())), add)
 
     def _differentiate(
         self, operation: Operation, totals: dict[Key | str, Array], learning: set[Key]
-    ) -> None:
+    ) -> int:
+        """Returns how many it computes of the inputs' gradients and the parameters'."""
         call = self._calls[operation.output]
         if operation.output not in totals:  # only an extra output is read
             totals[operation.output] = self._buffers.take(call.output.shape)
@@ -274,6 +278,7 @@ class Plan:
             self._buffers.give_back(addend)
         if not operation.in_place:
             self._buffers.give_back(dy)
+        return sum(any(each is not None for each in wanted) for wanted in (inputs, parameters))
 
     def _zero(self, *arrays: Array | None) -> None:
         for array in arrays:

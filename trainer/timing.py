@@ -6,10 +6,12 @@ import copy
 import itertools
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import threadpoolctl
 
 from oarlock.graph.engine import MOST_PLANS
 from oarlock.graph.plan import Section
@@ -21,6 +23,7 @@ from oarlock.trainer.memory import require_memory
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
+_SGEMM_SIZE = 1536
 _BATCHES = MOST_PLANS + 1  # so that sequences of changing lengths are planned anew, as in training
 
 
@@ -28,6 +31,7 @@ class LayerTime(NamedTuple):
     name: str
     forward_ms: float
     backward_ms: float
+    gflops: float  # a second, forward and backward together
 
 
 class Timing(NamedTuple):
@@ -35,6 +39,7 @@ class Timing(NamedTuple):
     steps: int
     update_ms: float
     layers: list[LayerTime]
+    gflops: float
 
 
 def time_steps(
@@ -54,7 +59,7 @@ def time_steps(
         [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]
     )
     learner.step(next(batches))
-    (step_ms,), steps = _medians([lambda: learner.step(next(batches))])
+    (step_ms,), steps = _medians([lambda: learner.step(next(batches))], _SECONDS)
 
     plan = learner.step(next(batches))[1]
     forward = _by_layer(plan.forward_sections, kernels)
@@ -65,11 +70,30 @@ def time_steps(
         *backward.values(),
         lambda: learner.optimizer.update(0),
     ]
-    times = _medians(parts)[0]
+    times = _medians(parts, _SECONDS)[0]
     forward_ms = dict(zip(forward, times, strict=False))
     backward_ms = dict(zip(backward, times[len(forward) + 1 :], strict=False))
-    layers = [LayerTime(name, forward_ms[name], backward_ms[name]) for name in forward]
-    return Timing(step_ms, steps, times[-1], layers)
+    flops = Counter[str]()
+    for section in plan.forward_sections + plan.backward_sections:
+        flops[section.layer] += section.flops
+    layers = [
+        LayerTime(name, ms, backward_ms[name], flops[name] / (ms + backward_ms[name]) / 1e6)
+        for name, ms in forward_ms.items()
+    ]
+    return Timing(step_ms, steps, times[-1], layers, flops.total() / step_ms / 1e6)
+
+
+def sgemm_gflops(kernels: Kernels) -> float:
+    """The rate of a large product, in our kernel or NumPy's BLAS, whichever is the faster.
+
+    The threads of BLAS spin on afterwards, so call this last.
+    """
+    a, b, c = (kernels.zeros(_SGEMM_SIZE**2).reshape(_SGEMM_SIZE, -1) for _ in range(3))
+    a[...] = b[...] = 1
+    products = lambda: kernels.matrix.multiply(a, b, c), lambda: kernels.xp.matmul(a, b, out=c)
+    with threadpoolctl.threadpool_limits(kernels.threads):
+        ms = min(_medians([product], _SECONDS / 4)[0][0] for product in products)
+    return 2 * _SGEMM_SIZE**3 / ms / 1e6
 
 
 def _by_layer(sections: Sequence[Section], kernels: Kernels) -> dict[str, Program]:
@@ -79,10 +103,10 @@ def _by_layer(sections: Sequence[Section], kernels: Kernels) -> dict[str, Progra
     return {name: kernels.link(own) for name, own in steps.items()}
 
 
-def _medians(parts: Sequence[Callable[[], object]]) -> tuple[list[float], int]:
+def _medians(parts: Sequence[Callable[[], object]], seconds: float) -> tuple[list[float], int]:
     """Runs the parts in turn, so that each finds the caches as it would in a step."""
     rounds: list[list[float]] = []
-    deadline = time.perf_counter() + _SECONDS
+    deadline = time.perf_counter() + seconds
     while len(rounds) < _FEWEST_ROUNDS or time.perf_counter() < deadline:
         rounds.append([])
         for part in parts:

@@ -111,8 +111,15 @@ def test_time_needs_no_data():
     timing = json.loads(run("time", "net.yaml", "--json", "--threads=1").out)
     assert timing["step_ms"] > 0
     assert [layer["name"] for layer in timing["layers"]] == ["conv", "pool", "out", "cost"]
+    conv, _, out, cost = (
+        each["gflops"] * 1e6 * (each["forward_ms"] + each["backward_ms"]) / 16
+        for each in timing["layers"]
+    )
+    # The convolution reads data, which needs no gradient.
+    assert [conv, out, cost] == pytest.approx([2 * 2 * 80 * 18, 3 * 2 * 16 * 3, 0])
+    assert timing["sgemm_gflops"] > 0
     sequences = "--set=model.layers.x.sequence=true", "--seq-len=2:9"
-    assert "samples a second" in run("time", "net.yaml", *sequences).out
+    assert "of a large SGEMM" in run("time", "net.yaml", *sequences).out
 
 
 def test_layers_lists_and_explains_every_type():

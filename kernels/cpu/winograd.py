@@ -132,12 +132,10 @@ class Winograd(NativeFamily):
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
         (filters, channels, size, _), width = dw.shape, whole_vectors(len(dw))
         blocks = -(-channels // TILING_BLOCK) * -(-filters // TILING_BLOCK)
-        # Only a small bank of filters has a copy of its sums for each thread.
-        wanted, v_width = (
-            self._tasks(x, dy, per_thread=1),
-            min(TILING_BLOCK, whole_vectors(channels)),
-        )
-        shares = 1 if blocks >= 4 * wanted else wanted // math.gcd(wanted, blocks)
+        wanted = self._tasks(x, dy, per_thread=1)
+        # Each share has a copy of the sums. The larger the bank of filters, the fewer there are.
+        shares = min(wanted // math.gcd(wanted, blocks), -(-4 * wanted // blocks))
+        v_width = min(TILING_BLOCK, whole_vectors(channels))
         tiling = self._tiling(x, dy, window, window.padding, shares, v_width)
         sums = self.temporary("sums", tiling.shares * _SQUARE * channels * width)
         self._launch(

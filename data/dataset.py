@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import zlib
 from abc import ABC, abstractmethod
@@ -24,7 +25,7 @@ Indexes: TypeAlias = npt.NDArray[np.intp]
 
 _BATCHES_SORTED_TOGETHER = 32  # more would make the batches the same in every pass
 _BLOCK = 1 << 16  # samples that are worked on together, so that memory does not grow with the data
-_BYTES_AHEAD, _GROUPS_AHEAD = 1 << 20, 2
+_BYTES_AHEAD, _GROUPS_AHEAD, _BYTES_TOGETHER = 1 << 20, 2, 1 << 18
 
 
 def rows_of(column: Column) -> npt.NDArray[Any]:
@@ -166,7 +167,7 @@ class Dataset:
             c.is_slow if isinstance(c, Lazy) else isinstance(c, np.memmap)
             for c in self._taken_from.values()
         )
-        return _made_ahead(batches) if is_slow else batches
+        return _made_ahead(batches) if is_slow else _made_together(batches)
 
     def batch(self, samples: Indexes) -> Batch:
         """Of these rows of the columns."""
@@ -201,19 +202,28 @@ def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | L
     }
 
 
+def _group(batches: Iterator[Batch], most_bytes: int) -> list[Batch]:
+    made, size = [], 0
+    for batch in batches:
+        made.append(batch)
+        size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in batch.values())
+        if size >= most_bytes:
+            break
+    return made
+
+
+def _made_together(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """After a step, the code that makes a batch is out of the cache, and is slow the first time."""
+    while made := _group(batches, _BYTES_TOGETHER):
+        yield from made
+
+
 def _made_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Another thread makes the next batches while the kernels work on this one."""
+    """Another thread makes the next batches while the kernels work on this one.
 
-    def group() -> list[Batch]:
-        """Small batches go together, since handing one over takes as long as making it."""
-        made, size = [], 0
-        for batch in batches:
-            made.append(batch)
-            size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in batch.values())
-            if size >= _BYTES_AHEAD:
-                break
-        return made
-
+    Small batches go together, since handing one over takes as long as making it.
+    """
+    group = functools.partial(_group, batches, _BYTES_AHEAD)
     with ThreadPoolExecutor(1) as pool:
         coming: deque[Future[list[Batch]]] = deque(pool.submit(group) for _ in range(_GROUPS_AHEAD))
         while made := coming.popleft().result():

@@ -37,8 +37,9 @@ class Recorder(threading.local):  # networks in two threads may share a back end
             return make()
         if key not in derived.arrays:
             with self.record() as steps:
-                derived.arrays[key] = make()
+                array = make()
             derived.steps += steps
+            derived.arrays[key] = array  # last, so that an interrupt leaves none without its steps
         return derived.arrays[key]
 
     def submit(self, step: Step) -> None:

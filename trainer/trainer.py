@@ -151,8 +151,14 @@ class Trainer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
-        with self._learner.optimizer.averaged():
+        turn, stack = self._learner.engine.turn, contextlib.ExitStack()
+        with turn:  # another thread may be packing the weights
+            stack.enter_context(self._learner.optimizer.averaged())
+        try:
             yield self._network
+        finally:
+            with turn:
+                stack.close()
 
     def _dataset(self, data: NamedFeed, layers: Mapping[str, Spec]) -> Dataset:
         return checked_dataset(self._network._by_name(data), layers, self._job.graph.data)

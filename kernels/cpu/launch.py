@@ -93,9 +93,10 @@ class NativeFamily(Family):
 
     def temporary(self, name: str, size: int) -> Array:
         """Memory for the launches of one operation, which the next operation takes over."""
-        if name not in self._temporaries or len(self._temporaries[name]) < size:
-            self._temporaries[name] = aligned_zeros(size)
-        return self._temporaries[name][:size]
+        array = self._temporaries.get(name)
+        if array is None or len(array) < size:
+            array = self._temporaries[name] = aligned_zeros(size)
+        return array[:size]
 
     def bias_or_zeros(self, bias: Array | None, size: int) -> Array:
         if bias is not None:

@@ -7,11 +7,19 @@ import math
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
 from oarlock.kernels.cpu.tables import shared_steps
-from oarlock.kernels.cpu.target import COLUMN_BLOCK, DEPTH_BLOCK, LANES, PANEL, ROW_BLOCK
+from oarlock.kernels.cpu.target import (
+    COLUMN_BLOCK,
+    DEPTH_BLOCK,
+    LANES,
+    PANEL,
+    ROW_BLOCK,
+    whole_vectors,
+)
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import matrix as reference
 
 _FEWEST_ROWS = 24  # that repay a task for bringing B into its cache
+_PADDING_TO_KEEP = 1 << 18  # floats
 
 
 class Matrix(NativeFamily, reference.Matrix):
@@ -29,7 +37,9 @@ class Matrix(NativeFamily, reference.Matrix):
         a_tables = shared_steps(len(a), a.shape[1]), shared_steps(a.shape[1])
         a_rows, a_columns = a_tables[::-1] if transpose_a else a_tables
         layout = TURNED if transpose_b else PLAIN
-        if (rows > 2 * ROW_BLOCK and depth <= rows) or self.recorder.keeps(b):
+        is_mostly_padding = depth * (whole_vectors(columns) - 2 * columns) > _PADDING_TO_KEEP
+        is_kept = self.recorder.keeps(b) and not is_mostly_padding
+        if is_kept or (rows > 2 * ROW_BLOCK and depth <= rows):
             b, layout = self.packed_matrix(b, transpose_b), PACKED
         row_parts, task_columns = self._split(rows, columns, depth, layout == PACKED)
         self.launch(

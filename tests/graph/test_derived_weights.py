@@ -1,8 +1,10 @@
 """A test pass keeps packed and folded weights. Every way to change a weight must expire them."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
-from helpers import assert_close, parse
+from helpers import assert_close, network, parse
 
 import oarlock
 from oarlock.kernels.cpu.launch import NativeProgram
@@ -23,16 +25,16 @@ RNG = np.random.default_rng(0)
 FEED = {"x": RNG.random((4, 32, 12, 12), np.float32), "y": RNG.random((4, 5), np.float32)}
 
 
-def predicted(network):
-    return network.forward(FEED, "out")["out"]
+def predicted(net):
+    return net.forward(FEED, "out")["out"]
 
 
-def checked(network):
+def checked(net):
     """What it predicts, which a new network with its weights must predict too."""
     fresh = oarlock.load(parse(NETWORK), device="reference")
-    for name, parameter in network.parameters.items():
+    for name, parameter in net.parameters.items():
         fresh.parameters[name].set_value(parameter.value)
-    assert_close(found := predicted(network), predicted(fresh))
+    assert_close(found := predicted(net), predicted(fresh))
     return found
 
 
@@ -64,16 +66,33 @@ def test_the_moving_average_comes_and_goes():
     for _ in range(3):
         trainer.step(FEED)
     latest = checked(trainer.network)
-    with trainer.averaged() as network:
-        assert not np.allclose(checked(network), latest, atol=1e-3)
+    with trainer.averaged() as net:
+        assert not np.allclose(checked(net), latest, atol=1e-3)
     assert_close(predicted(trainer.network), latest)
 
 
+def test_the_average_waits_for_a_pass_in_another_thread():
+    trainer = oarlock.Trainer(parse(NETWORK))
+    for _ in range(2):
+        trainer.step(FEED)
+    engine, held = trainer.network._engine, []
+    spy = mock.patch.object(engine.store, "note_change", lambda: held.append(engine.turn.locked()))
+    with spy, trainer.averaged():
+        assert not engine.turn.locked()
+    assert held == [True, True]
+
+
+def test_a_long_narrow_matrix_is_not_kept_with_its_padding():
+    net = network("name: x, type: data, size: 300000", "type: fc, size: 1")
+    net.forward({"x": np.ones((1, 300_000), np.float32)})
+    assert not net._engine.store.derived.arrays
+
+
 def test_unchanged_weights_are_not_packed_again(monkeypatch):
-    network, ran, run = oarlock.load(parse(NETWORK)), [], NativeProgram.__call__
-    predicted(network)
+    net, ran, run = oarlock.load(parse(NETWORK)), [], NativeProgram.__call__
+    predicted(net)
     monkeypatch.setattr(NativeProgram, "__call__", lambda p: (ran.extend(p._launches), run(p)))
-    network.forward({"x": FEED["x"][:3]}, "out")
+    net.forward({"x": FEED["x"][:3]}, "out")
     kernels = {launch.kernel for launch in ran}
     assert "winograd.forward" in kernels
     assert not kernels & {"packing.gathered", "packing.matrix", "channels.fold"}

@@ -39,7 +39,7 @@ accuracy: $(VENV)/.torch
 	$(BIN)/python benchmarks/pretrained.py
 
 benchmark: $(VENV)/.torch
-	$(BIN)/python benchmarks/speed.py --write
+	$(BIN)/python benchmarks/speed.py --rounds 7 --write
 	$(BIN)/python benchmarks/lengths.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/sharing.py

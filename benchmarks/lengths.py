@@ -1,24 +1,17 @@
 """Shows how the time and memory of a tagger's training step grow with the sequences' length."""
 
-import json
-import os
 import statistics
-import subprocess
-import sys
-from pathlib import Path
 
-CONFIG = Path(__file__).parent / "workloads" / "tagger.yaml"
+from measuring import run
+
 LENGTHS = (500, 1000, 2000, 5000)
 ROUNDS = 3
 
 
 def measure(length: int) -> tuple[float, float]:
     """Milliseconds for a step on 8 sequences, and the process's peak memory in MB."""
-    options = ["--json", f"--seq-len={length}", "--set=training.batch_size=8"]
-    command = [sys.executable, "-m", "oarlock", "time", CONFIG, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-        step_ms = json.load(child.stdout)["step_ms"]
-        return step_ms, os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+    found = run("oarlock_side.py", "step", "tagger", "--batch=8", f"--length={length}")
+    return found["ms"], found["peak_mb"]
 
 
 if __name__ == "__main__":

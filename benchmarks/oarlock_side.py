@@ -45,7 +45,7 @@ def made_up(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str, C
 def step(options: argparse.Namespace) -> dict[str, float]:
     """There are too many batches for any to find its plan kept, if their lengths differ."""
     job = open_any(config_of(options.model)).job
-    size = job.config.training.batch_size
+    size = options.batch or job.config.training.batch_size
     batches = itertools.cycle(
         [made_up(options.model, job.graph, size, seed) for seed in range(MOST_PLANS + 1)]
     )
@@ -136,7 +136,10 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--batches", type=int, default=100, help="in a pass")
-    parser.add_argument("--batch", type=int, default=1, help="samples, for inference")
+    parser.add_argument("--batch", type=int, help="samples; a step has the config's by default")
+    parser.add_argument("--length", type=int, help="of every sequence")
     parser.add_argument("--file", type=Path, help="the saved model, with its export beside it")
     options = parser.parse_args()
+    if options.length:
+        LENGTHS[options.model] = options.length, options.length
     print(json.dumps(modes[options.mode](options)))

@@ -119,7 +119,9 @@ def test_time_needs_no_data():
     assert [conv, out, cost] == pytest.approx([2 * 2 * 80 * 18, 3 * 2 * 16 * 3, 0])
     assert timing["sgemm_gflops"] > 0
     sequences = "--set=model.layers.x.sequence=true", "--seq-len=2:9"
-    assert "of a large SGEMM" in run("time", "net.yaml", *sequences).out
+    text = run("time", "net.yaml", *sequences).out
+    assert "samples a second" in text
+    assert "of a large SGEMM" in text
 
 
 def test_layers_lists_and_explains_every_type():

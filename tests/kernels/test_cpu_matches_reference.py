@@ -168,14 +168,15 @@ def test_sums_and_transposes(samples, rows, columns, thread_count, seed):
     rng = np.random.default_rng(seed)
     x, y = normal(rng, samples, rows, columns) + 1, normal(rng, samples, rows, columns)
 
-    def operation(kernels, x, y, total, turned):
+    def operation(kernels, x, y, total, turned, cleared):
         kernels.matrix.sum_rows(x, total)
         kernels.matrix.transpose(x, turned)
         kernels.matrix.add(x, y)
         kernels.matrix.add(x[0], y)
-        kernels.matrix.clear(x)
+        kernels.matrix.clear(cleared)
 
-    compare(operation, thread_count, x, y, output(columns), output(samples, columns, rows))
+    outputs = output(columns), output(samples, columns, rows), output(*x.shape)
+    compare(operation, thread_count, x, y, *outputs)
 
 
 @given(

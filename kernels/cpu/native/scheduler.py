@@ -28,8 +28,10 @@ _KERNEL, _TASKS, _ARGUMENTS, _SCRATCH, _SCRATCH_STEP, _THREADS, _GIVE_WAY, _RUNN
 _FINISHED = BOARD_LINE
 _COUNTERS = 2 * BOARD_LINE
 
-_SPINS_BETWEEN_YIELDS = 256
-_IDLE_SPINS = 65_536  # a millisecond or so, which bridges the Python between two steps
+_SPINS_BETWEEN_YIELDS = 2048
+# A millisecond or so, which bridges the Python between two steps. It is few yields, because on a
+# busy machine each takes a whole time slice.
+_IDLE_SPINS = 32 * _SPINS_BETWEEN_YIELDS
 
 
 @helper

@@ -26,15 +26,19 @@ class Buffers:
         self._by_owner: dict[int, _Entry] = {}  # by the id of the array that all views lead to
         self._free: list[_Entry] = []  # sorted
         self._used: dict[int, int] = {}  # the most bytes that this plan asked of each block
-        self._largest_plan = 0
+        self._largest_earlier_plan = 0
 
     @property
     def is_wasteful(self) -> bool:
         """Whether batches that keep growing have left many outgrown blocks behind."""
-        self._largest_plan = max(self._largest_plan, sum(self._used.values()))
         return sum(map(len, self._blocks)) > 3 * self._largest_plan
 
+    @property
+    def _largest_plan(self) -> int:
+        return max(self._largest_earlier_plan, sum(self._used.values()))
+
     def start_plan(self) -> None:
+        self._largest_earlier_plan = self._largest_plan
         self._free = sorted(self._by_owner.values())
         self._used.clear()
 

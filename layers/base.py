@@ -132,9 +132,7 @@ class Layer(ABC):
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
         """Checks that the inputs' rows go together, and gives the output's count and lengths."""
-        kinds = list(map(self.kind_of, range(len(inputs))))
-        if kinds == [Kind.ROWS] and self.output_kind == Kind.ROWS:
-            return inputs[0].total, inputs[0].lengths
+        kinds = [self.kind_of(position) for position in range(len(inputs))]
         steps = [rows for rows, kind in zip(inputs, kinds, strict=True) if kind != Kind.ONE_EACH]
         leader = next((rows for rows in steps if rows.lengths is not None), steps[0])
         for rows, kind in zip(inputs, kinds, strict=True):

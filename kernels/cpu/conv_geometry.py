@@ -8,11 +8,10 @@ from collections.abc import Callable
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.shapes import Batch, Frame
 from oarlock.kernels.cpu.tables import grid, steps
-from oarlock.kernels.cpu.target import LANES, ROW_BLOCK, whole_vectors
+from oarlock.kernels.cpu.target import FEWEST_ROWS, LANES, ROW_BLOCK, whole_vectors
 from oarlock.kernels.interface import Array, Window
 
 _CHUNK_FLOATS = 32_768  # of padded input; half of a small L2 cache
-_FEWEST_WINDOWS = 24  # that repay a task for bringing the filters into its cache
 
 
 class Geometry:
@@ -61,7 +60,7 @@ class Geometry:
 
     def _bands(self, tasks_for: Callable[[int, int, int], int], floats: int, halo: int) -> int:
         """Enough that a band stays in the cache, and that few samples still share out evenly."""
-        most = min(self.lines // (2 * halo or 1), self.pixels // _FEWEST_WINDOWS)
+        most = min(self.lines // (2 * halo or 1), self.pixels // FEWEST_ROWS)
         threads = tasks_for(self.work, self.samples * most, 1)
         is_small = self.pixels < ROW_BLOCK and self.samples >= threads
         is_even = is_small or self.samples >= 4 * threads

@@ -10,6 +10,7 @@ from oarlock.kernels.cpu.tables import shared_steps
 from oarlock.kernels.cpu.target import (
     COLUMN_BLOCK,
     DEPTH_BLOCK,
+    FEWEST_ROWS,
     LANES,
     PANEL,
     ROW_BLOCK,
@@ -18,7 +19,6 @@ from oarlock.kernels.cpu.target import (
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import matrix as reference
 
-_FEWEST_ROWS = 24  # that repay a task for bringing B into its cache
 _PADDING_TO_KEEP = 1 << 18  # floats
 
 
@@ -68,9 +68,9 @@ class Matrix(NativeFamily, reference.Matrix):
         """The parts that the rows are in, and the columns of a task."""
         work, panels = rows * columns * depth // PRODUCTS_PER_VALUE, -(-columns // PANEL)
         wanted = self.tasks_for(work, rows * columns, per_thread=4 if is_packed else 1)
-        most_row_parts = max(1, rows // _FEWEST_ROWS)
+        most_row_parts = max(1, rows // FEWEST_ROWS)
         if is_packed:
-            column_parts = 1 if rows >= wanted * _FEWEST_ROWS else min(wanted, panels)
+            column_parts = 1 if rows >= wanted * FEWEST_ROWS else min(wanted, panels)
         else:  # tasks that share columns would each pack them
             blocks = -(-columns // COLUMN_BLOCK)
             column_parts = min(-(-blocks // wanted) * wanted, panels)

@@ -44,6 +44,7 @@ HAS_MASKED_STORES = LANES == 16  # NEON has none, and AVX2's are microcoded on A
 # A block of C, and a depth block of A and B for it, stay in the L2 cache.
 ROW_BLOCK = 216  # a multiple of every tile's rows
 COLUMN_BLOCK = 256
+FEWEST_ROWS = 24  # of a product, that repay a task for bringing B into its cache
 
 
 def whole_vectors(count: int) -> int:

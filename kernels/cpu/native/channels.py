@@ -13,6 +13,7 @@ from oarlock.kernels.cpu.native.simd import (
     at_least,
     fill_zeros,
     load,
+    padded_width,
     splat,
     sqrt,
     store,
@@ -25,14 +26,9 @@ _INFINITY = float("inf")
 
 
 @helper
-def _padded(width: int) -> int:
-    return (width + LANES - 1) // LANES * LANES
-
-
-@helper
 def _two_rows(sums: Floats, part: int, width: int) -> Any:
     """One task's two sums for each channel."""
-    return sums + 2 * part * _padded(width), sums + (2 * part + 1) * _padded(width)
+    return sums + 2 * part * padded_width(width), sums + (2 * part + 1) * padded_width(width)
 
 
 @helper
@@ -57,7 +53,7 @@ def moments(
 ) -> None:
     start, stop = share(rows, task, tasks)
     means, squares = _two_rows(sums, task, width)
-    fill_zeros(means, 2 * _padded(width))
+    fill_zeros(means, 2 * padded_width(width))
     for block in range(start, stop, _BLOCK):
         count = min(_BLOCK, stop - block)
         for c in range(0, width, LANES):
@@ -156,7 +152,7 @@ def normalize_sums(
 ) -> None:
     start, stop = share(rows, task, tasks)
     products, plains = _two_rows(sums, task, width)
-    fill_zeros(products, 2 * _padded(width))
+    fill_zeros(products, 2 * padded_width(width))
     for block in range(start, stop, _BLOCK):
         for c in range(0, width, LANES):
             centre, product, plain = load(mean + c, width - c), splat(0), splat(0)
@@ -205,7 +201,11 @@ def normalize_backward(
     dshift: Floats,
     dx: Floats,
 ) -> None:
-    factors, slopes, offsets = scratch, scratch + _padded(width), scratch + 2 * _padded(width)
+    factors, slopes, offsets = (
+        scratch,
+        scratch + padded_width(width),
+        scratch + 2 * padded_width(width),
+    )
     for c in range(0, width, LANES):
         inverse = _inverse_spread(variance + c, epsilon, width - c)
         store(factors + c, load(scale + c, width - c) * inverse, LANES)

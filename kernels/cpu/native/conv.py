@@ -7,7 +7,15 @@ from typing import Any
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import pack, turn
-from oarlock.kernels.cpu.native.simd import at_least, copy, fill_zeros, load, splat, store
+from oarlock.kernels.cpu.native.simd import (
+    at_least,
+    copy,
+    fill_zeros,
+    load,
+    padded_width,
+    splat,
+    store,
+)
 from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
@@ -227,7 +235,7 @@ def collect_weight_gradient(
 ) -> None:
     """dw[filter, i] = the sum of the shares, in a fixed order, at sources[i] + filter."""
     start, stop = share(taps, task, tasks)
-    width = (filters + LANES - 1) & -LANES
+    width = padded_width(filters)
     for group in range(groups):
         for block in range(start, stop, LANES):
             count = min(LANES, stop - block)

@@ -7,13 +7,13 @@ column. The panel that starts at column n starts at float n * depth.
 from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
-from oarlock.kernels.cpu.native.simd import load, splat, store, turn_square
+from oarlock.kernels.cpu.native.simd import load, padded_width, splat, store, turn_square
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 
 @helper
 def panel_width(columns_left: int) -> int:
-    return min(PANEL, (columns_left + LANES - 1) & -LANES)
+    return min(PANEL, padded_width(columns_left))
 
 
 @helper

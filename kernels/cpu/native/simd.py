@@ -263,6 +263,12 @@ def as_floats(builder: Any, pointer: Any) -> Any:
 
 
 @helper
+def padded_width(count: int) -> int:
+    """`count` floats, rounded up to fill their last vector."""
+    return (count + LANES - 1) & -LANES
+
+
+@helper
 def fill_zeros(target: Floats, count: int) -> None:
     for i in range(0, count, LANES):
         store(target + i, splat(0), count - i)

@@ -8,7 +8,7 @@ emitted as LLVM code because its loops over rows and vectors must be unrolled.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from numba.core import cgutils, types
@@ -51,20 +51,19 @@ def at(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.gep(pointer, [I64(index) if isinstance(index, int) else index])
 
 
-def emit_sums(
-    builder: Any, depth: Any, column: Callable[[Any], Sequence[Any]], b: Any, shape: tuple[int, int]
+def _emit_sums(
+    builder: Any, starts: Sequence[Any], a_columns: Any, depth: Any, b: Any, vectors: int
 ) -> list[list[Any]]:
-    """The sums by row and vector. `column(k)` gives pointers to the rows' values of A."""
-    rows, vectors = shape
+    """The sums by row and vector. `starts` point to the rows of A."""
     slots = [
-        [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)]
-        for _ in range(rows)
+        [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)] for _ in starts
     ]
     with cgutils.for_range(builder, depth) as loop:
         b_row = at(builder, b, builder.mul(loop.index, I64(vectors * LANES)))
         right = [emit_load(builder, at(builder, b_row, v * LANES)) for v in range(vectors)]
-        for pointer, row in zip(column(loop.index), slots, strict=True):
-            scalar = emit_splat(builder, builder.load(pointer))
+        column = builder.load(at(builder, a_columns, loop.index))
+        for start, row in zip(starts, slots, strict=True):
+            scalar = emit_splat(builder, builder.load(at(builder, start, column)))
             for weights, slot in zip(right, row, strict=True):
                 terms = scalar, weights, builder.load(slot)
                 builder.store(call(builder, f"llvm.fmuladd.{SUFFIX}", VECTOR, *terms), slot)
@@ -103,12 +102,7 @@ def _emit_tile(
     last_row = builder.sub(rows, I64(1))  # a tile that is too tall repeats it
     starts = [call(builder, "llvm.smin.i64", I64, I64(i), last_row) for i in range(height)]
     starts = [at(builder, a, builder.load(at(builder, a_rows, i))) for i in starts]
-
-    def column(k: Any) -> list[Any]:
-        offset = builder.load(at(builder, a_columns, k))
-        return [at(builder, start, offset) for start in starts]
-
-    sums = emit_sums(builder, depth, column, b, shape)
+    sums = _emit_sums(builder, starts, a_columns, depth, b, vectors)
     last = builder.sub(columns, I64((vectors - 1) * LANES))
     if HAS_MASKED_STORES:
         _emit_finish(builder, sums, rows, last, out)
@@ -131,8 +125,8 @@ def tile(builder: Any, vectors: Any, left: Any, right: Any, result: Any) -> Any:
     """Computes the next tile of a panel that is `vectors` wide, and returns its height.
 
     left is (a, a_rows, rows left, a_columns, depth), right is (b, columns, spill), and result is
-    as for `gemm`. With no masked stores, a tile whose last vector is not full leaves its sums in
-    `spill`, for the caller to finish.
+    as for `multiply`. With no masked stores, a tile whose last vector is not full leaves its sums
+    in `spill`, for the caller to finish.
     """
     left, right, result = (cgutils.unpack_tuple(builder, each) for each in (left, right, result))
     done = builder.append_basic_block()

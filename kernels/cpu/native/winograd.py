@@ -12,7 +12,7 @@ from typing import Any
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import panel_width
-from oarlock.kernels.cpu.native.simd import Vector, at_least, load, splat, store
+from oarlock.kernels.cpu.native.simd import Vector, at_least, load, padded_width, splat, store
 from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.target import LANES, PANEL
 
@@ -107,7 +107,7 @@ def _transform_inputs(
     tiling: Tiling, first: int, count: int, x: Floats, channels: int, half: Floats, v: Floats
 ) -> None:
     """v[point, tile, channel], for so many channels of x."""
-    step, width = tiling.channels, (channels + LANES - 1) & -LANES
+    step, width = tiling.channels, padded_width(channels)
     sample, row, column = _corner(tiling, first)
     for tile in range(count):
         top, left = row - tiling.top, column - tiling.left
@@ -132,7 +132,7 @@ def _transform_outputs(
     """Turns m[point, tile, filter] into so many filters of y."""
     y, filters, bias, floor = result
     step, span = tiling.filters, tiling.span
-    width = (min(step, TILING_BLOCK) + LANES - 1) & -LANES
+    width = padded_width(min(step, TILING_BLOCK))
     sample, row, column = _corner(tiling, first)
     for tile in range(count):
         corner = y + ((sample * tiling.out_height + row) * tiling.out_width + column) * step
@@ -202,7 +202,7 @@ def forward(
     """u[point] is the packed matrix [channel, filter]. With few tiles, tasks split the filters."""
     v = scratch + _SQUARE * LANES
     m = v + _SQUARE * tiling.x_step
-    channels, width = tiling.channels, (tiling.filters + LANES - 1) & -LANES
+    channels, width = tiling.channels, padded_width(tiling.filters)
     blocks = (width + TILING_BLOCK - 1) // TILING_BLOCK
     first_block, last_block = share(blocks, task // tiling.shares, tasks // tiling.shares)
     start, tiles, chunks = _chunks(tiling, task)
@@ -243,7 +243,7 @@ def weight_gradient(
     """sums[share, point, channel, filter]. A task has a share, and a block of each of the two."""
     v = scratch + _SQUARE * LANES
     z = v + _SQUARE * tiling.x_step
-    width = (tiling.filters + LANES - 1) & -LANES
+    width = padded_width(tiling.filters)
     blocks, block = (width + TILING_BLOCK - 1) // TILING_BLOCK, task // tiling.shares
     c, f = block // blocks * TILING_BLOCK, block % blocks * TILING_BLOCK
     channels, filters = (

@@ -64,7 +64,7 @@ class Engine:
             weights.turn if isinstance(weights, Engine) else threading.Lock()
         )
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
-        self.random_key = kernels.zeros(2, np.int32)
+        self.random_key = kernels.zeros(3, np.int32)
         self.carried = CarriedState(kernels) if carry_state else None
         self._routes: dict[Request, _Route] = {}
         self._plans: dict[Hashable, Plan] = {}
@@ -76,7 +76,8 @@ class Engine:
         """Dropout depends on the seed and the step alone, so a run can resume at any step."""
         if step != self._random_step:
             digest = hashlib.blake2b(f"{self._seed} {step}".encode(), digest_size=8).digest()
-            self.random_key[...], self._random_step = np.frombuffer(digest, "<i4"), step
+            self.kernels.put(self.random_key[:2], np.frombuffer(digest, "<i4"))
+            self._random_step = step
 
     def reset_state(self) -> None:
         if self.carried:

@@ -52,7 +52,7 @@ class Call:
     allocate: Callable[[tuple[int, ...], Any], Array]
     rows: Sequence[Rows]  # of each input
     extras: Mapping[str, Array]
-    random_key: Array  # two int32 that change with each training step
+    random_key: Array  # two int32 that change with each step, and the number of its first row
     carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
     scratches: dict[str, Array] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward, not arrays

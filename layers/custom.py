@@ -138,7 +138,7 @@ class Custom(Layer):
             lengths = call.rows[0].lengths
             named["lengths"] = None if lengths is None else _read_only(lengths)
         if "rng" in wanted:  # the same numbers going forward and back, and after a resume
-            key = call.random_key.view("u4").tolist()
+            key = call.random_key[:2].view("u4").tolist()
             named["rng"] = xp.random.default_rng([*key, zlib.crc32(self._name.encode())])
         try:
             return getattr(call.kept["own"], method)(*map(_read_only, (*first, *inputs)), **named)

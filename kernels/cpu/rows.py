@@ -48,6 +48,7 @@ class Rows(NativeFamily):
             x=x,
             y=y,
             size=x.size,
+            width=x.shape[1],
             key=key,
             salt=salt,
             threshold=drop_threshold(rate),

@@ -94,10 +94,27 @@ class Kernels(Protocol):
     def crf(self) -> CrfKernels: ...
     @property
     def xp(self) -> Any:
-        """The array namespace, for index tables and for what `compute` runs."""
+        """The namespace of the back end's own arrays, for what `compute` runs."""
+
+    @property
+    def host(self) -> Any:
+        """NumPy, for lengths and the tables that are "read at once"."""
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its arrays are on a device, so that a look at one has to wait for that."""
 
     def compute(self, step: Step) -> None:
         """Makes an operation of a function that reads and writes arrays through `xp`."""
+
+    def fetch(self, array: Array) -> Array:
+        """One of its arrays as NumPy's: a copy if it is remote, and else the array itself."""
+
+    def put(self, target: Array, values: Any) -> None:
+        """Copies a NumPy array or a list into one of its arrays, and casts it. Never recorded."""
+
+    def wait(self) -> None:
+        """Returns when all that has been run is done."""
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         """A flat array, of `self.dtype` by default, aligned as the kernels like it."""

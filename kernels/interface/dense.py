@@ -91,8 +91,9 @@ class RowKernels(Protocol):
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
         """y = scale * x, or 0 with probability `rate`.
 
-        The choice is a hash of the position, `salt` and the two int32 of `key`. So it is the same
-        on every back end and thread, and calling this on a gradient applies the same mask.
+        The choice is a hash of the position, `salt` and the first two int32 of `key`. So it is the
+        same on every back end and thread, and calling this on a gradient applies the same mask.
+        Positions count from row key[2], for an x that is a share of a batch.
         """
 
 

@@ -26,6 +26,8 @@ from oarlock.kernels.reference.update import Update
 
 class ReferenceKernels:
     threads = 1
+    is_remote = False
+    host: Any = np
 
     def __init__(self, dtype: Any = np.float32) -> None:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
@@ -45,6 +47,15 @@ class ReferenceKernels:
 
     def compute(self, step: Step) -> None:
         self.recorder.compute(step)
+
+    def fetch(self, array: Array) -> Array:
+        return array
+
+    def put(self, target: Array, values: Any) -> None:
+        target[...] = values
+
+    def wait(self) -> None:
+        """Nothing here runs in the background."""
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return np.zeros(size, dtype or self.dtype)

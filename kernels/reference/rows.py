@@ -35,8 +35,9 @@ class Rows(Family):
 
     @recorded
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
-        key0, key1 = key.view(np.uint32) ^ np.uint32(salt)
-        bits = np.arange(x.size, dtype=np.uint32).reshape(x.shape) + key0
+        key0, key1 = key[:2].view(np.uint32) ^ np.uint32(salt)
+        first = np.uint32(int(key[2]) * x.shape[1] % 2**32)
+        bits = np.arange(x.size, dtype=np.uint32).reshape(x.shape) + first + key0
         for multiplier, shift in HASH_ROUNDS:
             bits *= np.uint32(multiplier)
             bits ^= (bits >> shift) ^ key1

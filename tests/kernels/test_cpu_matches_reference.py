@@ -375,7 +375,7 @@ def test_operations_on_rows(rows, width, rate, thread_count, seed):
         kernels.matrix.copy_columns(x, wide, width // 3, 2, width - width // 3)
 
     ids, used = rng.integers(5, size=rows, dtype=np.int32), rng.integers(2, size=7, dtype=np.int32)
-    key = rng.integers(-(2**31), 2**31, 2, np.int32)
+    key = rng.integers([-(2**31), -(2**31), 0], 2**31, dtype=np.int32)
     kept = normal(rng, 7, width), normal(rng, rows, width + 3)
     outputs = output(7, width), output(rows, width), output(rows, width)
     compare(operation, thread_count, normal(rng, rows, width), ids, key, used, *kept, *outputs)

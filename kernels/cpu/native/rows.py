@@ -81,13 +81,14 @@ def dropout(
     x: Floats,
     y: Floats,
     size: int,
+    width: int,
     key: Ints,
     salt: int,
     threshold: int,
     scale: float,
 ) -> None:
     start, stop = share(size, task, tasks)
-    key0, key1 = key[0] ^ salt, key[1] ^ salt
+    key0, key1, first = key[0] ^ salt, key[1] ^ salt, key[2] * width
     for i in range(start, stop, LANES):
-        kept = lucky(i, key0, key1, threshold)
+        kept = lucky(first + i, key0, key1, threshold)
         store(y + i, where(kept, load(x + i, stop - i) * scale, splat(0)), stop - i)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import logging
 import sys
@@ -13,6 +14,8 @@ import click
 from oarlock import Error, RunError, __version__
 from oarlock.console import old_flags
 from oarlock.console import options as shared
+from oarlock.ranks import ALONE, Ranks
+from oarlock.trainer.mpi.launch import launch
 
 _MISTAKE, _FAILURE, _INTERRUPTED = 2, 1, 130
 
@@ -26,6 +29,13 @@ class _LogToStderr(logging.Handler):
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def main(self, *args: Any, **settings: Any) -> Any:
+        if (started := launch()) is None:
+            return super().main(*args, obj=ALONE, **settings)
+        from oarlock.console.rank import run_as_rank
+
+        run_as_rank(started, functools.partial(super().main, *args, **settings))
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -60,7 +70,8 @@ def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:
     },
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
     CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
@@ -68,7 +79,10 @@ def main() -> None:
     resnet18 or resnet50.
 
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
+    Under mpiexec, the ranks share the work of train, test and sweep.
     """
+    if not context.obj.is_first and context.invoked_subcommand not in ("train", "test", "sweep"):
+        context.exit()
 
 
 @main.command()
@@ -157,7 +171,10 @@ def init(output: Path | None, **options: Any) -> None:
 @click.option("--checkgrad", is_flag=True, help="Check the gradients first, and stop if they fail.")
 @shared.checkgrad_eps
 @shared.computes
+@click.pass_obj
 def train(
+    ranks: Ranks,
+    /,
     overrides: tuple[str, ...],
     num_passes: int | None,
     seed: int | None,
@@ -171,7 +188,7 @@ def train(
         seed=seed,
         saving_period_by_batches=saving_period_by_batches,
     )
-    old_flags.run_job(num_passes, options | {"overrides": changes})
+    old_flags.run_job(num_passes, options | {"overrides": changes}, ranks)
 
 
 @main.command()
@@ -192,13 +209,19 @@ def train(
 @shared.plugins
 @shared.as_json
 @shared.computes
+@click.pass_obj
 def sweep(
-    settings: tuple[str, ...], num_passes: int | None, seed: int | None, **options: Any
+    ranks: Ranks,
+    /,
+    settings: tuple[str, ...],
+    num_passes: int | None,
+    seed: int | None,
+    **options: Any,
 ) -> None:
     """Train CONFIG with each combination of values, and rank the runs."""
     from oarlock.console.sweep import sweep as run_grid
 
-    run_grid(settings=_with(settings, num_passes=num_passes, seed=seed), **options)
+    run_grid(settings=_with(settings, num_passes=num_passes, seed=seed), ranks=ranks, **options)
 
 
 @main.command()
@@ -237,11 +260,12 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
 @shared.as_json
 @shared.computes
 @shared.reads_a_file
-def test(**options: Any) -> None:
+@click.pass_obj
+def test(ranks: Ranks, /, **options: Any) -> None:
     """Score MODEL on every row of DATA (default: its data.test)."""
     from oarlock.console import commands
 
-    commands.test(**options)
+    commands.test(ranks=ranks, **options)
 
 
 @main.command()

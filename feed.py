@@ -35,14 +35,17 @@ def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -
             raise DataError(f"the feed has nothing for the data layer {name!r}. Add an array.")
 
 
-def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed:
-    """What is fed to a data layer, if it has the right kind, shape and range."""
+def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged, is_share: bool = False) -> Fed:
+    """What is fed to a data layer, if it has the right kind, shape and range.
+
+    One rank's share of a batch may have no samples.
+    """
     try:
         if hasattr(fed, "toarray"):  # SciPy's sparse matrices
             fed = fed.toarray()
         if spec.sparse and (positions := _positions(name, spec, fed)):
             return positions
-        array, total, lengths = _checked(spec, fed)
+        array, total, lengths = _checked(spec, fed, is_share)
         return Fed(array, Rows(name, total, lengths))
     except DataError as error:
         raise DataError(f"data layer {name!r}: {error}") from None
@@ -56,7 +59,7 @@ def holds_pixels(spec: Spec, rows: npt.NDArray[Any]) -> bool:
 
 
 def _checked(
-    spec: Spec, fed: npt.ArrayLike | Ragged
+    spec: Spec, fed: npt.ArrayLike | Ragged, is_share: bool
 ) -> tuple[npt.NDArray[Any], int, npt.NDArray[Any] | None]:
     try:
         rows = fed.values if isinstance(fed, Ragged) else np.asarray(fed)
@@ -64,11 +67,12 @@ def _checked(
         raise DataError("its rows differ in length. Give a regular array.") from None
     if rows.dtype.kind not in "biuf":
         raise DataError(f"it takes numbers, not values of type {rows.dtype}.")
-    if rows.ndim == 0 or len(fed if isinstance(fed, Ragged) else rows) == 0:
+    if rows.ndim == 0 or not (len(fed if isinstance(fed, Ragged) else rows) or is_share):
         raise DataError("it got no rows. Give an array with one row for each sample.")
     lengths, steps = fed.lengths if isinstance(fed, Ragged) else None, rows
     if spec.sequence and lengths is None and (length := _common_length(spec, rows.shape)):
-        lengths, steps = np.full(len(rows), length, np.int64), rows.reshape(len(rows) * length, -1)
+        lengths = np.full(len(rows), length, np.int64)
+        steps = rows.reshape(len(rows) * length, math.prod(rows.shape[1:]) // length)
     if len(steps) and spec.grid:
         _check_mask(spec, steps)
     elif len(steps) and spec.ids:

@@ -7,7 +7,7 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -32,15 +32,32 @@ def _numbers(*files: Path) -> list[int]:
     return numbers if min(numbers, default=0) > 0 else []
 
 
-def available_cores() -> int:
-    """Within the process's affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+def usable_cores() -> frozenset[int]:
+    """The numbers of those that the process is bound to."""
+    if hasattr(os, "sched_getaffinity"):
+        return frozenset(os.sched_getaffinity(0))
+    return frozenset(range(os.cpu_count() or 1))
+
+
+def _quota() -> float:
+    """The cores' worth of time that the process's container gets."""
     quotas = (
         _numbers(group / "cpu.max")
         or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
         for group in _cgroups("cpu")
     )
-    return min([cores or 1, *(math.ceil(each[0] / each[-1]) for each in quotas if each)])
+    return min((math.ceil(each[0] / each[-1]) for each in quotas if each), default=math.inf)
+
+
+def available_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    return core_share([usable_cores()], 0)
+
+
+def core_share(bindings: Sequence[frozenset[int]], own: int) -> int:
+    """The cores for one of several processes, given those that each is bound to."""
+    rivals = sum(not bindings[own].isdisjoint(each) for each in bindings)
+    return max(1, int(min(len(bindings[own]) / rivals, _quota() / len(bindings))))
 
 
 @functools.cache

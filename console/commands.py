@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, Any
 from oarlock.console import drawing, reports, score_report
 from oarlock.errors import Error, RunError, listed
 from oarlock.files import MODEL_NAME
+from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.job import Job
+from oarlock.trainer.mpi.agreement import open_together, require_agreement
 from oarlock.trainer.opening import open_any
 
 if TYPE_CHECKING:
@@ -27,11 +29,12 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def open_kernels(device: str, threads: int | None) -> Kernels:
+def open_kernels(device: str, threads: int | None, ranks: Ranks = ALONE) -> Kernels:
     import threadpoolctl
 
     from oarlock.kernels.devices import open_device
 
+    threads = threads or ranks.cores
     kernels = open_device(device, threads)
     if threads:  # NumPy's BLAS, which the reference kernels use, has a pool of its own
         threadpoolctl.threadpool_limits(threads)
@@ -62,52 +65,66 @@ def train(
     checkgrad_eps: float,
     device: str,
     threads: int | None,
+    ranks: Ranks = ALONE,
 ) -> None:
-    if resume:
+    if resume and ranks.is_first:
         config, save_dir = _run_to_resume(config, save_dir)
-    opened = open_any(config, overrides, initial=init_model_path)
-    job, weights = opened.job, opened.weights
+    opened = open_together(ranks, config, overrides, init_model_path)
+    job = opened.job
     job.require_trainable()
     job.require_training_data()
     from oarlock.console.progress import progress_display
+    from oarlock.trainer.mpi.folder import FolderElsewhere
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
     from oarlock.trainer.run_folder import claim_folder
     from oarlock.trainer.tensorboard import TensorBoard
 
-    board = TensorBoard() if tensorboard else None
+    board = TensorBoard() if tensorboard and ranks.is_first else None
     job, data = read_run_data(job)
-    kernels = open_kernels(device, threads)
-    if save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
-        save_dir = save_dir.parent
-    with claim_folder(save_dir, Path(config).stem, resume) as folder:
-        run = Run(job, data, folder, resume)
-        if run.is_new and weights is not None and not init_model_path:
+    require_agreement(job, {"training": data.train, "test": data.test})
+    kernels = open_kernels(device, threads, ranks)
+
+    def first_weights() -> Mapping[str, Array] | None:
+        if run.is_new and opened.weights is not None and not init_model_path:
             _log.info("Starting from the weights in %s.", job.source.name)
         weights = opened.first_weights(init_model_path) if run.is_new else None
         if run.is_new and (frozen := job.graph.frozen_parameters()):
             _log.info("Frozen: %s.", listed(frozen))
         if checkgrad:
             _check_gradients(job, data.train, kernels, checkgrad_eps, weights)
+        return weights
+
+    if save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
+        save_dir = save_dir.parent
+    with contextlib.ExitStack() as stack:
+        folder = (
+            stack.enter_context(claim_folder(save_dir, Path(config).stem, resume))
+            if ranks.is_first
+            else FolderElsewhere(Path())
+        )
+        run = Run(job, data, folder, resume)
+        weights = ranks.from_first(first_weights)
         if run.is_new:
             _log.info("%s", reports.run_start(job, data, folder.path))
         try:
-            with contextlib.ExitStack() as stack:
-                watchers = [stack.enter_context(progress_display(log_period))]
+            with contextlib.ExitStack() as shown:
+                watchers = [shown.enter_context(progress_display(log_period))] * ranks.is_first
                 if board:
-                    watchers.append(stack.enter_context(board.writing(folder.path, run.passes)))
+                    watchers.append(shown.enter_context(board.writing(folder.path, run.passes)))
                 outcome = run.train(kernels, watchers, weights)
         except KeyboardInterrupt:
             _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
-    print(reports.run_outcome(outcome))
+    if ranks.is_first:
+        print(reports.run_outcome(outcome))
 
 
 def open_model(
-    model: str, overrides: Sequence[str], parameters: Path | None = None
+    model: str, overrides: Sequence[str], parameters: Path | None = None, ranks: Ranks = ALONE
 ) -> tuple[Job, Mapping[str, Array]]:
-    opened = open_any(model, overrides, models_first=True, initial=parameters)
-    if (weights := opened.all_weights(parameters)) is None:
+    opened = open_together(ranks, model, overrides, parameters, models_first=True)
+    if (weights := ranks.from_first(lambda: opened.all_weights(parameters))) is None:
         raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
     return opened.job, weights
 
@@ -122,8 +139,9 @@ def test(
     device: str,
     threads: int | None,
     parameters: Path | None = None,
+    ranks: Ranks = ALONE,
 ) -> None:
-    job, weights = open_model(model, overrides, parameters)
+    job, weights = open_model(model, overrides, parameters, ranks)
     job.graph.require_objective()
     stored = job.config.data.test
     if data is None and not os.path.exists(stored):
@@ -135,12 +153,12 @@ def test(
 
     rename_labels(job.as_config, label_map)
     dataset, scores = read_for(job, data or Path(stored), told), Scores(job, in_full=True)
-    result = evaluate(job, job.start(open_kernels(device, threads), weights), dataset, scores)
-    print(
-        json.dumps(result | scores.details())
-        if as_json
-        else score_report.text(result, scores.details())
-    )
+    require_agreement(job, {"test": dataset})
+    engine = job.start(open_kernels(device, threads, ranks), weights)
+    result = evaluate(job, engine, dataset, scores)
+    if ranks.is_first:
+        details = scores.details()
+        print(json.dumps(result | details) if as_json else score_report.text(result, details))
 
 
 def predict(

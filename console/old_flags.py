@@ -11,6 +11,7 @@ import click
 
 from oarlock.errors import Error
 from oarlock.files import MODEL_NAME
+from oarlock.ranks import Ranks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _log = logging.getLogger(__name__)
@@ -68,15 +69,14 @@ def _to_test(number: int | None, options: dict[str, Any]) -> tuple[str, Path | N
     return str(options["save_dir"] or options["config"]), None
 
 
-def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> None:
-    """Passes counted from 0, and num_passes was how many more to run."""
+def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that it changes. Passes counted from 0, and num_passes was how many more."""
     folder: Path = options["save_dir"] or _SAVE_DIR
     if options["init_model_path"]:
-        return
+        return {}
     if (earlier := folder / f"pass-{number - 1:05d}").is_dir():
         _log.warning("this is a new run: its passes and its schedule count from the start.")
-        options["init_model_path"] = earlier
-        return
+        return {"init_model_path": earlier}
     from oarlock.trainer.run_folder import RunFolder
 
     checkpoint = RunFolder(folder).latest_checkpoint()
@@ -86,11 +86,11 @@ def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> None:
             f"--start_pass is {number}, but {folder} has no {earlier.name}, and its checkpoint is "
             f"after {done} passes. --resume goes on from wherever a run has got to."
         )
-    options["resume"], options["save_dir"] = True, folder
-    options["overrides"] += [f"training.num_passes={number + passes}"] if passes else []
+    longer = [f"training.num_passes={number + passes}"] if passes else []
+    return {"resume": True, "save_dir": folder, "overrides": options["overrides"] + longer}
 
 
-def run_job(passes: int | None, options: dict[str, Any]) -> None:
+def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     """Takes the old flags out of the options, and runs the command that they come to."""
     from oarlock.console import commands
 
@@ -103,7 +103,7 @@ def run_job(passes: int | None, options: dict[str, Any]) -> None:
     if old["test_pass"] is not None and old["job"] != "test":
         raise Error("--test_pass is for --job=test.")
     if old["use_gpu"]:
-        options["device"] = f"cuda:{old['gpu_id'] or 0}"
+        options["device"] = "cuda" if old["gpu_id"] is None else f"cuda:{old['gpu_id']}"
     options["threads"] = options["threads"] or old["trainer_count"]
     if old["saving_period"]:
         options["overrides"].append(f"training.saving_period={old['saving_period']}")
@@ -112,8 +112,17 @@ def run_job(passes: int | None, options: dict[str, Any]) -> None:
     if old["job"] == "test":
         model, initial = _to_test(old["test_pass"], options)
         commands.test(
-            model, None, label_map={}, told={}, as_json=False, parameters=initial, **shared
+            model,
+            None,
+            label_map={},
+            told={},
+            as_json=False,
+            parameters=initial,
+            ranks=ranks,
+            **shared,
         )
+    elif old["job"] in ("checkgrad", "time") and not ranks.is_first:
+        return
     elif old["job"] == "checkgrad":
         eps = options["checkgrad_eps"]
         commands.checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
@@ -121,5 +130,5 @@ def run_job(passes: int | None, options: dict[str, Any]) -> None:
         commands.time(options["config"], seq_len=(50, 50), as_json=False, **shared)
     else:
         if old["start_pass"]:
-            _start_at(old["start_pass"], passes, options)
-        commands.train(log_period=old["log_period"], **options)
+            options |= ranks.from_first(lambda: _start_at(old["start_pass"], passes, options))
+        commands.train(log_period=old["log_period"], ranks=ranks, **options)

@@ -78,8 +78,9 @@ def _parameter_count(graph: Graph) -> int:
 
 
 def run_start(job: Job, data: RunData, folder: Path) -> str:
+    ranks = f" on {job.ranks.count} ranks" * (job.ranks.count > 1)
     return (
-        f"Training {_parameter_count(job.graph):,} parameters into {folder}: "
+        f"Training {_parameter_count(job.graph):,} parameters{ranks} into {folder}: "
         f"{data_line(job, data.counts())}."
     )
 

@@ -9,32 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.console.commands import open_kernels
-from oarlock.console.progress import progress_display
 from oarlock.console.reports import score
+from oarlock.console.sweep_runs import Desk, open_point, train_runs
 from oarlock.console.table import table
-from oarlock.errors import DivergedError, RunError
-from oarlock.kernels.interface import Kernels
-from oarlock.trainer.job import Job
+from oarlock.errors import RunError
+from oarlock.ranks import ALONE, Ranks
+from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.metrics import Scores, as_loss
-from oarlock.trainer.opening import Opened, open_any
+from oarlock.trainer.mpi.agreement import require_agreement
+from oarlock.trainer.mpi.office import office_of
 from oarlock.trainer.passes import checked_best_by
-from oarlock.trainer.run import Run
 from oarlock.trainer.run_data import read_run_data
 from oarlock.trainer.run_folder import claim_folder
-from oarlock.trainer.sweep import Point, grid, run_folders
+from oarlock.trainer.sweep import grid, run_folders
 
 _log = logging.getLogger(__name__)
-
-
-def _opened(config: str, point: Point, initial: Path | None) -> Opened:
-    opened = open_any(config, [f"{key}={value}" for key, value in point.items()], initial=initial)
-    job = opened.job
-    job.require_trainable()
-    job.require_training_data()
-    if not job.config.data.validation:
-        problem = "a sweep ranks its runs on validation data. Add --set data.validation=0.1."
-        raise job.source.error(("data",), problem)
-    return opened
 
 
 def _metric(jobs: Iterable[Job]) -> str:
@@ -53,20 +42,6 @@ def _metric(jobs: Iterable[Job]) -> str:
     return next(iter(shared), metric)
 
 
-def _train(opened: Opened, path: Path, kernels: Kernels, initial: Path | None) -> dict[str, Any]:
-    """The test data is not scored, so that no choice is made by it."""
-    job, data = read_run_data(opened.job, with_test=False)
-    with claim_folder(path, "", resume=True) as folder, progress_display() as progress:
-        run = Run(job, data, folder, resume=True)
-        weights = opened.first_weights(initial) if run.is_new else None
-        try:
-            best = run.train(kernels, [progress], weights).best
-        except DivergedError as error:
-            _log.warning("%s", error)
-            return {"error": str(error)}
-    return {"pass": best["pass"]} | {k: v for k, v in best.items() if k.startswith("validation_")}
-
-
 def sweep(
     config: str,
     settings: Sequence[str],
@@ -76,28 +51,33 @@ def sweep(
     as_json: bool,
     device: str,
     threads: int | None,
+    ranks: Ranks = ALONE,
 ) -> None:
-    points = grid(settings)
+    points, is_alone = grid(settings), ranks.count == 1
     # A mistake in the last point is to be found before the first is trained.
-    metric = _metric(_opened(config, point, init_model_path).job for point in points)
-    kernels = open_kernels(device, threads)
-    varied, results = [key for key in points[0] if len({p[key] for p in points}) > 1], []
+    jobs = (open_point(config, point, init_model_path).job for point in points)
+    metric = ranks.from_first(lambda: _metric(jobs))
+    if not is_alone:
+        first = ranks.from_first(
+            lambda: open_point(config, points[0], init_model_path).job.as_config
+        )
+        job, data = read_run_data(prepare(first)._replace(ranks=ranks), with_test=False)
+        require_agreement(job, {"training": data.train})
+    kernels = open_kernels(device, threads, ranks)
+    if not ranks.is_first:
+        with (office := office_of(ranks, None)).open():
+            train_runs(office, kernels, is_alone)
+        return
     with claim_folder(save_dir, f"{Path(config).stem}-sweep", resume) as folder:
         paths = run_folders(folder.path, points, resume, init_model_path)
-        # The old runs first: they are what shows that the config or the data has changed.
-        for number, (path, point) in enumerate(
-            sorted(dict(zip(paths, points, strict=True)).items()), 1
-        ):
-            about = " ".join(f"{key}={point[key]}" for key in varied)
-            _log.info("Run %d of %d, in %s: %s", number, len(set(paths)), path, about)
-            try:
-                found = _train(
-                    _opened(config, point, init_model_path), path, kernels, init_model_path
-                )
-            except KeyboardInterrupt:
-                _log.info("To go on, add: --resume --save-dir %s", folder.path)
-                raise
-            results.append({"run": str(path), "settings": point, **found})
+        desk = Desk(config, init_model_path, dict(zip(paths, points, strict=True)))
+        try:
+            with desk.claims, (office := office_of(ranks, desk)).open():
+                train_runs(office, kernels, is_alone)
+        except KeyboardInterrupt:
+            _log.info("To go on, add: --resume --save-dir %s", folder.path)
+            raise
+    results, varied = sorted(desk.results, key=lambda each: each["run"]), desk.varied
     key = f"validation_{metric}"
     results.sort(key=lambda each: as_loss(metric, each[key]) if key in each else float("inf"))
     print(

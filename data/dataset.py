@@ -16,8 +16,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import cache
+from oarlock.data import cache, dealing
 from oarlock.ragged import Ragged
+from oarlock.ranks import ALONE, Ranks
 
 Column: TypeAlias = "npt.NDArray[Any] | Ragged"
 Stored: TypeAlias = "npt.NDArray[Any] | Ragged | Lazy"
@@ -144,10 +145,14 @@ class Dataset:
         by_length: bool = False,
         fewest: int = 1,
         skip: int = 0,
+        ranks: Ranks = ALONE,
+        keep_places: bool = False,
     ) -> Iterator[Batch]:
         """Every sample once, shuffled if there is a generator.
 
         A last batch of less than `fewest` joins the one before. The first `skip` are left out.
+        Each of several ranks gets its share of every batch: as many tokens as the others or, with
+        `keep_places`, always the same places.
         """
         order, count = self.samples(), self.batch_count(size, fewest)
         if rng is not None:
@@ -159,8 +164,14 @@ class Dataset:
                 pool = order[start : start + size * _BATCHES_SORTED_TOGETHER]
                 pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
             numbers = numbers if rng is None else rng.permutation(count)
+
+        def share(samples: Indexes) -> Indexes:
+            if keep_places or ranks.count == 1:
+                return samples[dealing.by_place(size, ranks.number, ranks.count)]
+            return samples[dealing.by_weight(self._work(samples), ranks)]
+
         batches = (
-            self.batch(order[n * size : (n + 1) * size if n + 1 < count else None])
+            self.batch(share(order[n * size : (n + 1) * size if n + 1 < count else None]))
             for n in itertools.islice(numbers, skip, None)
         )
         is_slow = any(
@@ -168,6 +179,11 @@ class Dataset:
             for c in self._taken_from.values()
         )
         return _made_ahead(batches) if is_slow else _made_together(batches)
+
+    def _work(self, samples: Indexes) -> Indexes:
+        """For each sample, one more than the steps of its sequences."""
+        strung = (c for c in self._taken_from.values() if isinstance(c, Strung))
+        return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
 
     def batch(self, samples: Indexes) -> Batch:
         """Of these rows of the columns."""

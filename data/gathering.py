@@ -20,6 +20,7 @@ from oarlock.data.store import Store, stored
 from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError
 from oarlock.ragged import Ragged
+from oarlock.ranks import ALONE, Ranks
 
 _log = logging.getLogger(__name__)
 _PART, _ASIDE = ":part", ":aside"  # no layer has a colon in its name
@@ -45,7 +46,7 @@ def _asides(pipeline: Pipeline, rows: Chunk, chosen: splits.Flags) -> Iterator[t
 
 
 def gather(
-    pipeline: Pipeline, path: Path, is_training_file: bool, **told: Any
+    pipeline: Pipeline, path: Path, is_training_file: bool, ranks: Ranks = ALONE, **told: Any
 ) -> tuple[Dataset, np.ndarray[Any, Any]]:
     """The rows that have a target, and each one's part in the split."""
     with open_table(path, pipeline.hints(is_training_file, **told)) as table:
@@ -58,7 +59,7 @@ def gather(
             own = [
                 (each.entry, each.role) for each in pipeline.encoders if each.entry.layer == layer
             ]
-            column.remember((path.resolve(), layer), own, at_once=not is_training_file)
+            column.remember((path.resolve(), layer), own, not is_training_file, ranks)
     parts = np.asarray(columns.pop(_PART))
     asides = {
         name.removesuffix(_ASIDE): columns.pop(name)

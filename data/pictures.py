@@ -20,6 +20,7 @@ from oarlock.data.cells.pictures import PictureError, opened
 from oarlock.data.dataset import Indexes, Lazy
 from oarlock.errors import DataError
 from oarlock.machine import available_cores
+from oarlock.ranks import Ranks
 
 _THREADS = min(available_cores(), 8)
 
@@ -81,8 +82,11 @@ class Pictures(Lazy):
     def _files(self) -> list[Path]:
         return [each.source for each in self.pictures if isinstance(each.source, Path)]
 
-    def remember(self, source: object, recipe: object, at_once: bool) -> None:
-        """From now on each is decoded only once. A file that is no image is found straight away."""
+    def remember(self, source: object, recipe: object, at_once: bool, ranks: Ranks) -> None:
+        """From now on each is decoded only once. A file that is no image is found straight away.
+
+        Ranks divide that search among them.
+        """
         shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
         if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
             self._decoded, at_once = np.empty(shape, self._dtype), True
@@ -93,6 +97,7 @@ class Pictures(Lazy):
             )
         for start in range(0, len(self), 512):
             waiting = start + np.flatnonzero(~self._done[start : start + 512])
+            waiting = waiting[waiting % ranks.count == ranks.number]
             if at_once:
                 self.take(waiting)
             else:

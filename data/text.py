@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from oarlock.data.dataset import Batch, Column, Dataset, Indexes
+from oarlock.data.dealing import by_place
 from oarlock.data.notes import Notes
 from oarlock.data.sources.lines import Lines
 from oarlock.errors import DataError
 from oarlock.files import open_bytes
 from oarlock.proto import DataConfig, TextConfig
 from oarlock.ragged import Ragged
+from oarlock.ranks import ALONE, Ranks
 
 
 def read_text(path: Path, encoding: str, notes: Notes) -> str:
@@ -60,12 +62,15 @@ class RunningText(Dataset):
         by_length: bool = False,
         fewest: int = 1,
         skip: int = 0,
+        ranks: Ranks = ALONE,
+        keep_places: bool = False,
     ) -> Iterator[Batch]:
         """Never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds, own = self._stream_bounds(size), self.samples()
+        streams = by_place(size, ranks.number, ranks.count)
         for number in range(skip, self.batch_count(size)):
-            places = bounds[:-1, None] + number * self._steps + np.arange(self._steps)
-            inside = places < bounds[1:, None]
+            places = bounds[:-1, None][streams] + number * self._steps + np.arange(self._steps)
+            inside = places < bounds[1:, None][streams]
             samples, lengths = own[places[inside]], inside.sum(1)
             yield Batch({name: Ragged(ids[samples], lengths) for name, ids in self._ids.items()})
 

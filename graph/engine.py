@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,11 +15,12 @@ from oarlock.feed import Fed, Feed, checked, holds_pixels, require_names
 from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Operation, arrange, lower
+from oarlock.graph.lowering import Operation, lower
 from oarlock.graph.parameters import ParameterStore
 from oarlock.graph.plan import Plan, Resources
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
+from oarlock.ranks import ALONE, Ranks
 from oarlock.spec import Rows, Spec
 
 MOST_PLANS = 8
@@ -40,6 +41,7 @@ class _Route(NamedTuple):
     targets: list[str]
     data: dict[str, Spec]
     operations: list[Operation]
+    needy: list[Operation]  # those that cannot work on one row
 
 
 class Engine:
@@ -50,9 +52,14 @@ class Engine:
         seed: int,
         weights: Weights = None,
         carry_state: bool = False,
+        ranks: Ranks = ALONE,
     ) -> None:
-        """Given another engine for its weights, it shares them."""
-        self.graph, self.kernels, self._seed = graph, kernels, seed
+        """Given another engine for its weights, it shares them.
+
+        With several ranks, each is fed its own share of every batch.
+        """
+        self.graph, self.kernels, self._seed, self.ranks = graph, kernels, seed, ranks
+        self.on_gradients: Callable[[Sequence[str]], None] | None = None  # see Resources
         if isinstance(weights, Engine):
             self.store: ParameterStore = weights.store
         else:
@@ -91,6 +98,8 @@ class Engine:
         route = self._route(request)
         arrays = self._checked(feed, route)
         plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
+        plan.share.meet()
+        self._refuse_lone_rows(plan, route.needy)
         for name, (array, _, is_sparse) in arrays.items():
             if is_sparse:
                 plan.inputs[name].fill(0)
@@ -113,20 +122,21 @@ class Engine:
     def _route(self, request: Request) -> _Route:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
-            self._routes[request] = _Route(
-                targets, self.graph.data_for(targets), lower(self.graph, targets, request.train)
-            )
+            operations = lower(self.graph, targets, request.train)
+            needy = [op for op in operations if op.layer.needs_company(request.train)]
+            self._routes[request] = _Route(targets, self.graph.data_for(targets), operations, needy)
         return self._routes[request]
 
     def _checked(self, feed: Feed, route: _Route) -> dict[str, Fed]:
         require_names(feed, route.data, self.graph.data)
-        return {name: checked(name, spec, feed[name]) for name, spec in route.data.items()}
+        is_share = self.ranks.count > 1
+        return {
+            name: checked(name, spec, feed[name], is_share) for name, spec in route.data.items()
+        }
 
-    def _refuse_lone_rows(self, route: _Route, fed: dict[str, Rows], train: bool) -> None:
-        needy = [op for op in route.operations if op.layer.needs_company(train)]
-        rows = arrange(route.operations, fed) if needy else {}
+    def _refuse_lone_rows(self, plan: Plan, needy: list[Operation]) -> None:
         for op in needy:
-            if rows[op.output].total == 1:
+            if plan.share.whole(op.output).rows == 1:
                 node, fix = self.graph.get_node(op.owner), "Feed 2 rows or more."
                 raise DataError(str(self.graph.lone_row_error(node, fix)))
 
@@ -137,13 +147,18 @@ class Engine:
         key = (request, *shapes)
         plan = self._plans.pop(key, None)
         if plan is None:
-            self._refuse_lone_rows(route, fed, request.train)
             if self._buffers.is_wasteful:
                 self._buffers = Buffers(self.kernels)
                 self._plans.clear()
             objective = self.graph.objective if request.objective else {}
             shared = Resources(
-                self.kernels, self.store, self._buffers, self.random_key, self.carried
+                self.kernels,
+                self.store,
+                self._buffers,
+                self.random_key,
+                self.carried,
+                self.ranks,
+                self.on_gradients,
             )
             moves = self.carried and self.carried.moves
             plan = Plan(route.operations, fed, route.targets, objective, request.train, shared)
@@ -155,5 +170,8 @@ class Engine:
         return plan
 
 
-def start(config: TrainerConfig, graph: Graph, kernels: Kernels, weights: Weights) -> Engine:
-    return Engine(graph, kernels, config.training.seed, weights, config.training.prev_batch_state)
+def start(
+    config: TrainerConfig, graph: Graph, kernels: Kernels, weights: Weights, ranks: Ranks = ALONE
+) -> Engine:
+    training = config.training
+    return Engine(graph, kernels, training.seed, weights, training.prev_batch_state, ranks)

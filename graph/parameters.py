@@ -107,7 +107,7 @@ def all_fitted(
 
 class ParameterStore:
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
-        self.settings = settings
+        self.settings, self._kernels = settings, kernels
         self.spans: dict[str, slice] = {}  # padding included, so that neighbours touch
         self.size = 0
         self.revision = 0  # rises whenever the values are set or updated
@@ -135,17 +135,21 @@ class ParameterStore:
             for name, each in self.settings.items()
         }
 
+    def on_host(self) -> dict[str, Array]:
+        """The values as NumPy's arrays, which may be the store's own."""
+        return self.split(self._kernels.fetch(self.flat_values))
+
     def initialise(self, seed: int, given: Mapping[str, Array]) -> None:
         """Draws the parameters that are not given."""
         self.assign(given)
         for name in self.settings.keys() - given.keys():
             # A stream for each name, so that adding a layer leaves the others' values alone.
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
-            self.values[name][...] = initial_value(self.settings[name], rng)
+            self._kernels.put(self.values[name], initial_value(self.settings[name], rng))
 
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
         self.note_change()
         for name, array in checked.items():
-            self.values[name][...] = array
+            self._kernels.put(self.values[name], array)

@@ -14,12 +14,14 @@ from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.lowering import Key, Operation, arrange, key_of
 from oarlock.graph.parameters import ParameterStore
+from oarlock.graph.shares import share_of
 from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.layers.arrangement import places
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.cost import Cost
 from oarlock.machine import shortage
 from oarlock.ragged import Ragged
+from oarlock.ranks import Ranks
 from oarlock.spec import Rows, Spec
 
 
@@ -39,6 +41,9 @@ class Resources(NamedTuple):
     buffers: Buffers
     random_key: Array
     carried: CarriedState | None
+    ranks: Ranks
+    # Called within the backward pass, with the parameters whose gradients have just become whole.
+    on_gradients: Callable[[Sequence[str]], None] | None
 
 
 class Plan:
@@ -57,7 +62,9 @@ class Plan:
         self.rows = arrange(operations, fed)
         self.objective = objective
         self._makers = {key: operation for operation in operations for key in operation.outputs}
-        self._kernels, self._store, self._buffers, self._random_key, self._carried = resources
+        self._kernels, self._store, self._buffers, key, self._carried, *_ = resources
+        self._on_gradients = resources.on_gradients
+        self.share = share_of(operations, self.rows, resources.ranks, self._kernels, key)
         self._train = train
         self._calls: dict[Key, Call] = {}
         self._seeds: dict[str, Array] = {}
@@ -119,34 +126,42 @@ class Plan:
         return self.operations[Key(name)].layer, self._calls[Key(name)]
 
     def term(self, name: str) -> float:
-        """One term of the objective, summed over its rows."""
+        """One term of the objective, summed over this rank's rows."""
         return self.objective[name] * float(self.value(name).sum(dtype=np.float64))
 
     def cost(self, *, mean: bool) -> float:
-        return sum(self.term(name) / self._divisor(name, mean) for name in self.objective)
+        """Of the whole batch."""
+        terms = (self.term(name) / self._divisor(name, mean) for name in self.objective)
+        return self.share.total(sum(terms))
 
     def seed(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the gradients of the objective's terms, which the backward steps start from."""
         for name, seed in self._seeds.items():
-            seed.fill(self.objective[name] / (divisor or self._divisor(name, mean)))
+            seed.fill(self.objective[name] / self._divisor(name, mean, divisor))
 
     def backward(self, *, mean: bool, divisor: int | None = None) -> None:
-        """Sets the parameters' gradients to those of `cost(mean=mean)`, or of the sum / divisor."""
+        """Sets the parameters' gradients to those of `cost(mean=mean)`, or of the sum / divisor.
+
+        Where ranks share the batch, those are the sums of theirs.
+        """
         self.seed(mean=mean, divisor=divisor)
         self._backward()
 
     def not_finite_origin(self) -> str:
         """Names the layer where a NaN or an infinity arose. Only a training plan can tell."""
+        xp, operations = self._kernels.xp, list(self.operations.values())
         spoiled = (
-            op for key, op in self.operations.items() if not np.isfinite(self._values[key]).all()
+            n for n, op in enumerate(operations) if not xp.isfinite(self._values[op.output]).all()
         )
-        first = next(spoiled, None)
-        if first is None:
+        first = min(self.share.ranks.exchange(next(spoiled, len(operations))))
+        if first == len(operations):
             return "the weighted sum of the costs overflows"
-        return f"layer {first.owner!r} is the first with a NaN or an infinity"
+        return f"layer {operations[first].owner!r} is the first with a NaN or an infinity"
 
-    def _divisor(self, name: str, mean: bool) -> int:
-        return max(1, len(self.value(name))) if mean else 1
+    def _divisor(self, name: str, mean: bool, given: int | None = None) -> int:
+        key = key_of(name)
+        own = given or (max(1, self.share.whole(key).rows) if mean else 1)
+        return own * self.share.copies(key)
 
     def _link(self, sections: list[Section]) -> Program:
         return self._kernels.link([step for section in sections for step in section.steps])
@@ -174,6 +189,8 @@ class Plan:
             call = self._calls[operation.output] = self._call(operation)
             if len(call.output):  # every sequence of a batch may be empty
                 operation.layer.forward(call)
+            else:
+                operation.layer.idle_forward(call)
             if not self._train and not operation.in_place:
                 done = {key for key in operation.inputs if last_reader[key] is operation} - kept
                 for array in (*(self._values[key] for key in done), *call.scratches.values()):
@@ -207,8 +224,9 @@ class Plan:
             self._buffers.take,
             rows,
             {name: self._values[key] for name, key in operation.extras.items()},
-            self._random_key,
+            self.share.random_key(operation.output),
             functools.partial(self._carried.take, operation.output) if self._carried else None,
+            ranks=self.share.ranks_of(operation.output),
         )
 
     def _trainable(self, name: str) -> bool:
@@ -226,11 +244,18 @@ class Plan:
         # The gradient so far of each value (by Key) and each parameter (by name).
         totals: dict[Key | str, Array] = {Key(name): seed for name, seed in self._seeds.items()}
 
+        backwards = list(reversed(self.operations.values()))
+        last_user = {spec.name: op for op in backwards for spec in op.layer.parameters}
+
         def add(operation: Operation) -> int:
             is_reached = any(key in totals for key in operation.outputs)
-            return self._differentiate(operation, totals, learning) if is_reached else 0
+            work = self._differentiate(operation, totals, learning) if is_reached else 0
+            if self._on_gradients and operation.layer.parameters:
+                done = [name for name, op in last_user.items() if op is operation]
+                self._kernels.compute(functools.partial(self._on_gradients, done))
+            return work
 
-        return self._record(list(reversed(self.operations.values())), add)
+        return self._record(backwards, add)
 
     def _differentiate(
         self, operation: Operation, totals: dict[Key | str, Array], learning: set[Key]
@@ -265,13 +290,13 @@ class Plan:
             target(spec.name, spec.shape) if self._trainable(spec.name) else None
             for spec in operation.layer.parameters
         ]
+        marks = (self._store.used_rows.get(spec.name) for spec in operation.layer.parameters)
+        gradients = Gradients(dy, inputs, parameters, dextras, next(marks, None))
         if len(dy):
-            marks = (self._store.used_rows.get(spec.name) for spec in operation.layer.parameters)
-            operation.layer.backward(
-                call, Gradients(dy, inputs, parameters, dextras, next(marks, None))
-            )
+            operation.layer.backward(call, gradients)
         else:
             self._zero(*inputs, *parameters)
+            operation.layer.idle_backward(call, gradients)
         for addend, total in addends:
             if addend.size:
                 self._kernels.matrix.add(addend, total)

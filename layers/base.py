@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.arrangement import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
+from oarlock.ranks import ALONE, Ranks
 from oarlock.spec import Rows, Spec
 
 _RECTIFIERS = ("relu", "brelu", "softrelu", "relu6", "leaky_relu", "elu", "gelu", "silu")
@@ -56,6 +57,7 @@ class Call:
     carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
     scratches: dict[str, Array] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward, not arrays
+    ranks: Ranks = ALONE  # those that have the other shares of the batch
 
     @property
     def lengths(self) -> Array:
@@ -159,6 +161,12 @@ class Layer(ABC):
 
     @abstractmethod
     def backward(self, call: Call, gradients: Gradients) -> None: ...
+
+    def idle_forward(self, call: Call) -> None:  # noqa: B027
+        """In place of `forward` where there are no rows. Other ranks may be waiting."""
+
+    def idle_backward(self, call: Call, gradients: Gradients) -> None:  # noqa: B027
+        """In place of `backward`. The gradients are already zero."""
 
 
 class Composite(Layer):

@@ -138,8 +138,9 @@ class Custom(Layer):
             lengths = call.rows[0].lengths
             named["lengths"] = None if lengths is None else _read_only(lengths)
         if "rng" in wanted:  # the same numbers going forward and back, and after a resume
-            key = call.random_key[:2].view("u4").tolist()
-            named["rng"] = xp.random.default_rng([*key, zlib.crc32(self._name.encode())])
+            *key, first_row = call.random_key.view("u4").tolist()
+            salts = [zlib.crc32(self._name.encode()), *[first_row] * bool(first_row)]
+            named["rng"] = xp.random.default_rng([*key, *salts])
         try:
             return getattr(call.kept["own"], method)(*map(_read_only, (*first, *inputs)), **named)
         except MemoryError:

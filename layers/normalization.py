@@ -24,6 +24,7 @@ from oarlock.layers.base import (
     weight_name,
 )
 from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
+from oarlock.layers.pooled import pool_moments, pooled_sums
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
@@ -75,6 +76,9 @@ class AffineChannel(Layer):
     def _uses_batch(self, call: Call) -> bool:
         return False
 
+    def _spans_ranks(self, call: Call) -> bool:
+        return call.ranks.count > 1 and self._uses_batch(call)
+
     def normalization(self, call: Call) -> Normalization:
         shift = call.parameters[1] if self._shifted else call.kernels.zeros(self._channels)
         return Normalization(*self._statistics(call), call.parameters[0], shift)
@@ -98,6 +102,8 @@ class AffineChannel(Layer):
         if not self._uses_batch(call):
             dscale = dshift = call.kernels.zeros(self._channels)
         if (dx := gradients.inputs[0]) is not None:
+            if self._spans_ranks(call):
+                dscale, dshift = pooled_sums(call, len(x), dscale, dshift)
             channels.normalize_backward(x, norm, dy, dscale, dshift, self._pixels(dx))
 
 
@@ -163,16 +169,33 @@ class BatchNorm(AffineChannel):
         shape = (self._channels,)
         return call.scratch("mean", shape), call.scratch("variance", shape), self.epsilon
 
+    def _measure(self, call: Call) -> None:
+        channels, x = call.kernels.channels, self._pixels(call.inputs[0])
+        mean, variance, _ = self._statistics(call)
+        if len(x):
+            channels.moments(x, mean, variance)
+        if self._spans_ranks(call):
+            unbiased, correction = pool_moments(call, len(x), mean, variance), 1.0
+        else:
+            unbiased, correction = variance, len(x) / max(len(x) - 1, 1)
+        if call.train:
+            tracked, factor = (variance, 1) if self._is_biased else (unbiased, correction)
+            channels.follow(mean, call.parameters[-2], self._gain, 1)
+            channels.follow(tracked, call.parameters[-1], self._gain, factor)
+
     def forward(self, call: Call) -> None:
         if self._uses_batch(call):
-            channels, x = call.kernels.channels, self._pixels(call.inputs[0])
-            mean, variance, _ = self._statistics(call)
-            channels.moments(x, mean, variance)
-            if call.train:
-                correction = 1 if self._is_biased else len(x) / (len(x) - 1)
-                channels.follow(mean, call.parameters[-2], self._gain, 1)
-                channels.follow(variance, call.parameters[-1], self._gain, correction)
+            self._measure(call)
         super().forward(call)
+
+    def idle_forward(self, call: Call) -> None:
+        if self._spans_ranks(call):
+            self._measure(call)
+
+    def idle_backward(self, call: Call, gradients: Gradients) -> None:
+        if self._spans_ranks(call) and gradients.inputs[0] is not None:
+            zeros = call.kernels.zeros(self._channels)
+            pooled_sums(call, 0, zeros, zeros)
 
 
 @register

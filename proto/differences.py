@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from google.protobuf.message import Message
@@ -9,6 +10,8 @@ from google.protobuf.message import Message
 from oarlock.proto.schema import is_repeated
 
 UNSET = "not set"
+# The keys of what is learned from the training data, and not chosen.
+FITTED = re.compile(r"data\.(columns\..*\.(fitted\..*|vocabulary|recent_times)|text\.vocabulary)")
 _LONGEST = 60
 
 

@@ -88,8 +88,8 @@ class Augmenter:
 
     def apply(self, plan: Plan, step: int) -> None:
         """Changes the plan's copy of the batch."""
-        rows, lengths = self._rows(plan)
-        samples = rows if lengths is None else len(lengths)  # the frames of a sequence move alike
+        first = self._first_picture(plan)
+        (_, rows, lengths, _), samples = plan.rows[first], plan.share.whole(first).samples
         steps = max(1, _DRAWN_TOGETHER // max(samples, 1))
         if self._drawn_for != (samples, step // steps):
             self._drawn_for = samples, step // steps
@@ -101,21 +101,22 @@ class Augmenter:
             }
         if plan is not self._plan:
             self._record(plan, rows)
-        start = step % steps * samples
+        start = step % steps * samples + plan.share.before(first).samples
         for name, current in self._current.items():
             for array, drawn in zip(current, self._drawn[name], strict=True):
-                own = drawn[start : start + samples]
-                array[...] = own if lengths is None else own.repeat(lengths, 0)
+                own = drawn[start : start + (rows if lengths is None else len(lengths))]
+                # The frames of a sequence move alike.
+                self._kernels.put(array, own if lengths is None else own.repeat(lengths, 0))
         self._program()
 
-    def _rows(self, plan: Plan) -> tuple[int, Array | None]:
+    def _first_picture(self, plan: Plan) -> Key:
         counts = {len(plan.inputs[name]) for name in self._pictures}
         if len(counts) > 1:
             raise DataError(
                 "the images to augment differ in their number of rows, so they cannot move "
                 "together. Name the ones to change in data.augment.layers."
             )
-        return counts.pop(), plan.rows[Key(next(iter(self._pictures)))].lengths
+        return Key(next(iter(self._pictures)))
 
     def _record(self, plan: Plan, samples: int) -> None:
         config, augment = self._config, self._kernels.augment
@@ -123,7 +124,7 @@ class Augmenter:
         with self._kernels.record() as steps:
             for name, picture in self._pictures.items() if samples else ():
                 own = self._current[name] = _Changes(
-                    *(a[:1].repeat(samples, 0) for a in self._drawn[name])
+                    *(self._kernels.xp.asarray(a[:1].repeat(samples, 0)) for a in self._drawn[name])
                 )
                 x = plan.inputs[name].reshape(samples, *picture.shape)
                 if recolours and not picture.is_target:

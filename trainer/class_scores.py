@@ -34,6 +34,12 @@ class ClassCounts:
         self._counts += np.array([each.sum(0) for each in (predicted & wanted, predicted, wanted)])
         self._flag_rows += len(wanted)
 
+    def absorb(self, other: ClassCounts) -> None:
+        self._counts += other._counts
+        self._confusion += other._confusion
+        self._is_binary |= other._is_binary
+        self._flag_rows += other._flag_rows
+
     def details(self, names: Sequence[str]) -> dict[str, Any]:
         if not np.any(self._counts):
             return {}

@@ -63,6 +63,11 @@ class Evaluator:
             ):
                 self._counts[int(found), int(wanted)] += weight
 
+    def absorb(self, other: Evaluator) -> None:
+        self._kept += other._kept
+        for key, count in other._counts.items():
+            self._counts[key] += count
+
     def _choices(self, scores: Array) -> Array:
         if scores.dtype.kind == "i":
             return scores[:, 0]

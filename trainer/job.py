@@ -10,6 +10,7 @@ from oarlock.kernels.interface import Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
+from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.advice import doubts
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
@@ -23,6 +24,7 @@ _log = logging.getLogger(__name__)
 class Job(NamedTuple):
     config: TrainerConfig  # resolved: layer names, inputs and defaults are written out
     graph: Graph
+    ranks: Ranks = ALONE  # those that share each of its batches
 
     @property
     def source(self) -> Source:
@@ -35,7 +37,7 @@ class Job(NamedTuple):
     def start(self, kernels: Kernels, weights: Weights) -> Engine:
         from oarlock.graph.engine import start  # only now, since it imports NumPy
 
-        return start(self.config, self.graph, kernels, weights)
+        return start(self.config, self.graph, kernels, weights, self.ranks)
 
     def require_training_data(self) -> None:
         if not self.config.data.train:

@@ -67,6 +67,14 @@ class Judge(ABC):
         for name, counts in state.items():
             self._count(name, *counts)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What travels to another rank's `absorb`."""
+        return {name: value for name, value in vars(self).items() if name != "_case"}
+
+    def absorb(self, other: Any) -> None:
+        """Adds what a judge of the same cost has seen."""
+        self.restore(other.state())
+
     def result(self) -> dict[str, float]:
         values = self._values()
         return {
@@ -102,6 +110,14 @@ class Numbers(Judge):
             distances = wanted - self._origin
             self._rows, self._sums = self._rows + len(wanted), self._sums + distances.sum(0)
             self._squares += np.square(distances).sum()
+
+    def absorb(self, other: Numbers) -> None:
+        super().absorb(other)
+        if other._origin is not None:
+            self._origin = other._origin if self._origin is None else self._origin
+            shift, rows = other._origin - self._origin, other._rows
+            self._squares += other._squares + (shift * (2 * other._sums + rows * shift)).sum()
+            self._rows, self._sums = self._rows + rows, self._sums + other._sums + rows * shift
 
     def _values(self) -> dict[str, float]:
         values, spread = super()._values(), self._spread()
@@ -143,6 +159,12 @@ class _Choices(Judge):
         self._kept.append((scores.copy(), truth))
         if self._scores_seen > _MOST_KEPT_SCORES:
             self._kept.clear()
+
+    def absorb(self, other: _Choices) -> None:
+        super().absorb(other)
+        self._counts.absorb(other._counts)
+        self._scores_seen += other._scores_seen
+        self._kept = (self._kept + other._kept) * (self._scores_seen <= _MOST_KEPT_SCORES)
 
     def _values(self) -> dict[str, float]:
         values = super()._values() | self._counts.scores()

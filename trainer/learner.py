@@ -18,6 +18,8 @@ from oarlock.trainer.augment import Augmenter
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.job import Job
 from oarlock.trainer.memory import require_memory
+from oarlock.trainer.mpi.carried import own_rows, whole_state
+from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.optimizer import Optimizer
 from oarlock.trainer.schedules import Schedule
 
@@ -36,6 +38,8 @@ class Learner:
         require_memory(job, rows=0)
         self.engine = job.start(kernels, weights)
         self.optimizer = Optimizer(job.config.optimizer, self.engine)
+        self._sums = GradientSums(self.engine) if job.ranks.count > 1 else None
+        self._batch_size = job.config.training.batch_size
         self.steps = 0  # one for each batch
         self.start_schedule(job, total_steps)
         # PaddlePaddle summed the cost over all rows, and its settings are scaled by the batch size.
@@ -72,7 +76,9 @@ class Learner:
             self.require_finite_weights(after_failed_step=True)
             raise _diverged(self.steps + 1, plan.not_finite_origin())
         plan.backward(mean=True, divisor=self._divisor)
-        self.optimizer.gather(max(1, len(plan.value(next(iter(plan.objective))))))
+        if self._sums:
+            self._sums.finish()
+        self.optimizer.gather(max(1, plan.share.whole(Key(next(iter(plan.objective)))).rows))
         self.steps, self._waiting = self.steps + 1, self._waiting + 1
         if self._waiting == self._batches_per_update:
             self.flush()
@@ -111,8 +117,9 @@ class Learner:
 
     def state(self) -> tuple[dict[str, Array], dict[str, Any]]:
         """All that the next step depends on: arrays, and what JSON can hold."""
-        carried = self.engine.carried.arrays if self.engine.carried else {}
-        arrays = self._arrays() | {f"carried:{n}": a for n, a in enumerate(carried.values())}
+        carried = whole_state(self.engine, self._batch_size)
+        arrays = {name: self.engine.kernels.fetch(each) for name, each in self._arrays().items()}
+        arrays |= {f"carried:{n}": a for n, a in enumerate(carried.values())}
         return arrays, {
             "steps": self.steps,
             "updates": self.optimizer.updates,
@@ -124,12 +131,12 @@ class Learner:
         self.steps, self.optimizer.updates = state["steps"], state["updates"]
         self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
         for name, array in self._arrays().items():
-            array[...] = arrays[name]
+            self.engine.kernels.put(array, arrays[name])
         self.engine.store.note_change()
         for number, (owner, name) in enumerate(state.get("carried", ())):
             assert self.engine.carried
-            stored = arrays[f"carried:{number}"]
-            self.engine.carried.take(Key(*owner), name, stored.shape)[...] = stored
+            own = own_rows(arrays[f"carried:{number}"], self._batch_size, self.engine.ranks)
+            self.engine.kernels.put(self.engine.carried.take(Key(*owner), name, own.shape), own)
 
     def _arrays(self) -> dict[str, Array]:
         remembered = {f"optimizer:{key}": each for key, each in self.optimizer.state().items()}

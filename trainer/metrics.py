@@ -16,6 +16,7 @@ from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.cost import Cost
+from oarlock.ranks import Ranks
 from oarlock.trainer.evaluators import Evaluator
 from oarlock.trainer.job import Job
 from oarlock.trainer.judges import JUDGES, Case, Judge
@@ -65,6 +66,8 @@ class Scores:
         }
 
     def add(self, plan: Plan, batch: Batch) -> None:
+        if not len(next(iter(batch.values()))):  # an empty share
+            return
         for name in self._terms:
             costs, case = plan.value(name), self._cases.get(name)
             unseen = batch.asides.get(case.label) if case else None
@@ -76,6 +79,22 @@ class Scores:
             judge.add(*plan.cost_call(name), batch)
         for each in self._evaluators:
             each.add(list(map(plan.result, each.config.input_layers)))
+
+    def pool(self, ranks: Ranks) -> None:
+        """Moves what every rank has seen to the first."""
+        if ranks.count == 1:
+            return
+        own = self._totals, self._rows, self._judges, self._evaluators
+        for totals, rows, judges, evaluators in ranks.collect(own):
+            self._rows.update(rows)
+            for name, total in totals.items():
+                self._totals[name] += total
+            for name, judge in judges.items():
+                self._judges[name].absorb(judge)
+            for mine, theirs in zip(self._evaluators, evaluators, strict=True):
+                mine.absorb(theirs)
+        if not ranks.is_first:
+            self.reset()
 
     def state(self) -> dict[str, Any]:
         """As JSON can hold it. It is whole only without `in_full`."""
@@ -131,12 +150,18 @@ def evaluate(
     scores: Scores | None = None,
     after_batch: Callable[[], None] = lambda: None,
 ) -> dict[str, float]:
-    """Scores every sample once. Any `scores` that are given are used, and keep the details."""
+    """Scores every sample once. Any `scores` that are given are used, and keep the details.
+
+    Of several ranks, only the first gets the scores.
+    """
     scores = scores or Scores(job, in_full=True)
     scores.reset()
     engine.reset_state()
     for batch in dataset.batches(
-        job.config.training.batch_size, fewest=job.fewest_rows(train=False)
+        job.config.training.batch_size,
+        fewest=job.fewest_rows(train=False),
+        ranks=job.ranks,
+        keep_places=job.config.training.prev_batch_state,
     ):
         plan = engine.forward(batch, scores.request)
         if not math.isfinite(plan.cost(mean=True)):
@@ -144,4 +169,5 @@ def evaluate(
             raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
         after_batch()
+    scores.pool(job.ranks)
     return {"samples": len(dataset), **scores.result()}

@@ -61,8 +61,7 @@ def open_any(
     """
     if not isinstance(given, str | os.PathLike | TrainerConfig | ModelConfig):
         raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
-    if not (models_first and isinstance(given, str) and os.path.isdir(given)):
-        given = locate(given)
+    given = _located(given, models_first)
     path = Path(given) if isinstance(given, str | os.PathLike) else None
     model = _model_file(path) if path else None
     if model is None:
@@ -87,6 +86,20 @@ def open_any(
     adjust(config)
     job = prepare(config)
     return Opened(job, all_fitted(stored.arrays, job.graph.parameters, str(model)))
+
+
+def _located(given: ConfigLike, models_first: bool) -> ConfigLike:
+    is_folder = models_first and isinstance(given, str) and os.path.isdir(given)
+    return given if is_folder else locate(given)
+
+
+def is_stored(given: str, models_first: bool) -> bool:
+    """Whether it names something that a run has written."""
+    from oarlock.trainer.run_folder import run_named_by
+
+    found = _located(given, models_first)
+    path = Path(found) if isinstance(found, str | os.PathLike) else None
+    return bool(path and (run_named_by(path) or _model_file(path)))
 
 
 def stored_config(path: Path) -> Config | None:

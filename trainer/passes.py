@@ -29,7 +29,7 @@ class Passes:
         """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
         self.job, self.data, self._earlier = job, data, earlier
         self._training = training = job.config.training
-        require_memory(job, min(training.batch_size, len(data.train)))
+        require_memory(job, min(training.batch_size, len(data.train)) // job.ranks.count)
         self._fewest = min(job.fewest_rows(train=True), training.batch_size)
         self.batches = data.train.batch_count(training.batch_size, self._fewest)
         if training.num_steps:
@@ -67,11 +67,15 @@ class Passes:
         self._started = time.perf_counter()
         order = generator(self.job.config, number) if training.shuffle else None
         for feed in self.data.train.batches(
-            training.batch_size, order, training.batch_by_length, self._fewest, skip=self.done
+            *(training.batch_size, order, training.batch_by_length, self._fewest),
+            skip=self.done,
+            ranks=self.job.ranks,
+            keep_places=training.prev_batch_state,
         ):
             with learner.engine.turn:
                 cost, plan = learner.step(feed)
                 self.running.add(plan, feed)
+            self.running.pool(self.job.ranks)
             self.done += 1
             if self.done == self.batches:
                 self._note_gradients(learner)
@@ -93,7 +97,8 @@ class Passes:
                         self.job, learner.engine, validation, self._held_out, after_batch
                     )
                 record |= {f"validation_{k}": v for k, v in scores.items() if k != "samples"}
-        self.history.append(record | {"seconds": round(self._seconds, 3)})
+        record["seconds"] = round(self._seconds, 3)
+        self.history.append(self.job.ranks.exchange(record)[0])  # the first rank has the scores
         self.done, self._seconds_before = 0, 0.0
         return self.history[-1]
 
@@ -144,7 +149,7 @@ class Passes:
         self.done, self._seconds_before = state.get("batch", 0), state.get("seconds", 0.0)
         if self.done > self.batches or any(math.isnan(self.loss(row)) for row in self.history):
             raise ValueError("it is of another run")
-        if self.done:
+        if self.done and self.job.ranks.is_first:
             self.running.restore(state["scores"])
 
 

@@ -36,7 +36,7 @@ class Probe:
             return self._blank((count, *spec.stored_shape), "int32" if spec.ids else None)
 
         extras = {name: blank(spec) for name, spec in layer.extras.items()}
-        frozen_key = np.zeros(2, np.int32)
+        frozen_key = np.zeros(3, np.int32)
         self._call = Call(
             kernels,
             True,

@@ -9,7 +9,7 @@ from typing import Any
 
 from oarlock.errors import Error, listed
 from oarlock.proto import TrainerConfig
-from oarlock.proto.differences import differences
+from oarlock.proto.differences import FITTED, differences
 from oarlock.trainer.model_file import ModelFile
 from oarlock.trainer.run_data import RunData
 
@@ -17,7 +17,6 @@ from oarlock.trainer.run_data import RunData
 _FREE = re.compile(
     r"data\.(train|test|column_names|format)|training\.(num_passes|patience|saving_period.*)|weights"
 )
-_FITTED = re.compile(r"data\.(columns\..*\.(fitted\..*|vocabulary|recent_times)|text\.vocabulary)")
 
 
 def marks_of(data: RunData) -> dict[str, Any]:
@@ -39,7 +38,10 @@ def is_sound(state: Any) -> bool:
 
     try:
         history, gradients = state["history"], state.get("gradients", {})
-        counts = [state.get(key, 0) for key in ("batch", "steps", "updates", "samples", "threads")]
+        counts = [
+            state.get(key, 0)
+            for key in ("batch", "steps", "updates", "samples", "threads", "ranks")
+        ]
         return (
             all(
                 type(n) is int and 0 <= n < 2**53
@@ -57,7 +59,7 @@ def is_sound(state: Any) -> bool:
 def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]) -> Iterator[str]:
     before, then = checkpoint.config.message, checkpoint.progress
     settings = {k: v for k, v in differences([before, config]).items() if not _FREE.fullmatch(k)}
-    chosen = {key: values for key, values in settings.items() if not _FITTED.fullmatch(key)}
+    chosen = {key: values for key, values in settings.items() if not FITTED.fullmatch(key)}
     yield from (f"{key} ({old} then, {new} now)" for key, (old, new) in chosen.items())
     if before.model != config.model and not any(key.startswith("model.") for key in settings):
         yield "the order or the spelling of the layers"

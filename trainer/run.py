@@ -14,7 +14,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.job import Job
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.metrics import evaluate
-from oarlock.trainer.model_file import ModelFile, read_model
+from oarlock.trainer.model_file import ModelFile
 from oarlock.trainer.passes import Passes, PassRecord
 from oarlock.trainer.resuming import marks_of, require_same_run
 from oarlock.trainer.run_data import RunData, read_run_data
@@ -42,7 +42,8 @@ class Run:
     """Making a Run checks the folder, and changes nothing."""
 
     def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
-        self._checkpoint = checkpoint = folder.latest_checkpoint() if resume else None
+        checkpoint = job.ranks.from_first(lambda: folder.latest_checkpoint() if resume else None)
+        self._checkpoint = checkpoint
         stored = checkpoint.config.message.data if checkpoint else None
         if stored and job.config.data.split == "stratified" and not stored.split:
             job.config.data.split = stored.split = "random"  # as it was before the field
@@ -85,7 +86,7 @@ class Run:
             )
         if self._checkpoint is not None:
             self._restore(learner, self._checkpoint)
-        with stop_requests() as requests:
+        with stop_requests(self._job.ranks) as requests:
             try:
                 while not passes.is_finished():
                     self._one_pass(learner, watchers, requests)
@@ -121,7 +122,11 @@ class Run:
             _log.info("%s is already finished, after %d passes.", self._folder.path, done)
             return
         _log.info("Resuming %s %s.", self._folder.path, self._place())
-        if (threads := state.get("threads")) not in (None, learner.engine.kernels.threads):
+        if (ranks := state.get("ranks", 1)) != self._job.ranks.count:
+            _log.info(
+                "It ran on %s, so its rounding will differ.", f"{ranks} rank{'s' * (ranks != 1)}"
+            )
+        elif (threads := state.get("threads")) not in (None, learner.engine.kernels.threads):
             _log.info("With --threads %d it would match an unbroken run bit for bit.", threads)
 
     def _is_due(self, learner: Learner) -> bool:
@@ -130,7 +135,9 @@ class Run:
             self._training.saving_period_minutes,
         )
         is_late = minutes > 0 and time.monotonic() - self._saved_at >= 60 * minutes
-        return is_late or (batches > 0 and learner.steps % batches == 0)
+        return bool(self._job.ranks.highest(is_late)) or (
+            batches > 0 and learner.steps % batches == 0
+        )
 
     def _one_pass(self, learner: Learner, watchers: Sequence[Watcher], requests: Requests) -> None:
         passes = self.passes
@@ -146,8 +153,7 @@ class Run:
         # The checkpoint is what says that a pass is done. So the model goes before it, and the
         # metrics, which resuming rewrites, after.
         if passes.best() is record:
-            with learner.optimizer.averaged():
-                self._folder.save_model(self._job.config, learner.engine.store.values)
+            self._save_model(learner)
         if (
             passes.is_finished()
             or (len(passes.history) - 1) % (self._training.saving_period or 1) == 0
@@ -161,25 +167,31 @@ class Run:
     def _save_checkpoint(self, learner: Learner) -> None:
         learner.require_finite_weights()
         passes, (arrays, state) = self.passes, learner.state()
-        state |= passes.state() | self._marks | {"threads": learner.engine.kernels.threads}
+        state |= passes.state() | self._marks
+        state |= {"threads": learner.engine.kernels.threads, "ranks": self._job.ranks.count}
         self._folder.save_checkpoint(
             len(passes.history), passes.done, self._job.config, arrays, state
         )
         self._saved_at = time.monotonic()
 
-    def _outcome(self, learner: Learner) -> Outcome:
-        best, test = self.passes.best(), self.passes.data.test
+    def _save_model(self, learner: Learner) -> None:
+        with learner.optimizer.averaged():
+            self._folder.save_model(self._job.config, learner.engine.store.on_host())
+
+    def _best_weights(self, learner: Learner) -> Mapping[str, Array]:
         try:
-            weights = read_model(self._folder.model).arrays
+            return self._folder.saved_weights()
         except DataError as error:
-            if best is not self.passes.history[-1]:
+            if (best := self.passes.best()) is not self.passes.history[-1]:
                 raise Error(
                     f"{error} It held pass {best['pass']}; the files in checkpoints/ are models of "
                     "later passes."
                 ) from None
-            with learner.optimizer.averaged():
-                self._folder.save_model(self._job.config, learner.engine.store.values)
-            weights = read_model(self._folder.model).arrays
-        learner.engine.store.assign(weights)
+        self._save_model(learner)
+        return self._folder.saved_weights()
+
+    def _outcome(self, learner: Learner) -> Outcome:
+        test = self.passes.data.test
+        learner.engine.store.assign(self._job.ranks.from_first(lambda: self._best_weights(learner)))
         scores = evaluate(self._job, learner.engine, test) if test else None
-        return Outcome(self._folder.model, best, scores)
+        return Outcome(self._folder.model, self.passes.best(), scores)

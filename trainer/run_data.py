@@ -64,7 +64,7 @@ def _read(
         if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
             problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
             raise job.source.error(("data", "columns"), problem)
-        dataset, parts = gather(pipeline, path, is_training_file, **told)
+        dataset, parts = gather(pipeline, path, is_training_file, job.ranks, **told)
     else:
         dataset = (
             read_running_text(path, settings)
@@ -157,4 +157,4 @@ def _with_pixels_settled(job: Job, train: Dataset) -> Job:
     for name, spec in _layers_to_read(job).items():
         if not spec.ids and (rows := rows_of(columns[name])).dtype.kind in "iu":
             config.model.layers[job.graph.get_node(name).index].pixels = holds_pixels(spec, rows)
-    return prepare(Config(config, job.source))
+    return prepare(Config(config, job.source))._replace(ranks=job.ranks)

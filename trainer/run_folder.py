@@ -150,6 +150,9 @@ class RunFolder:
                 _log.warning("skipping a checkpoint: %s", error)
         return None
 
+    def saved_weights(self) -> Mapping[str, Array]:
+        return model_file.read_model(self.model).arrays
+
     def start(self, config: TrainerConfig) -> None:
         """Writes the config, which also shows that the folder is writable."""
         with _writing_to(self.path, Error):

@@ -7,16 +7,19 @@ import signal
 import threading
 from collections.abc import Iterator
 
+from oarlock.ranks import ALONE, Ranks
+
 
 class Stopped(KeyboardInterrupt):
     def __init__(self, number: int) -> None:
         super().__init__()
+        self.number = number
         self.status = 128 + number  # as a shell reports a process that the signal ended
 
 
 class Requests:
-    def __init__(self) -> None:
-        self._number = 0
+    def __init__(self, ranks: Ranks) -> None:
+        self._number, self._ranks = 0, ranks
 
     def receive(self, number: int, _: object) -> None:
         if self._number == number == signal.SIGINT:  # a second Ctrl-C does not wait
@@ -24,13 +27,14 @@ class Requests:
         self._number = number
 
     def grant(self) -> None:
-        if self._number:
-            raise Stopped(self._number)
+        """All ranks stop together, whichever of them was asked to."""
+        if number := self._ranks.highest(self._number):
+            raise Stopped(number)
 
 
 @contextlib.contextmanager
-def stop_requests() -> Iterator[Requests]:
-    requests, numbers = Requests(), [signal.SIGINT, signal.SIGTERM]
+def stop_requests(ranks: Ranks = ALONE) -> Iterator[Requests]:
+    requests, numbers = Requests(ranks), [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     with contextlib.ExitStack() as stack:

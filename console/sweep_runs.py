@@ -1,0 +1,111 @@
+"""The runs of a sweep: handing them out, and training them on one rank or on several."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from oarlock.console.progress import progress_display
+from oarlock.errors import DivergedError
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.proto.config import Config
+from oarlock.trainer.job import prepare
+from oarlock.trainer.mpi.folder import FolderElsewhere
+from oarlock.trainer.mpi.office import Office
+from oarlock.trainer.opening import Opened, open_any
+from oarlock.trainer.passes import Passes
+from oarlock.trainer.run import Run
+from oarlock.trainer.run_data import read_run_data
+from oarlock.trainer.run_folder import RunFolder, claim_folder
+from oarlock.trainer.sweep import Point
+
+_log = logging.getLogger(__name__)
+
+
+def open_point(config: str, point: Point, initial: Path | None) -> Opened:
+    opened = open_any(config, [f"{key}={value}" for key, value in point.items()], initial=initial)
+    job = opened.job
+    job.require_trainable()
+    job.require_training_data()
+    if not job.config.data.validation:
+        problem = "a sweep ranks its runs on validation data. Add --set data.validation=0.1."
+        raise job.source.error(("data",), problem)
+    return opened
+
+
+class Desk:
+    """Hands out the runs, and keeps their folders and results. Each method takes a rank first."""
+
+    def __init__(self, config: str, initial: Path | None, runs: Mapping[Path, Point]) -> None:
+        self._config, self._initial, self._count = config, initial, len(runs)
+        points = list(runs.values())
+        self.varied = [key for key in points[0] if len({p[key] for p in points}) > 1]
+        # The old runs first: they are what shows that the config or the data has changed.
+        self._waiting = enumerate(sorted(runs.items()), 1)
+        self._taken: dict[int, tuple[RunFolder, Point, Opened, contextlib.ExitStack]] = {}
+        self.results: list[dict[str, Any]] = []
+        self.claims = contextlib.ExitStack()
+
+    def take_run(self, rank: int, is_alone: bool) -> tuple[Path, Config] | None:
+        for number, (path, point) in self._waiting:
+            about = " ".join(f"{key}={point[key]}" for key in self.varied)
+            where = f"in {path}" if is_alone else f"in {path}, on rank {rank}"
+            _log.info("Run %d of %d, %s: %s", number, self._count, where, about)
+            opened = open_point(self._config, point, self._initial)
+            claim = self.claims.enter_context(contextlib.ExitStack())
+            folder = claim.enter_context(claim_folder(path, "", resume=True))
+            self._taken[rank] = folder, point, opened, claim
+            return path, opened.job.as_config
+        return None
+
+    def first_weights(self, rank: int) -> Mapping[str, Array] | None:
+        return self._taken[rank][2].first_weights(self._initial)
+
+    def in_folder(self, rank: int, method: str, *arguments: object) -> object:
+        return getattr(self._taken[rank][0], method)(*arguments)
+
+    def hand_in(self, rank: int, found: dict[str, Any]) -> None:
+        folder, point, _, claim = self._taken.pop(rank)
+        claim.close()
+        if "error" in found:
+            _log.warning("%s: %s", folder.path, found["error"])
+        self.results.append({"run": str(folder.path), "settings": point, **found})
+
+
+class _Attendant:
+    """A watcher that keeps the office going while a run trains."""
+
+    def __init__(self, office: Office) -> None:
+        self._office = office
+
+    def start_pass(self, passes: Passes, *_: object) -> None:
+        self._office.attend()
+
+    batch_done = end_pass = start_pass
+
+
+def train_runs(office: Office, kernels: Kernels, is_alone: bool) -> None:
+    """One run after another. The test data is not scored, so that no choice is made by it."""
+    while taken := office.ask("take_run", is_alone):
+        job, data = read_run_data(prepare(taken[1]), with_test=False)
+        folder = FolderElsewhere(taken[0], functools.partial(office.ask, "in_folder"))
+        run = Run(job, data, folder, resume=True)
+        weights = office.ask("first_weights") if run.is_new else None
+        office.grant_stop()
+        try:
+            # The passes of several runs at once could not be told apart.
+            with (
+                progress_display()
+                if is_alone
+                else contextlib.nullcontext(_Attendant(office)) as watcher
+            ):
+                best = run.train(kernels, [watcher], weights).best
+            found = {k: v for k, v in best.items() if k.startswith(("pass", "validation_"))}
+            office.ask("hand_in", found)
+        except DivergedError as error:
+            office.ask("hand_in", {"error": str(error)})
+        office.grant_stop()

@@ -1,0 +1,117 @@
+"""Where a plan's rows lie within the whole batch, of which other ranks may have the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.graph.lowering import Key, Operation
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.ranks import ALONE, Ranks
+from oarlock.spec import Rows
+
+
+class Extent(NamedTuple):
+    rows: int
+    samples: int  # the sequences, or else the rows
+
+
+def _extent(rows: Rows) -> Extent:
+    return Extent(rows.total, rows.total if rows.lengths is None else len(rows.lengths))
+
+
+class Share:
+    """All of the batch."""
+
+    ranks = ALONE
+
+    def __init__(self, rows: Mapping[Key, Rows], random_key: Array) -> None:
+        self._rows, self._random_key = rows, random_key
+
+    def meet(self) -> None:
+        """Learns the sizes of the other shares of the batch that is about to run."""
+
+    def before(self, key: Key) -> Extent:
+        """Of a value, in the shares that come before this one."""
+        return Extent(0, 0)
+
+    def whole(self, key: Key) -> Extent:
+        return _extent(self._rows[key])
+
+    def ranks_of(self, key: Key) -> Ranks:
+        """Those among which a value's rows are divided."""
+        return ALONE
+
+    def copies(self, key: Key) -> int:
+        """How many ranks compute each of its rows."""
+        return self.ranks.count // self.ranks_of(key).count
+
+    def random_key(self, key: Key) -> Array:
+        return self._random_key
+
+    def total(self, own: float) -> float:
+        return own
+
+
+class _Part(Share):
+    """One rank's run of samples. A value that depends on no data is whole on every rank."""
+
+    def __init__(
+        self,
+        operations: Sequence[Operation],
+        rows: Mapping[Key, Rows],
+        ranks: Ranks,
+        kernels: Kernels,
+        random_key: Array,
+    ) -> None:
+        super().__init__(rows, random_key)
+        self.ranks, self._kernels = ranks, kernels
+        self._places: dict[Key, int] = {}  # of the values that are divided
+        for op in operations:
+            if op.is_data or any(key in self._places for key in op.inputs):
+                for key in op.outputs:
+                    self._places[key] = len(self._places)
+        self._own = np.array([_extent(rows[key]) for key in self._places]).reshape(-1, 2)
+        self._random_keys = kernels.zeros(3 * len(self._own), np.int32).reshape(-1, 3)
+
+    def meet(self) -> None:
+        every = self.ranks.stack(self._own)
+        self._before, self._whole = every[: self.ranks.number].sum(0), every.sum(0)
+        self._random_keys[...] = self._random_key
+        self._kernels.put(self._random_keys[:, 2], self._before[:, 0])
+
+    def before(self, key: Key) -> Extent:
+        if key not in self._places:
+            return super().before(key)
+        return Extent(*self._before[self._places[key]].tolist())
+
+    def whole(self, key: Key) -> Extent:
+        if key not in self._places:
+            return super().whole(key)
+        return Extent(*self._whole[self._places[key]].tolist())
+
+    def ranks_of(self, key: Key) -> Ranks:
+        return self.ranks if key in self._places else ALONE
+
+    def random_key(self, key: Key) -> Array:
+        own: Array = (
+            self._random_keys[self._places[key]] if key in self._places else self._random_key
+        )
+        return own
+
+    def total(self, own: float) -> float:
+        return float(sum(self.ranks.stack(np.array([own], float))[:, 0].tolist()))
+
+
+def share_of(
+    operations: Sequence[Operation],
+    rows: Mapping[Key, Rows],
+    ranks: Ranks,
+    kernels: Kernels,
+    random_key: Array,
+) -> Share:
+    if ranks.count == 1:
+        return Share(rows, random_key)
+    return _Part(operations, rows, ranks, kernels, random_key)

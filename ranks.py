@@ -1,0 +1,59 @@
+"""The processes that work on one job. `trainer/mpi/` has the kind that is more than one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+Value = TypeVar("Value")
+
+
+class Ranks:
+    """A process on its own. Where there are several, all make the same calls in the same order."""
+
+    number, count = 0, 1
+    local_number = 0  # among the ranks of its host
+    cores: int | None = None  # its share of the host's; None for all
+
+    @property
+    def is_first(self) -> bool:
+        """The first rank alone prints and writes."""
+        return not self.number
+
+    def meet(self) -> None:
+        """Sleeps until all the ranks have got here, however long that takes."""
+
+    def exchange(self, value: Value) -> list[Value]:
+        """Every rank's value."""
+        return [value]
+
+    def collect(self, value: Value) -> list[Value]:
+        """The other ranks' values for the first, and none for the others."""
+        return []
+
+    def stack(self, array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        """Every rank's array, along a new first axis. They have one shape and one type."""
+        return array[None]
+
+    def highest(self, number: int) -> int:
+        """Of all the ranks' numbers. It is quick enough for every step."""
+        return number
+
+    def from_first(self, make: Callable[[], Value]) -> Value:
+        """Only the first rank calls `make`, and the others sleep for as long as that takes."""
+        return make()
+
+    def start_sum(self, array: npt.NDArray[Any]) -> None:
+        """The array will hold the sum of every rank's. Leave it alone until `finish_sums`."""
+
+    def advance_sums(self) -> None:
+        """Moves them on, and does not wait."""
+
+    def finish_sums(self) -> None:
+        """Waits for all that were started."""
+
+
+ALONE = Ranks()

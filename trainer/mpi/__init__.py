@@ -1,0 +1,1 @@
+"""Training on several processes, which may be on several machines."""

@@ -1,0 +1,86 @@
+"""Giving all the ranks one job, and finding those that were started with another."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oarlock.errors import Error, listed
+from oarlock.kernels.interface import Array
+from oarlock.proto import TrainerConfig
+from oarlock.proto.config import Config
+from oarlock.proto.differences import FITTED, differences
+from oarlock.ranks import Ranks
+from oarlock.trainer.job import Job, prepare
+from oarlock.trainer.opening import Opened, is_stored, open_any
+
+if TYPE_CHECKING:
+    from oarlock.data.dataset import Dataset
+
+_Marks = Mapping[str, tuple[int, int]]  # each part's count of samples, and its checksum
+
+
+def open_together(
+    ranks: Ranks,
+    given: str,
+    overrides: Sequence[str],
+    initial: Path | None = None,
+    models_first: bool = False,
+) -> Opened:
+    """Each rank reads a config for itself. A model or a run need only be where the first is."""
+
+    def opened() -> Opened:
+        return open_any(given, overrides, models_first, initial)
+
+    def stored_on_first() -> tuple[Config, Mapping[str, Array] | None] | None:
+        if not (initial or is_stored(given, models_first)):
+            return None
+        job, weights, _ = opened()
+        return job.as_config, weights
+
+    if ranks.count == 1:
+        return opened()
+    if stored := ranks.from_first(stored_on_first):
+        found = Opened(prepare(stored[0]), stored[1])
+    else:
+        found = opened()
+    return found._replace(job=found.job._replace(ranks=ranks))
+
+
+def require_agreement(job: Job, datasets: Mapping[str, Dataset | None]) -> None:
+    """The files may be in different places. Only the first rank raises."""
+    if job.ranks.count == 1:
+        return
+    config = copy.deepcopy(job.config)
+    for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
+        if getattr(owner, key):
+            setattr(owner, key, "a file")
+    marks = {name: (len(each), each.fingerprint()) for name, each in datasets.items() if each}
+    job.ranks.meet()  # reading the data may take one of them much longer
+    for number, (other, other_marks) in enumerate(job.ranks.collect((config, marks)), 1):
+        if changes := _changes(config, other, marks, other_marks):
+            raise Error(
+                f"rank {number} has something else than rank 0 for {listed(changes)}. Give every "
+                "rank the same config, options and data."
+            )
+
+
+def _changes(
+    config: TrainerConfig, other: TrainerConfig, marks: _Marks, other_marks: _Marks
+) -> list[str]:
+    """What is fitted follows from the data, so it is named only if nothing else differs."""
+    settings = differences([other, config])
+    changes = {key: f"{key} ({own} there, {ours} here)" for key, (own, ours) in settings.items()}
+    of_data = []
+    for name in marks.keys() & other_marks.keys():
+        (count, checksum), (other_count, other_checksum) = marks[name], other_marks[name]
+        if count != other_count:
+            of_data.append(f"the {name} data ({other_count:,} samples there, {count:,} here)")
+        elif checksum != other_checksum:
+            of_data.append(f"the {name} data (some values differ)")
+    chosen = [text for key, text in changes.items() if not FITTED.fullmatch(key)]
+    if not (settings or of_data) and config != other:
+        return ["the order or the spelling of the layers"]
+    return [*chosen, *sorted(of_data)] or list(changes.values())

@@ -1,0 +1,86 @@
+"""Adding up the ranks' gradients while the backward pass goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.graph.engine import Engine
+from oarlock.graph.parameters import ParameterStore
+from oarlock.kernels.interface import Array
+
+BUCKET = 1 << 17  # values: enough that a message's latency is small beside its transfer
+
+
+class Bucket(NamedTuple):
+    """Neighbouring parameters, whose gradients travel as one array."""
+
+    span: slice
+    names: frozenset[str]
+
+
+def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[Bucket]:
+    """From the last layer to the first, as the backward pass goes."""
+    names: list[str] = []
+    for name in [*reversed(store.spans), None]:
+        if name is not None and store.settings[name].spec.is_statistic:
+            continue  # its gradient is zero, and shorter than a message of its own
+        joins = name in trained and name not in store.used_rows
+        if names:
+            span = slice(store.spans[names[-1]].start, store.spans[names[0]].stop)
+            if not joins or span.stop - span.start >= BUCKET:
+                yield Bucket(span, frozenset(names))
+                names = []
+        if name is not None and joins:
+            names.append(name)
+
+
+class GradientSums:
+    def __init__(self, engine: Engine) -> None:
+        self._store, self._kernels, self._ranks = engine.store, engine.kernels, engine.ranks
+        self._trained = frozenset(
+            name
+            for name in engine.graph.objective_parameters()
+            if self._store.settings[name].learns
+        )
+        self._bucket_of = {
+            name: bucket for bucket in buckets(self._store, self._trained) for name in bucket.names
+        }
+        self._whole: set[str] = set()
+        self._spans: list[tuple[Array, Array]] = []  # each with its copy that is being summed
+        self._tables: list[tuple[str, Array, Array]] = []  # each with its ids, and those rows
+        engine.on_gradients = self._send
+
+    def _send(self, names: Sequence[str]) -> None:
+        for name in names:
+            self._whole.add(name)
+            if (bucket := self._bucket_of.get(name)) and bucket.names <= self._whole:
+                span = self._store.flat_grads[bucket.span]
+                self._spans.append((span, self._kernels.fetch(span)))
+                self._ranks.start_sum(self._spans[-1][1])
+            elif name in self._trained and name in self._store.used_rows:
+                self._send_rows(name)
+        self._ranks.advance_sums()
+
+    def _send_rows(self, name: str) -> None:
+        """Only those that some rank has used."""
+        xp, fetch, table = self._kernels.xp, self._kernels.fetch, self._store.grads[name]
+        marked = xp.flatnonzero(self._store.used_rows[name])
+        # A rank with an empty share has cleared its rows, but not its marks.
+        own = fetch(marked[table[marked].any(1)])
+        ids = xp.asarray(np.unique(np.concatenate(self._ranks.exchange(own))))
+        self._tables.append((name, ids, fetch(table[ids])))
+        self._ranks.start_sum(self._tables[-1][2])
+
+    def finish(self) -> None:
+        """After a backward pass, leaves the whole batch's gradients on every rank."""
+        self._ranks.finish_sums()
+        for span, total in self._spans if self._kernels.is_remote else ():
+            self._kernels.put(span, total)
+        for name, ids, rows in self._tables:
+            self._store.grads[name][ids] = self._kernels.xp.asarray(rows)
+            self._store.used_rows[name].fill(0)
+            self._store.used_rows[name][ids] = 1
+        self._whole, self._spans, self._tables = set(), [], []

@@ -1,0 +1,33 @@
+"""What mpiexec or srun has told this process, before any MPI library is loaded."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+# The variables with the count of ranks, this one's number, and its number on its host.
+_LAUNCHERS = (
+    ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
+    ("MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK"),
+    ("PMI_SIZE", "PMI_RANK", "MPI_LOCALRANKID"),  # MPICH and Intel MPI
+    # Last, since mpiexec itself runs within a step. SLURM_NTASKS is set without srun too.
+    ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_LOCALID"),
+)
+
+
+class Launch(NamedTuple):
+    ranks: int
+    number: int
+    local_number: int
+
+
+def launch() -> Launch | None:
+    """None for a process on its own."""
+    if os.environ.get("OARLOCK_MPI") == "0":
+        return None
+    for names in _LAUNCHERS:
+        ranks, number, local = (os.environ.get(name, "") for name in names)
+        if ranks.isdecimal() and number.isdecimal():
+            found = Launch(int(ranks), int(number), int(local if local.isdecimal() else number))
+            return found if found.ranks > 1 else None
+    return None

@@ -18,5 +18,5 @@ Step: TypeAlias = Callable[[], None]
 def address_of(array: Array) -> int:
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(cast(Any, array)))  # by far the faster
-    except (TypeError, ValueError):  # it is read-only, empty or not contiguous
-        return array.ctypes.data
+    except (TypeError, ValueError):  # it is read-only, empty, not contiguous or on a device
+        return int(array.ctypes.data if hasattr(array, "ctypes") else cast(Any, array).data.ptr)

@@ -18,7 +18,7 @@ from oarlock.layers.conv import Conv
 from oarlock.layers.cost import Cost
 from oarlock.layers.data import Data
 from oarlock.layers.folded import FoldedConv
-from oarlock.layers.normalization import AffineChannel
+from oarlock.layers.normalization import AffineChannel, BatchNorm
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.relayout import Relayout
 from oarlock.layers.shaping import Identity
@@ -46,6 +46,7 @@ class Operation:
     output: Key
     extras: Mapping[str, Key] = field(default_factory=dict)
     in_place: bool = False
+    is_bias_cancelled: bool = False  # so that its gradient is zero
 
     @functools.cached_property
     def outputs(self) -> dict[Key, Spec]:
@@ -76,7 +77,9 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
     operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
     _let_costs_read_logits(operations)
     _drop_unused(operations, wanted)
-    if not train:
+    if train:
+        _mark_cancelled_biases(operations, set(map(key_of, graph.objective)))
+    else:
         _fold_normalizations(operations, wanted)
     _insert_relayouts(operations)
     _repeat_constants(operations)
@@ -148,6 +151,26 @@ def _fold_normalizations(operations: Operations, wanted: set[Key]) -> None:
             folded = replace(op, layer=FoldedConv(before.layer, op.layer), inputs=before.inputs)
             operations.replace(op.output, [folded])
             operations.erase(before.output)
+
+
+def _mark_cancelled_biases(operations: Operations, objective: set[Key]) -> None:
+    """Batch norm takes off the mean, and any bias just before it with that.
+
+    Computed, such a gradient is pure rounding. Adam would make full steps of it, which would differ
+    with the number of threads or ranks.
+    """
+    for op in operations.nodes():
+        before = operations.get(op.inputs[0]) if op.inputs else None
+        if (
+            before
+            and before.layer.has_channel_bias
+            and isinstance(op.layer, BatchNorm)
+            and not op.layer.is_fixed_in_training
+            and op.layer.output == before.layer.output
+            and len(operations.users(before.output)) == 1
+            and before.output not in objective
+        ):
+            operations.replace(before.output, [replace(before, is_bias_cancelled=True)])
 
 
 def _drop_unused(operations: Operations, wanted: set[Key]) -> None:

@@ -286,11 +286,14 @@ class Plan:
                 operation.inputs, call.inputs, _passes(operation, learning), strict=True
             )
         ]
+        specs = operation.layer.parameters
         parameters = [
-            target(spec.name, spec.shape) if self._trainable(spec.name) else None
-            for spec in operation.layer.parameters
+            target(spec.name, spec.shape) if self._trainable(spec.name) else None for spec in specs
         ]
-        marks = (self._store.used_rows.get(spec.name) for spec in operation.layer.parameters)
+        if operation.is_bias_cancelled:
+            self._zero(parameters[-1])
+            parameters[-1] = None
+        marks = (self._store.used_rows.get(spec.name) for spec in specs)
         gradients = Gradients(dy, inputs, parameters, dextras, next(marks, None))
         if len(dy):
             operation.layer.backward(call, gradients)

@@ -118,6 +118,7 @@ class Layer(ABC):
     output: Spec
     extras: Mapping[str, Spec] = MappingProxyType({})  # further outputs, read as `layer:extra`
     parameters: Sequence[ParameterSpec] = ()
+    has_channel_bias = False  # its last parameter is added to each channel of the output
     declared_size = 0  # what `size` means, where that is not the output's size
     flops = 0  # of one row's forward pass
 

@@ -94,7 +94,7 @@ class _Convolution(Layer):
         self.flops = 2 * sum(branch.products for branch in branches)
         self.windows = [branch.window for branch in branches]
         biased = len(self.parameters) > len(inputs)
-        self._shared_bias = biased and config.shared_biases
+        self.has_channel_bias = biased and config.shared_biases
         self._unshared_bias = biased and not config.shared_biases
         self.is_plain = len(inputs) == 1 and not self._unshared_bias  # one call of a kernel
 
@@ -121,7 +121,7 @@ class _Convolution(Layer):
     def forward(self, call: Call) -> None:
         def convolve(i: int, y: Array) -> None:
             x, w = call.inputs[i], call.parameters[i]
-            bias = call.parameters[-1] if self._shared_bias and i == 0 else None
+            bias = call.parameters[-1] if self.has_channel_bias and i == 0 else None
             self._convolve(call.kernels, x, w, bias, y, self.windows[i])
 
         sum_over_inputs(call, convolve)
@@ -134,7 +134,7 @@ class _Convolution(Layer):
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         kernels, dy, db = call.kernels, gradients.output, gradients.parameters[-1]
-        if self._shared_bias and db is not None:
+        if self.has_channel_bias and db is not None:
             kernels.matrix.sum_rows(dy, db)
         elif self._unshared_bias and db is not None:
             stored = self._channels_last(call, "bias gradient")

@@ -54,11 +54,11 @@ class FullyConnected(Layer):
         shapes = [(spec.size, config.size)[:: -1 if self.transposed else 1] for spec in self.reads]
         self.parameters = weights_and_bias(config, shapes, fan_in, (config.size,))
         self.flops = 2 * fan_in * config.size
-        self._biased = len(self.parameters) > len(inputs)
+        self.has_channel_bias = len(self.parameters) > len(inputs)
 
     def forward(self, call: Call) -> None:
         def product(i: int, y: Array) -> None:
-            bias = call.parameters[-1] if self._biased and i == 0 else None
+            bias = call.parameters[-1] if self.has_channel_bias and i == 0 else None
             call.kernels.matrix.multiply(
                 call.inputs[i], call.parameters[i], y, bias, transpose_b=self.transposed
             )
@@ -67,7 +67,7 @@ class FullyConnected(Layer):
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         matrix, dy = call.kernels.matrix, gradients.output
-        if self._biased and (db := gradients.parameters[-1]) is not None:
+        if self.has_channel_bias and (db := gradients.parameters[-1]) is not None:
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):
             if (dw := gradients.parameters[i]) is not None:

@@ -116,3 +116,19 @@ def test_local_response_has_alexnet_s_defaults(device):
     x = 100 * images(2, 7, 2, 3)
     sums = np.stack([np.square(x[:, max(c - 2, 0) : c + 3]).sum(1) for c in range(7)], 1)
     assert_close(output_of("type: norm", device, x=x), x / (1 + 1e-4 / 5 * sums) ** 0.75)
+
+
+@pytest.mark.parametrize(
+    ("settings", "other_user", "is_cancelled"),
+    [("", "y", True), (", use_global_stats: true", "y", False), ("", "x", False)],
+)
+def test_a_bias_that_batch_norm_cancels_has_no_gradient_at_all(settings, other_user, is_cancelled):
+    net = network(
+        *after_conv(f"name: y, type: batch_norm{settings}"),
+        f"name: z, type: addto, inputs: [y, {other_user}], active_type: square",
+        "type: sum_cost",
+    )
+    randomise(net)
+    net.forward({"fed": images(3, 2, 5, 7)}, train=True)
+    net.backward()
+    assert net.parameters["_x.wbias"].grad.any() != is_cancelled

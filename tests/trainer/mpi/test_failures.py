@@ -1,0 +1,157 @@
+"""Whatever goes wrong on one rank ends the job, with one message and a checkpoint to go on from."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import classifier_data, run
+from launching import OARLOCK, finish, mpi, needs_mpi, start, telling_its_id, wait_for
+
+from oarlock.trainer.model_file import read_model
+
+pytestmark = [needs_mpi, pytest.mark.usefixtures("project")]
+TRAIN = "train", "net.yaml", "--save-dir=run", "--set=optimizer={learning_rate: 1e-3}"
+
+
+def errors(result):
+    return [line for line in result.err.splitlines() if "rror" in line or "Abort" in line]
+
+
+def long_job(*arguments, ranks=2, env=None):
+    """Once it has saved something, with the ranks' process ids."""
+    commands = [telling_its_id(f"id{n}", *arguments, "--num-passes=9999") for n in range(ranks)]
+    job = start(*commands, env=env)
+    wait_for(lambda: any(Path("run").rglob("pass-*.safetensors")), job)
+    return job, [int(Path(f"id{n}").read_text()) for n in range(ranks)]
+
+
+def assert_resumes_to_an_unbroken_run():
+    newest = max(Path("run/checkpoints").glob("pass-*.safetensors"))
+    passes = len(read_model(newest).progress["history"]) + 2
+    for folder in ("run", "whole"):
+        result = mpi(2, *TRAIN, "--resume", f"--num-passes={passes}", f"--save-dir={folder}")
+        assert result.status == 0 and "warning" not in result.err, result.err
+    name = f"checkpoints/pass-{passes:05d}.safetensors"
+    np.testing.assert_equal(*(read_model(Path(each, name)).arrays for each in ("run", "whole")))
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_rank_is_killed(victim):
+    job, ids = long_job(*TRAIN, "--saving-period-by-batches=3")
+    os.kill(ids[victim], signal.SIGKILL)
+    assert finish(job, 60).status != 0
+    assert_resumes_to_an_unbroken_run()
+
+
+@pytest.mark.parametrize(
+    ("target", "number"), [("rank", signal.SIGTERM), ("mpiexec", signal.SIGINT)]
+)
+def test_a_signal_saves_and_stops_all(target, number):
+    job, ids = long_job(*TRAIN)
+    os.kill(ids[1] if target == "rank" else job.pid, number)
+    result = finish(job, 60)
+    assert "Saved " in result.err and errors(result) == ["error: interrupted."]
+    assert result.status == 128 + number
+    assert_resumes_to_an_unbroken_run()
+
+
+def test_a_rank_that_hangs_is_given_up():
+    assert mpi(2, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 3 s
+    job, ids = long_job(*TRAIN, env={"OARLOCK_MPI_TIMEOUT": "3"})
+    os.kill(ids[1], signal.SIGSTOP)
+    result = finish(job, 60)
+    assert result.status == 1 and len(errors(result)) == 1
+    assert "has not answered for 3 s" in result.err
+
+
+FAULTY = """
+import os, oarlock
+
+@oarlock.register_layer("faulty")
+class Faulty:
+    calls = 0
+
+    def forward(self, x):
+        Faulty.calls += 1
+        is_due = Faulty.calls > 16 and os.environ.get("PMI_RANK") == "2"
+        return %s if is_due else x
+
+    def backward(self, dy, x):
+        return dy
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "message"),
+    [
+        ("1 // 0", 2, "rank 2, on "),
+        ("x * float('nan')", 1, "diverged at step 14: layer 'odd' is the first with a NaN"),
+    ],
+)
+def test_a_fault_on_one_rank(project, fault, status, message):
+    Path("faulty.py").write_text(FAULTY % fault)
+    out = "    - {name: out"
+    project.write_text(project.read_text().replace(out, "    - {name: odd, type: faulty}\n" + out))
+    result = mpi(3, *TRAIN, "--plugin=faulty.py")
+    (error,) = errors(result)
+    assert result.status == status and message in error
+    assert len(read_model(Path("run/checkpoints/pass-00001.safetensors")).progress["history"]) == 1
+
+
+@pytest.mark.parametrize("option", ["--set=model.layers.conv.type=exconf", "--no-such-option"])
+def test_a_mistake_that_all_make_is_told_once(option):
+    alone, shared = run(*TRAIN, option), mpi(3, *TRAIN, option)
+    assert shared.status == 2 and errors(shared) == errors(alone)
+
+
+def far_away():
+    Path("far").mkdir()
+    for name in ("net.yaml", "train.npz", "test.npz"):
+        shutil.copy(name, "far")
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (None, ["--seed=5"], "rank 1 has something else than rank 0 for training.seed (5 there,"),
+        (lambda: np.savez("far/train.npz", **classifier_data(200, 3)), [], "some values differ"),
+        (lambda: np.savez("far/test.npz", **classifier_data(9)), [], "(9 samples there, 67 here)"),
+        (Path("far/train.npz").unlink, [], "rank 1, on "),
+    ],
+)
+def test_ranks_that_differ_are_found_at_the_start(change, options, message):
+    far_away()
+    if change:
+        change()
+    result = finish(start([*OARLOCK, *TRAIN], [*OARLOCK, *TRAIN, *options], folders=[".", "far"]))
+    (error,) = errors(result)
+    assert result.status == 2 and message in error and not Path("run").exists()
+
+
+def test_without_the_extra_it_refuses_to_train_copies():
+    Path("lacking").mkdir()
+    Path("lacking/mpi4py.py").write_text("raise ImportError")
+    paths = [str(Path("lacking").absolute()), *filter(None, [os.environ.get("PYTHONPATH")])]
+    env = {"PYTHONPATH": os.pathsep.join(paths)}
+    result = mpi(2, *TRAIN, env=env)
+    (error,) = errors(result)
+    assert result.status == 2 and "pip install 'oarlock[mpi]'" in error and not Path("run").exists()
+    copies = mpi(2, "summary", "net.yaml", env=env | {"OARLOCK_MPI": "0"})
+    assert copies.status == 0 and copies.out.count("Data: ") == 2
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_stopped_sweep_saves_every_run(victim):
+    sweep = "sweep", "net.yaml", "--save-dir=run", "--set=optimizer.learning_rate=1e-4,1e-3,1e-2"
+    job, ids = long_job(*sweep, "--set=training.saving_period=9999")
+    wait_for(lambda: len(list(Path("run").rglob("metrics.jsonl"))) == 2, job)
+    saved = set(Path("run").rglob("pass-*"))
+    os.kill(ids[victim], signal.SIGTERM)
+    result = finish(job, 60)
+    assert result.status == 128 + signal.SIGTERM and errors(result) == ["error: interrupted."]
+    assert "--resume" in result.err and not Path("run/003").exists()
+    for folder in ("001", "002"):
+        assert set(Path("run", folder).rglob("pass-*")) - saved

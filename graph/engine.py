@@ -106,7 +106,7 @@ class Engine:
                 plan.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
                 continue
             buffer = plan.inputs[name].reshape(array.shape)
-            np.copyto(buffer, array, casting="unsafe")
+            self.kernels.put(buffer, array)
             if holds_pixels(route.data[name], array):
                 buffer /= 255
         if adjust:

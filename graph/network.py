@@ -54,11 +54,11 @@ class Network:
         self._training_plan: Plan | None = None
         self._unfed: list[str] = []
         self._default_fetches: dict[frozenset[str], list[str]] = {}
-        store = engine.store
+        store, fetch = engine.store, engine.kernels.fetch
         self._parameters = MappingProxyType(
             _ByName(
-                (name, Parameter(name, store.values[name], store.grads[name], engine.set_values))
-                for name in store.values
+                (name, Parameter(name, value, store.grads[name], engine.set_values, fetch))
+                for name, value in store.values.items()
             )
         )
 

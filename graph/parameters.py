@@ -27,8 +27,10 @@ class Parameter:
         value: Array,
         grad: Array,
         assign: Callable[[Mapping[str, npt.ArrayLike]], None],
+        fetch: Callable[[Array], Array],
     ) -> None:
-        self._name, self._value, self._grad, self._assign = name, value, grad, assign
+        self._name, self._value, self._grad = name, value, grad
+        self._assign, self._fetch = assign, fetch
 
     @property
     def name(self) -> str:
@@ -44,17 +46,17 @@ class Parameter:
 
     def numpy(self) -> Array:
         """A copy of the value that is yours to change."""
-        return self._value.copy()
+        return self._fetch(self._value).copy()
 
     @property
     def value(self) -> Array:
         """A read-only copy."""
-        return _frozen(self._value)
+        return _frozen(self._fetch(self._value))
 
     @property
     def grad(self) -> Array:
         """A read-only copy of the gradient from the last backward pass."""
-        return _frozen(self._grad)
+        return _frozen(self._fetch(self._grad))
 
     def set_value(self, value: npt.ArrayLike) -> None:
         """Takes an array of the parameter's shape, a flat one, or one number for every place."""

@@ -109,7 +109,8 @@ class Plan:
     def result(self, name: str) -> Array | Ragged:
         """A copy of a value in the public order."""
         key = key_of(name)
-        array, maker, lengths = self._values[key], self._makers[key], self.rows[key].lengths
+        array = self._kernels.fetch(self._values[key])
+        maker, lengths = self._makers[key], self.rows[key].lengths
         if maker.outputs[key].is_image:
             array = array.transpose(0, 3, 1, 2)
         elif maker.is_data and not maker.stored.ids:

@@ -112,6 +112,7 @@ class Layer(ABC):
     applies_activation: ClassVar[bool] = False  # active_type is used within, not after
     differentiable: ClassVar[bool] = True
     constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
+    runs_on_host: ClassVar[bool] = False  # on a GPU too, with its arrays copied there and back
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit

@@ -40,6 +40,7 @@ accuracy: $(VENV)/.torch
 
 benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/speed.py --rounds 7 --write
+	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/lengths.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/sharing.py
@@ -58,7 +59,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[hub,onnx]'
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[hub,mpi,onnx]'
 	touch $@
 
 build/protoc/.ready:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import logging
 import math
@@ -36,7 +37,7 @@ def _join(started: Launch) -> World:
     try:
         import mpi4py
 
-        mpi4py.rc(thread_level="funneled")  # some libraries are slower with more
+        mpi4py.rc(initialize=False, finalize=True)
         from mpi4py import MPI
     except (ImportError, RuntimeError):  # the second is for mpi4py with no MPI library
         raise Error(
@@ -45,14 +46,17 @@ def _join(started: Launch) -> World:
         ) from None
     from oarlock.trainer.mpi.world import World
 
-    if MPI.COMM_WORLD.size != started.ranks:
-        library = MPI.get_vendor()[0]
-        raise Error(
-            f"{started.ranks} ranks were started, but {library} cannot find them. Use the mpiexec "
-            "of the library that mpi4py loads, or give srun its --mpi option. For a cluster's own "
-            f"library: pip uninstall mpich. {_OPT_OUT}"
-        )
-    return World(MPI)
+    library = MPI.get_vendor()[0]
+    # Started by Open MPI, another library would end the process with a riddle.
+    if library == "Open MPI" or not started.is_open_mpi:
+        MPI.Init_thread(MPI.THREAD_FUNNELED)  # some libraries are slower with more
+        if MPI.COMM_WORLD.size == started.ranks:
+            return World(MPI)
+    raise Error(
+        f"{started.ranks} ranks were started, but {library} cannot find them. To use a cluster's "
+        "own MPI: pip uninstall mpich. With srun, give it an --mpi option that the library "
+        f"knows, such as --mpi=pmi2. {_OPT_OUT}"
+    )
 
 
 def _require_same_versions(world: World) -> None:
@@ -79,6 +83,10 @@ def _status_of(world: World, command: Callable[..., object]) -> int:
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         return _FAILURE if isinstance(error, RunError) else _MISTAKE
+    except world.Fault as fault:
+        fix = "A rank or the network may have failed. Go on with --resume."
+        print(f"error: MPI: {str(fault).splitlines()[0]} {fix}", file=sys.stderr)
+        return _FAILURE
     except BaseException:
         traceback.print_exc()
         return _FAILURE
@@ -103,7 +111,8 @@ def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
         message = last_words.getvalue().strip().removeprefix("error: ")
         # After a signal the first rank is saving. Otherwise it may be long in reading its data.
         patience = math.inf if status > _SIGNALLED else _PATIENCE + world.number
-        world.report(message, status == _MISTAKE, patience)
+        with contextlib.suppress(world.Fault):  # the first rank may be the one that is gone
+            world.report(message, status == _MISTAKE, patience)
         print(f"error: rank {world.number}, on {world.host}: {message}", file=real_stderr)
     for stream in (sys.stdout, real_stderr):
         stream.flush()

@@ -13,6 +13,7 @@ from oarlock.data import splits
 from oarlock.data.dataset import Dataset, rows_of
 from oarlock.data.gathering import gather
 from oarlock.data.reading import read_dataset
+from oarlock.data.sources import STANDARD_INPUT
 from oarlock.data.text import read_running_text
 from oarlock.errors import DataError
 from oarlock.feed import checked, holds_pixels
@@ -57,6 +58,8 @@ def _read(
 ) -> tuple[Dataset, Array | None]:
     """What the objective needs or, for a model without one, every data layer; and any split."""
     graph, layers, settings, parts = job.graph, _layers_to_read(job), job.config.data, None
+    if job.ranks.count > 1 and (path == STANDARD_INPUT or path.is_fifo()):
+        raise DataError(f"{path} is a pipe, which only one rank could read. Save it to a file.")
     if settings.columns or settings.HasField("text"):
         require_fed(job, layers)
     if settings.columns:

@@ -16,6 +16,11 @@ OARLOCK = sys.executable, "-m", "oarlock"
 needs_mpi = pytest.mark.skipif(sys.platform == "win32", reason="there is no mpich wheel")
 
 
+def also_importing_from(folder):
+    paths = [str(Path(folder).absolute()), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(paths)}
+
+
 def start(*commands, folders=None, env=None):
     """A rank for each command, each in its folder."""
     line = [MPIEXEC]

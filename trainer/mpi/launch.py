@@ -19,6 +19,7 @@ class Launch(NamedTuple):
     ranks: int
     number: int
     local_number: int
+    is_open_mpi: bool = False
 
 
 def launch() -> Launch | None:
@@ -28,6 +29,7 @@ def launch() -> Launch | None:
     for names in _LAUNCHERS:
         ranks, number, local = (os.environ.get(name, "") for name in names)
         if ranks.isdecimal() and number.isdecimal():
-            found = Launch(int(ranks), int(number), int(local if local.isdecimal() else number))
+            local = local if local.isdecimal() else number
+            found = Launch(int(ranks), int(number), int(local), names[0].startswith("OMPI"))
             return found if found.ranks > 1 else None
     return None

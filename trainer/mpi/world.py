@@ -65,6 +65,7 @@ def _packed(value: object) -> npt.NDArray[np.uint8]:
 class World(Ranks):
     def __init__(self, mpi: Any) -> None:
         self._mpi, self._comm = mpi, mpi.COMM_WORLD
+        self.Fault: type[Exception] = mpi.Exception
         self.number, self.count = self._comm.rank, self._comm.size
         self.host, self.timeout = socket.gethostname(), _TIMEOUT
         self._sums: list[Any] = []
@@ -74,8 +75,7 @@ class World(Ranks):
         """Shares out each host's cores."""
         self.timeout = _timeout()
         places = self.exchange((self.host, usable_cores()))
-        self.hosts = [host for host, _ in places]
-        self.local_number = self.hosts[: self.number].count(self.host)
+        self.local_number = sum(host == self.host for host, _ in places[: self.number])
         neighbours = [cores for host, cores in places if host == self.host]
         self.cores = core_share(neighbours, self.local_number)
 

@@ -68,7 +68,10 @@ def test_ranks_share_out_the_cores_that_they_are_bound_to(monkeypatch, bindings,
 @pytest.mark.parametrize(
     ("variables", "found"),
     [
-        ("OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_LOCAL_RANK=1", (4, 3, 1)),
+        (
+            "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_LOCAL_RANK=1",
+            (4, 3, 1, True),
+        ),
         ("SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=5 SLURM_LOCALID=1", (8, 5, 1)),
         ("SLURM_NTASKS=8 SLURM_PROCID=0", None),  # a batch script that does not use srun
         ("PMI_SIZE=1 PMI_RANK=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0", None),

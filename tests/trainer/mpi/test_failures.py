@@ -7,8 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import classifier_data, run
-from launching import OARLOCK, finish, mpi, needs_mpi, start, telling_its_id, wait_for
+from helpers import classifier_data, python, run
+from launching import (
+    OARLOCK,
+    also_importing_from,
+    finish,
+    mpi,
+    needs_mpi,
+    start,
+    telling_its_id,
+    wait_for,
+)
 
 from oarlock.trainer.model_file import read_model
 
@@ -59,12 +68,12 @@ def test_a_signal_saves_and_stops_all(target, number):
 
 
 def test_a_rank_that_hangs_is_given_up():
-    assert mpi(2, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 3 s
-    job, ids = long_job(*TRAIN, env={"OARLOCK_MPI_TIMEOUT": "3"})
+    assert mpi(2, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 6 s
+    job, ids = long_job(*TRAIN, env={"OARLOCK_MPI_TIMEOUT": "6"})
     os.kill(ids[1], signal.SIGSTOP)
     result = finish(job, 60)
     assert result.status == 1 and len(errors(result)) == 1
-    assert "has not answered for 3 s" in result.err
+    assert "has not answered for 6 s" in result.err
 
 
 FAULTY = """
@@ -134,8 +143,7 @@ def test_ranks_that_differ_are_found_at_the_start(change, options, message):
 def test_without_the_extra_it_refuses_to_train_copies():
     Path("lacking").mkdir()
     Path("lacking/mpi4py.py").write_text("raise ImportError")
-    paths = [str(Path("lacking").absolute()), *filter(None, [os.environ.get("PYTHONPATH")])]
-    env = {"PYTHONPATH": os.pathsep.join(paths)}
+    env = also_importing_from("lacking")
     result = mpi(2, *TRAIN, env=env)
     (error,) = errors(result)
     assert result.status == 2 and "pip install 'oarlock[mpi]'" in error and not Path("run").exists()
@@ -155,3 +163,21 @@ def test_a_stopped_sweep_saves_every_run(victim):
     assert "--resume" in result.err and not Path("run/003").exists()
     for folder in ("001", "002"):
         assert set(Path("run", folder).rglob("pass-*")) - saved
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "0"},
+        {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "0"},
+    ],
+)
+def test_a_launcher_that_the_library_does_not_know(variables):
+    result = python("-m", "oarlock", *TRAIN, env=os.environ | variables)
+    assert result.status == 2 and "2 ranks were started, but MPICH cannot find them" in result.err
+
+
+def test_a_pipe_is_refused_where_the_other_ranks_would_wait_on_it():
+    assert run(*TRAIN).status == 0
+    result = mpi(2, "test", "run", "-")
+    assert result.status == 2 and "only one rank could read" in result.err

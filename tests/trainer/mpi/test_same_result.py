@@ -1,94 +1,30 @@
 """Any number of ranks gives the result of one process, up to rounding."""
 
 import json
-import os
-import random
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from helpers import ROOT, classifier_data, run, scored, write_table
-from launching import OARLOCK, finish, mpi, needs_mpi, start
+from helpers import ROOT, run, scored
+from launching import OARLOCK, also_importing_from, finish, mpi, needs_mpi, start
 from PIL import Image
-
-from oarlock.trainer.model_file import read_model
+from short_runs import (
+    CARRIED,
+    CONV,
+    LSTM,
+    assert_same_run,
+    assert_same_scores,
+    history,
+    table_config,
+    write_data,
+)
 
 pytestmark = needs_mpi
-
-CONV = """
-model:
-  layers:
-    - {name: x, type: data, shape: [2, 6, 7]}
-    - {type: exconv, num_filters: 8, conv_conf: {filter_size: 3}}
-    - {type: batch_norm, active_type: relu, drop_rate: 0.2}
-    - {type: fc, size: 9}
-    - {type: batch_norm, active_type: tanh}
-    - {name: out, type: fc, size: 3, active_type: softmax}
-    - {name: label, type: data}
-    - {type: cross_entropy, inputs: [out, label]}
-data:
-  {train: images.npz, test: images.npz, validation: 0.1, augment: {flip: true, crop_padding: 1}}
-optimizer: {learning_method: adam, learning_rate: 3e-3, gradient_clipping_norm: 1}
-training: {batch_size: 16, num_passes: 2}
-"""
-LSTM = """
-model:
-  layers:
-    - {name: words, type: data, size: 300, ids: true}
-    - {type: embedding, size: 6}
-    - {type: lstm, size: 8, drop_rate: 0.2}
-    - {name: out, type: fc, size: 4, active_type: softmax}
-    - {name: tags, type: data}
-    - {type: cross_entropy, inputs: [out, tags]}
-data: {train: words.npz, test: words.npz, validation: 0.1}
-optimizer: {learning_method: adam, learning_rate: 1e-2, accumulate_batches: 2}
-training: {batch_size: 16, num_passes: 2}
-"""
-CARRIED = """
-model:
-  layers:
-    - {name: x, type: data}
-    - {type: embedding, size: 6}
-    - {type: lstm, size: 8}
-    - {name: out, type: fc, size: 7, active_type: softmax}
-    - {name: next, type: data}
-    - {type: cross_entropy, inputs: [out, next]}
-data: {train: book.txt, validation: 0.1, text: {layer: x, next_layer: next, steps: 8}}
-optimizer: {learning_rate: 1e-2}
-training: {batch_size: 5, num_passes: 2, prev_batch_state: true}
-"""
 
 
 @pytest.fixture(autouse=True)
 def data():
-    """146 samples are trained on: nine batches, and one of two that leaves a rank nothing."""
-    rng = np.random.default_rng(0)
-    lengths = rng.integers(12, size=162)
-    words = rng.integers(300, size=lengths.sum())
-    np.savez("images.npz", **classifier_data(162))
-    np.savez(
-        "words.npz",
-        words=words,
-        tags=words % 4,
-        **{"words.lengths": lengths, "tags.lengths": lengths},
-    )
-    Path("book.txt").write_text("".join(random.Random(0).choices(["ab ", "cde", "ba"], k=200)))
-
-
-def history(folder):
-    rows = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
-
-
-def assert_same_run(folder, other):
-    for found, expected in zip(history(folder), history(other), strict=True):
-        assert found == pytest.approx(expected, abs=1e-4)
-    for name in ("model.safetensors", "checkpoints/pass-00002.safetensors"):
-        found, expected = (read_model(Path(each, name)).arrays for each in (folder, other))
-        assert found.keys() == expected.keys()
-        for key, array in expected.items():
-            np.testing.assert_allclose(found[key], array, rtol=0, atol=1e-4, err_msg=key)
+    write_data()
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
@@ -106,8 +42,7 @@ def test_twenty_steps(config, ranks):
 
 def test_every_layer_on_uneven_and_empty_shares():
     script = OARLOCK[0], Path(__file__).with_name("every_layer.py")
-    paths = [str(ROOT / "tests" / "support"), *filter(None, [os.environ.get("PYTHONPATH")])]
-    result = finish(start(*[script] * 3, env={"PYTHONPATH": os.pathsep.join(paths)}))
+    result = finish(start(*[script] * 3, env=also_importing_from(ROOT / "tests" / "support")))
     assert result.status == 0 and int(result.out) > 100, result.err
 
 
@@ -144,26 +79,12 @@ def test_the_other_hosts_need_only_the_config_and_the_data():
     assert sorted(file.name for file in Path("far").iterdir()) == ["images.npz", "net.yaml"]
 
 
-def flattened(value, key=""):
-    if not isinstance(value, dict | list):
-        return {key: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {k: v for name, each in items for k, v in flattened(each, f"{key}/{name}").items()}
-
-
 @pytest.mark.parametrize("target", ["kind", "weight"])
 def test_every_metric_counts_each_row_once(target):
-    rng = np.random.default_rng(0)
-    rows = [(a, b, "xyz"[int(a + b)], 1000 + a - b) for a, b in rng.random((65, 2)) * 1.4]
-    write_table("table.csv", [("a", "b", "kind", "weight"), *rows])
-    assert run("init", "table.csv", "--target", target, "-o", "net.yaml").status == 0
+    table_config(target)
     assert run("train", "net.yaml", "--save-dir=run", "--num-passes=3").status == 0
     shared = mpi(3, "test", "run", "table.csv", "--json", "--set=training.batch_size=16")
-    expected = flattened(scored("run", "table.csv"))
-    assert {"/auc", "/r2"} & expected.keys()
-    found = flattened(json.loads(shared.out))
-    assert found.pop("/baseline") == expected.pop("/baseline")
-    assert found == pytest.approx(expected, rel=1e-5)
+    assert_same_scores(json.loads(shared.out), scored("run", "table.csv"))
 
 
 COUNTING = """

@@ -110,10 +110,11 @@ def layer_table(graph: Graph) -> str:
             )
         )
     flops = sum(node.layer.flops for node in graph.nodes())
+    on_host = listed(repr(node.name) for node in graph.nodes() if node.layer.runs_on_host)
     return (
         f"{table(rows, '<<<<<<>>')}\n\n"
         f"{_parameter_count(graph):,} parameters; {flops:,} FLOPs for one row, forward."
-    )
+    ) + f"\nWith --device cuda, these layers run on the host: {on_host}." * bool(on_host)
 
 
 def _finding(finding: Finding) -> tuple[str, str, str]:

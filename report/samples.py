@@ -43,7 +43,8 @@ def _costs(job: Job, engine: Engine, dataset: Dataset, name: str) -> Array:
     engine.reset_state()
     for batch in dataset.batches(job.config.training.batch_size, fewest=job.fewest_rows(False)):
         plan = engine.forward(batch, Request((name,)))
-        costs, lengths = plan.value(name)[:, 0].astype(float), plan.rows[Key(name)].lengths
+        costs = engine.kernels.fetch(plan.value(name))[:, 0].astype(float)
+        lengths = plan.rows[Key(name)].lengths
         if lengths is not None:
             owners = np.repeat(np.arange(len(lengths)), lengths)
             costs = np.bincount(owners, costs, len(lengths)) / np.maximum(lengths, 1)

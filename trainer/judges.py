@@ -48,14 +48,21 @@ class Judge(ABC):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         """`cost` is the layer that ran, of the kind that this judge is for."""
 
+    def _seen(self, call: Call, *arrays: Array) -> Sequence[Any]:
+        """The namespace to work in, and these arrays in it.
+
+        Training's counts are made and kept on the device, so that a step need not wait for them.
+        """
+        kernels = call.kernels
+        return [np, *map(kernels.fetch, arrays)] if self._case.in_full else [kernels.xp, *arrays]
+
     def _count(self, metric: str, above: Any, below: Any) -> None:
-        self._above[metric] += above
-        self._below[metric] += below
+        # Not in place: a device's count of whole numbers may get a float.
+        self._above[metric] = self._above[metric] + above
+        self._below[metric] = self._below[metric] + below
 
     def _values(self) -> dict[str, float]:
-        return {
-            name: float(above / max(self._below[name], 1)) for name, above in self._above.items()
-        }
+        return {name: above / max(below, 1) for name, (above, below) in self.state().items()}
 
     def details(self) -> dict[str, Any]:
         return {}
@@ -69,7 +76,11 @@ class Judge(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """What travels to another rank's `absorb`."""
-        return {name: value for name, value in vars(self).items() if name != "_case"}
+        own = {name: value for name, value in vars(self).items() if name != "_case"}
+        return own | {
+            side: Counter({name: float(n) for name, n in own[side].items()})
+            for side in ("_above", "_below")
+        }
 
     def absorb(self, other: Any) -> None:
         """Adds what a judge of the same cost has seen."""
@@ -93,17 +104,16 @@ class Numbers(Judge):
         return ["rmse", "mae", "r2"] if self._case.in_full else ["rmse"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        predicted, wanted = call.inputs[:2]
+        xp, predicted, wanted = self._seen(call, *call.inputs[:2])
         if spreads := self._case.meaning.spreads:  # in the user's own units
-            predicted, wanted = predicted * spreads, wanted * spreads
+            units = xp.asarray(spreads)
+            predicted, wanted = predicted * units, wanted * units
         if spreads and (latest := batch.asides.get(self._case.label)) is not None:
-            self._count(
-                "baseline", np.square(rows_of(latest) * spreads - wanted).sum(), wanted.size
-            )
+            misses = xp.asarray(rows_of(latest)) * units - wanted
+            self._count("baseline", xp.square(misses).sum(), wanted.size)
         errors = (predicted - wanted).ravel()
-        self._count(
-            "mse", float(np.einsum("i,i", errors, errors)), errors.size
-        )  # not BLAS's threads
+        squares = xp.einsum("i,i", errors, errors)  # np.dot would wake BLAS's threads
+        self._count("mse", squares.astype(float), errors.size)
         if self._case.in_full and len(wanted):
             self._count("mae", abs(errors).sum(dtype=float), errors.size)
             self._origin = wanted[0].astype(float) if self._origin is None else self._origin
@@ -121,7 +131,7 @@ class Numbers(Judge):
 
     def _values(self) -> dict[str, float]:
         values, spread = super()._values(), self._spread()
-        r2 = 1 - self._above["mse"] / spread if spread > 0 else math.nan
+        r2 = 1 - float(self._above["mse"]) / spread if spread > 0 else math.nan
         return values | {"rmse": math.sqrt(values.get("mse", 0)), "r2": r2}
 
     def _spread(self) -> float:
@@ -200,17 +210,12 @@ class Classes(_Choices):
         ]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        case, predicted, wanted = (
-            self._case,
-            cost.best_ids(call),
-            call.inputs[1].ravel(),
-        )
+        case = self._case
+        xp, predicted, wanted = self._seen(call, cost.best_ids(call), call.inputs[1].ravel())
         marks = rows_of(batch.asides[case.label]) if case.label in batch.asides else None
-        if marks is not None:
-            wanted = np.where(
-                marks, self._classes, wanted
-            )  # one past the classes, for all unseen ones
-        self._count("accuracy", np.count_nonzero(predicted == wanted), len(wanted))
+        if marks is not None and marks.any():  # one past the classes, for all unseen ones
+            wanted = xp.where(xp.asarray(marks), self._classes, wanted)
+        self._count("accuracy", xp.count_nonzero(predicted == wanted), len(wanted))
         lengths = next((rows.lengths for rows in call.rows[:2] if rows.lengths is not None), None)
         if lengths is not None and self._chunk_tags:
             truth = [
@@ -226,14 +231,14 @@ class Classes(_Choices):
                 )
                 self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
         elif lengths is not None:
-            self._count("surprise", call.output.sum(dtype=float), len(wanted))
+            self._count("surprise", self._seen(call, call.output)[1].sum(dtype=float), len(wanted))
         if case.in_full:
             self._counts.add_ids(predicted, wanted, self._classes)
             self._add_ranks(cost, call, wanted)
 
     def _add_ranks(self, cost: Any, call: Call, wanted: Array) -> None:
         if self._tops:
-            scores = call.inputs[0].reshape(len(wanted), self._classes)
+            scores = call.kernels.fetch(call.inputs[0]).reshape(len(wanted), self._classes)
             own, earlier = (
                 np.take_along_axis(scores, wanted[:, None] % self._classes, 1),
                 np.arange(self._classes) < wanted[:, None],
@@ -248,6 +253,7 @@ class Classes(_Choices):
                     len(wanted),
                 )
         if self._ranks and (scores := cost.class_scores(call)) is not None:
+            scores = call.kernels.fetch(scores)
             truth = wanted[:, None] == np.arange(self._classes)
             is_binary = self._classes == 2
             self._keep(
@@ -264,8 +270,8 @@ class Classes(_Choices):
 
 class Flags(_Choices):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        scores, predicted, truth = cost.flags(call)
-        self._count("accuracy", np.count_nonzero(predicted == truth), truth.size)
+        xp, scores, predicted, truth = self._seen(call, *cost.flags(call))
+        self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size)
         if self._case.in_full:
             self._counts.add_flags(predicted, truth)
         if self._ranks:
@@ -280,9 +286,9 @@ class Order(Judge):
         return ["accuracy"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        left, right, label = call.inputs[:3]
+        xp, left, right, label = self._seen(call, *call.inputs[:3])
         is_right = (left - right) * (label - 0.5) > 0
-        self._count("accuracy", np.count_nonzero(is_right), np.count_nonzero(label != 0.5))
+        self._count("accuracy", xp.count_nonzero(is_right), xp.count_nonzero(label != 0.5))
 
 
 class Labels(Judge):
@@ -290,7 +296,7 @@ class Labels(Judge):
         return ["edit_distance", "label_error_rate"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        predicted, wanted = cost.best_ids(call), call.inputs[1]
+        _, predicted, wanted = self._seen(call, cost.best_ids(call), call.inputs[1])
         for steps, labels in zip(spans(call.lengths), spans(lengths_of(call.rows[1])), strict=True):
             own = predicted[steps]
             edits = edit_distance(own[own >= 0].tolist(), wanted[labels].tolist())

@@ -6,8 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from oarlock.errors import DivergedError, listed
 from oarlock.feed import Feed
 from oarlock.graph.engine import Request, Weights
@@ -25,6 +23,7 @@ from oarlock.trainer.schedules import Schedule
 
 TRAINING = Request(objective=True, train=True)
 DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."
+_STEPS_UNWATCHED = 100  # on a device, between two looks at a cost that nobody has asked for
 
 
 class Learner:
@@ -41,6 +40,7 @@ class Learner:
         self._sums = GradientSums(self.engine) if job.ranks.count > 1 else None
         self._batch_size = job.config.training.batch_size
         self.steps = 0  # one for each batch
+        self._sound_through = 0  # the last step whose cost was seen to be finite
         self.start_schedule(job, total_steps)
         # PaddlePaddle summed the cost over all rows, and its settings are scaled by the batch size.
         self._divisor = (
@@ -67,14 +67,19 @@ class Learner:
         if self._augmenter:
             self._augmenter.apply(plan, self.steps)
 
-    def step(self, feed: Feed) -> tuple[float, Plan]:
-        """The mean cost before the update, and the plan that holds the forward pass."""
+    def step(self, feed: Feed, wants_cost: bool = True) -> tuple[float, Plan]:
+        """The mean cost before the update, and the plan that holds the forward pass.
+
+        Reading a cost makes a device wait. So there, one that is not wanted is mostly given as 0.
+        """
         self.engine.use_randomness_of(self.steps)
-        plan = self.engine.forward(feed, TRAINING, self._augment)
-        cost = plan.cost(mean=True)
-        if not math.isfinite(cost):
-            self.require_finite_weights(after_failed_step=True)
-            raise _diverged(self.steps + 1, plan.not_finite_origin())
+        plan, cost = self.engine.forward(feed, TRAINING, self._augment), 0.0
+        is_due = self.steps - self._sound_through >= _STEPS_UNWATCHED
+        if wants_cost or is_due or self._sums or not self.engine.kernels.is_remote:
+            if not math.isfinite(cost := plan.cost(mean=True)):
+                self.require_finite_weights(after_failed_step=True)
+                raise _diverged(self.steps + 1, plan.not_finite_origin())
+            self._sound_through = self.steps + 1
         plan.backward(mean=True, divisor=self._divisor)
         if self._sums:
             self._sums.finish()
@@ -92,17 +97,19 @@ class Learner:
 
     def require_finite_weights(self, after_failed_step: bool = False) -> None:
         """Looking in every step would slow it, and the last step's gradients still tell."""
-        store, graph = self.engine.store, self.engine.graph
+        store, graph, xp = self.engine.store, self.engine.graph, self.engine.kernels.xp
         spoiled = [
             name
             for name, value in store.values.items()
             # A forward pass that meets a NaN passes it on to the statistics.
             if not (after_failed_step and store.settings[name].spec.is_statistic)
-            and not np.isfinite(value).all()
+            and not xp.isfinite(value).all()
         ]
         if not spoiled or not self.steps:
             return
-        sources = [name for name, each in store.grads.items() if not np.isfinite(each).all()]
+        if self._sound_through < self.steps:
+            raise unseen_divergence(self._sound_through or 1, self.steps)
+        sources = [name for name, each in store.grads.items() if not xp.isfinite(each).all()]
         if not sources:
             layer = store.settings[spoiled[0]].layer
             raise _diverged(self.steps, f"the weights of layer {layer!r} overflow")
@@ -129,6 +136,7 @@ class Learner:
 
     def restore(self, arrays: Mapping[str, Array], state: Mapping[str, Any]) -> None:
         self.steps, self.optimizer.updates = state["steps"], state["updates"]
+        self._sound_through = self.steps
         self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
         for name, array in self._arrays().items():
             self.engine.kernels.put(array, arrays[name])
@@ -145,3 +153,10 @@ class Learner:
 
 def _diverged(step: int, cause: str) -> DivergedError:
     return DivergedError(f"training diverged at step {step}: {cause}. {DIVERGENCE_FIX}")
+
+
+def unseen_divergence(first: int, last: int) -> DivergedError:
+    return DivergedError(
+        f"training diverged between steps {first} and {last}. {DIVERGENCE_FIX} A GPU's cost is not "
+        "read in every step; --device cpu would name the layer."
+    )

@@ -60,7 +60,8 @@ class Scores:
 
     def reset(self) -> None:
         self._evaluators = list(map(Evaluator, self._asked))
-        self._totals, self._rows = defaultdict[str, float](float), Counter[str]()
+        self._totals = defaultdict[str, Any](float)  # they stay on the device until they are read
+        self._rows = Counter[str]()
         self._judges: dict[str, Judge] = {
             name: JUDGES[case.layer.predicts](case) for name, case in self._cases.items()
         }
@@ -71,20 +72,23 @@ class Scores:
         for name in self._terms:
             costs, case = plan.value(name), self._cases.get(name)
             unseen = batch.asides.get(case.label) if case else None
-            if isinstance(unseen, np.ndarray) and unseen.dtype == bool:  # such a label has no cost
-                costs = costs[~unseen]
-            self._totals[name] += plan.objective[name] * float(costs.sum(dtype=np.float64))
+            if isinstance(unseen, np.ndarray) and unseen.dtype == bool and unseen.any():
+                costs = costs[np.flatnonzero(~unseen)]  # such a label has no cost
+            self._totals[name] += plan.objective[name] * costs.sum(dtype=np.float64)
             self._rows[name] += len(costs)
         for name, judge in self._judges.items():
             judge.add(*plan.cost_call(name), batch)
         for each in self._evaluators:
             each.add(list(map(plan.result, each.config.input_layers)))
 
+    def _read_totals(self) -> dict[str, float]:
+        return {name: float(self._totals[name]) for name in self._terms}
+
     def pool(self, ranks: Ranks) -> None:
         """Moves what every rank has seen to the first."""
         if ranks.count == 1:
             return
-        own = self._totals, self._rows, self._judges, self._evaluators
+        own = self._read_totals(), self._rows, self._judges, self._evaluators
         for totals, rows, judges, evaluators in ranks.collect(own):
             self._rows.update(rows)
             for name, total in totals.items():
@@ -99,7 +103,7 @@ class Scores:
     def state(self) -> dict[str, Any]:
         """As JSON can hold it. It is whole only without `in_full`."""
         judges = {name: judge.state() for name, judge in self._judges.items()}
-        return {"totals": self._totals, "rows": self._rows, "judges": judges}
+        return {"totals": self._read_totals(), "rows": self._rows, "judges": judges}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.reset()
@@ -117,9 +121,8 @@ class Scores:
                 taken.add(metric)
 
     def _costs(self) -> dict[str, float]:
-        terms = {
-            f"cost/{name}": self._totals[name] / max(self._rows[name], 1) for name in self._terms
-        }
+        totals = self._read_totals().items()
+        terms = {f"cost/{name}": total / max(self._rows[name], 1) for name, total in totals}
         return {"cost": sum(terms.values())} | (terms if len(terms) > 1 else {})
 
     def names(self) -> Iterable[str]:

@@ -32,7 +32,7 @@ class Optimizer:
 
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
         store, kernels = engine.store, engine.kernels
-        self._config, self._store = config, store
+        self._config, self._store, self._put = config, store, kernels.put
         self._method, self._trained = (
             method_of(config),
             engine.graph.objective_parameters(),
@@ -69,8 +69,12 @@ class Optimizer:
             if (norm := math.sqrt(squares)) > most:
                 xp.multiply(flat, most / norm, out=flat)
 
+        def limit_norm_unseen() -> None:
+            norm = xp.sqrt(xp.square(flat, dtype="float64").sum())
+            xp.multiply(flat, xp.where(norm > most, most / norm, 1).astype(flat.dtype), out=flat)
+
         if most:
-            kernels.compute(limit_norm)
+            kernels.compute(limit_norm_unseen if kernels.is_remote else limit_norm)
 
     def _step(self, kernels: Kernels) -> None:
         store = self._store
@@ -122,16 +126,17 @@ class Optimizer:
     def gather(self, rows: int) -> None:
         """Takes the gradients of a batch's mean cost. Batches count by their rows."""
         self.rows += rows
-        self._gather_gain[0] = rows / self.rows
-        self._gather()
+        if self._config.accumulate_batches > 1:
+            self._put(self._gather_gain, [rows / self.rows])
+            self._gather()
 
     def update(self, rate: float) -> None:
         """Applies what has been gathered."""
         self.updates, self.rows, self._rate = self.updates + 1, 0, rate
         for rule, settings in self._groups:
-            settings[:] = self._settings(rule, rate)
+            self._put(settings, self._settings(rule, rate))
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1
-            self._average_gain[0] = (1 - decay) / (1 - decay**self.updates)
+            self._put(self._average_gain, [(1 - decay) / (1 - decay**self.updates)])
         self._update()
         self._store.note_change()
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.errors import suggest
 from oarlock.trainer.job import Job
-from oarlock.trainer.learner import Learner
+from oarlock.trainer.learner import Learner, unseen_divergence
 from oarlock.trainer.memory import require_memory
 from oarlock.trainer.metrics import Scores, as_loss, evaluate
 from oarlock.trainer.run_data import RunData, generator
@@ -57,8 +57,8 @@ class Passes:
         first_best = min(self.history, key=self.loss)["pass"]
         return done >= self._training.num_passes or done - first_best >= patience
 
-    def steps(self, learner: Learner) -> Iterator[float]:
-        """Trains on what is left of the pass, and gives each batch's cost."""
+    def steps(self, learner: Learner, wants_costs: bool = False) -> Iterator[float]:
+        """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
         training, number = self._training, self._earlier + len(self.history) + 1
         learner.schedule.observe(map(self.loss, self.history))
         if not self.done:
@@ -73,7 +73,7 @@ class Passes:
             keep_places=training.prev_batch_state,
         ):
             with learner.engine.turn:
-                cost, plan = learner.step(feed)
+                cost, plan = learner.step(feed, wants_costs)
                 self.running.add(plan, feed)
             self.running.pool(self.job.ranks)
             self.done += 1
@@ -91,6 +91,8 @@ class Passes:
             rate = learner.schedule.rate(learner.steps - self.done)
             record = {"pass": len(self.history) + 1, "step": learner.steps, "learning_rate": rate}
             record |= self.running.result()
+            if not math.isfinite(record["cost"]):
+                raise unseen_divergence(learner.steps - self.done + 1, learner.steps)
             if validation := self.data.validation:
                 with learner.optimizer.averaged():
                     scores = evaluate(
@@ -110,7 +112,7 @@ class Passes:
                 by_layer.setdefault(each.layer, []).append(name)
         sizes = self.gradients[str(len(self.history) + 1)] = {}  # JSON's keys are texts
         for layer, names in by_layer.items():
-            flat = [store.grads[name].ravel() for name in names]
+            flat = [learner.engine.kernels.fetch(store.grads[name]).ravel() for name in names]
             squares = sum(float(np.einsum("i,i", each, each, dtype=float)) for each in flat)
             size = math.sqrt(squares / sum(map(len, flat)))
             sizes[layer] = float(f"{size:.3g}")

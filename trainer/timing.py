@@ -59,7 +59,7 @@ def time_steps(
         [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]
     )
     learner.step(next(batches))
-    (step_ms,), steps = _medians([lambda: learner.step(next(batches))], _SECONDS)
+    (step_ms,), steps = _medians([lambda: learner.step(next(batches))], _SECONDS, kernels)
 
     plan = learner.step(next(batches))[1]
     forward = _by_layer(plan.forward_sections, kernels)
@@ -70,7 +70,7 @@ def time_steps(
         *backward.values(),
         lambda: learner.optimizer.update(0),
     ]
-    times = _medians(parts, _SECONDS)[0]
+    times = _medians(parts, _SECONDS, kernels)[0]
     forward_ms = dict(zip(forward, times, strict=False))
     backward_ms = dict(zip(backward, times[len(forward) + 1 :], strict=False))
     flops = Counter[str]()
@@ -92,7 +92,7 @@ def sgemm_gflops(kernels: Kernels) -> float:
     a[...] = b[...] = 1
     products = lambda: kernels.matrix.multiply(a, b, c), lambda: kernels.xp.matmul(a, b, out=c)
     with threadpoolctl.threadpool_limits(kernels.threads):
-        ms = min(_medians([product], _SECONDS / 4)[0][0] for product in products)
+        ms = min(_medians([product], _SECONDS / 4, kernels)[0][0] for product in products)
     return 2 * _SGEMM_SIZE**3 / ms / 1e6
 
 
@@ -103,7 +103,9 @@ def _by_layer(sections: Sequence[Section], kernels: Kernels) -> dict[str, Progra
     return {name: kernels.link(own) for name, own in steps.items()}
 
 
-def _medians(parts: Sequence[Callable[[], object]], seconds: float) -> tuple[list[float], int]:
+def _medians(
+    parts: Sequence[Callable[[], object]], seconds: float, kernels: Kernels
+) -> tuple[list[float], int]:
     """Runs the parts in turn, so that each finds the caches as it would in a step."""
     rounds: list[list[float]] = []
     deadline = time.perf_counter() + seconds
@@ -112,5 +114,6 @@ def _medians(parts: Sequence[Callable[[], object]], seconds: float) -> tuple[lis
         for part in parts:
             started = time.perf_counter()
             part()
+            kernels.wait()
             rounds[-1].append(1000 * (time.perf_counter() - started))
     return [statistics.median(times) for times in zip(*rounds, strict=True)], len(rounds)

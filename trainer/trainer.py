@@ -108,7 +108,7 @@ class Trainer:
             learner.start_schedule(passes.job, passes.total_steps)
         self._is_stopping = False
         while not (passes.is_finished() or self._is_stopping):
-            for cost in passes.steps(learner):
+            for cost in passes.steps(learner, wants_costs=bool(on_batch)):
                 if on_batch:
                     on_batch(learner.steps, cost)
                 if self._is_stopping:

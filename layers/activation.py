@@ -8,6 +8,7 @@ from oarlock.errors import suggest
 from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
 from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Layer, LayerError
+from oarlock.layers.padding import blocks_of
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
@@ -77,10 +78,41 @@ class SequenceSoftmax(Layer):
         return [[array[span].reshape(1, -1) for array in arrays] for span in own]
 
     def forward(self, call: Call) -> None:
+        if call.kernels.is_remote:
+            self._forward_in_blocks(call)
+            return
         for x, y in self._each(call, call.inputs[0], call.output):
             call.kernels.activation.forward("softmax", x, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        if (dx := gradients.inputs[0]) is not None:
-            for y, dy, own in self._each(call, call.output, gradients.output, dx):
-                call.kernels.activation.backward("softmax", y, y, dy, own)
+        if (dx := gradients.inputs[0]) is None:
+            return
+        if call.kernels.is_remote:
+            self._backward_in_blocks(call, gradients.output, dx)
+            return
+        for y, dy, own in self._each(call, call.output, gradients.output, dx):
+            call.kernels.activation.backward("softmax", y, y, dy, own)
+
+    @staticmethod
+    def _forward_in_blocks(call: Call) -> None:
+        xp, x, blocks = call.kernels.xp, call.inputs[0].reshape(-1), blocks_of(call)
+
+        def normalise() -> None:
+            for block in blocks:
+                scores = xp.where(block.is_real, block.gather(x), -math.inf)
+                powers = xp.exp(scores - scores.max(1, keepdims=True))
+                block.scatter(powers / powers.sum(1, keepdims=True), call.output)
+
+        call.kernels.compute(normalise)
+
+    @staticmethod
+    def _backward_in_blocks(call: Call, dy: Array, dx: Array) -> None:
+        xp, blocks = call.kernels.xp, blocks_of(call)
+
+        def pass_back() -> None:
+            for block in blocks:
+                y, dys = (block.gather(array.reshape(-1)) for array in (call.output, dy))
+                along = xp.where(block.is_real, y * dys, 0).sum(1, keepdims=True)
+                block.scatter(y * (dys - along), dx)
+
+        call.kernels.compute(pass_back)

@@ -57,10 +57,10 @@ def require_one_each(rows: Rows, sequences: Rows) -> None:
         )
 
 
-def places(xp: Any, lengths: Array) -> tuple[Array, Array]:
+def places(host: Any, lengths: Array) -> tuple[Array, Array]:
     """For each row, its sequence, and its step in that sequence."""
-    sequences = xp.repeat(xp.arange(len(lengths)), lengths)
-    return sequences, xp.arange(len(sequences)) - (lengths.cumsum() - lengths)[sequences]
+    sequences = host.repeat(host.arange(len(lengths)), lengths)
+    return sequences, host.arange(len(sequences)) - (lengths.cumsum() - lengths)[sequences]
 
 
 def spans(lengths: Array) -> list[slice]:

@@ -56,7 +56,7 @@ class Call:
     random_key: Array  # two int32 that change with each step, and the number of its first row
     carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
     scratches: dict[str, Array] = field(default_factory=dict)
-    kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward, not arrays
+    kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward; no buffers
     ranks: Ranks = ALONE  # those that have the other shares of the batch
 
     @property
@@ -98,6 +98,9 @@ class Layer(ABC):
     the values in an array. Neither changes its inputs. The network adds up gradients, and applies
     the activation, perhaps in place: so `backward` cannot count on `call.output`.
 
+    The arrays may be on a device. What `compute` runs then neither reads them back, as `float` or a
+    boolean index would, nor mixes NumPy's with them, unless the layer says that it `runs_on_host`.
+
     The docstring of a registered layer is its help.
     """
 
@@ -112,7 +115,7 @@ class Layer(ABC):
     applies_activation: ClassVar[bool] = False  # active_type is used within, not after
     differentiable: ClassVar[bool] = True
     constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
-    runs_on_host: ClassVar[bool] = False  # on a GPU too, with its arrays copied there and back
+    runs_on_host = False  # on a GPU too, with its arrays copied there and back
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit
@@ -181,6 +184,7 @@ class Composite(Layer):
         self.parts, self.output = parts, parts[-1].layer.output
         self.parameters = [spec for part in parts for spec in part.layer.parameters]
         self.flops = sum(part.layer.flops for part in parts)
+        self.runs_on_host = any(part.layer.runs_on_host for part in parts)
 
     def forward(self, call: Call) -> None:
         raise NotImplementedError("its parts run in its place")

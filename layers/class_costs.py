@@ -12,6 +12,7 @@ from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
 from oarlock.layers.cost import ClassCost, Cost, FormulaCost, require_classes, require_ids
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
@@ -103,7 +104,7 @@ class CrossEntropy(ClassCost):
 
     def _shares(self, call: Call) -> tuple[Array, Array]:
         """The weight of -ln p[c] where c is the label, and the weight that it has regardless."""
-        weights = call.kernels.xp.asarray(self._weights or [1] * self._classes, call.output.dtype)
+        weights = call.kernels.host.asarray(self._weights or [1] * self._classes, call.output.dtype)
         weights /= self._pixels
         return (1 - self._smoothing) * weights, self._smoothing / self._classes * weights
 
@@ -116,7 +117,7 @@ class CrossEntropy(ClassCost):
             call.kernels.cost.cross_entropy(x, ids, plain)
         if self._is_plain:
             return
-        own, spread = self._shares(call)
+        own, spread = (uploaded(call.kernels, shares) for shares in self._shares(call))
 
         def weigh() -> None:
             terms = own[ids] * plain[:, 0]
@@ -133,10 +134,14 @@ class CrossEntropy(ClassCost):
             return
         kernels, (x, ids) = call.kernels, self._rows(call)
         dx = gradients.inputs[0].reshape(x.shape)
-        dplain = dcost if self._is_plain else call.scratch("dplain", (len(x), 1))
-        own, spread = self._shares(call)
+        if self._is_plain:
+            self._plain_backward(call, dcost, dx)
+            return
+        dplain, (own, spread) = call.scratch("dplain", (len(x), 1)), self._shares(call)
+        total_spread = spread.sum()
         # From logits, -ln p[c] is -ln p[label] + x[label] - x[c].
-        through_plain = own + spread.sum() * self._from_logits
+        through_plain = uploaded(kernels, own + total_spread * self._from_logits)
+        spread = uploaded(kernels, spread)
 
         def weigh() -> None:
             dplain.reshape(len(dcost), -1)[...] = dcost * through_plain[ids].reshape(len(dcost), -1)
@@ -145,20 +150,33 @@ class CrossEntropy(ClassCost):
             dpixels = dcost.repeat(self._pixels, 0)
             dx[...] -= dpixels * (spread if self._from_logits else spread / x)
             if self._from_logits:
-                dx[kernels.xp.arange(len(x)), ids] += dpixels[:, 0] * spread.sum()
+                dx[kernels.xp.arange(len(x)), ids] += dpixels[:, 0] * total_spread
 
-        if not self._is_plain:
-            kernels.compute(weigh)
-        if self._from_logits:
-            kernels.cost.softmax_cross_entropy_backward(call.scratch("p", x.shape), ids, dplain, dx)
-        else:
-            kernels.cost.cross_entropy_backward(x, ids, dplain, dx)
+        kernels.compute(weigh)
+        self._plain_backward(call, dplain, dx)
         if self._smoothing:
             kernels.compute(add_the_spread)
 
+    def _plain_backward(self, call: Call, dplain: Array, dx: Array) -> None:
+        cost, (x, ids) = call.kernels.cost, self._rows(call)
+        if self._from_logits:
+            cost.softmax_cross_entropy_backward(call.scratch("p", x.shape), ids, dplain, dx)
+        else:
+            cost.cross_entropy_backward(x, ids, dplain, dx)
+
+
+class _ClassWeighted(FormulaCost):
+    """Its formulas find the weights of the classes in `call.kept`."""
+
+    _weights: list[float]
+
+    def forward(self, call: Call) -> None:
+        call.kept["weights"] = uploaded(call.kernels, self._weights or [1])
+        super().forward(call)
+
 
 @register
-class MultiBinary(FormulaCost):
+class MultiBinary(_ClassWeighted):
     """The cost of yes-or-no labels: -ln p for each that is present, and -ln(1 - p) for the rest.
 
     The inputs are the probabilities, the labels and, if you like, a weight for each row. A label
@@ -208,7 +226,7 @@ class MultiBinary(FormulaCost):
         """The prediction, and the weights of -ln p and of -ln(1 - p)."""
         x, _, truth = self.flags(call)
         yes = truth.astype(x.dtype) * (1 - self._smoothing) + self._smoothing / 2
-        return x, yes * call.kernels.xp.asarray(self._weights or 1, x.dtype), 1 - yes
+        return x, yes * call.kept["weights"], 1 - yes
 
     def _value(self, xp: Any, call: Call) -> Any:
         x, yes, no = self._terms(call)
@@ -232,7 +250,7 @@ def _require_two_classes(target: Input) -> None:
 
 
 @register
-class Huber(FormulaCost):
+class Huber(_ClassWeighted):
     """A robust cost for two classes, from one score that is positive for class 1.
 
     With m the score for class 1 and minus the score for class 0, it is 0 above m = 1, (1 - m)^2
@@ -270,16 +288,16 @@ class Huber(FormulaCost):
         scores: Array = call.kernels.xp.hstack([-call.inputs[0], call.inputs[0]])
         return scores
 
-    def _margins(self, xp: Any, call: Call) -> tuple[Array, Array, Array]:
+    def _margins(self, call: Call) -> tuple[Array, Array, Array]:
         """The margins, their signs, and their classes' weights."""
         score, ids = call.inputs[0], as_rows(call.inputs[1])
         signs = (2 * ids - 1).astype(score.dtype)
-        return score * signs, signs, xp.asarray(self._weights, score.dtype)[ids]
+        return score * signs, signs, call.kept["weights"][ids]
 
     def _value(self, xp: Any, call: Call) -> Any:
-        m, _, weights = self._margins(xp, call)
+        m, _, weights = self._margins(call)
         return weights * xp.where(m < -1, -4 * m, xp.square(xp.maximum(1 - m, 0)))
 
     def _slopes(self, xp: Any, call: Call) -> Sequence[Any]:
-        m, signs, weights = self._margins(xp, call)
+        m, signs, weights = self._margins(call)
         return [weights * signs * -2 * (1 - m).clip(0, 2)]

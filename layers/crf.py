@@ -13,6 +13,7 @@ from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_n
 from oarlock.layers.cost import ClassCost, Cost, require_classes
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import uploaded, written_on_host
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
@@ -22,10 +23,11 @@ def _transitions(config: LayerConfig, tags: int) -> list[ParameterSpec]:
 
 
 def _best_paths(call: Call) -> Array:
-    """Viterbi's algorithm. Of tied tags, the lowest wins."""
-    xp, x, w = call.kernels.xp, call.inputs[0], call.parameters[0]
-    path: Array = xp.zeros(len(x), "int32")
-    best_before = xp.zeros(x.shape, "int32")
+    """Viterbi's algorithm, on the host. Of tied tags, the lowest wins."""
+    kernels = call.kernels
+    host, x, w = kernels.host, kernels.fetch(call.inputs[0]), kernels.fetch(call.parameters[0])
+    path: Array = host.zeros(len(x), "int32")
+    best_before = host.zeros(x.shape, "int32")
     for span in filled_spans(call.lengths).values():
         score = w[0] + x[span.start]
         for row in range(span.start + 1, span.stop):
@@ -59,7 +61,7 @@ class Crf(ClassCost):
         self.parameters = _transitions(config, self.declared_size)
 
     def best_ids(self, call: Call) -> Array:
-        return _best_paths(call)
+        return uploaded(call.kernels, _best_paths(call), "int32")
 
     def _arrays(self, call: Call) -> tuple[Array, Array, Array, Array, Array]:
         x, ids = call.inputs[:2]
@@ -87,6 +89,7 @@ class CrfDecoding(Decision):
     fields = ("inputs.input_parameter_name", "size")
     input_counts = (1, 2)
     input_kinds = (Kind.STEPS, Kind.ROWS)
+    runs_on_host = True
     example = "{type: crf_decoding, inputs: [{input_layer_name: out, input_parameter_name: w}]}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -102,8 +105,13 @@ class CrfDecoding(Decision):
         return Crf.expects(earlier)
 
     def forward(self, call: Call) -> None:
+        kernels = call.kernels
+
         def decode() -> None:
             path = _best_paths(call)
-            call.output[...] = path if self.output.ids else (path != call.inputs[1])[:, None]
+            with written_on_host(kernels, call.output) as y:
+                y[...] = (
+                    path if self.output.ids else (path != kernels.fetch(call.inputs[1]))[:, None]
+                )
 
-        call.kernels.compute(decode)
+        kernels.compute(decode)

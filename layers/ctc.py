@@ -23,42 +23,48 @@ from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numb
 from oarlock.layers.cost import Cost, require_ids
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import uploaded, written_on_host
 from oarlock.proto import LayerConfig
 from oarlock.spec import Rows, Spec
 
 
-def _greedy(call: Call) -> Array:
+def _first_rows(call: Call) -> Array:
+    """Of the sequences that are not empty."""
+    lengths = call.lengths
+    return uploaded(call.kernels, (lengths.cumsum() - lengths)[lengths > 0], "int64")
+
+
+def _greedy(xp: Any, x: Array, first_rows: Array) -> Array:
     """The best class of each step, with -1 for a blank or a repeat."""
-    x, lengths = call.inputs[0], call.lengths
-    ids: Array = x.argmax(1)
-    is_new = ids != call.kernels.xp.roll(ids, 1)
-    is_new[(lengths.cumsum() - lengths)[lengths > 0]] = True
-    ids[~is_new | (ids == x.shape[1] - 1)] = -1
+    best = x.argmax(1)
+    before = xp.roll(best, 1)
+    before[first_rows] = -1
+    ids: Array = xp.where((best == before) | (best == x.shape[1] - 1), -1, best)
     return ids
 
 
-def _arrivals(xp: Any, logs: Array, states: Array) -> Array:
+def _arrivals(host: Any, logs: Array, states: Array) -> Array:
     """For each step and state, the log of the summed chances of the paths that come up to it."""
-    may_skip = xp.where(states[2:] != states[:-2], 0, -math.inf)  # a blank between unlike labels
-    sums: Array = xp.full(logs.shape, -math.inf)
+    may_skip = host.where(states[2:] != states[:-2], 0, -math.inf)  # a blank between unlike labels
+    sums: Array = host.full(logs.shape, -math.inf)
     sums[0, :2] = 0
     for t in range(1, len(logs)):
         sums[t] = before = sums[t - 1] + logs[t - 1]
-        sums[t, 1:] = xp.logaddexp(sums[t, 1:], before[:-1])
-        sums[t, 2:] = xp.logaddexp(sums[t, 2:], before[:-2] + may_skip)
+        sums[t, 1:] = host.logaddexp(sums[t, 1:], before[:-1])
+        sums[t, 2:] = host.logaddexp(sums[t, 2:], before[:-2] + may_skip)
     return sums
 
 
-def _align(xp: Any, log_p: Array, labels: Array, shares: Array | None) -> float:
+def _align(host: Any, log_p: Array, labels: Array, shares: Array | None) -> float:
     """ln P(labels). `shares`, all zeros, gets the chance of each class at each step of the path."""
-    states = xp.full(2 * len(labels) + 1, log_p.shape[1] - 1)
+    states = host.full(2 * len(labels) + 1, log_p.shape[1] - 1)
     states[1::2] = labels
     logs = log_p[:, states]
-    ahead = _arrivals(xp, logs, states) + logs
-    total = float(xp.logaddexp.reduce(ahead[-1, -2:]))
+    ahead = _arrivals(host, logs, states) + logs
+    total = float(host.logaddexp.reduce(ahead[-1, -2:]))
     if shares is not None:
-        behind = _arrivals(xp, logs[::-1, ::-1], states[::-1])[::-1, ::-1]
-        xp.add.at(shares.T, states, xp.exp(ahead + behind - total).T)
+        behind = _arrivals(host, logs[::-1, ::-1], states[::-1])[::-1, ::-1]
+        host.add.at(shares.T, states, host.exp(ahead + behind - total).T)
     return total
 
 
@@ -79,6 +85,7 @@ class Ctc(Cost):
     example = "{type: ctc, inputs: [out, label]}"
     predicts = "labels"
     reads_probabilities = True
+    runs_on_host = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
@@ -126,45 +133,54 @@ class Ctc(Cost):
                 )
 
     def best_ids(self, call: Call) -> Array:
-        return _greedy(call)
+        return _greedy(call.kernels.xp, call.inputs[0], _first_rows(call))
 
     def _log_probabilities(self, call: Call) -> Array:
-        xp, x = call.kernels.xp, call.inputs[0].astype("float64")
+        host, x = call.kernels.host, call.kernels.fetch(call.inputs[0]).astype("float64")
         logs: Array = (
-            x - xp.logaddexp.reduce(x, 1, keepdims=True) if self._from_logits else xp.log(x)
+            x - host.logaddexp.reduce(x, 1, keepdims=True) if self._from_logits else host.log(x)
         )
         return logs
 
+    @staticmethod
+    def _shares(call: Call) -> Array:
+        """NumPy's, since only the host reads it."""
+        shape, kernels = call.inputs[0].shape, call.kernels
+        if not kernels.is_remote:
+            return call.scratch("shares", shape)
+        shares: Array = call.kept.setdefault("shares", kernels.host.empty(shape, kernels.dtype))
+        return shares
+
     def _unweighted(self, call: Call, cost: Array) -> None:
-        shares = call.scratch("shares", call.inputs[0].shape)
-        ids, lengths = call.inputs[1], lengths_of(call.rows[1])
+        kernels, shares, lengths = call.kernels, self._shares(call), lengths_of(call.rows[1])
 
         def align() -> None:
+            ids = kernels.fetch(call.inputs[1])
             try:
                 self._check_labels(call.lengths, lengths, ids)
             except DataError as error:
                 raise DataError(f"layer {self._name!r}: {error}") from None
-            log_p = self._log_probabilities(call)
-            shares[...] = cost[...] = 0
-            labels = spans(lengths)
-            for k, steps in filled_spans(call.lengths).items():
-                own = shares[steps] if call.train else None
-                cost[k] = -_align(call.kernels.xp, log_p[steps], ids[labels[k]], own)
+            log_p, labels = self._log_probabilities(call), spans(lengths)
+            with written_on_host(kernels, cost) as costs:
+                shares[...] = costs[...] = 0
+                for k, steps in filled_spans(call.lengths).items():
+                    own = shares[steps] if call.train else None
+                    costs[k] = -_align(kernels.host, log_p[steps], ids[labels[k]], own)
 
-        call.kernels.compute(align)
+        kernels.compute(align)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        xp, shares = call.kernels.xp, call.scratch("shares", dx.shape)
+        kernels, host, shares = call.kernels, call.kernels.host, self._shares(call)
 
         def pass_back() -> None:
-            p = xp.exp(self._log_probabilities(call))
-            slope = p - shares if self._from_logits else xp.where(shares > 0, -shares / p, 0)
-            scales = dcost / call.lengths[:, None] if self._per_step else dcost
-            dx[...] = slope * xp.repeat(scales, call.lengths, axis=0)
+            p, dcosts = host.exp(self._log_probabilities(call)), kernels.fetch(dcost)
+            slope = p - shares if self._from_logits else host.where(shares > 0, -shares / p, 0)
+            scales = dcosts / call.lengths[:, None] if self._per_step else dcosts
+            kernels.put(dx, slope * host.repeat(scales, call.lengths, axis=0))
 
-        call.kernels.compute(pass_back)
+        kernels.compute(pass_back)
 
 
 @register
@@ -185,7 +201,9 @@ class CtcDecoding(Decision):
         self.reads, self.output = [inputs[0].spec.flat], Spec((inputs[0].spec.size,), ids=True)
 
     def forward(self, call: Call) -> None:
+        first_rows = _first_rows(call)
+
         def decode() -> None:
-            call.output[...] = _greedy(call)
+            call.output[...] = _greedy(call.kernels.xp, call.inputs[0], first_rows)
 
         call.kernels.compute(decode)

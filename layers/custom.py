@@ -14,6 +14,7 @@ from oarlock.errors import ConfigError, Error, listed, suggest
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
 from oarlock.layers.registry import register_custom
+from oarlock.layers.transfer import written_on_host
 from oarlock.proto import LayerConfig
 from oarlock.proto.initializers import Initializer, Uniform
 from oarlock.proto.yaml_format import TRUTHS, named_texts, named_values
@@ -67,6 +68,7 @@ def _failure(error: Exception) -> str:
 
 class Custom(Layer):
     fields = ("options", "active_type", "size")
+    runs_on_host = True
     users: ClassVar[type]
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -127,20 +129,23 @@ class Custom(Layer):
         return ParameterSpec(name, shape, fan_in, entry.initial_std, entry.initial_mean)
 
     def _run(self, call: Call, method: str, *first: Array) -> Any:
-        xp, wanted = call.kernels.xp, self._wanted[method]
-        inputs = (
-            x.reshape(len(x), *shape) for x, shape in zip(call.inputs, self._shapes, strict=True)
-        )
-        named: dict[str, Any] = dict(zip(self._keys, map(_read_only, call.parameters), strict=True))
+        fetch, wanted = call.kernels.fetch, self._wanted[method]
+        inputs = [
+            fetch(x).reshape(len(x), *shape)
+            for x, shape in zip(call.inputs, self._shapes, strict=True)
+        ]
+        named: dict[str, Any] = {
+            key: _read_only(fetch(w)) for key, w in zip(self._keys, call.parameters, strict=True)
+        }
         if "train" in wanted:
             named["train"] = call.train
         if "lengths" in wanted:
             lengths = call.rows[0].lengths
             named["lengths"] = None if lengths is None else _read_only(lengths)
         if "rng" in wanted:  # the same numbers going forward and back, and after a resume
-            *key, first_row = call.random_key.view("u4").tolist()
+            *key, first_row = fetch(call.random_key).view("u4").tolist()
             salts = [zlib.crc32(self._name.encode()), *[first_row] * bool(first_row)]
-            named["rng"] = xp.random.default_rng([*key, *salts])
+            named["rng"] = call.kernels.host.random.default_rng([*key, *salts])
         try:
             return getattr(call.kept["own"], method)(*map(_read_only, (*first, *inputs)), **named)
         except MemoryError:
@@ -151,7 +156,7 @@ class Custom(Layer):
             ) from error
 
     def _checked(self, call: Call, value: Any, shape: tuple[int, ...], what: str) -> Array:
-        array: Array = call.kernels.xp.asarray(value)
+        array: Array = call.kernels.host.asarray(value)
         is_number = array.size == math.prod(shape) and shape in ((1,), (*array.shape, 1))
         if array.dtype.kind not in "biuf" or not (array.shape == shape or is_number):
             found = list(array.shape) if array.dtype.kind in "biuf" else type(value).__name__
@@ -166,7 +171,8 @@ class Custom(Layer):
             call.kept["own"] = self.users(**self.option_values)
             shape = (len(call.output), *self.output.shape)
             y = self._checked(call, self._run(call, "forward"), shape, "the result of forward")
-            _public(call.output, self.output)[...] = y
+            with written_on_host(call.kernels, call.output) as output:
+                _public(output, self.output)[...] = y
 
         call.kernels.compute(compute)
 
@@ -176,7 +182,8 @@ class Custom(Layer):
         shapes += [spec.shape for spec in self.parameters]
 
         def compute() -> None:
-            found = self._run(call, "backward", _public(gradients.output, self.output))
+            dy = _public(call.kernels.fetch(gradients.output), self.output)
+            found = self._run(call, "backward", dy)
             found = found if isinstance(found, tuple | list) else (found,)
             if len(found) != len(names):
                 raise Error(
@@ -189,7 +196,7 @@ class Custom(Layer):
                     target.fill(0)
                 elif target is not None:
                     checked = self._checked(call, value, shape, f"the gradient of {name}")
-                    target[...] = checked.reshape(target.shape)
+                    call.kernels.put(target, checked.reshape(target.shape))
 
         call.kernels.compute(compute)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
@@ -38,12 +39,13 @@ class Normalize(Layer):
 
     def forward(self, call: Call) -> None:
         xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
-        mean, std = xp.empty((2, *y.shape[1:][-2:]), y.dtype)  # a whole line, for long inner loops
-        mean[...], std[...] = xp.asarray(self.mean), xp.asarray(self.std)
+        lines = call.kernels.host.empty((2, *y.shape[1:][-2:]), y.dtype)  # for long inner loops
+        lines[0], lines[1] = self.mean, self.std
+        mean, std = uploaded(call.kernels, lines)
         call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             xp, turned = call.kernels.xp, dx[..., :: self.step]
-            std = xp.asarray(self.std, call.kernels.dtype)
+            std = uploaded(call.kernels, self.std)
             call.kernels.compute(lambda: xp.divide(gradients.output, std, out=turned))

@@ -68,9 +68,9 @@ class Repeat(Layer):
         return inputs[1].total, inputs[1].lengths
 
     def forward(self, call: Call) -> None:
-        rows = call.kernels.xp.arange(len(call.output))
+        rows = call.kernels.host.arange(len(call.output))
         x, y = as_rows(call.inputs[0]), as_rows(call.output)
-        call.kernels.rows.combine(x, y, rows, 0 * rows, call.kernels.xp.ones(len(rows)))
+        call.kernels.rows.combine(x, y, rows, 0 * rows, call.kernels.host.ones(len(rows)))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:

@@ -23,6 +23,7 @@ from oarlock.layers.ids import Decision
 from oarlock.layers.join import side_by_side
 from oarlock.layers.pool import Pool, is_maximum
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import written_on_host
 from oarlock.proto import LayerConfig, PoolConfig
 from oarlock.spec import Rows, Spec
 
@@ -174,6 +175,7 @@ class SimilarityFocus(Decision):
     type_names = ("similarity_focus",)
     fields = ("axis", "indexes", "size")
     example = "{type: similarity_focus, axis: 1, indexes: [0]}"
+    runs_on_host = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -193,21 +195,23 @@ class SimilarityFocus(Decision):
         self.reads = [self.output]
 
     def forward(self, call: Call) -> None:
-        x, y = call.inputs[0].transpose(self._order), call.output.transpose(self._order)
+        kernels = call.kernels
 
         def focus() -> None:
-            y.fill(0)
-            for index in self._indexes:
-                for samples, rows, columns in _best_cells(call.kernels.xp, x[:, index]):
-                    y[samples, :, rows, columns] = 1
+            with written_on_host(kernels, call.output) as output:
+                x, y = (a.transpose(self._order) for a in (kernels.fetch(call.inputs[0]), output))
+                y.fill(0)
+                for index in self._indexes:
+                    for samples, rows, columns in _best_cells(kernels.host, x[:, index]):
+                        y[samples, :, rows, columns] = 1
 
-        call.kernels.compute(focus)
+        kernels.compute(focus)
 
 
-def _best_cells(xp: Any, matrices: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _best_cells(host: Any, matrices: Array) -> Iterator[tuple[Array, Array, Array]]:
     """The cell that each matrix takes next, until it has no free row or no free column."""
     count, height, width = matrices.shape
-    samples, cells = xp.arange(count), height * width
+    samples, cells = host.arange(count), height * width
     # By rank, since no value can mark a cell as taken where the values may be infinite.
     ranks = (-matrices.reshape(count, cells)).argsort(1, kind="stable").argsort(1)
     grid = ranks.reshape(matrices.shape)

@@ -70,11 +70,11 @@ class Prelu(Layer):
 
     def _tables(self, call: Call) -> tuple[Array, Array, Array]:
         """Each column, the slope that it has, and a weight of 1."""
-        xp, spec = call.kernels.xp, self.output
-        places = xp.arange(0, spec.size, self._step)
+        host, spec = call.kernels.host, self.output
+        places = host.arange(0, spec.size, self._step)
         if spec.is_image and self._step == 1:
             places = places.reshape(spec.shape).transpose(1, 2, 0).ravel()
-        return xp.arange(self._width), places // self.run, xp.ones(self._width)
+        return host.arange(self._width), places // self.run, host.ones(self._width)
 
     def forward(self, call: Call) -> None:
         slopes = call.scratch("slopes", (self._width, 1))

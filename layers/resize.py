@@ -45,7 +45,7 @@ class _Resize(Layer):
         self._aligned, self._factor = config.align_corners, config.scale_factor
 
     @abstractmethod
-    def blend(self, xp: Any, before: int, after: int) -> Array:
+    def blend(self, host: Any, before: int, after: int) -> Array:
         """[after, before]: what each new cell takes of each old one."""
 
     def _places(self, cells: Array, before: int, after: int) -> Array:
@@ -54,7 +54,7 @@ class _Resize(Layer):
 
     def _matrices(self, call: Call) -> list[Array]:
         sizes = zip(self.reads[0].shape[1:], self.output.shape[1:], strict=True)
-        return [self.blend(call.kernels.xp, *pair) for pair in sizes]
+        return [self.blend(call.kernels.host, *pair) for pair in sizes]
 
     def forward(self, call: Call) -> None:
         call.kernels.pool.resample(call.inputs[0], call.output, *self._matrices(call))
@@ -75,9 +75,9 @@ class Nearest(_Resize):
     type_names = ("nearest_interp",)
     example = "{type: nearest_interp, scale_factor: 2}"
 
-    def blend(self, xp: Any, before: int, after: int) -> Array:
-        cells = xp.floor(self._places(xp.arange(after)[:, None], before, after))
-        weights: Array = 1.0 * (cells == xp.arange(before))
+    def blend(self, host: Any, before: int, after: int) -> Array:
+        cells = host.floor(self._places(host.arange(after)[:, None], before, after))
+        weights: Array = 1.0 * (cells == host.arange(before))
         return weights
 
 
@@ -94,11 +94,11 @@ class Bilinear(_Resize):
     fields = (*_Resize.fields, "align_corners", "inputs.bilinear_interp_conf")
     example = "{type: bilinear_interp, scale_factor: 2}"
 
-    def blend(self, xp: Any, before: int, after: int) -> Array:
-        cells = xp.arange(after)[:, None]
+    def blend(self, host: Any, before: int, after: int) -> Array:
+        cells = host.arange(after)[:, None]
         if self._aligned:
             places = cells * (before - 1) / max(after - 1, 1)
         else:
             places = (self._places(cells + 0.5, before, after) - 0.5).clip(0, before - 1)
-        weights: Array = xp.maximum(1 - abs(places - xp.arange(before)), 0)
+        weights: Array = host.maximum(1 - abs(places - host.arange(before)), 0)
         return weights

@@ -30,7 +30,9 @@ from oarlock.layers.base import (
 )
 from oarlock.layers.biased import MaybeBiased
 from oarlock.layers.join import copy
+from oarlock.layers.padding import blocks_of
 from oarlock.layers.registry import register
+from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
 from oarlock.spec import Rows, Spec
 
@@ -49,8 +51,8 @@ class RowTable(NamedTuple):
         call.kernels.rows.combine(dy, dx, self.sources, self.targets, self.weights)
 
 
-def moves(xp: Any, targets: Array, sources: Array) -> RowTable:
-    return RowTable(targets, sources, xp.ones(len(targets)))
+def moves(host: Any, targets: Array, sources: Array) -> RowTable:
+    return RowTable(targets, sources, host.ones(len(targets)))
 
 
 class _OverSteps(MaybeBiased):
@@ -64,16 +66,16 @@ class _OverSteps(MaybeBiased):
 
 class _RowMap(_OverSteps):
     @abstractmethod
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         """Where the rows of one input go."""
 
     def _unbiased(self, call: Call) -> None:
-        self._table(call.kernels.xp, call.rows, 0).apply(call, call.inputs[0], call.output)
+        self._table(call.kernels.host, call.rows, 0).apply(call, call.inputs[0], call.output)
 
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
         for position, dx in enumerate(gradients.inputs):
             if dx is not None:
-                table = self._table(call.kernels.xp, call.rows, position)
+                table = self._table(call.kernels.host, call.rows, position)
                 table.apply_backward(call, gradients.output, dx)
 
 
@@ -96,10 +98,10 @@ class Average(_RowMap):
             raise LayerError(f"unknown average_strategy {strategy!r}. {hint}", "average_strategy")
         self.power = _AVERAGE_POWERS[strategy]
 
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
-        sequences, _ = places(xp, lengths)
-        return RowTable(sequences, xp.arange(len(sequences)), lengths[sequences] ** -self.power)
+        sequences, _ = places(host, lengths)
+        return RowTable(sequences, host.arange(len(sequences)), lengths[sequences] ** -self.power)
 
 
 @register
@@ -118,10 +120,13 @@ class LastStep(_RowMap):
         super().__init__(config, inputs)
         self.first = config.select_first
 
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
-        filled, picked = xp.flatnonzero(lengths), lengths.cumsum() - (lengths if self.first else 1)
-        return moves(xp, filled, picked[filled])
+        filled, picked = (
+            host.flatnonzero(lengths),
+            lengths.cumsum() - (lengths if self.first else 1),
+        )
+        return moves(host, filled, picked[filled])
 
 
 @register
@@ -135,13 +140,17 @@ class Maximum(_OverSteps):
     output_kind = Kind.ONE_EACH
     example = "{type: max}"
 
-    def _winners(self, call: Call) -> tuple[Array, dict[int, slice], Array]:
-        filled = filled_spans(call.lengths)
-        columns = call.kernels.xp.arange(self.output.size)
-        return call.scratch("winners", call.output.shape, "int32"), filled, columns
+    def _winners(self, call: Call) -> tuple[Array, Array]:
+        """The row and the column of each maximum."""
+        columns = uploaded(call.kernels, call.kernels.host.arange(self.output.size), "int64")
+        return call.scratch("winners", call.output.shape, "int32"), columns
 
     def _unbiased(self, call: Call) -> None:
-        x, y, (winners, filled, columns) = call.inputs[0], call.output, self._winners(call)
+        x, y, (winners, columns) = call.inputs[0], call.output, self._winners(call)
+        if call.kernels.is_remote:
+            self._pool_in_blocks(call, winners, columns)
+            return
+        filled = filled_spans(call.lengths)
 
         def pool() -> None:
             y[...] = 0
@@ -151,11 +160,24 @@ class Maximum(_OverSteps):
 
         call.kernels.compute(pool)
 
+    @staticmethod
+    def _pool_in_blocks(call: Call, winners: Array, columns: Array) -> None:
+        x, y, blocks = call.inputs[0], call.output, blocks_of(call)
+
+        def pool() -> None:
+            y[...] = 0
+            for block in blocks:
+                # Padding never wins: it ties with the last step, which comes before it.
+                rows = block.rows[:, :1] + block.gather(x).argmax(1).astype("int32")
+                winners[block.numbers], y[block.numbers] = rows, x[rows, columns]
+
+        call.kernels.compute(pool)
+
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        winners, filled, columns = self._winners(call)
-        numbers = list(filled)
+        winners, columns = self._winners(call)
+        numbers = uploaded(call.kernels, call.kernels.host.flatnonzero(call.lengths), "int64")
 
         def spread() -> None:
             dx[...] = 0
@@ -177,9 +199,9 @@ class Expand(_RowMap):
     constant_inputs = (1,)
     example = "{type: expand, inputs: [x, words]}"
 
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        sequences, _ = places(xp, lengths_of(rows[1]))
-        return moves(xp, xp.arange(len(sequences)), sequences)
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
+        sequences, _ = places(host, lengths_of(rows[1]))
+        return moves(host, host.arange(len(sequences)), sequences)
 
 
 @register
@@ -192,10 +214,10 @@ class Reverse(_RowMap):
     type_names = ("sequence_reverse",)
     example = "{type: sequence_reverse}"
 
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
-        sequences, steps = places(xp, lengths)
-        return moves(xp, xp.arange(len(steps)), lengths.cumsum()[sequences] - 1 - steps)
+        sequences, steps = places(host, lengths)
+        return moves(host, host.arange(len(steps)), lengths.cumsum()[sequences] - 1 - steps)
 
 
 @register
@@ -223,15 +245,17 @@ class SequenceConcat(_RowMap):
         require_same_count(first, second)
         return first.total + second.total, lengths_of(first) + lengths_of(second)
 
-    def _table(self, xp: Any, rows: Sequence[Rows], position: int) -> RowTable:
+    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         first, second = map(lengths_of, rows)
         starts = (first + second).cumsum() - (second if position else first + second)
-        sequences, steps = places(xp, second if position else first)
-        return moves(xp, starts[sequences] + steps, xp.arange(len(steps)))
+        sequences, steps = places(host, second if position else first)
+        return moves(host, starts[sequences] + steps, host.arange(len(steps)))
 
     def _unbiased(self, call: Call) -> None:
         def place(position: int, y: Array) -> None:
-            self._table(call.kernels.xp, call.rows, position).apply(call, call.inputs[position], y)
+            self._table(call.kernels.host, call.rows, position).apply(
+                call, call.inputs[position], y
+            )
 
         sum_over_inputs(call, place)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.arrangement import Kind, places
 from oarlock.layers.base import (
     Call,
@@ -67,16 +68,16 @@ class Context(Layer):
 
     def _tables(self, call: Call) -> tuple[RowTable, RowTable]:
         """Where each place in each window comes from: a row of the input, or one of the padding."""
-        xp, lengths = call.kernels.xp, call.lengths
-        sequences, steps = places(xp, lengths)
-        offsets = self.start + xp.arange(self.length)
+        host, lengths = call.kernels.host, call.lengths
+        sequences, steps = places(host, lengths)
+        offsets = self.start + host.arange(self.length)
         wanted, length = steps[:, None] + offsets, lengths[sequences, None]
         inside = ((wanted >= 0) & (wanted < length)).ravel()
-        rows = (xp.arange(len(steps))[:, None] + offsets).ravel()
-        padding = (max(0, -self.start) + xp.where(wanted < 0, wanted, wanted - length)).ravel()
+        rows = (host.arange(len(steps))[:, None] + offsets).ravel()
+        padding = (max(0, -self.start) + host.where(wanted < 0, wanted, wanted - length)).ravel()
         return (
-            moves(xp, xp.flatnonzero(inside), rows[inside]),
-            moves(xp, xp.flatnonzero(~inside), padding[~inside]),
+            moves(host, host.flatnonzero(inside), rows[inside]),
+            moves(host, host.flatnonzero(~inside), padding[~inside]),
         )
 
     def forward(self, call: Call) -> None:
@@ -123,6 +124,14 @@ class SequenceConv(Composite):
         self.consist_of(Part("windows", windows, (0,)), Part("filters", filters, ("windows",)))
 
 
+def _sum_products(kernels: Kernels, subscripts: str, a: Array, b: Array, total: Array) -> None:
+    xp = kernels.xp
+    if kernels.is_remote:  # CuPy's einsum has no `out`
+        kernels.compute(lambda: xp.copyto(total, xp.einsum(subscripts, a, b)))
+    else:
+        kernels.compute(lambda: xp.einsum(subscripts, a, b, out=total))
+
+
 class WeighSteps(Layer):
     """y = the sum over k of w[k] * windows[:, k]."""
 
@@ -132,15 +141,15 @@ class WeighSteps(Layer):
         self.flops = 2 * length * width
 
     def forward(self, call: Call) -> None:
-        xp, w = call.kernels.xp, call.parameters[0]
+        w = call.parameters[0]
         x = call.inputs[0].reshape(-1, *w.shape)
-        call.kernels.compute(lambda: xp.einsum("tkd,kd->td", x, w, out=call.output))
+        _sum_products(call.kernels, "tkd,kd->td", x, w, call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         xp, w, dy = call.kernels.xp, call.parameters[0], gradients.output
         x = call.inputs[0].reshape(-1, *w.shape)
         if (dw := gradients.parameters[0]) is not None:
-            call.kernels.compute(lambda: xp.einsum("tkd,td->kd", x, dy, out=dw))
+            _sum_products(call.kernels, "tkd,td->kd", x, dy, dw)
         if (dx := gradients.inputs[0]) is not None:
             call.kernels.compute(lambda: xp.multiply(dy[:, None], w, out=dx.reshape(x.shape)))
 

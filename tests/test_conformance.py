@@ -2,47 +2,22 @@
 
 import numpy as np
 import pytest
+from device_checks import RECORDED_CASES, assert_reproduces, check_recorded_case
 from helpers import CONFORMANCE, DEVICES, ROOT, run
+from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.data.dataset import rows_of
 from oarlock.trainer.made_up import made_up_batch
 
-CASES = sorted(file.parent for file in CONFORMANCE.rglob("expected.npz"))
 LENET = CONFORMANCE / "legacy" / "net_lenet"
 
 
-def assert_reproduces(network, case):
-    feed, expected = dict(np.load(case / "inputs.npz")), dict(np.load(case / "expected.npz"))
-    for name in [name for name in feed if f"{name}.lengths" in feed]:
-        feed[name] = oarlock.Ragged(feed[name], feed.pop(f"{name}.lengths"))
-    fetch = [key.removeprefix("out/") for key in expected if key.startswith("out/")]
-    actual = {
-        f"out/{name}": rows_of(value) for name, value in network.forward(feed, fetch=fetch).items()
-    }
-    if "cost" in expected:
-        network.forward(feed, train=True)
-        actual["cost"] = network.backward()
-        actual |= {f"grad/{name}": each.grad for name, each in network.parameters.items()}
-    if (stats := case / "stats_after_train.npz").exists():
-        expected |= dict(np.load(stats))
-        actual |= {name: each.value for name, each in network.parameters.items()}
-    for key, wanted in expected.items():
-        # Both sides round in float32, and some true gradients are zero.
-        tolerance = 1e-4 * max(1, np.abs(wanted).max())
-        np.testing.assert_allclose(np.ravel(actual[key]), wanted.ravel(), 0, tolerance, err_msg=key)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
-def test_recorded_case(case, device):
-    config, parameters = {
-        "legacy": ("model.protostr", "params"),
-        "fluid": ("model.yaml", "params.npz"),
-        "caffe": ("model.prototxt", "model.caffemodel"),
-    }[case.parent.name]
-    weights = case / parameters if (case / parameters).exists() else None
-    assert_reproduces(oarlock.load(case / config, weights, device=device), case)
+@pytest.mark.parametrize("device", [*DEVICES, "remote"])
+@pytest.mark.parametrize("case", RECORDED_CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
+def test_recorded_case(case, device, monkeypatch):
+    if device == "remote":
+        monkeypatch.setattr("oarlock.loading.open_device", lambda *given: RemoteKernels())
+    check_recorded_case(case, device)
 
 
 @pytest.mark.parametrize(

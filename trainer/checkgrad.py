@@ -151,7 +151,9 @@ class _Check:
             if name not in done and store.settings[name].learns:
                 value = store.values[name]
                 error = difference_error(cost, scale, value, gradient, self._step, self._rng)
-                fast, plain = self._fast.store.grads[name], self._plain.store.grads[name]
+                fast, plain = (
+                    e.kernels.fetch(e.store.grads[name]) for e in (self._fast, self._plain)
+                )
                 yield (
                     name,
                     Finding(norm(gradient), error, fast_error(gradient, fast, plain, all_norm)),

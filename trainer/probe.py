@@ -9,11 +9,15 @@ import numpy as np
 
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Call, Gradients, Layer
+from oarlock.layers.transfer import uploaded
 from oarlock.spec import Rows, Spec
 
 
 class Probe:
-    """Works on its own copies of the arrays, in the back end's float type and stored order."""
+    """Works on its own copies of the arrays, in the back end's float type and stored order.
+
+    It takes NumPy's arrays and returns them, wherever the back end keeps its own.
+    """
 
     def __init__(
         self,
@@ -23,20 +27,20 @@ class Probe:
         parameters: Sequence[Array],
         rows: Sequence[Rows] = (),
     ) -> None:
-        self._layer, self._dtype = layer, kernels.dtype
+        self._layer, self._kernels = layer, kernels
         rows = rows or [Rows("", len(x)) for x in inputs]
         self.inputs = [
-            x.astype(np.int32 if spec.ids else self._dtype, "C").reshape(len(x), *spec.stored_shape)
+            self._own(x, np.int32 if spec.ids else None).reshape(len(x), *spec.stored_shape)
             for x, spec in zip(inputs, layer.reads, strict=True)
         ]
-        self.parameters = [parameter.astype(self._dtype, "C") for parameter in parameters]
+        self.parameters = [self._own(parameter) for parameter in parameters]
         count = layer.arrange(rows)[0]
 
         def blank(spec: Spec) -> Array:
             return self._blank((count, *spec.stored_shape), "int32" if spec.ids else None)
 
         extras = {name: blank(spec) for name, spec in layer.extras.items()}
-        frozen_key = np.zeros(3, np.int32)
+        frozen_key = self._blank((3,), np.int32)
         self._call = Call(
             kernels,
             True,
@@ -49,18 +53,21 @@ class Probe:
             frozen_key,
         )
 
+    def _own(self, array: Array, dtype: Any = None) -> Array:
+        return uploaded(self._kernels, array.astype(dtype or self._kernels.dtype, "C"), dtype)
+
     def _blank(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         # NaN, so that a layer that skips a cell, or adds to it, is caught.
-        return np.zeros(shape, dtype) if dtype else np.full(shape, np.nan, self._dtype)
+        return uploaded(self._kernels, np.full(shape, 0 if dtype else np.nan), dtype)
 
     def forward(self) -> list[Array]:
         """The output, then any extra ones."""
         self._layer.forward(self._call)
-        return [self._call.output, *self._call.extras.values()]
+        return list(map(self._kernels.fetch, (self._call.output, *self._call.extras.values())))
 
     def backward(self, *doutputs: Array) -> Gradients:
         """Follows `forward`, with a gradient for each output. Ids and the like get none."""
-        dy, *dextras = (each.astype(self._dtype, "C") for each in doutputs)
+        dy, *dextras = map(self._own, doutputs)
         gradients = Gradients(
             dy,
             [
@@ -76,4 +83,10 @@ class Probe:
             dict(zip(self._call.extras, dextras, strict=True)),
         )
         self._layer.backward(self._call, gradients)
-        return gradients
+        fetch = self._kernels.fetch
+        inputs, parameters = (
+            [None if each is None else fetch(each) for each in arrays]
+            for arrays in (gradients.inputs, gradients.parameters)
+        )
+        extras = {name: fetch(each) for name, each in gradients.extras.items()}
+        return Gradients(fetch(dy), inputs, parameters, extras)

@@ -17,6 +17,12 @@ GRADIENT_CASES = {
         ),
     ]
 }
+FORWARD_CASES = {
+    "crf_decoding": [
+        after_fc("type: crf_decoding"),
+        after_fc("name: t, type: data", "type: crf_decoding, inputs: [x, t]"),
+    ]
+}
 
 
 def tagger(device):

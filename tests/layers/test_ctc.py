@@ -20,6 +20,7 @@ GRADIENT_CASES = {
         )
     ]
 }
+FORWARD_CASES = {"ctc_decoding": [after_fc("type: ctc_decoding", size=size) for size in (3, 7)]}
 
 
 @pytest.fixture

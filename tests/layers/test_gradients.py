@@ -1,24 +1,13 @@
 """Every registered layer against finite differences. Its cases are in its own test file."""
 
-import runpy
-from pathlib import Path
-
-import numpy as np
 import pytest
+from device_checks import cases_for, check_backward, with_cost
 from helpers import graph
 
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.layers.registry import layer_type, registered_types
-from oarlock.trainer.checkgrad import check_gradients
-from oarlock.trainer.made_up import made_up_batch
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
-
-
-def cases_for(name):
-    family = layer_type(name).__module__.rpartition(".")[2]
-    file = Path(__file__).with_name(f"test_{family}.py")
-    return runpy.run_path(str(file))["GRADIENT_CASES"].get(name) if file.exists() else None
 
 
 @pytest.mark.parametrize(
@@ -28,15 +17,9 @@ def test_backward_matches_finite_differences(name):
     cases = cases_for(name)
     assert cases, f"{name!r} is registered but has no GRADIENT_CASES"
     for layers in cases:
-        model = graph(*layers)
-        if not model.objective:
-            cost = f"type: square_error, inputs: [{model.outputs[-1]}, target]"
-            model = graph(*layers, "name: target, type: data", cost)
+        model = with_cost(layers)
         assert name in [node.config.type for node in model.needed_for(model.objective)]
-        feed = made_up_batch(model, 4, np.random.default_rng(0), seq_len=(0, 5))
-        report = check_gradients(model, feed, CpuKernels(2))
-        assert report.passed, (layers, report)
-        assert all(finding.norm > 0 for finding in report.layers.values()), layers
+        check_backward(model, CpuKernels(2))
 
 
 @pytest.mark.parametrize("name", registered_types())

@@ -17,6 +17,13 @@ GRADIENT_CASES = {
         ],
     ]
 }
+FORWARD_CASES = {
+    "maxid": [
+        ["type: data, size: 5", "type: maxid"],
+        ["type: data, shape: [3, 5, 7]", "type: maxid"],
+        ["type: data, shape: [3, 5, 7]", "type: maxid, axis: 1"],
+    ]
+}
 
 
 def embedded(device="cpu"):

@@ -17,6 +17,11 @@ GRADIENT_CASES = {
         )
     ],
 }
+FORWARD_CASES = {
+    "similarity_focus": [
+        after_conv(f"type: similarity_focus, axis: {axis}, indexes: [0, 2]") for axis in (1, 2, 3)
+    ]
+}
 
 
 def test_patches_are_a_sequence():

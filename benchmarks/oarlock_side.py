@@ -49,8 +49,16 @@ def step(options: argparse.Namespace) -> dict[str, float]:
     batches = itertools.cycle(
         [made_up(options.model, job.graph, size, seed) for seed in range(MOST_PLANS + 1)]
     )
-    trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
-    ms = median_ms(lambda: trainer.step(next(batches)), options.seconds)
+    trainer = oarlock.Trainer(
+        config_of(options.model), threads=options.threads, device=options.device
+    )
+    kernels = trainer.network._engine.kernels
+
+    def finished_step() -> None:
+        trainer.step(next(batches))
+        kernels.wait()
+
+    ms = median_ms(finished_step, options.seconds)
     return {"ms": ms, "peak_mb": peak_megabytes()}
 
 
@@ -134,6 +142,7 @@ if __name__ == "__main__":
     parser.add_argument("mode", choices=modes)
     parser.add_argument("model")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--device", default="cpu", help="of a step")
     parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--batches", type=int, default=100, help="in a pass")
     parser.add_argument("--batch", type=int, help="samples; a step has the config's by default")

@@ -33,6 +33,14 @@ def ms(times: list[float]) -> str:
     return f"{median:.3g}" if median < 100 else f"{median:.0f}"
 
 
+def in_turn(count: int, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
+    """For each program, what it found in each of so many rounds."""
+    rounds = [[program() for program in programs] for _ in range(count)]
+    return [
+        {key: [each[key] for each in own] for key in own[0]} for own in zip(*rounds, strict=True)
+    ]
+
+
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options, self.step_ratios = options, dict[str, Ratio]()
@@ -43,12 +51,7 @@ class Bench:
         return lambda: run("oarlock_side.py", mode, name, threads, *more)
 
     def _in_turn(self, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
-        """For each program, what it found in each round."""
-        rounds = [[program() for program in programs] for _ in range(self._options.rounds)]
-        return [
-            {key: [each[key] for each in own] for key in own[0]}
-            for own in zip(*rounds, strict=True)
-        ]
+        return in_turn(self._options.rounds, *programs)
 
     def _beside_pytorch(self, targets: dict[str, float]) -> Iterator[list[str]]:
         yield [

@@ -8,6 +8,7 @@ first SKIP, its problem or null. It stops early if a failure has left the device
 
 import json
 import logging
+import os
 import runpy
 import sys
 import traceback
@@ -158,16 +159,19 @@ def _problem(check):
 
 def main(device, skip, *words):
     logging.disable(logging.WARNING)  # or each case that opens a GPU would repeat its notice
+    # Whatever a driver or a library prints goes to stderr, and not among the results.
+    report = partial(print, file=os.fdopen(os.dup(1), "w"), flush=True)
+    os.dup2(2, 1)
     kernels = open_device(device)
     checks = {
         name: check
         for name, check in all_checks(device, kernels)
         if not words or any(word in name for word in words)
     }
-    print(json.dumps(list(checks)), flush=True)
+    report(json.dumps(list(checks)))
     for check in list(checks.values())[int(skip) :]:
         problem = _problem(check) or _problem(kernels.wait)
-        print(json.dumps(problem), flush=True)
+        report(json.dumps(problem))
         # After a bad address, CUDA fails every call until the process ends.
         if problem and _problem(lambda: kernels.fetch(kernels.zeros(1))):
             return

@@ -10,7 +10,8 @@ from oarlock.kernels.interface import Kernels
 MOST_THREADS = 1024
 
 
-def open_device(device: str = "cpu", threads: int | None = None) -> Kernels:
+def open_device(device: str = "cpu", threads: int | None = None, local_rank: int = 0) -> Kernels:
+    """`local_rank` is the number of this process among those of its run on this machine."""
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MOST_THREADS):
         raise Error(f"threads is {threads!r}. Give a whole number from 1 to {MOST_THREADS}.")
     if device == "cpu":
@@ -21,6 +22,8 @@ def open_device(device: str = "cpu", threads: int | None = None) -> Kernels:
         from oarlock.kernels.reference import ReferenceKernels
 
         return ReferenceKernels()
-    if re.fullmatch(r"cuda(:\d+)?", device):
-        raise Error(f"device {device!r}: this version has no GPU back end. Use the device cpu.")
-    raise Error(f"there is no device {device!r}. {suggest(device, ['cpu', 'reference'])}")
+    if match := re.fullmatch(r"cuda(?::([0-9]{1,9}))?", device):
+        from oarlock.kernels.cuda import open_gpu
+
+        return open_gpu(int(match[1]) if match[1] else None, local_rank)
+    raise Error(f"there is no device {device!r}. {suggest(device, ['cpu', 'cuda', 'reference'])}")

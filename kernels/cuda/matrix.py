@@ -1,0 +1,92 @@
+"""Products, sums and transposes."""
+
+from __future__ import annotations
+
+from oarlock.kernels.cuda import grids
+from oarlock.kernels.cuda.blas import Operand
+from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
+from oarlock.kernels.cuda.launch import Launch
+from oarlock.kernels.cuda.native import matrix as native
+from oarlock.kernels.interface import Array
+
+
+def _strides(array: Array) -> list[int]:
+    """In values, and 0 along an axis that is repeated."""
+    _, pixels, channels = array.shape
+    strides = pixels * channels, channels, 1
+    return [stride * (size > 1) for stride, size in zip(strides, array.shape, strict=True)]
+
+
+class Matrix(CudaFamily):
+    @operation
+    def multiply(
+        self,
+        a: Array,
+        b: Array,
+        c: Array,
+        bias: Array | None = None,
+        *,
+        transpose_a: bool = False,
+        transpose_b: bool = False,
+    ) -> Calls:
+        (rows, columns), depth = c.shape, a.shape[0 if transpose_a else 1]
+        if c.size and depth:
+            left, right = Operand(a, a.shape[1], transpose_a), Operand(b, b.shape[1], transpose_b)
+            yield self.multiplying((rows, columns, depth), left, right, Operand(c, columns))
+        else:
+            yield self.clearing(c)
+        yield from self.adding(bias, c)
+
+    def _summing(self, x: Array, samples: int, rows: int, width: int, total: Array) -> Calls:
+        return self.summing_columns(native.sum_columns, rows, (x, samples, rows, width, 1.0), total)
+
+    @operation
+    def sum_rows(self, x: Array, total: Array) -> Calls:
+        return self._summing(x, 1, x.size // total.size, total.size, total)
+
+    @operation
+    def clear(self, x: Array) -> Calls:
+        yield self.clearing(x)
+
+    @operation
+    def add(self, x: Array, y: Array) -> Calls:
+        return self.adding(x, y)
+
+    def _on_equal_shapes(self, sign: str, a: Array, b: Array, c: Array) -> Launch:
+        code = native.SIGNS.index(sign)
+        return self.launch(native.elementwise, grids.flat(c.size), code, a, b, c, c.size)
+
+    @operation
+    def product(self, a: Array, b: Array, c: Array) -> Calls:
+        if not a.size == b.size == c.size:
+            raise ValueError(f"a product of the shapes {a.shape} and {b.shape} into {c.shape}")
+        yield self._on_equal_shapes("*", a, b, c)
+
+    @operation
+    def elementwise(self, sign: str, a: Array, b: Array, c: Array) -> Calls:
+        if a.shape == b.shape == c.shape:
+            yield self._on_equal_shapes(sign, a, b, c)
+            return
+        grid, code = grids.cells(c.shape[0] * c.shape[1], c.shape[2]), native.SIGNS.index(sign)
+        yield self.launch(
+            native.broadcast, grid, code, a, *_strides(a), b, *_strides(b), c, *c.shape
+        )
+
+    @operation
+    def sum_pixels(self, x: Array, total: Array) -> Calls:
+        samples, pixels, channels = x.shape
+        if total.shape == x.shape or not total.size:
+            yield self.copying(x, total)
+        elif total.shape[2] == 1:
+            yield self.on_rows(native.sum_each_row, (total.size, x.size // total.size), x, total)
+        else:
+            yield from self._summing(x, samples, pixels, channels, total)
+
+    @operation
+    def transpose(self, x: Array, y: Array) -> Calls:
+        yield self.transposing(x, y, *x.shape)
+
+    @operation
+    def copy_columns(self, x: Array, y: Array, x_start: int, y_start: int, count: int) -> Calls:
+        arguments = x, x_start, x.shape[1], y, y_start, y.shape[1]
+        yield self.on_cells(native.copy_columns, (len(x), count), *arguments)

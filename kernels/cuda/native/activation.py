@@ -1,0 +1,78 @@
+"""Activations and their gradients."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from numba import cuda
+
+from oarlock.kernels.cuda.native.arguments import Floats
+from oarlock.kernels.cuda.native.blocks import (
+    LOWEST,
+    ZERO,
+    along_x,
+    first_rows,
+    in_row,
+    row_max,
+    row_sum,
+)
+from oarlock.kernels.cuda.native.formulas import (
+    activate,
+    activate_keeping_input,
+    back_from_input,
+    back_from_output,
+    needs_input,
+)
+
+
+@cuda.jit
+def forward(name: int, x: Floats, y: Floats, size: int, slope: float) -> None:
+    for i in along_x(size):
+        if needs_input(name):
+            y[i] = activate_keeping_input(name, x[i], slope)
+        else:
+            y[i] = activate(name, x[i])
+
+
+@cuda.jit
+def backward(
+    name: int, x: Floats, y: Floats, dy: Floats, dx: Floats, size: int, slope: float
+) -> None:
+    for i in along_x(size):
+        if needs_input(name):
+            dx[i] = back_from_input(name, x[i], dy[i], slope)
+        else:
+            dx[i] = back_from_output(name, y[i], dy[i])
+
+
+@cuda.jit(device=True)
+def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
+    """Also returns the row's largest value and its divisor. y may be x."""
+    top, total = LOWEST, ZERO
+    for i in in_row(row, rows, width):
+        top = max(top, x[i])
+    top = row_max(top)
+    for i in in_row(row, rows, width):
+        total += math.exp(x[i] - top)
+    total = row_sum(total)
+    for i in in_row(row, rows, width):
+        y[i] = math.exp(x[i] - top) / total
+    return top, total
+
+
+@cuda.jit
+def softmax(x: Floats, y: Floats, rows: int, width: int) -> None:
+    for first in first_rows(rows):
+        softmax_row(x, y, first + cuda.threadIdx.y, rows, width)
+
+
+@cuda.jit
+def softmax_backward(y: Floats, dy: Floats, dx: Floats, rows: int, width: int) -> None:
+    for first in first_rows(rows):
+        row, total = first + cuda.threadIdx.y, ZERO
+        for i in in_row(row, rows, width):
+            total += dy[i] * y[i]
+        total = row_sum(total)
+        for i in in_row(row, rows, width):
+            dx[i] = y[i] * (dy[i] - total)

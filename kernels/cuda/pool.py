@@ -1,0 +1,64 @@
+"""Pooling and resampling."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock.kernels.cuda import grids
+from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
+from oarlock.kernels.cuda.gpu import Gpu
+from oarlock.kernels.cuda.native import pool as native
+from oarlock.kernels.cuda.tables import axes, starts_of
+from oarlock.kernels.interface import Array, Window, address_of
+from oarlock.kernels.recording import Recorder
+
+
+def _grid(images: Array) -> grids.Grid:
+    return grids.cells(math.prod(images.shape[:3]), images.shape[3])
+
+
+def _geometry(x: Array, y: Array, window: Window) -> tuple[Any, ...]:
+    return len(x), *axes(x, y, window), x.shape[3]
+
+
+class Pool(CudaFamily):
+    def __init__(self, recorder: Recorder, gpu: Gpu) -> None:
+        super().__init__(recorder, gpu)
+        self._windows: dict[int, Window] = {}  # by the address of the winners that they gave
+
+    @operation
+    def max(self, x: Array, y: Array, winners: Array, window: Window) -> Calls:
+        self._windows[address_of(winners)] = window
+        yield self.launch(native.maximum, _grid(y), x, y, winners, *_geometry(x, y, window))
+
+    @operation
+    def max_backward(self, dy: Array, winners: Array, dx: Array) -> Calls:
+        """`winners` is the array that `max` filled.
+
+        Its window lets each cell find the outputs that it may have won. The other way round would
+        take atomic adds, whose order is not repeatable.
+        """
+        geometry = _geometry(dx, dy, self._windows[address_of(winners)])
+        yield self.launch(native.maximum_backward, _grid(dx), dy, winners, dx, *geometry)
+
+    @operation
+    def average(self, x: Array, y: Array, window: Window) -> Calls:
+        yield self.launch(native.average, _grid(y), x, y, *_geometry(x, y, window))
+
+    @operation
+    def average_backward(self, dy: Array, dx: Array, window: Window) -> Calls:
+        yield self.launch(native.average_backward, _grid(dx), dy, dx, *_geometry(dx, dy, window))
+
+    @operation
+    def resample(self, x: Array, y: Array, rows: Array, columns: Array) -> Calls:
+        tables = *self._sparse(rows), *self._sparse(columns)
+        yield self.launch(native.resample, _grid(y), x, y, *tables, *x.shape[:3], *y.shape[1:])
+
+    def _sparse(self, matrix: Array) -> tuple[Array, Array, Array]:
+        """Where each row's cells that are not zero start, their columns, and their values."""
+        table, (rows, columns) = self.gpu.table, np.nonzero(matrix)
+        starts = starts_of(np.bincount(rows, minlength=len(matrix)))
+        return table(starts), table(columns), table(matrix[rows, columns], np.float32)

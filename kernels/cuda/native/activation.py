@@ -24,9 +24,10 @@ from oarlock.kernels.cuda.native.formulas import (
     back_from_output,
     needs_input,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 
 
-@cuda.jit
+@kernel
 def forward(name: int, x: Floats, y: Floats, size: int, slope: float) -> None:
     for i in along_x(size):
         if needs_input(name):
@@ -35,7 +36,7 @@ def forward(name: int, x: Floats, y: Floats, size: int, slope: float) -> None:
             y[i] = activate(name, x[i])
 
 
-@cuda.jit
+@kernel
 def backward(
     name: int, x: Floats, y: Floats, dy: Floats, dx: Floats, size: int, slope: float
 ) -> None:
@@ -46,7 +47,7 @@ def backward(
             dx[i] = back_from_output(name, y[i], dy[i])
 
 
-@cuda.jit(device=True)
+@device
 def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
     """Also returns the row's largest value and its divisor. y may be x."""
     top, total = LOWEST, ZERO
@@ -61,13 +62,13 @@ def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[
     return top, total
 
 
-@cuda.jit
+@kernel
 def softmax(x: Floats, y: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
         softmax_row(x, y, first + cuda.threadIdx.y, rows, width)
 
 
-@cuda.jit
+@kernel
 def softmax_backward(y: Floats, dy: Floats, dx: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
         row, total = first + cuda.threadIdx.y, ZERO

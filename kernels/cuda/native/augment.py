@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import cuda
 from numpy import float32, int64
 
 from oarlock.kernels.cuda.native.arguments import Floats, Ints
@@ -17,31 +16,32 @@ from oarlock.kernels.cuda.native.blocks import (
 from oarlock.kernels.cuda.native.formulas import (
     clip,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 from oarlock.kernels.cuda.native.windows import locate
 
 _HALF = float32(0.5)
 
 
-@cuda.jit(device=True)
+@device
 def _is_in_hole(holes: Ints, sample: int, i: int, j: int) -> Any:
     own = 4 * sample
     return holes[own] <= i < holes[own + 1] and holes[own + 2] <= j < holes[own + 3]
 
 
-@cuda.jit(device=True)
+@device
 def _source(maps: Floats, own: int, i: int, j: int, size: int) -> Any:
     """One coordinate. What is far outside is brought nearer, so that an integer can hold it."""
     place = maps[own] * float32(i) + maps[own + 1] * float32(j) + maps[own + 2]
     return clip(place, float32(-2), float32(size + 1))
 
 
-@cuda.jit(device=True)
+@device
 def _floor(place: float) -> Any:
     whole = int64(place)
     return whole - 1 if float32(whole) > place else whole
 
 
-@cuda.jit
+@kernel
 def warp(
     x: Floats,
     y: Floats,
@@ -67,7 +67,7 @@ def warp(
             y[line * width + j] = total
 
 
-@cuda.jit
+@kernel
 def warp_ids(
     x: Ints,
     y: Ints,
@@ -87,7 +87,7 @@ def warp_ids(
             y[line * width + j] = x[(line - i + a) * width + b] if is_shown else 0
 
 
-@cuda.jit
+@kernel
 def recolour(
     x: Floats,
     mixes: Floats,

@@ -13,52 +13,56 @@ from typing import Any
 from numba import cuda
 from numpy import float32, int64, uint64
 
+from oarlock.kernels.cuda.native.jit import device
+
 MOST_THREADS = 256  # in a block
-ZERO, ONE, LOWEST = float32(0), float32(1), float32("-inf")
+ZERO: Any = float32(0)
+ONE: Any = float32(1)
+LOWEST: Any = float32("-inf")
 
 
-@cuda.jit(device=True)
+@device
 def along_x(count: int) -> range:
     start = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
     return range(start, count, cuda.gridDim.x * cuda.blockDim.x)
 
 
-@cuda.jit(device=True)
+@device
 def along_y(count: int) -> range:
     start = cuda.blockIdx.y * cuda.blockDim.y + cuda.threadIdx.y
     return range(start, count, cuda.gridDim.y * cuda.blockDim.y)
 
 
-@cuda.jit(device=True)
+@device
 def first_columns(count: int) -> range:
     return range(cuda.blockIdx.x * cuda.blockDim.x, count, cuda.gridDim.x * cuda.blockDim.x)
 
 
-@cuda.jit(device=True)
+@device
 def first_rows(count: int) -> range:
     return range(cuda.blockIdx.y * cuda.blockDim.y, count, cuda.gridDim.y * cuda.blockDim.y)
 
 
-@cuda.jit(device=True)
+@device
 def in_block(start: int, stop: int) -> range:
     """A thread's share of a row that belongs to one block."""
     return range(start + cuda.threadIdx.x, stop, cuda.blockDim.x)
 
 
-@cuda.jit(device=True)
+@device
 def in_row(row: int, rows: int, width: int) -> range:
     """The positions in a matrix of a thread's share of a row; none of a row past the last."""
     return in_block(row * width, (row + 1) * width if row < rows else 0)
 
 
-@cuda.jit(device=True)
+@device
 def split(number: int, divisor: int) -> tuple[Any, Any]:
     """divmod for what is not negative, without the corrections that Python's signs need."""
     quotient = int64(uint64(number) // uint64(divisor))
     return quotient, number - quotient * divisor
 
 
-@cuda.jit(device=True)
+@device
 def _reduce(value: float, place: int, count: int, stride: int, largest: bool) -> Any:
     shared = cuda.shared.array(MOST_THREADS, float32)
     own = cuda.threadIdx.y * cuda.blockDim.x + cuda.threadIdx.x
@@ -76,22 +80,22 @@ def _reduce(value: float, place: int, count: int, stride: int, largest: bool) ->
     return result
 
 
-@cuda.jit(device=True)
+@device
 def row_sum(value: float) -> Any:
     return _reduce(value, cuda.threadIdx.x, cuda.blockDim.x, 1, False)
 
 
-@cuda.jit(device=True)
+@device
 def row_max(value: float) -> Any:
     return _reduce(value, cuda.threadIdx.x, cuda.blockDim.x, 1, True)
 
 
-@cuda.jit(device=True)
+@device
 def column_sum(value: float) -> Any:
     return _reduce(value, cuda.threadIdx.y, cuda.blockDim.y, cuda.blockDim.x, False)
 
 
-@cuda.jit(device=True)
+@device
 def store_part(value: float, parts: Any, column: int, width: int) -> None:
     """Sums a column over the block, into the block's own row of `parts`."""
     total = column_sum(value)

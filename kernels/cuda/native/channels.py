@@ -16,9 +16,10 @@ from oarlock.kernels.cuda.native.blocks import (
     first_columns,
     store_part,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 
 
-@cuda.jit
+@kernel
 def variance_parts(x: Floats, mean: Floats, rows: int, width: int, parts: Floats) -> None:
     for first in first_columns(width):
         column, total = first + cuda.threadIdx.x, ZERO
@@ -30,14 +31,14 @@ def variance_parts(x: Floats, mean: Floats, rows: int, width: int, parts: Floats
         store_part(total / float32(rows), parts, column, width)
 
 
-@cuda.jit
+@kernel
 def follow(statistic: Floats, moving: Floats, gain: float, factor: float, size: int) -> None:
     for i in along_x(size):
         if math.isfinite(statistic[i]):
             moving[i] += gain * (factor * statistic[i] - moving[i])
 
 
-@cuda.jit
+@kernel
 def normalize(
     x: Floats,
     mean: Floats,
@@ -56,7 +57,7 @@ def normalize(
             y[row * width + column] = factor * (x[row * width + column] - centre) + lift
 
 
-@cuda.jit
+@kernel
 def normalize_parts(
     x: Floats,
     mean: Floats,
@@ -81,7 +82,7 @@ def normalize_parts(
         store_part(dshift, shift_parts, column, width)
 
 
-@cuda.jit
+@kernel
 def normalize_backward(
     x: Floats,
     mean: Floats,
@@ -104,7 +105,7 @@ def normalize_backward(
             dx[i] = factor * (dy[i] - (lift + slope * (x[i] - centre)))
 
 
-@cuda.jit
+@kernel
 def fold(
     mean: Floats,
     variance: Floats,
@@ -126,7 +127,7 @@ def fold(
                 new_bias[own] = (bias[own] - mean[own]) * factor + shift[own]
 
 
-@cuda.jit
+@kernel
 def prelu(x: Floats, slopes: Floats, values: Floats, y: Floats, rows: int, width: int) -> None:
     """Scales `values` where x is not positive: x itself going forward, and dy going back."""
     for column in along_x(width):
@@ -136,7 +137,7 @@ def prelu(x: Floats, slopes: Floats, values: Floats, y: Floats, rows: int, width
             y[i] = values[i] if x[i] > ZERO else slope * values[i]
 
 
-@cuda.jit
+@kernel
 def slope_parts(x: Floats, dy: Floats, rows: int, width: int, parts: Floats) -> None:
     for first in first_columns(width):
         column, total = first + cuda.threadIdx.x, ZERO
@@ -147,7 +148,7 @@ def slope_parts(x: Floats, dy: Floats, rows: int, width: int, parts: Floats) -> 
         store_part(total, parts, column, width)
 
 
-@cuda.jit(device=True)
+@device
 def _base(
     x: Floats,
     row: int,
@@ -166,7 +167,7 @@ def _base(
     return offset + scale * total
 
 
-@cuda.jit
+@kernel
 def response(
     x: Floats,
     y: Floats,
@@ -184,7 +185,7 @@ def response(
             y[row * width + column] = x[row * width + column] * math.pow(base, -power)
 
 
-@cuda.jit
+@kernel
 def response_shares(
     x: Floats,
     dy: Floats,
@@ -210,7 +211,7 @@ def response_shares(
             dx[i] = direct
 
 
-@cuda.jit
+@kernel
 def response_backward(
     x: Floats,
     shares: Floats,

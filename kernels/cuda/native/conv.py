@@ -5,8 +5,6 @@ patches: [samples * OH * OW, groups, fh, fw, C / groups]
 
 from __future__ import annotations
 
-from numba import cuda
-
 from oarlock.kernels.cuda.native.arguments import Axis, Floats
 from oarlock.kernels.cuda.native.blocks import (
     ZERO,
@@ -14,10 +12,11 @@ from oarlock.kernels.cuda.native.blocks import (
     along_y,
     split,
 )
+from oarlock.kernels.cuda.native.jit import kernel
 from oarlock.kernels.cuda.native.windows import cell_under, locate, tap_on, windows_over
 
 
-@cuda.jit
+@kernel
 def gather(
     x: Floats, patches: Floats, samples: int, down: Axis, across: Axis, groups: int, depth: int
 ) -> None:
@@ -35,7 +34,7 @@ def gather(
             patches[pixel * taps * channels + column] = value
 
 
-@cuda.jit
+@kernel
 def scatter(
     patches: Floats, x: Floats, samples: int, down: Axis, across: Axis, groups: int, depth: int
 ) -> None:

@@ -18,15 +18,16 @@ from oarlock.kernels.cuda.native.blocks import (
     in_row,
     row_sum,
 )
+from oarlock.kernels.cuda.native.jit import kernel
 
 
-@cuda.jit
+@kernel
 def cross_entropy(p: Floats, ids: Ints, cost: Floats, rows: int, width: int) -> None:
     for row in along_x(rows):
         cost[row] = -math.log(p[row * width + ids[row]])
 
 
-@cuda.jit
+@kernel
 def cross_entropy_backward(
     p: Floats, ids: Ints, dcost: Floats, dp: Floats, rows: int, width: int
 ) -> None:
@@ -36,7 +37,7 @@ def cross_entropy_backward(
             dp[i] = -dcost[row] / p[i] if column == ids[row] else ZERO
 
 
-@cuda.jit
+@kernel
 def softmax_cross_entropy(
     x: Floats, ids: Ints, p: Floats, cost: Floats, rows: int, width: int
 ) -> None:
@@ -48,7 +49,7 @@ def softmax_cross_entropy(
             cost[row] = math.log(total) - (labelled - top)
 
 
-@cuda.jit
+@kernel
 def softmax_cross_entropy_backward(
     p: Floats, ids: Ints, dcost: Floats, dx: Floats, rows: int, width: int
 ) -> None:
@@ -58,7 +59,7 @@ def softmax_cross_entropy_backward(
             dx[i] = (p[i] - ONE if column == ids[row] else p[i]) * dcost[row]
 
 
-@cuda.jit
+@kernel
 def square_error(a: Floats, b: Floats, cost: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
         row, total = first + cuda.threadIdx.y, ZERO
@@ -70,7 +71,7 @@ def square_error(a: Floats, b: Floats, cost: Floats, rows: int, width: int) -> N
             cost[row] = total
 
 
-@cuda.jit
+@kernel
 def square_error_backward(
     a: Floats, b: Floats, dcost: Floats, da: Floats, rows: int, width: int
 ) -> None:

@@ -24,9 +24,10 @@ from oarlock.kernels.cuda.native.blocks import (
     split,
     store_part,
 )
+from oarlock.kernels.cuda.native.jit import device, inlined, kernel
 
 
-@cuda.jit(device=True)
+@device
 def _arriving(alphas: Floats, w: Floats, row: int, tag: int, tags: int) -> Any:
     """The logarithm of the sum over all the ways from the row before to a tag."""
     top, total, previous = LOWEST, ZERO, (row - 1) * tags
@@ -38,7 +39,7 @@ def _arriving(alphas: Floats, w: Floats, row: int, tag: int, tags: int) -> Any:
 
 
 # Inlined, or numba would link the shared array of row_max twice, and refuse the second.
-@cuda.jit(device=True, inline="always")
+@inlined
 def _leaving(alphas: Floats, w: Floats, row: int, tags: int) -> Any:
     """The same from a last row to the end. The whole block works it out."""
     top, total = LOWEST, ZERO
@@ -50,7 +51,7 @@ def _leaving(alphas: Floats, w: Floats, row: int, tags: int) -> Any:
     return top + math.log(row_sum(total))
 
 
-@cuda.jit
+@kernel
 def forward(
     starts: Ints,
     x: Floats,
@@ -85,7 +86,7 @@ def forward(
             cost[sequence] = total
 
 
-@cuda.jit
+@kernel
 def find_arrivals(alphas: Floats, w: Floats, arrivals: Floats, rows: int, tags: int) -> None:
     """Those of a sequence's first row mean nothing, and are never read."""
     for tag in along_x(tags):
@@ -93,7 +94,7 @@ def find_arrivals(alphas: Floats, w: Floats, arrivals: Floats, rows: int, tags: 
             arrivals[(previous + 1) * tags + tag] = _arriving(alphas, w, previous + 1, tag, tags)
 
 
-@cuda.jit(device=True)
+@device
 def _pair(
     alphas: Floats,
     w: Floats,
@@ -109,7 +110,7 @@ def _pair(
     return math.exp(score - arrivals[row * tags + tag]) * chances[row * tags + tag]
 
 
-@cuda.jit
+@kernel
 def backward(
     starts: Ints,
     w: Floats,
@@ -139,7 +140,7 @@ def backward(
             cuda.syncthreads()
 
 
-@cuda.jit
+@kernel
 def weight_parts(
     starts: Ints,
     owners: Ints,

@@ -16,10 +16,11 @@ from oarlock.kernels.cuda.native.blocks import (
     split,
     store_part,
 )
+from oarlock.kernels.cuda.native.jit import kernel
 from oarlock.kernels.cuda.native.windows import cell_under, locate, tap_on, windows_over
 
 
-@cuda.jit
+@kernel
 def forward(
     x: Floats,
     w: Floats,
@@ -47,7 +48,7 @@ def forward(
             y[pixel * filters + own] = total
 
 
-@cuda.jit
+@kernel
 def transposed(
     y: Floats,
     w: Floats,
@@ -74,7 +75,7 @@ def transposed(
             x[pixel * channels + channel] = total
 
 
-@cuda.jit
+@kernel
 def weight_gradient(
     x: Floats,
     dy: Floats,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from numba import cuda
 from numpy import float32
 
 from oarlock.kernels.cuda.native.blocks import (
     ONE,
     ZERO,
 )
+from oarlock.kernels.cuda.native.jit import device
 from oarlock.kernels.reference.activation import RELU6_TOP, SIGMOID_FLOOR
 
 NAMES = (
@@ -44,34 +44,34 @@ _BRELU_TOP, _RELU6_TOP = float32(24), float32(RELU6_TOP)
 _ROOT_OF_HALF, _NORMAL_PEAK = float32(math.sqrt(0.5)), float32(1 / math.sqrt(2 * math.pi))
 
 
-@cuda.jit(device=True)
+@device
 def clip(x: Any, low: Any, high: Any) -> Any:
     """Unlike min and max, it keeps a NaN."""
     return low if x < low else high if x > high else x
 
 
-@cuda.jit(device=True)
+@device
 def sign_of(x: Any) -> Any:
     return ONE if x > ZERO else -ONE if x < ZERO else x
 
 
-@cuda.jit(device=True)
+@device
 def _sigmoid(x: Any) -> Any:
     return ONE / (ONE + math.exp(-(_SIGMOID_FLOOR if x < _SIGMOID_FLOOR else x)))
 
 
-@cuda.jit(device=True)
+@device
 def _normal_share(x: Any) -> Any:
     return _HALF * math.erfc(-x * _ROOT_OF_HALF)
 
 
-@cuda.jit(device=True)
+@device
 def needs_input(name: int) -> bool:
     """Whether its derivative does. The others are those that can run in place."""
     return name >= _SOFTRELU
 
 
-@cuda.jit(device=True)
+@device
 def activate(name: int, x: Any) -> Any:
     """One that does not need its input."""
     if name == _RELU:
@@ -97,7 +97,7 @@ def activate(name: int, x: Any) -> Any:
     return x
 
 
-@cuda.jit(device=True)
+@device
 def back_from_output(name: int, y: Any, dy: Any) -> Any:
     if name == _RELU:
         return dy if y > ZERO else ZERO
@@ -122,7 +122,7 @@ def back_from_output(name: int, y: Any, dy: Any) -> Any:
     return dy
 
 
-@cuda.jit(device=True)
+@device
 def activate_keeping_input(name: int, x: Any, slope: Any) -> Any:
     if name == _SOFTRELU:
         return math.log1p(math.exp(clip(x, -_SOFTRELU_LIMIT, _SOFTRELU_LIMIT)))
@@ -139,7 +139,7 @@ def activate_keeping_input(name: int, x: Any, slope: Any) -> Any:
     return x * _sigmoid(x)
 
 
-@cuda.jit(device=True)
+@device
 def back_from_input(name: int, x: Any, dy: Any, slope: Any) -> Any:
     if name == _SOFTRELU:
         return dy * _sigmoid(x) if abs(x) < _SOFTRELU_LIMIT else ZERO

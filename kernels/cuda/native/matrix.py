@@ -18,6 +18,7 @@ from oarlock.kernels.cuda.native.blocks import (
     split,
     store_part,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 
 SIGNS = ("+", "-", "*")
 _PLUS, _MINUS = 0, 1
@@ -25,13 +26,13 @@ TILE = 32
 _TILE_ROW = TILE + 1  # so that a column of a tile lies in different banks
 
 
-@cuda.jit
+@kernel
 def clear(x: Words, size: int) -> None:
     for i in along_x(size):
         x[i] = 0
 
 
-@cuda.jit
+@kernel
 def add_to_rows(x: Floats, y: Floats, rows: int, width: int) -> None:
     for column in along_x(width):
         value = x[column]
@@ -39,18 +40,18 @@ def add_to_rows(x: Floats, y: Floats, rows: int, width: int) -> None:
             y[row * width + column] += value
 
 
-@cuda.jit(device=True)
+@device
 def _combined(sign: int, a: float, b: float) -> float:
     return a + b if sign == _PLUS else a - b if sign == _MINUS else a * b
 
 
-@cuda.jit
+@kernel
 def elementwise(sign: int, a: Floats, b: Floats, c: Floats, size: int) -> None:
     for i in along_x(size):
         c[i] = _combined(sign, a[i], b[i])
 
 
-@cuda.jit
+@kernel
 def broadcast(
     sign: int,
     a: Floats,
@@ -75,7 +76,7 @@ def broadcast(
             c[row * channels + channel] = _combined(sign, left, right)
 
 
-@cuda.jit
+@kernel
 def sum_columns(
     x: Floats, samples: int, rows: int, width: int, divisor: float, parts: Floats
 ) -> None:
@@ -89,7 +90,7 @@ def sum_columns(
         store_part(total / divisor, parts, place, samples * width)
 
 
-@cuda.jit
+@kernel
 def sum_each_row(x: Floats, totals: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
         row, total = first + cuda.threadIdx.y, ZERO
@@ -100,7 +101,7 @@ def sum_each_row(x: Floats, totals: Floats, rows: int, width: int) -> None:
             totals[row] = total
 
 
-@cuda.jit
+@kernel
 def transpose(x: Words, y: Words, samples: int, height: int, width: int) -> None:
     """A block turns a tile in shared memory, so that it both reads and writes along rows."""
     tile = cuda.shared.array((TILE, _TILE_ROW), int32)
@@ -120,7 +121,7 @@ def transpose(x: Words, y: Words, samples: int, height: int, width: int) -> None
         cuda.syncthreads()
 
 
-@cuda.jit
+@kernel
 def copy_columns(
     x: Words,
     x_start: int,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from numba import cuda
 from numpy import float32
 
 from oarlock.kernels.cuda.native.arguments import Axis, Floats, Ints
@@ -13,25 +12,26 @@ from oarlock.kernels.cuda.native.blocks import (
     along_x,
     along_y,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 from oarlock.kernels.cuda.native.windows import locate, windows_over
 from oarlock.kernels.reference.pool import EMPTY_MAXIMUM
 
 _EMPTY_MAXIMUM = float32(EMPTY_MAXIMUM)
 
 
-@cuda.jit(device=True)
+@device
 def _cells_under(axis: Axis, window: int) -> range:
     start = window * axis.stride - axis.padding
     return range(max(start, 0), min(start + axis.taps, axis.cells))
 
 
-@cuda.jit(device=True)
+@device
 def _extent(axis: Axis, window: int) -> int:
     """It counts the padding, but not what overhangs it."""
     return max(min(axis.taps, axis.cells + 2 * axis.padding - window * axis.stride), 1)
 
 
-@cuda.jit
+@kernel
 def maximum(
     x: Floats, y: Floats, winners: Ints, samples: int, down: Axis, across: Axis, channels: int
 ) -> None:
@@ -50,7 +50,7 @@ def maximum(
             winners[pixel * channels + channel] = winner
 
 
-@cuda.jit
+@kernel
 def maximum_backward(
     dy: Floats, winners: Ints, dx: Floats, samples: int, down: Axis, across: Axis, channels: int
 ) -> None:
@@ -66,7 +66,7 @@ def maximum_backward(
             dx[pixel * channels + channel] = total
 
 
-@cuda.jit
+@kernel
 def average(x: Floats, y: Floats, samples: int, down: Axis, across: Axis, channels: int) -> None:
     for channel in along_x(channels):
         for pixel in along_y(samples * down.windows * across.windows):
@@ -79,7 +79,7 @@ def average(x: Floats, y: Floats, samples: int, down: Axis, across: Axis, channe
             y[pixel * channels + channel] = total / float32(_extent(down, i) * _extent(across, j))
 
 
-@cuda.jit
+@kernel
 def average_backward(
     dy: Floats, dx: Floats, samples: int, down: Axis, across: Axis, channels: int
 ) -> None:
@@ -94,7 +94,7 @@ def average_backward(
             dx[pixel * channels + channel] = total
 
 
-@cuda.jit
+@kernel
 def resample(
     x: Floats,
     y: Floats,

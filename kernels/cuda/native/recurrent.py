@@ -7,8 +7,6 @@ start with `ranked`, and the products z, have a row for each rank.
 
 from __future__ import annotations
 
-from numba import cuda
-
 from oarlock.kernels.cuda.native.arguments import Floats, Ints
 from oarlock.kernels.cuda.native.blocks import (
     ONE,
@@ -19,9 +17,10 @@ from oarlock.kernels.cuda.native.formulas import (
     activate,
     back_from_output,
 )
+from oarlock.kernels.cuda.native.jit import kernel
 
 
-@cuda.jit
+@kernel
 def lstm(
     candidate: int,
     gate: int,
@@ -65,7 +64,7 @@ def lstm(
             gates[wide + 2 * size], gates[wide + 3 * size] = f, o
 
 
-@cuda.jit
+@kernel
 def lstm_backward(
     candidate: int,
     gate: int,
@@ -108,7 +107,7 @@ def lstm_backward(
             dcs[own] = dcell * f + dzi * peepholes[j] + dzf * peepholes[j + size]
 
 
-@cuda.jit
+@kernel
 def gru_gates(
     gate: int,
     firsts: Ints,
@@ -135,7 +134,7 @@ def gru_gates(
             reset[at] = ranked_reset[rank * size + j] = r * old
 
 
-@cuda.jit
+@kernel
 def gru_state(
     candidate: int,
     order: Ints,
@@ -161,7 +160,7 @@ def gru_state(
             h[row * size + j] = hs[order[rank] * size + j] = ranked_h[ranked] = new
 
 
-@cuda.jit
+@kernel
 def gru_state_backward(
     candidate: int,
     gate: int,
@@ -188,7 +187,7 @@ def gru_state_backward(
             ranked_dh[ranked] = dhidden * (ONE - u)
 
 
-@cuda.jit
+@kernel
 def gru_gates_backward(
     gate: int,
     firsts: Ints,
@@ -212,7 +211,7 @@ def gru_gates_backward(
             ranked_dh[ranked] += dreset * r
 
 
-@cuda.jit
+@kernel
 def plain(
     candidate: int,
     order: Ints,
@@ -236,7 +235,7 @@ def plain(
             h[at] = hs[order[rank] * size + j] = ranked_h[ranked] = new
 
 
-@cuda.jit
+@kernel
 def plain_backward(
     candidate: int,
     firsts: Ints,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from numba import cuda
 from numpy import float32, int64, uint64
 
@@ -16,14 +18,15 @@ from oarlock.kernels.cuda.native.blocks import (
     row_max,
     split,
 )
+from oarlock.kernels.cuda.native.jit import kernel
 from oarlock.kernels.reference.rows import HASH_ROUNDS
 
 _WORD = uint64(0xFFFFFFFF)
 _ROUNDS = tuple((uint64(multiplier), uint64(shift)) for multiplier, shift in HASH_ROUNDS)
-_NONE = float32(-1)
+_NONE: Any = float32(-1)
 
 
-@cuda.jit
+@kernel
 def combine(
     x: Floats, y: Floats, starts: Ints, sources: Ints, weights: Floats, rows: int, width: int
 ) -> None:
@@ -36,14 +39,14 @@ def combine(
             y[row * width + column] = total
 
 
-@cuda.jit
+@kernel
 def look_up(table: Floats, ids: Ints, y: Floats, rows: int, width: int) -> None:
     for column in along_x(width):
         for row in along_y(rows):
             y[row * width + column] = table[ids[row] * width + column]
 
 
-@cuda.jit
+@kernel
 def clear_used(dtable: Floats, used: Ints, rows: int, width: int) -> None:
     for row in along_y(rows):
         if used[row]:
@@ -51,7 +54,7 @@ def clear_used(dtable: Floats, used: Ints, rows: int, width: int) -> None:
                 dtable[i] = ZERO
 
 
-@cuda.jit
+@kernel
 def chain_ids(ids: Ints, used: Ints, earlier: Ints, is_last: Ints, count: int, span: int) -> None:
     """Within each span of positions, links each to the one before with the same id, or to -1."""
     for first in first_rows(count):
@@ -71,7 +74,7 @@ def chain_ids(ids: Ints, used: Ints, earlier: Ints, is_last: Ints, count: int, s
             used[ids[position]] = 1
 
 
-@cuda.jit
+@kernel
 def add_chains(
     dy: Floats,
     ids: Ints,
@@ -90,11 +93,11 @@ def add_chains(
                 target, total = ids[position] * width + column, ZERO
                 while position >= 0:
                     total += dy[position * width + column]
-                    position = int64(earlier[position])
+                    position = earlier[position]
                 dtable[target] += total
 
 
-@cuda.jit
+@kernel
 def dropout(
     x: Floats, y: Floats, key: Ints, salt: int, threshold: int, scale: float, size: int, width: int
 ) -> None:

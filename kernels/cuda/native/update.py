@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from numba import cuda
-
 from oarlock.kernels.cuda.native.arguments import Floats
 from oarlock.kernels.cuda.native.blocks import (
     ONE,
@@ -15,26 +13,27 @@ from oarlock.kernels.cuda.native.blocks import (
 from oarlock.kernels.cuda.native.formulas import (
     sign_of,
 )
+from oarlock.kernels.cuda.native.jit import device, kernel
 
 RULES = ("momentum", "nesterov", "adam", "adamax", "adagrad", "rmsprop", "adadelta")
 _MOMENTUM, _NESTEROV, _ADAM, _ADAMAX, _ADAGRAD, _RMSPROP, _ADADELTA = range(len(RULES))
 
 
-@cuda.jit(device=True)
+@device
 def _follow(slot: Floats, i: int, gain: float, value: float) -> Any:
     mean = slot[i] + gain * (value - slot[i])
     slot[i] = mean
     return mean
 
 
-@cuda.jit(device=True)
+@device
 def _accumulate(slot: Floats, i: int, kept: float, value: float) -> Any:
     total = kept * slot[i] + value
     slot[i] = total
     return total
 
 
-@cuda.jit(device=True)
+@device
 def _direction(rule: int, g: float, first: Floats, second: Floats, i: int, own: Any) -> Any:
     for_first, for_second, epsilon = own
     if rule == _MOMENTUM:
@@ -57,7 +56,7 @@ def _direction(rule: int, g: float, first: Floats, second: Floats, i: int, own: 
     return move
 
 
-@cuda.jit
+@kernel
 def step(
     rule: int, w: Floats, dw: Floats, first: Floats, second: Floats, settings: Floats, size: int
 ) -> None:
@@ -69,7 +68,7 @@ def step(
         w[i] = weight - (shrink * weight + rate * _direction(rule, g, first, second, i, own))
 
 
-@cuda.jit
+@kernel
 def blend(x: Floats, mean: Floats, gain: Floats, size: int) -> None:
     share = gain[0]
     for i in along_x(size):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import cuda
-
 from oarlock.kernels.cuda.native.blocks import split
+from oarlock.kernels.cuda.native.jit import device
 
 
-@cuda.jit(device=True)
+@device
 def locate(pixel: int, height: int, width: int) -> tuple[Any, Any, Any]:
     """The sample, row and column of one of a batch's pixels."""
     line, column = split(pixel, width)
@@ -17,14 +16,14 @@ def locate(pixel: int, height: int, width: int) -> tuple[Any, Any, Any]:
     return sample, row, column
 
 
-@cuda.jit(device=True)
+@device
 def cell_under(axis: Any, window: int, tap: int) -> Any:
     """-1 where that is padding."""
     cell = window * axis.stride - axis.padding + tap * axis.dilation
     return cell if 0 <= cell < axis.cells else -1
 
 
-@cuda.jit(device=True)
+@device
 def windows_over(axis: Any, cell: int) -> range:
     """Those whose reach includes a cell. With dilation, it may fall between their taps."""
     padded, reach = cell + axis.padding, (axis.taps - 1) * axis.dilation
@@ -32,7 +31,7 @@ def windows_over(axis: Any, cell: int) -> range:
     return range(first, min(split(padded, axis.stride)[0] + 1, axis.windows))
 
 
-@cuda.jit(device=True)
+@device
 def tap_on(axis: Any, window: int, cell: int) -> Any:
     """For one of `windows_over` the cell. -1 where it falls between two taps."""
     offset = cell + axis.padding - window * axis.stride

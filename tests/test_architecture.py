@@ -18,6 +18,7 @@ SHARED = {
     "npz",
     "plugins",
     "ragged",
+    "ranks",
     "spec",
 }
 MAY_IMPORT = {

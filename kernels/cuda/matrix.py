@@ -58,8 +58,6 @@ class Matrix(CudaFamily):
 
     @operation
     def product(self, a: Array, b: Array, c: Array) -> Calls:
-        if not a.size == b.size == c.size:
-            raise ValueError(f"a product of the shapes {a.shape} and {b.shape} into {c.shape}")
         yield self._on_equal_shapes("*", a, b, c)
 
     @operation

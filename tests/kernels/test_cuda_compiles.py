@@ -28,7 +28,7 @@ def test_a_kernel_compiles_for_sm_90(name):
     assert cubin.startswith(ELF) and compiler.entry_name(ptx).encode() in cubin
 
 
-@pytest.mark.parametrize("library", ["nvvm", "nvJitLink"])
+@pytest.mark.parametrize("library", ["cudart", "nvvm", "nvrtc", "nvJitLink"])
 def test_the_compiler_comes_from_its_wheels(library):
     from cuda import pathfinder
 

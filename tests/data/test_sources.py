@@ -141,7 +141,7 @@ def test_other_encodings_are_named_and_do_not_stick_to_later_files():
         (text().replace("price", "prize"), "no column 'price'. Did you mean 'prize'?"),
         (text([NAMES, ["a", "", "1,234", "b"]]), "'1,234' may have a decimal comma"),
         (SAVED["json lines"].replace("7.0", "7.0.0"), "data:4: not valid JSON"),
-        (gzip.compress(text().encode())[:-20], "truncated or damaged"),
+        (gzip.compress(text().encode(), mtime=0)[:-20], "truncated or damaged"),
         (b"PK\3\4 and so on", "truncated or damaged"),
         (b"", "the file is empty"),
     ],

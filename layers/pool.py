@@ -59,7 +59,7 @@ class Pool(Layer):
         if (dx := gradients.inputs[0]) is None:
             return
         if self.is_maximum:
-            call.kernels.pool.max_backward(gradients.output, _winners(call), dx)
+            call.kernels.pool.max_backward(gradients.output, _winners(call), dx, self.window)
         else:
             call.kernels.pool.average_backward(gradients.output, dx, self.window)
 

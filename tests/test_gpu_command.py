@@ -67,7 +67,7 @@ def test_a_right_back_end_passes():
 
 def test_wrong_results_fail_and_hide_no_others():
     result, failed = checked(
-        "spoil(Pool, 'max_backward', lambda self, dy, winners, dx: None)\n"
+        "spoil(Pool, 'max_backward', lambda self, dy, winners, dx, window: None)\n"
         "spoil(Channels, 'response_backward', lambda self, x, response, dy, dx: None)\n"
     )
     assert (result.status, failed) == (1, ["conformance/legacy/net_lenet", "layers/norm/1"])

@@ -58,7 +58,7 @@ class Pool(NativeFamily):
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
         self._over_boxes("pool.maximum", x, y, _windows(x, y, window)[0], winners=winners)
 
-    def max_backward(self, dy: Array, winners: Array, dx: Array) -> None:
+    def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> None:
         tasks, images = self.tasks_for(dx.size, len(dx)), _images(dx, dy)
         self.launch("pool.maximum_backward", tasks, images=images, dy=dy, winners=winners, dx=dx)
 

@@ -9,11 +9,9 @@ import numpy as np
 
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
-from oarlock.kernels.cuda.gpu import Gpu
 from oarlock.kernels.cuda.native import pool as native
 from oarlock.kernels.cuda.tables import axes, starts_of
-from oarlock.kernels.interface import Array, Window, address_of
-from oarlock.kernels.recording import Recorder
+from oarlock.kernels.interface import Array, Window
 
 
 def _grid(images: Array) -> grids.Grid:
@@ -25,23 +23,14 @@ def _geometry(x: Array, y: Array, window: Window) -> tuple[Any, ...]:
 
 
 class Pool(CudaFamily):
-    def __init__(self, recorder: Recorder, gpu: Gpu) -> None:
-        super().__init__(recorder, gpu)
-        self._windows: dict[int, Window] = {}  # by the address of the winners that they gave
-
     @operation
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> Calls:
-        self._windows[address_of(winners)] = window
         yield self.launch(native.maximum, _grid(y), x, y, winners, *_geometry(x, y, window))
 
     @operation
-    def max_backward(self, dy: Array, winners: Array, dx: Array) -> Calls:
-        """`winners` is the array that `max` filled.
-
-        Its window lets each cell find the outputs that it may have won. The other way round would
-        take atomic adds, whose order is not repeatable.
-        """
-        geometry = _geometry(dx, dy, self._windows[address_of(winners)])
+    def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> Calls:
+        """Each cell looks for the outputs that it won. Atomic adds would come in any order."""
+        geometry = _geometry(dx, dy, window)
         yield self.launch(native.maximum_backward, _grid(dx), dy, winners, dx, *geometry)
 
     @operation

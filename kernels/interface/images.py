@@ -65,7 +65,7 @@ class PoolKernels(Protocol):
         The first of tied cells wins, and a NaN beats any number.
         """
 
-    def max_backward(self, dy: Array, winners: Array, dx: Array) -> None: ...
+    def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> None: ...
 
     def average(self, x: Array, y: Array, window: Window) -> None:
         """The divisor counts the padding, but not what overhangs it."""

@@ -40,7 +40,7 @@ class Pool(Family):
                 y[:, i, j], winners[:, i, j] = EMPTY_MAXIMUM, -1
 
     @recorded
-    def max_backward(self, dy: Array, winners: Array, dx: Array) -> None:
+    def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> None:
         dx[...] = 0
         won = np.nonzero(winners >= 0)
         rows, columns = np.divmod(winners[won], dx.shape[2])

@@ -127,7 +127,7 @@ def test_pooling(window, image, samples, channels, round_up, thread_count, seed)
 
     def operation(kernels, x, dy, winners, maximum, average, max_dx, average_dx):
         kernels.pool.max(x, maximum, winners, window)
-        kernels.pool.max_backward(dy, winners, max_dx)
+        kernels.pool.max_backward(dy, winners, max_dx, window)
         kernels.pool.average(x, average, window)
         kernels.pool.average_backward(dy, average_dx, window)
 

@@ -227,7 +227,7 @@ def pooling(rng, window, image, round_up):
 
     def operation(kernels, x, dy, winners, maximum, average, max_dx, average_dx):
         kernels.pool.max(x, maximum, winners, window)
-        kernels.pool.max_backward(dy, winners, max_dx)
+        kernels.pool.max_backward(dy, winners, max_dx, window)
         kernels.pool.average(x, average, window)
         kernels.pool.average_backward(dy, average_dx, window)
 

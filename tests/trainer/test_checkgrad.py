@@ -42,7 +42,7 @@ def test_a_planted_fault_names_its_layer_alone(project, monkeypatch, layer, part
 
 
 def test_a_fault_in_the_fast_path_alone_is_caught(project, monkeypatch):
-    monkeypatch.setattr(FastPool, "max_backward", lambda self, dy, winners, dx: dx.fill(0))
+    monkeypatch.setattr(FastPool, "max_backward", lambda self, dy, winners, dx, _: dx.fill(0))
     status, _, err = run("checkgrad", project)
     assert (status, "layer 'pool' is wrong" in err) == (1, True)
     assert run("checkgrad", project, "--device", "reference").status == 0

@@ -1,0 +1,62 @@
+"""Compiled kernels on disk, each with a checksum. A cache that cannot be used only costs time."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from oarlock.files import write_atomically
+
+_log = logging.getLogger(__name__)
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def key_for(target: str) -> str:
+    """It changes with the compiler and the hardware that `target` names, and with any source."""
+    key = hashlib.sha256(target.encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        key.update(source.read_bytes())
+    return key.hexdigest()[:16]
+
+
+def cached(
+    path: Path, hardware: str, compile_: Callable[[], tuple[str, bytes]]
+) -> tuple[str, bytes]:
+    """A line that describes a kernel, and its code."""
+    if (content := _read(path)) is None:
+        _say_once(
+            logging.INFO, f"Compiling kernels for this {hardware}. They are kept for later runs."
+        )
+        header, code = compile_()
+        _write(path, content := header.encode() + b"\n" + code)
+    line, code = content.split(b"\n", 1)
+    return line.decode(), code
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    digest, content = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+    return content if hashlib.sha256(content).digest() == digest else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, hashlib.sha256(content).digest() + content)
+    except OSError as error:
+        _say_once(
+            logging.WARNING,
+            f"cannot keep kernels in {path.parent}: {error.strerror}. "
+            "Set OARLOCK_CACHE_DIR to a folder that you can write to.",
+        )
+
+
+@functools.cache
+def _say_once(level: int, message: str) -> None:
+    _log.log(level, message)

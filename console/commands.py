@@ -35,7 +35,7 @@ def open_kernels(device: str, threads: int | None, ranks: Ranks = ALONE) -> Kern
     from oarlock.kernels.devices import open_device
 
     threads = threads or ranks.cores
-    kernels = open_device(device, threads)
+    kernels = open_device(device, threads, ranks.local_number)
     if threads:  # NumPy's BLAS, which the reference kernels use, has a pool of its own
         threadpoolctl.threadpool_limits(threads)
     return kernels

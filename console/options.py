@@ -96,7 +96,7 @@ def computes(command: Function) -> Function:
         "--threads", type=click.IntRange(1), metavar="N", help="Default: one for each core."
     )
     device = click.option(
-        "--device", default="cpu", metavar="NAME", help="cpu, or reference for plain NumPy."
+        "--device", default="cpu", metavar="NAME", help="cpu, cuda, cuda:N, or reference (NumPy)."
     )
     return threads(device(command))
 

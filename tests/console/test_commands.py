@@ -140,7 +140,7 @@ def test_layers_lists_and_explains_every_type():
         (["train", "net"], "Did you mean 'net.yaml'"),
         (["train", "nett.yaml"], "no such file. Did you mean 'net.yaml'"),
         (["train", "net.yaml", "--set=data="], "no training data"),
-        (["train", "net.yaml", "--device=cuda:1"], "no GPU back end"),
+        (["train", "net.yaml", "--device=cuda:999"], "device cuda"),
         (["train", "net.yaml", "--threads=0"], "--threads"),
         (["train", "net.yaml", "--init-model-path=test.npz"], "none of its parameters fits"),
         (["test", "test.npz", "run"], "looks like data"),

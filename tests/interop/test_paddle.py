@@ -3,6 +3,7 @@
 import shutil
 import struct
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -246,7 +247,9 @@ def test_the_old_jobs(old_command):
         "check passed" in run(*old_command, "--job=checkgrad", "--checkgrad_eps=1e-5", weights).out
     )
     assert "samples a second" in run(*old_command, "--job=time").out
-    assert "'cuda:1'" in run(*old_command, "--use_gpu", "--gpu_id=1").err
+    with mock.patch("oarlock.kernels.cuda.open_gpu", side_effect=oarlock.Error) as open_gpu:
+        assert run(*old_command, "--use_gpu", "--gpu_id=1").status == 2
+    open_gpu.assert_called_once_with(1, 0)
     assert "trainer_count" not in run("train", "--help").out.replace("-", "_")
 
 

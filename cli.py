@@ -81,7 +81,9 @@ def main(context: click.Context) -> None:
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     Under mpiexec, the ranks share the work of train, test and sweep.
     """
-    if not context.obj.is_first and context.invoked_subcommand not in ("train", "test", "sweep"):
+    ranks, command = context.obj, context.invoked_subcommand
+    ranks.require_same(command, "the command")
+    if not ranks.is_first and command not in ("train", "test", "sweep"):
         context.exit()
 
 

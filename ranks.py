@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from oarlock.errors import Error
+
 if TYPE_CHECKING:
     import numpy.typing as npt
 
@@ -15,7 +17,7 @@ class Ranks:
     """A process on its own. Where there are several, all make the same calls in the same order."""
 
     number, count = 0, 1
-    local_number = 0  # among the ranks of its host
+    host, local_number = "", 0  # the number is among the ranks of that host
     cores: int | None = None  # its share of the host's; None for all
 
     @property
@@ -33,6 +35,15 @@ class Ranks:
     def collect(self, value: Value) -> list[Value]:
         """The other ranks' values for the first, and none for the others."""
         return []
+
+    def require_same(self, value: object, what: str) -> None:
+        """Only the first rank raises."""
+        for number, other in enumerate(self.collect(value), 1):
+            if other != value:
+                raise Error(
+                    f"rank {number} has {other} for {what}, and rank 0 has {value}. Give every "
+                    "rank the same."
+                )
 
     def stack(self, array: npt.NDArray[Any]) -> npt.NDArray[Any]:
         """Every rank's array, along a new first axis. They have one shape and one type."""

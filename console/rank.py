@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
-import logging
 import math
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from oarlock import __version__
 from oarlock.errors import Error, RunError
 from oarlock.trainer.mpi.launch import Launch
+from oarlock.trainer.signals import Stopped
 
 if TYPE_CHECKING:
     from oarlock.trainer.mpi.world import World
@@ -62,16 +63,33 @@ def _join(started: Launch) -> World:
 def _require_same_versions(world: World) -> None:
     import numpy as np  # its random numbers may change between versions
 
-    own = f"oarlock {__version__} with NumPy {np.__version__}"
-    for number, other in enumerate(world.collect(own), 1):
-        if other != own:
-            raise Error(
-                f"rank {number} has {other}, and rank 0 has {own}. Install the same on all."
-            )
+    world.require_same(f"{__version__} and {np.__version__}", "the versions of Oarlock and NumPy")
 
 
-def _status_of(world: World, command: Callable[..., object]) -> int:
+class _Interrupts:
+    """Outside training, only the first rank acts on a signal: it may have runs to save first."""
+
+    def __init__(self) -> None:
+        self._number, self._is_acting = 0, False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, _: object) -> None:
+        self._number = number
+        if self._is_acting:
+            self.act()
+
+    def act(self) -> None:
+        """On any signal so far, and on the first one from now on."""
+        self._is_acting = not self._number
+        if self._number:
+            raise Stopped(self._number)
+
+
+def _status_of(world: World, command: Callable[..., object], interrupts: _Interrupts) -> int:
     try:
+        if world.is_first:
+            interrupts.act()
         world.settle()
         _require_same_versions(world)
         try:
@@ -83,6 +101,9 @@ def _status_of(world: World, command: Callable[..., object]) -> int:
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         return _FAILURE if isinstance(error, RunError) else _MISTAKE
+    except Stopped as stop:
+        print("error: interrupted.", file=sys.stderr)
+        return stop.status
     except world.Fault as fault:
         fix = "A rank or the network may have failed. Go on with --resume."
         print(f"error: MPI: {str(fault).splitlines()[0]} {fix}", file=sys.stderr)
@@ -95,6 +116,7 @@ def _status_of(world: World, command: Callable[..., object]) -> int:
 
 def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
     """`command` takes the ranks as `obj`, prints any error, and exits."""
+    interrupts = _Interrupts()
     try:
         world = _join(started)
     except Error as error:
@@ -103,14 +125,13 @@ def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
         sys.exit(_MISTAKE)
     real_stderr, last_words = sys.stderr, _LastWords()
     if not world.is_first:
-        logging.disable(logging.WARNING)
         sys.stdout, sys.stderr = open(os.devnull, "w"), last_words  # noqa: PTH123, SIM115
-    if not (status := _status_of(world, command)):
+    if not (status := _status_of(world, command, interrupts)):
         sys.exit(0)
     if not world.is_first:
         message = last_words.getvalue().strip().removeprefix("error: ")
         # After a signal the first rank is saving. Otherwise it may be long in reading its data.
-        patience = math.inf if status > _SIGNALLED else _PATIENCE + world.number
+        patience = math.inf if status > _SIGNALLED else _PATIENCE
         with contextlib.suppress(world.Fault):  # the first rank may be the one that is gone
             world.report(message, status == _MISTAKE, patience)
         print(f"error: rank {world.number}, on {world.host}: {message}", file=real_stderr)

@@ -10,7 +10,7 @@ from typing import Any
 
 from oarlock.console.commands import open_kernels
 from oarlock.console.reports import score
-from oarlock.console.sweep_runs import Desk, open_point, train_runs
+from oarlock.console.sweep_runs import Desk, logging_to_desk, open_point, train_runs
 from oarlock.console.table import table
 from oarlock.errors import RunError
 from oarlock.ranks import ALONE, Ranks
@@ -21,7 +21,7 @@ from oarlock.trainer.mpi.office import office_of
 from oarlock.trainer.passes import checked_best_by
 from oarlock.trainer.run_data import read_run_data
 from oarlock.trainer.run_folder import claim_folder
-from oarlock.trainer.sweep import grid, run_folders
+from oarlock.trainer.sweep import Point, grid, run_folders
 
 _log = logging.getLogger(__name__)
 
@@ -42,6 +42,12 @@ def _metric(jobs: Iterable[Job]) -> str:
     return next(iter(shared), metric)
 
 
+def _require_same_data(ranks: Ranks, config: str, point: Point, initial: Path | None) -> None:
+    opened = ranks.from_first(lambda: open_point(config, point, initial).job.as_config)
+    job, data = read_run_data(prepare(opened)._replace(ranks=ranks), with_test=False)
+    require_agreement(job, {"training": data.train})
+
+
 def sweep(
     config: str,
     settings: Sequence[str],
@@ -57,15 +63,12 @@ def sweep(
     # A mistake in the last point is to be found before the first is trained.
     jobs = (open_point(config, point, init_model_path).job for point in points)
     metric = ranks.from_first(lambda: _metric(jobs))
-    if not is_alone:
-        first = ranks.from_first(
-            lambda: open_point(config, points[0], init_model_path).job.as_config
-        )
-        job, data = read_run_data(prepare(first)._replace(ranks=ranks), with_test=False)
-        require_agreement(job, {"training": data.train})
+    one_for_each_file = {point.get("data.train"): point for point in points}
+    for point in () if is_alone else one_for_each_file.values():
+        _require_same_data(ranks, config, point, init_model_path)
     kernels = open_kernels(device, threads, ranks)
     if not ranks.is_first:
-        with (office := office_of(ranks, None)).open():
+        with (office := office_of(ranks, None)).open(), logging_to_desk(office):
             train_runs(office, kernels, is_alone)
         return
     with claim_folder(save_dir, f"{Path(config).stem}-sweep", resume) as folder:

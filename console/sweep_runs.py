@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +69,35 @@ class Desk:
     def in_folder(self, rank: int, method: str, *arguments: object) -> object:
         return getattr(self._taken[rank][0], method)(*arguments)
 
+    def say(self, rank: int, level: int, message: str) -> None:
+        _log.log(level, "rank %d: %s", rank, message)
+
     def hand_in(self, rank: int, found: dict[str, Any]) -> None:
         folder, point, _, claim = self._taken.pop(rank)
         claim.close()
         if "error" in found:
             _log.warning("%s: %s", folder.path, found["error"])
         self.results.append({"run": str(folder.path), "settings": point, **found})
+
+
+class _ToDesk(logging.Handler):
+    def __init__(self, office: Office) -> None:
+        super().__init__()
+        self._office = office
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if threading.current_thread() is threading.main_thread():  # only it may call MPI
+            self._office.ask("say", record.levelno, record.getMessage())
+
+
+@contextlib.contextmanager
+def logging_to_desk(office: Office) -> Iterator[None]:
+    log, handler = logging.getLogger("oarlock"), _ToDesk(office)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 class _Attendant:

@@ -72,8 +72,12 @@ class Entry:
         self._family = _digest([source])
         self._name = f"{self._family}-{_digest(ingredients)}"
 
+    @property
+    def place(self) -> Path:
+        return cache_root() / "data" / self._name
+
     def find(self) -> Path | None:
-        folder = cache_root() / "data" / self._name
+        folder = self.place
         with contextlib.suppress(OSError):
             os.utime(folder)
         return folder if folder.is_dir() else None
@@ -95,7 +99,7 @@ class Entry:
             self.keep(folder)
 
     def discard(self) -> None:
-        shutil.rmtree(cache_root() / "data" / self._name, ignore_errors=True)
+        shutil.rmtree(self.place, ignore_errors=True)
 
     def start(self) -> Path:
         """A folder to fill. Unless it is kept, it goes when this object does."""

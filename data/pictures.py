@@ -73,7 +73,7 @@ class Pictures(Lazy):
             np.dtype(dtype),
         )
         self._decoded: npt.NDArray[Any] | None = None
-        self._done = np.zeros(0, bool)
+        self._done: npt.NDArray[Any] = np.zeros(0, bool)
         self._when_whole: Callable[[], None] | None = None
 
     def __len__(self) -> int:
@@ -87,14 +87,14 @@ class Pictures(Lazy):
 
         Ranks divide that search among them.
         """
+        ranks.meet()
+        ranks.require_same(len(self), "the number of images")  # what follows depends on it
         shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
         if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
             self._decoded, at_once = np.empty(shape, self._dtype), True
         else:
-            self._map(
-                cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(self._files())]),
-                shape,
-            )
+            entry = cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(self._files())])
+            self._map(entry, shape, ranks)
         for start in range(0, len(self), 512):
             waiting = start + np.flatnonzero(~self._done[start : start + 512])
             waiting = waiting[waiting % ranks.count == ranks.number]
@@ -103,22 +103,40 @@ class Pictures(Lazy):
             else:
                 read_all([self.pictures[i] for i in waiting], lambda image: None)
 
-    def _map(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
+    def _find(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
         with contextlib.suppress(OSError, ValueError):
             if found := entry.find():
                 self._decoded = np.memmap(found / "pictures.bin", self._dtype, "r", shape=shape)
                 self._done[...] = True
-                return
-        entry.discard()
-        folder = entry.start()
-        with cache.writing(), (folder / "pictures.bin").open("w+b") as file:
-            self._decoded = mapped = cache.allocate(file, shape, self._dtype)
 
-        def keep() -> None:
-            mapped.flush()
-            entry.keep(folder)
+    def _map(self, entry: cache.Entry, shape: tuple[int, ...], ranks: Ranks) -> None:
+        """The ranks of a host fill one file, and see what the others have done."""
+        self._find(entry, shape)
+        ranks.meet()
+        is_needed = self._decoded is None
+        place = ranks.host, str(entry.place), is_needed
+        leader, folder = ranks.exchange(place).index(place), None
+        layouts = {"pictures.bin": (shape, self._dtype), "done.bin": (shape[:1], np.dtype(bool))}
+        if is_needed and leader == ranks.number:
+            entry.discard()
+            folder = entry.start()
+            for name, layout in layouts.items():
+                with cache.writing(), (folder / name).open("w+b") as file:
+                    cache.allocate(file, *layout)
+        ranks.meet()
+        if folder := ranks.exchange(folder)[leader]:
+            with cache.writing():
+                mapped, self._done = (
+                    np.memmap(folder / name, dtype, "r+", shape=size)
+                    for name, (size, dtype) in layouts.items()
+                )
 
-        self._when_whole = keep
+            def keep() -> None:
+                mapped.flush()
+                entry.keep(folder)
+
+            self._decoded, self._when_whole = mapped, keep
+        ranks.meet()  # all have opened the files before the folder gets its name
 
     @property
     def is_slow(self) -> bool:

@@ -93,7 +93,7 @@ class Run:
             except Stopped:
                 if passes.done or self._training.saving_period > 1:
                     self._save_checkpoint(learner)
-                _log.info("Saved %s.", self._place())
+                _log.info("Saved %s %s.", self._folder.path, self._place())
                 raise
         if len(passes.history) < self._training.num_passes:
             _log.info(

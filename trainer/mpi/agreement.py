@@ -43,6 +43,7 @@ def open_together(
     if ranks.count == 1:
         return opened()
     if stored := ranks.from_first(stored_on_first):
+        ranks.require_same(" ".join(overrides) or "nothing", "--set")
         found = Opened(prepare(stored[0]), stored[1])
     else:
         found = opened()

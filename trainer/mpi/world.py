@@ -7,7 +7,6 @@ still hear of a failure, run a signal handler, give up on a silent rank, and len
 from __future__ import annotations
 
 import enum
-import math
 import os
 import pickle
 import socket
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.errors import Error, RunError
+from oarlock.errors import Error, RunError, listed
 from oarlock.machine import core_share, usable_cores
 from oarlock.ranks import Ranks
 
@@ -26,7 +25,7 @@ Value = TypeVar("Value")
 _TIMEOUT = 600.0  # seconds
 # A rank that meets a failure a moment after another should report it as its own.
 _GRACE = 0.5
-_LONGEST_NAP = 0.02
+_LONGEST_NAP, _ROLL_CALL = 0.02, 2
 _PIECE = 1 << 27  # values in one call, since MPI counts in 32 bits
 _give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -34,7 +33,7 @@ _give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
 class Tag(enum.IntEnum):
     """The kinds of message from one rank to another."""
 
-    FAILURE, KNOCK, REQUEST, REPLY, HALT = range(5)
+    FAILURE, KNOCK, REQUEST, REPLY, HALT, ROLL_CALL = range(6)
 
 
 class Failure(NamedTuple):
@@ -68,6 +67,7 @@ class World(Ranks):
         self.Fault: type[Exception] = mpi.Exception
         self.number, self.count = self._comm.rank, self._comm.size
         self.host, self.timeout = socket.gethostname(), _TIMEOUT
+        self._hosts = ["an unknown host"] * self.count
         self._sums: list[Any] = []
         self._sent: list[Any] = []
 
@@ -75,26 +75,42 @@ class World(Ranks):
         """Shares out each host's cores."""
         self.timeout = _timeout()
         places = self.exchange((self.host, usable_cores()))
-        self.local_number = sum(host == self.host for host, _ in places[: self.number])
+        self._hosts = [host for host, _ in places]
+        self.local_number = self._hosts[: self.number].count(self.host)
         neighbours = [cores for host, cores in places if host == self.host]
         self.cores = core_share(neighbours, self.local_number)
 
     def wait_until(self, is_done: Callable[[], object], asleep: bool = False) -> None:
         """`asleep` has no time limit. It is not for transfers, which move only when polled."""
-        started = time.monotonic()
+        # The others wait longer, since only the first can tell which rank is at fault.
+        started, limit = time.monotonic(), self.timeout * (1 if self.is_first else 2)
         while not is_done():
             if (waited := time.monotonic() - started) > _GRACE:
                 self.hear_failures()
+                if not self.is_first and self.has_message(Tag.ROLL_CALL):
+                    self.send(self.receive(Tag.ROLL_CALL)[1], 0, Tag.ROLL_CALL)
             if asleep:
                 time.sleep(min(waited / 8, _LONGEST_NAP))
-            elif waited < self.timeout:
+            elif waited < limit:
                 _give_way()
             else:
                 raise RunError(
-                    f"another rank has not answered for {self.timeout:g} s: its process or its "
-                    "host may have hung. Go on with --resume. If it is only slow, raise "
-                    "OARLOCK_MPI_TIMEOUT."
+                    f"{self._silent_ranks()} has not answered for {limit:g} s, and may have hung. "
+                    "Go on with --resume. If it is only slow, raise OARLOCK_MPI_TIMEOUT."
                 )
+
+    def _silent_ranks(self) -> str:
+        """Those that are only waiting answer a roll call."""
+        silent = set(range(1, self.count)) if self.is_first else {0}
+        if self.is_first:
+            for rank in silent:
+                self.send(None, rank, Tag.ROLL_CALL)
+            deadline = time.monotonic() + _ROLL_CALL
+            while time.monotonic() < deadline:
+                if self.has_message(Tag.ROLL_CALL):
+                    silent.remove(self.receive(Tag.ROLL_CALL)[0])
+                _give_way()
+        return listed(f"rank {n} (on {self._hosts[n]})" for n in sorted(silent)) or "the network"
 
     def _wait(self, request: Any, asleep: bool = False) -> None:
         if not request.Test():
@@ -174,10 +190,10 @@ class World(Ranks):
             kind = Error if failure.is_mistake else RunError
             raise kind(f"rank {rank}, on {failure.host}: {failure.message}")
 
-    def report(self, message: str, is_mistake: bool, patience: float = math.inf) -> None:
+    def report(self, message: str, is_mistake: bool, patience: float) -> None:
         """Tells the first rank, which ends the job. It returns only if that has not happened."""
         has_gone = self.send(Failure(self.host, message, is_mistake), 0, Tag.FAILURE)
-        deadline = time.monotonic() + min(patience, self.timeout)
+        deadline = time.monotonic() + min(patience, self.timeout) + self.number  # one at a time
         while time.monotonic() < deadline:
             has_gone()
             time.sleep(_LONGEST_NAP)

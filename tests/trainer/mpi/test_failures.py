@@ -1,6 +1,7 @@
 """Whatever goes wrong on one rank ends the job, with one message and a checkpoint to go on from."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -68,12 +69,12 @@ def test_a_signal_saves_and_stops_all(target, number):
 
 
 def test_a_rank_that_hangs_is_given_up():
-    assert mpi(2, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 6 s
-    job, ids = long_job(*TRAIN, env={"OARLOCK_MPI_TIMEOUT": "6"})
+    assert mpi(3, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 6 s
+    job, ids = long_job(*TRAIN, ranks=3, env={"OARLOCK_MPI_TIMEOUT": "6"})
     os.kill(ids[1], signal.SIGSTOP)
     result = finish(job, 60)
     assert result.status == 1 and len(errors(result)) == 1
-    assert "has not answered for 6 s" in result.err
+    assert re.search(r"error: rank 1 \(on \S+\) has not answered for 6 s", result.err)
 
 
 FAULTY = """
@@ -181,3 +182,23 @@ def test_a_pipe_is_refused_where_the_other_ranks_would_wait_on_it():
     assert run(*TRAIN).status == 0
     result = mpi(2, "test", "run", "-")
     assert result.status == 2 and "only one rank could read" in result.err
+
+
+def test_a_rank_with_no_run_left_does_not_cut_short_the_saving_of_the_others():
+    sweep = "sweep", "net.yaml", "--save-dir=run", "--set=optimizer.learning_rate=1e-4,1e-3"
+    job, _ = long_job(*sweep, ranks=3)
+    wait_for(lambda: len(list(Path("run").rglob("metrics.jsonl"))) == 2, job)
+    job.terminate()
+    result = finish(job, 60)
+    assert result.status == 128 + signal.SIGTERM and errors(result) == ["error: interrupted."]
+    assert "Saved run/001 " in result.err and "Saved run/002 " in result.err
+
+
+def test_other_commands_or_settings_for_a_model_are_found_at_the_start():
+    assert run(*TRAIN).status == 0
+    for other, message in (
+        (["summary", "run"], "rank 1 has summary for the command"),
+        (["test", "run", "--set=training.top_k=[2]"], "rank 1 has training.top_k=[2] for --set"),
+    ):
+        result = finish(start([*OARLOCK, "test", "run"], [*OARLOCK, *other]), 60)
+        assert result.status == 2 and message in result.err

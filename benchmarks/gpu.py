@@ -32,6 +32,10 @@ LEAST_RATIO = 0.5  # of the others
 CHECKER = HERE.parent / "tests" / "support" / "device_checks.py"
 _THREADS = 2  # on the host, for either side
 _LONGEST_PROBLEM = 600  # characters
+_ASK_PYTORCH = (
+    "import json, torch as t; "
+    "print(json.dumps([t.__version__, t.version.cuda, t.cuda.is_available()]))"
+)
 
 
 def apart(function: Callable[[str], str], device: str) -> str:
@@ -45,18 +49,20 @@ def card_name(device: str) -> str:
     return kernels.gpu.name if kernels.is_remote else f"{device}, which is no GPU"
 
 
-def peer_version(device: str) -> str:
+def peer_version(device: str, python: str) -> str:
     advice = "or run the checks alone with --parts checks"
-    if not find_spec("torch"):
-        raise Error(f"the timings need PyTorch. Install a build of it with CUDA, {advice}.")
-    import torch
-
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        fault = "cannot open a GPU" if torch.version.cuda else "was built without CUDA"
+    try:
+        said = subprocess.run([python, "-c", _ASK_PYTORCH], check=True, capture_output=True).stdout
+    except (OSError, subprocess.CalledProcessError):
         raise Error(
-            f"PyTorch {torch.__version__} {fault}. Install a build that suits the driver, {advice}."
-        )
-    return f"PyTorch {torch.__version__}"
+            f"the timings need PyTorch, and {python} has none. Name a Python that has it with "
+            f"--peer-python, {advice}."
+        ) from None
+    version, has_cuda, has_gpu = json.loads(said)
+    if device.startswith("cuda") and not has_gpu:
+        fault = "cannot open a GPU" if has_cuda else "was built without CUDA"
+        raise Error(f"PyTorch {version} {fault}. Install a build that suits the driver, {advice}.")
+    return f"PyTorch {version}"
 
 
 def outcomes(device: str, words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
@@ -106,7 +112,10 @@ def speed_row(name: str, ours: list[float], theirs: list[float]) -> tuple[list[s
 def timed(name: str, options: argparse.Namespace) -> tuple[list[str], bool]:
     given = name, f"--device={options.device}", f"--seconds={options.seconds}"
     given += (f"--threads={_THREADS}",)
-    sides = partial(run, "oarlock_side.py", "step", *given), partial(run, "torch_peer.py", *given)
+    sides = (
+        partial(run, "oarlock_side.py", "step", *given),
+        partial(run, "torch_peer.py", *given, python=options.peer_python),
+    )
     try:
         ours, theirs = in_turn(options.rounds, *sides)
     except subprocess.CalledProcessError as error:
@@ -140,6 +149,7 @@ def parse(parts: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--only", nargs="+", default=[], metavar="WORD", help="the checks with one in their name"
     )
+    parser.add_argument("--peer-python", default=sys.executable, help="the one that has PyTorch")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.5, help="of each side in a round")
@@ -160,7 +170,7 @@ def main() -> int:
         if "checks" in options.parts and not find_spec("pytest"):
             raise Error("the layers' cases are in the tests, which need pytest. Install it.")
         if "speed" in options.parts:
-            print(f"Beside: {apart(peer_version, options.device)}", flush=True)
+            print(f"Beside: {peer_version(options.device, options.peer_python)}", flush=True)
         results = [parts[part](options) for part in options.parts]
     except Error as error:
         print(f"error: {error}", file=sys.stderr)

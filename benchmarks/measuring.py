@@ -49,7 +49,7 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
-def run(script: str, *arguments: object) -> dict[str, Any]:
+def run(script: str, *arguments: object, python: str = sys.executable) -> dict[str, Any]:
     """In a process of its own, so that its spinning threads slow no other program."""
-    command = [sys.executable, str(HERE / script), *map(str, arguments)]
+    command = [python, str(HERE / script), *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

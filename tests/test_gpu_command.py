@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT, python
+from training_checks import training_checks
 
 from oarlock.errors import Error
+from oarlock.kernels.cpu.augment import Augment
+from oarlock.kernels.cpu.update import Update
 
 SOME = "--only", "net_lenet", "layers/maxid", "layers/norm/1", "layers/prelu/1", "activations/gelu"
 FAULTS = """
@@ -94,14 +96,14 @@ def test_a_case_that_ruins_its_process_hides_no_others(fault, message):
     ],
 )
 def test_the_targets_set_the_status(gpu, monkeypatch, capsys, ratios, status, marked):
-    def run(script, *given):
+    def run(script, *given, python=None):
         ratio = ratios[given[script == "oarlock_side.py"]]
         if ratio is None:
             raise subprocess.CalledProcessError(1, ["python", script])
         return {"ms": 1, "best_ms": ratio}
 
     monkeypatch.setattr(gpu, "run", run)
-    monkeypatch.setattr(gpu, "peer_version", lambda device: "a peer")
+    monkeypatch.setattr(gpu, "peer_version", lambda device, python: "a peer")
     monkeypatch.setattr(sys, "argv", ["", "--device=cpu", "--parts=speed", "--workloads", *ratios])
     assert gpu.main() == status
     rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| `")]
@@ -115,13 +117,29 @@ def test_it_says_that_there_is_no_gpu():
     assert result.err.startswith("error: the device cuda needs") and "Traceback" not in result.err
 
 
-def test_it_says_what_pytorch_lacks(gpu, monkeypatch):
-    monkeypatch.setattr(gpu, "find_spec", lambda name: None)
-    with pytest.raises(Error, match=r"need PyTorch.*--parts checks"):
-        gpu.peer_version("cuda:0")
-    cuda, version = SimpleNamespace(is_available=lambda: False), SimpleNamespace(cuda=None)
-    torch = SimpleNamespace(__version__="2.0", cuda=cuda, version=version)
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(gpu, "find_spec", lambda name: torch)
+def test_it_says_what_pytorch_lacks(gpu):
+    Path("torch.py").write_text("raise ImportError")
+    for program in (sys.executable, "no-such-python"):
+        with pytest.raises(Error, match=r"need PyTorch.*--parts checks"):
+            gpu.peer_version("cuda:0", program)
+    Path("torch.py").write_text(
+        "__version__ = '2.0'\nclass version: cuda = None\nclass cuda: is_available = bool"
+    )
     with pytest.raises(Error, match=r"PyTorch 2\.0 was built without CUDA"):
-        gpu.peer_version("cuda:0")
+        gpu.peer_version("cuda:0", sys.executable)
+
+
+@pytest.mark.parametrize(
+    ("family", "kernel", "culprit"),
+    [
+        (Update, "step", "adam"),
+        (Update, "blend", "accumulation"),
+        (Augment, "warp", "augmentation"),
+    ],
+)
+def test_the_training_checks_pass_and_can_fail(monkeypatch, family, kernel, culprit):
+    check = dict(training_checks("cpu"))[f"training/{culprit}"]
+    check()
+    monkeypatch.setattr(family, kernel, lambda *given: None)
+    with pytest.raises(AssertionError):
+        check()

@@ -38,7 +38,8 @@ class Optimizer:
             engine.graph.objective_parameters(),
         )
         self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
-        self._groups: list[tuple[_Rule, Array]] = []
+        self._rules: dict[_Rule, int] = {}  # each with its row of the settings
+        self._numbers = kernels.zeros(len(store.spans) * _SETTINGS).reshape(-1, _SETTINGS)
         self._gather_gain, self._average_gain = kernels.zeros(1), kernels.zeros(1)
         self._gradients, self.rows = store.flat_grads, 0
         self.updates, self._rate = 0, 0.0
@@ -81,7 +82,7 @@ class Optimizer:
         for rule, names in itertools.groupby(store.spans, self._rule):
             if rule is not None:
                 spans = [store.spans[name] for name in names]
-                span, settings = slice(spans[0].start, spans[-1].stop), kernels.zeros(_SETTINGS)
+                span = slice(spans[0].start, spans[-1].stop)
                 w, dw, slots = (
                     store.flat_values[span],
                     self._gradients[span],
@@ -92,8 +93,8 @@ class Optimizer:
                         functools.partial(self._old_step, kernels.xp, rule, w, dw, slots)
                     )
                 else:
+                    settings = self._numbers[self._rules.setdefault(rule, len(self._rules))]
                     kernels.update.step(self._method.rule, w, dw, slots, settings)
-                    self._groups.append((rule, settings))
 
     def _old_step(self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]) -> None:
         turn = Turn(self._config, self.updates, self._rate * rule.rate_factor, *rule[1:])
@@ -133,8 +134,8 @@ class Optimizer:
     def update(self, rate: float) -> None:
         """Applies what has been gathered."""
         self.updates, self.rows, self._rate = self.updates + 1, 0, rate
-        for rule, settings in self._groups:
-            self._put(settings, self._settings(rule, rate))
+        if numbers := [self._settings(rule, rate) for rule in self._rules]:
+            self._put(self._numbers[: len(numbers)], numbers)
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1
             self._put(self._average_gain, [(1 - decay) / (1 - decay**self.updates)])
         self._update()

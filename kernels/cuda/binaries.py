@@ -25,7 +25,7 @@ def binary_of(kernel: Any, capability: int) -> Binary:
 
 @functools.cache
 def _source_key() -> str:
-    return cache.key_for(importlib.metadata.version("numba-cuda"))
+    return cache.key_for(f"{importlib.metadata.version('numba-cuda')} {compiler.linker_version()}")
 
 
 def _compile(name: str, kernel: Any, capability: int) -> tuple[str, bytes]:

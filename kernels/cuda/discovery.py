@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.errors import Error
 from oarlock.extras import import_extra
+from oarlock.kernels.cuda.libraries import load_cuda_12
 
 _PURPOSE = "the device cuda"
 _NO_DEVICE = 100  # cudaErrorNoDevice
@@ -13,6 +14,7 @@ _OLDEST_DRIVER = 12_000  # CUDA 12.0, which came with release 525
 
 
 def import_cupy() -> Any:
+    load_cuda_12()
     # numba has a `cuda` of its own, so importing that would not show that numba-cuda is there.
     import_extra("numba_cuda", "cuda", _PURPOSE)
     return import_extra("cupy", "cuda", _PURPOSE)

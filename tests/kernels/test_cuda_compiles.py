@@ -2,12 +2,14 @@
 
 import re
 import struct
+import sys
+from pathlib import Path
 
 import pytest
 from simulated_gpu import KERNELS
 
 from oarlock.errors import Error
-from oarlock.kernels.cuda import binaries
+from oarlock.kernels.cuda import binaries, libraries
 from oarlock.kernels.cuda.launch import FORMATS
 from oarlock.kernels.cuda.native import compiler
 from oarlock.kernels.cuda.native.arguments import kinds_of
@@ -62,3 +64,11 @@ def test_a_cache_that_cannot_be_written_costs_a_warning(cache, caplog):
 def test_a_gpu_that_the_compiler_does_not_know_is_named(cache):
     with pytest.raises(Error, match=r"(?s)matrix.clear for this GPU \(sm_990\).*pip install"):
         binaries.binary_of(KERNELS["matrix.clear"], 990)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are the libraries loaded first")
+def test_the_wheels_of_cuda_12_are_loaded_before_any_others_can_be(monkeypatch):
+    loaded = []
+    monkeypatch.setattr(libraries.ctypes, "CDLL", lambda path: loaded.append(Path(path).name))
+    libraries.load_cuda_12.__wrapped__()
+    assert loaded[0] == "libnvJitLink.so.12" and "libnvrtc.so.12" in loaded

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from helpers import CONFORMANCE, ROOT, after_fc, graph
+from training_checks import training_checks
 
 import oarlock
 from oarlock.data.dataset import rows_of
@@ -144,6 +145,7 @@ def all_checks(device, kernels):
             yield f"layers/{name}/{number}", check
     for name in ACTIVATIONS:
         yield f"activations/{name}", partial(check_case, activation_case(name), kernels)
+    yield from training_checks(device)
 
 
 def _problem(check):

@@ -61,6 +61,14 @@ def entry_name(ptx: str) -> str:
     return str(name)
 
 
+def linker_version() -> str:
+    """Its machine code may need a driver as new as it is."""
+    try:
+        return str(nvjitlink.version())
+    except FAILURES:  # compiling will say so
+        return ""
+
+
 def to_cubin(ptx: str, capability: int) -> bytes:
     """A driver could do this itself, but it refuses PTX from a compiler that is newer than it."""
     text = ptx.encode()

@@ -1,0 +1,30 @@
+"""Loading the CUDA 12 libraries that the extra brought, before anything looks for its own.
+
+NVIDIA's loader keeps to a library that is already loaded, and otherwise prefers CUDA 13's. PyTorch
+installs those, and they need a newer driver than we ask for.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import importlib.metadata
+
+# Each after those that it needs.
+_WHEELS = {
+    "nvidia-nvjitlink-cu12": ["libnvJitLink.so.*"],
+    "nvidia-cuda-nvrtc-cu12": ["libnvrtc-builtins.so.*", "libnvrtc.so.*"],
+    "nvidia-cuda-runtime-cu12": ["libcudart.so.*"],
+    "nvidia-cublas-cu12": ["libcublasLt.so.*", "libcublas.so.*"],
+}
+
+
+@functools.cache
+def load_cuda_12() -> None:
+    """What is not there is left to the loader, which may find a toolkit, or else says so."""
+    for wheel, patterns in _WHEELS.items():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError, OSError):
+            files = importlib.metadata.files(wheel) or []
+            for file in (each for pattern in patterns for each in files if each.match(pattern)):
+                ctypes.CDLL(str(file.locate()))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,28 +36,38 @@ class Network(NamedTuple):
 NETWORKS = {"10 Gbit/s": Network(50e-6, 1.25e9), "100 Gbit/s": Network(5e-6, 12.5e9)}
 
 
-def step_ms(name: str, data: str, ranks: int) -> float:
-    """Of `oarlock train`, with one thread for each rank. The first pass does not count."""
-    mpiexec = [str(Path(sys.executable).with_name("mpiexec")), "-n", str(ranks)]
-    train = [sys.executable, "-m", "oarlock", "train", config_of(name), f"--set=data={data}"]
-    with tempfile.TemporaryDirectory() as run:
-        options = [f"--save-dir={run}", f"--num-passes={PASSES}", "--threads=1"]
-        subprocess.run([*mpiexec, *train, *options], check=True, capture_output=True)
-        passes = map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines()[1:])
-        return 1000 * statistics.median(each["seconds"] for each in passes) / BATCHES[name]
+def step_ms(name: str, data: str, ranks: int = 1, copies: int = 1) -> float:
+    """Of `oarlock train`, with one thread for each process. The first pass does not count.
+
+    Copies run at once, each on its own part of the batch size, and the slowest counts.
+    """
+    size = open_any(config_of(name)).job.config.training.batch_size // copies
+    command = [str(Path(sys.executable).with_name("mpiexec")), "-n", str(ranks), sys.executable]
+    command += ["-m", "oarlock", "train", config_of(name), f"--set=data={data}", "--threads=1"]
+    command += [f"--set=training.batch_size={size}", f"--num-passes={PASSES}"]
+
+    def train(_: int) -> float:
+        with tempfile.TemporaryDirectory() as run:
+            subprocess.run([*command, f"--save-dir={run}"], check=True, capture_output=True)
+            passes = map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines()[1:])
+            return statistics.median(each["seconds"] for each in passes)
+
+    with ThreadPoolExecutor(copies) as pool:
+        return 1000 * max(pool.map(train, range(copies))) / (BATCHES[name] * copies)
 
 
 def measured(names: list[str], rounds: int) -> Iterator[list[str]]:
-    yield ["Workload", "One rank, ms", "Two ranks, ms", "Times faster", "Target"]
+    yield ["Workload", "One rank, ms", "Two ranks, ms", "Times faster", "Target", "Bound"]
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             data = write_data(name, BATCHES[name], Path(folder, "data.npz"))
-            times = [[step_ms(name, data, ranks) for ranks in (1, 2)] for _ in range(rounds)]
-        one, two = zip(*times, strict=True)
+            ways = (1, 1), (2, 1), (1, 2)
+            times = [[step_ms(name, data, *way) for way in ways] for _ in range(rounds)]
+        one, two, apart = zip(*times, strict=True)
         found, target = ratio(one, two), TARGETS.get(name, 0)
         medians = (f"{statistics.median(each):.3g}" for each in (one, two))
         short = " **short**" * (found.median < target)
-        yield [f"`{name}`", *medians, f"{found}{short}", f"{target or ''}"]
+        yield [f"`{name}`", *medians, f"{found}{short}", f"{target or ''}", f"{ratio(one, apart)}"]
 
 
 class Echo(Ranks):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, lower
 from oarlock.graph.parameters import ParameterStore
-from oarlock.graph.plan import Plan, Resources
+from oarlock.graph.plan import OnGradients, Plan, Resources
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.ranks import ALONE, Ranks
@@ -59,7 +59,7 @@ class Engine:
         With several ranks, each is fed its own share of every batch.
         """
         self.graph, self.kernels, self._seed, self.ranks = graph, kernels, seed, ranks
-        self.on_gradients: Callable[[Sequence[str]], None] | None = None  # see Resources
+        self.on_gradients: OnGradients | None = None
         if isinstance(weights, Engine):
             self.store: ParameterStore = weights.store
         else:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Section(NamedTuple):
     flops: int
 
 
+# Given the parameters whose gradients are whole by some point of the backward pass, and the latest
+# of them, it may give a step to run there.
+OnGradients: TypeAlias = Callable[[Set[str], Sequence[str]], Step | None]
+
+
 class Resources(NamedTuple):
     """What all the plans of a network share."""
 
@@ -42,8 +47,7 @@ class Resources(NamedTuple):
     random_key: Array
     carried: CarriedState | None
     ranks: Ranks
-    # Called within the backward pass, with the parameters whose gradients have just become whole.
-    on_gradients: Callable[[Sequence[str]], None] | None
+    on_gradients: OnGradients | None
 
 
 class Plan:
@@ -228,6 +232,7 @@ class Plan:
             self.share.random_key(operation.output),
             functools.partial(self._carried.take, operation.output) if self._carried else None,
             ranks=self.share.ranks_of(operation.output),
+            division=functools.partial(self.share.division, operation.output),
         )
 
     def _trainable(self, name: str) -> bool:
@@ -247,13 +252,16 @@ class Plan:
 
         backwards = list(reversed(self.operations.values()))
         last_user = {spec.name: op for op in backwards for spec in op.layer.parameters}
+        whole: set[str] = set()
 
         def add(operation: Operation) -> int:
             is_reached = any(key in totals for key in operation.outputs)
             work = self._differentiate(operation, totals, learning) if is_reached else 0
             if self._on_gradients and operation.layer.parameters:
                 done = [name for name, op in last_user.items() if op is operation]
-                self._kernels.compute(functools.partial(self._on_gradients, done))
+                whole.update(done)
+                if step := self._on_gradients(whole, done):
+                    self._kernels.compute(step)
             return work
 
         return self._record(backwards, add)

@@ -44,6 +44,10 @@ class Share:
         """Those among which a value's rows are divided."""
         return ALONE
 
+    def division(self, key: Key) -> tuple[int, Array]:
+        """A value's rows in the whole batch, and the fraction of them that each of those has."""
+        return self.whole(key).rows, np.ones(1)
+
     def copies(self, key: Key) -> int:
         """How many ranks compute each of its rows."""
         return self.ranks.count // self.ranks_of(key).count
@@ -79,6 +83,7 @@ class _Part(Share):
     def meet(self) -> None:
         every = self.ranks.stack(self._own)
         self._before, self._whole = every[: self.ranks.number].sum(0), every.sum(0)
+        self._fractions = (every[..., 0] / np.maximum(self._whole[:, 0], 1)).T.copy()
         self._random_keys[...] = self._random_key
         self._kernels.put(self._random_keys[:, 2], self._before[:, 0])
 
@@ -94,6 +99,11 @@ class _Part(Share):
 
     def ranks_of(self, key: Key) -> Ranks:
         return self.ranks if key in self._places else ALONE
+
+    def division(self, key: Key) -> tuple[int, Array]:
+        if (place := self._places.get(key)) is None:
+            return super().division(key)
+        return self._whole.item(place, 0), self._fractions[place]
 
     def random_key(self, key: Key) -> Array:
         own: Array = (

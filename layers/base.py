@@ -58,6 +58,8 @@ class Call:
     scratches: dict[str, Array] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward; no buffers
     ranks: Ranks = ALONE  # those that have the other shares of the batch
+    # Asked within a step: the rows of the whole batch, and each rank's fraction of them.
+    division: Callable[[], tuple[int, Array]] | None = None
 
     @property
     def lengths(self) -> Array:

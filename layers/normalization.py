@@ -103,7 +103,7 @@ class AffineChannel(Layer):
             dscale = dshift = call.kernels.zeros(self._channels)
         if (dx := gradients.inputs[0]) is not None:
             if self._spans_ranks(call):
-                dscale, dshift = pooled_sums(call, len(x), dscale, dshift)
+                dscale, dshift = pooled_sums(call, dscale, dshift)
             channels.normalize_backward(x, norm, dy, dscale, dshift, self._pixels(dx))
 
 
@@ -170,8 +170,11 @@ class BatchNorm(AffineChannel):
     def _statistics(self, call: Call) -> tuple[Array, Array, float]:
         if not self._uses_batch(call):
             return call.parameters[-2], call.parameters[-1], self.epsilon
-        shape = (self._channels,)
-        return call.scratch("mean", shape), call.scratch("variance", shape), self.epsilon
+        mean, variance = self._moments(call)
+        return mean, variance, self.epsilon
+
+    def _moments(self, call: Call) -> Array:
+        return call.scratch("moments", (2, self._channels))
 
     def _measure(self, call: Call) -> None:
         channels, x = call.kernels.channels, self._pixels(call.inputs[0])
@@ -179,7 +182,8 @@ class BatchNorm(AffineChannel):
         if len(x):
             channels.moments(x, mean, variance)
         if self._spans_ranks(call):
-            unbiased, correction = pool_moments(call, len(x), mean, variance), 1.0
+            pixels = self.output.size // self._channels
+            unbiased, correction = pool_moments(call, self._moments(call), pixels), 1.0
         else:
             unbiased, correction = variance, len(x) / max(len(x) - 1, 1)
         if call.train:
@@ -199,7 +203,7 @@ class BatchNorm(AffineChannel):
     def idle_backward(self, call: Call, gradients: Gradients) -> None:
         if self._spans_ranks(call) and gradients.inputs[0] is not None:
             zeros = call.kernels.zeros(self._channels)
-            pooled_sums(call, 0, zeros, zeros)
+            pooled_sums(call, zeros, zeros)
 
 
 @register

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 
 from oarlock.graph.engine import Engine
 from oarlock.graph.parameters import ParameterStore
-from oarlock.kernels.interface import Array
+from oarlock.kernels.interface import Array, Step
 
 BUCKET = 1 << 17  # values: enough that a message's latency is small beside its transfer
 
@@ -48,20 +49,25 @@ class GradientSums:
         self._bucket_of = {
             name: bucket for bucket in buckets(self._store, self._trained) for name in bucket.names
         }
-        self._whole: set[str] = set()
         self._spans: list[tuple[Array, Array]] = []  # each with its copy that is being summed
         self._tables: list[tuple[str, Array, Array]] = []  # each with its ids, and those rows
-        engine.on_gradients = self._send
+        engine.on_gradients = self._step_for
 
-    def _send(self, names: Sequence[str]) -> None:
-        for name in names:
-            self._whole.add(name)
-            if (bucket := self._bucket_of.get(name)) and bucket.names <= self._whole:
-                span = self._store.flat_grads[bucket.span]
-                self._spans.append((span, self._kernels.fetch(span)))
-                self._ranks.start_sum(self._spans[-1][1])
-            elif name in self._trained and name in self._store.used_rows:
-                self._send_rows(name)
+    def _step_for(self, whole: Set[str], latest: Sequence[str]) -> Step | None:
+        """A step breaks the run of compiled kernels, so small layers get none just to poll."""
+        own = {each.span.start: each for each in map(self._bucket_of.get, latest) if each}
+        spans = [bucket.span for bucket in own.values() if bucket.names <= whole]
+        tables = [name for name in latest if name in self._trained & self._store.used_rows.keys()]
+        is_large = sum(self._store.settings[name].size for name in latest) >= BUCKET // 16
+        return functools.partial(self._send, spans, tables) if spans or tables or is_large else None
+
+    def _send(self, spans: Sequence[slice], tables: Sequence[str]) -> None:
+        for span in spans:
+            gradients = self._store.flat_grads[span]
+            self._spans.append((gradients, self._kernels.fetch(gradients)))
+            self._ranks.start_sum(self._spans[-1][1])
+        for name in tables:
+            self._send_rows(name)
         self._ranks.advance_sums()
 
     def _send_rows(self, name: str) -> None:
@@ -83,4 +89,4 @@ class GradientSums:
             self._store.grads[name][ids] = self._kernels.xp.asarray(rows)
             self._store.used_rows[name].fill(0)
             self._store.used_rows[name][ids] = 1
-        self._whole, self._spans, self._tables = set(), [], []
+        self._spans, self._tables = [], []

@@ -121,7 +121,7 @@ class World(Ranks):
 
     def stack(self, array: npt.NDArray[Any]) -> npt.NDArray[Any]:
         every = np.empty((self.count, *array.shape), array.dtype)
-        self._wait(self._comm.Iallgather(np.ascontiguousarray(array), every))
+        self._wait(self._comm.Iallgather(array.ravel(), every))
         return every
 
     def highest(self, number: int) -> int:

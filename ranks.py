@@ -49,6 +49,14 @@ class Ranks:
         """Every rank's array, along a new first axis. They have one shape and one type."""
         return array[None]
 
+    def stacking(self, array: npt.NDArray[Any], every: npt.NDArray[Any]) -> Callable[[], None]:
+        """A function that does that into `every`, for arrays that are exchanged in each step."""
+
+        def stack() -> None:
+            every[...] = self.stack(array).reshape(every.shape)
+
+        return stack
+
     def highest(self, number: int) -> int:
         """Of all the ranks' numbers. It is quick enough for every step."""
         return number

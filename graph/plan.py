@@ -232,7 +232,7 @@ class Plan:
             self.share.random_key(operation.output),
             functools.partial(self._carried.take, operation.output) if self._carried else None,
             ranks=self.share.ranks_of(operation.output),
-            division=functools.partial(self.share.division, operation.output),
+            division=self.share.division(operation.output),
         )
 
     def _trainable(self, name: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.graph.lowering import Key, Operation
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.layers.base import Division
 from oarlock.ranks import ALONE, Ranks
 from oarlock.spec import Rows
 
@@ -44,9 +45,8 @@ class Share:
         """Those among which a value's rows are divided."""
         return ALONE
 
-    def division(self, key: Key) -> tuple[int, Array]:
-        """A value's rows in the whole batch, and the fraction of them that each of those has."""
-        return self.whole(key).rows, np.ones(1)
+    def division(self, key: Key) -> Division | None:
+        return None
 
     def copies(self, key: Key) -> int:
         """How many ranks compute each of its rows."""
@@ -79,11 +79,13 @@ class _Part(Share):
                     self._places[key] = len(self._places)
         self._own = np.array([_extent(rows[key]) for key in self._places]).reshape(-1, 2)
         self._random_keys = kernels.zeros(3 * len(self._own), np.int32).reshape(-1, 3)
+        self._fractions = kernels.zeros(ranks.count * len(self._own)).reshape(-1, ranks.count)
 
     def meet(self) -> None:
         every = self.ranks.stack(self._own)
         self._before, self._whole = every[: self.ranks.number].sum(0), every.sum(0)
-        self._fractions = (every[..., 0] / np.maximum(self._whole[:, 0], 1)).T.copy()
+        with np.errstate(invalid="ignore"):
+            self._kernels.put(self._fractions, (every[..., 0] / self._whole[:, 0]).T)
         self._random_keys[...] = self._random_key
         self._kernels.put(self._random_keys[:, 2], self._before[:, 0])
 
@@ -100,10 +102,10 @@ class _Part(Share):
     def ranks_of(self, key: Key) -> Ranks:
         return self.ranks if key in self._places else ALONE
 
-    def division(self, key: Key) -> tuple[int, Array]:
+    def division(self, key: Key) -> Division | None:
         if (place := self._places.get(key)) is None:
-            return super().division(key)
-        return self._whole.item(place, 0), self._fractions[place]
+            return None
+        return Division(self._fractions[place], lambda: self._whole.item(place, 0))
 
     def random_key(self, key: Key) -> Array:
         own: Array = (

@@ -41,6 +41,13 @@ class ParameterSpec(NamedTuple):
     is_statistic: bool = False  # it has no gradient; the layer moves it in a training pass
 
 
+class Division(NamedTuple):
+    """How the ranks divide the rows of the batch. It is known only within a step."""
+
+    fractions: Array  # one for each rank; NaN if none has a row
+    whole_rows: Callable[[], int]
+
+
 @dataclass
 class Call:
     """The arrays of one layer for one shape of batch: [rows, *stored_shape] and parameters."""
@@ -58,8 +65,7 @@ class Call:
     scratches: dict[str, Array] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward; no buffers
     ranks: Ranks = ALONE  # those that have the other shares of the batch
-    # Asked within a step: the rows of the whole batch, and each rank's fraction of them.
-    division: Callable[[], tuple[int, Array]] | None = None
+    division: Division | None = None  # where there are several
 
     @property
     def lengths(self) -> Array:

@@ -1,8 +1,7 @@
 """Batch norm's statistics and sums, over the shares that several ranks have of a batch.
 
-Each rank adds up the same numbers in the same order, so all get one result. These steps come
-between large kernels, where a call of NumPy finds nothing in the cache and takes several
-microseconds. So they make few.
+Each rank adds up the same numbers in the same order, so all get one result. Kernels do even this
+little arithmetic: between large kernels, each call of NumPy would find nothing in the cache.
 """
 
 from __future__ import annotations
@@ -11,15 +10,17 @@ from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call
 
 
-def _division(call: Call) -> tuple[int, Array]:
-    assert call.division
-    return call.division()
-
-
-def _from_all(call: Call, own: Array) -> Array:
-    """[ranks, own.size]. A rank with no rows has nothing in its array."""
-    values = call.kernels.fetch(own).ravel()
-    return call.ranks.stack(values if len(call.output) else call.kernels.host.zeros_like(values))
+def _from_all(call: Call, own: Array, name: str) -> Array:
+    """[1, ranks, own.size]. A rank with no rows gives zeros."""
+    kernels, ranks = call.kernels, call.ranks
+    every = call.scratch(name, (1, ranks.count, own.size))
+    if not len(call.output):
+        kernels.matrix.clear(own)
+    if kernels.is_remote:
+        kernels.compute(lambda: kernels.put(every[0], ranks.stack(kernels.fetch(own).ravel())))
+    else:
+        kernels.compute(ranks.stacking(own, every))
+    return every
 
 
 def pool_moments(call: Call, moments: Array, pixels: int) -> Array:
@@ -27,32 +28,42 @@ def pool_moments(call: Call, moments: Array, pixels: int) -> Array:
 
     Returns the unbiased variance. Each row of the batch has so many `pixels`.
     """
-    kernels, channels = call.kernels, moments.shape[1]
-    unbiased = call.scratch("unbiased", (channels,))
+    assert call.division
+    matrix, (fractions, whole_rows), channels = call.kernels.matrix, call.division, moments.shape[1]
+    every = _from_all(call, moments, "all moments")
+    weighted, apart = call.scratch("weighted", every.shape), call.scratch("apart", every.shape)
+    between, unbiased = (
+        call.scratch("between", moments.shape),
+        call.scratch("unbiased", (channels,)),
+    )
+    correction = call.scratch("correction", (1, 1, 1))
 
-    def pool() -> None:
-        every, (rows, shares) = _from_all(call, moments), _division(call)
-        whole = shares.dot(every)
-        apart, variance = every[:, :channels] - whole[:channels], whole[channels:]
-        variance += shares.dot(apart * apart)
-        if not rows:  # which the moving statistics are not to follow
-            whole.fill(kernels.host.nan)
-        kernels.put(moments.reshape(-1), whole)
-        kernels.put(unbiased, variance * (rows * pixels / max(rows * pixels - 1, 1)))
+    def correct() -> None:
+        count = whole_rows() * pixels
+        correction.fill(count / max(count - 1, 1))
 
-    kernels.compute(pool)
+    def average(of_each: Array, mean: Array) -> None:
+        matrix.elementwise("*", of_each, fractions.reshape(1, -1, 1), weighted)
+        matrix.sum_rows(weighted[0], mean.reshape(-1))
+
+    call.kernels.compute(correct)
+    average(every, moments)
+    matrix.elementwise("-", every, moments.reshape(1, 1, -1), apart)
+    matrix.product(apart[0], apart[0], every[0])
+    average(every, between)
+    matrix.add(between[0], moments[1:])  # the variance of the ranks' means
+    matrix.elementwise("*", moments[1].reshape(1, 1, -1), correction, unbiased.reshape(1, 1, -1))
     return unbiased
 
 
 def pooled_sums(call: Call, *sums: Array) -> tuple[Array, Array]:
     """This rank's part of the whole batch's two sums: the kernel divides by its own rows."""
-    pooled = call.scratch("pooled sums", (2, len(sums[0])))
+    assert call.division
+    matrix, shape = call.kernels.matrix, (2, len(sums[0]))
+    pooled, totals = call.scratch("pooled sums", shape), call.scratch("totals", shape)
     for own, target in zip(sums, pooled, strict=True):
-        call.kernels.matrix.copy_columns(own[None], target[None], 0, 0, len(own))
-
-    def pool() -> None:
-        totals = _from_all(call, pooled).sum(0)
-        call.kernels.put(pooled.reshape(-1), totals * _division(call)[1][call.ranks.number])
-
-    call.kernels.compute(pool)
+        matrix.copy_columns(own[None], target[None], 0, 0, len(own))
+    matrix.sum_rows(_from_all(call, pooled, "all sums")[0], totals.reshape(-1))
+    fraction = call.division.fractions[call.ranks.number :][:1]
+    matrix.elementwise("*", totals[None], fraction.reshape(1, 1, 1), pooled[None])
     return pooled[0], pooled[1]

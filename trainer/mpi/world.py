@@ -124,6 +124,11 @@ class World(Ranks):
         self._wait(self._comm.Iallgather(array.ravel(), every))
         return every
 
+    def stacking(self, array: npt.NDArray[Any], every: npt.NDArray[Any]) -> Callable[[], None]:
+        start, mpi = self._comm.Iallgather, self._mpi
+        sent, received = ((mpi.buffer(each), mpi.BYTE) for each in (array, every))
+        return lambda: self._wait(start(sent, received))
+
     def highest(self, number: int) -> int:
         return int(self.stack(np.array([number], np.int64)).max())
 

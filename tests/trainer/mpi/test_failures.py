@@ -156,7 +156,9 @@ def test_without_the_extra_it_refuses_to_train_copies():
 def test_a_stopped_sweep_saves_every_run(victim):
     sweep = "sweep", "net.yaml", "--save-dir=run", "--set=optimizer.learning_rate=1e-4,1e-3,1e-2"
     job, ids = long_job(*sweep, "--set=training.saving_period=9999")
-    wait_for(lambda: len(list(Path("run").rglob("metrics.jsonl"))) == 2, job)
+    # A stop just after the first pass would save under the name that that pass already has.
+    files = [Path("run", folder, "metrics.jsonl") for folder in ("001", "002")]
+    wait_for(lambda: all(f.exists() and f.read_text().count("\n") > 1 for f in files), job)
     saved = set(Path("run").rglob("pass-*"))
     os.kill(ids[victim], signal.SIGTERM)
     result = finish(job, 60)

@@ -11,13 +11,11 @@ from typing import Any
 
 import click
 
-from oarlock import Error, RunError, __version__
-from oarlock.console import old_flags
+from oarlock import __version__
+from oarlock.console import ending, old_flags
 from oarlock.console import options as shared
 from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.launch import launch
-
-_MISTAKE, _FAILURE, _INTERRUPTED = 2, 1, 130
 
 
 class _LogToStderr(logging.Handler):
@@ -45,17 +43,10 @@ class _Commands(click.Group):
         log.addHandler(handler)
         try:
             return super().invoke(ctx)
-        except Error as error:
-            message, status = str(error), _FAILURE if isinstance(error, RunError) else _MISTAKE
-        except MemoryError:
-            message = "out of memory. Lower training.batch_size, or make the model smaller."
-            status = _FAILURE
-        except KeyboardInterrupt as stop:
-            message, status = "interrupted.", getattr(stop, "status", _INTERRUPTED)
+        except ending.EXPECTED as error:
+            ctx.exit(ending.tell(error))
         finally:
             log.removeHandler(handler)
-        click.echo(f"error: {message}", err=True)
-        ctx.exit(status)
 
 
 def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:

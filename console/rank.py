@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from oarlock import __version__
+from oarlock.console.ending import EXPECTED, FAILURE, MISTAKE, tell
 from oarlock.errors import Error, RunError
 from oarlock.trainer.mpi.launch import Launch
 from oarlock.trainer.signals import Stopped
@@ -20,7 +21,7 @@ from oarlock.trainer.signals import Stopped
 if TYPE_CHECKING:
     from oarlock.trainer.mpi.world import World
 
-_MISTAKE, _FAILURE, _SIGNALLED = 2, 1, 128
+_SIGNALLED = 128
 _PATIENCE = 20  # seconds that a rank gives the first to report its failure
 _OPT_OUT = "To run separate copies instead, set OARLOCK_MPI=0."
 
@@ -96,21 +97,16 @@ def _status_of(world: World, command: Callable[..., object], interrupts: _Interr
             command(obj=world)
         except SystemExit as end:
             if end.code:
-                return end.code if isinstance(end.code, int) else _FAILURE
+                return end.code if isinstance(end.code, int) else FAILURE
         world.meet()
-    except Error as error:
-        print(f"error: {error}", file=sys.stderr)
-        return _FAILURE if isinstance(error, RunError) else _MISTAKE
-    except Stopped as stop:
-        print("error: interrupted.", file=sys.stderr)
-        return stop.status
+    except EXPECTED as error:
+        return tell(error)
     except world.Fault as fault:
         fix = "A rank or the network may have failed. Go on with --resume."
-        print(f"error: MPI: {str(fault).splitlines()[0]} {fix}", file=sys.stderr)
-        return _FAILURE
+        return tell(RunError(f"MPI: {str(fault).splitlines()[0]} {fix}"))
     except BaseException:
         traceback.print_exc()
-        return _FAILURE
+        return FAILURE
     return 0
 
 
@@ -121,8 +117,8 @@ def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
         world = _join(started)
     except Error as error:
         if not started.local_number:  # with no MPI, a host cannot know what the others say
-            print(f"error: {error}", file=sys.stderr)
-        sys.exit(_MISTAKE)
+            tell(error)
+        sys.exit(MISTAKE)
     real_stderr, last_words = sys.stderr, _LastWords()
     if not world.is_first:
         sys.stdout, sys.stderr = open(os.devnull, "w"), last_words  # noqa: PTH123, SIM115
@@ -133,7 +129,7 @@ def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
         # After a signal the first rank is saving. Otherwise it may be long in reading its data.
         patience = math.inf if status > _SIGNALLED else _PATIENCE
         with contextlib.suppress(world.Fault):  # the first rank may be the one that is gone
-            world.report(message, status == _MISTAKE, patience)
+            world.report(message, status == MISTAKE, patience)
         print(f"error: rank {world.number}, on {world.host}: {message}", file=real_stderr)
     for stream in (sys.stdout, real_stderr):
         stream.flush()

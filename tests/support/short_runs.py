@@ -69,7 +69,7 @@ def write_data():
     Path("book.txt").write_text("".join(random.Random(0).choices(["ab ", "cde", "ba"], k=200)))
 
 
-def history(folder):
+def history(folder="run"):
     rows = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
     return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
 

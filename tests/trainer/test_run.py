@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from helpers import ROOT, classifier_data, run
+from short_runs import history
 
 import oarlock
 from oarlock.trainer import model_file, run_folder
@@ -22,11 +23,6 @@ def train(*options, folder="run", status=0):
 
 def weights(folder):
     return safetensors.numpy.load_file(f"{folder}/model.safetensors")
-
-
-def history(folder="run"):
-    rows = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
 
 
 def snapshot(folder):

@@ -1,6 +1,5 @@
 """A run that is stopped in any way, and resumed, is the run that was never stopped."""
 
-import json
 import os
 import random
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import classifier_data, python, run
+from short_runs import history
 
 from oarlock.trainer import model_file, signals
 from oarlock.trainer.learner import Learner
@@ -54,14 +54,8 @@ def config(request):
     Path("book.txt").write_text("".join(random.Random(0).choices(["ab ", "cde", "ba"], k=500)))
 
 
-def history(folder):
-    file = Path(folder, "metrics.jsonl")
-    rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
-
-
 def assert_ends_as_an_unbroken_run():
-    passes = len(history("run")) + 2
+    passes = 2 + (len(history("run")) if Path("run/metrics.jsonl").exists() else 0)
     for folder in ("run", "whole"):
         result = run(*TRAIN, f"--num-passes={passes}", f"--save-dir={folder}")
         assert result.status == 0 and "warning" not in result.err, result.err

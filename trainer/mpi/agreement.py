@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oarlock.errors import Error, listed
-from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.differences import FITTED, differences
@@ -29,24 +29,23 @@ def open_together(
     initial: Path | None = None,
     models_first: bool = False,
 ) -> Opened:
-    """Each rank reads a config for itself. A model or a run need only be where the first is."""
+    """Each rank reads a config for itself. A model or a run need only be where the first is.
 
+    Then only the first has its weights.
+    """
+
+    @functools.cache
     def opened() -> Opened:
         return open_any(given, overrides, models_first, initial)
 
-    def stored_on_first() -> tuple[Config, Mapping[str, Array] | None] | None:
-        if not (initial or is_stored(given, models_first)):
-            return None
-        job, weights, _ = opened()
-        return job.as_config, weights
+    def stored_on_first() -> Config | None:
+        return opened().job.as_config if initial or is_stored(given, models_first) else None
 
     if ranks.count == 1:
         return opened()
     if stored := ranks.from_first(stored_on_first):
         ranks.require_same(" ".join(overrides) or "nothing", "--set")
-        found = Opened(prepare(stored[0]), stored[1])
-    else:
-        found = opened()
+    found = Opened(prepare(stored), None) if stored and not ranks.is_first else opened()
     return found._replace(job=found.job._replace(ranks=ranks))
 
 

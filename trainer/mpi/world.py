@@ -12,16 +12,15 @@ import pickle
 import socket
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import Error, RunError, listed
 from oarlock.machine import core_share, usable_cores
-from oarlock.ranks import Ranks
+from oarlock.ranks import Ranks, Value
 
-Value = TypeVar("Value")
 _TIMEOUT = 600.0  # seconds
 # A rank that meets a failure a moment after another should report it as its own.
 _GRACE = 0.5

@@ -1,11 +1,9 @@
 """Run under mpiexec: every layer's cases give one process's cost and gradients, on any shares."""
 
-import runpy
 import traceback
-from pathlib import Path
 
 import numpy as np
-from helpers import graph
+from device_checks import cases_for, with_cost
 from mpi4py import MPI
 
 from oarlock.data.dataset import Dataset
@@ -17,9 +15,6 @@ from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.world import World
 
-cases_for = runpy.run_path(str(Path(__file__).parents[2] / "layers" / "test_gradients.py"))[
-    "cases_for"
-]
 # A value that depends on no data is on every rank, and has to count once.
 OF_CONSTANTS = [
     "name: x, type: data, size: 3",
@@ -33,10 +28,7 @@ OF_CONSTANTS = [
 
 
 def check(layers, world):
-    model = graph(*layers)
-    if not model.objective:
-        cost = f"type: square_error, inputs: [{model.outputs[-1]}, target]"
-        model = graph(*layers, "name: target, type: data", cost)
+    model = with_cost(layers)
     alone = Engine(model, ReferenceKernels(np.float64), 0)
     shared = Engine(model, ReferenceKernels(np.float64), 0, ranks=world)
     sums = GradientSums(shared)

@@ -1,0 +1,23 @@
+"""The message and the exit status of a command that could not finish."""
+
+from __future__ import annotations
+
+import click
+
+from oarlock.errors import Error, RunError
+
+MISTAKE, FAILURE, _INTERRUPTED = 2, 1, 130
+EXPECTED = (Error, MemoryError, KeyboardInterrupt)  # anything else is our bug
+
+
+def tell(error: BaseException) -> int:
+    """Prints one of the EXPECTED, and returns its status."""
+    if isinstance(error, MemoryError):
+        message = "out of memory. Lower training.batch_size, or make the model smaller."
+        status = FAILURE
+    elif isinstance(error, KeyboardInterrupt):
+        message, status = "interrupted.", getattr(error, "status", _INTERRUPTED)
+    else:
+        message, status = str(error), FAILURE if isinstance(error, RunError) else MISTAKE
+    click.echo(f"error: {message}", err=True)
+    return status

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import Error
-from oarlock.files import write_atomically
 from oarlock.graph.builder.assembly import assemble
 from oarlock.graph.builder.values import Value
 from oarlock.graph.engine import start
@@ -23,6 +22,7 @@ from oarlock.proto.source import Source
 from oarlock.trainer.job import prepare
 from oarlock.trainer.model_file import encode
 from oarlock.trainer.opening import open_any
+from oarlock.writing import write_atomically
 
 
 def load(

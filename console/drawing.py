@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.files import write_atomically
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
+from oarlock.writing import write_atomically
 
 _MARGIN, _BOX_HEIGHT, _ROW, _LANE, _LETTER = 12, 42, 62, 16, 7.4  # pixels
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from oarlock.console import reports
 from oarlock.errors import Error, listed
-from oarlock.files import write_atomically
 from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.network import Network
 from oarlock.kernels.devices import open_device
@@ -17,6 +16,7 @@ from oarlock.loading import checked_config, save
 from oarlock.names import matching
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.trainer.opening import open_any
+from oarlock.writing import write_atomically
 
 _log = logging.getLogger(__name__)
 

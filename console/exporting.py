@@ -12,10 +12,10 @@ from oarlock.console.commands import open_model
 from oarlock.console.table import table
 from oarlock.errors import Error
 from oarlock.extras import import_extra
-from oarlock.files import write_atomically
 from oarlock.graph.graph import Graph
 from oarlock.proto.names import Names
 from oarlock.trainer.heads import Head, heads_of
+from oarlock.writing import write_atomically
 
 if TYPE_CHECKING:
     from oarlock.interop.onnx.model import Output

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from oarlock.console.table import table
 from oarlock.errors import Error
-from oarlock.files import write_atomically
 from oarlock.proto import yaml_format
 from oarlock.proto.config import Config, open_config
 from oarlock.proto.source import Source
@@ -18,6 +17,7 @@ from oarlock.scaffold.survey import Survey
 from oarlock.scaffold.wishes import Wishes
 from oarlock.trainer.job import prepare
 from oarlock.trainer.run_data import read_run_data
+from oarlock.writing import write_atomically
 
 _MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
 _log = logging.getLogger(__name__)

@@ -93,6 +93,7 @@ def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> dict[
 def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     """Takes the old flags out of the options, and runs the command that they come to."""
     from oarlock.console import commands
+    from oarlock.console.train import train
 
     old = {key[4:]: options.pop(key) for key in list(options) if key.startswith("old_")}
     if bool(options["config"]) == bool(old["config"]):
@@ -131,4 +132,4 @@ def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     else:
         if old["start_pass"]:
             options |= ranks.from_first(lambda: _start_at(old["start_pass"], passes, options))
-        commands.train(log_period=old["log_period"], ranks=ranks, **options)
+        train(log_period=old["log_period"], ranks=ranks, **options)

@@ -20,12 +20,12 @@ from oarlock.data.cells.pictures import mask_image, upright_size
 from oarlock.data.dataset import rows_of
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
-from oarlock.files import replacing
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array
 from oarlock.ragged import Ragged
 from oarlock.trainer.heads import Head
 from oarlock.trainer.predict import Piece
+from oarlock.writing import replacing
 
 _INDEX = "predictions.csv"
 _TABLES = (".csv", ".tsv", ".txt")

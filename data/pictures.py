@@ -4,58 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
-import zlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
 from oarlock.data import cache
-from oarlock.data.cells.pictures import PictureError, opened
 from oarlock.data.dataset import Indexes, Lazy
-from oarlock.errors import DataError
-from oarlock.machine import available_cores
+from oarlock.data.picture import Picture, read_all
 from oarlock.ranks import Ranks
-
-_THREADS = min(available_cores(), 8)
-
-
-class Picture(NamedTuple):
-    source: Path | npt.NDArray[Any]
-    place: str  # where it was named
-
-    def read(self, how: Callable[[Image.Image], Any]) -> Any:
-        try:
-            with opened(self.source) as image:
-                return how(image)
-        except PictureError as error:
-            own = str(self.source) if isinstance(self.source, Path) else self.place
-            raise DataError(f"{self.place}: " * (own != self.place) + f"{own}: {error}") from None
-
-
-def read_all(pictures: Sequence[Picture], how: Callable[[Image.Image], Any]) -> list[Any]:
-    """On several threads, since Pillow lets go of the interpreter lock."""
-    size = max(1, -(-len(pictures) // _THREADS))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        shares = pool.map(
-            lambda i: [each.read(how) for each in pictures[i : i + size]],
-            range(0, len(pictures), size),
-        )
-        return [result for share in shares for result in share]
-
-
-def _sample_of(path: Path) -> bytes:
-    """Its name, its size and its middle. Not its times, which a copy of the data would change."""
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(size // 2)
-        return os.fsencode(f"{path.name} {size}") + file.read(1024)
-    return b""
 
 
 class Pictures(Lazy):
@@ -156,9 +116,6 @@ class Pictures(Lazy):
 
     def fingerprint(self) -> int:
         checksum = 0
-        for source, _ in self.pictures:
-            if isinstance(source, Path):
-                checksum = zlib.crc32(_sample_of(source), checksum)
-            else:
-                checksum = zlib.crc32(source.tobytes(), checksum)
+        for picture in self.pictures:
+            checksum = picture.checksum(checksum)
         return checksum

@@ -10,12 +10,13 @@ from pathlib import Path
 from google.protobuf.message import DecodeError, Message
 
 from oarlock.errors import ConfigError
-from oarlock.files import read_bytes, write_atomically
+from oarlock.files import read_bytes
 from oarlock.proto import text_format, yaml_format
 from oarlock.proto.model_config_pb2 import ModelConfig
 from oarlock.proto.schema import is_repeated
 from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
+from oarlock.writing import write_atomically
 
 _YAML = (".yaml", ".yml")
 _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from oarlock.console.reports import duration, score
 from oarlock.errors import Error
-from oarlock.files import write_atomically
 from oarlock.kernels.interface import Kernels
 from oarlock.proto.differences import differences
 from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record, read_records
+from oarlock.writing import write_atomically
 
 _MOST_DETAILED, _MOST_SETTINGS = 3, 60
 _MINOR = re.compile(r"pass|step|seconds|learning_rate|top_.*|precision|recall|mae|r2")

@@ -20,6 +20,7 @@ SHARED = {
     "ragged",
     "ranks",
     "spec",
+    "writing",
 }
 MAY_IMPORT = {
     "configs": set(),

@@ -14,7 +14,8 @@ from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.hints import Hints
-from oarlock.data.pictures import Picture, Pictures
+from oarlock.data.picture import Picture
+from oarlock.data.pictures import Pictures
 from oarlock.data.reading import is_arrays, read_dataset
 from oarlock.data.sources import open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import DataError, Error, RunError
-from oarlock.files import MODEL_NAME, read_bytes, remove_leftovers, write_atomically
+from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.trainer import model_file
 from oarlock.trainer.resuming import is_sound
+from oarlock.writing import remove_leftovers, write_atomically
 
 _CONFIG_NOTE = (
     b"# The config of this run, with its names, inputs, paths and defaults written out.\n"

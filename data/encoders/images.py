@@ -13,7 +13,8 @@ from PIL import Image
 from oarlock.data.cells import pictures
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
-from oarlock.data.pictures import Picture, Pictures, read_all
+from oarlock.data.picture import Picture, read_all
+from oarlock.data.pictures import Pictures
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig

@@ -12,13 +12,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.cells import dates, numbers
+from oarlock.data.cells.lists import written_list
 from oarlock.data.cells.names import column_key
+from oarlock.data.cells.series import SeriesParser
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.errors import DataError, suggest
@@ -30,6 +32,7 @@ Part: TypeAlias = (
     "tuple[Sequence[Cells], Sequence[int | str]]"  # columns, and each row's line or file
 )
 Floats: TypeAlias = npt.NDArray[np.float64]
+Parsed = TypeVar("Parsed")
 
 CHUNK_ROWS = 4096
 _LARGEST = float(np.finfo(np.float32).max)
@@ -294,6 +297,37 @@ class Chunk:
             if text.lstrip("-").replace(".", "", 1).isdecimal()
         ]
         return np.where(np.isin(values, marks), np.nan, values) if values.ndim == 1 else None
+
+    def series(self, name: str) -> list[Floats]:
+        """Each cell's series of numbers, as [steps, channels], with NaN for a missing step."""
+        hints = self.table.hints
+        parser = SeriesParser(self.table.missing, hints.decimal, hints.usual_decimal)
+        return self._each_cell(name, parser.parse)
+
+    def lists(self, name: str, separator: str | None = None) -> list[list[str]]:
+        """Each cell's items: those of a list, even one written as text, or else between separators.
+
+        With no separator, a text is cut at spaces. None or NaN in a list is an empty item.
+        """
+
+        def items(cell: object) -> list[str]:
+            if isinstance(cell, list | tuple | np.ndarray):
+                return [as_text(item) for item in cell]
+            text = as_text(cell).strip()
+            if (written := written_list(text)) is not None:
+                return [as_text(item) for item in written]
+            return [item.strip() for item in text.split(separator or None)] if text else []
+
+        return self._each_cell(name, items)
+
+    def _each_cell(self, name: str, parse: Callable[[Any], Parsed]) -> list[Parsed]:
+        found: list[Parsed] = []
+        try:
+            for cell in self.cells(name):
+                found.append(parse(cell))
+        except numbers.CellError as error:
+            raise DataError(self.about(len(found), name, str(error))) from None
+        return found
 
     def dates(self, name: str, in_utc: bool = False) -> Floats:
         order = self.table.date_order(name)

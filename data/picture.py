@@ -10,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy.typing as npt
 from PIL import Image
 
-from oarlock.data.cells.pictures import PictureError, opened
+from oarlock.data.cells.pictures import PictureError, Source, opened
 from oarlock.errors import DataError
 from oarlock.machine import available_cores
 
@@ -21,7 +20,7 @@ _THREADS = min(available_cores(), 8)
 
 
 class Picture(NamedTuple):
-    source: Path | npt.NDArray[Any]
+    source: Source
     place: str  # where it was named
 
     def read(self, how: Callable[[Image.Image], Any]) -> Any:
@@ -35,6 +34,8 @@ class Picture(NamedTuple):
     def checksum(self, so_far: int) -> int:
         if isinstance(self.source, Path):
             return zlib.crc32(_sample_of(self.source), so_far)
+        if isinstance(self.source, bytes):
+            return zlib.crc32(self.source, so_far)
         return zlib.crc32(self.source.tobytes(), so_far)
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import struct
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 from PIL import Image, ImageOps
+
+Source: TypeAlias = "Path | bytes | npt.NDArray[Any]"
 
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _ORIENTATION = 0x0112
@@ -27,14 +30,10 @@ class PictureError(Exception):
 
 
 @contextlib.contextmanager
-def opened(cell: Path | npt.NDArray[Any]) -> Iterator[Image.Image]:
+def opened(cell: Source) -> Iterator[Image.Image]:
     """A file, or an array that is [H, W], [C, H, W] or [H, W, C]."""
     try:
-        with (
-            Image.open(cell, formats=_FORMATS)
-            if isinstance(cell, Path)
-            else _of_array(cell) as image
-        ):
+        with _open(cell) as image:
             yield image
     except FileNotFoundError:
         raise PictureError("there is no such file. Correct its path.") from None
@@ -44,6 +43,19 @@ def opened(cell: Path | npt.NDArray[Any]) -> Iterator[Image.Image]:
     except (OSError, ValueError, TypeError, SyntaxError, EOFError, struct.error) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, cut short, or not an image"
         raise PictureError(f"cannot read it: {reason}. Replace or remove it.") from None
+
+
+def _open(cell: Source) -> Image.Image:
+    if isinstance(cell, np.ndarray):
+        return _of_array(cell)
+    return Image.open(io.BytesIO(cell) if isinstance(cell, bytes) else cell, formats=_FORMATS)
+
+
+def is_image(content: bytes) -> bool:
+    """Whether these are the bytes of an image file."""
+    with contextlib.suppress(PictureError), opened(content):
+        return True
+    return False
 
 
 def _of_array(array: npt.NDArray[Any]) -> Image.Image:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy.typing as npt
 from PIL import Image
 
 from oarlock.data.cells import pictures
+from oarlock.data.cells.pictures import Source
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.image_files import ImageFiles
 from oarlock.data.picture import Picture, read_all
 from oarlock.data.pictures import Pictures
 from oarlock.data.table import Chunk
@@ -23,34 +26,35 @@ from oarlock.spec import Spec
 MOST_COLOURS = 256
 
 
-def pictures_in(chunk: Chunk, name: str) -> list[Picture]:
-    """A path starts from the table's folder or, if it leads nowhere from there, the current one."""
-    found = []
-    for row, cell in enumerate(chunk.cells(name)):
+def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[Picture]:
+    """The images of a column, whose cells are arrays, the bytes of files, paths or ids.
+
+    A path starts from the table's folder or, if it leads nowhere from there, the current one.
+    What is still not found is looked for in the folders beside the table.
+    """
+    table = chunk.table
+    files = ImageFiles(table.folder, table.name)
+
+    @functools.cache
+    def folders() -> list[Path]:
+        return files.folders_for(set(table.head.texts(name)), are_masks)
+
+    def source(row: int, cell: Any) -> Source:
         if isinstance(cell, np.ndarray | list):
-            found.append(Picture(np.asarray(cell), chunk.place(row)))
-            continue
-        if not (text := str(cell).strip()):
+            return np.asarray(cell)
+        if isinstance(cell, bytes):
+            return cell
+        if not (text := chunk.texts(name)[row].replace("\\", "/")):
             raise DataError(
                 f"{chunk.place(row)}: column {name!r} names no image. Fill it in, or remove the "
                 "row."
             )
-        choices = (
-            folder / own
-            for own in (str(cell), text.replace("\\", "/"))
-            for folder in (chunk.table.folder, Path())
-        )
-        found.append(
-            Picture(next(filter(_is_there, choices), chunk.table.folder / text), chunk.place(row))
-        )
-    return found
+        choices = (folder / own for own in (str(cell), text) for folder in (table.folder, Path()))
+        found = next(filter(os.path.isfile, choices), None)
+        return found or files.find(text, folders()) or table.folder / text
 
-
-def _is_there(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False
+    cells = enumerate(chunk.cells(name))
+    return [Picture(source(row, cell), chunk.place(row)) for row, cell in cells]
 
 
 class Images(Encoder):
@@ -119,7 +123,7 @@ class Masks(Encoder):
         return pictures.colour_codes(image, self._size)
 
     def observe(self, chunk: Chunk) -> None:
-        masks = pictures_in(chunk, self.columns[0])
+        masks = pictures_in(chunk, self.columns[0], are_masks=True)
         for mask, codes in zip(
             masks, read_all(masks, lambda image: np.unique(self._codes(image))), strict=True
         ):
@@ -154,7 +158,8 @@ class Masks(Encoder):
         return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)
 
     def encode(self, chunk: Chunk) -> Stored:
-        return Pictures(pictures_in(chunk, self.columns[0]), self._ids, self._size, np.uint8)
+        masks = pictures_in(chunk, self.columns[0], are_masks=True)
+        return Pictures(masks, self._ids, self._size, np.uint8)
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return _unnamed(chunk, self.columns[0])

@@ -294,8 +294,12 @@ class _data(_Fields, total=False):
     sequence: bool
     pixels: bool
     sparse: bool
+    caffe_images: Mapping[str, Any]
     drop_rate: float
     scale_at_test: bool
+    other_sizes: str
+    scale: float
+    missing_mean_file: str
 def data(name: str = ..., /, **fields: Unpack[_data]) -> Value:
     """An input: numbers, an image, class ids or a mask of them."""
 

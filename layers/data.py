@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from oarlock.errors import suggest
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
+from oarlock.proto.model_config_pb2 import CaffeImageConfig
 from oarlock.spec import Spec
+
+_OTHER_SIZES = ("resize", "crop", "refuse")
 
 
 @register
@@ -20,7 +24,10 @@ class Data(Layer):
     """
 
     type_names = ("data",)
-    fields = ("shape", "size", "height", "width", "ids", "sequence", "pixels", "sparse")
+    fields = (
+        *("shape", "size", "height", "width", "ids", "sequence", "pixels", "sparse"),
+        "caffe_images",
+    )
     input_counts = (0, 0)
     example = "{name: image, type: data, shape: [1, 28, 28]}"
 
@@ -46,12 +53,25 @@ class Data(Layer):
         self.output = Spec(
             shape, ids, config.sequence, None if ids else pixels, sparse=config.sparse and not ids
         )
+        _check_caffe_images(config.caffe_images, shape[0])
 
     def forward(self, call: Call) -> None:
         """The network copies the feed in."""
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         """Nothing comes before it."""
+
+
+def _check_caffe_images(config: CaffeImageConfig, channels: int) -> None:
+    if config.other_sizes not in _OTHER_SIZES:
+        hint = suggest(config.other_sizes, _OTHER_SIZES)
+        raise LayerError(f"other_sizes is {config.other_sizes!r}. {hint}", "caffe_images")
+    if len(config.mean) not in (0, 1, channels):
+        raise LayerError(
+            f"mean has {len(config.mean)} numbers, and it has {channels} channels. Give one for "
+            "each, or one for all.",
+            "caffe_images",
+        )
 
 
 def _grid(config: LayerConfig, expected: Spec | None) -> tuple[int, ...]:

@@ -143,7 +143,7 @@ class DataConfig(_message.Message):
     def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class OptimizerConfig(_message.Message):
-    __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "formulas", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_args", "learning_rate_decay_a", "learning_rate_decay_b", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "warmup_passes", "warmup_steps"]
+    __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "formulas", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_args", "learning_rate_decay_a", "learning_rate_decay_b", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "unsupported", "warmup_passes", "warmup_steps"]
     ACCUMULATE_BATCHES_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA1_FIELD_NUMBER: _ClassVar[int]
     ADAM_BETA2_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +170,7 @@ class OptimizerConfig(_message.Message):
     SCHEDULE_PATIENCE_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_POWER_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    UNSUPPORTED_FIELD_NUMBER: _ClassVar[int]
     WARMUP_PASSES_FIELD_NUMBER: _ClassVar[int]
     WARMUP_STEPS_FIELD_NUMBER: _ClassVar[int]
     accumulate_batches: int
@@ -198,9 +199,10 @@ class OptimizerConfig(_message.Message):
     schedule_patience: int
     schedule_power: float
     schedule_steps: _containers.RepeatedScalarFieldContainer[int]
+    unsupported: _containers.RepeatedScalarFieldContainer[str]
     warmup_passes: float
     warmup_steps: int
-    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., formulas: _Optional[str] = ..., learning_rate_decay_a: _Optional[float] = ..., learning_rate_decay_b: _Optional[float] = ..., learning_rate_args: _Optional[str] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ...) -> None: ...
+    def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., formulas: _Optional[str] = ..., learning_rate_decay_a: _Optional[float] = ..., learning_rate_decay_b: _Optional[float] = ..., learning_rate_args: _Optional[str] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ..., unsupported: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TextConfig(_message.Message):
     __slots__ = ["layer", "next_layer", "steps", "vocabulary"]

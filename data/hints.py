@@ -23,6 +23,7 @@ class Hints:
     date_order: str = ""
     usual_decimal: str = ""  # the training file's, for where this one leaves it open
     usual_date_order: str = ""
+    usual_encoding: str = ""
     missing_values: Sequence[str] = USUALLY_MISSING
     column_names: Sequence[str] = ()  # of the training file
     inputs: Sequence[str] = ()

@@ -22,6 +22,7 @@ from oarlock.data.cells.lists import written_list
 from oarlock.data.cells.names import column_key
 from oarlock.data.cells.series import SeriesParser
 from oarlock.data.hints import Hints
+from oarlock.data.image_files import ImageFiles
 from oarlock.data.notes import Notes
 from oarlock.errors import DataError, suggest
 
@@ -64,6 +65,11 @@ class Table:
     @functools.cached_property
     def head(self) -> Chunk:
         return Chunk(self, *next(self._parts, ([[] for _ in self.names], [])))
+
+    @functools.cached_property
+    def image_files(self) -> ImageFiles:
+        """The images beside the table, which its cells may name."""
+        return ImageFiles(self.folder, self.name)
 
     def __iter__(self) -> Iterator[Chunk]:
         first = [self.head] if len(self.head) else []

@@ -18,9 +18,9 @@ from oarlock.ragged import Ragged
 from oarlock.ranks import ALONE, Ranks
 
 
-def read_text(path: Path, encoding: str, notes: Notes) -> str:
+def read_text(path: Path, encoding: str, notes: Notes, usual_encoding: str = "") -> str:
     with open_bytes(path, DataError) as stream:
-        lines = Lines(stream, str(path), encoding, notes)
+        lines = Lines(stream, str(path), encoding, notes, usual_encoding)
         text = "".join(lines)
     if len(text := text.removesuffix("\n" * lines.ends_open)) < 2:
         raise DataError(f"{path}: the text is too short to predict anything from.")
@@ -32,9 +32,10 @@ def character_ids(text: str, config: TextConfig) -> Indexes:
     return np.array([ids.get(character, 0) for character in text], np.int32)
 
 
-def read_running_text(path: Path, config: DataConfig) -> RunningText:
+def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
+    """`encoding` is the one that the user gave for this very file."""
     notes = Notes()
-    ids = character_ids(read_text(path, config.encoding, notes), config.text)
+    ids = character_ids(read_text(path, encoding, notes, config.encoding), config.text)
     notes.report()
     return RunningText(
         {config.text.layer: ids[:-1], config.text.next_layer: ids[1:]}, config.text.steps

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from pathlib import Path
 
 from google.protobuf.message import DecodeError, Message
 
+from oarlock.decoding import encoding_of, require_text
 from oarlock.errors import ConfigError
 from oarlock.files import read_bytes
 from oarlock.proto import text_format, yaml_format
@@ -69,18 +69,20 @@ def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
         raise ConfigError(f"{path}: this looks like data. Name the config or the model first.")
     if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
         return _parse_binary(content, source), source
-    text = decoded(content)
-    if suffix in _BINARY and not "".join(text.split()).isprintable():
+    if suffix in _BINARY and re.search(rb"[\0-\x08\x0e-\x1f]", content):
         raise ConfigError(f'{path}: not a binary config: a ModelConfig starts with its type, "nn".')
+    text = decoded(content, str(path))
     is_text = suffix in _TEXT or _TEXT_START.match(text) is not None
     return (text_format if is_text else yaml_format).parse(text, source), source
 
 
-def decoded(content: bytes) -> str:
-    try:
-        text = content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32; BOM or none
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
+def decoded(content: bytes, name: str = "the config") -> str:
+    """The text of a config file, with line feeds for its line ends."""
+    encoding = encoding_of(content)
+    require_text(content, encoding, name, ConfigError)
+    if not encoding:
+        raise ConfigError(f"{name}: not a config in UTF-8, UTF-16 or Latin-1. Save it as UTF-8.")
+    text = content.decode(encoding).removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, python, run
 
 SHARED = {
+    "decoding",
     "errors",
     "extras",
     "feed",

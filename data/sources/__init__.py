@@ -49,9 +49,8 @@ def open_table(path: Path, hints: Hints) -> Iterator[Table]:
             if is_piped
             else open_bytes(path, DataError) as stream
         ):
-            lines = Lines(
-                stream, "standard input" if is_piped else str(path), hints.encoding, notes
-            )
+            name = "standard input" if is_piped else str(path)
+            lines = Lines(stream, name, hints.encoding, notes, hints.usual_encoding)
             lines.skip(hints.skip_rows)
             yield _from_file(TEXT_FORMATS[_text_format(lines, hints)](lines, hints, notes), path)
 

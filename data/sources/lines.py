@@ -6,7 +6,7 @@ import codecs
 import contextlib
 import gzip
 import io
-import json
+import itertools
 import select
 import zlib
 from collections import deque
@@ -15,34 +15,41 @@ from typing import Any
 
 from oarlock.data.idx import GZIP_START
 from oarlock.data.notes import Notes
+from oarlock.decoding import WESTERN, encoding_of, require_text
 from oarlock.errors import DataError
 
-_BLOCK, _HEAD_LINES = 1 << 18, 300
+_BLOCK = 1 << 18
+_HEAD_LINES = 300
 LONGEST_LINE = 200_000_000  # characters; a JSON list or a book may be on one
 _PAUSE = 0.1  # seconds of silence after which what has come of a stream is dealt with
-
-
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("oarlock-western", _as_western)
+_FIX = "Name its encoding with --encoding or data.encoding"
 
 
 class Lines:
-    """Each line ends in a line feed. `head` is the first of them, to look at before reading."""
+    """The lines of a file, each ending in a line feed. They can be read once.
 
-    def __init__(self, stream: Any, name: str, encoding: str, notes: Notes) -> None:
-        self.name, self.count, self._notes = name, 0, notes  # `count` is of those handed out
-        self._raw, self.is_stream = stream, not stream.seekable()
+    `head` is the first of them, to look at before reading. `encoding` is the one that the user
+    gave. `usual_encoding` is the training file's, for a file that turns out not to be Unicode.
+    """
+
+    def __init__(
+        self, stream: Any, name: str, encoding: str, notes: Notes, usual_encoding: str = ""
+    ) -> None:
+        self.name = name
+        self.count = 0  # of the lines handed out
+        self.is_stream = not stream.seekable()
+        self._notes = notes
+        self._raw = stream
         self._stream = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == GZIP_START else stream
-        self._ready, self._rest, self._ended = deque[str](), io.StringIO(), False
+        self._ready = deque[str]()
+        self._rest = io.StringIO()  # a line that has not ended yet
+        self._ended = False
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        start = self._read()
-        self._encoding = _encoding_of(start, encoding)
-        self._decoder = codecs.getincrementaldecoder(self._encoding or "utf-8")()
-        self._take(start)
+        self._encoding = _codec_name(encoding)  # empty while all is plain ASCII
+        self._usual_encoding = _codec_name(usual_encoding)
+        self._decoder = codecs.getincrementaldecoder(self._encoding or "ascii")()
+        self._is_at_start = True
+        self._take()
         self.skip(0)
 
     def _has_enough(self) -> bool:
@@ -57,75 +64,95 @@ class Lines:
     def is_waiting(self) -> bool:
         return not self._ready and not self._ended and self._is_silent()
 
+    def _place(self, block: bytes, offset: int) -> str:
+        line = self.count + len(self._ready) + block.count(b"\n", 0, offset) + 1
+        return f"{self.name}:{line}"
+
     def _read(self) -> bytes:
+        """The next block. The first that is not plain ASCII settles the encoding."""
         try:
-            return bytes(self._stream.read1(_BLOCK))
+            block: bytes = self._stream.read1(_BLOCK)
+            if not self._encoding and (not block.isascii() or b"\0" in block[:2]):
+                if not block.endswith((b"\n", b"\r", b"\n\0")):
+                    block += self._stream.readline(LONGEST_LINE)  # so as to cut no character
+                self._settle_encoding(block)
         except (EOFError, OSError, zlib.error):
             raise DataError(
                 f"{self.name}: the file is truncated or damaged. Copy it again."
             ) from None
+        if self._is_at_start:
+            require_text(block, self._encoding, self.name, DataError)
+        self._is_at_start = False
+        return block
 
-    def _take(self, block: bytes) -> None:
-        self._ended, state = not block, self._decoder.getstate()
+    def _settle_encoding(self, block: bytes) -> None:
+        end = block.rfind(b"\n\0")  # in UTF-16, the byte of a line feed is only half of it
+        found = encoding_of(block[: end + end % 2] if end > 0 else block)
+        if self._is_at_start:
+            require_text(block, found, self.name, DataError)
+        place = self._place(block, len(block) - len(block.lstrip(bytes(range(128)))))
+        if found in ("", WESTERN) and not self._usual_encoding.startswith("utf"):
+            found = self._usual_encoding or found
+        if not found:
+            raise DataError(f"{place}: this is not UTF-8, UTF-16 or Latin-1 text. {_FIX}.")
+        if found == WESTERN != self._usual_encoding:
+            message = f"this is not UTF-8, so it is read as Latin-1. {_FIX} if that is wrong."
+            self._notes.add("encoding", f"{place}: {message}")
+        self._encoding = codecs.lookup(found).name
+        self._decoder = codecs.getincrementaldecoder(found)()
+
+    def _take(self) -> None:
+        """Makes lines of the next block."""
+        block = self._read()
+        self._ended = not block
         try:
             text = self._decoder.decode(block, self._ended)
         except UnicodeError as error:
-            line = (
-                self.count + len(self._ready) + block[: getattr(error, "start", 0)].count(b"\n") + 1
-            )
-            fix = "Name its encoding with --encoding or data.encoding"
-            if self._encoding:
-                raise DataError(
-                    f"{self.name}:{line}: this is not {self._encoding} text. {fix}."
-                ) from None
-            self._notes.add(
-                "encoding",
-                f"{self.name}:{line}: this is not UTF-8, so it is read as Latin-1. {fix} if that "
-                "is wrong.",
-            )
-            self._decoder.setstate(state)
-            self._decoder.errors = "oarlock-western"
-            text = self._decoder.decode(block, self._ended)
+            place = self._place(block, getattr(error, "start", 0))
+            raise DataError(f"{place}: this is not {self._encoding} text. {_FIX}.") from None
         text = self._newlines.decode(text.replace("\0", "").replace("\ufeff", ""), self._ended)
         *whole, rest = text.split("\n")
         if whole:
-            whole[0], self._rest = self._rest.getvalue() + whole[0], io.StringIO()
+            whole[0] = self._rest.getvalue() + whole[0]
+            self._rest = io.StringIO()
         self._rest.write(rest)
         if self._rest.tell() > LONGEST_LINE:
             raise DataError(
-                f"{self.name}:{self.count + len(self._ready) + 1}: this line is longer than the "
-                f"limit, {LONGEST_LINE:,} characters. Put each row on a line of its own."
+                f"{self._place(b'', 0)}: this line is longer than the limit, {LONGEST_LINE:,} "
+                "characters. Put each row on a line of its own."
             )
         self.ends_open = self._ended and bool(self._rest.tell())
-        whole += [self._rest.getvalue()] if self.ends_open else []
-        self._ready.extend(line + "\n" for line in whole)
+        if self.ends_open:
+            whole.append(self._rest.getvalue())
+        self._ready.extend([line + "\n" for line in whole])
 
     def __iter__(self) -> Iterator[str]:
+        ready = self._ready
         while True:
-            while self._ready:
+            while ready:
                 self.count += 1
-                yield self._ready.popleft()
+                yield ready.popleft()
             if self._ended:
                 return
-            self._take(self._read())
+            self._take()
+
+    def coming(self) -> list[str]:
+        """Some of the next lines, without waiting for a stream."""
+        while not (self._ended or self.is_stream) and len(self._ready) < _HEAD_LINES:
+            self._take()
+        return list(itertools.islice(self._ready, _HEAD_LINES))
 
     def skip(self, count: int) -> None:
         for _ in zip(range(count), self, strict=False):
             pass
         while not self._ended and len(self._ready) < _HEAD_LINES and not self._has_enough():
-            self._take(self._read())
-        self.head = list(self._ready)[:_HEAD_LINES]
+            self._take()
+        self.head = self.coming()
 
 
-def _encoding_of(start: bytes, told: str) -> str:
-    """Empty for UTF-8 that may turn out to be Latin-1. What a file plainly is comes first."""
+def _codec_name(encoding: str) -> str:
     try:
-        told = told and codecs.lookup(told).name
-        b"a".decode(told or "ascii", "ignore")  # refuses the codecs that are not for text
-    except LookupError:
-        raise DataError(f"there is no encoding {told!r}. Try latin-1.") from None
-    marked = json.detect_encoding(start)
-    if marked != "utf-8":
-        return marked
-    is_utf8 = not start.isascii() and "\ufffd" not in start.decode("utf-8", "replace")[:-1]
-    return "" if is_utf8 or (told.startswith(("utf-16", "utf-32")) and b"\0" not in start) else told
+        b"a".decode(encoding or "ascii", "ignore")  # refuses the codecs that are not for text
+    except (LookupError, ValueError):
+        raise DataError(f"there is no encoding {encoding!r}. Try latin-1.") from None
+    return encoding and codecs.lookup(encoding).name

@@ -125,7 +125,7 @@ def test_quotes_in_a_tsv_that_knows_no_quoting_swallow_no_rows():
 
 
 def test_other_encodings_are_named_and_do_not_stick_to_later_files():
-    hints = Hints(encoding="cp1251")
+    hints = Hints(usual_encoding="cp1251")
     for encoding in ("cp1251", "utf-8", "utf-16"):
         assert read("name,n\nМир,1\n".encode(encoding), hints).texts("name") == ["Мир"]  # noqa: RUF001
 

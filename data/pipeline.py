@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oarlock.data import cache, splits
-from oarlock.data.cells.names import USUALLY_MISSING, value_key
+from oarlock.data.cells.names import USUALLY_MISSING
 from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.encoders import encoder_for
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.images import Masks
-from oarlock.data.encoders.numbers import times
 from oarlock.data.encoders.series import Window
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.hints import Hints
+from oarlock.data.holdout import Chooser, Holdout
 from oarlock.data.sources import open_table
 from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError
@@ -30,8 +30,6 @@ from oarlock.proto.config import Config
 _OWN_TO_A_FILE = (
     *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
 )
-
-Chooser = Callable[[Chunk], splits.Flags]
 
 
 class Pipeline:
@@ -125,8 +123,11 @@ class Pipeline:
     def _fit(self, table: Table, path: Path) -> None:
         waiting = {index: each for index, each in enumerate(self._all) if not each.is_fitted}
         self._name_columns(table)
-        is_held, count = self.chooser(path), 0
-        for chunk, labelled in self.labelled(table) if waiting else ():
+        if not waiting:
+            return
+        is_held = self.chooser(path)
+        count = 0
+        for chunk, labelled in self.labelled(table):
             rows = chunk.where(labelled)
             training = rows.where(~is_held(rows)) if len(rows) else rows
             count += len(training)
@@ -137,7 +138,7 @@ class Pipeline:
                     if isinstance(each, Window) and len(rows):
                         # Rows at the end that await their target are no history.
                         each.follow(chunk.where(labelled[::-1].cumsum()[::-1] > 0))
-        if waiting and not count:
+        if not count:
             raise DataError(f"{path}: it has no row with a target that is left to train on.")
         for key, what in (("decimal", "decimal"), ("date_order", "order")):
             if len(found := table.settled(what)) == 1 and found != {"."}:
@@ -149,14 +150,13 @@ class Pipeline:
     def _name_columns(self, table: Table) -> None:
         """Puts the file's own names in place of numbers and patterns, for later files to go by."""
         data, taken = self.data, {name for each in self.targets for name in each.columns}
+        names = dict.fromkeys(table.names)  # for quick look-ups
         for index, entry in enumerate(data.columns):
             try:
                 own = [
                     found
                     for name in entry.column
-                    for found in (
-                        [n for n in matching(name, table.names) if n not in taken] or [name]
-                    )
+                    for found in ([n for n in matching(name, names) if n not in taken] or [name])
                 ]
                 entry.column[:] = [table.names[table.position(name)] for name in own]
             except DataError as error:
@@ -190,43 +190,19 @@ class Pipeline:
             yield chunk, usable
             chunk = following
 
-    def _column_of_training_file(self, path: Path, read: Callable[[Chunk], Any]) -> Iterator[Any]:
-        with open_table(path, self.hints(is_training_file=True)) as table:
-            yield from (
-                read(chunk.where(labelled))
-                for chunk, labelled in self.labelled(table)
-                if labelled.any()
-            )
-
     def chooser(self, path: Path) -> Chooser:
-        """Says which rows of each chunk of the training file are held out."""
-        data, share = self.data, self.data.validation
-        rng = np.random.default_rng([self.config.message.training.seed, 0])
+        """A function that says which rows of each chunk of the training file are held out."""
 
-        def groups(chunk: Chunk) -> list[str]:
-            return list(map(value_key, chunk.texts(data.group_column)))
+        def chunks() -> Iterator[Chunk]:
+            with open_table(path, self.hints(is_training_file=True)) as table:
+                for chunk, labelled in self.labelled(table):
+                    if labelled.any():
+                        yield chunk.where(labelled)
 
-        if not share:
-            return lambda chunk: np.zeros(len(chunk), bool)
-        if data.split == "group":
-            held = splits.held_groups(share, self._column_of_training_file(path, groups), rng)
-            return lambda chunk: np.array([group in held for group in groups(chunk)])
-        if data.split == "time" and data.time_column:
-            parts = self._column_of_training_file(
-                path, lambda chunk: times(chunk, data.time_column)
-            )
-            first = splits.first_held_time(share, np.concatenate([np.zeros(0), *parts]))
-            return lambda chunk: times(chunk, data.time_column) >= first
-        if data.split == "time":
-            last = splits.Last(share, sum(self._column_of_training_file(path, len)))
-            return lambda chunk: last.choose(len(chunk))
-        stratified = splits.Stratified(share, rng)
-
-        def choose(chunk: Chunk) -> splits.Flags:
-            strata = (each.strata(chunk) for each in self.targets if data.split == "stratified")
-            return stratified.choose(*next(filter(None, strata), (np.zeros(len(chunk)), False)))
-
-        return choose
+        seed = self.config.message.training.seed
+        # Fitting and encoding must agree on the inputs, though encoding may not need them all.
+        encoders = [each for each in self._all if not each.role.is_target] + self.targets
+        return Holdout(self.data, seed, encoders, chunks).chooser()
 
     def encode(self, chunk: Chunk, chosen: splits.Flags) -> dict[str, Stored]:
         """The data layers' values for the chosen rows. Entries of one layer go side by side."""

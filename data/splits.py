@@ -28,8 +28,13 @@ class Stratified:
         self._share, self._rng, self._seen = share, rng, 0
         self._trained: set[Hashable] = set()
 
-    def choose(self, keys: npt.NDArray[Any], are_classes: bool) -> Flags:
+    def choose(
+        self, keys: npt.NDArray[Any], are_classes: bool, sizes: npt.NDArray[Any] | None = None
+    ) -> Flags:
+        """With `sizes` the samples are groups of rows, and each size gives its share too."""
         order = self._rng.permutation(len(keys))
+        if sizes is not None:
+            order = order[np.argsort(sizes[order], kind="stable")]
         order = order[np.argsort(keys[order], kind="stable")]
         count = held_count(self._share, self._seen + len(keys)) - (
             self._seen and held_count(self._share, self._seen)
@@ -58,10 +63,27 @@ class Last:
         return np.arange(count) >= self._left + count
 
 
+class Given:
+    """Hands out a choice that was made for the whole file."""
+
+    def __init__(self, held: Flags) -> None:
+        self._left = held
+
+    def choose(self, count: int) -> Flags:
+        own = np.zeros(count, bool)  # the file may have grown since
+        own[: len(self._left)] = self._left[:count]
+        self._left = self._left[count:]
+        return own
+
+
 def first_held_time(share: float, times: npt.NDArray[np.float64]) -> float:
-    """Rows from this time on are held out. Rows of one time stay together."""
-    known = np.sort(times[~np.isnan(times)])
-    later = known[known > known[0]] if len(known) else known
+    """The time from which rows are held out. Rows of one time stay together.
+
+    It sorts `times` in place, as they may be too many to copy.
+    """
+    times.sort()
+    known = times[: np.searchsorted(times, np.nan)]
+    later = known[np.searchsorted(known, known[0], "right") :] if len(known) else known
     return float(later[-min(held_count(share, len(known)), len(later))]) if len(later) else np.inf
 
 

@@ -23,6 +23,7 @@ class Wishes:
     missing: Sequence[str] = ()
     time: str | None = None
     group: str | None = None
+    split: str | None = None
     window: int | None = None
     horizon: int | None = None
     balance: bool = False

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.data import splits
+from oarlock.data import per_row, splits
+from oarlock.data.copies import copies_in_arrays
 from oarlock.data.dataset import Dataset, rows_of
 from oarlock.data.gathering import gather
+from oarlock.data.group_splits import GroupSplit
 from oarlock.data.reading import read_dataset
 from oarlock.data.sources import STANDARD_INPUT
 from oarlock.data.text import read_running_text
@@ -94,27 +96,50 @@ def read_for(job: Job, path: Path, told: Mapping[str, Any] | None = None) -> Dat
 
 
 def _held_out(job: Job, dataset: Dataset) -> Array:
-    """Of arrays or a running text. Columns are split as they are read."""
-    data, total = job.config.data, len(dataset)
-    rng, count = (
-        np.random.default_rng([job.config.training.seed, 0]),
-        splits.held_count(data.validation, total),
-    )
-    labels = (
-        dataset.columns.get(node.inputs[1])
-        for node in job.graph.nodes()
-        if node.is_cost and node.inputs[1:]
-    )
-    label = next(
-        (each for each in labels if isinstance(each, np.ndarray) and each.size == total), None
-    )
+    """The samples held out of arrays or a running text. Columns are split as they are read."""
+    data = job.config.data
+    total = len(dataset)
+    count = splits.held_count(data.validation, total)
     if data.split == "time":
         return np.arange(total) >= total - count
-    if data.split == "stratified" and label is not None:
-        return splits.Stratified(data.validation, rng).choose(
-            label.ravel(), label.dtype.kind != "f"
-        )
+    label = _label(job, dataset)
+    if data.split == "stratified_group" and count:
+        held = _held_with_copies(job, dataset, label)
+        if held is not None:
+            return held
+    rng = np.random.default_rng([job.config.training.seed, 0])
+    if data.split.startswith("stratified") and label is not None:
+        return splits.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
     return np.isin(np.arange(total), rng.permutation(total)[:count])
+
+
+def _label(job: Job, dataset: Dataset) -> Array | None:
+    """The first target that is one value for each sample."""
+    for node in job.graph.nodes():
+        if node.is_cost and node.inputs[1:]:
+            column = dataset.columns.get(node.inputs[1])
+            if isinstance(column, np.ndarray) and column.size == len(dataset):
+                return column.ravel()
+    return None
+
+
+def _held_with_copies(job: Job, dataset: Dataset, label: Array | None) -> Array | None:
+    """A choice that keeps the copies of a sample on one side. None if there are no copies."""
+    read = {
+        name
+        for node in job.graph.nodes()
+        for name in (node.inputs[:1] if node.is_cost else node.inputs)
+    }
+    inputs = {name: column for name, column in dataset.whole().items() if name in read}
+    ids = [name for name in inputs if job.graph.data[name].ids]
+    rng = np.random.default_rng([job.config.training.seed, 0])
+    split = GroupSplit(job.config.data.validation, rng, copies_in_arrays(inputs, ids, len(dataset)))
+    for block in per_row.blocks(len(dataset)):
+        if label is None:
+            split.add_strata(np.zeros(block.stop - block.start), are_classes=False)
+        else:
+            split.add_strata(label[block], are_classes=label.dtype.kind != "f")
+    return split.choose()
 
 
 def _layers_to_read(job: Job) -> dict[str, Spec]:

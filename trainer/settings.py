@@ -15,11 +15,12 @@ from oarlock.trainer.schedules import SCHEDULES
 CHOICES = {
     "optimizer.formulas": tuple(FORMULAS),
     "optimizer.learning_rate_schedule": tuple(SCHEDULES),
-    "data.split": ("stratified", "random", "time", "group"),
+    "data.split": ("stratified_group", "time", "latest_groups", "stratified", "group", "random"),
     "data.format": ("csv", "jsonl", "conll", "ts", "lines"),
     "data.decimal": (".", ","),
     "data.date_order": ("dmy", "mdy"),
 }
+_SPLIT_NEEDS = {"group": ["group_column"], "latest_groups": ["group_column", "time_column"]}
 _SHARE, _AMOUNT, _COUNT = (0, 1), (0, math.inf), (1, math.inf)
 _TINY = (1e-30, math.inf)  # an epsilon of 0 would divide a zero gradient by zero
 _RANGES = {
@@ -120,12 +121,14 @@ def settle_split(config: Config) -> None:
     for key in ("time_column", "group_column"):
         if getattr(data, key) and not data.columns:
             raise config.source.error(("data", key), f"{key} needs `columns`: arrays have none.")
-    if data.split == "group" and not data.group_column:
-        raise config.source.error(("data", "split"), "a group split needs a group_column. Add one.")
+    for key in _SPLIT_NEEDS.get(data.split, ()):
+        if not getattr(data, key):
+            problem = f"a {data.split} split needs a {key}. Add one."
+            raise config.source.error(("data", "split"), problem)
     if data.validation and not data.split:
         has_window = any(entry.type == "window" for entry in data.columns)
         is_ordered = data.time_column or has_window or is_carried or data.HasField("text")
-        data.split = "time" if is_ordered else "group" if data.group_column else "stratified"
+        data.split = "time" if is_ordered else "stratified_group"
 
 
 def write_out_defaults(config: TrainerConfig) -> None:

@@ -29,6 +29,7 @@ from oarlock.proto.config import Config
 # They are told of the training file alone. Any other file is looked at afresh.
 _OWN_TO_A_FILE = (
     *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
+    "encoding",
 )
 
 
@@ -70,7 +71,7 @@ class Pipeline:
         ):
             own["format"] = "conll"
         hints = Hints(
-            encoding=data.encoding,
+            usual_encoding=data.encoding,
             usual_decimal=data.decimal,
             usual_date_order=data.date_order,
             channels=inputs[0].role.shape[0] if [e.entry.type for e in inputs] == ["image"] else 0,

@@ -15,7 +15,6 @@ from oarlock.data.cells.names import value_key
 from oarlock.data.cells.numbers import NO_NUMBER, common_unit, looks_like_number
 from oarlock.data.cells.words import words
 from oarlock.data.encoders.numbers import DAY
-from oarlock.data.encoders.series import steps_of
 from oarlock.data.sources.folders import PICTURES
 from oarlock.scaffold.sample import Profile
 
@@ -170,9 +169,7 @@ def described(profile: Profile, kind: str) -> Guess:
         guess.about = f"{guess.size:,} different ones"
         guess.settings = {"lowercase": True, "min_count": 2} if guess.size > 200 else {}
     elif kind == "series":
-        lengths = [len(cell) for cell in profile.nested] or [
-            len(steps_of(next(iter(profile.counts))))
-        ]
+        lengths = list(map(len, profile.rows.series(profile.name)))
         guess.about, guess.size = (
             f"{min(lengths)} to {max(lengths)} steps",
             int(statistics.median(lengths)),

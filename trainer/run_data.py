@@ -70,12 +70,11 @@ def _read(
             problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
             raise job.source.error(("data", "columns"), problem)
         dataset, parts = gather(pipeline, path, is_training_file, job.ranks, **told)
+    elif settings.HasField("text"):
+        encoding = told.get("encoding", settings.encoding if is_training_file else "")
+        dataset = read_running_text(path, settings, encoding)
     else:
-        dataset = (
-            read_running_text(path, settings)
-            if settings.HasField("text")
-            else read_dataset(path, layers)
-        )
+        dataset = read_dataset(path, layers)
     try:
         rows = {}
         for name, column in dataset.whole(sample=bool(settings.columns)).items():

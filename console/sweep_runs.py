@@ -28,7 +28,12 @@ _log = logging.getLogger(__name__)
 
 
 def open_point(config: str, point: Point, initial: Path | None) -> Opened:
-    opened = open_any(config, [f"{key}={value}" for key, value in point.items()], initial=initial)
+    opened = open_any(
+        config,
+        [f"{key}={value}" for key, value in point.items()],
+        initial=initial,
+        for_new_run=True,
+    )
     job = opened.job
     job.require_trainable()
     job.require_training_data()

@@ -21,16 +21,34 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def _run_to_resume(config: str, save_dir: Path | None) -> tuple[str, Path | None]:
-    """If CONFIG is the run itself, its config.yaml has later settings than its model may."""
+def _run_to_resume(config: str, save_dir: Path | None, overrides: Sequence[str]) -> Path | None:
+    """The run that CONFIG names, if that is the one to go on with."""
     from oarlock.trainer.run_folder import run_named_by
 
     run = run_named_by(Path(config))
-    if run is None or (save_dir is not None and save_dir.resolve() != run.resolve()):
-        return config, save_dir
-    if not any((run / "checkpoints").glob("pass-*")):
-        raise Error(f"{run} has no checkpoint. Add --resume to the command that started it.")
-    return str(run / "config.yaml"), run
+    if run is None:
+        return None
+    if save_dir is None or save_dir.resolve() == run.resolve():
+        if not any((run / "checkpoints").glob("pass-*")):
+            raise Error(f"{run} has no checkpoint. Add --resume to the command that started it.")
+        return run
+    has_other_data = any(each.replace(" ", "").startswith("data.train=") for each in overrides)
+    if not (has_other_data or run_named_by(save_dir)):
+        raise Error(
+            f"{save_dir} has no run to resume. To go on with {run}, leave out --save-dir; to start "
+            "a new run from its weights, leave out --resume."
+        )
+    return None
+
+
+def _require_earlier_run(folder: Path, config: str) -> None:
+    from oarlock.trainer.run_folder import run_named_by
+
+    if not run_named_by(folder):
+        raise Error(
+            f"there is no run of {config} to resume in {folder.parent.absolute()}. Name the run's "
+            "folder with --save-dir; or to start a new one, leave out --resume."
+        )
 
 
 def train(
@@ -47,9 +65,10 @@ def train(
     threads: int | None,
     ranks: Ranks = ALONE,
 ) -> None:
-    if resume and ranks.is_first:
-        config, save_dir = _run_to_resume(config, save_dir)
-    opened = open_together(ranks, config, overrides, init_model_path)
+    resumed = _run_to_resume(config, save_dir, overrides) if resume and ranks.is_first else None
+    if resumed:  # its config.yaml has later settings than its model may
+        config, save_dir = str(resumed / "config.yaml"), resumed
+    opened = open_together(ranks, config, overrides, init_model_path, for_new_run=not resumed)
     job = opened.job
     job.require_trainable()
     job.require_training_data()
@@ -83,6 +102,8 @@ def train(
             if ranks.is_first
             else FolderElsewhere(Path())
         )
+        if resume and save_dir is None and ranks.is_first:
+            _require_earlier_run(folder.path, config)
         run = Run(job, data, folder, resume)
         weights = ranks.from_first(first_weights)
         if run.is_new:

@@ -185,6 +185,11 @@ class Dataset:
         strung = (c for c in self._taken_from.values() if isinstance(c, Strung))
         return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
 
+    def sequences(self, samples: Indexes) -> dict[str, Ragged]:
+        """These rows of the columns that hold sequences."""
+        columns = self._taken_from.items()
+        return {name: each.take(samples) for name, each in columns if isinstance(each, Strung)}
+
     def batch(self, samples: Indexes) -> Batch:
         """Of these rows of the columns."""
 

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from oarlock.data import cache, splits
 from oarlock.data.dataset import Dataset, Stored
+from oarlock.data.encoders.categories import Category
 from oarlock.data.encoders.series import Window
-from oarlock.data.encoders.text import Tokens
+from oarlock.data.hints import Hints
 from oarlock.data.pictures import Pictures
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.sources import open_table
 from oarlock.data.store import Store, stored
 from oarlock.data.table import Chunk, Table
-from oarlock.errors import DataError
-from oarlock.ragged import Ragged
+from oarlock.errors import DataError, listed
 from oarlock.ranks import ALONE, Ranks
 
 _log = logging.getLogger(__name__)
@@ -81,36 +82,52 @@ def _store(
                 window.follow(chunk)
             continue
         columns: dict[str, Any] = pipeline.encode(chunk, labelled)
-        _require_a_tag_for_each_token(pipeline, rows, columns)
         columns |= dict(_asides(pipeline, rows, labelled))
         columns[_PART] = is_held(rows).astype(np.int8)
         if not is_training_file:
             pipeline.note_short_history(chunk)
         for window in (e for e in pipeline.encoders if isinstance(e, Window) and is_training_file):
             columns[_PART][~window.has_history[labelled]] = splits.UNUSED
+        if is_training_file:
+            _require_known_classes(pipeline, rows, columns[_PART])
         for layer in [name for name, column in columns.items() if isinstance(column, Pictures)]:
             new = columns.pop(layer)
             if pictures.setdefault(layer, new) is not new:
                 pictures[layer].pictures += new.pictures
         store.add(columns)
     # The validation part is bound to have the odd value that the rest lacks.
-    notes = table.notes.messages(without=("unknown", "missing") if is_training_file else ())
+    notes = table.notes.messages(without=("unknown", "missing", "far") if is_training_file else ())
     whole = store.finish(notes, keep=not pictures and all(file.is_file() for file in table.files))
     if not whole:
         raise DataError(f"{table.name}: it has no row with a target. {' '.join(notes)}".strip())
     return whole | pictures, notes
 
 
-def _require_a_tag_for_each_token(
-    pipeline: Pipeline, rows: Chunk, columns: Mapping[str, Any]
-) -> None:
-    tokens = [e for e in pipeline.encoders if isinstance(e, Tokens) and not e.role.is_target][:1]
-    for each in (e for e in pipeline.targets if tokens and e.role.is_per_step):
-        first, own = (columns[e.entry.layer] for e in (tokens[0], each))
-        if isinstance(own, Ragged) and (differ := first.lengths != own.lengths).any():
-            row = int(differ.argmax())
+def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[np.int8]) -> None:
+    """A training row must not be taught as a class that it is not."""
+    for each in pipeline.targets:
+        if not isinstance(each, Category):
+            continue
+        unknown = each.unknown(rows) & (parts == splits.TRAINING)
+        if each.entry.min_count > 1:
+            rows.note("rare", each.columns[0], unknown, "is rarer than min_count, and is skipped.")
+            parts[unknown] = splits.UNUSED
+        elif unknown.any():
             problem = (
-                f"has {own.lengths[row]} tokens, but column {tokens[0].columns[0]!r} has "
-                f"{first.lengths[row]}."
+                f"is not one of the model's classes, {listed(each.meaning().classes)}. Remove "
+                "`fitted` from its entry of data.columns, so that the classes follow from the data."
             )
-            raise DataError(rows.about(row, each.columns[0], problem))
+            raise DataError(rows.about(int(unknown.argmax()), each.columns[0], problem))
+
+
+def place_of(pipeline: Pipeline, path: Path, hints: Hints, sample: int) -> str:
+    """The file and the line of one of the samples that `gather` gave. It reads the file again."""
+    if path.is_file() or path.is_dir():
+        with open_table(path, hints) as table:
+            left = sample
+            for chunk, labelled in pipeline.labelled(table):
+                rows = np.flatnonzero(labelled)
+                if left < len(rows):
+                    return chunk.place(int(rows[left]))
+                left -= len(rows)
+    return f"{path}, sample {sample + 1}"

@@ -49,6 +49,18 @@ def open_config(
     return Config(message, source)
 
 
+def without_paths(message: TrainerConfig) -> TrainerConfig:
+    """A copy that names no file or folder of this machine."""
+    result = TrainerConfig()
+    result.CopyFrom(message)
+    if result.HasField("data"):
+        result.data.ClearField("train")
+        result.data.ClearField("test")
+    if not result.weights.startswith(HUB):
+        result.ClearField("weights")
+    return result
+
+
 def _anchor_paths(message: TrainerConfig, folder: Path) -> None:
     for owner, key in ((message.data, "train"), (message.data, "test"), (message, "weights")):
         if (written := getattr(owner, key)) and not (key == "weights" and written.startswith(HUB)):

@@ -23,7 +23,7 @@ from oarlock.proto.model_config_pb2 import LayerConfig, LayerInputConfig, ModelC
 from oarlock.proto.schema import find_field, is_repeated, message_for, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import ColumnConfig, TrainerConfig
-from oarlock.proto.yaml_limits import LimitError, Loader
+from oarlock.proto.yaml_limits import FastLoader, LimitError, Loader
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 LONGEST_VALUE, _DEEPEST_VALUE = 10_000, 8  # of an argument or a template
@@ -31,8 +31,8 @@ TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 
 
-def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
-    root = compose(text, source.at)
+def parse(text: str, source: Source, is_generated: bool = False) -> TrainerConfig | ModelConfig:
+    root = compose(text, source.at, is_generated)
     if root is None:
         raise ConfigError(f"{source.name}: the config is empty. It needs at least a model.")
     keys = [str(key.value) for key, _ in root.value] if isinstance(root, yaml.MappingNode) else []
@@ -41,10 +41,12 @@ def parse(text: str, source: Source) -> TrainerConfig | ModelConfig:
     return message
 
 
-def compose(text: str, at: Callable[[int | None], str]) -> yaml.Node | None:
+def compose(
+    text: str, at: Callable[[int | None], str], is_generated: bool = False
+) -> yaml.Node | None:
     """The tree of a YAML text. Nothing is constructed from it, so no tag can run code."""
     try:
-        root: yaml.Node | None = yaml.compose(text, Loader)
+        root: yaml.Node | None = yaml.compose(text, FastLoader if is_generated else Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         problem = str(error.problem)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -14,14 +15,19 @@ class LimitError(yaml.MarkedYAMLError):
     """Its `problem` is a whole message."""
 
 
-class Loader(yaml.SafeLoader):
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
+class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
+    """Makes a tree of a parser's events, within the limits."""
+
+    peek_event: Callable[[], Any]
+
+    def __init__(self) -> None:
+        yaml.composer.Composer.__init__(self)
+        yaml.resolver.Resolver.__init__(self)
         self._depth, self._size, self._repeated = 0, 0, 0
         self._sizes: dict[int, int] = {}  # of each anchored value, with its own aliases written out
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event: Any = self.peek_event()  # type: ignore[no-untyped-call]
+        event: Any = self.peek_event()
         before, mark = self._size, event.start_mark
         if self._depth == DEEPEST:
             problem = f"it is nested too deeply. The limit is {DEEPEST} levels."
@@ -40,3 +46,19 @@ class Loader(yaml.SafeLoader):
             problem = f"its aliases repeat more than {MOST_REPEATED:,} characters. Use a block."
             raise LimitError(problem=problem, problem_mark=mark)
         return node
+
+
+class Loader(_Composer, yaml.BaseLoader):
+    """For what people write: its parser's messages are the clearer."""
+
+    def __init__(self, text: str) -> None:
+        yaml.BaseLoader.__init__(self, text)
+        _Composer.__init__(self)
+
+
+class FastLoader(_Composer, yaml.CBaseLoader):
+    """For what Oarlock wrote, which may list many thousands of columns: libyaml parses it."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        _Composer.__init__(self)

@@ -136,14 +136,24 @@ class Scores:
         return {**self._costs(), **own, **asked, **self._costs()}
 
     def details(self) -> dict[str, Any]:
-        """What `test` gives besides: the baseline, and the results for each class."""
+        """What `test` gives besides: the baselines, and the results for each class.
+
+        `baseline` says how the baseline predicts; with several, `baseline/<metric>` does.
+        """
+        keys = {(layer, metric): key for key, layer, metric in self._keys()}
         found: dict[str, Any] = {}
+        rules: dict[str, str] = {}
         for layer, judge in self._judges.items():
-            found |= {
-                f"{key}/{layer}" if key in found else key: value
-                for key, value in judge.details().items()
-            }
-        return found
+            own = judge.details()
+            for metric in judge.names():
+                if f"baseline_{metric}" in own:
+                    key = keys[layer, metric]
+                    found[f"baseline_{key}"] = own.pop(f"baseline_{metric}")
+                    rules[f"baseline/{key}"] = own.pop("baseline")
+            found |= {f"{key}/{layer}" if key in found else key: each for key, each in own.items()}
+        if len(rules) == 1:
+            return found | {"baseline": rules.popitem()[1]}
+        return found | rules
 
 
 def evaluate(

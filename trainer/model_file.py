@@ -18,11 +18,12 @@ from oarlock.files import read_bytes
 from oarlock.kernels.interface import Array
 from oarlock.machine import shortage
 from oarlock.proto import TrainerConfig, yaml_format
-from oarlock.proto.config import Config
+from oarlock.proto.config import Config, without_paths
 from oarlock.proto.source import Source
 
 FORMAT_VERSION = 1
 LARGEST_HEADER = 100_000_000  # safetensors reads no more
+_LARGEST_CONFIG = 90_000_000  # the rest is for the names of the tensors, and a run's history
 # One entry, because safetensors writes several in no fixed order.
 _HEADER_KEY = "oarlock"
 
@@ -48,12 +49,28 @@ def _checksum(config: str, progress: Mapping[str, Any], arrays: Mapping[str, Arr
 @functools.lru_cache(maxsize=1)
 def _as_yaml(config: bytes) -> str:
     """Kept, since with a vocabulary it takes longer than a small pass does."""
-    return yaml_format.dump(TrainerConfig.FromString(config))
+    return yaml_format.dump(without_paths(TrainerConfig.FromString(config)))
+
+
+def require_storable(config: Config) -> None:
+    """Refuses, before any training, a config that no model file could hold."""
+    size = len(
+        json.dumps(json.dumps(_as_yaml(config.message.SerializeToString(deterministic=True))))
+    )
+    if size > _LARGEST_CONFIG:
+        columns = config.message.data.columns
+        index = max(range(len(columns)), key=lambda each: columns[each].ByteSize(), default=0)
+        raise config.source.error(
+            ("data", "columns", index),
+            f"with its categories and vocabularies, the config takes {size:,} bytes, and a model "
+            f"file holds {_LARGEST_CONFIG:,}. Raise min_count on this entry, or leave it out.",
+        )
 
 
 def encode(
     config: TrainerConfig, arrays: Mapping[str, Array], progress: Mapping[str, Any] | None = None
 ) -> bytes:
+    """The content of a model file. It is passed on, so it has no path of this machine."""
     text, progress = _as_yaml(config.SerializeToString(deterministic=True)), progress or {}
     header = {
         "format_version": FORMAT_VERSION,
@@ -117,7 +134,7 @@ def _decode(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> M
     except (ValueError, KeyError, TypeError, RecursionError):
         raise _damaged(path) from None
     source = Source(str(path))
-    message = yaml_format.parse(header["config"], Source(f"{path}, config"))
+    message = yaml_format.parse(header["config"], Source(f"{path}, config"), is_generated=True)
     if not isinstance(message, TrainerConfig):
         raise _damaged(path)
     return ModelFile(Config(message, source), arrays, header["progress"])

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.configs import locate
-from oarlock.errors import ConfigError, DataError
+from oarlock.errors import ConfigError, DataError, listed
 from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.interop.foreign import Known
 from oarlock.interop.opening import open_foreign
+from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
-from oarlock.names import matching
-from oarlock.proto import DataConfig, ModelConfig, TrainerConfig
+from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
 from oarlock.trainer.job import Job, prepare
 
-_BY_CLASS = ("cross_entropy", "multi_binary_label_cross_entropy", "huber")
+_log = logging.getLogger(__name__)
 
 
 class Opened(NamedTuple):
@@ -53,39 +53,87 @@ def open_any(
     initial: Path | None = None,
     adjust: Callable[[Config], None] = lambda config: None,
     known: Known | None = None,
+    for_new_run: bool = False,
 ) -> Opened:
-    """`models_first` settles a name that is both a run folder's and an example's.
+    """A config or a model, checked and with its preprocessing fitted.
 
-    `initial` holds weights to start from. If it is a model, its inputs must keep their meaning, so
-    their preprocessing is taken over.
+    `models_first` settles a name that is both a run folder's and an example's. `initial` holds
+    weights to start from; if it is a model, the inputs keep the meaning that they have there.
+    `for_new_run` also fits a model to its training data, which may be other data now.
     """
     if not isinstance(given, str | os.PathLike | TrainerConfig | ModelConfig):
         raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
     given = _located(given, models_first)
     path = Path(given) if isinstance(given, str | os.PathLike) else None
-    model = _model_file(path) if path else None
-    if model is None:
-        foreign = open_foreign(path, known or Known(initial)) if path else None
-        config = open_config(foreign.config if foreign else given, overrides)
-        adjust(config)
-        data, named = config.message.data, config.message.weights
-        if (earlier := initial or named) and (data.columns or data.HasField("text")):
-            _inherit_preprocessing(data, Path(earlier))
-        job = prepare(config)
-        if foreign is None or foreign.weights is None:
-            return Opened(job, None, foreign.aliases if foreign else None)
-        from oarlock.graph.parameters import all_fitted
+    if model := _model_file(path) if path else None:
+        return _open_model(model, overrides, initial, adjust, for_new_run)
+    is_of_run = path is not None and _is_config_of_run(path)
+    foreign = open_foreign(path, known or Known(initial)) if path and not is_of_run else None
+    if path and is_of_run:
+        from oarlock.trainer.run_config import read_run_config
 
-        return Opened(job, all_fitted(foreign.weights, job.graph.parameters, job.source.name))
+        config = open_config(read_run_config(path), overrides, path.parent)
+    else:
+        config = open_config(foreign.config if foreign else given, overrides)
+    adjust(config)
+    named = Path(config.message.weights) if config.message.weights else None
+    is_stored = is_of_run or bool(config.message.data.column_names)
+    _settle_fits(config, initial or named, is_stored, for_new_run)
+    job = prepare(config)
+    if foreign is None or foreign.weights is None:
+        return Opened(job, None, foreign.aliases if foreign else None)
+    from oarlock.graph.parameters import all_fitted
+
+    return Opened(job, all_fitted(foreign.weights, job.graph.parameters, job.source.name))
+
+
+def _open_model(
+    path: Path,
+    overrides: Sequence[str],
+    initial: Path | None,
+    adjust: Callable[[Config], None],
+    for_new_run: bool,
+) -> Opened:
     # Only now, so that an error in a config does not wait for NumPy.
     from oarlock.graph.parameters import all_fitted
     from oarlock.trainer.model_file import read_model
+    from oarlock.trainer.run_config import restore_paths
+    from oarlock.trainer.transfer import transfer
 
-    stored = read_model(model)
+    stored = read_model(path)
+    restore_paths(stored.config.message, path)
     config = Config(open_config(stored.config.message, overrides).message, stored.config.source)
     adjust(config)
+    if for_new_run:
+        _settle_fits(config, initial, is_stored=True, for_new_run=True)
     job = prepare(config)
-    return Opened(job, all_fitted(stored.arrays, job.graph.parameters, str(model)))
+    arrays = stored.arrays
+    if for_new_run:
+        arrays, redrawn = transfer(arrays, stored.config, job)
+        if redrawn and not initial:
+            _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
+    return Opened(job, all_fitted(arrays, job.graph.parameters, str(path)))
+
+
+def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_run: bool) -> None:
+    data = config.message.data
+    if not (data.columns or data.HasField("text")):
+        return
+    from oarlock.trainer.refitting import adopt_inputs, refit
+
+    initial = stored_config(weights) if weights else None
+    if for_new_run and data.train and (initial or is_stored):
+        refit(config, initial.message.data if initial else None, is_stored)
+    elif initial:
+        adopt_inputs(config, initial.message.data)
+
+
+def _is_config_of_run(path: Path) -> bool:
+    if path.name != "config.yaml":
+        return False
+    from oarlock.trainer.run_folder import run_named_by
+
+    return run_named_by(path) is not None
 
 
 def _located(given: ConfigLike, models_first: bool) -> ConfigLike:
@@ -112,36 +160,8 @@ def stored_config(path: Path) -> Config | None:
         return None
 
 
-def _inherit_preprocessing(data: DataConfig, initial: Path) -> None:
-    if (config := stored_config(initial)) is None:
-        return
-    stored, model = config.message.data, config.message.model
-    targets = {
-        source.input_layer_name
-        for layer in model.layers
-        for source in layer.inputs[1:2]
-        if layer.type in _BY_CLASS
-    }
-    for entry, old in itertools.product(data.columns, stored.columns):
-        if (entry.layer, entry.type) == (old.layer, old.type):
-            if old.vocabulary and not entry.vocabulary:
-                entry.vocabulary = old.vocabulary
-            # New data may have other classes, and then the last layer starts afresh.
-            if (
-                not entry.fitted
-                and entry.layer not in targets
-                and _are_same(entry.column, old.column, stored.column_names)
-            ):
-                entry.fitted.extend(old.fitted)
-    if data.HasField("text"):
-        data.text.vocabulary = data.text.vocabulary or stored.text.vocabulary
-
-
-def _are_same(written: Sequence[str], resolved: Sequence[str], names: Sequence[str]) -> bool:
-    return [found for name in written for found in matching(name, names)] == list(resolved)
-
-
 def _model_file(path: Path) -> Path | None:
+    refuse_unreadable(path, ConfigError)
     if os.path.isdir(path):
         if not (path / MODEL_NAME).exists():
             raise ConfigError(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from oarlock.data.encoders.base import Meaning, Role
@@ -14,7 +15,9 @@ from oarlock.data.splits import held_count
 from oarlock.data.text import read_text
 from oarlock.errors import Error, suggest
 from oarlock.files import read_bytes
+from oarlock.graph.built_costs import BuiltCosts
 from oarlock.graph.wiring import wire
+from oarlock.layers.base import Layer
 from oarlock.layers.cost import Cost
 from oarlock.layers.ctc import Ctc
 from oarlock.layers.registry import layer_type
@@ -23,6 +26,8 @@ from oarlock.proto.config import Config
 from oarlock.proto.source import FieldPath
 from oarlock.proto.yaml_format import scalar_text
 from oarlock.spec import Spec
+
+_Use = tuple[type[Layer], int]  # a layer that reads a data layer, and at which of its inputs
 
 
 def existing(config: Config, key: str) -> Path:
@@ -42,29 +47,36 @@ def _wired(config: Config) -> ModelConfig:
     return model
 
 
-def _role(layer: LayerConfig, model: ModelConfig) -> Role:
-    uses = [
-        (layer_type(user.type), position)
-        for user in model.layers
-        for position, source in enumerate(user.inputs)
-        if source.input_layer_name == layer.name
-    ]
+def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Role:
     costs = [(kind, position) for kind, position in uses if issubclass(kind, Cost) and position]
     judged = {kind.predicts for kind, position in costs if position == 1}
+    labelled = {kind.predicts for kind, position in costs if position == kind.input_counts[0] - 1}
     embedded = any((wanted := kind.expects([])) and wanted.ids for kind, _ in uses)
     return Role(
-        is_target=bool(uses) and len(costs) == len(uses),
+        is_target=is_built_target or (bool(uses) and len(costs) == len(uses)),
         as_ids=layer.ids or embedded or bool(judged & {"classes", "labels"}),
         as_given=len(costs) > 0 and judged != {"numbers"},
         is_per_step="classes" in judged,
         is_sequence=layer.sequence,
         shape=tuple(layer.shape),
+        is_scored=is_built_target or bool(costs),
+        is_weight=any(position == kind.input_counts[0] for kind, position in costs),
+        is_probability=bool(labelled & {"flags", "order"}),
+        caffe_images=layer.caffe_images if layer.HasField("caffe_images") else None,
     )
 
 
 def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipeline:
-    model = _wired(config)
-    roles = {layer.name: _role(layer, model) for layer in model.layers if layer.type == "data"}
+    model, uses = _wired(config), defaultdict[str, list[_Use]](list)
+    for user in model.layers:
+        for position, source in enumerate(user.inputs):
+            uses[source.input_layer_name].append((layer_type(user.type), position))
+    built = BuiltCosts(model).targets()
+    roles = {
+        layer.name: _role(layer, uses[layer.name], layer.name in built)
+        for layer in model.layers
+        if layer.type == "data"
+    }
     return Pipeline(config, roles, layers)
 
 
@@ -78,25 +90,45 @@ def meanings(config: Config) -> dict[str, Meaning]:
     return {each.entry.layer: each.meaning() for each in targets}
 
 
+def fit(config: Config) -> None:
+    """Fits what is not fitted yet, on the training data if the config names any."""
+    check_layers(config)
+    data = config.message.data
+    if not data.train:
+        return
+    if data.HasField("text") and not data.text.vocabulary:
+        whole = read_text(existing(config, "train"), data.encoding, Notes())
+        training = whole[: len(whole) - held_count(data.validation, len(whole) - 1)]
+        data.text.vocabulary = "".join(sorted(set(training)))
+    elif data.columns and not (pipeline := open_pipeline(config)).is_fitted:
+        pipeline.fit(existing(config, "train"))
+
+
 def settle(config: Config) -> None:
     """Fits what is not fitted yet, and gives the data layers and the last layers their sizes."""
-    model, data = _wired(config), config.message.data
-    _check_layers(config, [layer.name for layer in model.layers if layer.type == "data"])
-    specs = _text_specs(config) if data.HasField("text") else _column_specs(config)
-    written = dict(
-        zip((layer.name for layer in model.layers), config.message.model.layers, strict=True)
-    )
-    for index, layer in enumerate(model.layers):
+    fit(config)
+    specs = _specs(config)
+    for index, layer in enumerate(_wired(config).layers):
         if layer.name in specs:
             _give_spec(config, index, layer.name, specs[layer.name])
-        elif issubclass(kind := layer_type(layer.type), Cost) and len(layer.inputs) > 1:
-            scores, label = (source.input_layer_name for source in layer.inputs[:2])
-            if label in specs and kind.predicts != "order" and layer.type != "huber":
-                wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
-                _size_head(scores, wanted, model, written)
+    for layer, field, size in _head_sizes(config, specs):
+        setattr(layer, field, getattr(layer, field) or size)
 
 
-def _check_layers(config: Config, known: list[str]) -> None:
+def clear_sizes(config: Config) -> None:
+    """Undoes the sizes that `settle` gave, before the fits that they came from are replaced."""
+    specs = _specs(config)
+    for layer, field, size in _head_sizes(config, specs):
+        if getattr(layer, field) == size:
+            layer.ClearField(field)
+    for layer in config.message.model.layers:
+        if layer.name in specs and not specs[layer.name].pixels:
+            layer.ClearField("size")
+
+
+def check_layers(config: Config) -> None:
+    """Refuses a data section that feeds anything but the model's data layers."""
+    known = [layer.name for layer in _wired(config).layers if layer.type == "data"]
     data = config.message.data
     fed: dict[FieldPath, str] = {
         ("data", "columns", i, "layer"): entry.layer for i, entry in enumerate(data.columns)
@@ -117,22 +149,17 @@ def _check_layers(config: Config, known: list[str]) -> None:
             raise config.source.error(path, f"{problem} {suggest(name, known)}")
 
 
-def _text_specs(config: Config) -> dict[str, Spec]:
-    data, text = config.message.data, config.message.data.text
-    if data.train and not text.vocabulary:
-        whole = read_text(existing(config, "train"), data.encoding, Notes())
-        text.vocabulary = "".join(
-            sorted(set(whole[: len(whole) - held_count(data.validation, len(whole) - 1)]))
-        )
+def _specs(config: Config) -> dict[str, Spec]:
+    """What each data layer gets, as far as it is fitted."""
+    if not config.message.data.HasField("text"):
+        return _column_specs(config)
+    text = config.message.data.text
     spec = Spec((len(text.vocabulary) + 1,), ids=True, sequence=True)
     return {text.layer: spec, text.next_layer: spec} if text.vocabulary else {}
 
 
 def _column_specs(config: Config) -> dict[str, Spec]:
     pipeline, specs = open_pipeline(config), dict[str, Spec]()
-    if config.message.data.train and not pipeline.is_fitted:
-        pipeline.fit(existing(config, "train"))
-        pipeline = open_pipeline(config)  # the entries may be others now, from the cache
     for index, each in enumerate(pipeline.encoders):
         if each.is_fitted:
             with pipeline.reporting(index):
@@ -166,20 +193,32 @@ def _give_spec(config: Config, index: int, name: str, spec: Spec) -> None:
         layer.sequence = True
 
 
-def _size_head(name: str, label: Spec, model: ModelConfig, written: dict[str, LayerConfig]) -> None:
-    """Sizes the nearest fc or convolution that leads to a prediction, if it has no size."""
-    inputs = {
-        layer.name: [each.input_layer_name for each in layer.inputs] for layer in model.layers
-    }
-    waiting = [name]
-    while waiting:
-        layer = written.get(name := waiting.pop())
-        if layer and layer.type == "fc":
-            layer.size = layer.size or label.size
-        elif layer and layer.type in ("exconv", "exconvt"):
-            layer.num_filters = layer.num_filters or label.shape[0]
-        else:
-            waiting += inputs.pop(name, [])
+def _head_sizes(
+    config: Config, specs: Mapping[str, Spec]
+) -> Iterator[tuple[LayerConfig, str, int]]:
+    """Each fc or convolution that is nearest to a prediction, its field, and the target's size."""
+    wired = _wired(config).layers
+    written = dict(zip((layer.name for layer in wired), config.message.model.layers, strict=True))
+    inputs = {layer.name: [each.input_layer_name for each in layer.inputs] for layer in wired}
+    for cost in wired:
+        kind, label = layer_type(cost.type), "".join(inputs[cost.name][1:2])
+        if not issubclass(kind, Cost) or kind.predicts == "order" or cost.type == "huber":
+            continue
+        if label not in specs:
+            continue
+        wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
+        waiting, seen = inputs[cost.name][:1], set[str]()
+        while waiting:
+            name = waiting.pop()
+            if name in seen or name not in written:
+                continue
+            seen.add(name)
+            if written[name].type == "fc":
+                yield written[name], "size", wanted.size
+            elif written[name].type in ("exconv", "exconvt"):
+                yield written[name], "num_filters", wanted.shape[0]
+            else:
+                waiting += inputs[name]
 
 
 def rename_labels(config: Config, label_map: Mapping[str, str]) -> None:

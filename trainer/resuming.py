@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any
 
 from oarlock.errors import Error, listed
 from oarlock.proto import TrainerConfig
+from oarlock.proto.config import Config
 from oarlock.proto.differences import FITTED, differences
 from oarlock.trainer.model_file import ModelFile
+from oarlock.trainer.refitting import take_fits
 from oarlock.trainer.run_data import RunData
 
 # Where the files are, how long the run is and when it is saved have no bearing on a step.
@@ -54,6 +57,29 @@ def is_sound(state: Any) -> bool:
         )
     except (KeyError, TypeError, AttributeError):
         return False
+
+
+def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
+    """The config with the checkpoint's split and fits, which the weights so far depend on.
+
+    They may differ from those of a new run: they may be from a model that has gone, or from a
+    release with other defaults. None if they are the same, or if other settings have changed.
+    """
+    resumed, before = (
+        Config(copy.deepcopy(config.message), config.source),
+        checkpoint.config.message,
+    )
+    data = resumed.message.data
+    if data.split == "stratified_group" and before.data.split in ("", "stratified", "group"):
+        data.split = before.data.split = before.data.split or "random"
+    changed = (
+        key for key in differences([before.data, data]) if not _FREE.fullmatch(f"data.{key}")
+    )
+    if not all(FITTED.fullmatch(f"data.{key}") for key in changed):
+        return None
+    if data.columns != before.data.columns or data.text != before.data.text:
+        take_fits(resumed, before.data)
+    return None if resumed.message == config.message else resumed
 
 
 def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]) -> Iterator[str]:

@@ -11,12 +11,12 @@ from typing import NamedTuple, Protocol
 
 from oarlock.errors import DataError, Error
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.trainer.job import Job
+from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.metrics import evaluate
-from oarlock.trainer.model_file import ModelFile
+from oarlock.trainer.model_file import ModelFile, require_storable
 from oarlock.trainer.passes import Passes, PassRecord
-from oarlock.trainer.resuming import marks_of, require_same_run
+from oarlock.trainer.resuming import as_it_was_fitted, marks_of, require_same_run
 from oarlock.trainer.run_data import RunData, read_run_data
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.signals import Requests, Stopped, stop_requests
@@ -44,10 +44,12 @@ class Run:
     def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
         checkpoint = job.ranks.from_first(lambda: folder.latest_checkpoint() if resume else None)
         self._checkpoint = checkpoint
-        stored = checkpoint.config.message.data if checkpoint else None
-        if stored and job.config.data.split == "stratified" and not stored.split:
-            job.config.data.split = stored.split = "random"  # as it was before the field
-            job, data = read_run_data(job)
+        if checkpoint is None:
+            require_storable(job.as_config)
+        elif config := as_it_was_fitted(job.as_config, checkpoint):
+            job, data = read_run_data(
+                prepare(config)._replace(ranks=job.ranks), data.test is not None
+            )
         self._job, self._folder, self._training = job, folder, job.config.training
         self.passes, self._marks = Passes(job, data), marks_of(data)
         self._saved_at = time.monotonic()

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from oarlock.errors import DataError, listed
 from oarlock.files import MODEL_NAME, read_bytes
-from oarlock.graph.editing.heads import heads_of
 from oarlock.graph.graph import Graph
 from oarlock.graph.parameters import all_fitted, fitted
 from oarlock.interop import pytorch
 from oarlock.interop.foreign import Known
 from oarlock.interop.opening import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
+from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
 from oarlock.npz import ZIP_START, read_npz
 from oarlock.proto.config import HUB
 from oarlock.trainer.job import Job
 from oarlock.trainer.model_file import read_weights_of
 from oarlock.trainer.opening import is_safetensors, stored_config
-from oarlock.trainer.preprocessing import meanings
+from oarlock.trainer.transfer import transfer
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +31,7 @@ def _read(path: Path, graph: Graph) -> dict[str, Array]:
     wanted = graph.parameters
     if path.as_posix().startswith(HUB):
         path = pytorch.download(path.as_posix())
+    refuse_unreadable(path, DataError)
     if os.path.isdir(path):
         if not (path / MODEL_NAME).exists():
             found = paddle.read_folder(path, wanted)
@@ -45,7 +45,7 @@ def _read(path: Path, graph: Graph) -> dict[str, Array]:
     if is_safetensors(start):
         arrays = read_weights_of(path)
         return pytorch.renamed(arrays, graph) | {n: a for n, a in arrays.items() if n in wanted}
-    if start.startswith(ZIP_START) and path.suffix not in (".pt", ".pth", ".bin"):
+    if start.startswith(ZIP_START):
         return read_npz(path, wanted).loaded
     if start[257:] == b"ustar" or ".tar" in path.suffixes:
         return paddle.read_tar(path, wanted)
@@ -55,7 +55,7 @@ def _read(path: Path, graph: Graph) -> dict[str, Array]:
         return _of_caffe(path, graph)
     raise DataError(
         f"{path}: not a file of parameters. Give an .npz, .safetensors or .caffemodel file, a run "
-        "folder, or a PaddlePaddle folder, tar or merged model. A .pth is a pickle, and not read."
+        "folder, or a PaddlePaddle folder, tar or merged model."
     )
 
 
@@ -77,22 +77,12 @@ def all_weights(path: Path, graph: Graph) -> dict[str, Array]:
     return all_fitted(_read(path, graph), graph.parameters, str(path))
 
 
-def _for_other_classes(path: Path, job: Job) -> Iterator[str]:
-    """The parameters of heads whose classes are not those that they were trained on."""
-    stored = stored_config(path)
-    old, new = meanings(stored) if stored else {}, meanings(job.as_config)
-    for head in heads_of(job.graph):
-        label = head.label.name if head.label else ""
-        if label in old and label in new and list(old[label].classes) != list(new[label].classes):
-            yield from (
-                s.name for node in (*head.layers, *head.after) for s in node.layer.parameters
-            )
-
-
 def starting_weights(path: Path, job: Job) -> dict[str, Array]:
     """The parameters that fit, for a new run. Says which do not, and so start afresh."""
     graph, kept, fresh = job.graph, {}, []
-    found, stale = _read(path, graph), set(_for_other_classes(path, job))
+    found, stale = _read(path, graph), list[str]()
+    if stored := stored_config(path):
+        found, stale = transfer(found, stored, job)
     for name, each in graph.parameters.items():
         try:
             value = fitted(name, each.spec.shape, found[name])
@@ -102,7 +92,7 @@ def starting_weights(path: Path, job: Job) -> dict[str, Array]:
             fresh.append(f"{name} ({list(found[name].shape)} there, {list(each.spec.shape)} here)")
         else:
             if name in stale:
-                fresh.append(f"{name} (other classes)")
+                fresh.append(f"{name} (other classes or columns)")
             else:
                 kept[name] = value
     if not kept and not stale:

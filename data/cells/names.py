@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 
 USUALLY_MISSING = ("NA", "N/A", "NaN", "null", "?", "#N/A")
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0{1,2})?")
+_PLAIN_WHOLE_NUMBER = re.compile(r"[-+]?\d+(?:[.,]0)?")
 
 
 def column_key(name: str) -> str:
@@ -14,12 +16,31 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def value_key(value: str, keep_case: bool = False) -> str:
-    """Letter case and spacing make no difference, and 12.0 is 12."""
+def spelling_key(value: str, keep_case: bool = False) -> str:
+    """A value in the form in which letter case and spacing make no difference."""
     key = " ".join(unicodedata.normalize("NFKC", value).split())
-    if whole := _WHOLE_NUMBER.fullmatch(key):
-        return whole[1]
     return key if keep_case else key.casefold()
+
+
+def value_key(value: str, keep_case: bool = False) -> str:
+    """As `spelling_key`, and 12.0 is 12."""
+    key = spelling_key(value, keep_case)
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def distinct_values(counts: Counter[str], keep_case: bool) -> list[list[str]]:
+    """The values of a column, each as a list of its spellings with the commonest first.
+
+    12 and 12.0 are one value only if all are whole numbers, as pandas writes those with and
+    without gaps. Beside 12.1 or 12.00 they are codes, and differ.
+    """
+    are_whole = all(_PLAIN_WHOLE_NUMBER.fullmatch(value) for value in counts if value)
+    key = value_key if are_whole else spelling_key
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for value, _ in counts.most_common():
+        spellings[key(value, keep_case)].append(value)
+    return list(spellings.values())
 
 
 def natural_order(value: str) -> tuple[int, float, str]:

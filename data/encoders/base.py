@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.cells.names import column_key
 from oarlock.data.dataset import Column, Stored
-from oarlock.data.table import Chunk, Floats
+from oarlock.data.encoders.scaling import standardized as standardized
+from oarlock.data.table import Chunk
 from oarlock.proto import ColumnConfig, DataConfig
+from oarlock.proto.model_config_pb2 import CaffeImageConfig
+from oarlock.proto.trainer_config_pb2 import ColumnFit
 from oarlock.spec import Spec
 
 
@@ -32,6 +36,10 @@ class Role(NamedTuple):
     is_per_step: bool = False  # as a sequence, it has a label for each step of the input
     is_sequence: bool = False
     shape: tuple[int, ...] = ()
+    is_scored: bool = False  # a cost reads it, so its values are never bounded
+    is_weight: bool = False  # of each row, in a cost
+    is_probability: bool = False  # as a label, it is from 0 to 1
+    caffe_images: CaffeImageConfig | None = None  # how its image files are read, if as Caffe does
 
 
 class Meaning(NamedTuple):
@@ -89,53 +97,31 @@ class Encoder(ABC):
     def meaning(self) -> Meaning:
         return Meaning(self.columns)
 
+    def features(self) -> Sequence[Hashable]:
+        """A name for each of the layer's values or ids, by which two models' weights pair up."""
+        return list(self.meaning().classes)
 
-class Moments:
-    """The mean and the standard deviation of each column, of the values that are not missing."""
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        """Adds to its own fit what an earlier model's entries of the same type knew.
 
-    def __init__(self) -> None:
-        self.rows = 0
-        self._count: Any = 0
-        self._mean: Any = 0.0
-        self._squares: Any = 0.0
-        self.lowest: Any = np.inf
-        self.highest: Any = -np.inf
+        It returns what is new in its data, in words.
+        """
+        return []
 
-    def add(self, values: Floats) -> None:
-        known = ~np.isnan(values)
-        count = known.sum(0)
-        mean = np.where(known, values, 0).sum(0) / np.maximum(count, 1)
-        gap, weight = mean - self._mean, count / np.maximum(self._count + count, 1)
-        self._squares += (
-            np.square(np.where(known, values - mean, 0)).sum(0) + gap**2 * self._count * weight
-        )
-        self._mean, self._count, self.rows = (
-            self._mean + gap * weight,
-            self._count + count,
-            self.rows + len(values),
-        )
-        self.lowest = np.minimum(
-            self.lowest, np.where(known, values, np.inf).min(0, initial=np.inf)
-        )
-        self.highest = np.maximum(
-            self.highest, np.where(known, values, -np.inf).max(0, initial=-np.inf)
-        )
+    def _same_layer(self, earlier: Sequence[ColumnConfig]) -> ColumnConfig:
+        """The earlier entry of its layer, or an empty one."""
+        return next((each for each in earlier if each.layer == self.entry.layer), ColumnConfig())
 
-    def write(self, entry: ColumnConfig) -> None:
-        spreads = np.sqrt(self._squares / np.maximum(self._count, 1))
-        for mean, spread, count, varies in zip(
-            self._mean, spreads, self._count, self.lowest < self.highest, strict=True
-        ):
-            fit = entry.fitted.add(mean=mean, spread=spread if varies else 1)
-            if count < self.rows:
-                fit.has_missing = True
-
-
-def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArray[np.float32]:
-    """What is missing becomes the mean. `flags` adds a column for each that had gaps."""
-    scaled = (values - [fit.mean for fit in entry.fitted]) / [fit.spread for fit in entry.fitted]
-    gaps = np.isnan(values)
-    marked = [flags and fit.has_missing for fit in entry.fitted]
-    return np.hstack(
-        [np.where(gaps, 0, scaled).clip(-1e30, 1e30), gaps[:, marked]], dtype=np.float32
-    )
+    def _same_columns(
+        self, earlier: Sequence[ColumnConfig]
+    ) -> Iterator[tuple[str, ColumnFit, ColumnFit]]:
+        """Each column that an earlier entry read too: its name, its own fit and the earlier one."""
+        known = {
+            column_key(name): fit
+            for entry in earlier
+            if (entry.log, entry.scale) == (self.entry.log, self.entry.scale)
+            for name, fit in zip(entry.column, entry.fitted, strict=False)
+        }
+        for name, fit in zip(self.columns, self.entry.fitted, strict=False):
+            if column_key(name) in known:
+                yield name, fit, known[column_key(name)]

@@ -6,17 +6,23 @@ import functools
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import natural_order, value_key
+from oarlock.data.cells.names import (
+    column_key,
+    distinct_values,
+    natural_order,
+    spelling_key,
+    value_key,
+)
 from oarlock.data.dataset import Column, Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
-from oarlock.data.table import Chunk, as_text
-from oarlock.errors import DataError, suggest
+from oarlock.data.table import Chunk
+from oarlock.errors import DataError, listed, suggest
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import named_texts
 from oarlock.spec import Spec
@@ -35,13 +41,33 @@ def _with_synonyms(ids: dict[str, int]) -> dict[str, int]:
     return ids | {word: ids[own] for pair in pairs for word, own in zip(pair, known, strict=True)}
 
 
+class _Index:
+    """Finds a value among those that are known: by its spelling, or else by what it means."""
+
+    def __init__(self, values: Sequence[str], keep_case: bool) -> None:
+        self._keep_case = keep_case
+        self._by_spelling = {spelling_key(value, keep_case): i for i, value in enumerate(values)}
+        keys = [value_key(value, keep_case) for value in values]
+        counts = Counter(keys)
+        self._by_meaning = _with_synonyms({k: i for i, k in enumerate(keys) if counts[k] == 1})
+
+    def find(self, value: str, exactly: bool = False) -> int:
+        """Its position, or -1."""
+        found = self._by_spelling.get(spelling_key(value, self._keep_case), -1)
+        if found >= 0 or exactly:
+            return found
+        return self._by_meaning.get(value_key(value, self._keep_case), -1)
+
+
 class _Choice(Encoder):
     fields: ClassVar[tuple[str, ...]] = ("min_count", "keep_case", "label_map")
     takes_several = True
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
-        self._renamed = {self._key(old): new for old, new in named_texts(entry.label_map).items()}
+        renamed = named_texts(entry.label_map)
+        self._old_names = _Index(list(renamed), entry.keep_case)
+        self._new_names = list(renamed.values())
         self._counts: dict[int, Counter[str]] = defaultdict(Counter)
 
     def _key(self, value: str) -> str:
@@ -49,7 +75,8 @@ class _Choice(Encoder):
 
     def _spelled(self, values: Iterable[str], chunk: Chunk) -> dict[str, str]:
         """Each value as it is meant; one that is missing is empty."""
-        renamed = {value: self._renamed.get(self._key(value), value) for value in set(values)}
+        places = {value: self._old_names.find(value) for value in set(values)}
+        renamed = {v: self._new_names[place] if place >= 0 else v for v, place in places.items()}
         return {
             value: ""
             if new.casefold() in chunk.table.missing
@@ -69,46 +96,61 @@ class _Choice(Encoder):
             raise EntryError(f"column {self.columns[position]!r} {problem}", "type")
 
     def _write_values(self, position: int) -> None:
-        spellings: dict[str, list[str]] = defaultdict(list)
         counts = self._counts[position]
-        for value, _ in counts.most_common():
-            spellings[self._key(value)].append(value)
+        values = distinct_values(counts, self.entry.keep_case)
+        self._warn_of_twins(self.columns[position], values)
+        common = (own[0] for own in values if sum(counts[v] for v in own) >= self.entry.min_count)
+        self.entry.fitted.add(values=sorted(common, key=natural_order))
+
+    def _warn_of_twins(self, name: str, values: list[list[str]]) -> None:
         if twins := next(
-            (own for own in spellings.values() if len({value_key(v, True) for v in own}) > 1), None
+            (own for own in values if len({value_key(v, True) for v in own}) > 1), None
         ):
             _log.warning(
                 "column %r: %r is read as %r. If letter case matters, set `keep_case: true` for "
                 "it.",
-                *(self.columns[position], twins[1], twins[0]),
+                *(name, twins[1], twins[0]),
             )
-        if stopped := next((k for k in spellings if k and f"{k}." in spellings), None):
+        alike = defaultdict(list)
+        for own in filter(any, values):
+            alike[self._key(own[0]).removesuffix(".")].append(own[0])
+        if twins := next((own for own in alike.values() if len(own) > 1), None):
             _log.warning(
                 "column %r: %r and %r are read as different values. If they are one, give it a "
                 "label_map (init --label-map).",
-                *(self.columns[position], spellings[f"{stopped}."][0], spellings[stopped][0]),
+                *(name, twins[1], twins[0]),
             )
-        common = (
-            own[0]
-            for own in spellings.values()
-            if sum(map(counts.__getitem__, own)) >= self.entry.min_count
-        )
-        self.entry.fitted.add(values=sorted(common, key=natural_order))
 
     @functools.cached_property
-    def _ids_by_key(self) -> list[dict[str, int]]:
-        return [
-            _with_synonyms({self._key(value): i for i, value in enumerate(fit.values)})
-            for fit in self.entry.fitted
-        ]
+    def _indexes(self) -> list[_Index]:
+        return [_Index(fit.values, self.entry.keep_case) for fit in self.entry.fitted]
 
     def _ids(self, position: int, values: list[str], chunk: Chunk) -> npt.NDArray[np.int32]:
         """-1 for a value that is not known."""
-        known = self._ids_by_key[position]
-        ids = {
-            value: known.get(self._key(new), -1)
-            for value, new in self._spelled(values, chunk).items()
-        }
+        index = self._indexes[position]
+        ids = {value: index.find(new) for value, new in self._spelled(values, chunk).items()}
         return np.array([ids[value] for value in values], np.int32)
+
+    def _names(self, position: int) -> list[str]:
+        """A column's values, spelled alike in every model as far as they stay apart."""
+        values = self.entry.fitted[position].values
+        keys = list(map(self._key, values))
+        return keys if len(set(keys)) == len(keys) else list(values)
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        news = []
+        for name, fit, old in self._same_columns(earlier):
+            added = self._not_among(old.values, fit.values)
+            # With a third value, 1 and 0 no longer stand for yes and no.
+            added += self._not_among([*old.values, *added], fit.values)
+            fit.values[:] = sorted([*old.values, *added], key=natural_order)
+            if added:
+                news.append(f"{listed(map(repr, added))} in {name!r}")
+        return news
+
+    def _not_among(self, known: Sequence[str], values: Sequence[str]) -> list[str]:
+        index, alike = _Index(known, self.entry.keep_case), Counter(map(self._key, values))
+        return [v for v in values if index.find(v, exactly=alike[self._key(v)] > 1) < 0]
 
     def _note_unseen(self, chunk: Chunk, position: int, rows: npt.NDArray[np.bool_]) -> None:
         name = self.columns[position]
@@ -143,13 +185,13 @@ class Category(_Choice):
     def finish(self) -> None:
         for position in range(len(self.columns)):
             self._write_values(position)
+
+    def spec(self) -> Spec:
         if self.role.is_target and len(classes := self.entry.fitted[0].values) < 2:
             problem = f"its only class is {classes[0]!r}" if classes else "it has no class"
             raise EntryError(
                 f"column {self.columns[0]!r}: {problem}. There is nothing to tell apart.", "column"
             )
-
-    def spec(self) -> Spec:
         size = sum(len(fit.values) for fit in self.entry.fitted)
         if (self.role.as_ids or self.role.is_target) and len(self.columns) > 1:
             raise EntryError(
@@ -168,7 +210,11 @@ class Category(_Choice):
         return np.hstack(parts, dtype=np.float32)
 
     def aside(self, chunk: Chunk) -> Column | None:
-        return self._ids(0, chunk.texts(self.columns[0]), chunk) < 0 if self.role.as_ids else None
+        return self.unknown(chunk) if self.role.as_ids else None
+
+    def unknown(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
+        """The rows whose value, in the first column, is not one that it was fitted on."""
+        return self._ids(0, chunk.texts(self.columns[0]), chunk) < 0
 
     def strata(self, chunk: Chunk) -> tuple[npt.NDArray[Any], bool]:
         texts = chunk.texts(self.columns[0])
@@ -178,6 +224,14 @@ class Category(_Choice):
     def meaning(self) -> Meaning:
         return Meaning(self.columns, self.entry.fitted[0].values)
 
+    def features(self) -> Sequence[Hashable]:
+        if self.role.is_target:
+            return self._names(0)
+        if self.role.as_ids:
+            return [None, *self._names(0)]
+        columns = enumerate(map(column_key, self.columns))
+        return [(column, value) for position, column in columns for value in self._names(position)]
+
 
 class Labels(_Choice):
     """Yes or no for each of several labels: those listed in one column, or a column for each."""
@@ -186,13 +240,8 @@ class Labels(_Choice):
 
     def _listed(self, chunk: Chunk) -> tuple[list[int], list[str]]:
         """Each label that is given, and its row."""
-        cells = (
-            c if isinstance(c, list) else as_text(c).split(self.entry.separator)
-            for c in chunk.cells(self.columns[0])
-        )
-        found = [
-            (row, as_text(label).strip()) for row, labels in enumerate(cells) for label in labels
-        ]
+        cells = chunk.lists(self.columns[0], self.entry.separator)
+        found = [(row, label.strip()) for row, labels in enumerate(cells) for label in labels]
         found = [
             (row, label) for row, label in found if label.casefold() not in chunk.table.missing
         ]
@@ -246,3 +295,13 @@ class Labels(_Choice):
 
     def meaning(self) -> Meaning:
         return Meaning(self.columns, self.entry.fitted[0].values, separator=self.entry.separator)
+
+    def features(self) -> Sequence[Hashable]:
+        if self.role.is_target:
+            return self._names(0)
+        return [(column_key(self.columns[0]), value) for value in self._names(0)]
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        if len(self.columns) > 1:  # the columns are its labels
+            return []
+        return super().inherit([entry for entry in earlier if len(entry.column) == 1])

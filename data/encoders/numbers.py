@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.cells.names import column_key
 from oarlock.data.cells.numbers import common_unit
 from oarlock.data.dataset import Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Moments, Role, standardized
+from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.encoders.scaling import Moments, inherit_scale, is_far, standardized
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig
+from oarlock.proto.trainer_config_pb2 import ColumnFit
 from oarlock.spec import Spec
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
 DATE_PARTS = {"trend": 1, "year": 2, "week": 7, "day": 4}  # each with its width
 _FILLED = "is missing, which it never was in training. The mean stands in for it."
+FAR = "is far outside the training data, so a nearer value stands in for it."
 
 
 class Number(Encoder):
@@ -49,8 +55,11 @@ class Number(Encoder):
             raise EntryError("log is for inputs, and this is a target. Remove it.", "log")
         self._moments.add(self._values(chunk))
 
+    def _is_bounded(self) -> bool:
+        return not self.role.is_scored
+
     def finish(self) -> None:
-        self._moments.write(self.entry)
+        self._moments.write(self.entry, with_range=self._is_bounded())
         for fit, unit in zip(self.entry.fitted, self._units or (), strict=True):
             if unit:
                 fit.unit = unit
@@ -68,7 +77,30 @@ class Number(Encoder):
         ):
             if not fit.has_missing:
                 chunk.note("missing", name, gaps, _FILLED)
+        self._note_far(chunk, values)
+        self._require_limits(chunk, values)
         return standardized(values, self.entry, flags=not self.role.is_target)
+
+    def _note_far(self, chunk: Chunk, values: Floats) -> None:
+        far = is_far(values, self.entry)
+        for position in np.flatnonzero(far.any(0)).tolist():
+            chunk.note("far", self.columns[position], far[:, position], FAR)
+
+    def _require_limits(self, chunk: Chunk, values: Floats) -> None:
+        if self.role.is_weight:
+            wrong = values < 0
+            problem = (
+                "is negative, and it is the weight of its row. Correct it; or if it stands for no "
+                "value, list it in data.missing_values."
+            )
+        elif self.role.is_probability:
+            wrong = (values < 0) | (values > 1)
+            problem = "is not from 0 to 1, as its cost needs. Write 1 for yes and 0 for no."
+        else:
+            return
+        if wrong.any():
+            row, position = np.argwhere(wrong)[0].tolist()
+            raise DataError(chunk.about(row, self.columns[position], problem))
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return np.asarray(np.isnan(self._values(chunk)).any(1))
@@ -81,6 +113,16 @@ class Number(Encoder):
         return Meaning(
             self.columns, means=[fit.mean for fit in fits], spreads=[fit.spread for fit in fits]
         )
+
+    def features(self) -> Sequence[Hashable]:
+        names = list(map(column_key, self.columns))
+        fits = zip(names, self.entry.fitted, strict=True)
+        flags = [(name, "missing") for name, fit in fits if fit.has_missing]
+        return names if self.role.is_target else [*names, *flags]
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        pairs = self._same_columns(earlier)
+        return [f"the scale of {name!r}" for name, fit, old in pairs if not inherit_scale(fit, old)]
 
 
 class Date(Encoder):
@@ -101,7 +143,7 @@ class Date(Encoder):
         self._moments.add(chunk.dates(self.columns[0])[:, None])
 
     def finish(self) -> None:
-        self._moments.write(self.entry)
+        self._moments.write(self.entry, with_range=True)
         first, last = self._moments.lowest[0], self._moments.highest[0]
         if first < last:  # the trend runs from -1 to 1
             self.entry.fitted[0].mean, self.entry.fitted[0].spread = (
@@ -124,13 +166,33 @@ class Date(Encoder):
             return np.hstack([np.sin(angles), np.cos(angles)])
 
         parts = {
-            "trend": ((seconds - fit.mean) / fit.spread).clip(-1, 1),  # a network cannot extend it
+            "trend": ((seconds - fit.mean) / fit.spread).clip(*trend_bounds(fit)),
             "year": wave(YEAR),
             "week": np.floor(seconds / DAY) % 7 == np.arange(7),
             "day": wave(DAY, DAY / 2),
         }
         chosen = [parts[part] for part in self._parts] + [np.isnan(seconds)] * fit.has_missing
         return np.nan_to_num(np.hstack(chosen, dtype=np.float32))
+
+    def features(self) -> Sequence[Hashable]:
+        name = column_key(self.columns[0])
+        parts = [(name, part, place) for part in self._parts for place in range(DATE_PARTS[part])]
+        return [*parts, (name, "missing")] if self.entry.fitted[0].has_missing else parts
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        for name, fit, old in self._same_columns(earlier):
+            known = copy.copy(old)
+            known.lowest, known.highest = (old.mean + old.spread * end for end in trend_bounds(old))
+            if not inherit_scale(fit, known):
+                return [f"the span of {name!r}"]
+        return []
+
+
+def trend_bounds(fit: ColumnFit) -> tuple[float, float]:
+    """The trend at the first and the last date of training. A network cannot extend it."""
+    if not fit.HasField("lowest"):
+        return -1, 1
+    return (fit.lowest - fit.mean) / fit.spread, (fit.highest - fit.mean) / fit.spread
 
 
 def times(chunk: Chunk, name: str) -> Floats:

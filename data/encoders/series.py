@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import value_key
+from oarlock.data.cells.names import column_key, value_key
 from oarlock.data.dataset import Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Moments, Role, standardized
+from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.numbers import Number, times
+from oarlock.data.encoders.scaling import Moments, inherit_scale, is_far, standardized
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
@@ -20,18 +21,13 @@ from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 
 _LONGEST_WINDOW = 100_000
-_NO_VALUE = re.compile(r"\?|#?n/?a\b|null|none", re.IGNORECASE)
+_FARTHEST_LEVEL = 1000  # spreads from the mean, to which a forecast follows its own series
 _LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter
 
 
-def steps_of(cell: object) -> Floats:
-    """[steps, channels]. Raises ValueError or TypeError."""
-    if isinstance(cell, str):
-        cell = re.findall(r"[^\s,;\[\]()]+", _NO_VALUE.sub("nan", cell))
-    steps = np.array(cell, np.float64)
-    if steps.ndim not in (1, 2) or np.isinf(steps).any():
-        raise ValueError("not a series")
-    return steps[:, None] if steps.ndim == 1 else steps
+def steps_of(cell: str) -> list[str]:
+    """The texts of a series' steps."""
+    return cell.replace(",", " ").split()
 
 
 class Series(Encoder):
@@ -44,12 +40,13 @@ class Series(Encoder):
 
     def _values(self, chunk: Chunk) -> tuple[Floats, list[int]]:
         found, self._channels = [], self._channels or len(self.entry.fitted)
-        for row, cells in enumerate(zip(*map(chunk.cells, self.columns), strict=True)):
-            try:
-                steps = np.hstack([steps_of(cell) for cell in cells])
-            except (ValueError, TypeError):
-                problem = "is not a list of numbers, with as many steps in each channel."
-                raise DataError(chunk.about(row, self.columns[0], problem)) from None
+        for row, cells in enumerate(zip(*map(chunk.series, self.columns), strict=True)):
+            if len(lengths := {len(cell) for cell in cells}) > 1:
+                raise DataError(
+                    f"{chunk.place(row)}: the channels of this series have {min(lengths)} to "
+                    f"{max(lengths)} steps. Fill them out with NaN."
+                )
+            steps = np.hstack(cells)
             self._channels = self._channels or (steps.shape[1] if len(steps) else 0)
             if len(steps) and steps.shape[1] != self._channels:
                 raise DataError(
@@ -64,7 +61,7 @@ class Series(Encoder):
         self._moments.add(self._values(chunk)[0])
 
     def finish(self) -> None:
-        self._moments.write(self.entry)
+        self._moments.write(self.entry, with_range=not self.role.is_scored)
 
     def spec(self) -> Spec:
         flags = 0 if self.role.is_target else sum(fit.has_missing for fit in self.entry.fitted)
@@ -72,22 +69,36 @@ class Series(Encoder):
 
     def encode(self, chunk: Chunk) -> Stored:
         values, lengths = self._values(chunk)
-        for channel, fit in enumerate(self.entry.fitted):
-            if (self.role.is_target or not fit.has_missing) and (
-                gaps := np.isnan(values[:, channel])
-            ).any():
-                rows = np.isin(
-                    np.arange(len(chunk)), np.repeat(np.arange(len(chunk)), lengths)[gaps]
-                )
-                chunk.note(
-                    "missing", self.columns[0], rows, "has gaps. The mean stands in for them."
-                )
+        owners = np.repeat(np.arange(len(chunk)), lengths)
+
+        def note(kind: str, places: npt.NDArray[np.bool_], problem: str) -> None:
+            rows = np.isin(np.arange(len(chunk)), owners[places.any(1)])
+            chunk.note(kind, self.columns[0], rows, problem)
+
+        unflagged = [self.role.is_target or not fit.has_missing for fit in self.entry.fitted]
+        note("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
+        far = "has steps far outside the training data. Nearer values stand in for them."
+        note("far", is_far(values, self.entry), far)
         return Ragged(
             standardized(values, self.entry, not self.role.is_target), np.array(lengths, np.int64)
         )
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return np.zeros(len(chunk), bool)
+
+    def features(self) -> Sequence[Hashable]:
+        fits = self.entry.fitted
+        is_named = len(self.columns) == len(fits)
+        names = list(map(column_key, self.columns) if is_named else map(str, range(len(fits))))
+        flags = [
+            (name, "missing") for name, fit in zip(names, fits, strict=True) if fit.has_missing
+        ]
+        return names if self.role.is_target else [*names, *flags]
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        pairs = zip(self.entry.fitted, self._same_layer(earlier).fitted, strict=False)
+        are_kept = [inherit_scale(fit, old) for fit, old in pairs]
+        return [] if all(are_kept) else [f"the scale of {self.columns[0]!r}"]
 
 
 class Window(Number):
@@ -116,6 +127,26 @@ class Window(Number):
     def is_fitted(self) -> bool:
         """One that takes over another model's scaling still needs the end of its own file."""
         return super().is_fitted and bool(self.data.column_names)
+
+    def _is_bounded(self) -> bool:
+        """The series that is forecast is not: it may grow past all that training saw."""
+        entries = (entry for entry in self.data.columns if entry.type == "number")
+        return set(self.columns).isdisjoint(name for entry in entries for name in entry.column)
+
+    def features(self) -> Sequence[Hashable]:
+        names = list(map(column_key, self.columns))
+        lags = range(self._reach, self.entry.horizon - 1, -1)
+        return names if self.role.is_sequence else [(name, lag) for lag in lags for name in names]
+
+    def _require_known_level(self, chunk: Chunk, values: Floats) -> None:
+        for name, fit, column in zip(self.columns, self.entry.fitted, values.T, strict=True):
+            far = abs(column - fit.mean) > _FARTHEST_LEVEL * fit.spread
+            if far.any() and self.entry.scale and not fit.HasField("lowest"):
+                problem = (
+                    "is too far from the training data to forecast from. Correct it; or if it "
+                    "stands for no value, list it in data.missing_values."
+                )
+                raise DataError(chunk.about(int(far.argmax()), name, problem))
 
     def finish(self) -> None:
         if not self.entry.fitted:
@@ -163,6 +194,9 @@ class Window(Number):
     def follow(self, chunk: Chunk) -> Floats:
         """[rows, window, columns], with NaN where there is no history."""
         values = self._values(chunk)
+        if self.is_fitted:
+            self._note_far(chunk, values)
+            self._require_known_level(chunk, values)
         moments = (
             times(chunk, self.data.time_column)
             if self.data.time_column

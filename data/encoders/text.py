@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy.typing as npt
 from oarlock.data.cells.words import tidy, words
 from oarlock.data.dataset import Column, Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning
-from oarlock.data.table import Chunk, as_text
+from oarlock.data.table import Chunk
+from oarlock.errors import listed
+from oarlock.proto import ColumnConfig
 from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 
@@ -44,13 +47,7 @@ class Tokens(Encoder):
 
     def given(self, chunk: Chunk) -> list[list[str]]:
         """Each row's tokens, as the user wrote them."""
-        cells = chunk.cells(self.columns[0])
-        return [
-            [as_text(t) for t in cell]
-            if isinstance(cell, list | np.ndarray)
-            else as_text(cell).split()
-            for cell in cells
-        ]
+        return chunk.lists(self.columns[0])
 
     def _tokens(self, chunk: Chunk) -> list[list[str]]:
         case = str.lower if self.entry.lowercase else str
@@ -109,6 +106,17 @@ class Tokens(Encoder):
             self.columns, [UNKNOWN_TAG, *(token.replace(_SPACE, " ") for token in self._ids)]
         )
 
+    def features(self) -> Sequence[Hashable]:
+        return [None, *self._ids]
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        """The earlier tokens keep their ids, of which the ids of pairs are made."""
+        old = list(filter(None, self._same_layer(earlier).vocabulary.split(" ")))
+        known = set(old)
+        added = [token for token in self.entry.vocabulary.split(" ") if token not in known]
+        self.entry.vocabulary = " ".join([*old, *added])
+        return [f"{listed(map(repr, added))} in {self.columns[0]!r}"] if old and added else []
+
 
 class Text(Tokens):
     """Words or characters, and perhaps after them an id for each pair of neighbours."""
@@ -133,6 +141,9 @@ class Text(Tokens):
 
     def spec(self) -> Spec:
         return Spec((len(self._ids) + 1 + self.entry.pairs,), ids=True, sequence=True)
+
+    def features(self) -> Sequence[Hashable]:
+        return [*super().features(), *((self.entry.pairs, n) for n in range(self.entry.pairs))]
 
     def encode(self, chunk: Chunk) -> Stored:
         tokens = self._encoded(self._tokens(chunk))

@@ -28,6 +28,7 @@ def open_together(
     overrides: Sequence[str],
     initial: Path | None = None,
     models_first: bool = False,
+    for_new_run: bool = False,
 ) -> Opened:
     """Each rank reads a config for itself. A model or a run need only be where the first is.
 
@@ -36,7 +37,7 @@ def open_together(
 
     @functools.cache
     def opened() -> Opened:
-        return open_any(given, overrides, models_first, initial)
+        return open_any(given, overrides, models_first, initial, for_new_run=for_new_run)
 
     def stored_on_first() -> Config | None:
         return opened().job.as_config if initial or is_stored(given, models_first) else None

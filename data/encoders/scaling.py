@@ -1,0 +1,116 @@
+"""Scaling columns of numbers: their statistics, their bounds, and an earlier model's scale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from oarlock.data.table import Floats
+from oarlock.proto import ColumnConfig
+from oarlock.proto.trainer_config_pb2 import ColumnFit
+
+_MARGIN = 0.5  # of the training range: how far past either end a network may extrapolate
+# An earlier scale suits data that it makes neither larger nor narrower than this.
+_LARGEST_SIZE, _SMALLEST_SPREAD = 3, 0.2
+
+
+class Moments:
+    """The mean and the standard deviation of each column, of the values that are not missing."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._count: Any = 0
+        self._mean: Any = 0.0
+        self._squares: Any = 0.0
+        self.lowest: Any = np.inf
+        self.highest: Any = -np.inf
+
+    def add(self, values: Floats) -> None:
+        known = ~np.isnan(values)
+        count = known.sum(0)
+        mean = np.where(known, values, 0).sum(0) / np.maximum(count, 1)
+        gap, weight = mean - self._mean, count / np.maximum(self._count + count, 1)
+        self._squares += (
+            np.square(np.where(known, values - mean, 0)).sum(0) + gap**2 * self._count * weight
+        )
+        self._mean, self._count, self.rows = (
+            self._mean + gap * weight,
+            self._count + count,
+            self.rows + len(values),
+        )
+        self.lowest = np.minimum(
+            self.lowest, np.where(known, values, np.inf).min(0, initial=np.inf)
+        )
+        self.highest = np.maximum(
+            self.highest, np.where(known, values, -np.inf).max(0, initial=-np.inf)
+        )
+
+    def write(self, entry: ColumnConfig, with_range: bool) -> None:
+        """Adds a fit for each column. One that has a range is bounded by it."""
+        spreads = np.sqrt(self._squares / np.maximum(self._count, 1))
+        for mean, spread, count, lowest, highest in zip(
+            self._mean, spreads, self._count, self.lowest, self.highest, strict=True
+        ):
+            fit = entry.fitted.add(mean=mean, spread=spread if lowest < highest else 1)
+            if count < self.rows:
+                fit.has_missing = True
+            if with_range:
+                fit.lowest = lowest if count else mean
+                fit.highest = highest if count else mean
+
+
+def bounds(fits: Sequence[ColumnFit]) -> tuple[Floats, Floats]:
+    """The least and the most that each column is read as."""
+    lowest = np.array([fit.lowest if fit.HasField("lowest") else -np.inf for fit in fits])
+    highest = np.array([fit.highest if fit.HasField("highest") else np.inf for fit in fits])
+    margin = _MARGIN * (highest - lowest)
+    return lowest - margin, highest + margin
+
+
+def is_far(values: Floats, entry: ColumnConfig) -> npt.NDArray[np.bool_]:
+    """Where the values are beyond their columns' bounds."""
+    least, most = bounds(entry.fitted)
+    return (values < least) | (values > most)
+
+
+def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArray[np.float32]:
+    """The values within their bounds, less the mean and over the spread.
+
+    What is missing becomes the mean. `flags` adds a column for each that had gaps.
+    """
+    fits = entry.fitted
+    bounded = values.clip(*bounds(fits))
+    scaled = (bounded - [fit.mean for fit in fits]) / [fit.spread for fit in fits]
+    gaps = np.isnan(values)
+    marked = [flags and fit.has_missing for fit in fits]
+    return np.hstack(
+        [np.where(gaps, 0, scaled).clip(-1e30, 1e30), gaps[:, marked]], dtype=np.float32
+    )
+
+
+def inherit_scale(fit: ColumnFit, earlier: ColumnFit) -> bool:
+    """Takes an earlier model's scale, which its weights go with, if that suits the new data.
+
+    Returns whether it does. Data in other units, or at another level, keeps its own.
+    """
+    if earlier.has_missing:
+        fit.has_missing = True
+    has_range = fit.HasField("lowest")
+    is_constant = has_range and fit.lowest == fit.highest
+    spread = 0 if is_constant else fit.spread / earlier.spread
+    size = math.hypot((fit.mean - earlier.mean) / earlier.spread, spread)
+    if fit.unit != earlier.unit or size > _LARGEST_SIZE or 0 < spread < _SMALLEST_SPREAD:
+        return False
+    fit.mean = earlier.mean
+    fit.spread = earlier.spread
+    if has_range and earlier.HasField("lowest"):
+        fit.lowest = min(fit.lowest, earlier.lowest)
+        fit.highest = max(fit.highest, earlier.highest)
+    elif has_range:  # the earlier model kept no range, and its data had about this one
+        fit.lowest = min(fit.lowest, earlier.mean - 2 * earlier.spread)
+        fit.highest = max(fit.highest, earlier.mean + 2 * earlier.spread)
+    return True

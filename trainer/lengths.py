@@ -1,0 +1,52 @@
+"""Checks that each sample's sequences have lengths that the model's layers can work with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from oarlock.data.dataset import Dataset, Indexes
+from oarlock.errors import DataError
+from oarlock.graph.graph import Graph
+from oarlock.graph.lowering import Operation, arrange, lower
+from oarlock.spec import Rows, Spec
+
+_BLOCK = 4096  # samples that are checked together
+
+
+def require_matching_lengths(
+    graph: Graph, dataset: Dataset, layers: Mapping[str, Spec], place_of: Callable[[int], str]
+) -> None:
+    """Refuses the first sample that a layer would refuse, such as tags that outnumber their words.
+
+    `place_of` says where a sample is in the user's file.
+    """
+    if len(dataset.sequences(np.arange(0))) < 2:
+        return
+    operations = lower(graph, graph.objective)
+
+    def fault(samples: Indexes) -> str:
+        return _fault(operations, dataset, layers, samples)
+
+    for start in range(0, len(dataset), _BLOCK):
+        samples = np.arange(start, min(start + _BLOCK, len(dataset)))
+        if not fault(samples):
+            continue
+        for sample in samples.tolist():
+            if problem := fault(np.array([sample])):
+                raise DataError(f"{place_of(sample)}: {problem.replace('sequence 0', 'this row')}")
+
+
+def _fault(
+    operations: Sequence[Operation], dataset: Dataset, layers: Mapping[str, Spec], samples: Indexes
+) -> str:
+    rows = {name: Rows(name, len(samples), None) for name in layers}
+    for name, column in dataset.sequences(samples).items():
+        ids = column.values.reshape(-1) if layers[name].ids else None
+        rows[name] = Rows(name, len(column.values), column.lengths, ids)
+    try:
+        arrange(operations, rows)
+    except DataError as error:
+        return str(error)
+    return ""

@@ -20,7 +20,7 @@ MASK_WORDS = frozenset(
         "manual",
     )
 )
-_SPLIT_WORDS = {
+SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -36,8 +36,9 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
 
 
-def _splits_in(name: str) -> set[str]:
-    return {_SPLIT_WORDS[word] for word in name_words(name) if word in _SPLIT_WORDS}
+def splits_in(name: str) -> set[str]:
+    """Which of train, validation and test a name speaks of."""
+    return {SPLIT_WORDS[word] for word in name_words(name) if word in SPLIT_WORDS}
 
 
 def _listings(folder: Path, depth: int) -> Iterator[tuple[Path, Listing]]:
@@ -71,11 +72,11 @@ class ImageFiles:
     @functools.cached_property
     def _by_folder(self) -> dict[Path, Listing]:
         """The folders that hold images. Those of test/ are not for train.csv."""
-        own = _splits_in(Path(self._table_name).name)
+        own = splits_in(Path(self._table_name).name)
         found = dict(_listings(self._folder, _DEEPEST))
-        if any(own & _splits_in(self._below(folder)) for folder in found):
+        if any(own & splits_in(self._below(folder)) for folder in found):
             for folder in list(found):
-                if (splits := _splits_in(self._below(folder))) and not own & splits:
+                if (splits := splits_in(self._below(folder))) and not own & splits:
                     del found[folder]
         return found
 

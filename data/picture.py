@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from oarlock.data.cells.pictures import PictureError, Source, opened
+from oarlock.data.cells.pictures import PictureError, Source, laid_on, opened
 from oarlock.errors import DataError
 from oarlock.machine import available_cores
 
@@ -22,11 +22,12 @@ _THREADS = min(available_cores(), 8)
 class Picture(NamedTuple):
     source: Source
     place: str  # where it was named
+    under: Source | None = None  # of a mask, the image that it lies on
 
     def read(self, how: Callable[[Image.Image], Any]) -> Any:
         try:
             with opened(self.source) as image:
-                return how(image)
+                return how(image if self.under is None else laid_on(image, self.under))
         except PictureError as error:
             own = str(self.source) if isinstance(self.source, Path) else self.place
             raise DataError(f"{self.place}: " * (own != self.place) + f"{own}: {error}") from None

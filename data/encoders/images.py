@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
+from oarlock.data.caffe_images import caffe_pictures
 from oarlock.data.cells import pictures
 from oarlock.data.cells.pictures import Source
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
-from oarlock.data.image_files import ImageFiles
 from oarlock.data.picture import Picture, read_all
 from oarlock.data.pictures import Pictures
 from oarlock.data.table import Chunk
@@ -33,7 +34,7 @@ def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[Pictur
     What is still not found is looked for in the folders beside the table.
     """
     table = chunk.table
-    files = ImageFiles(table.folder, table.name)
+    files = table.image_files
 
     @functools.cache
     def folders() -> list[Path]:
@@ -82,6 +83,8 @@ class Images(Encoder):
         return Spec(self.role.shape, pixels=True)
 
     def encode(self, chunk: Chunk) -> Stored:
+        if (caffe := self.role.caffe_images) is not None:
+            return caffe_pictures(pictures_in(chunk, self.columns[0]), self.role.shape, caffe)
         decode = functools.partial(
             pictures.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
         )
@@ -93,13 +96,21 @@ class Images(Encoder):
         )
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
-        return _unnamed(chunk, self.columns[0])
+        return unnamed(chunk, self.columns[0])
 
 
-def _unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
+def unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
+    """The rows in which a column names no image."""
     return np.array(
         [isinstance(cell, str) and not cell.strip() for cell in chunk.cells(name)], bool
     )
+
+
+def _in_order(colours: Iterable[str]) -> list[str]:
+    """The background comes first, since augmentation fills in with class 0."""
+    codes = sorted(map(pictures.colour_code, colours), key=abs)
+    codes.sort(key=lambda code: code != pictures.TRANSPARENT)
+    return list(map(pictures.colour_name, codes))
 
 
 class Masks(Encoder):
@@ -115,15 +126,24 @@ class Masks(Encoder):
                 "masks are resized to their data layer. Give it `shape: [height, width]`.", "layer"
             )
 
-    def _codes(self, image: Image.Image) -> npt.NDArray[Any]:
-        if self.entry.threshold:
-            return 255 * (
-                pictures.colour_codes(image.convert("L"), self._size) >= self.entry.threshold
-            )
-        return pictures.colour_codes(image, self._size)
+    def _masks(self, chunk: Chunk) -> list[Picture]:
+        masks = pictures_in(chunk, self.columns[0], are_masks=True)
+        names = [entry.column[0] for entry in self.data.columns if entry.type == "image"]
+        if not names:
+            return masks
+        pairs = zip(masks, pictures_in(chunk, names[0]), strict=True)
+        return [mask._replace(under=image.source) for mask, image in pairs]
+
+    def _codes(self, image: Image.Image, by_colour: bool = False) -> npt.NDArray[Any]:
+        if not self.entry.threshold:
+            return pictures.colour_codes(image, self._size, by_colour)
+        grey = pictures.upright(image).convert("L")
+        height, width = self._size
+        levels = np.asarray(grey.resize((width, height), Image.Resampling.NEAREST))
+        return np.where(levels >= self.entry.threshold, 255, 0)
 
     def observe(self, chunk: Chunk) -> None:
-        masks = pictures_in(chunk, self.columns[0], are_masks=True)
+        masks = self._masks(chunk)
         for mask, codes in zip(
             masks, read_all(masks, lambda image: np.unique(self._codes(image))), strict=True
         ):
@@ -136,13 +156,20 @@ class Masks(Encoder):
                 )
 
     def finish(self) -> None:
-        if len(self._seen) < 2:
+        self.entry.fitted.add(values=_in_order(map(pictures.colour_name, self._seen)))
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        old = {name for fit in self._same_layer(earlier).fitted for name in fit.values}
+        own = self.entry.fitted[0].values
+        new = [name for name in own if name not in old]
+        own[:] = _in_order([*old, *new])
+        return new
+
+    def spec(self) -> Spec:
+        if len(self.entry.fitted[0].values) < 2:
             raise EntryError(
                 "the masks have only one colour. There is nothing to tell apart.", "column"
             )
-        self.entry.fitted.add(values=map(pictures.colour_name, sorted(self._seen, key=abs)))
-
-    def spec(self) -> Spec:
         return Spec((len(self.entry.fitted[0].values),), ids=True, grid=self._size)
 
     def _ids(self, image: Image.Image) -> npt.NDArray[Any]:
@@ -151,6 +178,9 @@ class Masks(Encoder):
         }
         codes, places = np.unique(self._codes(image), return_inverse=True)
         if unseen := [code for code in codes.tolist() if code not in known]:
+            # It may be saved in another way than the training masks, and look like them.
+            codes, places = np.unique(self._codes(image, by_colour=True), return_inverse=True)
+        if not known.keys() >= set(codes.tolist()):
             raise pictures.PictureError(
                 f"its colour {pictures.colour_name(unseen[0])} is in no training mask. Correct it, "
                 "or train on such a mask."
@@ -158,11 +188,10 @@ class Masks(Encoder):
         return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)
 
     def encode(self, chunk: Chunk) -> Stored:
-        masks = pictures_in(chunk, self.columns[0], are_masks=True)
-        return Pictures(masks, self._ids, self._size, np.uint8)
+        return Pictures(self._masks(chunk), self._ids, self._size, np.uint8)
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
-        return _unnamed(chunk, self.columns[0])
+        return unnamed(chunk, self.columns[0])
 
     def meaning(self) -> Meaning:
         return Meaning(self.columns, self.entry.fitted[0].values)

@@ -17,6 +17,7 @@ _ENDINGS = {
     "video": "3gp avi flv m4v mkv mov mp4 mpeg mpg webm wmv",
     "PDF or Office documents": "doc docx odt pdf ppt pptx",
 }
+PHOTO_KINDS = ("HEIC photos", "camera RAW photos", "images of another format", "medical scans")
 _KINDS = {f".{ending}": kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
 _LITTER = re.compile(r"\..*|~\$.*|__macosx|@eadir|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _LONGEST_KEY = 32  # bytes, of a UUID or a hash

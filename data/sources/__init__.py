@@ -13,7 +13,7 @@ from pathlib import Path
 from oarlock.data.hints import Hints
 from oarlock.data.idx import GZIP_START, is_idx
 from oarlock.data.notes import Notes
-from oarlock.data.sources import arrays, folders, sheets
+from oarlock.data.sources import arrays, folders, parquet, sheets
 from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
 from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
 from oarlock.data.sources.lines import Lines
@@ -38,7 +38,7 @@ TEXT_FORMATS = {
 def open_table(path: Path, hints: Hints) -> Iterator[Table]:
     notes, is_piped = Notes(), path == STANDARD_INPUT
     if path.is_dir() and not is_piped:
-        yield folders.read_folder(path, hints, notes)
+        yield folders.read_folder(path, hints, notes, open_table)
     elif path.is_file() and not is_piped and folders.is_picture(path):
         yield folders.read_pictures(path.parent, [path], hints, notes)
     elif path.is_file() and not is_piped and (read := _binary_reader(path)):
@@ -79,7 +79,7 @@ def _binary_reader(path: Path) -> Callable[[Path, Hints, Notes], Table] | None:
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{path}: this is an old or a locked workbook. Save it as .xlsx or CSV.")
     if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
-        return sheets.read_parquet
+        return parquet.read_parquet
     return (
         arrays.read_matrix
         if start.startswith(NPY_START)

@@ -13,6 +13,7 @@ from oarlock.data.hints import Hints
 from oarlock.data.idx import labels_path, read_idx
 from oarlock.data.notes import Notes
 from oarlock.data.sources.header import numbered
+from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError
 from oarlock.npz import read_npy, read_npz
@@ -33,17 +34,59 @@ def _is_one_image(array: npt.NDArray[Any], channels: int) -> bool:
     return array.ndim == 2 and bool(channels)
 
 
+def _columns(
+    path: Path, name: str, array: npt.NDArray[Any], hints: Hints
+) -> Iterator[tuple[str, Cells]]:
+    """The columns that an array becomes. The fields of a record are `outer.inner`."""
+    if array.dtype.names:
+        for field in array.dtype.names:
+            yield from _columns(path, f"{name}.{field}", array[field], hints)
+    elif array.dtype.kind == "c":
+        raise DataError(
+            f"{path}: {name!r} holds complex numbers. Save their real and imaginary parts apart."
+        )
+    elif _is_one_hot_target(name, array, hints):
+        yield name, array.argmax(1)
+    elif array.ndim == 2 and array.shape[1] > 1:
+        yield from ((f"{name}[{number}]", own) for number, own in enumerate(array.T, 1))
+    elif array.ndim:
+        yield name, array.ravel() if array.ndim == 2 else array
+
+
+def _sequences(path: Path, name: str, rows: npt.NDArray[Any], lengths: npt.NDArray[Any]) -> Cells:
+    are_counts = lengths.ndim == 1 and lengths.dtype.kind in "iu" and (lengths >= 0).all()
+    if not (are_counts and rows.ndim and lengths.sum() == len(rows)):
+        raise DataError(
+            f"{path}: {name}.lengths must be whole numbers that add up to the rows of {name!r}, "
+            f"whose shape is {list(rows.shape)}."
+        )
+    return np.split(rows, lengths.cumsum()[:-1])
+
+
+def _cells(column: Cells, is_numeric: bool) -> Cells:
+    """A piece of a column as a table holds it: numbers as an array, and the rest as text."""
+    if not isinstance(column, np.ndarray) or column.ndim > 1:
+        return column
+    kind = column.dtype.kind
+    if kind in "iuf" or (kind == "b" and is_numeric):
+        return np.asarray(column, np.uint8 if kind == "b" else column.dtype.newbyteorder("="))
+    if kind == "m":
+        return np.asarray(column / np.timedelta64(1, "s"))
+    if kind in "SV":
+        return list(map(from_bytes, column.tolist()))
+    if kind == "M":
+        column = column.astype(np.promote_types(column.dtype, "M8[D]"))  # a year alone is no date
+        return list(np.where(np.isnat(column), "", column.astype(str)).tolist())
+    return list(column.astype(str).tolist())
+
+
 def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, notes: Notes) -> Table:
     columns: dict[str, Cells] = {}
     for name, array in arrays.items():
         if (lengths := arrays.get(f"{name}.lengths")) is not None:
-            columns[name] = np.split(array, lengths.cumsum()[:-1])
-        elif _is_one_hot_target(name, array, hints):
-            columns[name] = array.argmax(1)
-        elif array.ndim == 2 and array.shape[1] > 1:
-            columns |= {f"{name}[{number}]": own for number, own in enumerate(array.T, 1)}
-        elif array.ndim and not name.endswith(".lengths"):
-            columns[name] = array.ravel() if array.ndim == 2 else array
+            columns[name] = _sequences(path, name, array, lengths)
+        elif not name.endswith(".lengths"):
+            columns.update(_columns(path, name, np.asarray(array), hints))
     counts = {name: len(column) for name, column in columns.items()}
     if len(set(counts.values())) != 1:
         sizes = ", ".join(
@@ -53,17 +96,13 @@ def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, not
             f"{path}: each array needs a row for each sample: {sizes or 'it has none'}."
         )
 
-    def cells(column: Cells) -> Cells:
-        is_text = (
-            isinstance(column, np.ndarray) and column.dtype.kind not in "iuf" and column.ndim == 1
-        )
-        return np.asarray(column).astype(str).tolist() if is_text else column
+    numeric = set(hints.numeric)
 
     def parts() -> Iterator[Part]:
         for start in range(0, total := max(counts.values()), CHUNK_ROWS):
             stop = min(start + CHUNK_ROWS, total)
             yield (
-                [cells(column[start:stop]) for column in columns.values()],
+                [_cells(own[start:stop], name in numeric) for name, own in columns.items()],
                 range(start + 1, stop + 1),
             )
 
@@ -79,7 +118,8 @@ def read_matrix(path: Path, hints: Hints, notes: Notes) -> Table:
         array = array[None]
     if array.ndim not in (1, 2):
         return _table(path, {hints.named("x", "")[0]: array}, hints, notes)
-    choices = hints.column_names, [name for name in hints.column_names if name not in hints.targets]
+    targets = set(hints.targets)
+    choices = hints.column_names, [name for name in hints.column_names if name not in targets]
     matrix = array
     if array.ndim == 1:
         matrix = array[None] if len(array) == len(choices[1]) else array[:, None]
@@ -99,6 +139,13 @@ def read_archive(path: Path, hints: Hints, notes: Notes) -> Table:
 
 
 def read_npy_folder(path: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
+    """Reads the arrays of one folder, each under its file's name."""
+    files = [file for file in files if file.parent == path] or files
+    if len({file.parent for file in files}) > 1:
+        raise DataError(
+            f"{path}: its .npy files lie in several folders. Stack the samples into one array, "
+            "and save that beside an array of their labels."
+        )
     table = _table(path, {file.stem: read_npy(file) for file in files}, hints, notes)
     table.files = files
     return table

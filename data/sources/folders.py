@@ -5,44 +5,28 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oarlock.data.cells.names import value_key
+from oarlock.data.cells.pictures import is_image
+from oarlock.data.file_kinds import PHOTO_KINDS, is_litter, kind_of
+from oarlock.data.file_kinds import is_picture as is_picture
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.arrays import read_npy_folder
 from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.masks import Pairs, pair_masks
+from oarlock.data.sources.partitions import Opener, part_files, read_parts
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError, listed
 from oarlock.files import open_bytes
 
-PICTURES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".pbm",
-)
-_LITTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini", re.IGNORECASE)
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _ABOUT = re.compile(r"(readme|licen[cs]e|notice)(\..*)?", re.IGNORECASE)
-_IMAGES = re.compile(r"(.*[-_ ])?(images?|imgs?|inputs?|photos?|jpegimages|frames)", re.IGNORECASE)
-_MASKS = re.compile(
-    r"(.*[-_ ])?(masks?|labels?|annotations?|anns?|segs?|segmentations?(class)?|targets?|gt|"
-    r"ground[-_ ]?truths?|trimaps?)",
-    re.IGNORECASE,
-)
-_MASK_ENDING = re.compile(r"[-_.](mask|label|seg|gt)s?$", re.IGNORECASE)
-
-
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURES
+_TABLE = re.compile(r".*\.([ct]sv|jsonl?|parquet|xlsx|npz|ts)(\.gz)?|.*ubyte.*", re.IGNORECASE)
+_MOST_PHOTOS_SKIPPED = 0.1  # of a class, for being in a format that is not read
 
 
 def _files(folder: Path) -> list[Path]:
@@ -53,48 +37,130 @@ def _files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         seen.add(os.path.realpath(parent))  # a link may lead back
         folders[:] = [
-            n
-            for n in folders
-            if not _LITTER.fullmatch(n) and os.path.realpath(Path(parent, n)) not in seen
+            n for n in folders if not is_litter(n) and os.path.realpath(Path(parent, n)) not in seen
         ]
-        found += [Path(parent, name) for name in names if not _LITTER.fullmatch(name)]
+        found += [Path(parent, name) for name in names if not is_litter(name)]
     return sorted(found)
 
 
 def subfolders(folder: Path) -> list[Path]:
     try:
-        return sorted(p for p in folder.iterdir() if p.is_dir() and not _LITTER.fullmatch(p.name))
+        return sorted(p for p in folder.iterdir() if p.is_dir() and not is_litter(p.name))
     except OSError:
         return []
 
 
 def unwrapped(folder: Path, classes: Sequence[str] = ()) -> Path:
-    """An archive often unpacks to one folder, which holds the others."""
+    """The folder that holds the data: an archive often unpacks to one, which holds the others."""
     inner = subfolders(folder)
-    is_wrapper = len(inner) == 1 and inner[0].name not in classes and subfolders(inner[0])
-    return inner[0] if is_wrapper and not any(map(is_picture, folder.iterdir())) else folder
+    if len(inner) != 1 or inner[0].name in classes or "=" in inner[0].name:
+        return folder
+    is_wrapper = subfolders(inner[0]) and not any(map(is_picture, folder.iterdir()))
+    return inner[0] if is_wrapper else folder
 
 
-def read_folder(folder: Path, hints: Hints, notes: Notes) -> Table:
-    folder = unwrapped(folder, hints.classes)
+def has_labels(folder: Path) -> bool:
+    """Whether a folder has more than bare samples: classes, masks, or the parts of a table."""
+    folder = unwrapped(folder)
     files = _files(folder)
-    pictures, arrays = (
-        list(filter(is_picture, files)),
-        [f for f in files if f.suffix.lower() == ".npy"],
-    )
-    chosen = pictures or arrays or [file for file in files if not _ABOUT.fullmatch(file.name)]
+    pictures = list(filter(is_picture, files))
+    if len(_classes(folder, files)) > 1 or (pictures and pair_masks(pictures)):
+        return True
+    return any(file.suffix == ".npy" for file in files) or bool(part_files(folder, files))
+
+
+def _classes(folder: Path, files: Sequence[Path]) -> set[str]:
+    return {_class_of(folder, file) for file in files} - {""}
+
+
+def _class_of(folder: Path, file: Path) -> str:
+    return file.relative_to(folder).parts[0] if file.parent != folder else ""
+
+
+def read_folder(folder: Path, hints: Hints, notes: Notes, open_part: Opener) -> Table:
+    given = folder
+    folder = unwrapped(folder, hints.classes)
+    files = [file for file in _files(folder) if not _is_about(file)]
+    if parts := part_files(given, files):
+        return read_parts(given, parts, hints, notes, open_part)
+    pictures = _pictures_among(files)
+    others = _without_sidecars(files, pictures)
+    _require_readable(folder, pictures, others)
+    arrays = [file for file in others if file.suffix.lower() == ".npy"]
+    texts = [file for file in others if not kind_of(file)]
+    # A few pictures do not make a folder of texts one of images.
+    are_texts = sum(file.suffix.lower() == ".txt" for file in texts) > 2 * len(pictures) + 2
+    chosen = texts if are_texts else pictures or arrays or texts
     if not chosen:
         raise DataError(f"{folder}: the folder has no data in it.")
-    for other in sorted(set(files) - set(chosen)):
+    for other in sorted({*others, *pictures} - {*chosen}):
         notes.add("other", f"{other}: it is not data like the rest, and is skipped.")
     if chosen is arrays:
         return read_npy_folder(folder, arrays, hints, notes)
     hints = dataclasses.replace(hints, missing_values=())  # a class may be named NA
-    if pictures:
-        return read_pictures(folder, pictures, hints, notes)
+    if chosen is pictures:
+        table = read_pictures(folder, pictures, hints, notes)
+        is_bare = table.kind == "folder" and len(_classes(folder, pictures)) < 2
+        if is_bare and not hints.is_unlabelled and not hints.classes:
+            _refuse_tables(
+                given, [file for file in _files(given) if file.parent in (given, folder)]
+            )
+        return table
     if any(file.parent != folder for file in chosen):
+        _refuse_tables(folder, [file for file in chosen if file.suffix != ".json"])
         return _read_documents(folder, chosen, hints, notes)
+    _refuse_tables(folder, chosen)
     return read_class_files(folder, chosen, hints, notes)
+
+
+def _is_about(file: Path) -> bool:
+    return bool(_ABOUT.fullmatch(file.name)) and not is_picture(file)
+
+
+def _pictures_among(files: list[Path]) -> list[Path]:
+    """The images, also those whose names do not say so, as downloads often do not."""
+    other_endings: set[str] = set()
+
+    def is_unnamed_image(file: Path) -> bool:
+        if kind_of(file) or file.suffix in other_endings or not file.is_file():
+            return False
+        found = is_image(file)
+        if not found and file.suffix:  # then thousands of .txt files need not be opened
+            other_endings.add(file.suffix)
+        return found
+
+    return [file for file in files if is_picture(file) or is_unnamed_image(file)]
+
+
+def _without_sidecars(files: list[Path], pictures: list[Path]) -> list[Path]:
+    """The files that are neither images nor go with one, as x.xmp, x.jpg.json and x.CR2 do."""
+    owners = {*pictures, *(picture.with_suffix("") for picture in pictures)}
+    return [file for file in files if file not in owners and file.with_suffix("") not in owners]
+
+
+def _require_readable(folder: Path, pictures: list[Path], others: list[Path]) -> None:
+    """Refuses a folder in which much of a class is in files that are not read."""
+    readable = Counter(_class_of(folder, file) for file in pictures)
+    if not pictures:
+        readable.update(_class_of(folder, file) for file in others if not kind_of(file))
+    unread = defaultdict(list)
+    for file in filter(kind_of, others):
+        unread[_class_of(folder, file), kind_of(file)].append(file)
+    for (label, kind), files in unread.items():
+        # What lies beside the classes, such as a paper about them, is set against them all.
+        count = readable[label] if label else readable.total()
+        is_photo = kind in PHOTO_KINDS
+        if len(files) > (_MOST_PHOTOS_SKIPPED if is_photo else 0.5) * (count + len(files)):
+            fix = "Convert them to JPEG or PNG" if is_photo else "Convert them to images or tables"
+            raise DataError(
+                f"{folder / label}: {len(files):,} of its files, such as {files[0].name}, are "
+                f"{kind}, which Oarlock cannot read. {fix}, or move them away."
+            )
+
+
+def _refuse_tables(folder: Path, files: list[Path]) -> None:
+    if tables := [f.relative_to(folder).as_posix() for f in files if _TABLE.fullmatch(f.name)]:
+        raise DataError(f"{folder}: this is a folder. Name one of its files: {listed(tables)}.")
 
 
 def _by_class(
@@ -119,50 +185,34 @@ def _by_class(
 
 
 def read_pictures(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
-    tops = {file: file.relative_to(folder).parts[0] for file in files if file.parent != folder}
-    images, masks = (
-        [f for f, top in tops.items() if kind.fullmatch(top)] for kind in (_IMAGES, _MASKS)
-    )
-    if not (images and masks):
-        return _by_class(
-            folder, files, hints, notes, "image", (str(f.relative_to(folder)) for f in files)
-        )
+    """Reads images with their masks, or else with the classes that their folders name."""
+    pairs = pair_masks(files)
+    if pairs and "label" not in hints.targets:
+        return _with_masks(folder, pairs, files, hints, notes)
+    if pairs and len(_classes(folder, list(pairs.masks))) > 1:  # masks lie among the classes
+        files = list(pairs.masks)
+    names = (str(file.relative_to(folder)) for file in files)
+    return _by_class(folder, files, hints, notes, "image", names)
 
-    def key(file: Path) -> str:
-        return _MASK_ENDING.sub(
-            "", "/".join(file.relative_to(folder).with_suffix("").parts[1:])
-        ).casefold()
 
-    by_key = {key(mask): mask for mask in masks}
-    if len(by_key) < len(masks):
-        twin = next(mask for mask in masks if by_key[key(mask)] != mask)
-        raise DataError(f"{twin} and {by_key[key(twin)]} are masks of the same image. Remove one.")
-    for lone in sorted(by_key.keys() - set(map(key, images))):
-        notes.add(
-            "mask", f"{by_key[lone]}: this mask has no image of the same name, and is skipped."
-        )
-    rows = []
-    for image in images:
-        own, mask = (
-            file.relative_to(folder).as_posix() if file else ""
-            for file in (image, by_key.get(key(image)))
-        )
-        rows.append(([own, mask, own], str(image)))
-    return Table(
-        str(folder),
-        [*hints.named("image", "mask"), "file"],
-        in_parts(rows),
-        hints,
-        notes,
-        folder,
-        "masks",
-        files=files,
-    )
+def _with_masks(folder: Path, pairs: Pairs, files: list[Path], hints: Hints, notes: Notes) -> Table:
+    if not hints.is_unlabelled:
+        if pairs.problem:
+            raise DataError(pairs.problem)
+        for mask in pairs.lone_masks:
+            notes.add("mask", f"{mask}: this mask has no image of the same name, and is skipped.")
+
+    def name(file: Path | None) -> str:
+        return file.relative_to(folder).as_posix() if file else ""
+
+    rows = (([name(each), name(mask), name(each)], str(each)) for each, mask in pairs.masks.items())
+    names = [*hints.named("image", "mask"), "file"]
+    return Table(str(folder), names, in_parts(rows), hints, notes, folder, "masks", files=files)
 
 
 def _lines_of(file: Path, hints: Hints, notes: Notes) -> Iterator[str]:
     with open_bytes(file, DataError) as stream:
-        yield from Lines(stream, str(file), hints.encoding, notes)
+        yield from Lines(stream, str(file), hints.encoding, notes, hints.usual_encoding)
 
 
 def _read_documents(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
@@ -193,12 +243,6 @@ def class_names(files: Sequence[Path], known: Sequence[str]) -> list[str]:
 
 def read_class_files(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
     """Each file is a class, and each of its lines a sample."""
-    if tables := [
-        f.name
-        for f in files
-        if re.search(r"(?i)\.([ct]sv|jsonl?|parquet|xlsx|npz|ts)(\.gz)?$|ubyte", f.name)
-    ]:
-        raise DataError(f"{folder}: this is a folder. Name one of its files: {listed(tables)}.")
     rows = (
         ([text, label], f"{file}:{line}")
         for file, label in zip(files, class_names(files, hints.classes), strict=True)

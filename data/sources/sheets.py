@@ -1,28 +1,55 @@
-"""Excel workbooks and Parquet files. Each needs an extra."""
+"""Excel workbooks. Reading them needs an extra."""
 
 from __future__ import annotations
 
 import contextlib
+import datetime
+import functools
+import io
 import itertools
 import re
 import warnings
+import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from oarlock.data.cells.numbers import decimal_votes
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.body import body
-from oarlock.data.sources.header import find_layout, known_names
-from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell, as_text, in_parts
-from oarlock.errors import DataError, Error, suggest
+from oarlock.data.sources.header import Layout, find_layout, known_names
+from oarlock.data.table import Cells, Table, as_text, in_parts
+from oarlock.errors import DataError, Error, listed, suggest
 from oarlock.extras import import_extra
+from oarlock.files import read_bytes
 
+_KIND = "an .xlsx workbook"
+_NAME_IT = "Name one with --sheet or data.sheet."
 _HEAD_ROWS = 300
+_FEWEST_ROWS = 20  # of a sheet that may be the data, beside a larger one
+_PERCENT = re.compile(r'[0#] ?%(?!")')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_RECALCULATES = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_COLUMN_TOTAL = re.compile(r"=[A-Z]+\((\d+,)?\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)")
+
+Rows = Iterator[tuple[list[str], int]]  # each with its number
+
+
+class _Number(str):
+    """The text of a cell that is typed as a number, so its point is a decimal point."""
+
+
+class _Formula(str):
+    """The formula of a cell whose value the file does not hold."""
 
 
 @contextlib.contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turns a library's failure on a file into a message."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and the like, which are not read
@@ -34,100 +61,238 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def _shown(cell: Any) -> str:
-    """A percentage is 12%, as it is in a CSV file that is saved from the sheet."""
-    if type(cell.value) in (int, float) and re.search(r'[0#] ?%(?!")', cell.number_format or ""):
-        return f"{100 * cell.value:.12g}%"
-    return as_text(cell.value).strip()
+    """A cell's text. 12% and 00501 are as in a CSV file that is saved from the sheet."""
+    value = cell.value
+    if isinstance(value, datetime.timedelta):
+        return _Number(f"{value.total_seconds():.15g}")
+    if type(value) not in (int, float):
+        return as_text(value).strip()
+    shape = cell.number_format or ""
+    if _PERCENT.search(shape):
+        return _Number(f"{100 * value:.12g}%")
+    if type(value) is int and len(shape) > 1 and not shape.strip("0"):
+        return f"{value:0{len(shape)}}"
+    return _Number(value)
 
 
-def _sheet_rows(path: Path, sheet: Any, skip: int) -> Iterator[tuple[list[str], int]]:
+class _Workbook:
+    def __init__(self, path: Path, skip_rows: int) -> None:
+        self.path = path
+        self._skip_rows = skip_rows
+        self._openpyxl = import_extra("openpyxl", "xlsx", f"{path}: reading a workbook")
+        self._content = read_bytes(path, DataError)
+        with reading(path, _KIND), zipfile.ZipFile(io.BytesIO(self._content)) as archive:
+            self.sheets: dict[str, Any] = {
+                sheet.title: sheet for sheet in self._load(data_only=True).worksheets
+            }
+            settings = (name for name in archive.namelist() if name.endswith("/workbook.xml"))
+            self._is_uncalculated = any(_RECALCULATES.search(archive.read(n)) for n in settings)
+
+    def _load(self, data_only: bool) -> Any:
+        stream = io.BytesIO(self._content)
+        return self._openpyxl.load_workbook(stream, read_only=True, data_only=data_only)
+
+    @functools.cached_property
+    def _formulas(self) -> Any:
+        return self._load(data_only=False)
+
+    def head(self, title: str) -> list[list[str]]:
+        """The first rows of a sheet that are not blank."""
+        rows = itertools.islice(self.rows(title, Notes()), _HEAD_ROWS)
+        return [row for row, _ in rows if any(row)]
+
+    def rows(self, title: str, notes: Notes) -> Rows:
+        rows = self._unmerged(title, self._texts(title, notes))
+        rows = itertools.islice(rows, self._skip_rows, None)
+        while True:
+            with reading(self.path, _KIND):
+                block = list(itertools.islice(rows, _HEAD_ROWS))
+            if not block:
+                return
+            yield from block
+
+    def _texts(self, title: str, notes: Notes) -> Rows:
+        formulas = self._formula_rows(title)  # read only as far as a cell is in doubt
+        zeros = self._columns_of_zeros(title)
+        for line, cells in enumerate(_all_rows(self.sheets[title]), 1):
+            row = list(map(_shown, cells))
+            written = None
+            for place, cell in enumerate(cells):
+                if cell.data_type == "e":
+                    row[place] = ""
+                    if cell.value != "#N/A":
+                        problem = f"cell {cell.coordinate} has the error {cell.value}"
+                        notes.add("error", f"{self.path}:{line}: {problem}, and is a gap.")
+                elif _is_valueless(cell) or (cell.value == 0 and place + 1 in zeros):
+                    written = written or next(own for at, own in formulas if at == line)
+                    if written[place].data_type == "f":
+                        formula = getattr(written[place].value, "text", written[place].value)
+                        row[place] = _Formula(formula if isinstance(formula, str) else "=")
+            yield row, line
+
+    def _formula_rows(self, title: str) -> Iterator[tuple[int, Any]]:
+        yield from enumerate(_all_rows(self._formulas[title]), 1)
+
+    def _columns_of_zeros(self, title: str) -> set[int]:
+        """The columns, from 1, that may hold the 0 that XlsxWriter stores for each formula."""
+        if not self._is_uncalculated:
+            return set()
+        rows = itertools.islice(_all_rows(self.sheets[title]), _HEAD_ROWS)
+        numbers = [cell for row in rows for cell in row if type(cell.value) in (int, float)]
+        return {cell.column for cell in numbers} - {cell.column for cell in numbers if cell.value}
+
+    def _unmerged(self, title: str, rows: Rows) -> Rows:
+        """A cell that is merged downwards holds for each of its rows."""
+        with self.sheets[title]._get_source() as source:  # a read-only sheet does not list them
+            ranges = _MERGED.findall(source.read())
+        starts = defaultdict(list)
+        for each in ranges:
+            left, top, _, bottom = self._openpyxl.utils.range_boundaries(each.decode())
+            starts[top].append((left - 1, bottom))
+        carried: dict[int, tuple[str, int]] = {}
+        for row, line in rows:
+            for place, bottom in starts.get(line, ()):
+                carried[place] = row[place] if place < len(row) else "", bottom
+            for place, (text, bottom) in list(carried.items()):
+                row = _padded(row, place + 1)
+                row[place] = text
+                if bottom <= line:
+                    del carried[place]
+            yield row, line
+
+
+def _is_valueless(cell: Any) -> bool:
+    """Whether a cell is in the file, but holds nothing, not even a formula's empty text."""
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "column")
+
+
+def _all_rows(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # some programs record a wrong size
-    rows = itertools.islice(enumerate(sheet.iter_rows(), 1), skip, None)
-    while True:
-        with _reading(path, "an .xlsx workbook"):
-            block = [
-                (list(map(_shown, row)), line) for line, row in itertools.islice(rows, _HEAD_ROWS)
-            ]
-        if not block:
-            return
-        yield from block
+    yield from sheet.iter_rows()
+
+
+def _padded(row: list[str], width: int) -> list[str]:
+    return row + [""] * (width - len(row))
+
+
+def _choose_sheet(book: _Workbook, hints: Hints) -> str:
+    """The sheet that was named, or else the only visible one that can be the data."""
+    if hints.sheet:
+        if hints.sheet not in book.sheets:
+            hint = suggest(hints.sheet, book.sheets)
+            raise DataError(f"{book.path}: it has no sheet {hints.sheet!r}. {hint}")
+        return hints.sheet
+    if not book.sheets:
+        raise DataError(f"{book.path}: it has no sheet that can be read. Save or copy it again.")
+    if len(book.sheets) == 1:
+        return next(iter(book.sheets))
+    heads = {title: book.head(title) for title in book.sheets}
+    wanted = hints
+    if hints.is_unlabelled:  # the sheet to predict is as likely the one without the target
+        wanted = Hints(inputs=hints.inputs)
+    known = {
+        title: max((known_names(row, wanted) for row in head[:50]), default=0)
+        for title, head in heads.items()
+    }
+    visible = [t for t, sheet in book.sheets.items() if sheet.sheet_state == "visible" and heads[t]]
+    if hints.column_names and not any(known[title] for title in visible):
+        visible = [title for title in heads if known[title]] or visible
+    if not visible:
+        hidden = listed(repr(title) for title in heads if heads[title])
+        if hidden:
+            raise DataError(f"{book.path}: only hidden sheets hold anything: {hidden}. {_NAME_IT}")
+        raise DataError(f"{book.path}: the file is empty.")
+    most_known = max(known[title] for title in visible)
+    titles = [title for title in visible if known[title] == most_known]
+    largest = max(titles, key=lambda title: sum(map(bool, itertools.chain(*heads[title]))))
+
+    def table_rows(title: str) -> int:
+        return sum(sum(map(bool, row)) > 1 for row in heads[title])
+
+    least = min(_FEWEST_ROWS, max(table_rows(largest) / 2, 1))
+    rivals = [t for t in titles if t == largest or most_known or table_rows(t) >= least]
+    if len(rivals) > 1 and not (hints.column_names and getattr(hints, "is_training_file", False)):
+        raise DataError(
+            f"{book.path}: the data may be in any of the sheets {listed(map(repr, rivals))}. "
+            f"{_NAME_IT}"
+        )
+    return largest
+
+
+def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> Layout:
+    """Finds the header. Remarks to the right of the table, with no heading, are no part of it."""
+    widest = max(map(len, head), default=0)
+    head = [_padded(row, widest) for row in head]
+    counts = [sum(map(bool, column)) for column in zip(*head, strict=True)]
+
+    def within(width: int) -> list[list[str]]:
+        return [row[:width] for row in head if any(row[:width])]
+
+    full = (place for place, count in enumerate(counts, 1) if 2 * count >= max(counts))
+    width = max(full, default=0)
+    if any(counts[width:]):
+        told = Hints(header=hints.header, missing_values=hints.missing_values)
+        layout = find_layout(within(width), told, str(path), Notes())
+        top = [row for row in head if any(row[:width])][layout.skipped]
+        goes_on = list(map(bool, top if layout.has_header else counts))
+        known = (place for place, name in enumerate(top, 1) if known_names([name], hints))
+        width = max([width, *known])
+        while width < widest and goes_on[width]:
+            width += 1
+    return find_layout(within(width), hints, str(path), notes)
+
+
+def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Notes) -> Rows:
+    width = len(layout.names)
+    for count, (row, line) in enumerate(rows):
+        if beside := next(filter(None, row[width:]), None):
+            notes.add(
+                "beside", f"{path}:{line}: {beside[:40]!r} is in no named column, and is skipped."
+            )
+        if count > _HEAD_ROWS and beside and not layout.has_header:
+            raise DataError(
+                f"{path}:{line}: this row is wider than the {width} columns of those above. "
+                "Give the sheet a header that names them all."
+            )
+        yield _padded(row[:width], width), line
+
+
+def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
+    """Refuses a formula with no value in a column that is read."""
+    read = {*hints.inputs, *([] if hints.is_unlabelled else hints.targets)}
+    unread = set(hints.column_names) - read
+    for row, line in rows:
+        for place in (place for place, cell in enumerate(row) if type(cell) is _Formula):
+            if names[place] not in unread and not _COLUMN_TOTAL.fullmatch(row[place]):
+                raise DataError(
+                    f"{path}:{line}: column {names[place]!r}: the formula {row[place][:60]!r} has "
+                    "no stored value, as when a script writes it. Open the workbook in Excel or "
+                    "LibreOffice, let it calculate, and save it."
+                )
+            row[place] = ""
+        if any(row) or len(names) == 1:
+            yield row, line
+
+
+def _typed(cells: Cells, decimal: str) -> Cells:
+    """A column of typed numbers as an array. Among texts, they take the texts' decimal mark."""
+    texts = [cell for cell in cells if cell and type(cell) is not _Number]
+    if not texts and any(cells) and not any(cell.endswith("%") for cell in cells):
+        return np.array([cell or "nan" for cell in cells], np.float64)
+    votes = decimal_votes(texts)
+    if (decimal or max(votes, key=votes.__getitem__, default="")) != ",":
+        return list(map(str, cells))
+    return [cell.replace(".", ",") if type(cell) is _Number else cell for cell in cells]
 
 
 def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
-    openpyxl = import_extra("openpyxl", "xlsx", f"{path}: reading a workbook")
-    with _reading(path, "an .xlsx workbook"):
-        book = openpyxl.load_workbook(path.open("rb"), read_only=True, data_only=True)
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if hints.sheet and hints.sheet not in sheets:
-        raise DataError(f"{path}: it has no sheet {hints.sheet!r}. {suggest(hints.sheet, sheets)}")
-    heads = {
-        title: [
-            row
-            for row, _ in itertools.islice(_sheet_rows(path, sheet, hints.skip_rows), _HEAD_ROWS)
-            if any(row)
-        ]
-        for title, sheet in sheets.items()
-        if hints.sheet in ("", title)
-    }
-
-    def promise(title: str) -> tuple[int, int]:
-        named = max((known_names(row, hints) for row in heads[title][:50]), default=0)
-        return named, sum(bool(cell) for row in heads[title] for cell in row)
-
-    if not heads:
-        raise DataError(f"{path}: it has no sheet that can be read. Save or copy it again.")
-    title = max(heads, key=promise)
-    if sum(map(bool, heads.values())) > 1:
-        notes.add("sheet", f"{path}: the sheet {title!r} is read. --sheet names another.")
-    width = max(map(len, heads[title]), default=0)
-
-    def padded(row: list[str], length: int) -> list[str]:
-        return row + [""] * (length - len(row))
-
-    layout = find_layout([padded(row, width) for row in heads[title]], hints, str(path), notes)
-    rows = (
-        (padded(row, width), line)
-        for row, line in _sheet_rows(path, sheets[title], hints.skip_rows)
+    book = _Workbook(path, hints.skip_rows)
+    title = _choose_sheet(book, hints)
+    layout = _layout(book.head(title), hints, path, notes)
+    rows = _cut_to_width(book.rows(title, notes), layout, path, notes)
+    rows = _calculated(body(rows, layout, str(path), hints, notes), layout.names, path, hints)
+    parts = (
+        ([_typed(cells, hints.decimal) for cells in columns], lines)
+        for columns, lines in in_parts(rows)
     )
-    return Table(
-        str(path), layout.names, in_parts(body(rows, layout, str(path), hints, notes)), hints, notes
-    )
-
-
-def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
-    parquet = import_extra("pyarrow.parquet", "parquet", f"{path}: reading Parquet")
-    arrow = import_extra("pyarrow", "parquet", f"{path}: reading Parquet")
-    types = arrow.types
-
-    def flat(table: Any) -> Any:
-        """A field of a struct is the column `outer.inner`. pandas' own index is no column."""
-        while any(map(types.is_struct, table.schema.types)):
-            table = table.flatten()
-        names = enumerate(table.column_names)
-        return table.select([i for i, name in names if not name.startswith("__index_level_")])
-
-    with _reading(path, "Parquet"):
-        file = parquet.ParquetFile(path)
-        names = flat(file.schema_arrow.empty_table()).column_names
-
-    def cells(column: Any) -> Cells:
-        if types.is_floating(column.type) or (
-            types.is_integer(column.type) and not column.null_count
-        ):
-            numbers: Cells = column.to_numpy()
-            return numbers
-        if types.is_timestamp(column.type):  # Python's own have no nanoseconds
-            column = column.cast("string")
-        return [as_cell(value) for value in column.to_pylist()]
-
-    def parts() -> Iterator[Part]:
-        batches, start = file.iter_batches(CHUNK_ROWS), 1
-        while True:
-            with _reading(path, "Parquet"):
-                if (batch := next(batches, None)) is None:
-                    return
-                columns = list(map(cells, flat(arrow.Table.from_batches([batch])).columns))
-            yield columns, range(start, start + len(batch))
-            start += len(batch)
-
-    return Table(str(path), names, parts(), hints, notes, has_lines=False)
+    return Table(str(path), layout.names, parts, hints, notes)

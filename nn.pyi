@@ -715,6 +715,7 @@ def norm(x: Value, /, *more: Value, **fields: Unpack[_norm]) -> Value: ...
 class _normalize(_Fields, total=False):
     name: str
     mean: Iterable[float] | float
+    mean_image: str
     std: Iterable[float] | float
     reverse_channels: bool
     size: int

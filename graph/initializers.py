@@ -27,6 +27,15 @@ def _orthogonal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return (q if rows >= columns else q.T).reshape(shape)
 
 
+def _bilinear(shape: tuple[int, ...]) -> Array:
+    """Every filter is the tent with which a transposed convolution interpolates, as in Caffe."""
+
+    def tent(size: int) -> Array:
+        return np.asarray(1 - abs(np.arange(size) - (size - 1) / 2) / math.ceil(size / 2))
+
+    return np.broadcast_to(np.outer(tent(shape[2]), tent(shape[3])), shape)
+
+
 def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
     spec, config = settings.spec, settings.config
     mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean
@@ -34,6 +43,8 @@ def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Arra
         return np.full(spec.shape, mean)
     if config.initializer == "orthogonal":
         return _orthogonal(spec.shape, rng)
+    if config.initializer == "bilinear":
+        return _bilinear(spec.shape)
     is_uniform, std = config.initial_strategy == 1, _deviation(settings)
     if config.HasField("initial_std"):
         std = config.initial_std

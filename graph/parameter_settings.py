@@ -27,7 +27,7 @@ _RANGES = {
 }
 
 
-_INITIALIZERS = ("he", "lecun", "xavier", "orthogonal", "constant")
+_INITIALIZERS = ("he", "lecun", "xavier", "orthogonal", "bilinear", "constant")
 
 
 class ParameterSettings(NamedTuple):
@@ -109,6 +109,8 @@ def _fault(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] 
         )
     if entry.initializer == "orthogonal" and entry.initial_mean:
         return "initial_mean", "orthogonal values have no mean to set. Remove one."
+    if entry.initializer == "bilinear" and len(known.spec.shape) != 4:
+        return "initializer", "bilinear is for the filters of a convolution. Name those alone."
     for key, size in (("size", entry.size), ("dims", math.prod(entry.dims) if entry.dims else 0)):
         if size not in (0, known.size):
             return key, (

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
+from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded
@@ -12,16 +15,27 @@ from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
 
+@functools.lru_cache(maxsize=2)  # a command builds its graph several times
+def _numbers(text: str) -> tuple[float, ...]:
+    """Empty if any is not a finite number."""
+    try:
+        numbers = tuple(map(float, text.split()))
+    except ValueError:
+        return ()
+    return numbers if all(map(math.isfinite, numbers)) else ()
+
+
 @register
 class Normalize(Layer):
     """Takes a fixed mean off each channel, and divides it by a fixed std.
 
     With reverse_channels it first turns RGB into BGR, which Caffe's models read; mean and std are
-    then in that order. In a vector, each value is a channel.
+    then in that order. In a vector, each value is a channel. A mean_image, such as a Caffe net's
+    mean_file, has a mean for each pixel.
     """
 
     type_names = ("normalize",)
-    fields = ("mean", "std", "reverse_channels", "size")
+    fields = ("mean", "mean_image", "std", "reverse_channels", "size")
     example = "{type: normalize, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -36,12 +50,29 @@ class Normalize(Layer):
                 raise LayerError(f"{problem} channels. Give one for each, or one for all.", key)
             if not all(map(math.isfinite, values)) or (key == "std" and 0 in values):
                 raise LayerError(f"{key} is {values}. Give numbers, and for std no 0.", key)
+        self._mean_image = _numbers(config.mean_image)
+        if config.mean_image and len(self._mean_image) != self.output.size:
+            raise LayerError(
+                f"mean_image needs {self.output.size:,} numbers, one for each value of "
+                f"{inputs[0].name!r}, between spaces.",
+                "mean_image",
+            )
+
+    def whole_mean(self, host: Any) -> Array:
+        """What it takes off each value of a row, in the public order."""
+        shape = self.output.shape
+        mean: Array = host.reshape(self.mean, (-1, 1, 1) if self.output.is_image else -1)
+        return mean + host.reshape(self._mean_image, shape) if self._mean_image else mean
 
     def forward(self, call: Call) -> None:
         xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
         lines = call.kernels.host.empty((2, *y.shape[1:][-2:]), y.dtype)  # for long inner loops
         lines[0], lines[1] = self.mean, self.std
         mean, std = uploaded(call.kernels, lines)
+        if self._mean_image:
+            whole = self.whole_mean(call.kernels.host)
+            stored = whole.transpose(1, 2, 0) if self.output.is_image else whole
+            mean = uploaded(call.kernels, stored.astype(y.dtype, order="C"))
         call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
 
     def backward(self, call: Call, gradients: Gradients) -> None:

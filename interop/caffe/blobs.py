@@ -67,14 +67,32 @@ def _damage(content: bytes) -> str:
     return f"it is cut short: layer {name!r} {problem}" if name_field else problem
 
 
-def read_caffemodel(path: Path) -> dict[str, Array]:
+def read_mean(path: Path) -> Array:
+    """A mean_file, as [channels, height, width]."""
+    try:
+        mean = _array(caffe.Blob.FromString(read_bytes(path, DataError)), str(path))
+    except DecodeError:
+        raise DataError(f"{path}: this mean_file is damaged. Copy it again.") from None
+    shape = mean.shape[-3:]
+    if len(shape) < 3 or not 0 < math.prod(shape) == mean.size or not np.isfinite(mean).all():
+        raise DataError(f"{path}: a mean_file holds one image of numbers, and this does not.")
+    return mean.reshape(shape)
+
+
+def read_trained_net(path: Path) -> caffe.Net:
+    """A caffemodel has every layer of the net that was trained."""
     if problem := shortage(3 * path.stat().st_size):
         raise DataError(f"{path}: reading it needs {problem}.")
-    content, arrays = read_bytes(path, DataError), dict[str, Array]()
+    content = read_bytes(path, DataError)
     try:
-        net = caffe.Net.FromString(content)
+        return caffe.Net.FromString(content)
     except DecodeError:
         raise DataError(f"{path}: {_damage(content)}. Copy the file again.") from None
+
+
+def read_caffemodel(path: Path) -> dict[str, Array]:
+    net = read_trained_net(path)
+    arrays: dict[str, Array] = {}
     layers: list[caffe.Layer | caffe.Layer1] = [*net.layers, *net.layer]
     for layer in (each for each in layers if each.blobs and isinstance(each.name, str)):
         blobs = [

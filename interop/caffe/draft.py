@@ -24,6 +24,7 @@ _FILLERS: dict[tuple[str, int], dict[str, Any]] = {
     ("xavier", caffe.Filler.FAN_IN): {"initializer": "lecun", "initial_strategy": 1},
     ("xavier", caffe.Filler.AVERAGE): {"initializer": "xavier", "initial_strategy": 1},
     ("msra", caffe.Filler.FAN_IN): {"initializer": "he"},
+    ("bilinear", caffe.Filler.FAN_IN): {"initializer": "bilinear"},
 }
 
 
@@ -34,12 +35,12 @@ class Draft:
         self.source, self.config, self._steps = source, config, steps
         self.step = steps[0]
         self.blobs: dict[str, LayerConfig] = {}  # the layer that last wrote each
+        self.unscaled: set[str] = set()  # the batch norms that no Scale has been merged into
         self._layers: list[tuple[LayerConfig, Step]] = []
         self._specs: dict[str, Spec] = {}
         self._readers: Counter[str] = Counter()
         self._shared: dict[str, str] = {}
         self._owners: dict[str, Step] = {}  # of the parameters, by the layer's name
-        self._sharers: dict[str, Step] = {}
         self._fed: dict[str, str] = {}  # the blob of each data layer, by its handle
 
     @property
@@ -65,6 +66,9 @@ class Draft:
                     f"nothing has made its bottom {name!r}. {suggest(name, self.blobs)}"
                 )
         return [self.blobs[name] for name in names]
+
+    def first_reader(self, blob: str) -> caffe.Layer | None:
+        return next((each.layer for each in self._steps if blob in each.layer.bottom), None)
 
     def shape(self, layer: LayerConfig) -> tuple[int, ...]:
         """Empty if an earlier layer was refused, or has a mistake that the graph will report."""
@@ -101,9 +105,11 @@ class Draft:
             self.refuse("two layers with weights under one name")
         return f"_{prefix}.{key}"
 
-    def shares(self, spec: caffe.Param) -> bool:
-        """Whether an earlier layer named this blob too."""
-        return bool(spec.name) and self._sharers.setdefault(spec.name, self.step) is not self.step
+    def statistic(self, position: int) -> str:
+        """The name of a batch norm's mean or variance, which an earlier layer may share."""
+        name = self.own(("w1", "w2")[position])
+        shared = self.layer.param[position].name if position < len(self.layer.param) else ""
+        return self._shared.setdefault(shared, name) if shared else name
 
     def parameter(self, position: int, filler: caffe.Filler | None = None) -> str:
         """The name of the step's weights or of its bias, with an entry for any settings."""

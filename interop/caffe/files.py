@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from oarlock.interop.caffe.draft import Draft
 from oarlock.interop.caffe.inputs import READERS, declared_inputs, read_data
 from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
 from oarlock.interop.caffe.solver import convert
-from oarlock.interop.caffe.steps import Step, all_steps, is_active
+from oarlock.interop.caffe.steps import Step, all_steps, find_file, is_active
 from oarlock.interop.foreign import Foreign, Known
 from oarlock.proto import TrainerConfig, text_format
 from oarlock.proto.config import Config
@@ -72,14 +71,9 @@ def read_solver(path: Path, text: str, known: Known) -> Foreign:
             return _converted(
                 getattr(solver, inner), (inner,), unknown, source, config, state, known
             )
-    named = Path(solver.net or solver.train_net)
-    # Caffe took it from the folder that it was run in, which was often one above the solver's.
-    choices = (*(each / named for each in path.absolute().parents), named, path.parent / named.name)
-    file = next(filter(os.path.isfile, choices), None)
-    if file is None:
-        raise source.error(
-            ("net",), f"its net, {str(named)!r}, is not there. Put it beside the solver."
-        )
+    named = solver.net or solver.train_net
+    if (file := find_file(named, path)) is None:
+        raise source.error(("net",), f"its net, {named!r}, is not there. Put it beside the solver.")
     return read_net(file, decoded(read_config_bytes(file)), known, config, state, source)
 
 
@@ -133,14 +127,12 @@ def _add(draft: Draft, steps: Sequence[Step], known: Known, strange: Sequence[Fi
         )
         draft.blobs |= {blob: draft.add("data") for blob in layer.top}
         return
-    for key in strange:
-        field = ".".join(part for part in key[len(draft.step.path) :] if isinstance(part, str))
-        if layer.type == "Accuracy":  # it has no bearing on what the net computes
-            draft.note(f"its {field} is left out.")
-        else:
-            draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
     if layer.type == "Accuracy" and not any(each.layer.type in LOSSES for each in steps):
         draft.note("it is left out, since accuracy is scored only where there is a loss.")
+        return
+    for key in strange:
+        field = ".".join(part for part in key[len(draft.step.path) :] if isinstance(part, str))
+        draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
     if any(layer.loss_weight) and layer.type not in LOSSES:
         draft.refuse("a loss_weight on a layer that is no loss")
     if layer.blobs:

@@ -1,16 +1,19 @@
-"""Caffe's inputs and data layers as data layers, with what they did to their pixels."""
+"""Caffe's inputs and data layers as data layers."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel
+from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel, read_trained_net
 from oarlock.interop.caffe.draft import Draft
 from oarlock.interop.caffe.layers import LOSSES, Tops
-from oarlock.interop.caffe.steps import Step, tidy
+from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
+from oarlock.interop.caffe.steps import Step
 from oarlock.interop.foreign import Known
+from oarlock.kernels.interface import Array
+from oarlock.proto import LayerConfig
 
 READERS = {
     "Data": "data_param",
@@ -18,14 +21,25 @@ READERS = {
     "HDF5Data": "hdf5_data_param",
     "MemoryData": "memory_data_param",
 }
+_DECODERS = ("Data", "ImageData")  # they held images; the others were given blobs
 _UNSHAPED = "an input of unknown shape (`oarlock import` takes --input-shape BLOB=C,H,W)"
 
 
-def _data(net: Draft, blob: str, shape: Sequence[int]) -> Any:
+def _data(net: Draft, blob: str, shape: Sequence[int], is_rgb: bool = False) -> LayerConfig:
     if len(shape) not in (0, 1, 3):
         net.refuse(f"an input with {len(shape) + 1} axes")
-    # Caffe never divided by 255.
-    return net.add_data(blob, shape=shape, pixels=False if len(shape) == 3 else None)
+    layer = net.add_data(blob, shape=shape)
+    if len(shape) == 3:
+        layer.pixels = False  # Caffe never divided by 255
+        layer.caffe_images.other_sizes = "resize"
+        if shape[0] == 3 and not is_rgb:
+            layer.caffe_images.reverse_channels = True
+    return layer
+
+
+def _caffemodel(known: Known) -> Path | None:
+    path = known.parameters
+    return path if path and path.suffix == ".caffemodel" and path.is_file() else None
 
 
 def declared_inputs(net: Draft, known: Known) -> Tops:
@@ -35,95 +49,72 @@ def declared_inputs(net: Draft, known: Known) -> Tops:
         if own is None and blob not in known.shapes:
             net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
         tops.append(_data(net, blob, known.shapes.get(blob) or (own or [])[1:] or [1]))
+    if tops and len(tops[0].shape) == 3 and (path := _caffemodel(known)):
+        read_as_trained(net, tops[0], net.layer.top[0], read_trained_net(path), path)
     return tops
 
 
-def _channels(net: Draft, reader: caffe.Reader, steps: Sequence[Step], known: Known) -> int:
+def _channels(net: Draft, reader: caffe.Reader, known: Known) -> int:
     """0 if nothing shows it."""
-    transform, blob = net.layer.transform_param, net.layer.top[0]
+    transform = net.layer.transform_param
     if net.layer.type == "ImageData" or transform.force_color or transform.force_gray:
         return 3 if reader.is_color and not transform.force_gray else 1
     if reader.channels or len(transform.mean_value) > 1:
         return reader.channels or len(transform.mean_value)
-    first = next((each.layer for each in steps if blob in each.layer.bottom), None)
-    if (
-        first
-        and first.type == "Convolution"
-        and known.parameters
-        and known.parameters.suffix == ".caffemodel"
-        and known.parameters.is_file()
-    ):
-        filters = read_caffemodel(known.parameters).get(f"_{prefix_of(first.name)}.w0")
-        return (
-            filters.shape[1] * first.convolution_param.group
-            if filters is not None and filters.ndim == 4
-            else 0
-        )
+    first = net.first_reader(net.layer.top[0])
+    if first and first.type == "Convolution" and (path := _caffemodel(known)):
+        filters = read_caffemodel(path).get(f"_{prefix_of(first.name)}.w0")
+        if filters is not None and filters.ndim == 4:
+            return int(filters.shape[1] * first.convolution_param.group)
     return 0
 
 
-def _cropped(net: Draft, x: Any, size: int) -> Any:
-    """The middle, as Caffe takes it in testing."""
-    for axis, length in enumerate(net.shape(x)[1:], 2):
-        if length < size:
-            raise net.error(f"its crop_size is {size}, and a side of its images is only {length}.")
-        if length > size:
-            start = (length - size) // 2
-            x = net.add("slice", x, axis=axis, start=start, stop=start + size)
-    return x
+def _uncropped_shape(
+    net: Draft, reader: caffe.Reader, mean: Array | None, known: Known
+) -> tuple[int, ...]:
+    """Of the first top. Empty if nothing shows it."""
+    if given := known.shapes.get(net.layer.top[0]):
+        return given
+    if height := reader.new_height or reader.height:
+        return _channels(net, reader, known), height, reader.new_width or reader.width
+    return () if mean is None else mean.shape
 
 
-def _transformed(net: Draft, x: Any, transform: caffe.Transform) -> Any:
-    if transform.mirror:
-        net.config.data.augment.flip = True
-    if transform.crop_size:
-        whole, x = x, _cropped(net, x, transform.crop_size)
-        how = "read at its crop_size" if x is whole else "cropped in the middle"
-        net.note(f"images are {how}. For random crops, set data.augment.crop_padding.")
-    if transform.mean_file:
-        net.note("its mean_file is not read. Feed it BGR images with that mean already taken off.")
-    is_colour = (
-        net.shape(x)[:1] == (3,)
-        and not transform.mean_file
-        and net.layer.type in ("Data", "ImageData")
-    )
-    if not (is_colour or transform.mean_value or transform.scale != 1):
-        return x
-    if not transform.scale:
-        raise net.error("its scale is 0.")
-    return net.add(
-        "normalize",
-        x,
-        mean=map(tidy, transform.mean_value),
-        std=[tidy(1 / transform.scale)] if transform.scale != 1 else [],
-        reverse_channels=is_colour or None,
-    )
-
-
-def read_data(net: Draft, steps: Sequence[Step], known: Known) -> Tops:
-    layer, transform = net.layer, caffe.Transform()
-    reader: caffe.Reader = getattr(layer, READERS[layer.type])
+def _first_top(net: Draft, reader: caffe.Reader, known: Known) -> LayerConfig:
+    blob, transform = net.layer.top[0], caffe.Transform()
     for key in ("scale", "mirror", "crop_size", "mean_file"):
         if reader.HasField(key):
             setattr(transform, key, getattr(reader, key))
-    transform.MergeFrom(layer.transform_param)
+    transform.MergeFrom(net.layer.transform_param)
+    mean = mean_of(net, transform)
+    uncropped = _uncropped_shape(net, reader, mean, known)
+    side = transform.crop_size
+    shape = uncropped or (side and _channels(net, reader, known), side, side)
+    if 0 in shape:
+        net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
+    is_rgb = len(shape) == 3 and shape[0] == 3 and net.layer.type in _DECODERS
+    x = _data(net, blob, shape, is_rgb)
+    if not uncropped:
+        # An ImageData crops each file as it is. A database may have been made of resized ones.
+        x.caffe_images.other_sizes = "crop" if net.layer.type == "ImageData" else "refuse"
+    return transformed(net, x, transform, mean, is_rgb)
+
+
+def read_data(net: Draft, steps: Sequence[Step], known: Known) -> Tops:
+    layer = net.layer
+    reader: caffe.Reader = getattr(layer, READERS[layer.type])
     if reader.batch_size:
         net.config.training.batch_size = reader.batch_size
     if reader.source:
         net.note(f"its source, {reader.source}, is not read. Name the data in data.train.")
     labels = {s.layer.bottom[-1] for s in steps if s.layer.bottom and s.layer.type in LOSSES}
     read = {blob for s in steps if s.layer.type != "Accuracy" for blob in s.layer.bottom}
-    tops = []
-    for position, blob in enumerate(layer.top):
+    tops = [_first_top(net, reader, known)] if layer.top else []
+    for blob in layer.top[1:]:
         shape: Sequence[int] = known.shapes.get(blob, ())
-        if position == 0 and not shape:
-            height = transform.crop_size or reader.new_height or reader.height
-            width = transform.crop_size or reader.new_width or reader.width
-            shape = (height and _channels(net, reader, steps, known), height, width)
-        elif not shape and blob not in labels:
+        if not shape and blob not in labels:
             shape = [1] if layer.type != "HDF5Data" or blob not in read else [0]
         if 0 in shape:
             net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
-        x = _data(net, blob, shape)
-        tops.append(_transformed(net, x, transform) if position == 0 else x)
+        tops.append(_data(net, blob, shape))
     return tops

@@ -163,8 +163,8 @@ def _batch_norm(net: Draft) -> Tops:
         *net.bottoms(),
         bias=False,
         epsilon=tidy(param.eps),
-        mean_parameter_name=net.own("w1"),
-        variance_parameter_name=net.own("w2"),
+        mean_parameter_name=net.statistic(0),
+        variance_parameter_name=net.statistic(1),
     )
     # Caffe's sums forget their start. A mean that starts at 0 and keeps 0.999 would not, for long.
     layer.moving_average_fraction = min(tidy(param.moving_average_fraction), 0.99)
@@ -174,10 +174,9 @@ def _batch_norm(net: Draft) -> Tops:
         layer.use_global_stats = param.use_global_stats
     elif net.layer.HasField("phase") and not param.HasField("use_global_stats"):
         layer.use_global_stats = net.layer.phase == caffe.TEST  # its own phase beats the net's
-    if sum(map(net.shares, net.layer.param)):
-        net.note("in further training, it will not share its statistics.")
     layer.inputs[0].input_parameter_name = net.own("w0")
     net.config.model.parameters.add(name=net.own("w0"), is_static=True)  # it has no scale
+    net.unscaled.add(layer.name)
     return [layer]
 
 
@@ -192,11 +191,8 @@ def _scale(net: Draft) -> Tops:
     if param.num_axes != 1:
         net.refuse(f"a Scale with num_axes {param.num_axes}")
     unscaled = [e for e in entries if x.inputs and e.name == x.inputs[0].input_parameter_name]
-    is_bare = (
-        x.type == "batch_norm"
-        and x.inputs[0].input_parameter_name[:-1] == x.mean_parameter_name[:-1]
-    )
-    if is_bare and not x.active_type and net.is_overwritten(x):
+    if x.name in net.unscaled and not x.active_type and net.is_overwritten(x):
+        net.unscaled.remove(x.name)
         entries.remove(unscaled[0])
     else:
         x = net.add("affine_channel", x)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.interop.caffe import schema_pb2 as caffe
@@ -37,6 +39,13 @@ def tidy(value: float) -> float:
         c for c in choices if abs(c) < 3.4e38 and struct.pack("f", c) == struct.pack("f", value)
     )
     return next(same, value)
+
+
+def find_file(name: str, beside: Path) -> Path | None:
+    """Caffe took it from the folder that it was run in, which was often above the prototxt's."""
+    named = Path(name.replace("\\", "/"))
+    above = (folder / named for folder in beside.absolute().parents)
+    return next(filter(os.path.isfile, (*above, named, beside.parent / named.name)), None)
 
 
 def _upgraded(old: caffe.Layer1) -> caffe.Layer:

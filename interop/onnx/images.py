@@ -94,7 +94,8 @@ def _normalize(layer: Normalize, use: Use) -> str:
         x = g(
             "Gather", x, list(range(spec.stored_shape[-1]))[::-1], axis=1 if spec.is_image else -1
         )
-    return g("Div", g("Sub", x, _by_channel(layer.mean, spec)), _by_channel(layer.std, spec))
+    mean = layer.whole_mean(np).astype(np.float32)
+    return g("Div", g("Sub", x, mean), _by_channel(layer.std, spec))
 
 
 @exports(LocalResponse)

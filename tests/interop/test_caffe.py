@@ -220,8 +220,7 @@ def test_a_larger_input_is_cropped_in_the_middle_and_accuracy_needs_no_loss():
     layer { name: "a" type: "Accuracy" bottom: "f" bottom: "label" top: "a"
       accuracy_param { ignore_label: 0 } }"""
     result = run("import", net(text), "--input-shape=data=1,6,9", "-o", "new")
-    assert result.status == 0 and "ignore_label is left out" in result.err
-    assert "only where there is a loss" in result.err
+    assert result.status == 0 and "only where there is a loss" in result.err
     x = np.arange(54, dtype=np.float32).reshape(1, 1, 6, 9)
     found = oarlock.load("new/config.yaml").forward({"data": x})
     assert list(found) == ["f"]
@@ -254,7 +253,6 @@ def test_a_layer_s_own_phase_holds():
         (['name: "a" type: "Dropout" phase: TRAIN'], 2, "drops in testing too"),
         (['name: "a" type: "PReLU"'] * 2, 2, "two layers with weights under one name"),
         (['name: "a" type: "PReLU" param { name: "w" lr_mult: 2 }'] * 2, 0, ""),
-        ([f'name: "{n}" type: "BatchNorm" param {{ name: "m" }}' for n in "ab"], 0, "not share"),
         (['type: "Slice" top: "y" top: "z"'], 2, "3 tops do not divide 4"),
         (['type: "Slice" slice_param { slice_point: 1 }'], 2, "1 values of slice_point"),
     ],

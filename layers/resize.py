@@ -18,6 +18,9 @@ from oarlock.proto import LayerConfig
 from oarlock.spec import Spec
 
 _LARGEST_FACTOR = 1 << 16
+# Up to this height plus width, PyTorch's nearest ignores the factor of a side that comes out the
+# same or doubled.
+_SMALL_SIDES = 128
 
 
 class _Resize(Layer):
@@ -48,9 +51,9 @@ class _Resize(Layer):
     def blend(self, host: Any, before: int, after: int) -> Array:
         """[after, before]: what each new cell takes of each old one."""
 
-    def _places(self, cells: Array, before: int, after: int) -> Array:
-        """Where points of the output lie in the input."""
-        return cells / self._factor if self._factor else cells * before / after
+    def _step(self, before: int, after: int) -> float:
+        """How far apart two cells of the output lie in the input."""
+        return 1 / self._factor if self._factor else before / after
 
     def _matrices(self, call: Call) -> list[Array]:
         sizes = zip(self.reads[0].shape[1:], self.output.shape[1:], strict=True)
@@ -76,8 +79,12 @@ class Nearest(_Resize):
     example = "{type: nearest_interp, scale_factor: 2}"
 
     def blend(self, host: Any, before: int, after: int) -> Array:
-        cells = host.floor(self._places(host.arange(after)[:, None], before, after))
-        weights: Array = 1.0 * (cells == host.arange(before))
+        step = self._step(before, after)
+        if after in (before, 2 * before) and sum(self.output.shape[1:]) <= _SMALL_SIDES:
+            step = before / after
+        # PyTorch rounds in float32, which now and then picks the cell before.
+        places = host.arange(after, dtype="float32")[:, None] * host.float32(step)
+        weights: Array = 1.0 * (host.floor(places).clip(0, before - 1) == host.arange(before))
         return weights
 
 
@@ -87,7 +94,7 @@ class Bilinear(_Resize):
 
     Give a scale_factor, or a height and a width. Cell i of the output lies at
     (i + 0.5) / factor - 0.5 in the input or, with align_corners, at
-    i * (old size - 1) / (new size - 1).
+    i * (old size - 1) / (new size - 1). A side that comes out the same is left as it is.
     """
 
     type_names = ("bilinear_interp",)
@@ -96,9 +103,9 @@ class Bilinear(_Resize):
 
     def blend(self, host: Any, before: int, after: int) -> Array:
         cells = host.arange(after)[:, None]
-        if self._aligned:
+        if self._aligned or after == before:
             places = cells * (before - 1) / max(after - 1, 1)
         else:
-            places = (self._places(cells + 0.5, before, after) - 0.5).clip(0, before - 1)
+            places = ((cells + 0.5) * self._step(before, after) - 0.5).clip(0, before - 1)
         weights: Array = host.maximum(1 - abs(places - host.arange(before)), 0)
         return weights

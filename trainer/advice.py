@@ -1,4 +1,4 @@
-"""What is allowed in a config, but unlikely to be meant."""
+"""What a config can say, but training cannot honour or is unlikely to mean."""
 
 from __future__ import annotations
 
@@ -8,8 +8,22 @@ from oarlock.errors import listed
 from oarlock.graph.graph import Graph
 from oarlock.layers.class_costs import CrossEntropy
 from oarlock.proto import TrainerConfig
+from oarlock.proto.source import Source
 from oarlock.trainer.methods import OWN_FIELDS, method_of
 from oarlock.trainer.schedules import SCHEDULES
+
+
+def require_supported(config: TrainerConfig, source: Source) -> None:
+    """Refuses to train an imported model otherwise than its own config said."""
+    if not (unsupported := config.optimizer.unsupported):
+        return
+    problem = (
+        f"its training needs {listed(unsupported)}, which this version lacks. To train without, "
+        "empty optimizer.unsupported, as with --set 'optimizer.unsupported=[]'."
+    )
+    if "average_window" in unsupported:
+        problem += " optimizer.average_decay gives a moving average of the weights."
+    raise source.error(("optimizer", "unsupported"), problem)
 
 
 def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:

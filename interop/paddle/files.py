@@ -77,7 +77,7 @@ def _converted(old: schema_pb2.TrainerConfig, source: Source, has_weights: bool)
     source.refusals = source.refusals or []
     for problem in convert(old.opt_config, config) if old.HasField("opt_config") else ():
         if has_weights:  # what it computes does not depend on how it was trained
-            _log.warning("%s: further training will go without %s.", source.name, problem)
+            config.optimizer.unsupported.append(problem)
         else:
             source.refuse(problem, "opt_config", ("optimizer",))
     if old.HasField("data_config") or old.HasField("test_data_config"):
@@ -85,9 +85,7 @@ def _converted(old: schema_pb2.TrainerConfig, source: Source, has_weights: bool)
             "%s: its data providers are not run. Name files in data.train and data.test.",
             source.name,
         )
-    if old.init_model_path:
-        _log.warning(
-            "%s: its init_model_path is not read. Name those parameters yourself.", source.name
-        )
+    if old.init_model_path and not has_weights:
+        config.weights = old.init_model_path
     legacy.translate(config, source)
     return Config(config, source)

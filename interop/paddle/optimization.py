@@ -37,7 +37,7 @@ def convert(old: OptimizationConfig, config: TrainerConfig) -> Iterator[str]:
     if old.shrink_parameter_value:
         yield "shrink_parameter_value"
     if old.average_window:
-        _log.warning("average_window is left out. optimizer.average_decay is the nearest thing.")
+        new.unsupported.append("average_window")
     if old.learning_method not in _METHODS:
         yield f"the learning method {old.learning_method!r}"
         return

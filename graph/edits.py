@@ -28,14 +28,21 @@ N = TypeVar("N", bound=Wired)
 
 class Edits(Generic[V, N]):
     def __init__(self, nodes: Iterable[N]) -> None:
-        self._order: list[V] = []
+        # The order is a ring, in which None comes between the last and the first.
+        self._next: dict[V | None, V | None] = {None: None}
+        self._previous: dict[V | None, V | None] = {None: None}
         self._nodes: dict[V, N] = {}
         self._readers: dict[V, dict[V, None]] = defaultdict(dict)  # ordered sets
         for node in nodes:
             self.insert(node, before=None)
 
     def nodes(self) -> list[N]:
-        return [self._nodes[output] for output in self._order]
+        ordered = []
+        output = self._next[None]
+        while output is not None:
+            ordered.append(self._nodes[output])
+            output = self._next[output]
+        return ordered
 
     def get(self, output: V) -> N | None:
         return self._nodes.get(output)
@@ -45,8 +52,8 @@ class Edits(Generic[V, N]):
 
     def insert(self, node: N, before: V | None) -> None:
         """With nothing to go before, it goes last."""
-        place = len(self._order) if before is None else self._order.index(before)
-        self._order.insert(place, node.output)
+        self._join(self._previous[before], node.output)
+        self._join(node.output, before)
         self._link(node)
 
     def set_input(self, output: V, position: int, value: V) -> None:
@@ -65,18 +72,24 @@ class Edits(Generic[V, N]):
         if len(inputs := self._nodes[output].inputs) == 1:
             self.redirect(output, inputs[0])
         self._unlink(output)
-        self._order.remove(output)
+        self._take_out(output)
 
     def replace(self, output: V, nodes: Sequence[N]) -> None:
         """The users of the old node read the last of the new ones."""
         self._unlink(output)
         if nodes[-1].output != output:
             self.redirect(output, nodes[-1].output)
-        if [node.output for node in nodes] != [output]:
-            place = self._order.index(output)
-            self._order[place : place + 1] = [node.output for node in nodes]
+        following = self._next[output]
+        self._take_out(output)
         for node in nodes:
-            self._link(node)
+            self.insert(node, following)
+
+    def _join(self, first: V | None, second: V | None) -> None:
+        self._next[first] = second
+        self._previous[second] = first
+
+    def _take_out(self, output: V) -> None:
+        self._join(self._previous.pop(output), self._next.pop(output))
 
     def _link(self, node: N) -> None:
         self._nodes[node.output] = node

@@ -45,15 +45,16 @@ class SequenceInference:
             )
             problem = f"{name!r} has {known.value}, but {reason} {kind.value}. {fix}"
             raise LayerError(problem, "inputs", position)
-        if kind != Kind.ROWS:
+        if kind not in (Kind.ROWS, known):
             self._kinds.update(dict.fromkeys(self._groups[name], kind))
 
     def _join(self, first: str, other: str) -> None:
         self._settle(first, self._kinds[other], f"{other!r} has", 0)
         self._settle(other, self._kinds[first], f"{first!r} has", 0)
-        if self._groups[first] is not self._groups[other]:
-            self._groups[first] += self._groups[other]
-            self._groups.update(dict.fromkeys(self._groups[other], self._groups[first]))
+        smaller, larger = sorted((self._groups[first], self._groups[other]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            self._groups.update(dict.fromkeys(smaller, larger))
 
     def sequences(self) -> Iterable[str]:
         return (name for name, kind in self._kinds.items() if kind == Kind.STEPS)

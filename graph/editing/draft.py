@@ -79,7 +79,7 @@ class Draft(Edits[str, Entry]):
             ends = (name for name in self.starts if name in graph.costly and name not in read)
             model.output_layer_names.extend(n for n in ends if n not in model.output_layer_names)
         model.parameters.extend(self._entries(graph))
-        return Graph(model, Source(self._place))
+        return graph if graph.config == model else Graph(model, Source(self._place))
 
     def _entries(self, graph: Graph) -> list[ParameterConfig]:
         """Those that still apply. A new layer does not inherit the entries of an old one."""

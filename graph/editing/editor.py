@@ -6,7 +6,7 @@ import contextlib
 import copy
 import logging
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oarlock.errors import ConfigError, listed, suggest
@@ -240,14 +240,18 @@ class EditableGraph:
 
         if self._nodes.get(source._name) is not source:
             return []
+        if not self._waiting:
+            return [self._nodes[name] for name in self._graph.users.get(source._name, ())]
         return [self._nodes[n.name] for n in self._graph.nodes() if source._name in sources(n)]
 
     def _all_new(self, layers: object, old: Node | None = None) -> list[EditableNode]:
         """`old` is the node that they replace, whose name one of them may take."""
         news: list[EditableNode] = []
+        taken: set[str] = set()
         for layer in flattened(layers):
-            news.append(self._new(layer, old=old, taken=[each._name for each in news]))
-        if not news or len({each._name for each in news}) < len(news):
+            news.append(self._new(layer, old=old, taken=taken))
+            taken.add(news[-1]._name)
+        if not news or len(taken) < len(news):
             raise ConfigError("give one or more layers, and no node twice.")
         return news
 
@@ -257,7 +261,7 @@ class EditableGraph:
         inputs: Sequence[NodeLike] = (),
         name: str | None = None,
         old: Node | None = None,
-        taken: Sequence[str] = (),
+        taken: Collection[str] = (),
     ) -> EditableNode:
         if isinstance(layer, EditableNode):
             holder = self._nodes.get(self._node(layer)._name, layer)
@@ -278,7 +282,7 @@ class EditableGraph:
         config.name = wish if wish and is_free and wish not in taken else claimed
         if old and is_heir and config.name == old.name and not starts:
             config.parameter_prefix = config.parameter_prefix or old.config.parameter_prefix
-        elif any(node.config.parameter_prefix == config.name for node in self._graph.nodes()):
+        elif config.name in self._graph.parameter_prefixes:
             config.parameter_prefix = config.parameter_prefix or self._names.fresh(config.name)
         if not config.parameter_prefix:
             config.ClearField("parameter_prefix")
@@ -314,15 +318,16 @@ class EditableGraph:
             if draft.get(user) and user not in draft.starts:
                 draft.set_input(user, position, value)
         self._graph = draft.finish()
+        entries = {entry.name: entry for entry in before.config.parameters}
         for node in before.nodes():
             if node.name in draft.starts or not draft.get(node.name):
-                self._nodes[node.name]._leave(before, node)
+                self._nodes[node.name]._leave(before, node, entries)
+        restarted = []
         for each in new:
             self._nodes[each._name], each._outside, each._is_erased = each, None, False
-            self._forget(
-                spec.name for role in each._starts if (spec := self._built(each).parameter(role))
-            )
+            restarted += [self._built(each).parameter(role) for role in each._starts]
             each._starts, each._entries = {}, []
+        self._forget(spec.name for spec in restarted if spec)
         self._waiting = {
             (user, position): value
             for (user, position), value in self._waiting.items()

@@ -76,11 +76,11 @@ class EditableNode:
             raise ConfigError(f"layer {targets[0]!r} has no target {output}. It has {targets}.")
         self.set_arg(index, targets[output])
 
-    def _leave(self, graph: Graph, node: Node) -> None:
+    def _leave(self, graph: Graph, node: Node, entries: Mapping[str, ParameterConfig]) -> None:
         """It has handed on a single input, and takes that of wherever it is inserted next."""
-        written, names = graph.config.layers[node.index], {s.name for s in node.layer.parameters}
+        written = graph.config.layers[node.index]
         self._outside = with_inputs(written, [""] if len(node.inputs) == 1 else [])
-        self._entries = [entry for entry in graph.config.parameters if entry.name in names]
+        self._entries = [entries[s.name] for s in node.layer.parameters if s.name in entries]
         self._is_erased = True
 
     def __repr__(self) -> str:

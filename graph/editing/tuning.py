@@ -10,19 +10,17 @@ from oarlock.graph.editing.draft import Draft, Entry
 from oarlock.graph.editing.heads import WIDTH_FIELDS, Head, heads_of
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.proto import LayerConfig
+from oarlock.proto import LayerConfig, ParameterConfig
 
 
 def freeze(draft: Draft, nodes: Iterable[Node], frozen: bool) -> None:
-    entries = draft.rest.parameters
+    entries = {entry.name: copy.deepcopy(entry) for entry in draft.rest.parameters}
     for name in dict.fromkeys(spec.name for node in nodes for spec in node.layer.parameters):
-        place = next((i for i, entry in enumerate(entries) if entry.name == name), None)
-        entry = entries.add(name=name)  # last, so that it wins over any pattern
-        if place is not None:
-            entry.CopyFrom(entries[place])
-        entry.is_static = frozen
-        if place is not None:
-            del entries[place]
+        # It goes last, so that it wins over any pattern.
+        entries[name] = entries.pop(name, ParameterConfig(name=name))
+        entries[name].is_static = frozen
+    draft.rest.ClearField("parameters")
+    draft.rest.parameters.extend(entries.values())
 
 
 def resize_head(draft: Draft, graph: Graph, size: int) -> list[Head]:

@@ -35,6 +35,23 @@ def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -
             raise DataError(f"the feed has nothing for the data layer {name!r}. Add an array.")
 
 
+def refuse_raw_tables(feed: Feed, preprocessed: Collection[str]) -> None:
+    """`preprocessed` are the data layers whose values are scaled or coded from a file's columns."""
+    for name, fed in feed.items():
+        if name in preprocessed and _is_table(fed):
+            raise DataError(
+                f"data layer {name!r} takes values that the model's preprocessing has scaled or "
+                f"coded, and that is not applied to a {type(fed).__name__}. Save the table to a "
+                "file for `oarlock predict`, `test` or `train`. If its values are preprocessed "
+                "already, give them as a NumPy array."
+            )
+
+
+def _is_table(fed: object) -> bool:
+    """Whether it is a table or a column of pandas, Polars, Arrow or a library like them."""
+    return any(hasattr(type(fed), name) for name in ("to_numpy", "to_pandas", "__dataframe__"))
+
+
 def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged, is_share: bool = False) -> Fed:
     """What is fed to a data layer, if it has the right kind, shape and range.
 
@@ -79,6 +96,8 @@ def _checked(
         _check_ids(spec, steps, lengths)
     elif len(steps) and steps.shape[1:] != spec.shape:
         _check_shape(spec, steps.shape)
+    if spec.row_weights:
+        _check_weights(steps.reshape(-1))
     return rows, len(steps), lengths
 
 
@@ -119,6 +138,16 @@ def _check_shape(spec: Spec, shape: tuple[int, ...]) -> None:
         fix = "Change the layer's shape, or the data."
     expected = ", ".join(map(str, spec.shape))
     raise DataError(f"it takes [N, {expected}], but the array is {list(shape)}. {fix}")
+
+
+def _check_weights(weights: npt.NDArray[Any]) -> None:
+    is_good = np.isfinite(weights) & (weights >= 0)
+    if not is_good.all():
+        row = int(is_good.argmin())
+        raise DataError(
+            f"row {row} has the weight {weights[row]:g}. A weight must be a number of 0 or more: "
+            "correct it, or remove the row."
+        )
 
 
 def _check_ids(spec: Spec, rows: npt.NDArray[Any], lengths: npt.NDArray[Any] | None) -> None:

@@ -24,6 +24,7 @@ class Spec:
     pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
     grid: tuple[int, ...] = ()  # a mask's height and width
     sparse: bool = False  # a data layer that can be fed the positions of its ones
+    row_weights: bool = False  # a data layer by which a cost or an evaluator weights its rows
 
     @functools.cached_property
     def size(self) -> int:

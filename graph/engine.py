@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import threading
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +17,7 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, lower
 from oarlock.graph.parameters import ParameterStore
 from oarlock.graph.plan import OnGradients, Plan, Resources
+from oarlock.graph.turns import Turn
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.ranks import ALONE, Ranks
@@ -67,17 +67,22 @@ class Engine:
             self.store = ParameterStore(graph.parameters, kernels)
             self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
-        self.turn: threading.Lock = (
-            weights.turn if isinstance(weights, Engine) else threading.Lock()
-        )
+        self.turn: Turn = self.store.turn
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
         self.random_key = kernels.zeros(3, np.int32)
         self.carried = CarriedState(kernels) if carry_state else None
         self._routes: dict[Request, _Route] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._buffers = Buffers(kernels)
+        self._carried_moves = 0  # as the plans know them
         self._random_step: int | None = None
         self.use_randomness_of(0)
+
+    def spare(self) -> Engine:
+        """One with the same weights and carried state, and buffers of its own."""
+        other = Engine(self.graph, self.kernels, self._seed, self, ranks=self.ranks)
+        other.carried = self.carried
+        return other
 
     def use_randomness_of(self, step: int) -> None:
         """Dropout depends on the seed and the step alone, so a run can resume at any step."""
@@ -116,8 +121,7 @@ class Engine:
         return plan
 
     def set_values(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
-        with self.turn:
-            self.store.assign(arrays)
+        self.store.assign(arrays)
 
     def _route(self, request: Request) -> _Route:
         if request not in self._routes:
@@ -145,6 +149,7 @@ class Engine:
             rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
         )
         key = (request, *shapes)
+        self._drop_outdated_plans()
         plan = self._plans.pop(key, None)
         if plan is None:
             if self._buffers.is_wasteful:
@@ -160,14 +165,17 @@ class Engine:
                 self.ranks,
                 self.on_gradients,
             )
-            moves = self.carried and self.carried.moves
             plan = Plan(route.operations, fed, route.targets, objective, request.train, shared)
-            if self.carried and self.carried.moves != moves:
-                self._plans.clear()
+            self._drop_outdated_plans()
             if len(self._plans) == MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
         self._plans[key] = plan  # now the most recently used
         return plan
+
+    def _drop_outdated_plans(self) -> None:
+        if self.carried and self.carried.moves != self._carried_moves:
+            self._carried_moves = self.carried.moves
+            self._plans.clear()
 
 
 def start(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable
 
@@ -71,6 +72,19 @@ class Graph:
 
     def get_node(self, name: str) -> Node:
         return self._nodes[name]
+
+    @functools.cached_property
+    def users(self) -> dict[str, list[str]]:
+        """The layers that read each one, in order."""
+        users: dict[str, list[str]] = {name: [] for name in self._nodes}
+        for node in self.nodes():
+            for source in set(node.sources):
+                users[source].append(node.name)
+        return users
+
+    @functools.cached_property
+    def parameter_prefixes(self) -> set[str]:
+        return {layer.parameter_prefix for layer in self.config.layers}
 
     def needed_for(self, names: Iterable[str]) -> list[Node]:
         """These layers and all that they depend on, in order."""
@@ -224,7 +238,16 @@ class Graph:
             for name, read in zip(node.inputs, node.layer.reads, strict=True):
                 if name in specs and len(specs[name].shape) == 1 and read.is_image:
                     specs[name] = dataclasses.replace(specs[name], shape=read.shape)
+        for name in specs.keys() & self._row_weights():
+            specs[name] = dataclasses.replace(specs[name], row_weights=True)
         return specs
+
+    def _row_weights(self) -> set[str]:
+        weights = {name for each in self.config.evaluators for name in each.input_layers[2:]}
+        for node in self.nodes():
+            if node.is_cost:
+                weights.update(node.inputs[node.layer.input_counts[0] :])
+        return weights
 
     def _checked_names(self, key: str, known: Iterable[str], what: str) -> list[str]:
         names = list(getattr(self.config, key))

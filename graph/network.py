@@ -11,14 +11,17 @@ from typing import Any, TypeAlias
 import numpy.typing as npt
 
 from oarlock.errors import Error, listed, suggest
+from oarlock.feed import refuse_raw_tables
 from oarlock.graph.builder.values import Value
+from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.engine import Engine, Request, start
 from oarlock.graph.graph import Graph
 from oarlock.graph.parameters import Parameter
-from oarlock.graph.plan import Plan
 from oarlock.graph.sublayers import Sublayer, outermost
+from oarlock.graph.training_passes import TrainingPass, TrainingPasses
 from oarlock.kernels.interface import Array
+from oarlock.layers.number_costs import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.ragged import Ragged
 
@@ -48,18 +51,14 @@ class Network:
     ) -> None:
         self._aliases = aliases or {}  # a Caffe net's blobs that no layer is named for
         self._engine, self._graph, self._config = engine, engine.graph, config
-        self._names, self._for_test, self._revision = names or {}, for_test, 0
-        self._training_passes = 0
+        self._names, self._for_test = names or {}, for_test
+        self._training_passes = TrainingPasses(engine)
+        self._training_count = 0
         self._objective_data = self._graph.data_for(self._graph.objective)
-        self._training_plan: Plan | None = None
-        self._unfed: list[str] = []
+        self._preprocessed = {entry.layer for entry in config.data.columns}
         self._default_fetches: dict[frozenset[str], list[str]] = {}
-        store, fetch = engine.store, engine.kernels.fetch
         self._parameters = MappingProxyType(
-            _ByName(
-                (name, Parameter(name, value, store.grads[name], engine.set_values, fetch))
-                for name, value in store.values.items()
-            )
+            _ByName((name, Parameter(name, engine.store)) for name in engine.store.values)
         )
 
     @property
@@ -114,32 +113,34 @@ class Network:
         fed = set(feed) if isinstance(feed, Mapping) else set()
         wanted = self._wanted(fetch, fed)
         names = tuple(wanted.values())
+        unfed = [name for name in self._objective_data if train and name not in fed]
         with self._engine.turn:
-            self._unfed = [name for name in self._objective_data if train and name not in fed]
-            self._training_passes += train
-            self._engine.use_randomness_of(-self._training_passes)  # a trainer counts upwards
-            plan = self._engine.forward(feed, Request(names, train and not self._unfed, train))
-            self._training_plan = plan if train else None
-            self._revision = self._engine.store.revision
+            engine = self._training_passes.free_engine()
+            self._training_count += train
+            engine.use_randomness_of(-self._training_count)  # a trainer counts upwards
+            plan = engine.forward(feed, Request(names, train and not unfed, train))
+            if train:
+                self._training_passes.add(TrainingPass(engine, plan, unfed, engine.store.revision))
             return {key: plan.result(name) for key, name in wanted.items()}
 
     def backward(self) -> float:
         """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
         with self._engine.turn:
-            plan = self._training_plan
+            forward = self._training_passes.waiting()
             if not self._graph.objective:
                 self._graph.require_objective()
             if self._for_test:
                 raise Error("a clone for testing has no backward pass. Use the network itself.")
-            is_current = self._revision == self._engine.store.revision
-            if plan is None or plan is not self._engine.last_plan or not is_current:
+            if forward is None or not forward.is_current:
                 raise Error(
                     "backward() must follow forward(feed, train=True), on the same weights."
                 )
-            if self._unfed:
-                raise Error(f"backward() needs the cost. Feed {listed(self._unfed)} to forward().")
-            plan.backward(mean=False)
-            return plan.cost(mean=False)
+            if forward.unfed:
+                unfed = listed(forward.unfed)
+                raise Error(f"backward() needs the cost. Feed {unfed} to forward().")
+            forward.is_differentiated = True
+            forward.plan.backward(mean=False)
+            return forward.plan.cost(mean=False)
 
     def reset_state(self) -> None:
         """With training.prev_batch_state, makes the next batch start from zeros."""
@@ -154,8 +155,11 @@ class Network:
         return name + f":{key._extra}" * bool(key._extra)
 
     def _by_name(self, feed: NamedFeed) -> NamedFeed:
-        is_named = not isinstance(feed, Mapping) or not self._names
-        return feed if is_named else {self._name(key): value for key, value in feed.items()}
+        if not isinstance(feed, Mapping):
+            return feed  # the engine says what a feed is
+        named = {self._name(key): value for key, value in feed.items()}
+        refuse_raw_tables(named, self._preprocessed)
+        return named
 
     def _wanted(self, fetch: Fetch, fed: set[str]) -> dict[Any, str]:
         """The name of each value, under the key that its result gets."""
@@ -186,13 +190,28 @@ class Network:
     def _predictions(self, ends: Iterable[str], fed: set[str]) -> list[str]:
         """The last values before these that are no costs, and that need no more than is fed."""
         graph, waiting, found = self._graph, dict.fromkeys(ends), list[str]()
+        compared = [each.prediction for each in BuiltCosts(graph.config).differences()]
+        unexplained = []  # the built costs before which any value may be a loss
         for node in reversed(graph.nodes()):
             needs = graph.data_for([node.name]) if node.name in waiting else {}
             if needs and node.name not in graph.costly and fed.issuperset(needs):
                 found.insert(0, node.name)
             elif needs:
                 sources = node.sources
-                if node.is_cost and len(sources) > 1:  # one of the first two is its target
+                if isinstance(node.layer, Sum) and sources[0] not in graph.costly:
+                    sources = self._before_built_cost(sources[0], compared, fed)
+                    if not sources:
+                        unexplained.append(node.name)
+                elif node.is_cost and len(sources) > 1:  # one of the first two is its target
                     sources = [min(sources[:2], key=graph.data.__contains__)]
                 waiting |= dict.fromkeys(sources)
+        if unexplained and not found:
+            raise unnamed_output(graph.source.name, unexplained, "give it as `fetch`")
         return [name for name in found if name not in graph.data] or found or list(ends)
+
+    def _before_built_cost(self, term: str, compared: list[str], fed: set[str]) -> list[str]:
+        """Where to look for the predictions that a sum_cost of `term` judges."""
+        if not fed.issuperset(self._graph.data_for([term])):
+            return [term]  # what does without the target is no loss
+        before = {node.name for node in self._graph.needed_for([term])}
+        return [name for name in compared if name in before]

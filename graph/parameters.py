@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import threading
+import weakref
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy.typing as npt
 from oarlock.errors import DataError, listed
 from oarlock.graph.initializers import initial_value
 from oarlock.graph.parameter_settings import ParameterSettings
+from oarlock.graph.turns import Turn
 from oarlock.kernels.interface import Array, Derived, Kernels
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
@@ -21,16 +24,8 @@ _ALIGNMENT = 16  # values; each parameter starts on a cache line
 class Parameter:
     """One named array of weights, in the public order of its layer."""
 
-    def __init__(
-        self,
-        name: str,
-        value: Array,
-        grad: Array,
-        assign: Callable[[Mapping[str, npt.ArrayLike]], None],
-        fetch: Callable[[Array], Array],
-    ) -> None:
-        self._name, self._value, self._grad = name, value, grad
-        self._assign, self._fetch = assign, fetch
+    def __init__(self, name: str, store: ParameterStore) -> None:
+        self._name, self._store, self._value = name, store, store.values[name]
 
     @property
     def name(self) -> str:
@@ -46,31 +41,30 @@ class Parameter:
 
     def numpy(self) -> Array:
         """A copy of the value that is yours to change."""
-        return self._fetch(self._value).copy()
+        return self._store.copy_of_value(self._name)
 
     @property
     def value(self) -> Array:
         """A read-only copy."""
-        return _frozen(self._fetch(self._value))
+        return _frozen(self.numpy())
 
     @property
     def grad(self) -> Array:
-        """A read-only copy of the gradient from the last backward pass."""
-        return _frozen(self._fetch(self._grad))
+        """A read-only copy of the gradient from the last backward pass: this thread's, if any."""
+        return _frozen(self._store.copy_of_grad(self._name))
 
     def set_value(self, value: npt.ArrayLike) -> None:
         """Takes an array of the parameter's shape, a flat one, or one number for every place."""
         is_number = isinstance(value, int | float | np.number)
-        self._assign({self._name: np.full(self.shape, value) if is_number else value})
+        self._store.assign({self._name: np.full(self.shape, value) if is_number else value})
 
     def __repr__(self) -> str:
         return f"Parameter({self._name!r}, shape={self.shape})"
 
 
 def _frozen(array: Array) -> Array:
-    copy = array.copy()
-    copy.flags.writeable = False
-    return copy
+    array.flags.writeable = False
+    return array
 
 
 def fitted(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
@@ -110,6 +104,9 @@ def all_fitted(
 class ParameterStore:
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
         self.settings, self._kernels = settings, kernels
+        self.turn = Turn()
+        self._grads_thread: threading.Thread | None = None  # whose backward pass was the last
+        self._earlier_grads = weakref.WeakKeyDictionary[threading.Thread, dict[str, Array]]()
         self.spans: dict[str, slice] = {}  # padding included, so that neighbours touch
         self.size = 0
         self.revision = 0  # rises whenever the values are set or updated
@@ -125,6 +122,24 @@ class ParameterStore:
             for name, each in settings.items()
             if each.spec.by_rows and not each.is_shared
         }
+
+    def claim_grads(self) -> None:
+        """Call it before a backward pass. Another thread's gradients are put aside for it."""
+        thread, last = threading.current_thread(), self._grads_thread
+        if last is not thread:
+            if last and last.is_alive():
+                self._earlier_grads[last] = self.split(self.flat_grads.copy())
+            self._earlier_grads.pop(thread, None)
+            self._grads_thread = thread
+
+    def copy_of_value(self, name: str) -> Array:
+        with self.turn:
+            return self._kernels.fetch(self.values[name]).copy()
+
+    def copy_of_grad(self, name: str) -> Array:
+        with self.turn:
+            grads = self._earlier_grads.get(threading.current_thread(), self.grads)
+            return self._kernels.fetch(grads[name]).copy()
 
     def note_change(self) -> None:
         self.revision += 1
@@ -152,6 +167,7 @@ class ParameterStore:
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
-        self.note_change()
-        for name, array in checked.items():
-            self._kernels.put(self.values[name], array)
+        with self.turn:
+            self.note_change()
+            for name, array in checked.items():
+                self._kernels.put(self.values[name], array)

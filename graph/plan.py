@@ -150,6 +150,7 @@ class Plan:
         Where ranks share the batch, those are the sums of theirs.
         """
         self.seed(mean=mean, divisor=divisor)
+        self._store.claim_grads()
         self._backward()
 
     def not_finite_origin(self) -> str:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oarlock.data.encoders.base import Meaning
 from oarlock.errors import Error, suggest
+from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
-from oarlock.graph.node import Node, layer_of
+from oarlock.graph.node import Node
 from oarlock.layers.cost import Cost
 from oarlock.layers.ctc import Ctc
+from oarlock.layers.number_costs import Sum
 from oarlock.proto import ModelConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings
@@ -27,36 +30,114 @@ class Head(NamedTuple):
 
 def heads_of(job: Job, layer: str | None, at_each_step: bool = False) -> tuple[Graph, list[Head]]:
     """The graph has a decoder added wherever a cost needs one."""
-    graph, known = job.graph, meanings(job.as_config)
+    graph = job.graph
     if layer is not None:
         if layer not in graph.values:
             raise Error(
                 f"--layer is {layer!r}, which is not a layer. {suggest(layer, graph.values)}"
             )
         return graph, [Head(layer, "layer", layer)]
-    model, heads = copy.deepcopy(graph.config), dict[str, Head]()
-    for node in graph.needed_for(graph.objective):
-        if isinstance(node.layer, Cost) and node.layer.predicts != "nothing":
-            meaning = known.get(node.inputs[1], Meaning())
-            name = meaning.columns[0] if meaning.columns else node.inputs[1]
-            heads.setdefault(node.inputs[0], Head(*_of_cost(node, model), name, meaning))
+    model, known = copy.deepcopy(graph.config), meanings(job.as_config)
+    by_prediction: dict[str, Head] = {}
+    for prediction, head in (*_of_costs(job, model, known), *_of_built_costs(job, known)):
+        by_prediction.setdefault(prediction, head)
+    heads = list(by_prediction.values())
     if job.config.data.HasField("text") and not at_each_step:  # what comes after each line
-        heads = {
-            name: head._replace(value=_added(model, "seqlastins", head.value))
-            for name, head in heads.items()
-        }
-    for node in map(graph.get_node, () if heads else graph.outputs):
-        source = graph.get_node(layer_of(node.inputs[0])) if node.is_cost else node
-        kind = (
-            "ids" if source.spec.ids else "classes" if source.activation == "softmax" else "numbers"
-        )
-        heads[source.name] = Head(source.name, kind, source.name)
-    return Graph(model, graph.source) if len(model.layers) > len(
-        graph.config.layers
-    ) else graph, list(heads.values())
+        heads = [head._replace(value=_added(model, "seqlastins", head.value)) for head in heads]
+    if len(model.layers) > len(graph.config.layers):
+        graph = Graph(model, graph.source)
+    return graph, heads or _of_outputs(job)
 
 
-def _of_cost(node: Node, model: ModelConfig) -> tuple[str, str]:
+def _of_costs(
+    job: Job, model: ModelConfig, known: dict[str, Meaning]
+) -> Iterator[tuple[str, Head]]:
+    """Each with the value that its cost reads."""
+    graph = job.graph
+    for node in graph.needed_for(graph.objective):
+        if not isinstance(node.layer, Cost) or node.layer.predicts == "nothing":
+            continue
+        prediction, target = node.inputs[:2]
+        if node.layer.predicts == "order":  # its second input is another score
+            yield prediction, Head(prediction, "numbers", prediction)
+        elif node.layer.predicts == "numbers":
+            if prediction in graph.data and target not in graph.data:  # they can be in either order
+                prediction, target = target, prediction
+            yield prediction, _of_numbers(job, prediction, target, known)
+        else:
+            meaning = known.get(target, Meaning())
+            yield prediction, Head(*_decoded(node, model), _name(meaning, target), meaning)
+
+
+def _of_built_costs(job: Job, known: dict[str, Meaning]) -> Iterator[tuple[str, Head]]:
+    built = BuiltCosts(job.graph.config)
+    differences = built.differences()
+    targets = [each.target for each in differences]
+    for prediction, target in differences:
+        head = _of_numbers(job, prediction, target, known)
+        # Several predictions of one target, such as quantiles, go by their own layers' names.
+        yield prediction, head._replace(name=prediction) if targets.count(target) > 1 else head
+    if differences:  # beside them it may give others, such as a variance
+        for name in built.named_outputs():
+            yield name, Head(name, "layer", name)
+
+
+def _of_numbers(job: Job, prediction: str, target: str, known: dict[str, Meaning]) -> Head:
+    size = job.graph.values[prediction].size
+    meaning = known.get(target) or _of_inputs(job, target)
+    if len(meaning.means) == 1 < size:  # such as several quantiles of one column
+        means, spreads = list(meaning.means) * size, list(meaning.spreads) * size
+        meaning = meaning._replace(means=means, spreads=spreads)
+    if not meaning.means and _comes_from_numbers(job, target):  # their units are lost
+        return Head(prediction, "layer", prediction)
+    return Head(prediction, "numbers", _name(meaning, target), meaning)
+
+
+def _of_inputs(job: Job, layer: str) -> Meaning:
+    """Of a data layer that an autoencoder gives back, if it holds only scaled numbers."""
+    entries = [entry for entry in job.config.data.columns if entry.layer == layer]
+    fits = [fit for entry in entries for fit in entry.fitted]
+    is_plain = all(entry.type == "number" and not entry.log for entry in entries)
+    if not is_plain or len(fits) != job.graph.values[layer].size:
+        return Meaning()
+    columns = [name for entry in entries for name in entry.column]
+    return Meaning(columns, means=[fit.mean for fit in fits], spreads=[fit.spread for fit in fits])
+
+
+def _comes_from_numbers(job: Job, value: str) -> bool:
+    data = job.graph.data_for([value])
+    return any(each.layer in data and each.type == "number" for each in job.config.data.columns)
+
+
+def _name(meaning: Meaning, target: str) -> str:
+    return meaning.columns[0] if meaning.columns else target
+
+
+def _of_outputs(job: Job) -> list[Head]:
+    """For a model in which no cost shows what is predicted."""
+    graph = job.graph
+    outputs = [name for name in graph.outputs if name not in graph.costly]
+    costs = [node for node in graph.needed_for(graph.objective) if isinstance(node.layer, Sum)]
+    if not outputs:
+        other_way = "give it to predict with --layer"
+        raise unnamed_output(graph.source.name, (node.name for node in costs), other_way)
+    # A cost that read scaled numbers leaves it open which units an output has.
+    targets = graph.data_for(graph.objective).keys() - graph.data_for(outputs).keys()
+    fits = (fit for each in job.config.data.columns if each.layer in targets for fit in each.fitted)
+    is_scaled = any(fit.mean or fit.spread != 1 for fit in fits)
+    heads = []
+    for node in map(graph.get_node, outputs):
+        kind = "layer" if is_scaled else "numbers"
+        if node.spec.ids:
+            kind = "ids"
+        elif node.activation == "softmax":
+            kind = "classes"
+        heads.append(Head(node.name, kind, node.name))
+    return heads
+
+
+def _decoded(node: Node, model: ModelConfig) -> tuple[str, str]:
+    """The value and the kind of a head for a cost of classes, labels or flags."""
     assert isinstance(node.layer, Cost)
     if isinstance(node.layer, Ctc):
         return _added(model, "ctc_decoding", node.inputs[0]), "ids"
@@ -64,7 +145,7 @@ def _of_cost(node: Node, model: ModelConfig) -> tuple[str, str]:
         return _added(model, "crf_decoding", node.inputs[0], node.layer.parameters[0].name), "ids"
     if node.layer.predicts == "classes" and not node.layer.reads_probabilities:
         return node.inputs[0], "margin"
-    return node.inputs[0], node.layer.predicts.replace("order", "numbers")
+    return node.inputs[0], node.layer.predicts
 
 
 def _added(model: ModelConfig, kind: str, source: str, parameter: str | None = None) -> str:

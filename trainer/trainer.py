@@ -13,6 +13,7 @@ from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.reading import checked_dataset
 from oarlock.errors import Error
 from oarlock.graph.network import Fetch, NamedFeed, Network
+from oarlock.graph.turns import no_fork
 from oarlock.kernels.devices import open_device
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
@@ -67,9 +68,10 @@ class Trainer:
             self._job, weights = found.job, found.first_weights()
             kernels = open_device(device, threads)
         self._job.require_trainable()
-        self._learner = Learner(
-            self._job, kernels, given._engine if given else weights, total_steps
-        )
+        with no_fork:  # it may compile kernels
+            self._learner = Learner(
+                self._job, kernels, given._engine if given else weights, total_steps
+            )
         self._network = Network(
             self._learner.engine, self._job.config, given._names if given else None
         )
@@ -116,7 +118,7 @@ class Trainer:
             record = passes.finish(learner)
             self._passes_made += 1
             if passes.best() is record:
-                with self.averaged():
+                with learner.engine.turn, self.averaged():
                     best = self._network._weights()
             if on_pass:
                 on_pass(dict(record))

@@ -1,0 +1,50 @@
+"""The forward passes that wait for their backward pass: one for each thread."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from dataclasses import dataclass
+
+from oarlock.graph.engine import Engine
+from oarlock.graph.plan import Plan
+
+
+@dataclass
+class TrainingPass:
+    engine: Engine  # whose buffers hold its values
+    plan: Plan
+    unfed: list[str]  # the data layers that the cost lacked
+    revision: int  # of the weights
+    is_differentiated: bool = False
+
+    @property
+    def is_current(self) -> bool:
+        return self.plan is self.engine.last_plan and self.revision == self.engine.store.revision
+
+
+class TrainingPasses:
+    """Each keeps its engine to itself, so other threads run on spare ones. Hold the turn."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engines = [engine]
+        self._by_thread = weakref.WeakKeyDictionary[threading.Thread, TrainingPass]()
+        self._latest: TrainingPass | None = None
+
+    def free_engine(self) -> Engine:
+        """For a forward pass of this thread, which gives up its earlier one."""
+        if self._by_thread.pop(threading.current_thread(), None) is self._latest:
+            self._latest = None
+        kept = [self._latest, *self._by_thread.values()]
+        busy = [each.engine for each in kept if each and each.is_current]
+        if len(set(busy)) == len(self._engines):
+            self._engines.append(self._engines[0].spare())
+        return next(each for each in self._engines if each not in busy)
+
+    def add(self, made: TrainingPass) -> None:
+        self._by_thread[threading.current_thread()] = self._latest = made
+
+    def waiting(self) -> TrainingPass | None:
+        """This thread's own. With none left, a thread takes over the latest."""
+        own = self._by_thread.get(threading.current_thread())
+        return own if own and not own.is_differentiated else self._latest

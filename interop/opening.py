@@ -41,7 +41,7 @@ def open_foreign(path: Path, known: Known) -> Foreign | None:
             f"{path}: a tar holds only the parameters, and the network is in a ModelConfig. Give "
             f"both: oarlock import model.protostr {path.name} -o FOLDER"
         )
-    text = decoded(read_config_bytes(path))
+    text = decoded(read_config_bytes(path), str(path))
     bare = re.sub(r"(?m)^\s*#.*", "", text)
     if _PADDLE_TEXT.match(bare):
         from oarlock.interop.paddle import files

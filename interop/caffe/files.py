@@ -74,7 +74,7 @@ def read_solver(path: Path, text: str, known: Known) -> Foreign:
     named = solver.net or solver.train_net
     if (file := find_file(named, path)) is None:
         raise source.error(("net",), f"its net, {named!r}, is not there. Put it beside the solver.")
-    return read_net(file, decoded(read_config_bytes(file)), known, config, state, source)
+    return read_net(file, decoded(read_config_bytes(file), str(file)), known, config, state, source)
 
 
 def _active(

@@ -187,7 +187,11 @@ def _by_class(
 def read_pictures(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
     """Reads images with their masks, or else with the classes that their folders name."""
     pairs = pair_masks(files)
-    if pairs and "label" not in hints.targets:
+    # The target is `label` where it was asked for, or where a model learned it from such a folder.
+    wants_classes = "label" in hints.targets and (
+        not hints.column_names or "file" in hints.column_names
+    )
+    if pairs and not wants_classes:
         return _with_masks(folder, pairs, files, hints, notes)
     if pairs and len(_classes(folder, list(pairs.masks))) > 1:  # masks lie among the classes
         files = list(pairs.masks)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from oarlock.extras import import_extra
 _MOST_SPREAD = 20_000  # columns that one vector or map may become
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNNAMED_INDEX = "__index_level_"
+_TENSOR = "arrow.fixed_shape_tensor"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _FILE = ["bytes", "path"]  # how Hugging Face datasets store an image or a sound
 
@@ -33,7 +35,9 @@ def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
     open_file = functools.partial(parquet.ParquetFile, path, coerce_int96_timestamp_unit="us")
     with reading(path, "Parquet"), open_file() as file:
         reader = _Reader(arrow, file, path, hints)
-        names = [name for name, _ in reader.columns(file.schema_arrow.empty_table(), 0)]
+        schema = file.schema_arrow
+        empty = arrow.record_batch([arrow.nulls(0, each.type) for each in schema], schema.names)
+        names = [name for name, _ in reader.columns(empty, 0)]
 
     def parts() -> Iterator[Part]:
         start = 0
@@ -111,8 +115,6 @@ class _Reader:
                     yield str(index["name"]), np.array(values[start : start + len(batch)])
         named = zip(batch.schema.names, batch.columns, strict=True)
         for name, column in sorted(named, key=lambda each: each[0] not in self._indexes):
-            if isinstance(column, self._arrow.ChunkedArray):
-                column = column.combine_chunks()
             if not name.startswith(_UNNAMED_INDEX):
                 yield from self._spread(name, column)
             elif self._types.is_timestamp(column.type) or self._types.is_date(column.type):
@@ -125,7 +127,7 @@ class _Reader:
             return self._plain(column.dictionary_decode())
         if not isinstance(column, self._arrow.ExtensionArray):
             return column
-        if column.type.extension_name == "arrow.fixed_shape_tensor":
+        if column.type.extension_name in (_TENSOR, "arrow.uuid"):
             return column
         return self._plain(column.storage)
 
@@ -177,10 +179,8 @@ class _Reader:
             return _floats(column)
         if types.is_temporal(kind):  # Python's own times have no nanoseconds
             column = column.cast("string")
-        if isinstance(column, self._arrow.ExtensionArray):
-            rows = column.storage.to_pylist()
-            dtype = kind.value_type.to_pandas_dtype()
-            return ["" if row is None else np.array(row, dtype).reshape(kind.shape) for row in rows]
+        if getattr(kind, "extension_name", "") == _TENSOR:
+            return [_tensor(row, kind) for row in column.storage.to_pylist()]
         if dtype := self._pixel_type(kind):
             return [_pixels(row, dtype) for row in column.to_pylist()]
         return list(map(_cell, column.to_pylist()))
@@ -201,6 +201,13 @@ def _floats(column: Any) -> np.ndarray[Any, Any]:
     return np.array([np.nan if each is None else float(each) for each in column.to_pylist()])
 
 
+def _tensor(row: Any, kind: Any) -> Any:
+    if row is None:
+        return ""
+    stored = np.array(row, kind.value_type.to_pandas_dtype()).reshape(kind.shape)
+    return stored.transpose(kind.permutation)
+
+
 def _pixels(row: Any, dtype: Any) -> Any:
     try:
         return "" if row is None else np.array(row, dtype)
@@ -213,4 +220,6 @@ def _cell(value: object) -> Any:
         return from_bytes(value)
     if isinstance(value, list) and value and isinstance(value[0], bytes):
         return [from_bytes(each or b"") for each in value]
+    if isinstance(value, list) and value and isinstance(value[0], Decimal):
+        return [None if each is None else float(each) for each in value]
     return as_cell(value)

@@ -21,7 +21,7 @@ from oarlock.data.cells.numbers import decimal_votes
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.body import body
-from oarlock.data.sources.header import Layout, find_layout, known_names
+from oarlock.data.sources.header import Layout, find_layout, known_names, numbered
 from oarlock.data.table import Cells, Table, as_text, in_parts
 from oarlock.errors import DataError, Error, listed, suggest
 from oarlock.extras import import_extra
@@ -33,6 +33,7 @@ _HEAD_ROWS = 300
 _FEWEST_ROWS = 20  # of a sheet that may be the data, beside a larger one
 _PERCENT = re.compile(r'[0#] ?%(?!")')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_FORMULA = re.compile(rb"[<:]f[ >]")
 _RECALCULATES = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _COLUMN_TOTAL = re.compile(r"=[A-Z]+\((\d+,)?\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)")
 
@@ -102,7 +103,12 @@ class _Workbook:
         return [row for row, _ in rows if any(row)]
 
     def rows(self, title: str, notes: Notes) -> Rows:
-        rows = self._unmerged(title, self._texts(title, notes))
+        # A read-only sheet tells neither its merged cells nor whether it has formulas.
+        with reading(self.path, _KIND), self.sheets[title]._get_source() as source:
+            xml = source.read()
+        has_formulas = bool(_FORMULA.search(xml))
+        rows = self._unmerged(self._texts(title, has_formulas, notes), _MERGED.findall(xml))
+        del xml
         rows = itertools.islice(rows, self._skip_rows, None)
         while True:
             with reading(self.path, _KIND):
@@ -111,9 +117,9 @@ class _Workbook:
                 return
             yield from block
 
-    def _texts(self, title: str, notes: Notes) -> Rows:
+    def _texts(self, title: str, has_formulas: bool, notes: Notes) -> Rows:
         formulas = self._formula_rows(title)  # read only as far as a cell is in doubt
-        zeros = self._columns_of_zeros(title)
+        zeros = self._columns_of_zeros(title) if has_formulas else set()
         for line, cells in enumerate(_all_rows(self.sheets[title]), 1):
             row = list(map(_shown, cells))
             written = None
@@ -123,7 +129,7 @@ class _Workbook:
                     if cell.value != "#N/A":
                         problem = f"cell {cell.coordinate} has the error {cell.value}"
                         notes.add("error", f"{self.path}:{line}: {problem}, and is a gap.")
-                elif _is_valueless(cell) or (cell.value == 0 and place + 1 in zeros):
+                elif has_formulas and _may_be_uncalculated(cell, zeros):
                     written = written or next(own for at, own in formulas if at == line)
                     if written[place].data_type == "f":
                         formula = getattr(written[place].value, "text", written[place].value)
@@ -141,10 +147,8 @@ class _Workbook:
         numbers = [cell for row in rows for cell in row if type(cell.value) in (int, float)]
         return {cell.column for cell in numbers} - {cell.column for cell in numbers if cell.value}
 
-    def _unmerged(self, title: str, rows: Rows) -> Rows:
-        """A cell that is merged downwards holds for each of its rows."""
-        with self.sheets[title]._get_source() as source:  # a read-only sheet does not list them
-            ranges = _MERGED.findall(source.read())
+    def _unmerged(self, rows: Rows, ranges: list[bytes]) -> Rows:
+        """Gives a cell that is merged downwards to each of its rows."""
         starts = defaultdict(list)
         for each in ranges:
             left, top, _, bottom = self._openpyxl.utils.range_boundaries(each.decode())
@@ -161,9 +165,11 @@ class _Workbook:
             yield row, line
 
 
-def _is_valueless(cell: Any) -> bool:
-    """Whether a cell is in the file, but holds nothing, not even a formula's empty text."""
-    return cell.value is None and cell.data_type == "n" and hasattr(cell, "column")
+def _may_be_uncalculated(cell: Any, zeros: set[int]) -> bool:
+    """Whether a cell holds what a script stores for a formula. An empty text is a result."""
+    if cell.data_type != "n" or not hasattr(cell, "column"):  # one that is not in the file has none
+        return False
+    return cell.value is None or (cell.value == 0 and cell.column in zeros)
 
 
 def _all_rows(sheet: Any) -> Iterator[Any]:
@@ -224,37 +230,59 @@ def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> La
     widest = max(map(len, head), default=0)
     head = [_padded(row, widest) for row in head]
     counts = [sum(map(bool, column)) for column in zip(*head, strict=True)]
+    # Empty columns at the left keep their numbers, but would hide the header.
+    left = 0 if hints.column_names else next((i for i, count in enumerate(counts) if count), 0)
 
     def within(width: int) -> list[list[str]]:
-        return [row[:width] for row in head if any(row[:width])]
+        return [row[left:width] for row in head if any(row[:width])]
 
-    full = (place for place, count in enumerate(counts, 1) if 2 * count >= max(counts))
-    width = max(full, default=0)
+    most = max(counts, default=0)
+    width = max((place for place, count in enumerate(counts, 1) if 2 * count >= most), default=0)
     if any(counts[width:]):
         told = Hints(header=hints.header, missing_values=hints.missing_values)
         layout = find_layout(within(width), told, str(path), Notes())
         top = [row for row in head if any(row[:width])][layout.skipped]
         goes_on = list(map(bool, top if layout.has_header else counts))
-        known = (place for place, name in enumerate(top, 1) if known_names([name], hints))
+        known = (place for place, name in enumerate(top, 1) if name and known_names([name], hints))
         width = max([width, *known])
         while width < widest and goes_on[width]:
             width += 1
-    return find_layout(within(width), hints, str(path), notes)
+    layout = find_layout(within(width), hints, str(path), notes)
+    shifted = (str(n + left) if name == str(n) else name for n, name in enumerate(layout.names, 1))
+    return layout._replace(names=[*numbered(left), *shifted])
 
 
 def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Notes) -> Rows:
     width = len(layout.names)
     for count, (row, line) in enumerate(rows):
         if beside := next(filter(None, row[width:]), None):
+            if count >= _HEAD_ROWS and not layout.has_header:
+                raise DataError(
+                    f"{path}:{line}: this row is wider than the {width} columns of those above. "
+                    "Give the sheet a header that names them all."
+                )
             notes.add(
                 "beside", f"{path}:{line}: {beside[:40]!r} is in no named column, and is skipped."
             )
-        if count > _HEAD_ROWS and beside and not layout.has_header:
-            raise DataError(
-                f"{path}:{line}: this row is wider than the {width} columns of those above. "
-                "Give the sheet a header that names them all."
-            )
         yield _padded(row[:width], width), line
+
+
+def _without_footnotes(rows: Rows, path: Path, notes: Notes) -> Rows:
+    """Leaves out sentences at the end that stand alone in their rows, below an empty one."""
+    waiting: list[tuple[list[str], int]] = []
+    for row, line in rows:
+        filled = list(filter(None, row))
+        if not filled or (waiting and len(filled) == 1 and " " in filled[0]):
+            waiting.append((row, line))
+            continue
+        yield from waiting
+        yield row, line
+        waiting = []
+    for row, line in waiting:
+        if text := "".join(row):
+            notes.add(
+                "below", f"{path}:{line}: {text[:40]!r} stands below the table, and is skipped."
+            )
 
 
 def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
@@ -290,6 +318,8 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     title = _choose_sheet(book, hints)
     layout = _layout(book.head(title), hints, path, notes)
     rows = _cut_to_width(book.rows(title, notes), layout, path, notes)
+    if len(set(layout.names) - set(numbered(len(layout.names)))) > 2 or hints.numeric:
+        rows = _without_footnotes(rows, path, notes)  # in a table of texts, they would be rows
     rows = _calculated(body(rows, layout, str(path), hints, notes), layout.names, path, hints)
     parts = (
         ([_typed(cells, hints.decimal) for cells in columns], lines)

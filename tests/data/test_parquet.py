@@ -201,3 +201,9 @@ def test_files_that_are_not_one_table_are_not_joined(names, message):
         write({"x": [1]}, f"data/{name}")
     with pytest.raises(oarlock.DataError, match=message):
         read()
+
+
+def test_tensors_keep_their_shape():
+    tensors = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+    write({"t": pa.FixedShapeTensorArray.from_numpy_ndarray(tensors)})
+    np.testing.assert_array_equal(read().cells("t"), tensors)

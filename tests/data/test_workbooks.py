@@ -112,3 +112,10 @@ def test_a_remark_beside_the_table_is_no_column(line):
     chunk = read(book)
     assert (chunk.table.names, len(chunk)) == (["x", "y"], 390)
     assert f"data:{line}: 'check this'" in chunk.table.notes.messages()[0]
+
+
+def test_a_table_away_from_the_corner_with_a_footnote():
+    rows = [["x", "kind", "n", "y"], *([n / 8, "abc"[n % 3], n // 10, n % 2] for n in range(30))]
+    placed = [[], *([None, None, *row] for row in rows), [], [None, None, "Source: the office"]]
+    chunk = read(workbook(data=placed))
+    assert (chunk.table.names[2:], len(chunk)) == (rows[0], 30)

@@ -74,7 +74,12 @@ def _classes(folder: Path, files: Sequence[Path]) -> set[str]:
 
 
 def _class_of(folder: Path, file: Path) -> str:
-    return file.relative_to(folder).parts[0] if file.parent != folder else ""
+    below = file.parts[len(folder.parts) :]  # Path.relative_to is slow
+    return below[0] if len(below) > 1 else ""
+
+
+def _name_in(folder: Path, file: Path) -> str:
+    return "/".join(file.parts[len(folder.parts) :])
 
 
 def read_folder(folder: Path, hints: Hints, notes: Notes, open_part: Opener) -> Table:
@@ -134,8 +139,11 @@ def _pictures_among(files: list[Path]) -> list[Path]:
 
 def _without_sidecars(files: list[Path], pictures: list[Path]) -> list[Path]:
     """The files that are neither images nor go with one, as x.xmp, x.jpg.json and x.CR2 do."""
+    others = set(files).difference(pictures)
+    if not others:
+        return []
     owners = {*pictures, *(picture.with_suffix("") for picture in pictures)}
-    return [file for file in files if file not in owners and file.with_suffix("") not in owners]
+    return [file for file in files if file in others and file.with_suffix("") not in owners]
 
 
 def _require_readable(folder: Path, pictures: list[Path], others: list[Path]) -> None:
@@ -159,7 +167,7 @@ def _require_readable(folder: Path, pictures: list[Path], others: list[Path]) ->
 
 
 def _refuse_tables(folder: Path, files: list[Path]) -> None:
-    if tables := [f.relative_to(folder).as_posix() for f in files if _TABLE.fullmatch(f.name)]:
+    if tables := [_name_in(folder, file) for file in files if _TABLE.fullmatch(file.name)]:
         raise DataError(f"{folder}: this is a folder. Name one of its files: {listed(tables)}.")
 
 
@@ -167,10 +175,9 @@ def _by_class(
     folder: Path, files: list[Path], hints: Hints, notes: Notes, own: str, cells: Iterator[str]
 ) -> Table:
     """A row for each file, whose class is the folder that it is in."""
-    paths = [file.relative_to(folder) for file in files]
     rows = (
-        ([cell, path.parts[0] if len(path.parts) > 1 else "", path.as_posix()], str(folder / path))
-        for cell, path in zip(cells, paths, strict=True)
+        ([cell, _class_of(folder, file), _name_in(folder, file)], str(file))
+        for cell, file in zip(cells, files, strict=True)
     )
     return Table(
         str(folder),
@@ -195,7 +202,7 @@ def read_pictures(folder: Path, files: list[Path], hints: Hints, notes: Notes) -
         return _with_masks(folder, pairs, files, hints, notes)
     if pairs and len(_classes(folder, list(pairs.masks))) > 1:  # masks lie among the classes
         files = list(pairs.masks)
-    names = (str(file.relative_to(folder)) for file in files)
+    names = (_name_in(folder, file) for file in files)
     return _by_class(folder, files, hints, notes, "image", names)
 
 
@@ -207,7 +214,7 @@ def _with_masks(folder: Path, pairs: Pairs, files: list[Path], hints: Hints, not
             notes.add("mask", f"{mask}: this mask has no image of the same name, and is skipped.")
 
     def name(file: Path | None) -> str:
-        return file.relative_to(folder).as_posix() if file else ""
+        return _name_in(folder, file) if file else ""
 
     rows = (([name(each), name(mask), name(each)], str(each)) for each, mask in pairs.masks.items())
     names = [*hints.named("image", "mask"), "file"]

@@ -85,8 +85,8 @@ def _same_splits(file: _File) -> Hashable:
 
 def pair_masks(paths: Sequence[Path]) -> Pairs | None:
     """The images and their masks; or None if these files are not laid out as such."""
-    shared = Path(os.path.commonpath([path.parent for path in paths]))
-    files = [_File(path, path.relative_to(shared).parts[:-1], path.stem) for path in paths]
+    shared = len(os.path.commonprefix([path.parts[:-1] for path in paths]))
+    files = [_File(path, path.parts[shared:-1], path.stem) for path in paths]
     masks = [file for file in files if file.is_in(_MASK_FOLDER)]
     others = [file for file in files if not file.is_in(_MASK_FOLDER)]
     images = [file for file in others if file.is_in(_IMAGE_FOLDER)]
@@ -113,6 +113,8 @@ def _in_own_folders(images: list[_File], masks: list[_File], keys: Sequence[Fold
 def _side_by_side(files: list[_File]) -> Pairs | None:
     """Pairs x.png with x_mask.png in the same folder, if that is how most such files are named."""
     masks = [file for file in files if _MASK_MARK.search(file.stem)]
+    if not masks:
+        return None
     images = [file for file in files if not _MASK_MARK.search(file.stem)]
     pairs = _pair(images, masks, lambda file: file.folders)
     paired = len(masks) - len(pairs.lone_masks)

@@ -56,7 +56,7 @@ def _keys(file: Path, folder: Path) -> dict[str, str]:
 
 def part_files(folder: Path, files: Sequence[Path]) -> list[Path]:
     """The files that are parts of a table, in order; none if the folder holds other data."""
-    data = [file for file in files if not _is_bookkeeping(file.relative_to(folder))]
+    data = [file for file in files if not _is_bookkeeping(file.parts[len(folder.parts) :])]
     parts = [file for file in data if _is_part(file, folder)]
     if 2 * len(parts) < len(data):
         return []
@@ -68,9 +68,9 @@ def part_files(folder: Path, files: Sequence[Path]) -> list[Path]:
     return sorted(parts, key=order)
 
 
-def _is_bookkeeping(path: Path) -> bool:
+def _is_bookkeeping(names: Sequence[str]) -> bool:
     """Whether it is _SUCCESS, _metadata or the like, or lies in _temporary."""
-    return any(name.startswith("_") and "=" not in name for name in path.parts)
+    return any(name.startswith("_") and "=" not in name for name in names)
 
 
 def _require_one_table(folder: Path, files: list[Path]) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oarlock.data.cells.names import USUALLY_MISSING
+from oarlock.data.cells.names import USUALLY_MISSING, column_key
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,18 @@ class Hints:
     inputs: Sequence[str] = ()
     targets: Sequence[str] = ()
     numeric: Sequence[str] = ()  # the columns that hold numbers
+    lists: Sequence[str] = ()  # the inputs whose cells may be lists
     classes: Sequence[str] = ()
+    is_training_file: bool = False  # the one that a config's data.train names
     is_text: bool = False  # the only input is a text
     channels: int = 0  # if the only input is an image
     is_unlabelled: bool = False  # then a blank line is a row too, where a line is a whole row
+
+    @functools.cached_property
+    def known_keys(self) -> frozenset[str]:
+        """The keys of the names that a header may have. Numbers would match a row of data."""
+        known = self.column_names or [*self.inputs, *self.targets]
+        return frozenset(column_key(name) for name in known if not name.lstrip("-").isdigit())
 
     def named(self, own_input: str, own_target: str) -> list[str]:
         """For a reader with two columns: the model's names for them, or else its own."""

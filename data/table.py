@@ -8,11 +8,11 @@ import gc
 import itertools
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -23,6 +23,7 @@ from oarlock.data.cells.names import column_key
 from oarlock.data.cells.series import SeriesParser
 from oarlock.data.hints import Hints
 from oarlock.data.image_files import ImageFiles
+from oarlock.data.notation import Notation
 from oarlock.data.notes import Notes
 from oarlock.errors import DataError, suggest
 
@@ -40,9 +41,15 @@ _LARGEST = float(np.finfo(np.float32).max)
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
+class TypedNumber(str):
+    """The text of a number that the file holds as one. Its point is a decimal point."""
+
+    __slots__ = ()
+
+
 @dataclass
 class Table:
-    """It can be read once."""
+    """The named columns of a file, which come in chunks of rows. It can be read once."""
 
     name: str
     names: list[str]
@@ -53,14 +60,23 @@ class Table:
     kind: str = "table"
     has_lines: bool = True  # or else rows
     files: Sequence[Path] = ()  # those that it is read from
-    # Typed numbers, and those between commas, have no points between their thousands.
-    points_are_decimal: bool = True
+    points_are_decimal: bool = True  # its numbers are typed, though its cells may be plain texts
+    separator: str = ""  # between its cells, in a text file
+    nameless: Collection[str] = ()  # the columns whose header cell is empty
+    # The same table from its start, to look ahead in. A stream has none.
+    open_again: Callable[[], Table] | None = None
 
     def __post_init__(self) -> None:
         self.missing = frozenset(("", *(value.casefold() for value in self.hints.missing_values)))
+        self.no_number = self.missing | numbers.NO_NUMBER
+        self.missing_numbers = numbers.missing_numbers(self.missing)
+        self.notation = Notation(self.hints, self.no_number, self.separator, self._read_again)
         self._parts = iter(self.parts)
         self._positions: dict[str, int] = {}
-        self._settled: dict[tuple[str, str], str] = {}
+
+    def _read_again(self) -> Iterator[Sequence[Cells]]:
+        for chunk in self.open_again() if self.open_again else [self.head]:
+            yield chunk.columns
 
     @functools.cached_property
     def head(self) -> Chunk:
@@ -75,19 +91,48 @@ class Table:
         first = [self.head] if len(self.head) else []
         return itertools.chain(first, (Chunk(self, *part) for part in self._parts))
 
+    @functools.cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.hints.column_names)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, name in enumerate(self.names):
+            found[name].append(position)
+        return found
+
+    @functools.cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, name in enumerate(self.names):
+            found[column_key(name)].append(position)
+        return found
+
+    @functools.cached_property
+    def _absent(self) -> Counter[str]:
+        """How many of the training file's names with each key it lacks."""
+        return Counter(column_key(name) for name in self._known if name not in self._by_name)
+
+    def _spelled_like(self, name: str) -> list[int]:
+        """Names that differed in the training file, such as x and X, never stand for each other."""
+        key = column_key(name)
+        alike = self._by_key.get(key, []) if key else []
+        if name not in self._known:
+            return alike
+        return [i for i in alike if self.names[i] not in self._known and self._absent[key] == 1]
+
     def find(self, name: str) -> int | None:
-        """The position of a column, by its name or else by its number."""
-        alike = [i for i, own in enumerate(self.names) if own == name] or [
-            i
-            for i, own in enumerate(self.names)
-            if column_key(own) == column_key(name) != "" and not name.lstrip("-").isdigit()
-        ]
+        """The position of a column: by its name, by another spelling of that, or by its number."""
+        alike = self._by_name.get(name, [])
+        if not alike and not name.lstrip("-").isdigit():
+            alike = self._spelled_like(name)
         if len(alike) > 1:
             raise DataError(
                 f"{self.name}: columns {alike[0] + 1} and {alike[1] + 1} are both named {name!r}. "
                 "Rename one."
             )
-        is_number = name.removeprefix("-").isdecimal() and name not in self.hints.column_names
+        is_number = name.removeprefix("-").isdecimal() and name not in self._known
         if not alike and is_number and 1 <= abs(int(name)) <= len(self.names):
             return int(name) - 1 if int(name) > 0 else len(self.names) + int(name)
         return alike[0] if alike else None
@@ -95,9 +140,7 @@ class Table:
     def position(self, name: str) -> int:
         if name not in self._positions:
             if (found := self.find(name)) is None:
-                others = [
-                    own for own in self.names if own not in self.hints.column_names
-                ] or self.names
+                others = [own for own in self.names if own not in self._known] or self.names
                 hint = (
                     f"There are {len(self.names)}."
                     if name.lstrip("-").isdigit()
@@ -107,71 +150,10 @@ class Table:
             self._positions[name] = found
         return self._positions[name]
 
-    def _sample(self, position: int) -> list[str]:
-        cells = self.head.columns[position]
-        if isinstance(cells, np.ndarray):
-            return []
-        distinct = (cell for cell in dict.fromkeys(c for c in cells if isinstance(c, str)))
-        return [
-            cell
-            for cell in itertools.islice(distinct, 500)
-            if cell.strip().casefold() not in self.missing
-        ]
-
-    @functools.cached_property
-    def _decimal_votes(self) -> Counter[str]:
-        samples = (self._sample(position)[:50] for position in range(len(self.names)))
-        numeric = (cells for cells in samples if all(map(numbers.looks_like_number, cells)))
-        return numbers.decimal_votes(itertools.chain.from_iterable(numeric))
-
-    def decimal(self, name: str) -> str:
-        """A column's decimal mark. Empty if nothing shows it."""
-        if ("decimal", name) not in self._settled:
-            self._settled["decimal", name] = self._find_decimal(name)
-        return self._settled["decimal", name]
-
-    def _find_decimal(self, name: str) -> str:
-        """As told, else by its own cells, by the other columns', or by the training file."""
-        cells, hints = self._sample(self.position(name)), self.hints
-        has_commas = any("," in cell for cell in cells)
-        pointed = next((cell.strip() for cell in cells if "." in cell), None)
-        if pointed and not has_commas and self.points_are_decimal:
-            return "."
-        if known := hints.decimal or _winner(numbers.decimal_votes(cells)):
-            return known
-        others = _winner(self._decimal_votes)
-        if has_commas:
-            return others or hints.usual_decimal
-        if pointed and (others or hints.usual_decimal) == ",":
-            found = f"{self.name}: column {name!r}: {pointed!r}"
-            if not others:
-                raise DataError(
-                    f"{found} may have a decimal point or, like the training file, a point "
-                    "between thousands. Give --decimal . or --decimal ,"
-                )
-            self.notes.add(
-                ("thousands", name),
-                f"{found} is read as thousands, since other columns have decimal commas. "
-                "--decimal settles that.",
-            )
-        return others
-
-    def date_order(self, name: str) -> str:
-        if ("order", name) not in self._settled:
-            self._settled["order", name] = (
-                self.hints.date_order
-                or _winner(dates.order_votes(set(self.head.texts(name))))
-                or self.hints.usual_date_order
-            )
-        return self._settled["order", name]
-
     def settled(self, what: str) -> set[str]:
-        """The decimal marks, or the orders of dates, that its columns turned out to have."""
-        return {value for (kind, _), value in self._settled.items() if kind == what and value}
-
-
-def _winner(votes: Counter[str]) -> str:
-    return max(votes, key=votes.__getitem__, default="")
+        """The marks ("decimal"), or the orders of dates ("order"), that its columns have shown."""
+        found = self.notation.decimals if what == "decimal" else self.notation.orders
+        return set(found.values())
 
 
 @dataclass
@@ -207,11 +189,14 @@ class Chunk:
     def _ends_in_totals(self) -> bool:
         if len(self) < 3 or self.table.kind != "table":
             return False
-        for cells in self.columns:
-            if isinstance(cells[-1], str) and (last := cells[-1].strip()):
-                recurs = any(isinstance(cell, str) and cell.strip() == last for cell in cells[:-1])
-                return bool(_TOTALS.fullmatch(last)) and not recurs
-        return False
+        filled = (c for c in self.columns if isinstance(c[-1], str) and c[-1].strip())
+        first = next(filled, [""])
+        if not _TOTALS.fullmatch(first[-1].strip()):
+            return False
+        # A word that other rows have too makes it a row like them.
+        words = (c for c in filled if any(map(str.isalpha, c[-1])))
+        worded = (c for c in words if c[-1].strip().casefold() not in self.table.no_number)
+        return not any(map(_recurs, [first, *worded]))
 
     def place(self, row: int) -> str:
         place = self.places[row]
@@ -264,51 +249,73 @@ class Chunk:
         )
 
     def numbers(self, name: str, unit: str = "") -> Floats:
-        """NaN where one is missing."""
-        values = self._plain_numbers(name)
-        if values is None:
-            decimal = self.table.decimal(name)
-
-            def parse(text: str) -> float:
-                return (
-                    math.nan
-                    if text.casefold() in numbers.NO_NUMBER
-                    else numbers.parse_number(text, decimal, unit)
-                )
-
-            fix = (
-                "Correct it; or if it stands for no value, list it in data.missing_values (init "
-                "--missing)."
-            )
-            values = self._parsed(name, parse, f"is not a number. {fix}")
+        """A column's numbers, with NaN where one is missing."""
+        cells = self.cells(name)
+        if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf":
+            values = cells.astype(np.float64)
+            if np.isinf(values).any():
+                values = self._written_numbers(name, unit)
+        else:
+            values = self._written_numbers(name, unit)
+        if self.table.missing_numbers:
+            values[np.isin(values, self.table.missing_numbers)] = np.nan
         if (huge := abs(values) > _LARGEST).any():
             raise DataError(
                 self.about(int(huge.argmax()), name, "is too large. Correct or empty it.")
             )
         return values
 
-    def _plain_numbers(self, name: str) -> Floats | None:
-        cells, table = self.cells(name), self.table
+    def _written_numbers(self, name: str, unit: str) -> Floats:
+        cells = self.cells(name)
         try:
-            if not isinstance(cells, np.ndarray):
-                if "_" in "".join(cells) or table.decimal(name) == ",":  # Python takes 1_0 for 10
-                    return None
-                cells = [cell if cell else "nan" for cell in cells] if "" in cells else cells
-            values = np.array(cells, np.float64)
-        except (ValueError, TypeError):
-            return None
-        marks = [
-            float(text)
-            for text in table.missing
-            if text.lstrip("-").replace(".", "", 1).isdecimal()
-        ]
-        return np.where(np.isin(values, marks), np.nan, values) if values.ndim == 1 else None
+            texts = cast("Sequence[str]", cells)
+            joined = "".join(texts)
+        except TypeError:
+            texts = self.texts(name)
+            joined = "".join(texts)
+        decimal = self._decimal(name, joined)
+        if decimal == ",":
+            texts = [t.replace(".", ",") if type(t) is TypedNumber else t for t in texts]
+        # Python takes 1_0 for 10, and knows no thousands.
+        if "_" not in joined and not (decimal == "," and "." in joined):
+            pointed = [text.replace(",", ".") for text in texts] if decimal == "," else texts
+            if (values := _plain_numbers(pointed, self.table.no_number)) is not None:
+                return values
+        return self._parsed(
+            name,
+            texts,
+            lambda text: numbers.parse_number(text, decimal, unit),
+            f"is not a number. Correct it; or {numbers.LIST_IT}",
+        )
+
+    def _decimal(self, name: str, joined: str) -> str:
+        """A column's decimal mark, given all its text in this chunk."""
+        table = self.table
+        if "," not in joined and ("." not in joined or table.points_are_decimal):
+            return ""
+        position = table.position(name)
+        cells = self.cells(name)
+        try:
+            decimal = table.notation.decimal(
+                position, cells.tolist() if isinstance(cells, np.ndarray) else cells
+            )
+        except numbers.AmbiguousError as error:
+            raise DataError(self._about_either(name, str(error))) from None
+        if position in table.notation.inferred:
+            table.notation.inferred.remove(position)
+            why = "is read as thousands, since other columns have decimal commas."
+            table.notes.add("thousands", self._about_either(name, f"{why} --decimal settles that."))
+        return decimal
+
+    def _about_either(self, name: str, problem: str) -> str:
+        row = [numbers.is_either(text) for text in self.texts(name)].index(True)
+        return self.about(row, name, problem)
 
     def series(self, name: str) -> list[Floats]:
         """Each cell's series of numbers, as [steps, channels], with NaN for a missing step."""
-        hints = self.table.hints
-        parser = SeriesParser(self.table.missing, hints.decimal, hints.usual_decimal)
-        return self._each_cell(name, parser.parse)
+        table = self.table
+        decimal = table.notation.series_decimal(table.position(name), self.cells(name))
+        return self._each_cell(name, SeriesParser(table.no_number, decimal).parse)
 
     def lists(self, name: str, separator: str | None = None) -> list[list[str]]:
         """Each cell's items: those of a list, even one written as text, or else between separators.
@@ -336,21 +343,44 @@ class Chunk:
         return found
 
     def dates(self, name: str, in_utc: bool = False) -> Floats:
-        order = self.table.date_order(name)
-        problem = "is not a date. Write it as 2024-01-31, with or without a time."
-        return self._parsed(name, lambda text: dates.parse_date(text, order, in_utc), problem)
-
-    def _parsed(self, name: str, parse: Callable[[str], float], problem: str) -> Floats:
+        """A column's dates in seconds since 1970, with NaN where one is missing."""
         texts = self.texts(name)
+        order = self.table.notation.date_order(self.table.position(name), texts)
+        problem = "is not a date. Write it as 2024-01-31, with or without a time."
+        return self._parsed(
+            name, texts, lambda text: dates.parse_date(text, order, in_utc), problem
+        )
+
+    def _parsed(
+        self, name: str, texts: Sequence[str], parse: Callable[[str], float], problem: str
+    ) -> Floats:
         values = dict.fromkeys(texts, math.nan)
         for text in values:
             try:
-                if text.casefold() not in self.table.missing:
-                    values[text] = parse(text)
+                if text.strip().casefold() not in self.table.no_number:
+                    values[text] = parse(text.strip())
             except ValueError as error:
                 reason = str(error) if isinstance(error, numbers.CellError) else problem
-                raise DataError(self.about(texts.index(text), name, reason)) from None
+                raise DataError(self.about(list(texts).index(text), name, reason)) from None
         return np.array([values[text] for text in texts])
+
+
+def _plain_numbers(texts: Sequence[str], missing: Collection[str]) -> Floats | None:
+    """The quick way. None unless each text is missing, or a finite number as Python writes it."""
+    try:
+        values = np.array([text or "nan" for text in texts] if "" in texts else texts, np.float64)
+    except ValueError:
+        known = ["nan" if text.strip().casefold() in missing else text for text in texts]
+        try:
+            values = np.array(known, np.float64)
+        except ValueError:
+            return None
+    return None if np.isinf(values).any() else values
+
+
+def _recurs(cells: Cells) -> bool:
+    """Whether the last cell's text is also that of an earlier one."""
+    return any(isinstance(cell, str) and cell.strip() == cells[-1].strip() for cell in cells[:-1])
 
 
 def as_text(cell: object) -> str:
@@ -363,7 +393,9 @@ def as_text(cell: object) -> str:
 
 def as_cell(value: object) -> Any:
     """A typed value as a table holds it: a list stays one, and the rest is text."""
-    return value if isinstance(value, list) else as_text(value)
+    if isinstance(value, str | list):
+        return value
+    return TypedNumber(as_text(value)) if isinstance(value, float) else as_text(value)
 
 
 def in_parts(

@@ -6,17 +6,19 @@ Libraries that take any date decide day or month first anew for each cell. Here 
 from __future__ import annotations
 
 import calendar
+import itertools
 import re
-from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from oarlock.data.cells.numbers import AmbiguousError
+from oarlock.data.cells.numbers import AmbiguousError, CellError
 
 DATE_ORDERS = ("dmy", "mdy")
 _MONTHS = "january february march april may june july august september october november december"
-_ZONE = r"z|utc|[+-]\d\d:?(?:\d\d)?"
-_TIME = rf"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?({_ZONE})?)?"
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? ")
+_NAMED_ZONE = r"z|utc|[a-z]{2,3}t"  # as in GMT or CEST
+_ZONE = rf"(?:{_NAMED_ZONE})?([+-]\d\d:?(?:\d\d)?)?(?: (?:{_NAMED_ZONE})|\[[\w/+-]+\])?"
+_TIME = rf"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?{_ZONE})?"
 _SPELLINGS = {
     order: re.compile(date + _TIME)
     for order, date in {
@@ -28,10 +30,12 @@ _SPELLINGS = {
         "my": r"([a-z]{3,9})\.?[- ](\d{4})()",
     }.items()
 }
+_DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
+_MOST_VOTES = 9
 
 
 def _match(cell: str) -> tuple[str, re.Match[str]]:
-    text = " ".join(cell.lower().split())
+    text = _WEEKDAY.sub("", " ".join(cell.lower().split()))
     if re.match(r"\d\d?:", text):  # a time of day alone
         text = f"1970-01-01 {text}"
     for order, spelling in _SPELLINGS.items():
@@ -40,15 +44,31 @@ def _match(cell: str) -> tuple[str, re.Match[str]]:
     raise ValueError(cell)
 
 
-def order_votes(cells: Iterable[str]) -> Counter[str]:
-    """How many of the cells can only have the day first, and how many only the month."""
-    votes: Counter[str] = Counter()
-    for found in filter(None, (_SPELLINGS["??y"].match(cell.strip()) for cell in cells)):
-        if int(found[1]) > 12:
-            votes["dmy"] += 1
-        elif int(found[2]) > 12:
-            votes["mdy"] += 1
-    return votes
+def _own_order(first: int, second: int) -> str:
+    """The only order that these two numbers can be in. Empty if there is none."""
+    if second <= 12 < first <= 31:
+        return "dmy"
+    return "mdy" if first <= 12 < second <= 31 else ""
+
+
+def shown_order(cells: Iterable[str]) -> str:
+    """The order of most of the first dates that can only have one. Empty if none shows it."""
+    starts = filter(None, map(_DAY_AND_MONTH.match, cells))
+    orders = ((_own_order(int(found[1]), int(found[2])), found.string) for found in starts)
+    shown = (order for order, cell in orders if order and looks_like_date(cell))
+    first = list(itertools.islice(shown, _MOST_VOTES))
+    return max(first, key=first.count, default="")
+
+
+def is_either(cell: str) -> bool:
+    """Whether it is one date with the day first, and another with the month first."""
+    found = _DAY_AND_MONTH.match(cell)
+    return bool(found and 12 >= int(found[1]) != int(found[2]) <= 12)
+
+
+def customary_order(cell: str) -> str:
+    """Whoever writes points in a date puts the day first."""
+    return "dmy" if re.search(r"\d\.\d\d?\.\d", cell) else ""
 
 
 def _month(text: str) -> int:
@@ -61,20 +81,30 @@ def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
     """`day_order` is one of DATE_ORDERS, or empty if nothing has shown it. Raises ValueError."""
     order, found = _match(cell)
     if order == "??y":
-        is_day_first = int(found[1]) == int(found[2]) or "." in found[0][:3]
-        order = day_order or next(iter(order_votes([cell])), "dmy" * is_day_first)
+        own = _own_order(int(found[1]), int(found[2]))
+        order = day_order or own or (customary_order(cell) if is_either(found[0]) else "dmy")
         if not order:
             raise AmbiguousError(
                 "may have the day or the month first. Give --date-order dmy or mdy."
+            )
+        if own not in ("", order):
+            raise CellError(
+                f"is not a date in the order {order}, which its column is read in. Correct it, "
+                f"or give --date-order {own}."
             )
     parts = {"d": "1"} | dict(zip(order, found.groups(), strict=False))
     year, (hour, minute, second, half, zone) = int(parts["y"]), found.groups()[3:]
     if len(parts["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
-    moment = datetime(year, _month(parts["m"]), int(parts["d"]), hours, int(minute or 0))
-    seconds = calendar.timegm(moment.timetuple()) + float((second or "0").replace(",", "."))
-    if in_utc and zone and zone[0] in "+-":
+    if (hours, int(minute or 0)) > (24, 0) or int(
+        minute or 0
+    ) > 59:  # meters and timetables end a day at 24:00
+        raise ValueError(cell)
+    day = datetime(year, _month(parts["m"]), int(parts["d"]))
+    seconds = float(calendar.timegm(day.timetuple()) + 3600 * hours + 60 * int(minute or 0))
+    seconds += float((second or "0").replace(",", "."))
+    if in_utc and zone:
         ahead = 3600 * int(zone[1:3]) + 60 * int(zone[3:].lstrip(":") or 0)
         seconds -= ahead if zone[0] == "+" else -ahead
     return seconds

@@ -36,6 +36,15 @@ TEXT_FORMATS = {
 
 @contextlib.contextmanager
 def open_table(path: Path, hints: Hints) -> Iterator[Table]:
+    with contextlib.ExitStack() as stack:
+        table = stack.enter_context(_opened(path, hints))
+        if path != STANDARD_INPUT and (path.is_file() or path.is_dir()):
+            table.open_again = lambda: stack.enter_context(_opened(path, hints))
+        yield table
+
+
+@contextlib.contextmanager
+def _opened(path: Path, hints: Hints) -> Iterator[Table]:
     notes, is_piped = Notes(), path == STANDARD_INPUT
     if path.is_dir() and not is_piped:
         yield folders.read_folder(path, hints, notes, open_table)
@@ -97,8 +106,12 @@ def _text_format(lines: Lines, hints: Hints) -> str:
         return hints.format
     if is_json(head) or name.endswith((".jsonl", ".ndjson")):
         return "jsonl"
+    if name.endswith(".json") and "".join(head[:3]).lstrip().startswith("["):
+        return "jsonl"
     if is_series(head):
         return "ts"
+    if name.endswith(".conllu") and not hints.column_names:
+        return "conll"
     is_named_so = name.endswith((".csv", ".tsv"))
     if hints.is_text and not hints.separator and hints.header is None:
         return "csv" if is_table_of_texts(head, hints, is_named_so) else "lines"

@@ -56,8 +56,11 @@ def _note_skipped(row: Row, place: str, what: str, notes: Notes) -> None:
 def _skip_top(
     rows: Iterator[tuple[list[str], int]], layout: Layout, name: str, notes: Notes
 ) -> None:
-    kinds = ["stands above the table"] * layout.skipped + [""] * layout.has_header
-    kinds += ["looks like a second header"] * layout.has_units
+    kinds = ["stands above the table"] * layout.skipped
+    if layout.has_header:
+        kinds += [""] * layout.header_rows
+    if layout.has_units:
+        kinds.append("looks like a second header")
     filled = (each for each in rows if not _is_blank(each[0]))
     for what, (row, line) in zip(kinds, filled, strict=False):
         if what:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from oarlock.data.cells.numbers import looks_like_number
 from oarlock.data.hints import Hints
@@ -15,6 +15,8 @@ from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError
 
 _NOTE = re.compile(r"-DOCSTART-|# \S+ = |# new(doc|par)")
+# In CoNLL-U, neither a contraction of words 4 and 5 (4-5) nor an elided word (4.1) is a word.
+_NO_WORD = re.compile(r"\d+[-.]\d+\t(?:[^\t]*\t){8}[^\t]*")
 
 
 def _cells(line: str) -> list[str]:
@@ -25,8 +27,21 @@ def _cells(line: str) -> list[str]:
     return [part.strip("\t") for part in parts if part.strip("\t")]
 
 
+def _has_tabs(head: list[str]) -> bool:
+    uncommented = [line.strip() for line in head if line.strip() and not line.startswith("#")]
+    return 2 * sum("\t" in line for line in uncommented) > len(uncommented)
+
+
+def _token_lines(lines: Iterable[str], has_tabs: bool) -> Iterator[str]:
+    """Those of words, and the blank ones between sentences."""
+    for line in lines:
+        is_comment = has_tabs and line.startswith("#") and "\t" not in line
+        if not (is_comment or _NOTE.match(line) or _NO_WORD.fullmatch(line)):
+            yield line
+
+
 def _tokens(head: list[str]) -> list[list[str]]:
-    return [cells for line in head if not _NOTE.match(line) and (cells := _cells(line))]
+    return list(filter(None, map(_cells, _token_lines(head, _has_tabs(head)))))
 
 
 def _even_width(tokens: list[list[str]]) -> int:
@@ -37,7 +52,8 @@ def _even_width(tokens: list[list[str]]) -> int:
 
 def is_conll(head: list[str], needs_chunk_tags: bool) -> bool:
     """A table with blank rows looks much the same."""
-    tokens, breaks = _tokens(head), len(re.findall(r"\n[ \t]*\n", "".join(head).strip()))
+    breaks = len(re.findall(r"\n[ \t]*\n", "".join(head).strip()))
+    tokens = _tokens(head) if breaks else []
     if _even_width(tokens) < 2 or not 2 <= breaks <= len(tokens) / 2:
         return False
     if needs_chunk_tags:
@@ -77,7 +93,7 @@ def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
     def sentences() -> Iterator[tuple[list[list[str]], int]]:
         tokens: list[list[str]] = []
         start = 0
-        for cells in (_cells(line) for line in lines if not _NOTE.match(line)):
+        for cells in map(_cells, _token_lines(lines, _has_tabs(lines.head))):
             if len(cells) == width:  # even if it starts with #, which is a token in newspaper text
                 start = start if tokens else lines.count
                 tokens.append(cells)

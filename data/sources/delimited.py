@@ -2,40 +2,57 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 from oarlock.data.cells.numbers import looks_like_number
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.body import body
-from oarlock.data.sources.header import find_layout, known_names
+from oarlock.data.sources.header import find_layout, known_names, name_matches
 from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.path_lists import is_path_list, split_paths
+from oarlock.data.sources.quoting import (
+    LONGEST_CELL,
+    Quoting,
+    RowShape,
+    find_quoting,
+    has_backslashes,
+    split_rows,
+    with_late_backslashes,
+)
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError
 
 _SEPARATORS = "\t;|,"  # ties go to the earlier: a comma is the likeliest to be within a cell
 _NONE = "\x1f"  # for a table of one column
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
-_LONGEST_CELL = 1 << 26
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # for Excel
+_MOST_GUESSED_FROM = 1 << 19  # characters
+_FEWEST_GUESSED_FROM = 60  # lines
+_NO_QUOTES = "if quotes mean nothing in this file, give --no-quotes."
+
+Rows = Iterator[tuple[list[str], int]]  # each with its line
 
 
-def _reader(lines: Iterable[str], separator: str, quotes: bool, strict: bool = False) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    return csv.reader(
-        lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=strict
-    )
+def _shortened(head: list[str]) -> list[str]:
+    """Fewer lines, if they are very long."""
+    sizes = itertools.accumulate(map(len, head))
+    return head[: max(sum(size <= _MOST_GUESSED_FROM for size in sizes), _FEWEST_GUESSED_FROM)]
 
 
 def _head_rows(head: list[str], separator: str, quotes: bool = True) -> list[list[str]]:
-    rows = ([cell.strip() for cell in row] for row in _reader(head, separator, quotes))
-    return [row for row in rows if any(row)]
+    quoting = Quoting(quotes, False, quotes and has_backslashes(head, separator))
+    rows = []
+    with contextlib.suppress(csv.Error):  # a cell that is too long is reported when it is read
+        for row in split_rows(head, separator, quoting):
+            rows.append(list(map(str.strip, row)))
+    return list(filter(any, rows))
 
 
 def _agreement(rows: list[list[str]]) -> float:
@@ -46,11 +63,9 @@ def _agreement(rows: list[list[str]]) -> float:
 
 def find_separator(head: list[str], hints: Hints) -> str | None:
     """None if the lines do not look like a table."""
+    head = _shortened(head)
     tried = {separator: _head_rows(head, separator) for separator in _NONE + _SEPARATORS + " "}
-    named = {
-        s: max((known_names(row, hints) for row in rows[:50]), default=0)
-        for s, rows in tried.items()
-    }
+    named = {s: max(name_matches(rows, hints), default=0) for s, rows in tried.items()}
     cells = [cell for row in tried[" "] for cell in row]
     if hints.is_text or (
         2 * sum(map(looks_like_number, cells[:500])) < len(cells[:500])
@@ -75,50 +90,72 @@ def is_table_of_texts(head: list[str], hints: Hints, is_named_so: bool) -> bool:
     return is_named_so and (len(hints.column_names) > 2 or is_even)
 
 
-def _is_strictly_quoted(head: list[str], separator: str) -> bool:
-    try:
-        list(_reader(head, separator, quotes=True, strict=True))
-    except csv.Error as error:
-        return "end of data" in str(error)  # the head may stop within a cell
-    return True
-
-
 def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
     separator = _WORDS.get(hints.separator, hints.separator)
     if len(separator) > 1 or separator in ("\n", "\r", '"'):
         raise DataError(f"the separator is {separator!r}. Give one character, tab or space.")
-    if lines.head and (told := re.fullmatch(r'"?sep=(.)"?\s*', lines.head[0])):  # for Excel
-        separator = told[1]
+    if lines.head and (own := _SEPARATOR_LINE.fullmatch(lines.head[0])):
+        separator = separator or own[1]
         lines.skip(1)
-    separator = separator or find_separator(lines.head, hints) or _NONE
-    strict = _is_strictly_quoted(lines.head, separator)
-    # Many TSV files know no quoting, and a quote in them is only a character.
-    quotes = (strict or separator != "\t") if hints.quotes is None else hints.quotes
-    layout = find_layout(_head_rows(lines.head, separator, quotes), hints, lines.name, notes)
-    rows = body(_rows(lines, separator, quotes, strict, notes), layout, lines.name, hints, notes)
-    parts = in_parts(rows, lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, layout.names, parts, hints, notes, points_are_decimal=separator == ",")
+    head = _shortened(lines.head)
+    separator = separator or find_separator(head, hints) or _NONE
+    may_be_list = separator == " " or (separator == _NONE and not hints.is_text)
+    if may_be_list and is_path_list(head, Path(lines.name).parent):
+        first = list(filter(None, map(split_paths, head)))
+        rows: Rows = ((split_paths(line), lines.count) for line in lines)
+    else:
+        first = _head_rows(head, separator, find_quoting(head, separator, hints.quotes).is_on)
+        rows = _rows(lines, separator, hints.quotes, RowShape(first, separator))
+    if not first:
+        next((row for row, _ in rows if any(row)), None)  # raises what kept it from being read
+    layout = find_layout(first, hints, lines.name, notes)
+    parts = in_parts(
+        body(rows, layout, lines.name, hints, notes), lines.is_waiting if lines.is_stream else None
+    )
+    return Table(
+        lines.name,
+        layout.names,
+        parts,
+        hints,
+        notes,
+        points_are_decimal=False,
+        separator=separator,
+        nameless=layout.nameless,
+    )
 
 
-def _rows(
-    lines: Lines, separator: str, quotes: bool, strict: bool, notes: Notes
-) -> Iterator[tuple[list[str], int]]:
+def _rows(lines: Lines, separator: str, quotes: bool | None, shape: RowShape) -> Rows:
+    """What quotes mean is judged where the first of them is, however late in the file."""
     line = lines.count + 1
     try:
-        for row in _reader(lines, separator, quotes, strict):
-            if lines.count > line:
-                if not strict:
-                    raise csv.Error
-                if separator == "\t" and any("\t" in cell for cell in row):
-                    notes.add(
-                        "joined",
-                        f"{lines.name}:{line}: quotes join this line and those up to {lines.count} "
-                        "in one row. If quotes mean nothing in this file, give --no-quotes.",
-                    )
+        if not any('"' in each for each in lines.head):
+            for row in split_rows(lines.before('"'), separator, Quoting(False, True)):
+                yield row, line
+                line += 1
+        quoting = find_quoting(lines.coming(), separator, quotes)
+        may_turn = quoting.is_on and not quoting.has_backslashes
+        rest = with_late_backslashes(lines, separator) if may_turn else lines
+        for row in split_rows(rest, separator, quoting):
+            if lines.count > line and not quoting.is_strict:
+                raise csv.Error
+            if lines.count > line and not quotes and shape.has_swallowed(row):
+                raise DataError(
+                    f"{lines.name}:{line}: a quote here and one on line {lines.count} join lines "
+                    f"that look like rows. If they are one cell, give --quotes; {_NO_QUOTES}"
+                )
             yield row, line
             line = lines.count + 1
-    except csv.Error:
-        raise DataError(
-            f"{lines.name}:{line}: a quote here is not closed where its cell ends. Double the "
-            "quotes within a cell; or if quotes mean nothing in this file, give --no-quotes."
-        ) from None
+    except csv.Error as error:
+        raise DataError(f"{lines.name}:{line}: {_fault(error, lines.count > line)}") from None
+
+
+def _fault(error: csv.Error, has_several_lines: bool) -> str:
+    if "field limit" not in str(error):
+        return (
+            "a quote here is not closed where its cell ends. Double the quotes within a cell; "
+            f"or {_NO_QUOTES}"
+        )
+    too_long = f"a cell here is longer than the limit, {LONGEST_CELL:,} characters. Shorten it"
+    if has_several_lines:
+        return f"{too_long}, or close the quote that opens it; or {_NO_QUOTES}"
+    return f"{too_long}."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from oarlock.data.cells.dates import looks_like_date
@@ -25,6 +26,8 @@ class Layout(NamedTuple):
     skipped: int  # the rows above the header or, without one, above the data
     has_header: bool
     has_units: bool = False  # a second row of words, below the header
+    nameless: Sequence[str] = ()  # the columns whose header cell is empty
+    header_rows: int = 1
 
 
 def numbered(count: int) -> list[str]:
@@ -33,9 +36,19 @@ def numbered(count: int) -> list[str]:
 
 def known_names(row: Row, hints: Hints) -> int:
     """How many of the cells name a column that is known."""
-    known = hints.column_names or [*hints.inputs, *hints.targets]
-    keys = {column_key(name) for name in known if not name.lstrip("-").isdigit()}
-    return len(keys & set(map(column_key, row)))
+    if not hints.known_keys:
+        return 0
+    return len(hints.known_keys.intersection(map(column_key, set(row))))
+
+
+def name_matches(rows: Sequence[Row], hints: Hints) -> list[int]:
+    """`known_names` of the first rows, as far as one that is surely the header."""
+    matches = []
+    for row in rows[:_MOST_ABOVE]:
+        matches.append(known_names(row, hints))
+        if matches[-1] > max(2, len(hints.known_keys) / 2):
+            break
+    return matches
 
 
 def _filled(row: Row) -> int:
@@ -71,28 +84,102 @@ def _typed(columns: Sequence[Row]) -> list[int]:
     return [i for i, own in enumerate(columns) if 2 * sum(map(_is_value, own[:60])) > len(own[:60])]
 
 
+def _named(cells: Row) -> tuple[list[str], list[str]]:
+    """The names in a header, and those that stand in for its empty cells."""
+    names = [" ".join(cell.split()) for cell in cells]
+    taken = set(names)
+    nameless = []
+    for position, name in enumerate(names):
+        if not name:
+            number = str(position + 1)
+            names[position] = f"Unnamed: {position}" if number in taken else number
+            nameless.append(names[position])
+    return names, nameless
+
+
+def _recurs(row: Row, columns: Sequence[Row], typed: Collection[int]) -> bool:
+    """Whether it has a value of one of the columns that have only a few."""
+    return any(row[i] in columns[i] for i in _repetitive(columns, typed) if i < len(row))
+
+
+def _repetitive(columns: Sequence[Row], typed: Collection[int]) -> list[int]:
+    others = sorted(set(range(len(columns))).difference(typed))
+    return [i for i in others if 2 * len(set(columns[i])) <= len(columns[i])]
+
+
+def _is_units(row: Row, below: Sequence[Row], width: int, hints: Hints) -> bool:
+    """Whether it has different words where the rows below have values, and nothing like theirs."""
+    missing = _missing(hints)
+    words = {
+        i for i, cell in enumerate(row) if cell.casefold() not in missing and not _is_value(cell)
+    }
+    if len(words) < 2:
+        return False
+    columns = _columns(below, width, hints)
+    typed = _typed(columns)
+    cells = {i: row[i] for i in typed if i < len(row) and row[i].casefold() not in missing}
+    is_worded = words >= cells.keys() and len(set(cells.values())) > 1
+    return is_worded and not _recurs(row, columns, typed)
+
+
 def _headed(rows: Sequence[Row], at: int, width: int, hints: Hints) -> Layout:
-    cells, below = list(rows[at][:width]), rows[at + 1 :]
+    cells = list(rows[at][:width])
+    below = rows[at + 1 :]
     # R leaves out the name of its row names. In a row or two, a stray separator is likelier.
     if len(cells) < width and len({row[0] for row in below}) == len(below) >= 3:
         cells.insert(0, "")
-    names = [" ".join(cell.split()) or str(number) for number, cell in enumerate(cells, 1)]
-    typed, missing = _typed(_columns(below[1:], len(names), hints)), _missing(hints)
-    second = [below[0][i] for i in typed if i < len(below[0])]
-    words = [cell for cell in second if cell.casefold() not in missing]
-    return Layout(names, at, True, len(set(words)) > 1 and not any(map(_is_value, words)))
+    names, nameless = _named(cells)
+    has_units = bool(below) and _is_units(below[0], below[1:], len(names), hints)
+    return Layout(names, at, True, has_units, nameless)
+
+
+def _two_level_header(rows: Sequence[Row]) -> Layout | None:
+    """pandas' header for columns such as (price, mean), if both rows are needed for a name."""
+    if len(rows) < 3 or not len(rows[0]) == len(rows[1]) == len(rows[2]):
+        return None
+    outer, inner, third = rows[:3]
+    lower = list(filter(None, inner))
+    if len(set(lower)) == len(lower) or any(map(_is_value, lower)) or not all(outer[-2:]):
+        return None
+    cells = [".".join(filter(None, pair)) for pair in zip(outer, inner, strict=True)]
+    index = len(list(itertools.takewhile(bool, third)))
+    has_index_names = index < len(third) and not any([*third[index:], *cells[:index]])
+    if has_index_names:
+        cells[:index] = third[:index]
+    names, nameless = _named(cells)
+    data = rows[2 + has_index_names :][:1]
+    values = [cell for row in data for cell, name in zip(row, inner, strict=False) if name]
+    if len(set(names)) < len(names) or 2 * sum(map(_is_value, values)) <= len(values):
+        return None
+    is_nested = _filled(outer) < sum(map(bool, outer)) or not (outer[0] or inner[0])
+    return Layout(names, 0, True, False, nameless, 2 + has_index_names) if is_nested else None
+
+
+def _has_numeric_names(rows: Sequence[Row], hints: Hints) -> bool:
+    """Whether the first row is the training file's header, for inputs named like 0 or 2019."""
+    if not hints.inputs or not all(map(str.isdigit, hints.inputs)):
+        return False
+    if list(hints.column_names) != numbered(len(hints.column_names)):
+        return set(hints.inputs) <= set(rows[0]) <= {"", *hints.column_names}
+    # They may only have been numbered, for want of a header.
+    is_same = bool(hints.column_names) and list(rows[0]) == numbered(len(rows[0]))
+    return is_same and len(rows) > 1 and _header_row(rows, 0, len(rows[0]), hints) == 0
 
 
 def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> Layout:
     """The rows are stripped, and none is blank."""
     if not rows:
         raise DataError(f"{name}: the file is empty.")
-    matches = [known_names(row, hints) for row in rows[:_MOST_ABOVE]]
-    best = matches.index(max(matches))
-    is_rare = sum(map(bool, matches)) == 1  # a value that is spelled like a name would recur
-    if hints.header is not False and matches[best] >= (1 if is_rare else 2):
-        width = max(_width(rows[best:], 0), max(i for i, cell in enumerate(rows[best], 1) if cell))
-        return _headed(rows, best, min(width, len(rows[best]) + 1), hints)
+    if hints.header is not False:
+        if layout := _two_level_header(rows):
+            return layout
+        matches = name_matches(rows, hints)
+        best = matches.index(max(matches))
+        is_rare = sum(map(bool, matches)) == 1  # a value that is spelled like a name would recur
+        if matches[best] >= (1 if is_rare else 2) or _has_numeric_names(rows, hints):
+            last = max(i for i, cell in enumerate(rows[best], 1) if cell)
+            width = max(_width(rows[best:], 0), last)
+            return _headed(rows, best, min(width, len(rows[best]) + 1), hints)
     if hints.column_names:
         return _as_in_training(rows, hints, name, notes)
     width = _width(rows, 0)
@@ -102,13 +189,10 @@ def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> L
         if len(row) >= width - (width > 2) and sum(map(bool, row)) > (width > 1)
     )
     first = 0 if hints.skip_rows else next(titles, 0)
-    header = (
-        first
-        if hints.header
-        else None
-        if hints.header is False
-        else _header_row(rows, first, width, hints)
-    )
+    if hints.header is None:
+        header = _header_row(rows, first, width, hints)
+    else:
+        header = first if hints.header else None
     if header is None:
         return Layout(numbered(width), first, False)
     return _headed(rows, header, width, hints)
@@ -122,30 +206,54 @@ def _is_an_axis(row: Row) -> bool:
     return is_even or (len(values) >= 8 and (min(steps) > 0 or max(steps) < 0))
 
 
+def _is_pandas_default(top: Row, below: Sequence[Row]) -> bool:
+    """Whether it names columns 0, 1, ..., after a nameless index or above fractions."""
+    names = list(itertools.dropwhile(operator.not_, top))
+    if names != [str(number) for number in range(len(names))]:
+        return False
+    return len(names) < len(top) or (len(below) > 2 and all("." in row[0] for row in below))
+
+
 def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> int | None:
-    top, missing = rows[first], _missing(hints)
-    columns = _columns(rows[first + 1 :], width, hints)
+    top = rows[first]
+    below = rows[first + 1 :]
+    missing = _missing(hints)
+    columns = _columns(below, width, hints)
     typed = _typed(columns)
 
+    def filled(row: Row) -> int:
+        """How many cells it has where values belong."""
+        return sum(i >= len(row) or row[i].casefold() not in missing for i in typed)
+
     def words(row: Row) -> int:
-        """Where values belong."""
+        """How many words it has where values belong."""
         if len(row) < width:
             return width
         return sum(row[i].casefold() not in missing and not _is_value(row[i]) for i in typed)
 
-    repetitive = [
-        i for i, own in enumerate(columns) if i not in typed and 2 * len(set(own)) <= len(own)
-    ]
-    recurs = len(top) >= width and any(top[i] in columns[i] for i in repetitive)
+    recurs = len(top) >= width and _recurs(top, columns, typed)
     if not typed:
         return None if recurs else first
-    if _is_an_axis(top) and not any(map(_is_an_axis, rows[first + 1 : first + 6])):
+    if (_is_an_axis(top) and not any(map(_is_an_axis, below[:5]))) or _is_pandas_default(
+        top, below
+    ):
         return first
-    filled = sum(i >= len(top) or top[i].casefold() not in missing for i in typed)
-    if not words(top) or (2 * words(top) < filled + recurs and (recurs or not repetitive)):
+    is_like_data = recurs or not _repetitive(columns, typed)
+    if not words(top) or (2 * words(top) < filled(top) + recurs and is_like_data):
         return None  # a row of data, perhaps with a bad cell
-    data = (i for i in range(first + 1, len(rows)) if not words(rows[i]))
-    start = next((i for i in data if _filled(rows[i]) > width // 2), first + 1)
+    # Only a title is followed by the header. A row of data with a bad cell does not displace one.
+    is_title = words(top) < len(typed) or _filled(top) < width - 1 or top[0].endswith(":")
+
+    def is_data(at: int) -> bool:
+        row = rows[at]
+        if len(row) < width or _filled(row) <= width // 2:
+            return False
+        if words(row) < filled(row):
+            return not is_title or 2 * words(row) <= filled(row)
+        later = [own[1:] for own in columns] if at == first + 1 else []
+        return not words(row) or (not is_title and (words(row) < 2 or _recurs(row, later, typed)))
+
+    start = next(filter(is_data, range(first + 1, len(rows))), first + 1)
     return max(
         range(first, min(start, first + _MOST_ABOVE)),
         key=lambda i: (_filled([c for c in rows[i] if not _UNIT.fullmatch(c)]), i),
@@ -163,9 +271,11 @@ def _as_in_training(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) 
         found = f"its rows have {_width(rows, 0)} cells, and the training file's had {len(known)}"
         raise DataError(f"{name}: {f'{wanted}. Add a header' if had_header else found}.")
     first = next(i for i, row in enumerate(rows) if len(row) >= len(names))
-    numeric = [cell for cell, own in zip(rows[first], names, strict=False) if own in hints.numeric]
+    missing = _missing(hints)
+    of_numbers = set(hints.numeric)
+    numeric = [cell for cell, own in zip(rows[first], names, strict=False) if own in of_numbers]
     is_header = bool(numeric) and not any(
-        cell.casefold() in _missing(hints) or looks_like_number(cell) for cell in numeric
+        cell.casefold() in missing or looks_like_number(cell) for cell in numeric
     )
     classes = set(map(value_key, hints.classes))
     labels = [

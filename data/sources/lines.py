@@ -26,7 +26,7 @@ _FIX = "Name its encoding with --encoding or data.encoding"
 
 
 class Lines:
-    """The lines of a file, each ending in a line feed. They can be read once.
+    """The lines of a file, each ending in a line feed.
 
     `head` is the first of them, to look at before reading. `encoding` is the one that the user
     gave. `usual_encoding` is the training file's, for a file that turns out not to be Unicode.
@@ -36,21 +36,31 @@ class Lines:
         self, stream: Any, name: str, encoding: str, notes: Notes, usual_encoding: str = ""
     ) -> None:
         self.name = name
-        self.count = 0  # of the lines handed out
         self.is_stream = not stream.seekable()
         self._notes = notes
         self._raw = stream
-        self._stream = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == GZIP_START else stream
-        self._ready = deque[str]()
-        self._rest = io.StringIO()  # a line that has not ended yet
-        self._ended = False
-        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self._offset = 0 if self.is_stream else stream.tell()
         self._encoding = _codec_name(encoding)  # empty while all is plain ASCII
         self._usual_encoding = _codec_name(usual_encoding)
+        self._start()
+
+    def _start(self) -> None:
+        self.count = 0  # of the lines handed out
+        self.has_ended = False  # all the lines that are left have been read ahead
+        is_packed = self._raw.peek(2)[:2] == GZIP_START
+        self._stream = gzip.GzipFile(fileobj=self._raw) if is_packed else self._raw
+        self._ready = deque[str]()
+        self._rest = io.StringIO()  # a line that has not ended yet
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         self._decoder = codecs.getincrementaldecoder(self._encoding or "ascii")()
         self._is_at_start = True
         self._take()
         self.skip(0)
+
+    def rewind(self) -> None:
+        """Goes back to the first line. A stream cannot."""
+        self._raw.seek(self._offset)
+        self._start()
 
     def _has_enough(self) -> bool:
         whole_row = len(self._ready) > 1 or (self._ready and self._ready[0].startswith("{"))
@@ -62,7 +72,7 @@ class Lines:
         return False
 
     def is_waiting(self) -> bool:
-        return not self._ready and not self._ended and self._is_silent()
+        return not self._ready and not self.has_ended and self._is_silent()
 
     def _place(self, block: bytes, offset: int) -> str:
         line = self.count + len(self._ready) + block.count(b"\n", 0, offset) + 1
@@ -104,13 +114,13 @@ class Lines:
     def _take(self) -> None:
         """Makes lines of the next block."""
         block = self._read()
-        self._ended = not block
+        self.has_ended = not block
         try:
-            text = self._decoder.decode(block, self._ended)
+            text = self._decoder.decode(block, self.has_ended)
         except UnicodeError as error:
             place = self._place(block, getattr(error, "start", 0))
             raise DataError(f"{place}: this is not {self._encoding} text. {_FIX}.") from None
-        text = self._newlines.decode(text.replace("\0", "").replace("\ufeff", ""), self._ended)
+        text = self._newlines.decode(text.replace("\0", "").replace("\ufeff", ""), self.has_ended)
         *whole, rest = text.split("\n")
         if whole:
             whole[0] = self._rest.getvalue() + whole[0]
@@ -121,7 +131,7 @@ class Lines:
                 f"{self._place(b'', 0)}: this line is longer than the limit, {LONGEST_LINE:,} "
                 "characters. Put each row on a line of its own."
             )
-        self.ends_open = self._ended and bool(self._rest.tell())
+        self.ends_open = self.has_ended and bool(self._rest.tell())
         if self.ends_open:
             whole.append(self._rest.getvalue())
         self._ready.extend([line + "\n" for line in whole])
@@ -132,20 +142,29 @@ class Lines:
             while ready:
                 self.count += 1
                 yield ready.popleft()
-            if self._ended:
+            if self.has_ended:
                 return
             self._take()
 
+    def before(self, mark: str) -> Iterator[str]:
+        """The lines up to the first that holds this text."""
+        for line in self:
+            if mark in line:
+                self._ready.appendleft(line)
+                self.count -= 1
+                return
+            yield line
+
     def coming(self) -> list[str]:
         """Some of the next lines, without waiting for a stream."""
-        while not (self._ended or self.is_stream) and len(self._ready) < _HEAD_LINES:
+        while not (self.has_ended or self.is_stream) and len(self._ready) < _HEAD_LINES:
             self._take()
         return list(itertools.islice(self._ready, _HEAD_LINES))
 
     def skip(self, count: int) -> None:
         for _ in zip(range(count), self, strict=False):
             pass
-        while not self._ended and len(self._ready) < _HEAD_LINES and not self._has_enough():
+        while not self.has_ended and len(self._ready) < _HEAD_LINES and not self._has_enough():
             self._take()
         self.head = self.coming()
 

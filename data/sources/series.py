@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from oarlock.data.cells.numbers import NO_NUMBER, CellError
+from oarlock.data.cells.series import SeriesParser
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.lines import Lines
@@ -32,22 +32,31 @@ def read_series(lines: Lines, hints: Hints, notes: Notes) -> Table:
         )
     is_labelled = "true" in (settings.get("@classlabel"), settings.get("@targetlabel"))
 
+    if hints.decimal == ",":
+        raise DataError(
+            f"{lines.name}: commas stand between the steps of a .ts file, so its decimal mark is "
+            "a point. Remove --decimal or data.decimal."
+        )
+    parser = SeriesParser({"", *NO_NUMBER, *map(str.casefold, hints.missing_values)}, ".")
+
     def rows() -> Iterator[tuple[list[Any], int]]:
-        for line in (line for line in map(str.strip, lines) if line and line[0] not in "#%"):
+        for line in map(str.strip, lines):
+            if not line or line[0] in "#%":
+                continue
             channels = line.split(":")
-            label = (
-                [channels.pop()]
-                if is_labelled and len(channels) > 1 and "," not in channels[-1]
-                else [""] * is_labelled
-            )
-            yield [_steps(channels, f"{lines.name}:{lines.count}"), *label], lines.count
+            label = []
+            if is_labelled:
+                has_label = len(channels) > 1 and "," not in channels[-1]
+                label.append(channels.pop() if has_label else "")
+            yield [_steps(channels, parser, f"{lines.name}:{lines.count}"), *label], lines.count
 
     names = hints.named("series", "label")[: 1 + is_labelled]
     kind = "classified series" if settings.get("@classlabel") == "true" else "series"
-    return Table(lines.name, names, in_parts(rows()), hints, notes, kind=kind)
+    parts = in_parts(rows(), lines.is_waiting if lines.is_stream else None)
+    return Table(lines.name, names, parts, hints, notes, kind=kind)
 
 
-def _steps(channels: list[str], place: str) -> Any:
+def _steps(channels: list[str], parser: SeriesParser, place: str) -> Any:
     cells = [channel.replace("?", "nan").rstrip(", ").split(",") for channel in channels]
     if len(lengths := {len(channel) for channel in cells}) > 1:
         raise DataError(
@@ -55,8 +64,6 @@ def _steps(channels: list[str], place: str) -> Any:
             "with ?."
         )
     try:
-        return np.array(cells, float).T
-    except ValueError as error:
-        raise DataError(
-            f"{place}: {str(error).rpartition(': ')[2]} is not a number. Write ? for a missing one."
-        ) from None
+        return parser.numbers(cells).T
+    except CellError as error:
+        raise DataError(f"{place}: this series {error}") from None

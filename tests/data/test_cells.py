@@ -2,9 +2,9 @@ import calendar
 
 import pytest
 
-from oarlock.data.cells.dates import order_votes, parse_date
+from oarlock.data.cells.dates import parse_date, shown_order
 from oarlock.data.cells.names import column_key, value_key
-from oarlock.data.cells.numbers import AmbiguousError, decimal_votes, parse_number
+from oarlock.data.cells.numbers import AmbiguousError, parse_number, shown_decimal
 from oarlock.data.cells.words import words
 
 
@@ -50,8 +50,10 @@ def test_what_is_not_a_number(cell, decimal):
 
 
 def test_what_could_be_either_is_left_to_the_column_or_the_user():
-    assert decimal_votes(["1,234", "1.234", "12,5", "1.234.567", "0.125"]) == {",": 2, ".": 1}
-    assert order_votes(["1/2/2024", "13/2/2024", "1.2.2024", "2/13/24"]) == {"dmy": 1, "mdy": 1}
+    assert shown_decimal(["1,234", "1.234", "0.125", "12,5", "1.234.567"]) == ","
+    assert shown_decimal(["1,234", "1.234", "7"]) == ""
+    assert shown_order(["1/2/2024", "13/2/2024", "2/14/2024", "2/13/24"]) == "mdy"
+    assert shown_order(["1/2/2024", "99/99/9999"]) == ""
     with pytest.raises(AmbiguousError, match="--decimal"):
         parse_number("1,234", "", "")
     with pytest.raises(AmbiguousError, match="--date-order"):

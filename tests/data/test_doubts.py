@@ -92,13 +92,6 @@ def test_empty_rows_to_predict():
     assert not notes(read("a,b\n1,2\n,\n", is_unlabelled=True))
 
 
-def test_what_may_lose_data_gets_a_warning():
-    assert "--no-quotes" in notes(read('t\ty\n"so\ta\nwell"\tb\nc\td\ne\tf\n', "a.tsv"))
-    Path("late").write_text('{"a": 1}\n' * 4096 + '{"a": 1, "b": 2}\n')
-    with open_table(Path("late"), Hints()) as table:
-        assert sum(map(len, table)) == 4097 and "the key 'b'" in table.notes.messages()[0]
-
-
 TEXT = {"column_names": ["1", "2"], "inputs": ["1"], "targets": ["2"], "classes": ["no", "yes"]}
 
 

@@ -93,7 +93,7 @@ def test_a_list_of_lists_has_channels(cell):
         ("1 2 ERR", "the step 'ERR'"),
         ("[1. 2. ... 8. 9.]", "NumPy wrote ..."),
         ("[[1, 2], [3]]", "as many steps in each channel"),
-        ("1 inf", "too large"),
+        ("1 inf", "is infinite"),
         ("1,500 2,250", "--decimal"),
     ],
 )

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.cells.numbers import decimal_votes
+from oarlock.data.cells.numbers import shown_decimal
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.body import body
@@ -307,8 +307,7 @@ def _typed(cells: Cells, decimal: str) -> Cells:
     texts = [cell for cell in cells if cell and type(cell) is not _Number]
     if not texts and any(cells) and not any(cell.endswith("%") for cell in cells):
         return np.array([cell or "nan" for cell in cells], np.float64)
-    votes = decimal_votes(texts)
-    if (decimal or max(votes, key=votes.__getitem__, default="")) != ",":
+    if (decimal or shown_decimal(texts)) != ",":
         return list(map(str, cells))
     return [cell.replace(".", ",") if type(cell) is _Number else cell for cell in cells]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from oarlock.errors import ConfigError
 from oarlock.files import read_bytes
 from oarlock.interop.foreign import Foreign, Known
-from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.proto.formats import decoded, read_config_bytes
 
 _PADDLE_BINARY = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n\x02nn")  # a field with a ModelConfig
@@ -30,7 +29,6 @@ def open_foreign(path: Path, known: Known) -> Foreign | None:
         from oarlock.interop.paddle import files
 
         return files.read_binary(path) if _PADDLE_BINARY.match(start) else files.read_merged(path)
-    refuse_unreadable(path, ConfigError)
     if path.suffix.lower() == ".caffemodel":
         raise ConfigError(
             f"{path}: it holds the weights, and the network is in a .prototxt. Give both: oarlock "

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import zipfile
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.files import read_bytes
+from oarlock.files import MODEL_NAME, read_bytes
 
 _AS_NPZ = (
     "Describe the network in a config, save the weights with numpy.savez under the names that "
@@ -44,14 +45,16 @@ _STARTS = {
     rb"\x80[\x02-\x05]": _PICKLE,
     rb"\x08[\x03-\x20][\x12\x1a\x3a]": _ONNX,  # ir_version, then the producer or the graph
     rb"\x08\x01\x12": _TENSORFLOW,  # a SavedModel
+    rb"(?s:\n.{1,3}\n.+)\x12(\x0bPlaceholder|\x05Const)": _TENSORFLOW,  # a frozen graph
     rb"(?s:.{4})TFL3": _TENSORFLOW,
     rb"\x89HDF\r\n": _HDF5,
     rb"GGUF": _GGUF,
     rb"version https://git-lfs": _POINTER,
     rb"\s*<(?i:!doctype html|html)": _WEB_PAGE,
-    rb"PAR1|ARROW1|\x89PNG|\xff\xd8\xff": _DATA,
+    rb"PAR1|ARROW1|\x93NUMPY|\x89PNG|\xff\xd8\xff": _DATA,
 }
 _MEMBERS = {"data.pkl": _PYTORCH, "model.weights.h5": _KERAS, "workbook.xml": _DATA}  # of a ZIP
+_CONTENTS = {"saved_model.pb": _TENSORFLOW, "pytorch_model.bin": _PYTORCH}  # of a folder
 # For formats with no start of their own, or a compressed one.
 _NAMES = {
     r"\.onnx$": _ONNX,
@@ -68,11 +71,12 @@ def refuse_unreadable(path: Path, error: type[Error]) -> None:
 
 
 def _problem(path: Path, error: type[Error]) -> str | None:
-    if path.is_dir():
-        return _TENSORFLOW if (path / "saved_model.pb").exists() else None
-    if not path.is_file():  # a pipe can be read only once
+    if os.path.isdir(path):
+        found = (text for name, text in _CONTENTS.items() if os.path.exists(path / name))
+        return None if os.path.exists(path / MODEL_NAME) else next(found, None)
+    if not os.path.isfile(path):  # a pipe can be read only once
         return None
-    start = read_bytes(path, error, limit=64)
+    start = read_bytes(path, error, limit=128)
     # Safetensors and PaddlePaddle's merged models start with a length, which can look like any.
     if start[4:9] in (b"\0\0\0\0{", b"\0\0\0\0\n"):
         return None

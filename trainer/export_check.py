@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
-from oarlock.data.encoders.base import Encoder, standardized
+from oarlock.data.encoders.base import Encoder
+from oarlock.data.encoders.scaling import standardized
 from oarlock.data.encoders.series import Window
 from oarlock.data.hints import Hints
 from oarlock.data.table import Table

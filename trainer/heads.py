@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oarlock.data.encoders.base import Meaning
 from oarlock.errors import Error, suggest
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
-from oarlock.graph.node import Node
+from oarlock.graph.node import Node, layer_of
 from oarlock.layers.cost import Cost
 from oarlock.layers.ctc import Ctc
 from oarlock.layers.number_costs import Sum
-from oarlock.proto import ModelConfig
+from oarlock.proto import ColumnConfig, ModelConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings
 
@@ -75,6 +75,11 @@ def _of_built_costs(job: Job, known: dict[str, Meaning]) -> Iterator[tuple[str, 
     targets = [each.target for each in differences]
     for prediction, target in differences:
         head = _of_numbers(job, prediction, target, known)
+        if (
+            head.meaning.classes
+            and job.graph.get_node(layer_of(prediction)).activation == "softmax"
+        ):
+            head = head._replace(kind="classes")
         # Several predictions of one target, such as quantiles, go by their own layers' names.
         yield prediction, head._replace(name=prediction) if targets.count(target) > 1 else head
     if differences:  # beside them it may give others, such as a variance
@@ -117,23 +122,44 @@ def _of_outputs(job: Job) -> list[Head]:
     """For a model in which no cost shows what is predicted."""
     graph = job.graph
     outputs = [name for name in graph.outputs if name not in graph.costly]
-    costs = [node for node in graph.needed_for(graph.objective) if isinstance(node.layer, Sum)]
     if not outputs:
-        other_way = "give it to predict with --layer"
-        raise unnamed_output(graph.source.name, (node.name for node in costs), other_way)
-    # A cost that read scaled numbers leaves it open which units an output has.
-    targets = graph.data_for(graph.objective).keys() - graph.data_for(outputs).keys()
-    fits = (fit for each in job.config.data.columns if each.layer in targets for fit in each.fitted)
-    is_scaled = any(fit.mean or fit.spread != 1 for fit in fits)
-    heads = []
-    for node in map(graph.get_node, outputs):
-        kind = "layer" if is_scaled else "numbers"
-        if node.spec.ids:
-            kind = "ids"
-        elif node.activation == "softmax":
-            kind = "classes"
-        heads.append(Head(node.name, kind, node.name))
-    return heads
+        costs = (n.name for n in graph.needed_for(graph.objective) if isinstance(n.layer, Sum))
+        raise unnamed_output(graph.source.name, costs, "give it to predict with --layer")
+    only_for_costs = graph.data_for(graph.objective).keys() - graph.data_for(outputs).keys()
+    targets = [entry for entry in job.config.data.columns if entry.layer in only_for_costs]
+    return [_of_output(job, graph.get_node(name), targets) for name in outputs]
+
+
+def _of_output(job: Job, node: Node, targets: Sequence[ColumnConfig]) -> Head:
+    """`targets` feed the layers that only the costs need."""
+    name = node.name
+    if node.spec.ids:
+        return Head(name, "ids", name)
+    if node.activation == "softmax":
+        return Head(name, "classes", name, _classes(job.graph, node, targets))
+    beside = {value for user in job.graph.users[name] for value in job.graph.get_node(user).inputs}
+    for entry in targets:
+        if entry.layer in beside and job.graph.values[entry.layer].size == node.spec.size:
+            return _of_numbers(job, name, entry.layer, {})
+    # A cost that read scaled numbers leaves it open which units this has.
+    is_scaled = any(fit.mean or fit.spread != 1 for entry in targets for fit in entry.fitted)
+    return Head(name, "layer" if is_scaled else "numbers", name)
+
+
+def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> Meaning:
+    """Of the one column of categories that has as many as this output."""
+    fitting = [
+        entry
+        for entry in targets
+        if entry.type == "category"
+        and len(entry.fitted) == 1
+        and graph.values[entry.layer].size == node.spec.size
+    ]
+    if len(fitting) != 1:
+        return Meaning()
+    (entry,) = fitting
+    unknown = [""] if graph.values[entry.layer].ids else []  # it is read as an input is
+    return Meaning(entry.column, [*unknown, *entry.fitted[0].values])
 
 
 def _decoded(node: Node, model: ModelConfig) -> tuple[str, str]:

@@ -16,15 +16,20 @@ _BLOCK = 4096  # samples that are checked together
 
 
 def require_matching_lengths(
-    graph: Graph, dataset: Dataset, layers: Mapping[str, Spec], place_of: Callable[[int], str]
+    graph: Graph,
+    dataset: Dataset,
+    layers: Mapping[str, Spec],
+    place_of: Callable[[int], str],
+    fetched: Sequence[str] = (),
 ) -> None:
     """Refuses the first sample that a layer would refuse, such as tags that outnumber their words.
 
-    `place_of` says where a sample is in the user's file.
+    `place_of` says where a sample is in the user's file. With nothing `fetched`, it is for the
+    objective.
     """
     if len(dataset.sequences(np.arange(0))) < 2:
         return
-    operations = lower(graph, graph.objective)
+    operations = lower(graph, fetched or graph.objective)
 
     def fault(samples: Indexes) -> str:
         return _fault(operations, dataset, layers, samples)

@@ -29,6 +29,7 @@ from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 from oarlock.trainer.heads import Head
 from oarlock.trainer.job import Job
+from oarlock.trainer.lengths import require_matching_lengths
 from oarlock.trainer.preprocessing import open_pipeline
 from oarlock.trainer.run_data import require_fed
 
@@ -78,6 +79,8 @@ def predict(
         size = job.config.training.batch_size
     with contextlib.closing(_inputs(job, layers, path, told)) as inputs:
         for dataset, chunk, encoder in inputs:
+            if chunk:
+                require_matching_lengths(graph, dataset, layers, chunk.place, names)
             kept, start = _kept(chunk, keep, path), 0
             tokens = encoder.given(chunk) if isinstance(encoder, Tokens) and chunk else None
             pictures = next(

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.encoders.numbers import DATE_PARTS, DAY, YEAR
+from oarlock.data.encoders.numbers import DATE_PARTS, DAY, YEAR, trend_bounds
+from oarlock.data.encoders.scaling import bounds
 from oarlock.interop.onnx.writer import FLOAT, Writer
 from oarlock.proto import ColumnConfig
 
@@ -32,6 +33,9 @@ def _numbers(g: Writer, x: str, entry: ColumnConfig, width: int, dtype: Any) -> 
     fits, gaps = list(entry.fitted) * (width // len(entry.fitted)), g("IsNaN", x)
     if entry.log:
         x = g("Mul", g("Sign", x), g("Log", g("Add", g("Abs", x), dtype(1))))
+    if any(fit.HasField("lowest") for fit in fits):
+        least, most = (each.astype(dtype) for each in bounds(fits))
+        x = g("Min", g("Max", x, least), most)
     means, spreads = (
         np.array([getattr(fit, key) for fit in fits], dtype) for key in ("mean", "spread")
     )
@@ -58,7 +62,8 @@ def _date(g: Writer, seconds: str, entry: ColumnConfig) -> list[str]:
 
     def part(name: str) -> str:
         if name == "trend":
-            return g("Clip", _numbers(g, seconds, entry, 1, np.float64)[0], -1.0, 1.0)
+            trend = _numbers(g, seconds, entry, 1, np.float64)[0]
+            return g("Clip", trend, *map(float, trend_bounds(entry.fitted[0])))
         if name == "week":  # half a second on, so that midnight is not rounded to the day before
             return _one_hot(g, g("Floor", g("Add", g("Mul", within(7 * DAY), 7.0), 0.5 / DAY)), 7)
         return wave(YEAR) if name == "year" else wave(DAY, DAY / 2)

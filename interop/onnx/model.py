@@ -17,6 +17,7 @@ from oarlock.interop.onnx import cells, columns, dense, images, sequences  # noq
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
 from oarlock.kernels.interface import Array
 from oarlock.proto import ColumnConfig, DataConfig
+from oarlock.proto.yaml_format import plain
 
 OPSET, _IR_VERSION = 17, 8
 _LARGEST = 2**31 - 1  # bytes in one protobuf message
@@ -121,6 +122,9 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[Output]) -> dict
         name: [columns.described(entry) for entry in data.columns if entry.layer == name]
         for name in graph.data_for(each.value for each in outputs)
     }
+    for name, described in inputs.items():
+        if (config := graph.get_node(name).config).HasField("caffe_images"):
+            described.append({"type": "image", "caffe_images": plain(config.caffe_images)})
     if data.text.layer in inputs:
         inputs[data.text.layer] = [
             {"type": "text", "characters": True, "vocabulary": [None, *data.text.vocabulary]}

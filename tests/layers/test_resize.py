@@ -39,3 +39,17 @@ def test_a_factor_that_leaves_a_rest_is_still_the_step():
     x = np.arange(49).reshape(1, 1, 7, 7)
     assert_close(output_of("type: bilinear_interp, scale_factor: 0.5", x=x)[0, 0, 0], [4, 6, 8])
     assert_close(output_of("type: nearest_interp, scale_factor: 0.5", x=x)[0, 0, 0], [0, 2, 4])
+
+
+@pytest.mark.parametrize(
+    ("layer", "width", "cells"),
+    [  # PyTorch 2.13 gave these for a row that counts from 0
+        ("type: bilinear_interp, scale_factor: 1.3", 3, [0, 1, 2]),
+        ("type: nearest_interp, scale_factor: 1.3", 3, [0, 1, 2]),
+        ("type: nearest_interp, scale_factor: 2.3", 3, [0, 0, 1, 1, 2, 2]),
+        ("type: nearest_interp, height: 1, width: 82", 2, [0] * 42 + [1] * 40),
+    ],
+)
+def test_awkward_sizes_come_out_as_in_pytorch(layer, width, cells):
+    row = np.arange(width).reshape(1, 1, 1, width)
+    assert_close(output_of(layer, "reference", x=row)[0, 0, 0], cells)

@@ -1,0 +1,65 @@
+"""Feeds that would give a wrong answer in silence."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from helpers import assert_close, images, model, network, parse, run, write_table
+
+import oarlock
+from oarlock.proto import write_message
+
+LINE = """
+model:
+  layers:
+    - {name: x, type: data}
+    - {name: out, type: fc}
+    - {name: y, type: data}
+    - {name: cost, type: square_error, inputs: [out, y]}
+data:
+  train: t.csv
+  columns: [{layer: x, type: number, column: a}, {layer: y, type: number, column: y}]
+"""
+WEIGHTED = (
+    "name: x, type: data, size: 1",
+    "name: out, type: fc, size: 1",
+    "name: y, type: data",
+    "name: w, type: data",
+    "name: cost, type: square_error, inputs: [out, y, w]",
+)
+RAW = [1000.0, 1010.0, 1020.0]
+
+
+@pytest.mark.parametrize(
+    "table", [pd.DataFrame({"a": RAW}), pd.Series(RAW), pa.table({"a": RAW}), pa.array(RAW)]
+)
+def test_a_table_is_not_taken_for_preprocessed_values(table):
+    write_table("t.csv", [("a", "y"), *zip(RAW, RAW, strict=True)])
+    trainer = oarlock.Trainer(parse(LINE), device="reference")
+    for call in (
+        trainer.train,
+        trainer.test,
+        trainer.step,
+        trainer.predict,
+        trainer.network.forward,
+    ):
+        with pytest.raises(oarlock.DataError, match=r"'y' takes values that .*oarlock predict"):
+            call({"x": images(3, 1), "y": table})
+
+
+def test_a_model_without_preprocessing_takes_a_table():
+    net = network(*WEIGHTED[:2], device="reference")
+    assert_close(net.forward({"x": pd.DataFrame(RAW)})["out"], net.forward({"x": RAW})["out"])
+
+
+@pytest.mark.parametrize("weight", [-0.5, np.nan, np.inf])
+def test_a_bad_row_weight_is_refused_with_its_row(weight):
+    feed = {"x": images(3, 1), "y": images(3, 1), "w": np.array([0, 1, weight])}
+    trainer, message = oarlock.Trainer(network(*WEIGHTED)), f"row 2 has the weight {weight}"
+    for call in (trainer.train, trainer.test, trainer.step, trainer.network.forward):
+        with pytest.raises(oarlock.DataError, match=message):
+            call(feed)
+    np.savez("data.npz", **feed)
+    write_message(model(*WEIGHTED), "net.yaml")
+    result = run("train", "net.yaml", "--set=data.train=data.npz", "--save-dir=run")
+    assert result.status == 2 and f"data.npz: data layer 'w': {message}" in result.err

@@ -85,7 +85,7 @@ def _same_splits(file: _File) -> Hashable:
 
 def pair_masks(paths: Sequence[Path]) -> Pairs | None:
     """The images and their masks; or None if these files are not laid out as such."""
-    shared = len(os.path.commonprefix([path.parts[:-1] for path in paths]))
+    shared = len(Path(os.path.commonpath(list({path.parent for path in paths}))).parts)
     files = [_File(path, path.parts[shared:-1], path.stem) for path in paths]
     masks = [file for file in files if file.is_in(_MASK_FOLDER)]
     others = [file for file in files if not file.is_in(_MASK_FOLDER)]

@@ -134,6 +134,9 @@ def read_parts(
         has_lines=largest.has_lines,
         files=files,
         points_are_decimal=largest.points_are_decimal,
+        separator=largest.separator,
+        nameless=largest.nameless,
+        open_again=lambda: read_parts(folder, files, hints, Notes(), open_part),
     )
 
 

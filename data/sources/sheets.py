@@ -15,14 +15,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from oarlock.data.cells.numbers import shown_decimal
 from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
 from oarlock.data.sources.body import body
 from oarlock.data.sources.header import Layout, find_layout, known_names, numbered
-from oarlock.data.table import Cells, Table, as_text, in_parts
+from oarlock.data.table import Table, TypedNumber, as_text, in_parts
 from oarlock.errors import DataError, Error, listed, suggest
 from oarlock.extras import import_extra
 from oarlock.files import read_bytes
@@ -38,10 +35,6 @@ _RECALCULATES = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _COLUMN_TOTAL = re.compile(r"=[A-Z]+\((\d+,)?\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)")
 
 Rows = Iterator[tuple[list[str], int]]  # each with its number
-
-
-class _Number(str):
-    """The text of a cell that is typed as a number, so its point is a decimal point."""
 
 
 class _Formula(str):
@@ -65,15 +58,15 @@ def _shown(cell: Any) -> str:
     """A cell's text. 12% and 00501 are as in a CSV file that is saved from the sheet."""
     value = cell.value
     if isinstance(value, datetime.timedelta):
-        return _Number(f"{value.total_seconds():.15g}")
+        return TypedNumber(f"{value.total_seconds():.15g}")
     if type(value) not in (int, float):
         return as_text(value).strip()
     shape = cell.number_format or ""
     if _PERCENT.search(shape):
-        return _Number(f"{100 * value:.12g}%")
+        return TypedNumber(f"{100 * value:.12g}%")
     if type(value) is int and len(shape) > 1 and not shape.strip("0"):
         return f"{value:0{len(shape)}}"
-    return _Number(value)
+    return TypedNumber(value)
 
 
 class _Workbook:
@@ -132,8 +125,7 @@ class _Workbook:
                 elif has_formulas and _may_be_uncalculated(cell, zeros):
                     written = written or next(own for at, own in formulas if at == line)
                     if written[place].data_type == "f":
-                        formula = getattr(written[place].value, "text", written[place].value)
-                        row[place] = _Formula(formula if isinstance(formula, str) else "=")
+                        row[place] = _formula_of(written[place])
             yield row, line
 
     def _formula_rows(self, title: str) -> Iterator[tuple[int, Any]]:
@@ -170,6 +162,13 @@ def _may_be_uncalculated(cell: Any, zeros: set[int]) -> bool:
     if cell.data_type != "n" or not hasattr(cell, "column"):  # one that is not in the file has none
         return False
     return cell.value is None or (cell.value == 0 and cell.column in zeros)
+
+
+def _formula_of(cell: Any) -> str:
+    """A cell's formula; or nothing for a total of its own column, which is not data."""
+    formula = str(getattr(cell.value, "text", cell.value))  # that of an array is an object
+    total = _COLUMN_TOTAL.fullmatch(formula)
+    return "" if total and total[2] == cell.column_letter else _Formula(formula)
 
 
 def _all_rows(sheet: Any) -> Iterator[Any]:
@@ -217,7 +216,8 @@ def _choose_sheet(book: _Workbook, hints: Hints) -> str:
 
     least = min(_FEWEST_ROWS, max(table_rows(largest) / 2, 1))
     rivals = [t for t in titles if t == largest or most_known or table_rows(t) >= least]
-    if len(rivals) > 1 and not (hints.column_names and getattr(hints, "is_training_file", False)):
+    # A run whose config names no sheet was trained on the largest.
+    if len(rivals) > 1 and not (hints.column_names and hints.is_training_file):
         raise DataError(
             f"{book.path}: the data may be in any of the sheets {listed(map(repr, rivals))}. "
             f"{_NAME_IT}"
@@ -230,11 +230,9 @@ def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> La
     widest = max(map(len, head), default=0)
     head = [_padded(row, widest) for row in head]
     counts = [sum(map(bool, column)) for column in zip(*head, strict=True)]
-    # Empty columns at the left keep their numbers, but would hide the header.
-    left = 0 if hints.column_names else next((i for i, count in enumerate(counts) if count), 0)
 
     def within(width: int) -> list[list[str]]:
-        return [row[left:width] for row in head if any(row[:width])]
+        return [row[:width] for row in head if any(row[:width])]
 
     most = max(counts, default=0)
     width = max((place for place, count in enumerate(counts, 1) if 2 * count >= most), default=0)
@@ -247,9 +245,7 @@ def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> La
         width = max([width, *known])
         while width < widest and goes_on[width]:
             width += 1
-    layout = find_layout(within(width), hints, str(path), notes)
-    shifted = (str(n + left) if name == str(n) else name for n, name in enumerate(layout.names, 1))
-    return layout._replace(names=[*numbered(left), *shifted])
+    return find_layout(within(width), hints, str(path), notes)
 
 
 def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Notes) -> Rows:
@@ -291,7 +287,7 @@ def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
     unread = set(hints.column_names) - read
     for row, line in rows:
         for place in (place for place, cell in enumerate(row) if type(cell) is _Formula):
-            if names[place] not in unread and not _COLUMN_TOTAL.fullmatch(row[place]):
+            if names[place] not in unread:
                 raise DataError(
                     f"{path}:{line}: column {names[place]!r}: the formula {row[place][:60]!r} has "
                     "no stored value, as when a script writes it. Open the workbook in Excel or "
@@ -302,16 +298,6 @@ def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
             yield row, line
 
 
-def _typed(cells: Cells, decimal: str) -> Cells:
-    """A column of typed numbers as an array. Among texts, they take the texts' decimal mark."""
-    texts = [cell for cell in cells if cell and type(cell) is not _Number]
-    if not texts and any(cells) and not any(cell.endswith("%") for cell in cells):
-        return np.array([cell or "nan" for cell in cells], np.float64)
-    if (decimal or shown_decimal(texts)) != ",":
-        return list(map(str, cells))
-    return [cell.replace(".", ",") if type(cell) is _Number else cell for cell in cells]
-
-
 def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     book = _Workbook(path, hints.skip_rows)
     title = _choose_sheet(book, hints)
@@ -320,8 +306,13 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     if len(set(layout.names) - set(numbered(len(layout.names)))) > 2 or hints.numeric:
         rows = _without_footnotes(rows, path, notes)  # in a table of texts, they would be rows
     rows = _calculated(body(rows, layout, str(path), hints, notes), layout.names, path, hints)
-    parts = (
-        ([_typed(cells, hints.decimal) for cells in columns], lines)
-        for columns, lines in in_parts(rows)
+    return Table(
+        str(path),
+        layout.names,
+        in_parts(rows),
+        hints,
+        notes,
+        points_are_decimal=False,  # a cell of text may be 1.500, and the others say what they are
+        nameless=layout.nameless,
+        open_again=lambda: read_workbook(path, hints, Notes()),
     )
-    return Table(str(path), layout.names, parts, hints, notes)

@@ -60,6 +60,7 @@ def test_among_several_tables_the_names_of_columns_choose_and_size_does_not():
     model = {"column_names": ["x", "y"], "inputs": ["x"], "targets": ["y"]}
     with pytest.raises(oarlock.DataError, match="sheets 'train', 'new'"):
         read(book, is_unlabelled=True, **model)
+    assert len(read(workbook(a=DATA[:25], b=DATA), is_training_file=True, **model)) == 30
 
 
 def with_formulas():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import io
 import logging
 import sys
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any
 
 import click
 
-from oarlock import __version__
-from oarlock.console import ending, old_flags
+from oarlock import __version__, inputs
+from oarlock.console import ending, old_flags, streams
 from oarlock.console import options as shared
 from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.launch import launch
@@ -21,7 +20,8 @@ from oarlock.trainer.mpi.launch import launch
 class _LogToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        # While the progress bar is up, standard error is the bar's, and is not guarded.
+        print(prefix + streams.visible(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class _Commands(click.Group):
@@ -29,20 +29,20 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def main(self, *args: Any, **settings: Any) -> Any:
-        if (started := launch()) is None:
-            return super().main(*args, obj=ALONE, **settings)
-        from oarlock.console.rank import run_as_rank
+        with streams.guarding():
+            if (started := launch()) is None:
+                return super().main(*args, obj=ALONE, **settings)
+            from oarlock.console.rank import run_as_rank
 
-        run_as_rank(started, functools.partial(super().main, *args, **settings))
+            run_as_rank(started, functools.partial(super().main, *args, **settings))
 
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         log, handler = logging.getLogger("oarlock"), _LogToStderr()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
-            return super().invoke(ctx)
+            with inputs.tracking(sys.stdin, sys.stdout):
+                return super().invoke(ctx)
         except ending.EXPECTED as error:
             ctx.exit(ending.tell(error))
         finally:
@@ -118,6 +118,11 @@ def main(context: click.Context) -> None:
     "--group",
     metavar="COLUMN",
     help="Keep rows that share this together: in a split, or as one series.",
+)
+@click.option(
+    "--split",
+    type=click.Choice(["stratified", "time", "group", "random"]),
+    help="How to hold out validation rows. Default: by time or by group if the rows show either.",
 )
 @click.option(
     "--window", type=click.IntRange(1), metavar="N", help="Earlier rows that a forecast sees."
@@ -241,7 +246,7 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
     from oarlock.report.page import write_report
 
     write_report(runs, output, data, open_kernels(**options))
-    click.echo(f"Wrote {output}.")
+    print(f"Wrote {output}.")
 
 
 @main.command()

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import IO
 
 from oarlock.errors import Error, suggest
+from oarlock.inputs import note_inputs
 
 MODEL_NAME = "model.safetensors"  # in a run folder
 
 
 @contextlib.contextmanager
 def _reading(path: Path, error_type: type[Error]) -> Iterator[None]:
+    note_inputs([path])
     try:
         yield
     except FileNotFoundError:

@@ -22,7 +22,7 @@ from oarlock.proto.source import Source
 from oarlock.trainer.job import prepare
 from oarlock.trainer.model_file import encode
 from oarlock.trainer.opening import open_any
-from oarlock.writing import write_atomically
+from oarlock.writing import reporting, write_atomically
 
 
 def load(
@@ -69,7 +69,5 @@ def save(network: Network, path: str | os.PathLike[str]) -> None:
     if not isinstance(network, Network):
         raise Error("save takes a network, such as trainer.network or graph.get_network().")
     config = checked_config(network, f"cannot save {path}")
-    try:
+    with reporting(Path(path)):
         write_atomically(Path(path), encode(config, network._weights()))
-    except OSError as error:
-        raise Error(f"{path}: cannot write it: {error.strerror}.") from None

@@ -7,11 +7,12 @@ import zipfile
 import zlib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from oarlock import inputs, mapping
 from oarlock.errors import DataError
 from oarlock.machine import shortage
 
@@ -38,6 +39,11 @@ class Archive(NamedTuple):
 
 def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
     """Loads those of the wanted arrays that are there, or all. Nothing is unpickled."""
+    with inputs.reading_data([path]):
+        return _read_archive(path, wanted)
+
+
+def _read_archive(path: Path, wanted: Collection[str] | None) -> Archive:
     loaded, name = {}, None
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
@@ -63,13 +69,26 @@ def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
 
 
 def read_npy(path: Path) -> npt.NDArray[Any]:
-    """It is mapped, not loaded."""
+    """The array of an .npy file, mapped from a copy, so that saving it again does no harm.
+
+    A file that is too large to copy is mapped as it is, and watched.
+    """
+    with inputs.reading_data([path]):
+        return _map_npy(path)
+
+
+def _map_npy(path: Path) -> npt.NDArray[Any]:
     try:
-        array: npt.NDArray[Any] = np.load(path, mmap_mode="r", allow_pickle=False)
+        array: np.memmap[Any, Any] = np.lib.format.open_memmap(path, mode="r")
+        if (copy := mapping.private_copy(path)) is None:
+            return mapping.watched(array, path)
+        with copy:
+            is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+            order: Literal["C", "F"] = "F" if is_fortran else "C"
+            return np.memmap(copy, array.dtype, "r", array.offset, array.shape, order)
     except _DAMAGE as error:
         is_pickled = "Python objects" in str(error)
         problem = (
             "it holds Python objects" if is_pickled else "the file is empty, truncated or damaged"
         )
         raise DataError(f"{path}: {problem}. Save it again, as a regular array.") from None
-    return array

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.console import drawing, reports, score_report
+from oarlock.console.outputs import data_paths, protect_run
 from oarlock.errors import Error, RunError
 from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.job import Job
 from oarlock.trainer.mpi.agreement import open_together, require_agreement
 from oarlock.trainer.opening import open_any
+from oarlock.trainer.run_files import run_named_by
 
 if TYPE_CHECKING:
     from oarlock.data.dataset import Dataset
@@ -58,10 +60,16 @@ def test(
     ranks: Ranks = ALONE,
 ) -> None:
     job, weights = open_model(model, overrides, parameters, ranks)
+    protect_run(job, None)
     job.graph.require_objective()
     stored = job.config.data.test
     if data is None and not os.path.exists(stored):
-        problem = f"its data.test, {stored}, is not there" if stored else "it has no data.test"
+        if stored:
+            problem = f"its data.test, {stored}, is not there"
+        elif job.source.name.endswith(".safetensors") and not run_named_by(Path(job.source.name)):
+            problem = "it has no data.test: a model file does not record where its data was"
+        else:
+            problem = "it has no data.test"
         raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
     from oarlock.trainer.metrics import Scores, evaluate
     from oarlock.trainer.preprocessing import rename_labels
@@ -89,23 +97,18 @@ def predict(
     device: str,
     threads: int | None,
 ) -> None:
+    output = None if output == Path("-") else output
     job, weights = open_model(model, overrides)
     from oarlock.console.prediction_output import Output
     from oarlock.trainer.heads import heads_of
     from oarlock.trainer.predict import predict as run_model
 
-    if (
-        output
-        and output.exists()
-        and any(p.exists() and output.samefile(p) for p in (data, Path(job.source.name)))
-    ):
-        raise Error(f"{output} is what is being read. Name another place for the predictions.")
-
     def kernels_for(is_little: bool) -> Kernels:
         return open_kernels("reference" if is_little and device == "cpu" else device, threads)
 
     graph, heads = heads_of(job, layer)
-    writer = Output(graph, heads, None if output == Path("-") else output, top_k)
+    writer = Output(graph, heads, output, top_k, [data, *data_paths(job)])
+    protect_run(job, writer.path)
     writer.write(run_model(job, graph, heads, weights, kernels_for, data, keep, told))
 
 
@@ -164,12 +167,13 @@ def time(
 
 
 def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None:
+    if picture:
+        drawing.claim_drawing(picture)
     job, weights, _ = open_any(config, overrides)
+    protect_run(job, picture)
     if job.graph.objective:
         job.graph.require_objective()
         job.warn_of_doubts()
-    if picture:
-        drawing.draw(job.graph, picture)
     parts, files = [reports.layer_table(job.graph)], job.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
         from oarlock.trainer.run_data import read_configured, read_run_data
@@ -178,4 +182,6 @@ def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None
             job, data = read_run_data(job)
         counts = data.counts() if files.train else {"test": len(read_configured(job, "test"))}
         parts.append(f"Data: {reports.data_line(job, counts)}.")
+    if picture:
+        drawing.draw(job.graph, picture)
     print("\n".join(parts))

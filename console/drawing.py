@@ -11,24 +11,31 @@ from pathlib import Path
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.writing import write_atomically
+from oarlock.writing import claim_output, reporting, write_atomically
 
 _MARGIN, _BOX_HEIGHT, _ROW, _LANE, _LETTER = 12, 42, 62, 16, 7.4  # pixels
 
 
-def draw(graph: Graph, path: Path) -> None:
-    writers = {".svg": svg, ".dot": dot, ".gv": dot}
-    if path.suffix.lower() not in writers:
+def claim_drawing(path: Path) -> None:
+    if path.suffix.lower() not in (".svg", ".dot", ".gv"):
         raise Error(f"{path}: end the name in .svg for a picture, or in .dot for Graphviz.")
-    try:
-        write_atomically(path, writers[path.suffix.lower()](graph).encode())
-    except OSError as error:
-        raise Error(f"{path}: cannot write it: {error.strerror}.") from None
+    claim_output(path)
+
+
+def draw(graph: Graph, path: Path) -> None:
+    text = svg(graph) if path.suffix.lower() == ".svg" else dot(graph)
+    with reporting(path):
+        write_atomically(path, text.encode())
+
+
+def _printable(text: str) -> str:
+    """The text with an escape for each character that XML forbids or a terminal obeys."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _label(node: Node) -> tuple[str, str]:
     kind = ", ".join(filter(None, (node.config.type, node.activation)))
-    return "".join(filter(str.isprintable, node.name)), f"{kind}: {node.spec}"
+    return _printable(node.name), _printable(f"{kind}: {node.spec}")
 
 
 def _colour(node: Node) -> str:
@@ -44,8 +51,9 @@ def dot(graph: Graph) -> str:
     lines = ['node [shape=box, style="rounded,filled", fontname=sans];']
     for node in graph.nodes():
         label = quoted("\n".join(_label(node)))
-        lines.append(f'{quoted(node.name)} [label={label}, fillcolor="{_colour(node)}"];')
-        lines += [f"{quoted(source)} -> {quoted(node.name)};" for source in node.sources]
+        name = quoted(_printable(node.name))
+        lines.append(f'{name} [label={label}, fillcolor="{_colour(node)}"];')
+        lines += [f"{quoted(_printable(source))} -> {name};" for source in node.sources]
     return "digraph network {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 

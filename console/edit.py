@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.console import reports
+from oarlock.console.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error, listed
 from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.network import Network
@@ -16,8 +17,9 @@ from oarlock.loading import checked_config, save
 from oarlock.names import matching
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.trainer.opening import open_any
-from oarlock.writing import write_atomically
+from oarlock.writing import claim_output, reporting, write_atomically
 
+_SUFFIXES = (".safetensors", ".py", ".yaml", ".yml", ".pbtxt", ".bin")
 _log = logging.getLogger(__name__)
 
 
@@ -50,15 +52,12 @@ def _apply(graph: EditableGraph, verb: str, value: Any) -> None:
 
 
 def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> None:
+    if output:
+        _require_known_suffix(output)
+        claim_output(output)
     opened = open_any(model, models_first=True)
     job, weights = opened.job, opened.first_weights()
-    if (
-        output
-        and output.exists()
-        and Path(job.source.name).exists()
-        and output.samefile(job.source.name)
-    ):
-        raise Error(f"{output} is what is being edited. Name another file, so that it is kept.")
+    protect_run(job, output)
     original = Network(job.start(open_device("reference", None), weights), job.config)
     graph = original.get_graph()
     for verb, value in edits:
@@ -70,7 +69,8 @@ def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> N
             _log.warning("with %r, it forgets the values of %s.", entry.layer, listed(entry.column))
     print(reports.layer_table(network._graph))
     if weights is not None:
-        kept = [name for name in network.parameters if name not in reset]
+        fresh = set(reset)
+        kept = [name for name in network.parameters if name not in fresh]
         print(f"Kept: {', '.join(kept) or 'nothing'}.\nReset: {', '.join(reset) or 'nothing'}.")
     print(f"Frozen: {', '.join(network._graph.frozen_parameters()) or 'nothing'}.")
     try:
@@ -90,13 +90,14 @@ def _write(graph: EditableGraph, network: Network, config: TrainerConfig, output
     if suffix == ".safetensors":
         save(network, output)
     elif suffix == ".py":
-        try:
+        with reporting(output):
             write_atomically(output, graph.get_code().encode())
-        except OSError as error:
-            raise Error(f"{output}: cannot write it: {error.strerror}.") from None
-    elif suffix in (".yaml", ".yml", ".pbtxt", ".bin"):
-        write_message(config, output)
     else:
+        write_message(with_relative_paths(config, output), output)
+
+
+def _require_known_suffix(output: Path) -> None:
+    if output.suffix.lower() not in _SUFFIXES:
         raise Error(
             f"{output}: end the name in .safetensors for a model, in .yaml, .pbtxt or .bin for its "
             "config, or in .py for its code."

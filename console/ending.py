@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import click
+import sys
 
 from oarlock.errors import Error, RunError
 
@@ -19,5 +19,5 @@ def tell(error: BaseException) -> int:
         message, status = "interrupted.", getattr(error, "status", _INTERRUPTED)
     else:
         message, status = str(error), FAILURE if isinstance(error, RunError) else MISTAKE
-    click.echo(f"error: {message}", err=True)
+    print(f"error: {message}", file=sys.stderr, flush=True)
     return status

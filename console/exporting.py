@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.console.commands import open_model
+from oarlock.console.outputs import protect_run
 from oarlock.console.table import table
 from oarlock.errors import Error
 from oarlock.extras import import_extra
 from oarlock.graph.graph import Graph
 from oarlock.proto.names import Names
 from oarlock.trainer.heads import Head, heads_of
-from oarlock.writing import write_atomically
+from oarlock.writing import claim_output, reporting, write_atomically
 
 if TYPE_CHECKING:
     from oarlock.interop.onnx.model import Output
@@ -59,11 +60,13 @@ def _listing(model: Any, outputs: Sequence[Output]) -> str:
 def export_model(model: str, output: Path) -> None:
     if output.suffix.lower() != ".onnx":
         raise Error(f"{output}: the export is ONNX. End its name in .onnx.")
+    claim_output(output)
     import_extra("onnx", "onnx", "export")
     from oarlock.interop.onnx.model import to_onnx
     from oarlock.trainer.export_check import check_export
 
     job, weights = open_model(model, ())
+    protect_run(job, output)
     graph, heads = heads_of(job, None, at_each_step=True)
     outputs = list(_outputs(graph, heads))
     exported = to_onnx(graph, weights, job.config.data, outputs)
@@ -74,8 +77,6 @@ def export_model(model: str, output: Path) -> None:
         verdict = f" On made-up data, onnxruntime is within {difference:.1g} of Oarlock."
     else:
         _log.warning("it is not checked, since onnxruntime is not installed.")
-    try:
+    with reporting(output):
         write_atomically(output, content)
-    except OSError as error:
-        raise Error(f"{output}: cannot write it: {error.strerror}.") from None
     print(f"{_listing(exported, outputs)}\n\nWrote {output}.{verdict}")

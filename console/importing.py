@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oarlock.console import reports
+from oarlock.console.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error
 from oarlock.files import MODEL_NAME
 from oarlock.interop.foreign import Known
@@ -34,10 +35,11 @@ def import_model(
     phase: str | None,
 ) -> None:
     model, config = _places(output)
-    if taken := next(filter(os.path.exists, (model, config)), None):
+    if taken := next(filter(os.path.lexists, (model, config)), None):
         raise Error(f"{taken} would be overwritten. Remove it, or name another place with -o.")
     opened = open_any(source, known=Known(parameters, shapes, phase))
     job, weights = opened.job, opened.all_weights(parameters)
+    protect_run(job, model)
     job.config.ClearField("weights")
     try:
         model.parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +47,7 @@ def import_model(
             arrays = {name: each.astype("float32", "C") for name, each in weights.items()}
             write_atomically(model, encode(job.config, arrays))
             job.config.weights = model.name
-        write_atomically(config, yaml_format.dump(job.config).encode())
+        write_atomically(config, yaml_format.dump(with_relative_paths(job.config, config)).encode())
     except OSError as error:
         raise Error(f"cannot write to {output}: {error.strerror}.") from None
     print(reports.layer_table(job.graph))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import click
+
+from oarlock.inputs import note_inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)  # our own messages say more than click's
@@ -64,7 +67,11 @@ def _load_plugins(_: click.Context, __: click.Parameter, files: tuple[Path, ...]
     for file in files:
         from oarlock.plugins import load_file
 
+        before = set(sys.modules)
         load_file(file)
+        imported = (sys.modules[name] for name in sys.modules.keys() - before)
+        sources = (getattr(module, "__file__", None) for module in imported)
+        note_inputs(Path(source) for source in sources if isinstance(source, str))
 
 
 plugins = click.option(

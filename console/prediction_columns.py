@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
@@ -15,14 +14,7 @@ from oarlock.trainer.heads import Head
 
 Columns = dict[str, list[str]]
 _MOST_PROBABILITIES = 100  # past this many classes, only the prediction's own is given
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet would run some texts as formulas. A quote in front keeps them text."""
-    is_risky = cell.lstrip(" ")[:1] in ("=", "+", "-", "@", "\t", "\r")
-    is_risky = is_risky and cell not in ("+", "-") and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_risky else cell
+_UNSEEN = "(unseen)"  # the title of the class that stands for any other character
 
 
 def _numbers(values: Array, digits: int = 7) -> list[str]:
@@ -41,7 +33,8 @@ def _labels(head: Head, ids: Array) -> list[str]:
 def _probabilities(head: Head, p: Array) -> Columns:
     names = class_names(head, p.shape[1]) if p.shape[1] <= _MOST_PROBABILITIES else []
     return {
-        f"probability_{name}": _numbers(column) for name, column in zip(names, p.T, strict=False)
+        f"probability_{name or _UNSEEN}": _numbers(column)
+        for name, column in zip(names, p.T, strict=False)
     }
 
 
@@ -57,13 +50,16 @@ def _classes(head: Head, p: Array, top_k: int | None) -> Columns:
 
 
 def _flags(head: Head, p: Array) -> Columns:
+    if p.shape[1] == 1 and not head.meaning.classes:  # a yes or a no
+        return {
+            "prediction": _labels(head, (p[:, 0] > 0.5).astype(int)),
+            "probability_1": _numbers(p[:, 0]),
+        }
     names = class_names(head, p.shape[1])
     listed = [
         head.meaning.separator.join(itertools.compress(names, row)) for row in (p > 0.5).tolist()
     ]
-    return {
-        "prediction": _labels(head, (p[:, 0] > 0.5).astype(int)) if names == ["0"] else listed
-    } | _probabilities(head, p)
+    return {"prediction": listed} | _probabilities(head, p)
 
 
 def _values(head: Head, values: Array) -> Columns:
@@ -113,12 +109,38 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
     }
 
 
-def side_by_side(parts: Iterable[tuple[str, Columns]]) -> Columns:
-    """The first to have a title keeps it, and the later ones add their own name."""
+def _for_further_target(head: Head, title: str, probabilities_are_taken: bool) -> str:
+    """The title of a column that is not the first target's, which has to say whose it is."""
+    names_its_column = head.kind == "numbers" and len(head.meaning.columns) > 1
+    if names_its_column and title != "prediction":
+        return title
+    if title.startswith("probability_") and not probabilities_are_taken:
+        return title
+    return f"{title}_{head.name}"
+
+
+def side_by_side(parts: Iterable[tuple[Head, Columns]]) -> Columns:
+    """The columns of several targets. The first keeps the plain titles."""
     joined: Columns = {}
-    for name, columns in parts:
+    for head, columns in parts:
+        is_first = not joined
+        has_probabilities = any(title.startswith("probability") for title in joined)
         for title, cells in columns.items():
+            if not is_first:
+                is_ranked = "probability" in columns  # then probability_2 is of a rank, not a class
+                title = _for_further_target(head, title, has_probabilities or is_ranked)
             while title in joined:
-                title += f"_{name}"
+                title += f"_{head.name}"
             joined[title] = cells
     return joined
+
+
+def kept_apart(kept: Columns, taken: Container[str]) -> Columns:
+    """The input's columns. One whose name is taken by an output is titled NAME_given."""
+    renamed: Columns = {}
+    for name, cells in kept.items():
+        title = name
+        while title in taken or title in renamed or (title != name and title in kept):
+            title += "_given"
+        renamed[title] = cells
+    return renamed

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import csv
 import io
 import itertools
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,9 +15,19 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from oarlock.console.prediction_columns import Columns, as_text, of_rows, of_samples, side_by_side
+from oarlock import writing
+from oarlock.console import streams
+from oarlock.console.prediction_columns import (
+    Columns,
+    kept_apart,
+    of_rows,
+    of_samples,
+    side_by_side,
+)
+from oarlock.console.prediction_images import ImageFolder
+from oarlock.console.spreadsheets import TableWriter
 from oarlock.data.cells.pictures import mask_image, upright_size
-from oarlock.data.dataset import rows_of
+from oarlock.data.dataset import Column, rows_of
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.graph.graph import Graph
@@ -25,19 +35,28 @@ from oarlock.kernels.interface import Array
 from oarlock.ragged import Ragged
 from oarlock.trainer.heads import Head
 from oarlock.trainer.predict import Piece
-from oarlock.writing import replacing
 
 _INDEX = "predictions.csv"
 _TABLES = (".csv", ".tsv", ".txt")
+_NOT_TEXT = (".xlsx", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz")
 _log = logging.getLogger(__name__)
 
 
 class Output:
+    """Where the predictions go. Making one checks the place, and writes nothing."""
+
     def __init__(
-        self, graph: Graph, heads: Sequence[Head], path: Path | None, top_k: int | None
+        self,
+        graph: Graph,
+        heads: Sequence[Head],
+        path: Path | None,
+        top_k: int | None,
+        sources: Sequence[Path],
     ) -> None:
-        self._graph, self._heads, self._top_k, self._count = graph, heads, top_k, 0
-        self.path, self._folder = path, Path()
+        self._graph, self._heads, self._top_k = graph, heads, top_k
+        self._count = 0
+        self.path = path  # of the table
+        self._images: ImageFolder | None = None
         if top_k and not any(
             head.kind == "classes" and not self._is_picture(head) for head in heads
         ):
@@ -45,69 +64,62 @@ class Output:
                 "--top-k is for a model that gives each row one of several classes. Remove it."
             )
         if any(map(self._is_picture, heads)):
-            if path is None or is_picture(path):
-                raise Error(
-                    "this model outputs images. Name a folder for them, as in -o predicted."
-                )
-            self._folder = path.with_suffix("") if path.suffix.lower() in _TABLES else path
-            self.path = path if path != self._folder else path / _INDEX
-            with _writing(self._folder, Error):
-                self._folder.mkdir(parents=True, exist_ok=True)
-            if not self.path.exists() and any(self._folder.glob("[0-9]" * 6 + "*.png")):
-                raise Error(
-                    f"{self._folder} has numbered images that would be overwritten. Name another."
-                )
-        elif path and path.suffix.lower() in (
-            ".xlsx",
-            ".parquet",
-            ".json",
-            ".jsonl",
-            ".npy",
-            ".npz",
-            ".gz",
-        ):
+            self._place_images(path, sources)
+        elif path and path.suffix.lower() in _NOT_TEXT:
             raise Error(f"{path}: predictions are written as text. End the name in .csv or .tsv.")
+        if self.path and (self._images is None or os.path.lexists(self.path)):
+            writing.claim_output(self.path)
+
+    def _place_images(self, path: Path | None, sources: Sequence[Path]) -> None:
+        if path is None or is_picture(path):
+            raise Error("this model outputs images. Name a folder for them, as in -o predicted.")
+        if path.suffix.lower() in _TABLES:
+            self._images = ImageFolder(path.with_suffix(""), sources)
+            return
+        self._images = ImageFolder(path, sources)
+        self.path = path / _INDEX
+        if os.path.lexists(self.path) and not self._images.earlier:  # then it is not our table
+            raise Error(f"{self.path} would be overwritten. Name a new folder with -o.")
 
     def _is_picture(self, head: Head) -> bool:
         return is_picture_head(self._graph, head)
 
     def write(self, pieces: Iterable[Piece]) -> None:
-        with self._opened() as stream:
-            separator = "\t" if self.path and self.path.suffix.lower() == ".tsv" else ","
-            writer, titles = csv.writer(stream, delimiter=separator, lineterminator="\n"), None
-            for piece in pieces:
-                columns = self._columns(piece)
-                if titles is None:
-                    writer.writerow(map(as_text, titles := list(columns)))
-                writer.writerows(zip(*map(_safe, columns.values()), strict=True))
-                self._count += len(piece.outputs[0])
-                if piece.is_last:
-                    stream.flush()
-            if titles is None:
-                writer.writerow(["prediction"])
-                _log.warning("the data has no rows.")
+        with self._images.filling() if self._images else contextlib.nullcontext():
+            with self._opened() as stream:
+                self._write_table(pieces, stream)
+            if self._images:
+                self._images.publish()
         if self.path:
-            _log.info(
-                "Wrote %s %s to %s.",
-                f"{self._count:,}",
-                "prediction" + "s" * (self._count != 1),
-                self.path,
-            )
+            noun = "prediction" if self._count == 1 else "predictions"
+            _log.info("Wrote %s %s to %s.", f"{self._count:,}", noun, self.path)
+
+    def _write_table(self, pieces: Iterable[Piece], stream: IO[str]) -> None:
+        is_tsv = self.path and self.path.suffix.lower() == ".tsv"
+        table = TableWriter(stream, "\t" if is_tsv else ",")
+        for piece in pieces:
+            columns = self._columns(piece)
+            if not self._count:
+                table.write_titles(columns)
+            table.write_columns(columns.values())
+            self._count += len(piece.outputs[0])
+            if piece.is_last:
+                stream.flush()
+            streams.stop_if_lost(stream)
+        if not self._count:
+            table.write_titles(["prediction"])
+            _log.warning("the data has no rows.")
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[IO[str]]:
         if self.path is None:
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+            streams.use_utf8()
             yield sys.stdout
             return
-        is_device = self.path.exists() and not self.path.is_file()  # such as a pipe
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_writing(self.path, RunError))
-            with _writing(self.path, Error):
-                file = stack.enter_context(
-                    self.path.open("wb") if is_device else replacing(self.path)
-                )
+            stack.enter_context(writing.reporting(self.path, RunError))
+            with writing.reporting(self.path):
+                file = stack.enter_context(writing.replacing(self.path))
             text = io.TextIOWrapper(file, "utf-8", "replace", newline="")
             stack.callback(text.detach)
             yield text
@@ -120,54 +132,43 @@ class Output:
             for each in piece.outputs
         )
         if steps is None or not (is_by_token or self._heads[0].kind == "layer"):
-            own = [
-                (
-                    head.name,
-                    self._pictures(head, rows_of(output), piece)
-                    if self._is_picture(head)
-                    else of_samples(head, output, self._top_k),
-                )
-                for head, output in outputs
-            ]
-            return self._with_kept(piece.kept, side_by_side(own))
+            own = side_by_side(
+                (head, self._of_samples(head, each, piece)) for head, each in outputs
+            )
+            return kept_apart(piece.kept, own) | own
 
         def repeated(cells: Iterable[object]) -> list[str]:
             return [
                 str(cell) for cell, count in zip(cells, steps, strict=False) for _ in range(count)
             ]
 
-        kept = {"sentence" if is_by_token else "row": repeated(itertools.count(self._count + 1))}
+        own = side_by_side((h, of_rows(h, rows_of(o), self._top_k)) for h, o in outputs)
+        numbers = repeated(itertools.count(self._count + 1))
         if is_by_token:
-            kept["token"] = list(itertools.chain.from_iterable(piece.tokens or ()))
-            kept |= {
+            places = {"sentence": numbers, "token": list(itertools.chain(*piece.tokens or ()))}
+            kept = {
                 name: [token for cell in cells for token in cell.split(" ")]
                 for name, cells in piece.kept.items()
             }
-        else:
-            kept["step"] = [str(step + 1) for count in steps for step in range(count)]
-            kept = {name: repeated(cells) for name, cells in piece.kept.items()} | kept
-        return self._with_kept(
-            kept, side_by_side((h.name, of_rows(h, rows_of(o), self._top_k)) for h, o in outputs)
-        )
+            return places | kept_apart(kept, places | own) | own
+        places = {"row": numbers, "step": [str(i + 1) for count in steps for i in range(count)]}
+        kept = {name: repeated(cells) for name, cells in piece.kept.items()}
+        return kept_apart(kept, places | own) | places | own
 
-    @staticmethod
-    def _with_kept(kept: Columns, own: Columns) -> Columns:
-        return {
-            f"{name}_given" if name in own else name: cells for name, cells in kept.items()
-        } | own
-
-    def _pictures(self, head: Head, values: Array, piece: Piece) -> Columns:
-        """They are named by their row, never by anything in the data."""
-        names, place = [], self._heads.index(head)
-        for row, value in enumerate(values):
+    def _of_samples(self, head: Head, output: Column, piece: Piece) -> Columns:
+        if not (self._images and self.path and self._is_picture(head)):
+            return of_samples(head, output, self._top_k)
+        place = self._heads.index(head)
+        ending = f"-{place + 1}.png" if place else ".png"
+        names = []
+        for row, value in enumerate(rows_of(output)):
             image = as_picture(head, value)
             if head.kind != "numbers" and piece.pictures:  # so that a mask lies on its image
                 image = image.resize(
                     piece.pictures[row].read(upright_size)[::-1], Image.Resampling.NEAREST
                 )
-            file = self._folder / f"{self._count + row + 1:06}{f'-{place + 1}' * bool(place)}.png"
-            image.save(file)
-            names.append(file.relative_to(self.path.parent if self.path else "").as_posix())
+            file = self._images.add(image, f"{self._count + row + 1:06}{ending}")
+            names.append(file.relative_to(self.path.parent).as_posix())
         return {"prediction": names}
 
 
@@ -188,15 +189,3 @@ def as_picture(head: Head, value: Array) -> Image.Image:
         (255 * (value > 0.5 if head.kind == "flags" else value.clip(0, 1))).round().astype(np.uint8)
     )
     return Image.fromarray(levels[0] if len(levels) == 1 else levels.transpose(1, 2, 0))
-
-
-def _safe(cells: list[str]) -> Iterable[str]:
-    return (as_text(cell) if cell[:1] in "=+-@\t\r " else cell for cell in cells)
-
-
-@contextlib.contextmanager
-def _writing(path: Path, error_type: type[Error]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise error_type(f"cannot write to {path}: {error.strerror}.") from None

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 
+from oarlock.console import streams
 from oarlock.console.reports import batch_status, pass_line
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.passes import Passes
@@ -51,7 +52,7 @@ class _Bar(_Lines):
             progress.BarColumn(bar_width=12),
             progress.MofNCompleteColumn(),
             progress.TextColumn("{task.fields[status]}", markup=False, table_column=table.Column()),
-            console=console.Console(stderr=True),
+            console=console.Console(file=streams.terminal()),
             auto_refresh=False,  # its thread would compete with the kernels' for a core
             transient=True,
         )
@@ -63,6 +64,7 @@ class _Bar(_Lines):
         self._bar.start()
 
     def _show(self, passes: Passes, status: str) -> None:
+        status = streams.one_line(status)
         self._bar.update(self._task, completed=passes.done, status=status, refresh=True)
 
     def close(self) -> None:
@@ -71,8 +73,7 @@ class _Bar(_Lines):
 
 
 def _say(line: str) -> None:
-    with contextlib.suppress(OSError):  # a closed terminal or a full log is no reason to stop
-        print(line, file=sys.stderr, flush=True)
+    print(streams.one_line(line), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from oarlock import __version__
 from oarlock.console.ending import EXPECTED, FAILURE, MISTAKE, tell
 from oarlock.errors import Error, RunError
+from oarlock.extras import is_absent
 from oarlock.trainer.mpi.launch import Launch
 from oarlock.trainer.signals import Stopped
 
@@ -41,10 +42,13 @@ def _join(started: Launch) -> World:
 
         mpi4py.rc(initialize=False, finalize=True)
         from mpi4py import MPI
-    except (ImportError, RuntimeError):  # the second is for mpi4py with no MPI library
+    except (ImportError, RuntimeError) as error:  # the second is for mpi4py with no MPI library
+        reason = ""
+        if not is_absent(error, "mpi4py"):
+            reason = f"mpi4py fails to load: {' '.join(str(error).split())}. "
         raise Error(
             f"this is one of {started.ranks} ranks, and working together needs an extra. "
-            f"Install it: pip install 'oarlock[mpi]'. {_OPT_OUT}"
+            f"{reason}Install it: pip install 'oarlock[mpi]'. {_OPT_OUT}"
         ) from None
     from oarlock.trainer.mpi.world import World
 

@@ -15,7 +15,7 @@ def text(result: Mapping[str, float], details: Mapping[str, Any]) -> str:
     rows = [("samples", str(result["samples"]), "")]
     for key, value in result.items():
         beside = details.get(f"baseline_{key}")
-        how = details.get("baseline" + key[len(key.partition("/")[0]) :])
+        how = details.get(f"baseline/{key}", details.get("baseline"))
         if key != "samples":
             rows.append(
                 (

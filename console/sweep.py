@@ -12,7 +12,7 @@ from oarlock.console.commands import open_kernels
 from oarlock.console.reports import score
 from oarlock.console.sweep_runs import Desk, logging_to_desk, open_point, train_runs
 from oarlock.console.table import table
-from oarlock.errors import RunError
+from oarlock.errors import Error, RunError
 from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.metrics import Scores, as_loss
@@ -20,6 +20,7 @@ from oarlock.trainer.mpi.agreement import require_agreement
 from oarlock.trainer.mpi.office import office_of
 from oarlock.trainer.passes import checked_best_by
 from oarlock.trainer.run_data import read_run_data
+from oarlock.trainer.run_files import SWEEP_NAME
 from oarlock.trainer.run_folder import claim_folder
 from oarlock.trainer.sweep import Point, grid, run_folders
 
@@ -72,6 +73,11 @@ def sweep(
             train_runs(office, kernels, is_alone)
         return
     with claim_folder(save_dir, f"{Path(config).stem}-sweep", resume) as folder:
+        if resume and save_dir is None and not (folder.path / SWEEP_NAME).exists():
+            raise Error(
+                f"there is no sweep of {config} to resume in {folder.path.parent.absolute()}. Name "
+                "its folder with --save-dir; or to start a new one, leave out --resume."
+            )
         paths = run_folders(folder.path, points, resume, init_model_path)
         desk = Desk(config, init_model_path, dict(zip(paths, points, strict=True)))
         try:

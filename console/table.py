@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from oarlock.console.streams import one_line
+
 
 def table(rows: Iterable[Sequence[str]], align: str) -> str:
     """`align` has a < or > for each column."""
-    rows = list(rows)
+    rows = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import shutil
 import tempfile
 import time
 import weakref
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock import __version__
+from oarlock import writing as own
 from oarlock.errors import RunError
 from oarlock.files import cache_root
 
 LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3
-_CHECKSUM = hashlib.sha256().digest_size
+_FORMAT = 2  # raise it when the same file and settings come to be read as other values
+_CHECKSUMS = "checksums"
 _DAY = 86_400
 _UNUSED_DAYS = 30
 
@@ -44,14 +46,23 @@ def writing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            raise spoiled() from None
         raise RunError(
             f"cannot keep the prepared data in {_writable() or tempfile.gettempdir()}: "
             f"{error.strerror}. Set OARLOCK_CACHE_DIR to a folder with room."
         ) from None
 
 
+def spoiled() -> RunError:
+    return RunError(
+        f"the cache in {_root()} was deleted or changed while it was being filled. Run the command "
+        "again."
+    )
+
+
 def _digest(parts: Iterable[object]) -> str:
-    digest = hashlib.sha256(__version__.encode())
+    digest = hashlib.sha256(f"{__version__} {_FORMAT}".encode())
     for part in parts:
         digest.update(repr(part).encode(errors="backslashreplace"))
     return digest.hexdigest()[:24]
@@ -65,62 +76,87 @@ def stamps(files: Iterable[Path]) -> Iterator[object]:
             yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
 class Entry:
-    """A folder that appears whole or not at all, under a name made of all that went into it."""
+    """A folder that appears whole or not at all, under a name made of all that went into it.
+
+    Only its owner can read it, since the data may be private.
+    """
 
     def __init__(self, source: object, ingredients: Iterable[object]) -> None:
-        self._family = _digest([source])
+        self._family = f"oarlock-{_digest([source])}"
         self._name = f"{self._family}-{_digest(ingredients)}"
 
     @property
     def place(self) -> Path:
         return cache_root() / "data" / self._name
 
+    def _checksums(self, folder: Path) -> bytes:
+        files = sorted(each for each in folder.glob("[!.]*") if each.name != _CHECKSUMS)
+        lines = (f"{each.name} {each.stat().st_size} {_checksum(each):08x}" for each in files)
+        return "\n".join([self._name, *lines]).encode(errors="replace")
+
     def find(self) -> Path | None:
+        """The folder, if it is there and whole. A damaged one is removed, to be made again."""
         folder = self.place
+        if not os.path.isdir(folder):
+            return None
         with contextlib.suppress(OSError):
             os.utime(folder)
-        return folder if folder.is_dir() else None
+        with contextlib.suppress(OSError):
+            if (folder / _CHECKSUMS).read_bytes() == self._checksums(folder):
+                return folder
+        self.discard()
+        return None
 
     def recall(self) -> bytes:
         """What `remember` was given, or nothing."""
         with contextlib.suppress(OSError):
-            stored = (folder / "note").read_bytes() if (folder := self.find()) else b""
-            if hashlib.sha256(stored[_CHECKSUM:]).digest() == stored[:_CHECKSUM]:
-                return stored[_CHECKSUM:]
-        self.discard()
+            if folder := self.find():
+                return (folder / "note").read_bytes()
         return b""
 
     def remember(self, content: bytes) -> None:
         with contextlib.suppress(OSError, RunError):  # it only saves time
-            ((folder := self.start()) / "note").write_bytes(
-                hashlib.sha256(content).digest() + content
-            )
+            folder = self.start()
+            with own.append_to(folder / "note") as file:
+                file.write(content)
             self.keep(folder)
 
     def discard(self) -> None:
-        shutil.rmtree(self.place, ignore_errors=True)
+        own.remove_own_folder(self.place)
 
     def start(self) -> Path:
         """A folder to fill. Unless it is kept, it goes when this object does."""
         with writing():
-            folder = Path(tempfile.mkdtemp(prefix="unfinished-", dir=_writable()))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            folder = own.new_own_folder(_writable() or Path(tempfile.gettempdir()))
+        weakref.finalize(self, own.remove_own_folder, folder)
         return folder
 
     def keep(self, folder: Path) -> None:
-        """Its files must be synced. Those that are mapped stay readable."""
+        """Gives a filled folder its name. The files that are mapped stay readable."""
         with contextlib.suppress(OSError):  # another run may have been quicker
-            folder.rename(_root() / self._name)
-            newest_first = sorted(_root().iterdir(), key=os.path.getmtime, reverse=True)
-            family = [each for each in newest_first if each.name.startswith(self._family)]
-            for each in newest_first:
-                days = 1 if each.name.startswith("unfinished-") else _UNUSED_DAYS
-                if (
-                    each in family[_KEPT_FOR_A_SOURCE:]
-                    or time.time() - each.stat().st_mtime > days * _DAY
-                ):
-                    shutil.rmtree(each, ignore_errors=True)
+            checksums = self._checksums(folder)
+            own.write_own(folder / _CHECKSUMS, checksums, like=next(folder.glob("[!.]*"), None))
+            own.rename_own_folder(folder, _root() / self._name)
+            self._prune()
+
+    def _prune(self) -> None:
+        entries = filter(own.is_own_folder, _root().iterdir())
+        newest_first = sorted(entries, key=os.path.getmtime, reverse=True)
+        family = [each for each in newest_first if each.name.startswith(self._family)]
+        for each in newest_first:
+            days = 1 if "unfinished" in each.name else _UNUSED_DAYS
+            is_unused = time.time() - each.stat().st_mtime > days * _DAY
+            if is_unused or each in family[_KEPT_FOR_A_SOURCE:]:
+                own.remove_own_folder(each)
 
 
 def allocate(file: Any, shape: tuple[int, ...], dtype: Any) -> np.memmap[Any, Any]:

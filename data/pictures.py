@@ -6,16 +6,27 @@ import contextlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
+from oarlock import inputs, mapping, writing
 from oarlock.data import cache
 from oarlock.data.dataset import Indexes, Lazy
 from oarlock.data.picture import Picture, read_all
 from oarlock.ranks import Ranks
+
+
+def _files(pictures: list[Picture]) -> list[Path]:
+    return [each.source for each in pictures if isinstance(each.source, Path)]
+
+
+def _mapped(
+    path: Path, dtype: Any, mode: Literal["r", "r+"], shape: tuple[int, ...]
+) -> np.memmap[Any, Any]:
+    return mapping.watched(np.memmap(path, dtype, mode, shape=shape), path)
 
 
 class Pictures(Lazy):
@@ -35,12 +46,12 @@ class Pictures(Lazy):
         self._decoded: npt.NDArray[Any] | None = None
         self._done: npt.NDArray[Any] = np.zeros(0, bool)
         self._when_whole: Callable[[], None] | None = None
+        self._stamps: dict[Path, inputs.Stamp] = {}
+        self._fingerprint: int | None = None
+        inputs.note_inputs(_files(pictures))
 
     def __len__(self) -> int:
         return len(self.pictures)
-
-    def _files(self) -> list[Path]:
-        return [each.source for each in self.pictures if isinstance(each.source, Path)]
 
     def remember(self, source: object, recipe: object, at_once: bool, ranks: Ranks) -> None:
         """From now on each is decoded only once. A file that is no image is found straight away.
@@ -49,11 +60,14 @@ class Pictures(Lazy):
         """
         ranks.meet()
         ranks.require_same(len(self), "the number of images")  # what follows depends on it
+        files = _files(self.pictures)
+        self._stamps = dict(zip(files, inputs.first_stamps(files), strict=True))
+        self._fingerprint = self.fingerprint()
         shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
         if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
             self._decoded, at_once = np.empty(shape, self._dtype), True
         else:
-            entry = cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(self._files())])
+            entry = cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(files)])
             self._map(entry, shape, ranks)
         for start in range(0, len(self), 512):
             waiting = start + np.flatnonzero(~self._done[start : start + 512])
@@ -66,7 +80,7 @@ class Pictures(Lazy):
     def _find(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
         with contextlib.suppress(OSError, ValueError):
             if found := entry.find():
-                self._decoded = np.memmap(found / "pictures.bin", self._dtype, "r", shape=shape)
+                self._decoded = _mapped(found / "pictures.bin", self._dtype, "r", shape)
                 self._done[...] = True
 
     def _map(self, entry: cache.Entry, shape: tuple[int, ...], ranks: Ranks) -> None:
@@ -81,13 +95,13 @@ class Pictures(Lazy):
             entry.discard()
             folder = entry.start()
             for name, layout in layouts.items():
-                with cache.writing(), (folder / name).open("w+b") as file:
+                with cache.writing(), writing.append_to(folder / name) as file:
                     cache.allocate(file, *layout)
         ranks.meet()
         if folder := ranks.exchange(folder)[leader]:
             with cache.writing():
                 mapped, self._done = (
-                    np.memmap(folder / name, dtype, "r+", shape=size)
+                    _mapped(folder / name, dtype, "r+", size)
                     for name, (size, dtype) in layouts.items()
                 )
 
@@ -107,14 +121,29 @@ class Pictures(Lazy):
             return np.array(
                 read_all([self.pictures[i] for i in samples], self._decode), self._dtype
             )
-        if len(new := samples[~self._done[samples]]):
-            self._decoded[new] = read_all([self.pictures[i] for i in new], self._decode)
-            self._done[new] = True
-            if self._when_whole and self._done.all():
-                self._when_whole()
-        return np.asarray(self._decoded[samples])
+        with mapping.unchanged(watches := mapping.watches_of([self._decoded, self._done])):
+            new = samples[~self._done[samples]]
+        decoded = self._decode_unchanged(new) if len(new) else None
+        with mapping.unchanged(watches):
+            if decoded is not None:
+                self._decoded[new] = decoded
+                self._done[new] = True
+                if self._when_whole and self._done.all():
+                    self._when_whole()
+            return np.asarray(self._decoded[samples])
+
+    def _decode_unchanged(self, samples: Indexes) -> list[Any]:
+        """Decodes images, which must be the ones that were there when the run began."""
+        pictures = [self.pictures[i] for i in samples]
+        files = _files(pictures)
+        try:
+            return read_all(pictures, self._decode)
+        finally:
+            inputs.require_unchanged(files, (self._stamps[file] for file in files))
 
     def fingerprint(self) -> int:
+        if self._fingerprint is not None:
+            return self._fingerprint
         checksum = 0
         for picture in self.pictures:
             checksum = picture.checksum(checksum)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from oarlock import inputs
 from oarlock.data.dataset import Column, Dataset
 from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
@@ -32,7 +33,12 @@ def is_arrays(path: Path) -> bool:
 
 
 def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
-    """The format is told by the file's content, not by its name."""
+    """The arrays of a file or a folder. The content tells the format, not the name."""
+    with inputs.reading_data(sorted(path.glob("*.npy")) if path.is_dir() else [path]):
+        return _checked(_columns(path, layers), layers)
+
+
+def _columns(path: Path, layers: Mapping[str, Spec]) -> Located:
     start = b"" if path.is_dir() and is_arrays(path) else read_bytes(path, DataError, limit=6)
     if path.is_dir():
         files = {file.stem: file for file in sorted(path.glob("*.npy"))}
@@ -57,7 +63,7 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
             f"{path}: not an .npz or IDX file. For any other, the config needs data.columns: "
             "`oarlock init` writes one."
         )
-    return _checked(found, layers)
+    return found
 
 
 def checked_dataset(feed: Feed, layers: Mapping[str, Spec], known: Collection[str]) -> Dataset:
@@ -143,5 +149,7 @@ def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
             "%s: %r %s. To keep those values, set `pixels: false` on it.", file, name, doubt
         )
     elif spec.pixels and rows.dtype.kind == "f" and highest > _FAR_ABOVE_ONE:
-        doubt = f"takes floats from 0 to 1, but these reach {highest:g}"
-        _log.warning("%s: %r %s. Divide them by 255, or save them as uint8.", file, name, doubt)
+        raise DataError(
+            f"data layer {name!r} takes floats from 0 to 1, but these reach {highest:g}. Divide "
+            "them by 255, or save them as uint8."
+        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from oarlock import mapping, writing
 from oarlock.data import cache
 from oarlock.data.dataset import Stored, Strung
 from oarlock.ragged import Ragged
@@ -21,6 +21,8 @@ _MANIFEST, _ENDS = "manifest.json", ":ends"
 
 
 class Store:
+    """The encoded columns of one file, as they are added a chunk at a time."""
+
     def __init__(self, entry: cache.Entry) -> None:
         self._entry = entry
         self._folder: Path | None = None
@@ -36,30 +38,29 @@ class Store:
             self._append(name, column.values if isinstance(column, Ragged) else column)
         if self._size > cache.LARGEST_IN_MEMORY:
             self._folder = self._folder or self._entry.start()
-            self._write(self._folder, sync=False)
+            self._write(self._folder)
 
     def _append(self, name: str, array: npt.NDArray[Any]) -> None:
         self._layouts.setdefault(name, (array.dtype.str, [0, *array.shape[1:]]))[1][0] += len(array)
         self._waiting[name].append(array)
         self._size += array.nbytes
 
-    def _write(self, folder: Path, sync: bool) -> None:
+    def _write(self, folder: Path) -> None:
         for number, name in enumerate(self._layouts):
-            with cache.writing(), (folder / f"{number}.bin").open("ab") as file:
+            with cache.writing(), writing.append_to(folder / f"{number}.bin") as file:
                 file.writelines(array.tobytes() for array in self._waiting.pop(name, ()))
-                if sync:
-                    file.flush()
-                    os.fsync(file.fileno())
 
     def finish(self, notes: list[str], keep: bool) -> dict[str, Stored]:
         if self._folder is None:
             return _columns({name: np.concatenate(parts) for name, parts in self._waiting.items()})
-        self._write(self._folder, sync=True)
+        self._write(self._folder)
         with cache.writing():
-            (self._folder / _MANIFEST).write_text(
-                json.dumps({"arrays": self._layouts, "notes": notes})
-            )
-        columns = _mapped(self._folder)[0]
+            with writing.append_to(self._folder / _MANIFEST) as file:
+                file.write(json.dumps({"arrays": self._layouts, "notes": notes}).encode())
+            try:
+                columns = _mapped(self._folder)[0]
+            except ValueError:  # a file is shorter than what was written to it
+                raise cache.spoiled() from None
         if keep:
             self._entry.keep(self._folder)
         return columns
@@ -73,12 +74,16 @@ def _columns(arrays: Mapping[str, npt.NDArray[Any]]) -> dict[str, Stored]:
     }
 
 
+def _mapped_array(path: Path, dtype: str, shape: tuple[int, ...]) -> npt.NDArray[Any]:
+    if not math.prod(shape):
+        return np.empty(shape, dtype)
+    return mapping.watched(np.memmap(path, dtype, "r", shape=shape), path)
+
+
 def _mapped(folder: Path) -> tuple[dict[str, Stored], list[str]]:
     manifest = json.loads((folder / _MANIFEST).read_text())
     arrays = {
-        name: np.memmap(folder / f"{number}.bin", dtype, "r", shape=tuple(shape))
-        if math.prod(shape)
-        else np.empty(shape, dtype)
+        name: _mapped_array(folder / f"{number}.bin", dtype, tuple(shape))
         for number, (name, (dtype, shape)) in enumerate(manifest["arrays"].items())
     }
     return _columns(arrays), manifest["notes"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,6 +23,11 @@ from oarlock.trainer.run_data import read_for, read_run_data
 from oarlock.trainer.timing import time_steps
 
 _SEQUENCE_LENGTH, _MOST_IN_MATRIX = 50, 40
+_log = logging.getLogger(__name__)
+
+
+class _NoDataError(Error):
+    """Says why a run has no data to be judged on, in words that hold no path."""
 
 
 def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Html]:
@@ -32,10 +38,16 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
     yield tag("div", drawing, tag("div", *_layers(record, job, kernels, weights)), class_="wraps")
     try:
         scored, about = _data(job, data, record.progress().get("data"))
+    except _NoDataError as error:
+        yield note(f"Its mistakes are not shown: {error}")
+        return
     except Error as error:
         if data:
             raise
-        yield note(f"Its mistakes are not shown: {error}")
+        _log.warning("%s", error)  # it names paths, so it stays out of the page
+        yield note(
+            "Its mistakes are not shown: its data cannot be read. Name other data with --data."
+        )
         return
     scores = Scores(job, in_full=True)
     result = evaluate(job, job.start(kernels, weights), scored.dataset, scores)
@@ -60,11 +72,13 @@ def _data(job: Job, given: Path | None, fingerprint: int | None) -> tuple[Scored
     if given is None and files.validation and os.path.exists(files.train):
         train, validation, _ = read_run_data(job, with_test=False)[1]
         if not validation or fingerprint not in (None, train.fingerprint()):
-            raise Error(f"{Path(files.train).name} has changed since. Name other data with --data.")
+            raise _NoDataError(
+                f"{Path(files.train).name} has changed since. Name other data with --data."
+            )
         path = Path(files.train)
         return Scored(validation, path, True), f"the validation part of {path.name}"
     if given is None and not os.path.exists(files.test):
-        raise Error("it has no validation or test data at hand. Name some with --data.")
+        raise _NoDataError("it has no validation or test data at hand. Name some with --data.")
     path = given or Path(files.test)
     return Scored(read_for(job, path), path, False), path.name
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 
@@ -14,8 +15,14 @@ def joined(parts: Iterable[object]) -> Html:
     return Html("".join(p if isinstance(p, Html) else _escaped(p) for p in parts))
 
 
+def _is_space(character: str) -> bool:
+    return character in "\t\n" or unicodedata.category(character) == "Zs"
+
+
 def _escaped(value: object) -> str:
-    text = "".join(c if c.isprintable() or c.isspace() else "\ufffd" for c in str(value))
+    text = "".join(
+        c if c.isprintable() or _is_space(c) else "\ufffd" for c in str(value).replace("\r\n", "\n")
+    )
     return html.escape(text)
 
 

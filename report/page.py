@@ -16,7 +16,7 @@ from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record, read_records
-from oarlock.writing import write_atomically
+from oarlock.writing import claim_output, reporting, write_atomically
 
 _MOST_DETAILED, _MOST_SETTINGS = 3, 60
 _MINOR = re.compile(r"pass|step|seconds|learning_rate|top_.*|precision|recall|mae|r2")
@@ -112,6 +112,7 @@ def _body(records: Sequence[Record], kernels: Kernels, data: Path | None) -> Ite
 def write_report(runs: Sequence[Path], output: Path, data: Path | None, kernels: Kernels) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise Error(f"{output}: the report is a web page. End its name in .html.")
+    claim_output(output)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -121,7 +122,5 @@ def write_report(runs: Sequence[Path], output: Path, data: Path | None, kernels:
         tag("style", Html(Path(__file__).with_name("page.css").read_text("utf-8"))),
     )
     page = tag("html", head, tag("body", *_body(read_records(runs), kernels, data)), lang="en")
-    try:
+    with reporting(output):
         write_atomically(output, f"<!DOCTYPE html>\n{page}\n".encode())
-    except OSError as error:
-        raise Error(f"{output}: cannot write it: {error.strerror}.") from None

@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oarlock import inputs
 from oarlock.errors import Error
 from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.proto import TrainerConfig
+from oarlock.proto.config import HUB
 from oarlock.trainer.metrics import as_loss
 from oarlock.trainer.model_file import read_model
 from oarlock.trainer.passes import PassRecord
+from oarlock.trainer.run_config import restore_paths
+from oarlock.trainer.run_files import SWEEP_NAME
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.sweep import recorded_points, run_folder
 
@@ -22,13 +26,12 @@ _log = logging.getLogger(__name__)
 
 
 class Record(NamedTuple):
+    """One run, as its folder tells it."""
+
     path: Path
+    name: str  # for the page, which holds no path of this machine
     config: TrainerConfig
     history: list[PassRecord]
-
-    @property
-    def name(self) -> str:
-        return str(self.path)
 
     @property
     def ranking(self) -> str | None:
@@ -84,9 +87,32 @@ def _folders(path: Path) -> Iterator[Path]:
     yield from started or [path]
 
 
+def _names(folders: Sequence[Path]) -> list[str]:
+    """The folders' own names, after as many of their parents' as it takes to tell them apart."""
+    parts = [Path(os.path.abspath(each)).parts[1:] for each in folders]  # noqa: PTH100
+    count = 2 if any((each / ".." / SWEEP_NAME).exists() for each in folders) else 1
+    while len({each[-count:] for each in parts}) < len(set(parts)):
+        count += 1
+    return ["/".join(each[-count:]) for each in parts]
+
+
+def _config(folder: Path) -> TrainerConfig:
+    """The run's config, with only the names of the files that it reads."""
+    config = read_model(folder / MODEL_NAME).config.message
+    restore_paths(config, folder / MODEL_NAME)
+    for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
+        if (path := getattr(owner, key)) and not path.startswith(HUB):
+            inputs.note_inputs([Path(path)])
+            setattr(owner, key, Path(path).name)
+    return config
+
+
 def read_records(paths: Sequence[Path]) -> list[Record]:
     """A sweep's folder stands for its runs."""
+    folders = list(dict.fromkeys(folder for path in paths for folder in _folders(path)))
+    for folder in folders:
+        inputs.note_inputs(RunFolder(folder).files())
     return [
-        Record(each, read_model(each / MODEL_NAME).config.message, _history(each / "metrics.jsonl"))
-        for each in dict.fromkeys(folder for path in paths for folder in _folders(path))
+        Record(folder, name, _config(folder), _history(folder / "metrics.jsonl"))
+        for folder, name in zip(folders, _names(folders), strict=True)
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -64,10 +65,15 @@ def _cells(job: Job, data: Scored, samples: Sequence[int]) -> dict[int, dict[str
             rows = np.flatnonzero(labelled).tolist()
             for sample in (each for each in samples if 0 <= each - start < len(rows)):
                 row = rows[sample - start]
-                place = chunk.place(row).removeprefix(str(data.path.parent)).lstrip("/\\")
+                place = _without_folder(chunk.place(row), data.path)
                 found[sample] = {"": place} | {name: chunk.texts(name)[row] for name in names}
             start += len(rows)
     return found
+
+
+def _without_folder(place: str, data: Path) -> str:
+    """A row's place, without the folders that lead to the data."""
+    return place.removeprefix(os.path.join(data.parent, ""))  # noqa: PTH118
 
 
 def _img(image: Image.Image, title: str) -> Html:
@@ -108,11 +114,14 @@ def sample_sections(
     job: Job, kernels: Kernels, weights: Mapping[str, Array], data: Scored
 ) -> Iterator[Html]:
     """For each cost that has a prediction."""
-    graph, heads = heads_of(job, None)
-    engine, costs = Engine(graph, kernels, 0, weights), dict[str, Node]()
-    for node in graph.needed_for(graph.objective):
+    costs: dict[str, Node] = {}
+    for node in job.graph.needed_for(job.graph.objective):
         if isinstance(node.layer, Cost) and node.layer.predicts != "nothing":
             costs.setdefault(node.inputs[0], node)
+    if not costs:
+        return
+    graph, heads = heads_of(job, None)
+    engine = Engine(graph, kernels, 0, weights)
     for cost, head in list(zip(costs.values(), heads, strict=False))[:_MOST_TARGETS]:
         yield from _Samples(job, engine, data, cost, head).sections(
             f": {head.name}" * (len(costs) > 1)

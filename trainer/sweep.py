@@ -11,8 +11,8 @@ from pathlib import Path
 
 from oarlock.errors import Error
 from oarlock.files import read_bytes
-from oarlock.trainer.run_folder import SWEEP_NAME, run_named_by
-from oarlock.writing import write_atomically
+from oarlock.trainer.run_files import SWEEP_NAME, run_named_by
+from oarlock.writing import write_own
 
 MOST_RUNS = 10_000
 _LENGTH = ("training.num_passes", "training.patience")  # a run can go on with others
@@ -97,7 +97,7 @@ def run_folders(
             known.append(point)
         paths.append(run_folder(folder, essences.index(own)))
     try:
-        write_atomically(
+        write_own(
             folder / SWEEP_NAME, json.dumps({"start": start, "runs": known}, indent=1).encode()
         )
     except OSError as error:

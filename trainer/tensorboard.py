@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,13 @@ from typing import Any
 from oarlock.extras import import_extra
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.passes import Passes
+from oarlock.writing import remove_marked
 
 _log = logging.getLogger(__name__)
 
 
 class TensorBoard:
-    """Writes the passes of a resumed run anew, so that a kill leaves no gap or repeat."""
+    """A watcher that writes event files. A resumed run's are written anew, with no gap."""
 
     def __init__(self) -> None:
         # Not its SummaryWriter, whose thread would hold training up for good on a full disk.
@@ -27,15 +30,11 @@ class TensorBoard:
         )
         self._writer: Any = None
         self._written = 0
+        self._has_failed = False
 
     @contextlib.contextmanager
     def writing(self, run: Path, passes: Passes) -> Iterator[TensorBoard]:
         self._folder = run.resolve() / "tensorboard"
-        with self._carrying_on():
-            self._folder.mkdir(exist_ok=True)
-            for old in self._folder.glob("events.out.tfevents.*"):
-                old.unlink()
-            self._writer = self._files.EventsWriter(str(self._folder / "events"))
         self.end_pass(passes)
         try:
             yield self
@@ -53,6 +52,15 @@ class TensorBoard:
                 "cannot write to %s: %s. It is left as it is.", self._folder, error.strerror
             )
             self._writer = None
+            self._has_failed = True
+
+    def _start_file(self, passes: Passes) -> None:
+        # The first pass, with its duration, tells this run's files from any other run's.
+        first_pass = json.dumps(passes.history[0], sort_keys=True)
+        mark = f".oarlock-{zlib.crc32(first_pass.encode()):08x}"
+        self._folder.mkdir(exist_ok=True)
+        remove_marked(self._folder.iterdir(), lambda file: file.suffix == mark)
+        self._writer = self._files.EventsWriter(str(self._folder / "events"), mark)
 
     def start_pass(self, passes: Passes) -> None:
         """Only whole passes are written."""
@@ -62,7 +70,9 @@ class TensorBoard:
 
     def end_pass(self, passes: Passes) -> None:
         with self._carrying_on():
-            while self._writer and self._written < len(passes.history):
+            while not self._has_failed and self._written < len(passes.history):
+                if self._writer is None:
+                    self._start_file(passes)
                 step = passes.history[self._written]["step"]
                 for tag, value in _scalars(passes, self._written):
                     summary = self._summary.scalar(tag, value)

@@ -119,22 +119,22 @@ def test_a_folder_in_use_or_unwritable_is_refused_before_training():
 @pytest.mark.parametrize("writes", range(1, 13))
 def test_a_full_disk_at_any_write_loses_nothing(writes, monkeypatch):
     train(folder="whole")
-    write, done = run_folder.write_atomically, []
+    write, done = run_folder.writing.write_own, []
 
     def no_space(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    def counted(path, content):
+    def counted(path, *content):
         with monkeypatch.context() as patch:
             if len(done) == writes:
                 patch.setattr(os, "fsync", no_space)
-            write(path, content)
+            write(path, *content)
         done.append(path)
 
-    monkeypatch.setattr(run_folder, "write_atomically", counted)
+    monkeypatch.setattr(run_folder.writing, "write_own", counted)
     assert "No space left on device" in train(status=1).err
     assert not list(Path("run").rglob("*.tmp"))
-    monkeypatch.setattr(run_folder, "write_atomically", write)
+    monkeypatch.setattr(run_folder.writing, "write_own", write)
     train("--resume")
     np.testing.assert_equal(weights("run"), weights("whole"))
     assert history() == history("whole")

@@ -1,0 +1,50 @@
+"""Keeps what a command writes apart from the run that it reads, and free of local paths."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+from pathlib import Path
+
+from oarlock import inputs
+from oarlock.errors import Error
+from oarlock.files import MODEL_NAME
+from oarlock.proto import TrainerConfig
+from oarlock.trainer.job import Job
+from oarlock.trainer.run_files import RunFiles, folder_of
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether it is the folder or inside it, by whatever links."""
+    real = Path(os.path.realpath(path))
+    places = (each for each in (real, *real.parents) if os.path.exists(each))
+    return os.path.isdir(folder) and any(map(folder.samefile, places))
+
+
+def data_paths(job: Job) -> list[Path]:
+    return [Path(each) for each in (job.config.data.train, job.config.data.test) if each]
+
+
+def protect_run(job: Job, output: Path | None) -> None:
+    """Counts as read all of the run that the job is from, and the files that its config names."""
+    source = Path(job.source.name)
+    run = RunFiles(folder_of(source))
+    inputs.note_inputs([*data_paths(job), Path(job.config.weights)])
+    if not run.holds(source):
+        return
+    if run.is_run() or source.name == MODEL_NAME:  # `import` writes only a model and a config
+        inputs.note_inputs(run.files())
+    if output and run.is_run() and run.holds(output):
+        raise Error(f"{output} would be part of the run in {run.path}. Name another place.")
+
+
+def with_relative_paths(config: TrainerConfig, file: Path) -> TrainerConfig:
+    """A copy of the config to write to `file`, whose paths start from the folder of that."""
+    config = copy.deepcopy(config)
+    for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
+        path = getattr(owner, key)
+        if Path(path).is_absolute():
+            with contextlib.suppress(ValueError):  # on Windows, nothing leads to another drive
+                setattr(owner, key, os.path.relpath(path, os.path.realpath(file.parent)))
+    return config

@@ -1,0 +1,83 @@
+"""The names of a run's files, and how to know them for Oarlock's own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from oarlock.files import MODEL_NAME
+
+CONFIG_NOTE = b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
+_CONFIG_NAME, SWEEP_NAME = "config.yaml", "sweep.json"
+_METRICS_NAME, _CHECKPOINTS_NAME = "metrics.jsonl", "checkpoints"
+_MODEL_MARK = b'{"__metadata__":{"oarlock'  # how the header of our model files starts
+_CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
+
+
+def _start_of(file: Path, size: int) -> bytes:
+    """A look at a file's mark, which does not count as reading it."""
+    with contextlib.suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as opened:
+                return opened.read(size)
+    return b""
+
+
+def is_own_model(file: Path) -> bool:
+    return _start_of(file, 8 + len(_MODEL_MARK))[8:] == _MODEL_MARK
+
+
+def is_own_config(file: Path) -> bool:
+    return _start_of(file, len(CONFIG_NOTE)) == CONFIG_NOTE
+
+
+def folder_of(path: Path) -> Path:
+    """Where the run would be, if this is its folder, its model, its config or a checkpoint."""
+    if _CHECKPOINT.fullmatch(path.name):
+        return path.parent.parent if path.parent.name == _CHECKPOINTS_NAME else path.parent / ".."
+    return path.parent if path.name in (MODEL_NAME, _CONFIG_NAME) else path
+
+
+def run_named_by(path: Path) -> Path | None:
+    """The run's folder, given that, its model, its config or one of its checkpoints."""
+    folder = folder_of(path)
+    return folder if os.path.isdir(folder) and RunFiles(folder).is_run() else None
+
+
+class RunFiles:
+    """Where one run keeps its model, its config, its metrics and its checkpoints."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model, self._config = path / MODEL_NAME, path / _CONFIG_NAME
+        self._metrics, self._checkpoints = path / _METRICS_NAME, path / _CHECKPOINTS_NAME
+
+    def is_run(self) -> bool:
+        """Whether a run has written here. Any one of its files may be lost or edited."""
+        return (
+            is_own_config(self._config)
+            or any(map(is_own_model, self._checkpoint_files()))
+            or (is_own_model(self.model) and (self._metrics.exists() or self._checkpoints.is_dir()))
+        )
+
+    def files(self) -> list[Path]:
+        """The run's files, and the index of a sweep that it is part of."""
+        events = self.path.glob("tensorboard/events.*")
+        own = [self.model, self._config, self._metrics, *self._checkpoint_files(), *events]
+        return [*own, self.path / ".." / SWEEP_NAME]
+
+    def holds(self, file: Path) -> bool:
+        """Whether the run keeps a file at this place, or would take one there for its own."""
+        folder = Path(os.path.realpath(file.parent))
+        if _CHECKPOINT.fullmatch(file.name):
+            return folder == Path(os.path.realpath(self._checkpoints))
+        is_named_so = file.name in (MODEL_NAME, _CONFIG_NAME, _METRICS_NAME)
+        return is_named_so and folder == Path(os.path.realpath(self.path))
+
+    def _checkpoint_files(self) -> list[Path]:
+        """The newest first."""
+        found = ((_CHECKPOINT.fullmatch(f.name), f) for f in self._checkpoints.glob("pass-*"))
+        places = [((int(name[1]), float(name[2] or "inf")), file) for name, file in found if name]
+        return [file for _, file in sorted(places, reverse=True)]

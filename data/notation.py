@@ -82,16 +82,19 @@ class Notation:
         self.orders: dict[int, str] = {}
         self.inferred: set[int] = set()  # those whose points only other columns make thousands
 
-    def decimal(self, position: int, cells: Iterable[object]) -> str:
+    def decimal(self, position: int, cells: Sequence[object], has_commas: bool) -> str:
         """A column's decimal mark, given its next cells. Empty while none has a point or a comma.
 
         Raises AmbiguousError if nothing shows it.
         """
-        if position not in self.decimals:
+        if position in self.decimals:
+            return self.decimals[position]
+        texts = written_texts(cells[:3], self._missing)  # they mostly do, and a table may be wide
+        if has_commas or self._hints.decimal == "," or not numbers.shown_decimal(texts):
             texts = written_texts(cells, self._missing)
-            if not any("." in text or "," in text for text in texts):
-                return ""
-            self.decimals[position] = self._find_decimal(position, texts)
+        if not any("." in text or "," in text for text in texts):
+            return ""
+        self.decimals[position] = self._find_decimal(position, texts)
         return self.decimals[position]
 
     def _find_decimal(self, position: int, texts: list[str]) -> str:

@@ -296,9 +296,8 @@ class Chunk:
         position = table.position(name)
         cells = self.cells(name)
         try:
-            decimal = table.notation.decimal(
-                position, cells.tolist() if isinstance(cells, np.ndarray) else cells
-            )
+            listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
+            decimal = table.notation.decimal(position, listed, "," in joined)
         except numbers.AmbiguousError as error:
             raise DataError(self._about_either(name, str(error))) from None
         if position in table.notation.inferred:

@@ -31,6 +31,7 @@ _SPELLINGS = {
     }.items()
 }
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
+_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d")
 _MOST_VOTES = 9
 
 
@@ -111,6 +112,8 @@ def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
 
 
 def looks_like_date(cell: str) -> bool:
+    if not _MAY_BE_DATE.search(cell):  # much quicker, for a number or a word
+        return False
     try:
         parse_date(cell, "")
     except ValueError as error:

@@ -17,6 +17,7 @@ _CALL = re.compile(r"(?:array|tensor|list)\((?=\[)|(?:c|set|WrappedArray)(?=\()"
 _ARGUMENTS = re.compile(r"(?:,\s*\w+=(?:\([^()]*\)|[^(),]+))*\)")
 _ITEM = re.compile(rf"({_QUOTED})|([\[\](){{}}])|(,)|([^\[\](){{}},'\"\s][^\[\](){{}},]*)|(\S)")
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\U000[0-9a-fA-F]{5}|\\.")
+_IN_TOKENS = re.compile(r""".\s(?!\s*["']\S)(.*\s)?.""", re.DOTALL)  # a text such as "( a , b )"
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _NO_VALUE = ("None", "nan", "NaN", "null", "NULL", "NA")
 _ABBREVIATED = (
@@ -82,8 +83,7 @@ def written_list(cell: str) -> list[Any] | None:
     if cell[-1:] not in _CLOSING.values():
         return None
     text = without_types(cell)
-    # "[ a , b ]" is a text in tokens. Only NumPy leaves room after the bracket, before a number.
-    if text[:1] not in _CLOSING or re.match(r".\s+[^-\s\d'\"\[n]", text):
+    if text[:1] not in _CLOSING or _IN_TOKENS.fullmatch(text):
         return None
     found = _ITEM.finditer(text, 1)
     try:

@@ -34,7 +34,7 @@ _NONE = "\x1f"  # for a table of one column
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # for Excel
 _MOST_GUESSED_FROM = 1 << 19  # characters
-_FEWEST_GUESSED_FROM = 60  # lines
+_FEWEST_GUESSED_FROM = 20  # lines
 _NO_QUOTES = "if quotes mean nothing in this file, give --no-quotes."
 
 Rows = Iterator[tuple[list[str], int]]  # each with its line
@@ -64,7 +64,8 @@ def _agreement(rows: list[list[str]]) -> float:
 def find_separator(head: list[str], hints: Hints) -> str | None:
     """None if the lines do not look like a table."""
     head = _shortened(head)
-    tried = {separator: _head_rows(head, separator) for separator in _NONE + _SEPARATORS + " "}
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in head)]
+    tried = {separator: _head_rows(head, separator) for separator in (_NONE, *present, " ")}
     named = {s: max(name_matches(rows, hints), default=0) for s, rows in tried.items()}
     cells = [cell for row in tried[" "] for cell in row]
     if hints.is_text or (

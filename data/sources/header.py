@@ -113,12 +113,13 @@ def _is_units(row: Row, below: Sequence[Row], width: int, hints: Hints) -> bool:
     words = {
         i for i, cell in enumerate(row) if cell.casefold() not in missing and not _is_value(cell)
     }
-    if len(words) < 2:
+    if not words:
         return False
     columns = _columns(below, width, hints)
     typed = _typed(columns)
     cells = {i: row[i] for i in typed if i < len(row) and row[i].casefold() not in missing}
-    is_worded = words >= cells.keys() and len(set(cells.values())) > 1
+    are_units = bool(cells) and all(_UNIT.fullmatch(row[i]) for i in words)
+    is_worded = words >= cells.keys() and (are_units or len(set(cells.values())) > 1)
     return is_worded and not _recurs(row, columns, typed)
 
 
@@ -241,12 +242,13 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
     is_like_data = recurs or not _repetitive(columns, typed)
     if not words(top) or (2 * words(top) < filled(top) + recurs and is_like_data):
         return None  # a row of data, perhaps with a bad cell
+    used = sum(map(bool, columns))
     # Only a title is followed by the header. A row of data with a bad cell does not displace one.
-    is_title = words(top) < len(typed) or _filled(top) < width - 1 or top[0].endswith(":")
+    is_title = words(top) < len(typed) or _filled(top) < used - 1 or top[0].endswith(":")
 
     def is_data(at: int) -> bool:
         row = rows[at]
-        if len(row) < width or _filled(row) <= width // 2:
+        if len(row) < width or _filled(row) <= used // 2:
             return False
         if words(row) < filled(row):
             return not is_title or 2 * words(row) <= filled(row)

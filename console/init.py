@@ -74,8 +74,8 @@ def _report(found: Survey) -> str:
     ]
     hidden = len(found.targets) + len(found.inputs) + len(found.dropped) - len(rows)
     lines = [f"{found.rows:,} rows.", table([("column", "taken for", ""), *rows], "<<<")]
-    lines += [f"{hidden:,} more columns are not shown."] * bool(hidden)
-    lines += ["--type COLUMN=TYPE keeps a dropped column, or reads one another way."] * bool(
-        found.dropped
-    )
-    return "\n".join(lines + found.remarks)
+    if hidden:
+        lines.append(f"{hidden:,} more columns are not shown.")
+    if found.dropped:
+        lines.append("--type COLUMN=TYPE keeps a dropped column, or reads one another way.")
+    return "\n".join([*lines, found.about_split, *found.remarks])

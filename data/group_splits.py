@@ -73,8 +73,9 @@ class GroupSplit:
         originals = self._copies.originals()
         if not len(self._groups.array):
             held = None if originals is None else self._held(originals)
-            # If each class is one row over and over, there is nothing else to validate on.
-            return held if held is not None and held.any() else None
+            # If the file is a few rows over and over, there is nothing else to validate on.
+            is_sound = held is not None and 0 < held.mean() <= (1 + self._share) / 2
+            return held if is_sound else None
         groups = first_rows(self._groups.array)
         if originals is not None:
             held = self._held(_joined(groups, originals))

@@ -85,6 +85,13 @@ class Pipeline:
                 if each.entry.type in ("number", "window")
                 for name in each.columns
             ],
+            lists=[
+                name
+                for each in inputs
+                if each.entry.type in ("tokens", "series", "labels", "image")
+                for name in each.columns
+            ],
+            is_training_file=is_training_file,
             classes=[c for each in targets if each.is_fitted for c in each.meaning().classes],
             is_text=bool(data.column_names)
             and len(inputs) == 1

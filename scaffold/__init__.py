@@ -12,12 +12,13 @@ from typing import NamedTuple
 from oarlock.data.cells.names import USUALLY_MISSING
 from oarlock.data.notes import Notes
 from oarlock.data.sources import open_table
-from oarlock.data.sources.folders import subfolders, unwrapped
+from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
 from oarlock.data.sources.header import numbered
 from oarlock.errors import Error
 from oarlock.scaffold.draft import flow
 from oarlock.scaffold.recipes import Recipe
 from oarlock.scaffold.survey import Survey, survey
+from oarlock.scaffold.validation import validation_share
 from oarlock.scaffold.wishes import Wishes
 
 
@@ -57,8 +58,7 @@ def _with_parts(wishes: Wishes) -> Wishes:
     held_out = (
         parts[name]
         for name in ("test", "testing", "val", "valid", "validation")
-        # One with no folders for its classes has no labels.
-        if name in parts and len(subfolders(parts[name])) >= min(2, len(subfolders(train)))
+        if name in parts and has_labels(parts[name])
     )
     return dataclasses.replace(wishes, data=train, test=wishes.test or next(held_out, None))
 
@@ -96,28 +96,21 @@ def _lines(wishes: Wishes, found: Survey, folder: Path) -> Iterator[str]:
     yield from ("data:", f"  train: {flow(_from(folder, wishes.data))}")
     if wishes.test:
         yield f"  test: {flow(_from(folder, wishes.test))}"
-    share = (
-        0.15
-        if found.rows < 2000
-        else 0.1
-        if found.rows < 8000
-        else 0.05
-        if found.rows < 200_000
-        else 0.02
-    )
-    yield f"  validation: {share}  # held out, to pick the best pass"
+    yield _comment(found.about_split, "  ")
+    yield f"  validation: {validation_share(found.rows)}  # held out, to pick the best pass"
     missing = {"missing_values": [*USUALLY_MISSING, *wishes.missing]} if wishes.missing else {}
     yield from (
         f"  {key}: {flow(value)}" for key, value in ({**wishes.told} | found.data | missing).items()
     )
-    if augment := recipe.augment():
-        yield f"  augment: {flow(augment)}  # add `flip: true` if a mirror image means the same"
+    if found.augment:
+        hint = "add `flip: true` if a mirror image means the same"
+        yield f"  augment: {flow(found.augment)}  # {hint}"
     yield from ("  columns:", *recipe.draft.columns)
     if found.dropped:
         yield _comment(
             "Left out: "
             + ", ".join(f"{each.name} ({each.about})" for each in found.dropped[:20])
-            + ", ..." * (len(found.dropped) > 20),
+            + (", ..." if len(found.dropped) > 20 else ""),
             "    ",
         )
     yield f"optimizer: {flow(optimizer)}"

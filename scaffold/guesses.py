@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import re
 import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from oarlock.data.cells.dates import looks_like_date
-from oarlock.data.cells.names import value_key
-from oarlock.data.cells.numbers import NO_NUMBER, common_unit, looks_like_number
+from oarlock.data.cells.lists import series_items, written_list
+from oarlock.data.cells.names import distinct_values, spelling_key
+from oarlock.data.cells.numbers import NO_NUMBER, CellError, common_unit, looks_like_number
 from oarlock.data.cells.words import words
 from oarlock.data.encoders.numbers import DAY
-from oarlock.data.sources.folders import PICTURES
+from oarlock.errors import DataError
+from oarlock.scaffold import column_names as names
+from oarlock.scaffold.images import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile
 
 DROPPED = "dropped"
 MOST_ONE_HOT = 50
-_ID_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(id|uuid|guid|key|index|idx|no|nr|row|serial)\.?|unnamed.*|"
-    r"(sample|record|case|serial) ?number|(?-i:.*[a-z]I[Dd])"
-)
-_CODE_NAME = re.compile(r"(?i).*(zip|postal|postcode|code)|(.*[ _.-])?id|(?-i:.*[a-z]I[Dd])")
-_NUMBERS_IN_A_CELL = re.compile(r"\[?\s*(?:[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?(?:[\s,;]+|\s*\]?$)){4,}")
+_FEWEST_STEPS = 4  # of a series that is not in brackets
 _SKEWED = 3
+_PADDED = re.compile(r"0\d+")
+_TYPED_EITHER_WAY = frozenset(("y", "n", "no", "t", "f", "m", "ok"))
 
 
 @dataclass
@@ -38,13 +39,13 @@ class Guess:
     size: int = 0  # how many different values it has
 
 
-def _is_mostly(profile: Profile, test: Any) -> bool:
+def _is_mostly(profile: Profile, test: Callable[[str], object]) -> bool:
     """A stray cell does not change what a column is. It is reported when the column is read."""
     count = profile.counts.total()
     return profile.share(test) >= min(0.9, (count - 1) / count if count >= 5 else 1) - 1e-9
 
 
-def is_numeric(profile: Profile) -> bool:
+def _is_numeric(profile: Profile) -> bool:
     def test(text: str) -> bool:
         return looks_like_number(text) or text.casefold() in NO_NUMBER
 
@@ -60,97 +61,149 @@ def is_numeric(profile: Profile) -> bool:
     return not is_choice and len(others) <= max(1, len(some) // 4)
 
 
-def numbers_of(profile: Profile) -> np.ndarray[Any, Any]:
-    values = profile.rows.numbers(profile.name, common_unit(list(profile.counts)[:100]))
-    return np.asarray(values[~np.isnan(values)])
+def _is_dates(profile: Profile) -> bool:
+    def test(text: str) -> bool:
+        return text.casefold() in NO_NUMBER or looks_like_date(text)
+
+    return _is_mostly(profile, test) and profile.share(looks_like_date) > 0
 
 
-def natural_type(profile: Profile) -> str:
-    """What its cells are, before any thought of what it is good for."""
+def _is_series(text: str) -> bool:
+    try:
+        items = series_items(text, has_decimal_comma=False)
+    except CellError:  # if it is one, reading it says what is wrong
+        return text.startswith("[") and looks_like_number(text.strip("[ ").partition(" ")[0])
+    steps = [item for each in items[:50] for item in (each if isinstance(each, list) else [each])]
+    numbers = sum(map(looks_like_number, steps))
+    if text.startswith("["):
+        return numbers >= len(steps) / 2
+    return numbers >= max(_FEWEST_STEPS, 0.8 * len(steps))
+
+
+def _is_list(text: str) -> bool:
+    try:
+        return written_list(text) is not None
+    except CellError:
+        return False
+
+
+def _type_of_cells(profile: Profile) -> str:
+    if holds_images(profile):
+        return "image"
     if profile.nested:
-        first = next((cell for cell in profile.nested if len(cell)), profile.nested[0])
-        if isinstance(first, np.ndarray) and (
-            first.ndim == 3 or (first.ndim == 2 and first.dtype in (np.uint8, bool))
-        ):
-            return "image"
-        is_listed = profile.rows.table.kind == "conll" or (
-            len(first) > 0 and isinstance(first[0], str)
-        )
+        first = next((cell for cell in profile.nested if len(cell)), [0])
+        is_listed = profile.rows.table.kind == "conll" or isinstance(first[0], str)
         return "tokens" if is_listed else "series"
     if not profile.counts:
         return DROPPED
-    if _is_mostly(profile, lambda text: PurePath(text).suffix.lower() in PICTURES):
-        return "image"
-    if _is_mostly(profile, looks_like_date):
-        return "date"
-    if is_numeric(profile):
+    if profile.plain_numbers is not None:
         return "number"
-    return (
-        "series"
-        if profile.share(
-            lambda text: _NUMBERS_IN_A_CELL.fullmatch(
-                text[:200].rpartition(" ")[0] if len(text) > 200 else text
-            )
-        )
-        > 0.9
-        else "category"
-    )
+    if _is_dates(profile):
+        return "date"
+    if _is_numeric(profile):
+        return "number"
+    if _is_mostly(profile, _is_series) and profile.share(re.compile(r"\d").search):
+        return "series"
+    return "tokens" if _is_mostly(profile, _is_list) else "category"
+
+
+def natural_type(profile: Profile) -> str:
+    """What a column's cells are, before any thought of what it is good for."""
+    profile.natural_type = profile.natural_type or _type_of_cells(profile)
+    return profile.natural_type
 
 
 def guess_input(profile: Profile, is_alone: bool) -> Guess:
-    name, kind, distinct = profile.name, natural_type(profile), 0
-    if kind == "tokens" and len({token for cell in profile.nested for token in map(str, cell)}) < 2:
+    name = profile.name
+    if reason := unreadable_files(profile):
+        return Guess(name, DROPPED, reason)
+    kind = natural_type(profile)
+    if kind == DROPPED:
+        return Guess(name, DROPPED, "empty")
+    if _is_constant(profile):
         return Guess(name, DROPPED, "always the same")
-    if not profile.nested:
-        distinct, filled = len(profile.counts), profile.counts.total()
-        if distinct == 0 or (distinct == 1 and filled == len(profile.rows)):
-            return Guess(name, DROPPED, "always the same" if distinct else "empty")
-        is_unique = filled >= 10 and distinct > 0.5 * filled
-        if kind == "number" and not is_alone and _is_code(profile):
-            kind = DROPPED if is_unique else "category"
-        elif (
-            kind == "number"
-            and not is_alone
-            and distinct >= max(10, filled / 4)
-            and _is_id(profile)
-        ):
-            kind = DROPPED
-        elif kind == "category" and (
-            is_unique or distinct > MOST_ONE_HOT or profile.rows.table.kind != "table"
-        ):
-            length = statistics.mean(
-                len([w for w in words(text) if w.isalnum()]) for text in list(profile.counts)[:500]
-            )
-            is_text = (
-                (
-                    length >= 4
-                    and profile.share(lambda text: " " in text or not text.isascii()) > 0.5
-                )
-                or (is_alone and (is_unique or distinct > 1000))
-                or profile.rows.table.kind != "table"
-            )
-            kind = "text" if is_text else DROPPED if is_unique else "category"
-    return (
-        Guess(name, kind, "different in most rows, like an id")
-        if kind == DROPPED
-        else described(profile, kind)
-    )
+    if kind == "number" and _is_index(profile, is_alone):
+        return Guess(name, DROPPED, "it numbers the rows")
+    if kind == "number" and not is_alone and _is_code(profile):
+        kind = "category"
+    elif kind == "category" and _is_text(profile, is_alone):
+        kind = "text"
+    if kind == "category" and _is_mostly_different(profile):
+        return Guess(name, DROPPED, "different in most rows, like an id")
+    return described(profile, kind)
+
+
+def _is_constant(profile: Profile) -> bool:
+    if natural_type(profile) == "tokens":
+        return len(_tokens(profile)) < 2
+    return not profile.nested and profile.distinct == 1 and profile.filled == profile.total
+
+
+def _is_mostly_different(profile: Profile) -> bool:
+    return profile.filled >= 10 and profile.distinct > 0.5 * profile.filled
+
+
+def _is_text(profile: Profile, is_alone: bool) -> bool:
+    if profile.rows.table.kind != "table":
+        return True
+    is_varied = _is_mostly_different(profile)
+    if is_alone and (is_varied or profile.distinct > 1000):
+        return True
+    if not is_varied and profile.distinct <= MOST_ONE_HOT:
+        return False
+    some = list(profile.counts)[:500]
+    length = statistics.mean(sum(word.isalnum() for word in words(text)) for text in some)
+    return length >= 4 and profile.share(lambda text: " " in text or not text.isascii()) > 0.5
+
+
+def is_spelled_as_codes(profile: Profile) -> bool:
+    """Whether to read its cells as numbers would lose what they tell apart: 01, or 1.1 and 1.10."""
+    if profile.plain_numbers is None:
+        return False
+    if profile.share(_PADDED.fullmatch) > 0.02 and profile.share(str.isdecimal) == 1:
+        return True
+    if profile.distinct > MOST_ONE_HOT and names.last_word(profile.name) not in names.CODE:
+        return False
+    spellings = Counter(profile.plain_numbers.tolist())
+    # Programs write 2 or 2.0 as they please, but none writes 2.5 in two ways, or 2 in three.
+    return any(count > 1 + value.is_integer() for value, count in spellings.items())
 
 
 def _is_code(profile: Profile) -> bool:
-    is_padded = profile.share(lambda text: re.fullmatch(r"0\d+", text)) > 0.02
-    return profile.share(str.isdecimal) == 1 and (
-        is_padded or bool(_CODE_NAME.fullmatch(profile.name))
-    )
+    if is_spelled_as_codes(profile):
+        return True
+    word = names.last_word(profile.name)
+    is_id = names.is_named_id(profile.name)
+    if not (is_id or word in names.CODE) or not profile.is_whole or profile.unit:
+        return False
+    # Lines of code have every number of digits.
+    is_even = len(set(map(len, profile.counts))) <= 2
+    return is_id or word != "code" or is_even or profile.distinct <= MOST_ONE_HOT
 
 
-def _is_id(profile: Profile) -> bool:
-    values = numbers_of(profile)
-    counts_rows = len(profile.counts) == len(values) and np.ptp(values) < 1.05 * profile.total
-    counts_rows = counts_rows and (0 <= values.min() <= 1 or (np.diff(values) > 0).all())
-    return bool(
-        (values == values.round()).all() and (_ID_NAME.fullmatch(profile.name) or counts_rows)
-    )
+def _is_index(profile: Profile, is_alone: bool) -> bool:
+    """Whether whole numbers only tell the rows apart, in whatever order and with whatever gaps."""
+    table = profile.rows.table
+    if not profile.is_whole or profile.unit or profile.filled < profile.total:
+        return False
+    is_nameless = profile.name in table.nameless or names.is_written_index(profile.name)
+    if is_nameless and profile.numbers.min() >= 0:
+        return True
+    if is_alone or profile.distinct < max(10, profile.filled):
+        return False
+    span = np.ptp(profile.numbers) + 1
+    is_rising = bool((np.diff(profile.numbers) > 0).all())
+    if span <= 1.05 * profile.total + 1 and (is_rising or 0 <= profile.numbers.min() <= span / 20):
+        return True
+    is_named = names.last_word(profile.name) in names.ROW_NUMBER
+    is_of_r = profile.name == table.names[0] == "X"
+    # Among so many quantities in so small a range, some would be equal.
+    chance_repeats = profile.total**2 / (2 * span)
+    return (is_named or is_of_r) and (is_rising or bool(chance_repeats >= 3))
+
+
+def _tokens(profile: Profile) -> set[str]:
+    return {token for cell in profile.rows.lists(profile.name) for token in cell}
 
 
 def described(profile: Profile, kind: str) -> Guess:
@@ -165,42 +218,66 @@ def described(profile: Profile, kind: str) -> Guess:
     elif kind == "text":
         _describe_text(profile, guess)
     elif kind == "tokens":
-        guess.size = len({token for cell in profile.nested for token in map(str, cell)})
+        guess.size = len(_tokens(profile))
         guess.about = f"{guess.size:,} different ones"
         guess.settings = {"lowercase": True, "min_count": 2} if guess.size > 200 else {}
     elif kind == "series":
         lengths = list(map(len, profile.rows.series(profile.name)))
-        guess.about, guess.size = (
-            f"{min(lengths)} to {max(lengths)} steps",
-            int(statistics.median(lengths)),
-        )
-    gaps = 0 if profile.nested else len(profile.rows) - profile.counts.total()
-    guess.about += f", {gaps / len(profile.rows):.1%} missing" * bool(gaps)
+        guess.about = f"{min(lengths)} to {max(lengths)} steps"
+        guess.size = int(statistics.median(lengths))
+    if not profile.nested and kind != "image" and profile.filled < profile.total:
+        guess.about += f", {1 - profile.filled / profile.total:.1%} missing"
     return guess
 
 
 def _describe_number(profile: Profile, guess: Guess) -> None:
-    values = numbers_of(profile)
+    values = profile.numbers
     if len(values):
-        guess.about, spread = f"{values.min():g} to {values.max():g}", values.std()
-        skew = np.mean(((values - values.mean()) / (spread or 1)) ** 3)
+        guess.about = f"{values.min():g} to {values.max():g}"
+        skew = np.mean(((values - values.mean()) / (values.std() or 1)) ** 3)
         if abs(skew) > _SKEWED and abs(values).max() > 50:
-            guess.settings["log"], guess.about = True, guess.about + ", with a long tail"
+            guess.settings["log"] = True
+            guess.about += ", with a long tail"
+
+
+def case_matters(counts: Counter[str]) -> bool:
+    """Whether values that differ only in letter case are different: Aa and aa, or mW and MW.
+
+    A word in small letters, in capitals and with a capital is one, as people type it.
+    """
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        spellings[spelling_key(text)][spelling_key(text, keep_case=True)] += count
+    twins = {key: own for key, own in spellings.items() if len(own) > 1}
+    if not twins or spellings.keys() <= _TYPED_EITHER_WAY | {"yes"}:
+        return False
+    if all(sum(map(str.isalpha, key)) <= 2 for key in twins):
+        return not twins.keys() <= {"no", "ok"}
+    # People who type carelessly do so in every word, or else seldom.
+    is_even = all(4 * min(own.values()) >= max(own.values()) > 2 for own in twins.values())
+    return is_even and 2 * len(twins) <= len(spellings)
 
 
 def describe_category(profile: Profile, guess: Guess) -> None:
-    guess.size = len(set(map(value_key, profile.counts)))
-    if max(map(len, profile.counts), default=0) == 1 and len(profile.counts) > guess.size + 2:
-        guess.settings["keep_case"], guess.size = True, len(profile.counts)  # they are letters
+    is_named_by_files = profile.rows.table.kind in ("folder", "lines")
+    has_twins = len(set(map(spelling_key, profile.counts))) < len(profile.counts)
+    keep_case = has_twins and (is_named_by_files or case_matters(profile.counts))
+    if keep_case:
+        guess.settings["keep_case"] = True
+    merged = len(profile.counts) - len(distinct_values(profile.counts, keep_case))
+    guess.size = profile.distinct - merged
     guess.about = f"{guess.size:,} values"
     if guess.size > MOST_ONE_HOT:
         guess.settings["min_count"] = 3
 
 
 def _describe_date(profile: Profile, guess: Guess) -> None:
-    seconds = profile.rows.dates(profile.name)
+    seconds = profile.some_cells.dates(profile.name)
     seconds = np.unique(seconds[~np.isnan(seconds)])
-    days, step = np.ptp(seconds) / DAY, np.median(np.diff(seconds)) / DAY if len(seconds) > 1 else 0
+    if not len(seconds):
+        raise DataError(f"{profile.rows.table.name}: column {profile.name!r} has no date in it.")
+    days = np.ptp(seconds) / DAY
+    step = np.median(np.diff(seconds)) / DAY if len(seconds) > 1 else 0
     parts = {
         "trend": True,
         "year": days > 300,

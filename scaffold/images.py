@@ -89,7 +89,7 @@ def _are_image_ids(profile: Profile) -> bool:
     """Whether its cells name the images beside the table, and no other column does so better."""
     if not _names_images(profile):
         return False
-    sample = Sample(profile.rows, profile.total)
+    sample = profile.sample
     others = [Profile(sample, name) for name in profile.rows.table.names if name != profile.name]
     if _counts_rows(profile) and any(_names_images(p) and not _counts_rows(p) for p in others):
         return False

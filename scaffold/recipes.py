@@ -65,7 +65,7 @@ class Recipe:
     def _abridged(self, guesses: Sequence[Guess]) -> list[str]:
         names, survey = [each.name for each in guesses], self._survey
         stem = names[0].partition("[")[0] + "["
-        others = [each.name for each in (*survey.inputs, *survey.dropped) if each.name not in names]
+        others = {each.name for each in (*survey.inputs, *survey.dropped)}.difference(names)
         if len(names) > _MOST_LISTED and not others:
             return ["*"]
         is_matrix = all(name.startswith(stem) for name in names) and not any(
@@ -243,11 +243,6 @@ class Recipe:
             "exconv", "out", _SIZED, conv_conf={"filter_size": 1}, active_type="softmax"
         )
         self._cost("cross_entropy", out, mask, shape=shapes[mask.name])
-
-    def augment(self) -> dict[str, Any]:
-        sides = {tuple(shape[-2:]) for shape in self._survey.shapes.values()}
-        padding = min(next(iter(sides))) // 14 if len(sides) == 1 else 0
-        return {"crop_padding": padding} if padding else {}
 
     def training(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The optimizer and training sections."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +15,18 @@ from oarlock.data.encoders.numbers import DAY, times
 from oarlock.data.sources.arrays import TARGET_NAMES
 from oarlock.data.table import Table
 from oarlock.errors import DataError, Error, suggest
-from oarlock.scaffold import pretrained
+from oarlock.scaffold import pretrained, validation
+from oarlock.scaffold.augment import augmentation
+from oarlock.scaffold.balance import class_weights
+from oarlock.scaffold.column_names import is_written_index
 from oarlock.scaffold.guesses import DROPPED, Guess, described, guess_input, natural_type
 from oarlock.scaffold.images import measure_images
 from oarlock.scaffold.sample import Profile, Sample, take_sample
-from oarlock.scaffold.targets import balanced_weights, class_counts, guess_targets
+from oarlock.scaffold.targets import guess_targets
 from oarlock.scaffold.wishes import Wishes
 
+_CONLLU_TAGS = "4"  # UPOS
+_CONLLU_WORDS = "2"
 _INPUT_TYPES = ("number", "category", "date", "text", "tokens", "labels", "series", "image")
 
 
@@ -36,68 +42,110 @@ class Survey:
     window: dict[str, int] = field(default_factory=dict)  # its settings, in a forecast
     remarks: list[str] = field(default_factory=list)
     pretrained: str | None = None
+    augment: dict[str, int] = field(default_factory=dict)
+    about_split: str = ""
 
 
 def survey(table: Table, wishes: Wishes) -> Survey:
-    sample = take_sample(table)
-
-    def named(names: Sequence[str]) -> list[str]:
-        found = (of_matrix(name) or [table.names[table.position(name)]] for name in names)
-        return list(dict.fromkeys(itertools.chain.from_iterable(found)))
-
-    def of_matrix(name: str) -> list[str]:
-        pattern = re.compile(rf"{re.escape(name)}\[\d+\]", re.IGNORECASE)
-        return [] if table.has_lines else list(filter(pattern.fullmatch, table.names))
-
-    own = [
-        name
-        for name in TARGET_NAMES
-        if (table.kind != "table" or not table.has_lines)
-        and (of_matrix(name) or name in map(str.casefold, table.names))
-    ]
-    targets = named(wishes.targets or own[:1]) or table.names[-1:]
-    types = dict(zip(named(list(wishes.types)), wishes.types.values(), strict=False))
-    left_out = named(wishes.drop) + ["file"] * (table.kind in ("folder", "masks"))
-    others = [name for name in named(table.names) if name not in targets and name not in left_out]
-    guesses = [_input(Profile(sample, name), types.get(name), len(others) == 1) for name in others]
-    inputs = [each for each in guesses if each.type != DROPPED]
-    dropped = [each for each in guesses if each.type == DROPPED] + [
-        Guess(n, DROPPED, "as asked") for n in named(wishes.drop)
-    ]
-    profiles = [Profile(sample, name) for name in targets]
-    found = Survey(sample.total, inputs, [], dropped)
-    for key, name in (("time_column", wishes.time), ("group_column", wishes.group)):
-        found.data |= {key: named([name])[0]} if name else {}
-    if not wishes.targets and not own:
-        found.remarks.append(
-            f"The last column, {targets[0]!r}, is the target. --target names another."
-        )
-    if _is_forecast(found, sample, profiles, wishes):
-        found.targets = guess_targets(profiles, inputs, Wishes(wishes.data, task="forecast"))
-        _drop_what_is_not_known_ahead(found, types)
+    remarks: list[str] = []
+    wishes = _with_own_names(wishes, table, remarks)
+    sample = take_sample(table, wishes.targets)
+    profiles = {name: Profile(sample, name) for name in table.names}
+    targets = [profiles[name] for name in wishes.targets]
+    columns = _guess_columns(table, profiles, wishes)
+    inputs = [each for each in columns if each.type != DROPPED]
+    dropped = [each for each in columns if each.type == DROPPED]
+    found = Survey(sample.total, inputs, [], dropped, remarks=remarks)
+    if _is_forecast(found, sample, targets, wishes):
+        found.targets = guess_targets(targets, inputs, Wishes(wishes.data, task="forecast"))
+        split = validation.of_forecast(wishes)
+        _name_series_columns(found, sample, wishes)
+        _drop_what_is_not_known_ahead(found, wishes.types)
         _plan_forecast(found, sample, wishes)
     else:
-        _drop_group(found)
-        found.targets = guess_targets(profiles, found.inputs, wishes)
-        if not found.inputs:
-            reasons = "".join(f" {each.name!r} is {each.about}." for each in found.dropped[:3])
-            raise DataError(
-                f"{table.name}: no column is left to predict from.{reasons} --type COLUMN=TYPE "
-                "keeps one; --task forecast predicts from the rows before."
-            )
+        found.targets = guess_targets(targets, inputs, wishes)
+        planner = validation.Planner(profiles, columns, targets[0], found.targets[0].type)
+        split = planner.plan(wishes)
+        _apply_split(found, split)
+        _require_inputs(found, table)
+        if split.is_by_time and found.targets[0].type == "number" and not wishes.task:
+            remarks.append("To predict from earlier rows, give --task forecast.")
+    found.about_split = split.about
     found.shapes = measure_images(found.inputs, found.targets, sample)
     if wishes.pretrained:
         _plan_fine_tuning(found, wishes.pretrained)
-    for profile, guess in zip(profiles, found.targets, strict=False):
-        if wishes.balance and guess.type == "category":
-            found.class_weights[guess.name] = balanced_weights(
-                list(class_counts(profile, guess, wishes).values())
-            )
-    if wishes.balance and not found.class_weights:
-        raise Error("--balance is for a target that is one of several classes. Remove it.")
+    found.augment = augmentation(found.inputs, found.targets, found.shapes, profiles)
+    if wishes.balance:
+        if not any(each.type == "category" for each in found.targets):
+            raise Error("--balance is for a target that is one of several classes. Remove it.")
+        found.class_weights = class_weights(found.targets, split, found.rows, wishes)
     if (wishes.window or wishes.horizon) and not found.window:
         raise Error("--window and --horizon are for a forecast. Give --task forecast.")
     return found
+
+
+def _of_matrix(table: Table, name: str) -> list[str]:
+    """The columns of an array with this name."""
+    pattern = re.compile(rf"{re.escape(name)}\[\d+\]", re.IGNORECASE)
+    return [] if table.has_lines else list(filter(pattern.fullmatch, table.names))
+
+
+def _own_names(table: Table, names: Iterable[str]) -> list[str]:
+    found = (_of_matrix(table, name) or [table.names[table.position(name)]] for name in names)
+    return list(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+
+def _is_conllu(table: Table) -> bool:
+    if table.kind != "conll" or len(table.names) != 10 or not len(table.head):
+        return False
+    return list(table.head.columns[0][0][:1]) == ["1"]
+
+
+def _default_target(table: Table, remarks: list[str]) -> str:
+    if _is_conllu(table):
+        remarks.append(f"Column {_CONLLU_TAGS}, the parts of speech, is the target.")
+        return _CONLLU_TAGS
+    if table.kind != "table" or not table.has_lines:
+        for name in TARGET_NAMES:
+            if _of_matrix(table, name) or name in map(str.casefold, table.names):
+                return name
+    last = table.names[-1]
+    if is_written_index(last) and len(table.names) > 1:  # Parquet has pandas' index last
+        last = table.names[-2]
+    remarks.append(f"The last column, {last!r}, is the target. --target names another.")
+    return last
+
+
+def _with_own_names(wishes: Wishes, table: Table, remarks: list[str]) -> Wishes:
+    """The wishes with a target, and with each column named as the file has it."""
+    types = {own: kind for name, kind in wishes.types.items() for own in _own_names(table, [name])}
+    return dataclasses.replace(
+        wishes,
+        targets=_own_names(table, wishes.targets or [_default_target(table, remarks)]),
+        types=types,
+        drop=_own_names(table, wishes.drop),
+        time=_own_names(table, [wishes.time])[0] if wishes.time else None,
+        group=_own_names(table, [wishes.group])[0] if wishes.group else None,
+    )
+
+
+def _guess_columns(table: Table, profiles: Mapping[str, Profile], wishes: Wishes) -> list[Guess]:
+    """A guess for each column but the targets."""
+    skipped = set(wishes.targets)
+    if table.kind in ("folder", "masks"):
+        skipped.add("file")
+    reasons = dict.fromkeys(wishes.drop, "as asked")
+    if _is_conllu(table):
+        annotations = set(table.names) - {_CONLLU_WORDS, *wishes.types}
+        reasons |= dict.fromkeys(annotations, "new text does not have it")
+    names = [name for name in table.names if name not in skipped]
+    is_alone = sum(name not in reasons for name in names) == 1
+    return [
+        Guess(name, DROPPED, reasons[name])
+        if name in reasons
+        else _input(profiles[name], wishes.types.get(name), is_alone)
+        for name in names
+    ]
 
 
 def _input(profile: Profile, told: str | None, is_alone: bool) -> Guess:
@@ -108,34 +156,39 @@ def _input(profile: Profile, told: str | None, is_alone: bool) -> Guess:
     return described(profile, told)
 
 
-def _drop_group(found: Survey) -> None:
-    """In a split by group, the held-out groups are ones that training never saw."""
-    if "time_column" not in found.data:
-        for guess in [each for each in found.inputs if each.name == found.data.get("group_column")]:
-            found.inputs.remove(guess)
-            found.dropped.append(Guess(guess.name, DROPPED, "it is the group"))
+def _apply_split(found: Survey, split: validation.Validation) -> None:
+    found.data |= split.data
+    left_out = {each.name for each in split.left_out}
+    found.inputs = [each for each in found.inputs if each.name not in left_out]
+    found.dropped = split.left_out + [each for each in found.dropped if each.name not in left_out]
+
+
+def _require_inputs(found: Survey, table: Table) -> None:
+    if not found.inputs:
+        files_first = sorted(found.dropped, key=lambda each: not each.about.startswith("files"))
+        reasons = "".join(f" {each.name!r}: {each.about}." for each in files_first[:3])
+        raise DataError(
+            f"{table.name}: no column is left to predict from.{reasons} --type COLUMN=TYPE "
+            "keeps one; --task forecast predicts from the rows before."
+        )
 
 
 def _is_forecast(found: Survey, sample: Sample, targets: Sequence[Profile], wishes: Wishes) -> bool:
-    """Also settles the time column: dates that only ever rise are the order of the rows."""
+    """Whether a forecast is asked for, or the table has nothing but dates and quantities."""
+    if wishes.task or wishes.window or wishes.horizon:
+        return wishes.task in ("forecast", None)
+    is_bare = {each.type for each in found.inputs} == {"date"} and sample.rows.table.kind == "table"
+    return is_bare and all(natural_type(each) == "number" for each in targets)
+
+
+def _name_series_columns(found: Survey, sample: Sample, wishes: Wishes) -> None:
+    """Dates that only ever rise are the order of the rows."""
     dates = [each.name for each in found.inputs if each.type == "date"]
     rising = [name for name in dates if (np.diff(sample.rows.dates(name)) > 0).mean() > 0.99]
-    are_numbers = all(natural_type(each) == "number" for each in targets)
-    is_bare = (
-        all(each.type == "date" for each in found.inputs) and sample.rows.table.kind == "table"
-    )
-    is_asked = wishes.task == "forecast" or (
-        not wishes.task and bool(wishes.window or wishes.horizon)
-    )
-    is_forecast = is_asked or (not wishes.task and are_numbers and is_bare and bool(dates))
-    if is_forecast and dates:
-        found.data.setdefault("time_column", (rising or dates)[0])
-    elif rising and are_numbers and not wishes.task and "time_column" not in found.data:
-        found.remarks.append(
-            f"The rows are in order of {rising[0]!r}. To predict from earlier rows, give --task "
-            "forecast."
-        )
-    return is_forecast
+    if time := wishes.time or next(iter(rising + dates), None):
+        found.data["time_column"] = time
+    if wishes.group:
+        found.data["group_column"] = wishes.group
 
 
 def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:

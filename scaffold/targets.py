@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from oarlock.data.cells.names import natural_order, value_key
+from oarlock.data.cells.names import distinct_values, natural_order, spelling_key, value_key
 from oarlock.data.encoders.categories import NO, YES
 from oarlock.errors import DataError, listed
-from oarlock.scaffold.guesses import Guess, describe_category, described, natural_type, numbers_of
+from oarlock.scaffold import column_names as names
+from oarlock.scaffold.guesses import (
+    Guess,
+    case_matters,
+    describe_category,
+    described,
+    is_spelled_as_codes,
+    natural_type,
+)
+from oarlock.scaffold.images import unreadable_files
 from oarlock.scaffold.sample import Profile
 from oarlock.scaffold.wishes import Wishes
 
@@ -24,7 +33,6 @@ _BY_TASK = {
     "segmentation": "mask",
 }
 _MOST_NUMBERED_CLASSES = 20
-_CLASS_NAME = re.compile(r"(?i).*(label|class|category|digit).*")
 
 
 def _separator(profile: Profile) -> str:
@@ -38,40 +46,49 @@ def _separator(profile: Profile) -> str:
     return ""
 
 
+def _lists_kind(profile: Profile, inputs: Sequence[Guess]) -> str:
+    """What a target with a list in each cell is: a mask, tags, labels or a series."""
+    longest = max(profile.nested, key=len, default=[])
+    if len(longest) and isinstance(longest[0], list | np.ndarray):
+        is_whole = np.asarray(longest[0][:1], object).ndim == 1 and all(
+            isinstance(value, int | np.integer) for value in longest[0]
+        )
+        return "mask" if is_whole and any(each.type == "image" for each in inputs) else "series"
+    own = profile.rows.lists(profile.name)
+    lengths = list(map(len, own))
+    tokens = [each.name for each in inputs if each.type == "tokens"]
+    if natural_type(profile) == "series":
+        are_whole = all(item.lstrip("-").isdecimal() for cell in own for item in cell)
+        # Lists of one length would be flags or quantities, not the numbers of tags or labels.
+        if not (are_whole and (len(set(lengths)) > 1 or tokens)):
+            return "series"
+    are_tags = any(list(map(len, profile.rows.lists(name))) == lengths for name in tokens)
+    return "tokens" if are_tags else "labels"
+
+
+def _are_numbered_classes(profile: Profile) -> bool:
+    if is_spelled_as_codes(profile):
+        return True
+    most = profile.filled / 3
+    if names.subject_of(profile.name) not in names.CLASS and not names.is_named_id(profile.name):
+        most = min(most, _MOST_NUMBERED_CLASSES)
+    values = profile.numbers if profile.plain_numbers is None else profile.plain_numbers
+    return profile.is_whole and len(np.unique(values)) <= max(most, 2)
+
+
 def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
-    kind, table = natural_type(profile), profile.rows.table
+    kind = natural_type(profile)
+    table = profile.rows.table
+    if table.kind in ("folder", "lines", "classified series"):
+        return "category"
+    if table.kind == "series":
+        return "number"
     if kind == "image":
         return "mask"
-    if (
-        kind == "series"
-        and profile.nested
-        and np.asarray(first := max(profile.nested, key=len)).dtype.kind in "iu"
-    ):
-        if np.ndim(first) == 2 and any(each.type == "image" for each in inputs):
-            return "mask"
-        # Lists of one length would be flags or quantities, not the numbers of tags or labels.
-        if np.ndim(first) == 1 and (
-            len(set(map(len, profile.nested))) > 1 or any(each.type == "tokens" for each in inputs)
-        ):
-            kind = "tokens"
-    if kind == "tokens":
-        others = (profile.rows.cells(each.name) for each in inputs if each.type == "tokens")
-        own = list(map(len, profile.rows.cells(profile.name)))
-        return "tokens" if any(list(map(len, cells)) == own for cells in others) else "labels"
-    if table.kind in ("folder", "lines", "classified series", "series"):
-        return "number" if table.kind == "series" else "category"
+    if kind in ("series", "tokens"):
+        return _lists_kind(profile, inputs)
     if kind == "number":
-        values = numbers_of(profile)
-        most = (
-            len(values) / 3
-            if _CLASS_NAME.fullmatch(profile.name)
-            else min(_MOST_NUMBERED_CLASSES, len(values) / 3)
-        )
-        return (
-            "category"
-            if (values == values.round()).all() and len(set(values)) <= max(most, 2)
-            else "number"
-        )
+        return "category" if _are_numbered_classes(profile) else "number"
     return "labels" if kind == "category" and _separator(profile) else kind
 
 
@@ -85,10 +102,14 @@ def guess_targets(
                 f"{profile.rows.table.name}: the target, {profile.name!r}, has no values. "
                 f"{_FIX[profile.rows.table.kind == 'folder']}"
             )
+        if reason := unreadable_files(profile):
+            raise DataError(
+                f"{profile.rows.table.name}: the target, {profile.name!r}, is {reason}. {_FIX[0]}"
+            )
     are_flags = all(set(map(value_key, each.counts)) <= {*YES, *NO} for each in profiles)
     if len(profiles) > 1 and are_flags and wishes.task in (None, "multilabel"):
-        names = [each.name for each in profiles]
-        return [Guess("labels", "labels", f"yes or no for {listed(names)}", {"column": names})]
+        flags = [each.name for each in profiles]
+        return [Guess("labels", "labels", f"yes or no for {listed(flags)}", {"column": flags})]
     return [
         _target(each, _BY_TASK.get(wishes.task or "") or _kind(each, inputs), wishes)
         for each in profiles
@@ -107,45 +128,55 @@ def _target(profile: Profile, kind: str, wishes: Wishes) -> Guess:
         raise DataError(
             f"{place} is a {kind}, and not a class or a number. Name another with --target."
         )
+    if wishes.label_map and kind in ("category", "labels"):
+        guess.settings["label_map"] = dict(wishes.label_map)
     if kind == "number":
         guess.about = described(profile, kind).about.replace(", with a long tail", "")
-    elif kind == "labels" and not profile.nested:
+    elif kind == "labels" and natural_type(profile) in ("tokens", "series"):
+        _keep_case_of_labels(profile, guess)
+    elif kind == "labels":
         guess.settings["separator"] = _separator(profile) or next(
             (m for m in ";|, " if m in "".join(profile.counts)), ";"
         )
+        _keep_case_of_labels(profile, guess)
     elif kind == "category":
         describe_category(profile, guess)
         guess.settings.pop("min_count", None)
-        if not wishes.task and guess.size > max(10, profile.counts.total() / 2):
+        if not wishes.task and guess.size > max(10, profile.filled / 2):
             raise DataError(
                 f"{place} is different in nearly every row, so there are no classes to learn. Name "
                 "another with --target."
             )
-        guess.about = f"{guess.size:,} classes: {listed(class_counts(profile, guess, wishes))}"
+        classes = class_counts(profile.counts, guess, profile.rows.table.missing)
+        guess.about = f"{len(classes):,} classes: {listed(classes)}"
         if (
             natural_type(profile) == "number"
+            and not is_spelled_as_codes(profile)
             and guess.size > 2
             and not wishes.task
             and profile.rows.table.kind == "table"
         ):
             guess.about += ". For a quantity, give --task regression"
-    if wishes.label_map and kind in ("category", "labels"):
-        guess.settings["label_map"] = dict(wishes.label_map)
     return guess
 
 
-def class_counts(profile: Profile, guess: Guess, wishes: Wishes) -> dict[str, int]:
-    """In the order in which training will number the classes."""
+def _keep_case_of_labels(profile: Profile, guess: Guess) -> None:
+    cells = profile.rows.lists(profile.name, guess.settings.get("separator", ";"))
+    if case_matters(Counter(label for cell in cells for label in cell)):
+        guess.settings["keep_case"] = True
+
+
+def class_counts(texts: Counter[str], guess: Guess, missing: Collection[str]) -> dict[str, int]:
+    """The rows of each class that these cells stand for, in the order that training gives them."""
     keep_case = bool(guess.settings.get("keep_case"))
-    renamed = {value_key(old, keep_case): new for old, new in wishes.label_map.items()}
-    spellings: dict[str, str] = {}
+    renamed = guess.settings.get("label_map", {})
+    by_spelling = {spelling_key(old, keep_case): new for old, new in renamed.items()}
+    by_value = {value_key(old, keep_case): new for old, new in renamed.items()}
     counts: Counter[str] = Counter()
-    for text, count in profile.counts.most_common():
-        text = renamed.get(value_key(text, keep_case), text)
-        counts[spellings.setdefault(value_key(text, keep_case), text)] += count
-    return {name: counts[name] for name in sorted(counts, key=natural_order)}
-
-
-def balanced_weights(counts: Sequence[int]) -> list[float]:
-    """Each class then counts alike, and a row 1 on average."""
-    return [float(f"{weight:.3g}") for weight in sum(counts) / len(counts) / np.array(counts)]
+    for text, count in texts.items():
+        by_meaning = by_value.get(value_key(text, keep_case), text)
+        name = by_spelling.get(spelling_key(text, keep_case), by_meaning)
+        if name.casefold() not in missing:
+            counts[name] += count
+    classes = sorted(distinct_values(counts, keep_case), key=lambda own: natural_order(own[0]))
+    return {own[0]: sum(counts[name] for name in own) for own in classes}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from oarlock.data import per_row, splits
 from oarlock.data.copies import copies_in_arrays
 from oarlock.data.dataset import Dataset, rows_of
-from oarlock.data.gathering import gather
+from oarlock.data.gathering import gather, place_of
 from oarlock.data.group_splits import GroupSplit
 from oarlock.data.reading import read_dataset
 from oarlock.data.sources import STANDARD_INPUT
@@ -25,6 +26,7 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.spec import Spec
 from oarlock.trainer.job import Job, prepare
+from oarlock.trainer.lengths import require_matching_lengths
 from oarlock.trainer.preprocessing import existing, open_pipeline
 
 
@@ -70,6 +72,10 @@ def _read(
             problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
             raise job.source.error(("data", "columns"), problem)
         dataset, parts = gather(pipeline, path, is_training_file, job.ranks, **told)
+        place = functools.partial(
+            place_of, pipeline, path, pipeline.hints(is_training_file, **told)
+        )
+        require_matching_lengths(graph, dataset, layers, place)
     elif settings.HasField("text"):
         encoding = told.get("encoding", settings.encoding if is_training_file else "")
         dataset = read_running_text(path, settings, encoding)

@@ -23,7 +23,6 @@ from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError, listed
 from oarlock.files import open_bytes
 
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _ABOUT = re.compile(r"(readme|licen[cs]e|notice)(\..*)?", re.IGNORECASE)
 _TABLE = re.compile(r".*\.([ct]sv|jsonl?|parquet|xlsx|npz|ts)(\.gz)?|.*ubyte.*", re.IGNORECASE)
 _MOST_PHOTOS_SKIPPED = 0.1  # of a class, for being in a format that is not read

@@ -1,0 +1,69 @@
+"""What the whole words of a column's name suggest. The values have the last word."""
+
+from __future__ import annotations
+
+import re
+
+from oarlock.data.image_files import name_words
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ID = _set("id uuid guid")
+ROW_NUMBER = _set("index idx key no nr num number row rowid rownames rownum serial")
+CODE = _set("code zip zipcode postal postcode")
+CLASS = _set("label labels class category digit")
+TIME = _set(
+    "date datetime time timestamp ts epoch year quarter month week day hour period step timestep t"
+)
+PEOPLE = _set(
+    "patient customer client user speaker participant person respondent individual member student "
+    "employee author writer player donor mrn pid uid"
+)
+# Each may also be a plain category, as a device is in "phone" or "tablet".
+OTHER_GROUPS = _set(
+    "subject device session household family account recording visit encounter trial sensor "
+    "machine vehicle animal video document conversation group"
+)
+# New rows are of the same ones as the old, so a model is right to learn each.
+PLACES_AND_GOODS = _set("store shop branch site station product item sku article movie model")
+KINDS = CODE - {"code"} | _set(
+    "type kind category class segment brand make region country state province county city town "
+    "district area zone neighborhood neighbourhood language currency department dept industry "
+    "sector occupation color colour size status channel species genre"
+)
+# What pandas, Arrow and R call an index that had no name, once it is read and written again.
+_WRITTEN_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
+
+
+def is_written_index(name: str) -> bool:
+    return bool(_WRITTEN_INDEX.fullmatch(name))
+
+
+def words_of(name: str) -> list[str]:
+    """A name's words in lower case, without its numbers: `PatientID_2` has patient and id."""
+    words = [word for word in name_words(name) if not word.isdecimal()]
+    stem = words[-1].removesuffix("id") if words else ""
+    if stem in PEOPLE | OTHER_GROUPS | PLACES_AND_GOODS and stem != words[-1]:
+        return [*words[:-1], stem, "id"]
+    return words
+
+
+def last_word(name: str) -> str:
+    """The word that says what a column is: `class_size` is a size."""
+    return "".join(words_of(name)[-1:])
+
+
+def is_named_id(name: str) -> bool:
+    words = words_of(name)
+    return not ID.isdisjoint(words[:1] + words[-1:])
+
+
+def subject_of(name: str) -> str:
+    """What a column names or numbers: a patient, in `patient`, `patient_no` and `id_patient`."""
+    words = [word for word in words_of(name) if word not in ID]
+    while words and words[-1] in ROW_NUMBER | {"name", "code", "ref", "hash"}:
+        words.pop()
+    return "".join(words[-1:])

@@ -11,7 +11,7 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
 from oarlock.ranks import ALONE, Ranks
-from oarlock.trainer.advice import doubts
+from oarlock.trainer.advice import doubts, require_supported
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
 
@@ -49,6 +49,7 @@ class Job(NamedTuple):
             raise self.source.error(("model",), "the model has no data layer to feed. Add one.")
 
     def require_trainable(self) -> None:
+        require_supported(self.config, self.source)
         graph = self.graph
         graph.require_objective()
         if not any(graph.parameters[name].learns for name in graph.objective_parameters()):

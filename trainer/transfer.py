@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.data.encoders.text import Bucket
 from oarlock.graph.editing.heads import heads_of
 from oarlock.graph.graph import Graph
 from oarlock.graph.initializers import initial_value
@@ -26,6 +27,7 @@ from oarlock.trainer.preprocessing import meanings, open_pipeline
 Features = Sequence[Hashable]
 _Axis = tuple[str, int, Features]  # a parameter, one of its axes, and what its places stand for
 _UNKNOWN_AXIS = -1  # the parameter depends on the features, in a way that cannot be followed
+_MOST_NEW_WORDS = 0.1  # a share of the vocabulary
 _BY_FEATURE = ("batch_norm", "layer_norm")  # their parameters have a value for each
 
 
@@ -115,6 +117,10 @@ def _places(old: Features, new: Features) -> tuple[list[int], list[int]]:
     """Where the features that both have are, in the one and in the other."""
     known = {feature: place for place, feature in enumerate(old)}
     shared = [place for place, feature in enumerate(new) if feature in known]
+    words = [feature for feature in new if not isinstance(feature, Bucket)]
+    # The pairs of many new words would fall into buckets that mean something else.
+    if sum(word not in known for word in words) > _MOST_NEW_WORDS * len(words):
+        shared = [place for place in shared if not isinstance(new[place], Bucket)]
     return [known[new[place]] for place in shared], shared
 
 

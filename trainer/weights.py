@@ -92,7 +92,7 @@ def starting_weights(path: Path, job: Job) -> dict[str, Array]:
             fresh.append(f"{name} ({list(found[name].shape)} there, {list(each.spec.shape)} here)")
         else:
             if name in stale:
-                fresh.append(f"{name} (other classes or columns)")
+                fresh.append(f"{name} (other classes)")
             else:
                 kept[name] = value
     if not kept and not stale:

@@ -11,7 +11,6 @@ import numpy.typing as npt
 
 from oarlock.data.cells.names import column_key
 from oarlock.data.dataset import Column, Stored
-from oarlock.data.encoders.scaling import standardized as standardized
 from oarlock.data.table import Chunk
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.model_config_pb2 import CaffeImageConfig

@@ -16,6 +16,7 @@ from oarlock.proto.trainer_config_pb2 import ColumnFit
 _MARGIN = 0.5  # of the training range: how far past either end a network may extrapolate
 # An earlier scale suits data that it makes neither larger nor narrower than this.
 _LARGEST_SIZE, _SMALLEST_SPREAD = 3, 0.2
+_SMALLEST_PART = 0.05  # the same, for data that is a part of the earlier range
 
 
 class Moments:
@@ -103,7 +104,10 @@ def inherit_scale(fit: ColumnFit, earlier: ColumnFit) -> bool:
     is_constant = has_range and fit.lowest == fit.highest
     spread = 0 if is_constant else fit.spread / earlier.spread
     size = math.hypot((fit.mean - earlier.mean) / earlier.spread, spread)
-    if fit.unit != earlier.unit or size > _LARGEST_SIZE or 0 < spread < _SMALLEST_SPREAD:
+    # A change of unit shrinks the mean as much as the spread.
+    is_in_other_unit = abs(fit.mean - spread * earlier.mean) < fit.spread
+    smallest = _SMALLEST_SPREAD if is_in_other_unit else _SMALLEST_PART
+    if fit.unit != earlier.unit or size > _LARGEST_SIZE or 0 < spread < smallest:
         return False
     fit.mean = earlier.mean
     fit.spread = earlier.spread

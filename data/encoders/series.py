@@ -25,11 +25,6 @@ _FARTHEST_LEVEL = 1000  # spreads from the mean, to which a forecast follows its
 _LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter
 
 
-def steps_of(cell: str) -> list[str]:
-    """The texts of a series' steps."""
-    return cell.replace(",", " ").split()
-
-
 class Series(Encoder):
     takes_several = True
     _channels = 0

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -24,6 +24,13 @@ CHUNK_MARKS = " BIES"  # an unseen tag's aside is the position of its first lett
 UNKNOWN_TAG = "(unknown)"
 _MOST_COUNTED = 2_000_000  # different tokens; past that, the rarest are forgotten as it goes
 _SPACE = "\xa0"  # within a token, since the vocabulary has spaces between them
+
+
+class Bucket(NamedTuple):
+    """One of the ids that pairs of neighbours are hashed to."""
+
+    number: int
+    among: int
 
 
 class Tokens(Encoder):
@@ -143,7 +150,10 @@ class Text(Tokens):
         return Spec((len(self._ids) + 1 + self.entry.pairs,), ids=True, sequence=True)
 
     def features(self) -> Sequence[Hashable]:
-        return [*super().features(), *((self.entry.pairs, n) for n in range(self.entry.pairs))]
+        return [
+            *super().features(),
+            *(Bucket(n, self.entry.pairs) for n in range(self.entry.pairs)),
+        ]
 
     def encode(self, chunk: Chunk) -> Stored:
         tokens = self._encoded(self._tokens(chunk))

@@ -29,7 +29,7 @@ def test_edits_apply_in_order_and_keep_the_weights(project):
     assert "Reset: nothing.\nFrozen: _conv.w0, _conv.wbias." in out
     layers = [each.name for each in oarlock.load("new.safetensors").sublayers()]
     assert layers == ["x", "conv", "c", "pool", "a", "out", "label", "cost"]
-    assert scored("new.safetensors") == scored("run")
+    assert scored("new.safetensors", "test.npz") == scored("run")
     for name in ("new.yaml", "new.py"):
         edit("--cut=pool", "-o", name)
     assert "pool" in run("summary", "new.yaml").out and "nn.pool(" in Path("new.py").read_text()

@@ -65,7 +65,7 @@ def test_the_model_file_alone_scores_every_row_once_at_any_batch_size():
         "accuracy": (p.argmax(1) == data["label"]).mean(),
     }
     for size in (1, 10, 1000):
-        found = scores("kept", f"--set=training.batch_size={size}")
+        found = scores("kept", "test.npz", f"--set=training.batch_size={size}")
         assert {key: found[key] for key in expected} == pytest.approx(expected, 1e-5)
     assert run("summary", "kept").status == 0
 
@@ -270,7 +270,8 @@ def test_a_run_that_is_named_goes_on_with_its_latest_settings():
 def test_a_model_that_is_no_run_resumes_the_last_run_that_started_from_it():
     train()
     shutil.copy("run/model.safetensors", "start.safetensors")
+    command = "train", "start.safetensors", "--set=data.train=train.npz"
     for _ in range(3):
-        run("train", "start.safetensors", "--num-passes=1")
+        run(*command, "--num-passes=1")
     shutil.rmtree("runs/start")
-    assert "Resuming runs/start-3 after pass 1" in run("train", "start.safetensors", "--resume").err
+    assert "Resuming runs/start-3 after pass 1" in run(*command, "--resume").err

@@ -32,6 +32,8 @@ def _input(
     image: Image.Image, shape: tuple[int, ...], config: CaffeImageConfig
 ) -> npt.NDArray[Any]:
     channels, height, width = shape
+    if image.has_transparency_data and channels != 4:  # OpenCV drops the alpha channel
+        image = image.convert("RGBA").convert("RGB")
     planes = _fitted(pixels(image, (channels, *upright_size(image))), height, width, config)
     if config.reverse_channels:
         planes = planes[::-1]

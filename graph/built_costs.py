@@ -12,6 +12,8 @@ from oarlock.layers.number_costs import Sum
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 
+_ADDITIONS = ("elementwise_sub", "elementwise_add", "addto")
+
 
 class Difference(NamedTuple):
     """A prediction that is subtracted from a target, or the reverse, and so has its units."""
@@ -42,9 +44,9 @@ class BuiltCosts:
         found = [
             Difference(prediction, target)
             for name, layer in self._layers.items()
-            if name in terms
             for prediction, target in self._subtracted(layer)
-            if target in candidates and self._can_predict(prediction, target)
+            if name in terms and target in candidates
+            if self._can_predict(prediction, target) and not self._is_partial(layer)
         ]
         # What leads to a prediction, such as an offset, is no target.
         needed = self._leading_to(each.prediction for each in found)
@@ -57,10 +59,21 @@ class BuiltCosts:
     def targets(self) -> set[str]:
         return {each.target for each in self.differences()}
 
+    def _is_partial(self, difference: LayerConfig) -> bool:
+        """Whether more of the prediction is taken off afterwards, as in (y - a) - b."""
+        if difference.active_type not in ("", "linear"):
+            return False
+        return any(
+            self._can_predict(other, difference.name)
+            for user in self._layers.values()
+            if user.type in _ADDITIONS and difference.name in _inputs(user)
+            for other in _inputs(user)
+        )
+
     def _subtracted(self, layer: LayerConfig) -> list[tuple[str, str]]:
         """The two values of which this layer is the difference, in both orders."""
         values = _inputs(layer)
-        if len(values) != 2 or layer.type not in ("elementwise_sub", "elementwise_add", "addto"):
+        if len(values) != 2 or layer.type not in _ADDITIONS:
             return []
         if layer.type != "elementwise_sub":
             negated = [self._negated(value) for value in values]
@@ -78,6 +91,7 @@ class BuiltCosts:
         return None
 
     def _can_predict(self, value: str, target: str) -> bool:
+        """Whether the value is learned, and does not depend on the target."""
         before = self._leading_to([value])
         return target not in before and any(_has_weights(self._layers[name]) for name in before)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from oarlock.errors import listed
+from oarlock.errors import ConfigError, listed
 from oarlock.graph.graph import Graph
 from oarlock.layers.class_costs import CrossEntropy
 from oarlock.proto import TrainerConfig
 from oarlock.proto.source import Source
 from oarlock.trainer.methods import OWN_FIELDS, method_of
 from oarlock.trainer.schedules import SCHEDULES
+
+_SOFTMAXES = ("softmax", "flat_softmax", "sequence_softmax")
 
 
 def require_supported(config: TrainerConfig, source: Source) -> None:
@@ -49,14 +51,25 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
                     f"are the {width}, write [{width}, {channels}, {height}]."
                 )
                 yield str(graph.error(node, problem, "shape"))
-        elif isinstance(node.layer, CrossEntropy):
+    yield from map(str, _without_softmax(graph))
+
+
+def require_softmax(graph: Graph) -> None:
+    """Without one, training brings the cost to 0 by calling every class certain."""
+    for error in _without_softmax(graph):
+        raise error
+
+
+def _without_softmax(graph: Graph) -> Iterator[ConfigError]:
+    for node in graph.needed_for(graph.objective):
+        if isinstance(node.layer, CrossEntropy):
             scores = graph.get_node(node.sources[0])
-            if scores.layer.parameters and scores.activation not in ("softmax", "flat_softmax"):
+            if scores.layer.parameters and scores.activation not in _SOFTMAXES:
                 problem = (
                     f"after {scores.activation}, {node.name!r} raises the right class but never "
                     "lowers the others. Set `active_type: softmax`."
                 )
-                yield str(graph.error(scores, problem, "active_type"))
+                yield graph.error(scores, problem, "active_type")
 
 
 def _unused_settings(config: TrainerConfig, graph: Graph) -> Iterator[str]:

@@ -121,7 +121,8 @@ def _name(meaning: Meaning, target: str) -> str:
 def _of_outputs(job: Job) -> list[Head]:
     """For a model in which no cost shows what is predicted."""
     graph = job.graph
-    outputs = [name for name in graph.outputs if name not in graph.costly]
+    # Beside a cost, a layer that nothing reads may be one more measure of the error.
+    outputs = BuiltCosts(graph.config).named_outputs() if graph.objective else graph.outputs
     if not outputs:
         costs = (n.name for n in graph.needed_for(graph.objective) if isinstance(n.layer, Sum))
         raise unnamed_output(graph.source.name, costs, "give it to predict with --layer")

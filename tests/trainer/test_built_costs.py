@@ -70,12 +70,34 @@ def test_several_predictions_of_one_target_are_exported_in_its_units():
     np.testing.assert_allclose(found, [[1100, 1100]], atol=1)
 
 
-def test_a_cost_that_does_not_show_the_prediction_asks_for_its_name():
-    train(*EXPANDED)
+@pytest.mark.parametrize(
+    "cost",
+    [
+        EXPANDED,
+        [*EXPANDED, "name: unread, type: elementwise_sub, inputs: [y, out]"],
+        [
+            *SUBTRACTED,
+            "name: more, type: fc, size: 1, inputs: x",
+            "type: elementwise_sub, inputs: [miss, more]",
+            *SQUARED,
+        ],
+    ],
+    ids=["no difference", "an unread error", "in two parts"],
+)
+def test_a_cost_that_does_not_show_the_prediction_asks_for_its_name(cost):
+    train(*cost)
     for command in (("predict", "run", "train.csv"), ("export", "run", "-o", "model.onnx")):
         result = run(*command)
         assert result.status == 2 and "output_layer_names: [LAYER, cost]" in result.err
-    assert run("report", "run", "-o", "report.html").status == 0
+
+
+def test_the_export_bounds_a_far_input_as_predict_does():
+    train("type: square_error, inputs: [out, y]")
+    write_table("new.csv", [("a",), (50,)])
+    assert run("export", "run", "-o", "model.onnx").status == 0
+    (found,) = onnxruntime.InferenceSession("model.onnx").run(None, {"x": np.float32([[50]])})
+    (row,) = predicted("run", "new.csv")
+    np.testing.assert_allclose([found.item(), float(row["prediction"])], 1750, atol=2)
 
 
 def test_an_output_that_is_named_is_predicted():

@@ -31,7 +31,7 @@ _SPELLINGS = {
     }.items()
 }
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
-_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d")
+_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d|\d[- ]?[Qq]\d")
 _MOST_VOTES = 9
 
 
@@ -39,6 +39,8 @@ def _match(cell: str) -> tuple[str, re.Match[str]]:
     text = _WEEKDAY.sub("", " ".join(cell.lower().split()))
     if re.match(r"\d\d?:", text):  # a time of day alone
         text = f"1970-01-01 {text}"
+    elif quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
+        text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
     for order, spelling in _SPELLINGS.items():
         if found := spelling.fullmatch(text):
             return order, found

@@ -29,6 +29,7 @@ _UNIT_FIRST = re.compile(rf"([-+]?)({_CURRENCY}) *([-(\d.].*)")
 _UNIT_LAST = re.compile(
     rf"(.*?[\d)]|-) *({_CURRENCY}|%|(?<!-)°?[^\W\d_]{{1,4}}(?:/[^\W\d_]{{1,3}})?)"
 )
+_DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas has it
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
 _OTHER_MARK = {".": ",", ",": "."}
 _MOST_VOTES = 9
@@ -54,9 +55,13 @@ def _signed(text: str) -> str:
 
 
 def _tidy(cell: str) -> tuple[str, str]:
-    """The digits with their sign in front, and the unit."""
+    """The digits with their sign in front, and the unit. A duration is its seconds."""
     if _PLAIN.fullmatch(cell):
         return cell, ""
+    if found := _DURATION.fullmatch(cell):
+        days, hours, minutes, seconds = map(float, found.groups())
+        seconds += 86400 * days + 3600 * hours + 60 * minutes
+        return f"{seconds:.6f}".removesuffix(".000000"), ""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("\u2019", "'")
     if not _UNIT_FIRST.fullmatch(text):
         text = _signed(text)

@@ -29,7 +29,7 @@ from oarlock.data.sources.quoting import (
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError
 
-_SEPARATORS = "\t;|,"  # ties go to the earlier: a comma is the likeliest to be within a cell
+_SEPARATORS = "\x01\t;|,"  # ties go to the earlier: a comma is the likeliest within a cell
 _NONE = "\x1f"  # for a table of one column
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # for Excel
@@ -52,7 +52,10 @@ def _head_rows(head: list[str], separator: str, quotes: bool = True) -> list[lis
     with contextlib.suppress(csv.Error):  # a cell that is too long is reported when it is read
         for row in split_rows(head, separator, quoting):
             rows.append(list(map(str.strip, row)))
-    return list(filter(any, rows))
+    rows = list(filter(any, rows))
+    if len(rows) > 1 and rows[0][0] == "#" and len(rows[0]) == len(rows[1]) + 1:
+        del rows[0][0]  # numpy.savetxt starts its header so
+    return rows
 
 
 def _agreement(rows: list[list[str]]) -> float:
@@ -67,11 +70,10 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
     present = [mark for mark in _SEPARATORS if any(mark in line for line in head)]
     tried = {separator: _head_rows(head, separator) for separator in (_NONE, *present, " ")}
     named = {s: max(name_matches(rows, hints), default=0) for s, rows in tried.items()}
-    cells = [cell for row in tried[" "] for cell in row]
-    if hints.is_text or (
-        2 * sum(map(looks_like_number, cells[:500])) < len(cells[:500])
-        and _agreement(tried[" "]) < 1
-    ):
+    cells = list(itertools.islice(itertools.chain.from_iterable(tried[" "]), 500))
+    is_from_r = "".join(head[:1]).startswith('"')  # its header has no cell for the row names
+    is_even = _agreement(tried[" "][1:] if is_from_r else tried[" "]) == 1
+    if hints.is_text or not (is_even or 2 * sum(map(looks_like_number, cells)) >= len(cells)):
         del tried[" "]  # words, not columns
     if named[_NONE]:
         return _NONE

@@ -134,26 +134,32 @@ def _headed(rows: Sequence[Row], at: int, width: int, hints: Hints) -> Layout:
     return Layout(names, at, True, has_units, nameless)
 
 
-def _two_level_header(rows: Sequence[Row]) -> Layout | None:
-    """pandas' header for columns such as (price, mean), if both rows are needed for a name."""
+def _two_level_header(rows: Sequence[Row], hints: Hints) -> Layout | None:
+    """pandas' header for columns such as (price, mean). A third row may name the index."""
     if len(rows) < 3 or not len(rows[0]) == len(rows[1]) == len(rows[2]):
         return None
     outer, inner, third = rows[:3]
     lower = list(filter(None, inner))
-    if len(set(lower)) == len(lower) or any(map(_is_value, lower)) or not all(outer[-2:]):
+    if not all(outer[-2:]) or any(map(_is_value, lower)):
         return None
-    cells = [".".join(filter(None, pair)) for pair in zip(outer, inner, strict=True)]
+    if _filled(outer) == sum(map(bool, outer)) and (outer[0] or inner[0]):
+        return None  # a header, and below it units or data
     index = len(list(itertools.takewhile(bool, third)))
-    has_index_names = index < len(third) and not any([*third[index:], *cells[:index]])
-    if has_index_names:
-        cells[:index] = third[:index]
-    names, nameless = _named(cells)
-    data = rows[2 + has_index_names :][:1]
-    values = [cell for row in data for cell, name in zip(row, inner, strict=False) if name]
-    if len(set(names)) < len(names) or 2 * sum(map(_is_value, values)) <= len(values):
+    has_index_names = 0 < index < len(third) and not any([*third[index:], *outer[:index]])
+    if len(set(lower)) < len(lower):
+        cells = [".".join(filter(None, pair)) for pair in zip(outer, inner, strict=True)]
+        if has_index_names:
+            cells[:index] = third[:index]
+    elif has_index_names:
+        cells = list(inner)
+    else:
         return None
-    is_nested = _filled(outer) < sum(map(bool, outer)) or not (outer[0] or inner[0])
-    return Layout(names, 0, True, False, nameless, 2 + has_index_names) if is_nested else None
+    names, nameless = _named(cells)
+    height = 3 if has_index_names else 2
+    typed = _typed(_columns(rows[height:], len(names), hints))
+    if len(set(names)) < len(names) or 2 * sum(bool(inner[i]) for i in typed) <= len(lower):
+        return None
+    return Layout(names, 0, True, False, nameless, height)
 
 
 def _has_numeric_names(rows: Sequence[Row], hints: Hints) -> bool:
@@ -172,7 +178,7 @@ def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> L
     if not rows:
         raise DataError(f"{name}: the file is empty.")
     if hints.header is not False:
-        if layout := _two_level_header(rows):
+        if layout := _two_level_header(rows, hints):
             return layout
         matches = name_matches(rows, hints)
         best = matches.index(max(matches))
@@ -184,12 +190,8 @@ def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> L
     if hints.column_names:
         return _as_in_training(rows, hints, name, notes)
     width = _width(rows, 0)
-    titles = (
-        i
-        for i, row in enumerate(rows)
-        if len(row) >= width - (width > 2) and sum(map(bool, row)) > (width > 1)
-    )
-    first = 0 if hints.skip_rows else next(titles, 0)
+    untitled = (i for i, row in enumerate(rows) if not _is_title(row, width))
+    first = 0 if hints.skip_rows else next(untitled, 0)
     if hints.header is None:
         header = _header_row(rows, first, width, hints)
     else:
@@ -197,6 +199,15 @@ def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> L
     if header is None:
         return Layout(numbered(width), first, False)
     return _headed(rows, header, width, hints)
+
+
+def _is_title(row: Row, width: int) -> bool:
+    """Whether a row has too few cells for a header. R and pandas leave the first one out."""
+    if len(row) >= width and all(looks_like_number(cell) for cell in row if cell):
+        return False  # a row of data, with gaps
+    if width <= 2:
+        return len(row) < width or not row[width - 1]
+    return len(row) < width - 1 or sum(map(bool, row)) < 2
 
 
 def _is_an_axis(row: Row) -> bool:
@@ -244,20 +255,22 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
         return None  # a row of data, perhaps with a bad cell
     used = sum(map(bool, columns))
     # Only a title is followed by the header. A row of data with a bad cell does not displace one.
-    is_title = words(top) < len(typed) or _filled(top) < used - 1 or top[0].endswith(":")
+    may_be_title = words(top) < len(typed) or _filled(top) < used - 1 or top[0].endswith(":")
 
     def is_data(at: int) -> bool:
         row = rows[at]
         if len(row) < width or _filled(row) <= used // 2:
             return False
         if words(row) < filled(row):
-            return not is_title or 2 * words(row) <= filled(row)
+            return not may_be_title or 2 * words(row) <= filled(row)
         later = [own[1:] for own in columns] if at == first + 1 else []
-        return not words(row) or (not is_title and (words(row) < 2 or _recurs(row, later, typed)))
+        return not words(row) or (
+            not may_be_title and (words(row) < 2 or _recurs(row, later, typed))
+        )
 
     start = next(filter(is_data, range(first + 1, len(rows))), first + 1)
     return max(
-        range(first, min(start, first + _MOST_ABOVE)),
+        (i for i in range(first, min(start, first + _MOST_ABOVE)) if words(rows[i])),
         key=lambda i: (_filled([c for c in rows[i] if not _UNIT.fullmatch(c)]), i),
     )
 

@@ -146,9 +146,11 @@ def test_a_number_that_is_missing_is_so_in_any_spelling():
         ("CHF 1'234.50", "CHF", 1234.5),
         ("₹12,34,567.50", "₹", 1234567.5),
         ("(12.5%)", "%", -12.5),
+        ("1 days 01:00:00.500000", "", 90000.5),
+        ("-1 days +23:59:00", "", -60),
     ],
 )
-def test_accounting_formats(cell, unit, value):
+def test_amounts_and_durations(cell, unit, value):
     assert parse_number(cell, "", unit) == value
 
 
@@ -170,6 +172,26 @@ def test_times_as_programs_write_them(cell):
     assert parse_date(cell, "", in_utc=True) == calendar.timegm((2024, 2, 1, 0, 0, 0))
 
 
+def test_a_quarter_is_its_first_day():
+    assert days("d,y\n2024Q1,1\n2024-Q4,1\n") == ["2024-01-01", "2024-10-01"]
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("# a b c\n", "{n}.5 {n} 7\n"),
+        ('"a" "b" "c"\n', '"r{n}" {n}.5 NA "x y"\n'),
+        (",a\n", "{n},{n}.5\n"),
+        (",,,,a,b\n", ",,,,{n}.5,x\n"),
+        ("a,b\n$,\n", "{n}.5,x\n"),
+        ("a\x01b\n", "{n}.5\x01x, y\n"),
+    ],
+)
+def test_the_layouts_of_other_programs(top, row):
+    content = top + "".join(row.format(n=n) for n in range(9))
+    assert column(content, "a", Chunk.numbers) == [n + 0.5 for n in range(9)]
+
+
 BELOW = "".join(f"0.{n}1,{n}.5,{'ab'[n % 2]}\n" for n in range(9))
 
 
@@ -177,6 +199,11 @@ BELOW = "".join(f"0.{n}1,{n}.5,{'ab'[n % 2]}\n" for n in range(9))
 def test_a_bad_first_row_does_not_displace_the_header(first):
     chunk = head(f"sales,growth,kind\n{first}\n{BELOW}")
     assert (chunk.table.names, len(chunk)) == (["sales", "growth", "kind"], 10)
+
+
+@pytest.mark.parametrize("top", ["", ",a\n"])
+def test_a_first_row_with_gaps_is_data(top):
+    assert column(top + "0,\n1,0.5\n2,0.7\n", "2") == ["", "0.5", "0.7"]
 
 
 def test_a_bad_cell_in_the_only_column_of_numbers_does_not_displace_the_header():
@@ -192,6 +219,7 @@ def test_a_bad_cell_in_the_only_column_of_numbers_does_not_displace_the_header()
         (",,b,c", "1|2|b|c", "1|2"),
         (",p,p,q\n,min,max,min", "1|p.min|p.max|q.min", "1"),
         (",p,q,r\n,sum,sum,sum\nid,,,", "id|p.sum|q.sum|r.sum", ""),
+        (",p,p,q\n,min,max,sum\nid,,,", "1|min|max|sum", "1"),
     ],
 )
 def test_the_headers_of_pandas(top, names, nameless):

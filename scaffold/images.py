@@ -116,7 +116,7 @@ def _names_images(profile: Profile) -> bool:
     some = list(profile.counts)[:: len(profile.counts) // _LOOKED_AT + 1]
     # Ages and classes are whole numbers too, and there may well be a 3.jpg. But they recur.
     least_distinct = 0.95 if all(map(str.isdecimal, some)) else 0.1
-    if len(some) < 2 or len(profile.counts) < least_distinct * len(cells):
+    if len(some) < 2 or profile.distinct < least_distinct * profile.total:
         return False
     return table.image_files.share_found(some) >= _MOSTLY
 

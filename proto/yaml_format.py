@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import math
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -274,16 +273,21 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
 
-_Dumper.add_representer(
-    _OneLine, lambda dumper, data: dumper.represent_mapping("tag:yaml.org,2002:map", data, True)
-)
+class _FastDumper(yaml.CSafeDumper):
+    """libyaml's, which does not indent a list below its key."""
+
+
+def _represent_one_line(dumper: Any, fields: _OneLine) -> Any:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", fields, True)
 
 
 def _represent_written(dumper: Any, text: _Written) -> Any:
     return compose(text, lambda _: repr(str(text))) or dumper.represent_none(None)
 
 
-_Dumper.add_representer(_Written, _represent_written)
+for _dumper in (_Dumper, _FastDumper):
+    yaml.add_representer(_OneLine, _represent_one_line, _dumper)
+    yaml.add_representer(_Written, _represent_written, _dumper)
 
 
 def plain(message: Message) -> Any:
@@ -302,5 +306,6 @@ def plain(message: Message) -> Any:
     return _OneLine(fields) if isinstance(message, LayerConfig | ColumnConfig) else fields
 
 
-def dump(message: Message) -> str:
-    return yaml.dump(plain(message), Dumper=_Dumper, sort_keys=False, width=math.inf)
+def dump(message: Message, for_people: bool = True) -> str:
+    dumper = _Dumper if for_people else _FastDumper
+    return yaml.dump(plain(message), Dumper=dumper, sort_keys=False, width=2**31 - 1)

@@ -49,7 +49,7 @@ def _checksum(config: str, progress: Mapping[str, Any], arrays: Mapping[str, Arr
 @functools.lru_cache(maxsize=1)
 def _as_yaml(config: bytes) -> str:
     """Kept, since with a vocabulary it takes longer than a small pass does."""
-    return yaml_format.dump(without_paths(TrainerConfig.FromString(config)))
+    return yaml_format.dump(without_paths(TrainerConfig.FromString(config)), for_people=False)
 
 
 def require_storable(config: Config) -> None:

@@ -6,7 +6,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 
-USUALLY_MISSING = ("NA", "N/A", "NaN", "null", "?", "#N/A")
+USUALLY_MISSING = (
+    *("NA", "N/A", "NaN", "null", "?", "<NA>", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),  # Excel's errors
+)
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0{1,2})?")
 _PLAIN_WHOLE_NUMBER = re.compile(r"[-+]?\d+(?:[.,]0)?")
 

@@ -129,6 +129,9 @@ class _Choice(Encoder):
         """-1 for a value that is not known."""
         index = self._indexes[position]
         ids = {value: index.find(new) for value, new in self._spelled(values, chunk).items()}
+        for value in ids:  # what stands for no value here may have been a value in training
+            if value.casefold() in chunk.table.missing and index.find(value, exactly=True) >= 0:
+                ids[value] = index.find(value)
         return np.array([ids[value] for value in values], np.int32)
 
     def _names(self, position: int) -> list[str]:

@@ -58,8 +58,9 @@ def test_any_category_comes_back_from_a_stored_config(values):
     config = TrainerConfig()
     config.model.layers.add(name="x")
     config.data.columns.add().fitted.add(values=values)
-    text = formats.decoded(yaml_format.dump(config).encode())
-    assert yaml_format.parse(text, Source(), is_generated=True) == config
+    for for_people in (True, False):
+        text = formats.decoded(yaml_format.dump(config, for_people).encode())
+        assert yaml_format.parse(text, Source(), is_generated=True) == config
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from oarlock.data.hints import Hints
 from oarlock.data.picture import Picture
 from oarlock.data.pictures import Pictures
 from oarlock.data.reading import is_arrays, read_dataset
-from oarlock.data.sources import open_table
+from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
 from oarlock.data.text import character_ids
 from oarlock.errors import DataError, RunError
@@ -98,16 +98,25 @@ def predict(
                     slice(start, start + len(next(iter(batch.values())))),
                 )
                 outputs, start = [plan.result(name) for name in names], rows.stop
-                if any(np.isnan(rows_of(output)).any() for output in outputs):
-                    place = chunk.place(rows.start) if chunk else f"{path}, row {rows.start}"
+                if spoiled := [each for output in outputs for each in _samples_with_nan(output)]:
+                    row = rows.start + min(spoiled)
+                    place = chunk.place(row) if chunk else f"{path}, row {row}"
                     raise RunError(
-                        f"{place}: the model gives NaN for a row here or just after. Look for a "
-                        "value far from the training data's."
+                        f"{place}: the model gives NaN for this row. Look for a value far from the "
+                        "training data's."
                     )
                 own = {name: texts[rows] for name, texts in kept.items()}
                 yield Piece(
                     outputs, own, tokens and tokens[rows], pictures[rows], start == len(dataset)
                 )
+
+
+def _samples_with_nan(output: Column) -> list[int]:
+    values = rows_of(output)
+    rows = np.flatnonzero(np.isnan(values).any(tuple(range(1, values.ndim))))
+    if isinstance(output, Ragged):
+        rows = np.searchsorted(output.lengths.cumsum(), rows, "right")
+    return list(rows.tolist())
 
 
 def _kept(chunk: Chunk | None, names: Sequence[str], path: Path) -> dict[str, list[str]]:
@@ -133,6 +142,8 @@ def _inputs(
         require_fed(job, layers)
         yield from _columns(job.as_config, layers, path, told)
     elif is_arrays(path) or [spec.is_image for spec in layers.values()] != [True]:
+        if path == STANDARD_INPUT:
+            raise DataError("this model reads arrays, and those need a file. Name one, not -.")
         yield _Input(read_dataset(path, layers))
     else:  # a model that was trained on arrays of images can read image files too
         config, ((name, spec),) = copy.deepcopy(job.config), layers.items()

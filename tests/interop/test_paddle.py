@@ -119,6 +119,27 @@ def test_each_schedule_counts_samples(name, a, b, rate):
     assert_follows("momentum", opt, [rate(B * t) for t in range(1, 9)], momentum=0.9)
 
 
+def test_an_average_window_is_refused_for_training_alone():
+    config = linear("average_window: 0.5")
+    assert oarlock.load(config).forward({"x": np.ones((1, 3))})["y"].shape == (1, 2)
+    assert run("import", config, "-o", "new").status == 0
+    for each in (config, "new/config.yaml"):
+        with pytest.raises(oarlock.ConfigError, match="its training needs average_window"):
+            oarlock.Trainer(each)
+    assert oarlock.Trainer(config, optimizer={"unsupported": []}).network.parameters
+    np.savez("data.npz", x=np.ones((4, 3)), t=np.ones((4, 2)))
+    options = "--set=data.train=data.npz", "--set=optimizer.unsupported=[]", "--save-dir=run"
+    assert run("train", config, *options, "--num-passes=1").status == 0
+
+
+def test_a_config_starts_from_its_init_model_path():
+    config = Path(linear(""))
+    config.write_text(config.read_text() + 'init_model_path: "start"')
+    Path("start").mkdir()
+    Path("start/w").write_bytes(struct.pack("<iIQ6f", 0, 4, 6, *range(6)))
+    assert oarlock.Trainer(config).network.parameters["w"].value.ravel().tolist() == [*range(6)]
+
+
 def test_all_that_is_not_supported_is_in_one_message():
     more = """
   layers { name: "a" type: "nce" inputs { input_layer_name: "y" } }

@@ -63,3 +63,41 @@ def test_a_bad_row_weight_is_refused_with_its_row(weight):
     write_message(model(*WEIGHTED), "net.yaml")
     result = run("train", "net.yaml", "--set=data.train=data.npz", "--save-dir=run")
     assert result.status == 2 and f"data.npz: data layer 'w': {message}" in result.err
+
+
+def test_predict_names_the_row_that_gives_nan():
+    layers = "name: x, type: data, size: 1, sequence: true", "type: activation, active_type: sqrt"
+    oarlock.save(network(*layers), "model.safetensors")
+    np.savez("data.npz", x=[[1.0], [1], [1], [-1], [1]], **{"x.lengths": [2, 1, 2]})
+    assert (
+        "data.npz, row 2: the model gives NaN"
+        in run("predict", "model.safetensors", "data.npz").err
+    )
+
+
+def test_predict_names_the_line_whose_sequences_differ_in_length():
+    config = parse("""
+    model:
+      layers:
+        - {name: words, type: data}
+        - {name: a, type: embedding, size: 2}
+        - {name: tags, type: data}
+        - {name: b, type: embedding, size: 2}
+        - {type: concat, inputs: [a, b]}
+    data:
+      train: train.csv
+      columns: [{layer: words, column: words}, {layer: tags, column: tags}]
+    """)
+    rows = [("words", "tags"), ("a b", "x y")]
+    write_table("train.csv", rows)
+    write_table("new.csv", [*rows, ("a b", "x")])
+    oarlock.save(oarlock.load(config), "model.safetensors")
+    result = run("predict", "model.safetensors", "new.csv")
+    assert result.status == 2 and "new.csv:3" in result.err
+
+
+def test_a_cross_entropy_with_no_softmax_is_not_trained():
+    layers = "name: x, type: data, size: 2", "name: out, type: fc, size: 3, active_type: sigmoid"
+    net = network(*layers, "name: y, type: data", "type: cross_entropy, inputs: [out, y]")
+    with pytest.raises(oarlock.ConfigError, match="never lowers the others"):
+        oarlock.Trainer(net)

@@ -86,6 +86,7 @@ def test_predict_names_the_line_whose_sequences_differ_in_length():
         - {type: concat, inputs: [a, b]}
     data:
       train: train.csv
+      separator: ","
       columns: [{layer: words, column: words}, {layer: tags, column: tags}]
     """)
     rows = [("words", "tags"), ("a b", "x y")]

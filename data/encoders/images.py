@@ -68,6 +68,10 @@ class Images(Encoder):
             raise EntryError(f"images are resized to the shape of their data layer. {fix}", "layer")
         if not (entry.crop == 0 or 0.01 <= entry.crop <= 1):
             raise EntryError(f"crop is {entry.crop}. It is a share, up to 1.", "crop")
+        for key in self.fields:
+            if role.caffe_images is not None and getattr(entry, key):
+                problem = f"its layer reads images as Caffe does, with no {key}."
+                raise EntryError(f"{problem} Remove one of the two.", key)
 
     @property
     def is_fitted(self) -> bool:

@@ -67,7 +67,7 @@ class _Reader:
         self._arrow = arrow
         self._types = arrow.types
         self._path = path
-        self._known = set(hints.column_names)
+        self._not_numeric = set(hints.inputs) - set(hints.numeric)
         self._read = {*hints.inputs, *hints.targets}
         self._numeric = set(hints.numeric)
         self._indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
@@ -168,7 +168,7 @@ class _Reader:
         types = self._types
         kind = column.type
         if types.is_duration(kind):
-            if name in self._known and name not in self._numeric:  # a model reads it as a time
+            if name in self._not_numeric:  # a config reads it as a time of day
                 return list(map(_cell, column.to_pylist()))
             return np.asarray(_floats(column.cast("int64")) / _PER_SECOND[kind.unit])
         if types.is_floating(kind) or (types.is_integer(kind) and not column.null_count):

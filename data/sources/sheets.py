@@ -37,6 +37,10 @@ _COLUMN_TOTAL = re.compile(r"=[A-Z]+\((\d+,)?\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)")
 Rows = Iterator[tuple[list[str], int]]  # each with its number
 
 
+class _Duration(str):
+    """The seconds of a cell that is typed as a duration."""
+
+
 class _Formula(str):
     """The formula of a cell whose value the file does not hold."""
 
@@ -58,7 +62,7 @@ def _shown(cell: Any) -> str:
     """A cell's text. 12% and 00501 are as in a CSV file that is saved from the sheet."""
     value = cell.value
     if isinstance(value, datetime.timedelta):
-        return TypedNumber(f"{value.total_seconds():.15g}")
+        return _Duration(f"{value.total_seconds():.15g}")
     if type(value) not in (int, float):
         return as_text(value).strip()
     shape = cell.number_format or ""
@@ -298,6 +302,18 @@ def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
             yield row, line
 
 
+def _with_durations(rows: Rows, names: list[str], hints: Hints) -> Rows:
+    """Makes a duration a number of seconds, unless a config reads it as a time of day."""
+    not_numeric = set(hints.inputs) - set(hints.numeric)
+    for row, line in rows:
+        for place in (place for place, cell in enumerate(row) if type(cell) is _Duration):
+            if names[place] in not_numeric:
+                row[place] = str(datetime.timedelta(seconds=float(row[place])))
+            else:
+                row[place] = TypedNumber(row[place])
+        yield row, line
+
+
 def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     book = _Workbook(path, hints.skip_rows)
     title = _choose_sheet(book, hints)
@@ -309,7 +325,7 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     return Table(
         str(path),
         layout.names,
-        in_parts(rows),
+        in_parts(_with_durations(rows, layout.names, hints)),
         hints,
         notes,
         points_are_decimal=False,  # a cell of text may be 1.500, and the others say what they are

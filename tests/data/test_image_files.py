@@ -187,7 +187,7 @@ def test_columns_are_told_by_their_values():
         rows.append([n, own, n % 7, f"clips/{n}.wav", f"docs/{n}.txt", f"site{n}.com", mail])
     write_table("table.csv", rows)
     with open_table(Path("table.csv"), Hints()) as table:
-        sample = take_sample(table)
+        sample = take_sample(table, [])
     profiles = [Profile(sample, name) for name in table.names]
     assert [each.name for each in profiles if holds_images(each)] == ["id"]
     reasons = {each.name: unreadable_files(each).partition(": ")[2] for each in profiles}

@@ -95,6 +95,7 @@ def test_types_of_cells():
     assert chunk.dates("day")[0] == np.datetime64(day, "s").astype(int)
     assert chunk.dates("time").tolist() == [6 * 3600, 0]
     assert chunk.numbers("span").tolist() == [30 * 3600, 0]
+    assert read(book, inputs=["span"]).texts("span")[1] == "0:00:00"
     assert chunk.texts("flag") == ["true", "false"]
     assert chunk.texts("zip") == ["00501", "10001"]
 

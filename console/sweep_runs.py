@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from oarlock import inputs
 from oarlock.console.progress import progress_display
 from oarlock.errors import DivergedError
 from oarlock.kernels.interface import Array, Kernels
@@ -28,12 +29,13 @@ _log = logging.getLogger(__name__)
 
 
 def open_point(config: str, point: Point, initial: Path | None) -> Opened:
-    opened = open_any(
-        config,
-        [f"{key}={value}" for key, value in point.items()],
-        initial=initial,
-        for_new_run=True,
-    )
+    with inputs.reading_data([Path(config)]):
+        opened = open_any(
+            config,
+            [f"{key}={value}" for key, value in point.items()],
+            initial=initial,
+            for_new_run=True,
+        )
     job = opened.job
     job.require_trainable()
     job.require_training_data()

@@ -14,6 +14,7 @@ from oarlock.errors import Error, listed
 from oarlock.files import MODEL_NAME
 from oarlock.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.agreement import open_together, require_agreement
+from oarlock.trainer.run_files import run_named_by
 
 if TYPE_CHECKING:
     from oarlock.kernels.interface import Array
@@ -23,8 +24,6 @@ _log = logging.getLogger(__name__)
 
 def _run_to_resume(config: str, save_dir: Path | None, overrides: Sequence[str]) -> Path | None:
     """The run that CONFIG names, if that is the one to go on with."""
-    from oarlock.trainer.run_folder import run_named_by
-
     run = run_named_by(Path(config))
     if run is None:
         return None
@@ -41,9 +40,13 @@ def _run_to_resume(config: str, save_dir: Path | None, overrides: Sequence[str])
     return None
 
 
-def _require_earlier_run(folder: Path, config: str) -> None:
-    from oarlock.trainer.run_folder import run_named_by
+def _latest_config(run: Path) -> Path:
+    """Its config.yaml, which has later settings than its model may; without one, a checkpoint."""
+    config = run / "config.yaml"
+    return config if config.exists() else max((run / "checkpoints").glob("pass-*"))
 
+
+def _require_earlier_run(folder: Path, config: str) -> None:
     if not run_named_by(folder):
         raise Error(
             f"there is no run of {config} to resume in {folder.parent.absolute()}. Name the run's "
@@ -66,8 +69,8 @@ def train(
     ranks: Ranks = ALONE,
 ) -> None:
     resumed = _run_to_resume(config, save_dir, overrides) if resume and ranks.is_first else None
-    if resumed:  # its config.yaml has later settings than its model may
-        config, save_dir = str(resumed / "config.yaml"), resumed
+    if resumed:
+        config, save_dir = str(_latest_config(resumed)), resumed
     opened = open_together(ranks, config, overrides, init_model_path, for_new_run=not resumed)
     job = opened.job
     job.require_trainable()

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from oarlock import mapping
 from oarlock.data import cache, dealing
 from oarlock.ragged import Ragged
 from oarlock.ranks import ALONE, Ranks
@@ -70,6 +71,10 @@ class Strung(Lazy):
     def is_slow(self) -> bool:
         return isinstance(self.values, np.memmap)
 
+    @property
+    def arrays(self) -> tuple[npt.NDArray[Any], ...]:
+        return self.values, self._ends
+
     def lengths(self, samples: Indexes) -> Indexes:
         lengths: Indexes = self._ends[samples] - np.where(samples > 0, self._ends[samples - 1], 0)
         return lengths
@@ -99,6 +104,12 @@ class Dataset:
         self._taken_from = _for_taking(columns)
         self._count = len(next(iter(columns.values())))
         self._samples: Indexes | None = None  # all of them
+        stored = (*self._taken_from.values(), *self._asides.values())
+        self._watches = mapping.watches_of(
+            array
+            for each in stored
+            for array in (each.arrays if isinstance(each, Strung) else [each])
+        )
 
     def __len__(self) -> int:
         return self._count
@@ -162,7 +173,8 @@ class Dataset:
         if by_length and sequences is not None:
             for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):
                 pool = order[start : start + size * _BATCHES_SORTED_TOGETHER]
-                pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
+                with mapping.unchanged(self._watches):
+                    pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
             numbers = numbers if rng is None else rng.permutation(count)
 
         def share(samples: Indexes) -> Indexes:
@@ -183,7 +195,8 @@ class Dataset:
     def _work(self, samples: Indexes) -> Indexes:
         """For each sample, one more than the steps of its sequences."""
         strung = (c for c in self._taken_from.values() if isinstance(c, Strung))
-        return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
+        with mapping.unchanged(self._watches):
+            return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
 
     def sequences(self, samples: Indexes) -> dict[str, Ragged]:
         """These rows of the columns that hold sequences."""
@@ -199,21 +212,25 @@ class Dataset:
                 for n, c in columns.items()
             }
 
-        batch = Batch(taken(self._taken_from))
-        batch.asides = taken(self._asides)
+        with mapping.unchanged(self._watches):
+            batch = Batch(taken(self._taken_from))
+            batch.asides = taken(self._asides)
         return batch
 
     def fingerprint(self) -> int:
         """Changes when the data does."""
         checksum = 0
-        for column in self.columns.values():
-            if isinstance(column, Lazy):
-                column = np.array([column.fingerprint()])
-            checksum = _checksum(
-                (column.values, column.lengths) if isinstance(column, Ragged) else [column],
-                checksum,
-            )
+        with mapping.unchanged(self._watches):
+            for column in self.columns.values():
+                if isinstance(column, Lazy):
+                    column = np.array([column.fingerprint()])
+                arrays = (column.values, column.lengths) if isinstance(column, Ragged) else [column]
+                checksum = _checksum(arrays, checksum)
         return checksum
+
+    def selection_fingerprint(self) -> int:
+        """Changes when it has other rows of the columns, as after another split."""
+        return _checksum([self.samples()])
 
 
 def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | Lazy]:

@@ -11,7 +11,7 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
 from oarlock.ranks import ALONE, Ranks
-from oarlock.trainer.advice import doubts, require_supported
+from oarlock.trainer.advice import doubts, require_softmax, require_supported
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
 
@@ -52,6 +52,7 @@ class Job(NamedTuple):
         require_supported(self.config, self.source)
         graph = self.graph
         graph.require_objective()
+        require_softmax(graph)
         if not any(graph.parameters[name].learns for name in graph.objective_parameters()):
             problem = "there is nothing to train: no cost depends on a parameter that can change."
             raise self.source.error(("model",), problem)

@@ -18,6 +18,7 @@ from oarlock.kernels.interface import Array
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
 from oarlock.trainer.job import Job, prepare
+from oarlock.trainer.run_files import run_named_by
 
 _log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def open_any(
     path = Path(given) if isinstance(given, str | os.PathLike) else None
     if model := _model_file(path) if path else None:
         return _open_model(model, overrides, initial, adjust, for_new_run)
-    is_of_run = path is not None and _is_config_of_run(path)
+    is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     foreign = open_foreign(path, known or Known(initial)) if path and not is_of_run else None
     if path and is_of_run:
         from oarlock.trainer.run_config import read_run_config
@@ -128,14 +129,6 @@ def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_
         adopt_inputs(config, initial.message.data)
 
 
-def _is_config_of_run(path: Path) -> bool:
-    if path.name != "config.yaml":
-        return False
-    from oarlock.trainer.run_folder import run_named_by
-
-    return run_named_by(path) is not None
-
-
 def _located(given: ConfigLike, models_first: bool) -> ConfigLike:
     is_folder = models_first and isinstance(given, str) and os.path.isdir(given)
     return given if is_folder else locate(given)
@@ -143,8 +136,6 @@ def _located(given: ConfigLike, models_first: bool) -> ConfigLike:
 
 def is_stored(given: str, models_first: bool) -> bool:
     """Whether it names something that a run has written."""
-    from oarlock.trainer.run_folder import run_named_by
-
     found = _located(given, models_first)
     path = Path(found) if isinstance(found, str | os.PathLike) else None
     return bool(path and (run_named_by(path) or _model_file(path)))

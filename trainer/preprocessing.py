@@ -60,6 +60,7 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
         is_sequence=layer.sequence,
         shape=tuple(layer.shape),
         is_scored=is_built_target or bool(costs),
+        is_built_target=is_built_target,
         is_weight=any(position == kind.input_counts[0] for kind, position in costs),
         is_probability=bool(labelled & {"flags", "order"}),
         caffe_images=layer.caffe_images if layer.HasField("caffe_images") else None,

@@ -26,6 +26,7 @@ def marks_of(data: RunData) -> dict[str, Any]:
     """What a checkpoint keeps, to know its data by."""
     return {
         "data": data.train.fingerprint(),
+        "split": data.train.selection_fingerprint(),
         "samples": len(data.train) + len(data.validation or ()),
     }
 
@@ -70,8 +71,8 @@ def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
         checkpoint.config.message,
     )
     data = resumed.message.data
-    if data.split == "stratified_group" and before.data.split in ("", "stratified", "group"):
-        data.split = before.data.split = before.data.split or "random"
+    if data.split == "stratified_group" and before.data.split in ("stratified", "group"):
+        data.split = before.data.split
     changed = (
         key for key in differences([before.data, data]) if not _FREE.fullmatch(f"data.{key}")
     )
@@ -93,6 +94,8 @@ def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]
         yield f"the training data ({then['samples']:,} samples then, {marks['samples']:,} now)"
     elif (then["data"] != marks["data"] or settings) and not chosen:
         yield f"the training data (some values in {config.data.train} are others now)"
+    elif then.get("split", marks["split"]) != marks["split"] and not chosen:
+        yield f"the training data (other rows of {config.data.train} would be held out now)"
 
 
 def require_same_run(

@@ -15,7 +15,7 @@ from oarlock.proto.config import Config
 from oarlock.proto.formats import decoded
 from oarlock.proto.source import Source
 from oarlock.trainer.model_file import LARGEST_HEADER
-from oarlock.trainer.run_folder import run_named_by
+from oarlock.trainer.run_files import run_named_by
 
 
 def _text_of(path: Path) -> str:

@@ -36,6 +36,7 @@ class Role(NamedTuple):
     is_sequence: bool = False
     shape: tuple[int, ...] = ()
     is_scored: bool = False  # a cost reads it, so its values are never bounded
+    is_built_target: bool = False  # of a cost that is built from layers
     is_weight: bool = False  # of each row, in a cost
     is_probability: bool = False  # as a label, it is from 0 to 1
     caffe_images: CaffeImageConfig | None = None  # how its image files are read, if as Caffe does

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import ROOT, classifier_data, run
+from helpers import classifier_data, run
 from short_runs import history
 
 import oarlock
@@ -192,18 +192,6 @@ def test_a_damaged_or_newer_model_file_is_refused(monkeypatch):
     monkeypatch.setattr(model_file, "FORMAT_VERSION", 0)
     with pytest.raises(oarlock.DataError, match="Upgrade Oarlock"):
         oarlock.load("run")
-
-
-def test_a_run_of_format_version_1_still_predicts_and_resumes():
-    stored = ROOT / "tests" / "trainer" / "format-1"
-    shutil.copytree(stored / "run", "run")
-    expected = np.load(stored / "expected.npz")
-    out = oarlock.load("run").forward({"x": expected["x"]})["out"]
-    np.testing.assert_allclose(out, expected["out"], rtol=1e-5)
-    data = f"--set=data.train={stored / 'train.npz'}"
-    result = run("train", "run/config.yaml", "--save-dir=run", "--resume", "--num-passes=3", data)
-    assert "after pass 2 of 3" in result.err
-    assert history()[-1]["cost"] == pytest.approx(float(expected["third_cost"]), rel=1e-4)
 
 
 @pytest.mark.parametrize("trained_on", [(np.uint8, (-1, 2, 6, 7)), (np.int64, (-1, 84))])

@@ -30,8 +30,10 @@ class ClassCounts:
                 wanted * count + predicted, minlength=count * count
             ).reshape(count, count)
 
-    def add_flags(self, predicted: Array, wanted: Array) -> None:
-        self._counts += np.array([each.sum(0) for each in (predicted & wanted, predicted, wanted)])
+    def add_flags(self, predicted: Array, wanted: Array, unseen: int) -> None:
+        """One more label stands for those that training never saw, which `unseen` rows have."""
+        counts = [each.sum(0) for each in (predicted & wanted, predicted, wanted)]
+        self._counts += np.column_stack([counts, [0, 0, unseen]])
         self._flag_rows += len(wanted)
 
     def absorb(self, other: ClassCounts) -> None:
@@ -46,7 +48,8 @@ class ClassCounts:
         (right, predicted, wanted), names = self._counts, [*names, UNSEEN]
         present = np.flatnonzero(predicted + wanted).tolist()
         if self._flag_rows:
-            accuracy = np.maximum(wanted, self._flag_rows - wanted).mean() / self._flag_rows
+            commoner = np.maximum(wanted, self._flag_rows - wanted)[:-1]
+            accuracy = commoner.sum() / (len(commoner) * self._flag_rows + wanted[-1])
             baseline = "always the commoner answer for each label"
         else:
             accuracy, baseline = (

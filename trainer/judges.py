@@ -271,9 +271,11 @@ class Classes(_Choices):
 class Flags(_Choices):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         xp, scores, predicted, truth = self._seen(call, *cost.flags(call))
-        self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size)
+        marks = batch.asides.get(self._case.label)
+        missed = 0 if marks is None else int(np.count_nonzero(rows_of(marks)))  # unseen labels
+        self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size + missed)
         if self._case.in_full:
-            self._counts.add_flags(predicted, truth)
+            self._counts.add_flags(predicted, truth, missed)
         if self._ranks:
             self._keep(scores, truth)
 

@@ -26,6 +26,7 @@ from oarlock.trainer.preprocessing import meanings, open_pipeline
 
 Features = Sequence[Hashable]
 _Axis = tuple[str, int, Features]  # a parameter, one of its axes, and what its places stand for
+_Places = tuple[list[int], list[int]]  # of the shared features, in the old array and in the new
 _UNKNOWN_AXIS = -1  # the parameter depends on the features, in a way that cannot be followed
 _MOST_NEW_WORDS = 0.1  # a share of the vocabulary
 _BY_FEATURE = ("batch_norm", "layer_norm")  # their parameters have a value for each
@@ -113,7 +114,7 @@ def _axes(config: Config, graph: Graph) -> dict[str, dict[int, Features]]:
     return axes
 
 
-def _places(old: Features, new: Features) -> tuple[list[int], list[int]]:
+def _places(old: Features, new: Features) -> _Places:
     """Where the features that both have are, in the one and in the other."""
     known = {feature: place for place, feature in enumerate(old)}
     shared = [place for place, feature in enumerate(new) if feature in known]
@@ -136,6 +137,13 @@ def _agree_elsewhere(old: Array, new: Array, changed: Collection[int]) -> bool:
     return old.ndim == new.ndim and all(old.shape[axis] == new.shape[axis] for axis in others)
 
 
+def _require_no_new_class(job: Job, name: str, new: Array, changed: Mapping[int, _Places]) -> None:
+    if any(len(kept) < new.shape[axis] for axis, (_, kept) in changed.items()):
+        node = job.graph.get_node(job.graph.parameters[name].layer)
+        problem = f"it is frozen, so it cannot learn what is new in this data. Unfreeze {name!r}."
+        raise job.graph.error(node, problem)
+
+
 def transfer(arrays: Mapping[str, Array], stored: Config, job: Job) -> Transferred:
     """The weights of the model `stored`, rearranged for the features of `job`.
 
@@ -156,6 +164,8 @@ def transfer(arrays: Mapping[str, Array], stored: Config, job: Job) -> Transferr
         new = initial_value(job.graph.parameters[name], rng).astype(old.dtype)
         if _UNKNOWN_AXIS not in changed and not _agree_elsewhere(old, new, changed):
             continue
+        if name in of_classes and job.graph.parameters[name].config.is_static:
+            _require_no_new_class(job, name, new, changed)
         is_shared = all(source for source, _ in changed.values())
         if not is_shared and old.shape == new.shape and name not in of_classes:
             continue  # the same columns under other names

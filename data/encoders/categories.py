@@ -250,6 +250,17 @@ class Labels(_Choice):
         ]
         return [row for row, _ in found], [label for _, label in found]
 
+    def _listed_ids(self, chunk: Chunk) -> tuple[npt.NDArray[Any], npt.NDArray[np.int32]]:
+        """The row and the id of each label that is given, with -1 for one that is not known."""
+        rows, labels = self._listed(chunk)
+        return np.array(rows, int), self._ids(0, labels, chunk)
+
+    def aside(self, chunk: Chunk) -> Column | None:
+        if len(self.columns) > 1 or self.entry.min_count > 1:  # the rare ones are left out
+            return None
+        owners, ids = self._listed_ids(chunk)
+        return np.isin(np.arange(len(chunk)), owners[ids < 0]).astype(np.int8)
+
     def observe(self, chunk: Chunk) -> None:
         if len(self.columns) == 1:
             self._count(0, self._listed(chunk)[1], chunk)
@@ -268,15 +279,11 @@ class Labels(_Choice):
     def encode(self, chunk: Chunk) -> Stored:
         flags = np.zeros((len(chunk), self.spec().size), np.float32)
         if len(self.columns) == 1:
-            rows, labels = self._listed(chunk)
-            owners, ids = np.array(rows, int), self._ids(0, labels, chunk)
+            owners, ids = self._listed_ids(chunk)
             unseen = np.isin(np.arange(len(chunk)), owners[ids < 0])
-            chunk.note(
-                "unseen",
-                self.columns[0],
-                unseen,
-                "has a label that training never saw, which is left out.",
-            )
+            outcome = "counts as missed" if self.role.is_target else "counts as unknown"
+            problem = f"has a label that training never saw, which {outcome}."
+            chunk.note("unseen", self.columns[0], unseen, problem)
             flags[owners[ids >= 0], ids[ids >= 0]] = 1
             return flags
         for position, name in enumerate(self.columns):

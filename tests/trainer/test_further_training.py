@@ -206,3 +206,25 @@ def test_further_training_resumes_after_its_first_model_has_gone():
     assert "Resuming" in run("train", "other", "--num-passes=3", "--resume").err
     models = {Path(each, "model.safetensors").read_bytes() for each in ("whole", "next", "other")}
     assert len(models) == 1
+
+
+def test_a_frozen_head_is_refused_a_new_class():
+    fitted_run(animals("old.csv", ["cat", "dog"]), passes=1)
+    run("edit", "run", "--freeze=out", "-o", "frozen.safetensors")
+    animals("new.csv", ["cat", "eel"])
+    result = run("train", "frozen.safetensors", "--set=data.train=new.csv")
+    assert result.status == 2 and "layer 'out': it is frozen" in result.err
+
+
+def test_a_new_label_counts_as_missed_until_it_is_learned():
+    def films(name, third):
+        rows = ((i % 3 + i / 999, ("war", "war;epic", third)[i % 3]) for i in range(150))
+        return write_table(name, [("x", "genres"), *rows])
+
+    old, new = films("old.csv", "epic"), films("new.csv", "epic;noir")
+    fitted_run(old, "--task=multilabel", passes=40)
+    assert scored("run", old)["accuracy"] == 1
+    found = scored("run", new)
+    assert (found["accuracy"], found["recall"]) == (300 / 350, 2 / 3)
+    train_on(new, ["run"], "--num-passes=40")
+    assert scored("next", new)["accuracy"] == 1

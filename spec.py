@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ class Spec:
     pixels: bool | None = None  # whole numbers are divided by 255; None leaves it to the array
     grid: tuple[int, ...] = ()  # a mask's height and width
     sparse: bool = False  # a data layer that can be fed the positions of its ones
-    row_weights: bool = False  # a data layer by which a cost or an evaluator weights its rows
+    # A data layer by which a cost or an evaluator weights its rows. To a layer it is numbers.
+    row_weights: bool = field(default=False, compare=False)
 
     @functools.cached_property
     def size(self) -> int:

@@ -40,7 +40,17 @@ def require_matching_lengths(
             continue
         for sample in samples.tolist():
             if problem := fault(np.array([sample])):
-                raise DataError(f"{place_of(sample)}: {problem.replace('sequence 0', 'this row')}")
+                problem = problem.replace("sequence 0", "this row")
+                raise DataError(f"{place_of(sample)}: {problem} {_lengths(dataset, sample)}")
+
+
+def _lengths(dataset: Dataset, sample: int) -> str:
+    """By the data layers, since the layer that refuses may be far from them."""
+    counts = []
+    for name, column in dataset.sequences(np.array([sample])).items():
+        steps = len(column.values)
+        counts.append(f"{name!r} has {steps} {'step' if steps == 1 else 'steps'}")
+    return f"Its sequences: {', '.join(counts)}."
 
 
 def _fault(

@@ -86,7 +86,8 @@ def test_predict_names_the_line_whose_sequences_differ_in_length():
         - {type: concat, inputs: [a, b]}
     data:
       train: train.csv
-      separator: ","
+      format: csv
+      header: true
       columns: [{layer: words, column: words}, {layer: tags, column: tags}]
     """)
     rows = [("words", "tags"), ("a b", "x y")]
@@ -95,6 +96,7 @@ def test_predict_names_the_line_whose_sequences_differ_in_length():
     oarlock.save(oarlock.load(config), "model.safetensors")
     result = run("predict", "model.safetensors", "new.csv")
     assert result.status == 2 and "new.csv:3" in result.err
+    assert "Its sequences: 'words' has 2 steps, 'tags' has 1 step." in result.err
 
 
 def test_a_cross_entropy_with_no_softmax_is_not_trained():

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from oarlock.data.cells.names import USUALLY_MISSING, column_key
 
@@ -32,6 +32,7 @@ class Hints:
     numeric: Sequence[str] = ()  # the columns that hold numbers
     lists: Sequence[str] = ()  # the inputs whose cells may be lists
     classes: Sequence[str] = ()
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)  # fitted, by column
     is_training_file: bool = False  # the one that a config's data.train names
     is_text: bool = False  # the only input is a text
     channels: int = 0  # if the only input is an image

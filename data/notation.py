@@ -142,15 +142,16 @@ class Notation:
 
     def series_decimal(self, position: int, cells: Iterable[object]) -> str:
         """The decimal mark of the steps in a column of series. Empty while nothing shows it."""
-        if position not in self.decimals:
-            told = self._hints.decimal
-            steps = (written_steps(cell, told == ",") for cell in cells)
-            own = next(filter(None, map(numbers.shown_decimal, steps)), "")
-            # A program writes its lists with points, whatever it does with its other numbers.
-            if not (decimal := "." if own == "." else told or own):
-                return ""
+        if position in self.decimals:
+            return self.decimals[position]
+        told = self._hints.decimal
+        usual = self._hints.usual_decimal
+        steps = (written_steps(cell, (told or usual) == ",") for cell in cells)
+        own = next(filter(None, map(numbers.shown_decimal, steps)), "")
+        # A program writes its lists with points, whatever it does with its other numbers.
+        if decimal := "." if own == "." else told or own:
             self.decimals[position] = decimal
-        return self.decimals[position]
+        return decimal or usual
 
     def date_order(self, position: int, cells: Iterable[object]) -> str:
         """One of DATE_ORDERS, given a column's next cells. Empty while nothing shows it."""

@@ -95,7 +95,9 @@ def written_steps(cell: object, has_decimal_comma: bool) -> list[str]:
         items = series_items(cell.strip(), has_decimal_comma) if isinstance(cell, str) else cell
     except CellError:  # it is reported when the cell is read
         return []
-    if not isinstance(items, list):
+    if not isinstance(items, list) or not items:
         return []
-    rows = (item if isinstance(item, list) else [item] for item in items)
+    rows = [row for row in items if isinstance(row, list)] or [items]
+    if not rows[0] or not isinstance(rows[0][0], str):
+        return []
     return [step for step in itertools.chain.from_iterable(rows) if isinstance(step, str)]

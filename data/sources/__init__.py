@@ -22,6 +22,7 @@ from oarlock.data.sources.series import is_series, read_series
 from oarlock.data.table import Table
 from oarlock.errors import DataError
 from oarlock.files import open_bytes, read_bytes
+from oarlock.inputs import reading_data
 from oarlock.npz import NPY_START
 
 STANDARD_INPUT = Path("-")
@@ -36,8 +37,10 @@ TEXT_FORMATS = {
 
 @contextlib.contextmanager
 def open_table(path: Path, hints: Hints) -> Iterator[Table]:
-    with contextlib.ExitStack() as stack:
+    """The table in a file or a folder, which must not change while the command reads it."""
+    with reading_data([path]), contextlib.ExitStack() as stack:
         table = stack.enter_context(_opened(path, hints))
+        stack.enter_context(reading_data(table.files))
         if path != STANDARD_INPUT and (path.is_file() or path.is_dir()):
             table.open_again = lambda: stack.enter_context(_opened(path, hints))
         yield table

@@ -22,7 +22,6 @@ from oarlock.data.sources.quoting import (
     Quoting,
     RowShape,
     find_quoting,
-    has_backslashes,
     split_rows,
     with_late_backslashes,
 )
@@ -46,8 +45,8 @@ def _shortened(head: list[str]) -> list[str]:
     return head[: max(sum(size <= _MOST_GUESSED_FROM for size in sizes), _FEWEST_GUESSED_FROM)]
 
 
-def _head_rows(head: list[str], separator: str, quotes: bool = True) -> list[list[str]]:
-    quoting = Quoting(quotes, False, quotes and has_backslashes(head, separator))
+def _head_rows(head: list[str], separator: str, hints: Hints) -> list[list[str]]:
+    quoting = find_quoting(head, separator, hints.quotes)._replace(is_strict=False)
     rows = []
     with contextlib.suppress(csv.Error):  # a cell that is too long is reported when it is read
         for row in split_rows(head, separator, quoting):
@@ -68,7 +67,7 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
     """None if the lines do not look like a table."""
     head = _shortened(head)
     present = [mark for mark in _SEPARATORS if any(mark in line for line in head)]
-    tried = {separator: _head_rows(head, separator) for separator in (_NONE, *present, " ")}
+    tried = {separator: _head_rows(head, separator, hints) for separator in (_NONE, *present, " ")}
     named = {s: max(name_matches(rows, hints), default=0) for s, rows in tried.items()}
     cells = list(itertools.islice(itertools.chain.from_iterable(tried[" "]), 500))
     is_from_r = "".join(head[:1]).startswith('"')  # its header has no cell for the row names
@@ -83,7 +82,7 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
 
 def is_table_of_texts(head: list[str], hints: Hints, is_named_so: bool) -> bool:
     """For a model that reads one text. Otherwise each line is a text, commas and all."""
-    rows = _head_rows(head, find_separator(head, hints) or _NONE)
+    rows = _head_rows(head, find_separator(head, hints) or _NONE, hints)
     if any(known_names(row, hints) for row in rows[: 5 if is_named_so else 1]):
         return True
     if any(len(row) > 1 and {row[0], row[-1]} & set(hints.classes) for row in rows[:2]):
@@ -107,8 +106,8 @@ def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
         first = list(filter(None, map(split_paths, head)))
         rows: Rows = ((split_paths(line), lines.count) for line in lines)
     else:
-        first = _head_rows(head, separator, find_quoting(head, separator, hints.quotes).is_on)
-        rows = _rows(lines, separator, hints.quotes, RowShape(first, separator))
+        first = _head_rows(head, separator, hints)
+        rows = _rows(lines, separator, hints.quotes, RowShape(first, separator), notes)
     if not first:
         next((row for row, _ in rows if any(row)), None)  # raises what kept it from being read
     layout = find_layout(first, hints, lines.name, notes)
@@ -127,7 +126,7 @@ def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
     )
 
 
-def _rows(lines: Lines, separator: str, quotes: bool | None, shape: RowShape) -> Rows:
+def _rows(lines: Lines, separator: str, quotes: bool | None, shape: RowShape, notes: Notes) -> Rows:
     """What quotes mean is judged where the first of them is, however late in the file."""
     line = lines.count + 1
     try:
@@ -141,11 +140,13 @@ def _rows(lines: Lines, separator: str, quotes: bool | None, shape: RowShape) ->
         for row in split_rows(rest, separator, quoting):
             if lines.count > line and not quoting.is_strict:
                 raise csv.Error
-            if lines.count > line and not quotes and shape.has_swallowed(row):
-                raise DataError(
-                    f"{lines.name}:{line}: a quote here and one on line {lines.count} join lines "
-                    f"that look like rows. If they are one cell, give --quotes; {_NO_QUOTES}"
-                )
+            if lines.count > line and not quotes:
+                joined = f"{lines.name}:{line}: a quote here and one on line {lines.count} join"
+                fix = f"If they are one cell, give --quotes; {_NO_QUOTES}"
+                if shape.has_swallowed(row):
+                    raise DataError(f"{joined} lines that look like rows. {fix}")
+                if shape.width == 1:  # then nothing tells a row from a line of a cell
+                    notes.add("joined", f"{joined} their lines in one row. {fix}")
             yield row, line
             line = lines.count + 1
     except csv.Error as error:

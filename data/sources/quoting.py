@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.data.cells.numbers import looks_like_number
@@ -27,7 +27,7 @@ def split_rows(lines: Iterable[str], separator: str, quoting: Quoting) -> Any:
     """The cells of each row. Raises csv.Error."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     if quoting.has_backslashes:
         lines = map(_with_doubled_quotes, lines)
     return csv.reader(
@@ -106,8 +106,8 @@ class RowShape:
     def __init__(self, rows: Sequence[Sequence[str]], separator: str) -> None:
         self._separator = separator
         widths = [len(row) for row in rows if len(row) > 1]
-        self._width = max(set(widths), key=widths.count, default=0)
-        self._rows = [row for row in rows if len(row) == self._width][1:]
+        self.width = max(set(widths), key=widths.count, default=1)
+        self._rows = [row for row in rows if len(row) == self.width][1:]
 
     @functools.cached_property
     def _tests(self) -> dict[int, Callable[[str], bool]]:
@@ -117,26 +117,31 @@ class RowShape:
             values = {cell.strip() for cell in cells}
             if 2 * sum(map(looks_like_number, values)) > len(values):
                 tests[position] = looks_like_number
-            elif 2 * len(values) <= len(cells) and not any("\n" in value for value in values):
+            elif 2 * len(values) <= len(cells):
                 tests[position] = values.__contains__
         return tests
 
-    def _is_row(self, line: str) -> bool:
-        cells = line.split(self._separator)
-        if len(cells) != self._width:
-            return False
-        passed = sum(test(cells[i].strip(' "\n')) for i, test in self._tests.items())
-        return 2 * passed > len(self._tests) or not self._tests
+    def are_rows(self, lines: Sequence[str], quoted: Collection[int] = ()) -> bool:
+        """Whether most of these lines would be rows, if quotes in those columns meant nothing."""
+        tests = {i: test for i, test in self._tests.items() if i not in quoted or self.width == 1}
+        if self.width == 1 and not tests:
+            return False  # any line could be a row
 
-    def are_rows(self, lines: Sequence[str]) -> bool:
-        """Whether most of these lines would be rows, if quotes meant nothing."""
+        def is_row(line: str) -> bool:
+            cells = line.split(self._separator)
+            if len(cells) != self.width:
+                return False
+            passed = sum(test(cells[i].strip(' "\n')) for i, test in tests.items())
+            return 2 * passed > len(tests) or not tests
+
         filled = [line for line in lines if line.strip()]
-        count = sum(map(self._is_row, filled))
-        fewest = 2 if self._tests or self._separator == "\t" else _FEWEST_UNTYPED
+        count = sum(map(is_row, filled))
+        fewest = 2 if tests or self._separator == "\t" else _FEWEST_UNTYPED
         return count >= fewest and 2 * count > len(filled)
 
     def has_swallowed(self, row: Sequence[str]) -> bool:
         """Whether the lines of this row are rows themselves, which stray quotes have joined."""
-        if not any("\n" in cell and self._separator in cell for cell in row):
+        quoted = [position for position, cell in enumerate(row) if "\n" in cell]
+        if self.width > 1 and not any(self._separator in row[position] for position in quoted):
             return False
-        return self.are_rows(self._separator.join(row).split("\n"))
+        return self.are_rows(self._separator.join(row).split("\n"), quoted)

@@ -260,6 +260,21 @@ def test_stray_quotes_swallow_no_rows(separator, between, before):
             column(content, "item")
 
 
+def test_stray_quotes_in_one_column_or_between_spaces():
+    with pytest.raises(oarlock.DataError, match=r"data:8: .*--no-quotes"):
+        head("item\n" + "nut\nbolt\n" * 3 + '"big\nnut\nnut\nbolt\n3"\n')
+    with pytest.raises(oarlock.DataError, match=r"data:5: .*--no-quotes"):
+        head("item x\n" + "nut 1\n" * 3 + '"big 2\nnut 3\n3" 4\n', separator="space")
+    (note,) = head('text\none\n"two\nthree"\nfour\n').table.notes.messages()
+    assert "data:3: a quote here and one on line 4" in note
+
+
+@pytest.mark.parametrize(("separator", "quotes"), [(",", False), ("\t", None)])
+def test_an_open_quote_does_not_hide_the_separator(separator, quotes):
+    content = '"so,1\nb,2\nc,3\nd,4\n'.replace(",", separator)
+    assert column(content, "1", quotes=quotes) == ['"so', "b", "c", "d"]
+
+
 @pytest.mark.parametrize("text", ["Hi, you\nbye", "a, b\nc, d\ne, f\ng, h\ni", "one\n\ntwo"])
 @pytest.mark.parametrize("row", ['"{text}",{y}\n', '{y},"{text}"\n'])
 def test_a_cell_may_have_several_lines(row, text):

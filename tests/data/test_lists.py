@@ -65,6 +65,7 @@ def test_a_separator_cuts_only_what_is_no_list():
         ("1,5;2,25;3", {}, [1.5, 2.25, 3]),
         ("1.500 2,250", {"decimal": ","}, [1500, 2.25]),
         ("1,500 2,250", {"decimal": "."}, [1500, 2250]),
+        ("1,500 2,250", {"usual_decimal": ","}, [1.5, 2.25]),
         ("[1.5, 2.25]", {"decimal": ","}, [1.5, 2.25]),
         ("1 -999.0 ERR", {"missing_values": ["-999", "err"]}, [1, NAN, NAN]),
         ([1, -999, None], {"missing_values": ["-999"]}, [1, NAN, NAN]),

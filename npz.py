@@ -69,9 +69,9 @@ def _read_archive(path: Path, wanted: Collection[str] | None) -> Archive:
 
 
 def read_npy(path: Path) -> npt.NDArray[Any]:
-    """The array of an .npy file, mapped from a copy, so that saving it again does no harm.
+    """The array of an .npy file, mapped and watched for changes.
 
-    A file that is too large to copy is mapped as it is, and watched.
+    Unless it is too large, a copy is mapped: a cut between two checks would kill the process.
     """
     with inputs.reading_data([path]):
         return _map_npy(path)
@@ -85,7 +85,8 @@ def _map_npy(path: Path) -> npt.NDArray[Any]:
         with copy:
             is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
             order: Literal["C", "F"] = "F" if is_fortran else "C"
-            return np.memmap(copy, array.dtype, "r", array.offset, array.shape, order)
+            array = np.memmap(copy, array.dtype, "r", array.offset, array.shape, order)
+        return mapping.watched(array, path)
     except _DAMAGE as error:
         is_pickled = "Python objects" in str(error)
         problem = (

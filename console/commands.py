@@ -122,6 +122,7 @@ def checkgrad(
 ) -> None:
     opened = open_any(config, overrides, initial=parameters)
     job, weights = opened.job, opened.all_weights(parameters) if parameters else opened.weights
+    protect_run(job, None)
     job.graph.require_objective()
     from oarlock.trainer.run_data import read_configured
 
@@ -158,6 +159,7 @@ def time(
     threads: int | None,
 ) -> None:
     job, weights, _ = open_any(config, overrides)
+    protect_run(job, None)
     job.require_trainable()
     from oarlock.trainer.timing import sgemm_gflops, time_steps
 

@@ -112,7 +112,7 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
 def _for_further_target(head: Head, title: str, probabilities_are_taken: bool) -> str:
     """The title of a column that is not the first target's, which has to say whose it is."""
     names_its_column = head.kind == "numbers" and len(head.meaning.columns) > 1
-    if names_its_column and title != "prediction":
+    if head.kind == "layer" or (names_its_column and title != "prediction"):
         return title
     if title.startswith("probability_") and not probabilities_are_taken:
         return title

@@ -116,6 +116,7 @@ class RunFolder(RunFiles):
 
     def latest_checkpoint(self) -> model_file.ModelFile | None:
         for file in self._checkpoint_files():
+            inputs.note_inputs(self.files())  # whoever reads a checkpoint reads the run
             try:
                 if is_sound((checkpoint := model_file.read_model(file)).progress):
                     return checkpoint

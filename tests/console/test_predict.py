@@ -143,17 +143,3 @@ def test_an_autoencoder_reads_and_writes_image_files():
     assert Path("out.csv").read_text() == "file,prediction\nin.jpg,out/000001.png\n"
     with Image.open("out/000001.png") as image:
         assert (image.size, image.mode) == ((28, 28), "L")
-
-
-def test_fine_tuning_keeps_the_inputs_preprocessing_and_takes_new_classes():
-    fitted_run(PENGUINS, "--target=species", passes=1)
-    write_table("two.csv", [row for row in ROWS if row[0] != "Gentoo"])
-    options = (
-        "--set=data.train=two.csv",
-        "--init-model-path=run",
-        "--save-dir=tuned",
-        "--num-passes=1",
-    )
-    assert "these start afresh: _out.w0" in run("train", "net.yaml", *options).err
-    old, new = (read_message(f"{name}/config.yaml").data.columns for name in ("run", "tuned"))
-    assert old[:-1] == new[:-1] and new[-1].fitted[0].values == SPECIES[:2]

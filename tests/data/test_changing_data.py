@@ -1,0 +1,163 @@
+"""The cache is rebuilt when damaged, and data that changes under a run gives a message."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import run, write_table
+from PIL import Image
+
+import oarlock
+from oarlock import mapping
+from oarlock.data import cache, store
+from oarlock.data.pipeline import Pipeline
+from oarlock.data.reading import read_dataset
+from oarlock.spec import Spec
+from oarlock.trainer.opening import open_any
+from oarlock.trainer.run_data import read_run_data
+
+NET = """
+model:
+  layers:
+    - {name: x, type: data%s}
+    - {name: out, type: fc, active_type: softmax}
+    - {name: y, type: data}
+    - {type: cross_entropy, inputs: [out, y]}
+data:
+  train: data.csv
+  columns: [{layer: x, type: %s, column: x}, {layer: y, type: category, column: y}]
+"""
+CHANGED = "it changed while it was being read"
+
+
+@pytest.fixture(autouse=True)
+def small_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "LARGEST_IN_MEMORY", 500)
+    monkeypatch.setattr(cache, "cache_root", lambda: tmp_path / "cache")
+
+
+def write_numbers(scale=1):
+    write_table("data.csv", [["x", "y"], *([n * scale, "ab"[n % 2]] for n in range(300))])
+    Path("net.yaml").write_text(NET % ("", "number"))
+
+
+def write_images():
+    for n in range(30):
+        Image.new("L", (6, 6), n).save(f"{n}.png")
+    write_table("data.csv", [["x", "y"], *([f"{n}.png", "ab"[n % 2]] for n in range(30))])
+    Path("net.yaml").write_text(NET % (", shape: [1, 6, 6]", "image"))
+
+
+def opened():
+    return read_run_data(open_any("net.yaml").job)[1].train
+
+
+def values(dataset):
+    return {name: rows.tolist() for name, rows in dataset.batch(dataset.samples()).items()}
+
+
+@pytest.mark.parametrize("write", [write_numbers, write_images])
+def test_any_damaged_file_of_the_cache_is_rebuilt(write):
+    write()
+    wanted = values(opened())
+    files = [file for file in Path("cache/data").glob("oarlock-*/*") if file.parent.is_dir()]
+    assert {"checksums", "0.bin" if write is write_numbers else "pictures.bin"} <= {f.name for f in files}
+    for file in files:
+        content = file.read_bytes()
+        assert not file.stat().st_mode & 0o077
+        file.write_bytes(content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
+        assert values(opened()) == wanted
+        assert file.read_bytes() == content
+
+
+def test_pruning_removes_only_the_cache_s_own_entries():
+    write_numbers()
+    opened()
+    old = set(Path("cache/data").iterdir())
+    mine = [Path("cache/data", name) for name in ("photos", "unfinished-essay", "a" * 24 + "-" + "b" * 24)]
+    for folder in mine:
+        folder.mkdir()
+        (folder / "only copy").touch()
+    for folder in (*old, *mine):
+        os.utime(folder, (0, 0))
+    write_numbers(scale=2)
+    opened()
+    assert old and not any(folder.exists() for folder in old)
+    assert all((folder / "only copy").exists() for folder in mine)
+
+
+@pytest.mark.parametrize("write", [write_numbers, write_images])
+def test_deleting_the_cache_under_a_run_has_no_effect(write):
+    write()
+    wanted = values(opened())
+    shutil.rmtree("cache")
+    dataset = opened()
+    shutil.rmtree("cache")
+    assert values(dataset) == wanted
+
+
+def test_deleting_the_cache_while_it_is_filled_gives_a_message(monkeypatch):
+    write_numbers()
+    finish = store.Store.finish
+
+    def late(*arguments, **options):
+        for file in Path("cache").rglob("*.bin"):
+            file.unlink()
+        return finish(*arguments, **options)
+
+    monkeypatch.setattr(store.Store, "finish", late)
+    with pytest.raises(oarlock.RunError, match="deleted or changed while it was being filled"):
+        opened()
+
+
+@pytest.mark.parametrize(("write", "name"), [(write_numbers, "0.bin"), (write_images, "pictures.bin")])
+def test_a_cache_that_is_cut_short_under_a_run_gives_a_message(write, name):
+    write()
+    dataset = opened()
+    os.truncate(next(Path("cache").rglob(name)), 10)
+    with pytest.raises(oarlock.DataError, match=CHANGED):
+        values(dataset)
+
+
+@pytest.mark.parametrize("change", [Path.unlink, Image.new("L", (9, 9)).save])
+def test_an_image_that_changes_before_it_is_decoded_gives_a_message(change):
+    write_images()
+    dataset = opened()
+    change(Path("7.png"))
+    with pytest.raises(oarlock.DataError, match=rf"7\.png: {CHANGED}"):
+        values(dataset)
+
+
+def test_a_table_that_changes_between_the_fit_and_the_encoding_gives_a_message(monkeypatch):
+    write_numbers()
+    fit = Pipeline.fit
+
+    def fit_and_rewrite(*arguments):
+        fit(*arguments)
+        write_numbers(scale=1000)
+
+    monkeypatch.setattr(Pipeline, "fit", fit_and_rewrite)
+    status, _, error = run("train", "net.yaml", "--device=reference")
+    assert status == 2 and f"data.csv: {CHANGED}" in error
+
+
+@pytest.mark.parametrize("largest_copied", [0, 1 << 20])
+def test_arrays_that_are_saved_again_give_a_message(monkeypatch, largest_copied):
+    monkeypatch.setattr(mapping, "LARGEST_COPIED", largest_copied)
+    wanted = np.asfortranarray(np.arange(600.0).reshape(200, 3))
+    np.save("x.npy", wanted)
+    dataset = read_dataset(Path("x.npy"), {"x": Spec((3,))})
+    assert values(dataset) == {"x": wanted.tolist()}
+    np.save("x.npy", np.zeros((2, 3)))
+    with pytest.raises(oarlock.DataError, match=rf"x\.npy: {CHANGED}"):
+        values(dataset)
+    if largest_copied:  # so that a cut between two checks does no harm
+        assert (dataset.columns["x"] == wanted).all()
+
+
+def test_floats_up_to_255_are_refused_where_pixels_run_to_1():
+    np.save("x.npy", np.full((2, 1, 2, 2), 255.0))
+    with pytest.raises(oarlock.DataError, match="from 0 to 1, but these reach 255"):
+        read_dataset(Path("x.npy"), {"x": Spec((1, 2, 2), pixels=True)})

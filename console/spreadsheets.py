@@ -10,7 +10,7 @@ from typing import IO
 from oarlock.console.streams import visible
 
 _SIGNS = r"[-+=@\uff0d\uff0b\uff1d\uff20]"  # and their full-width forms
-_NUMBER = r"[-+](?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)?"  # or a sign alone
+_NUMBER = r"[-+](?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)?"  # or a sign alone
 _BREAKS = r";|\t\r\n\x0b\x0c\x85\u2028\u2029"  # where a cell or a row may be taken to end
 _SKIPPED = r" \x00-\x08\x0e-\x1f\xa0\u200b\u3000\ufeff"  # a spreadsheet may drop these in front
 
@@ -24,11 +24,10 @@ class TableWriter:
         # The csv module quotes only the line ends that it writes itself, so it is given both.
         self._rows = csv.writer(self, delimiter=separator, lineterminator="\r\n")
         breaks = _BREAKS if separator == "," else _BREAKS + ","
-        formula = rf"(?!{_NUMBER}(?:[{breaks}]|\Z)){_SIGNS}"
+        at_start = rf"\A(?=[{_SKIPPED}\t\r\n]*(?!{_NUMBER}\Z){_SIGNS})"
         # After a separator that is not the file's own, a quote opens a cell, and is dropped too.
-        self._formula = re.compile(
-            rf"\A(?=[{_SKIPPED}\t\r\n]*{formula})|(?<=[{breaks}])(?=[{_SKIPPED}\"]*{formula})"
-        )
+        further_on = rf'(?<=([{breaks}]))(?=[{_SKIPPED}"]*(?!{_NUMBER}(?:\1|\Z)){_SIGNS})'
+        self._formula = re.compile(f"{at_start}|{further_on}")
         self._has_sign = re.compile(_SIGNS).search
 
     def write(self, row: str) -> None:

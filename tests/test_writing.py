@@ -37,7 +37,9 @@ def is_destructive(call):
         writes = any(set(str(mode)) <= set("rwaxbt+") and set(mode) & set("wax+") for mode in modes)
         return writes and "os.devnull" not in ast.unparse(call)
     if last == "replace":  # a text's takes two arguments, and a path's one
-        return name == "os.replace" or (len(call.args) == 1 and not call.keywords and "dataclasses" not in name)
+        return name == "os.replace" or (
+            len(call.args) == 1 and not call.keywords and "dataclasses" not in name
+        )
     return name in DESTRUCTIVE or last in DESTRUCTIVE
 
 
@@ -177,14 +179,16 @@ class TestOutputs:
         shutil.copytree("run", "other")
         Path("bad.csv").write_text("x,y\nlong,a\n")
         config = Path("other/config.yaml")
-        config.write_text(config.read_text().replace(f"{trained}/train.csv", f"{Path.cwd()}/bad.csv"))
+        config.write_text(
+            config.read_text().replace(f"{trained}/train.csv", f"{Path.cwd()}/bad.csv")
+        )
         runs = trained / "run", Path("other").absolute()
         assert run("report", *runs, "-o", "out/page.html", "--device=reference").status == 0
         for command, name in [("export", "m.onnx"), ("edit", "m.safetensors"), ("edit", "m.py")]:
             assert run(command, runs[0], "-o", f"out/{name}").status == 0
         for content in contents("out").values():
             assert b"secret-client" not in content and Path.cwd().name.encode() not in content
-        assert "train.csv:" in Path("out/page.html").read_text()
+        assert "the validation part of train.csv" in Path("out/page.html").read_text()
 
     def test_an_edited_config_finds_its_data_from_its_own_folder(self):
         Path("out").mkdir()
@@ -249,5 +253,8 @@ class TestRunFolders:
     def test_an_empty_runs_folder_goes_only_if_oarlock_made_it(self, is_there):
         if is_there:
             Path("runs").mkdir()
-        assert "no sweep" in run("sweep", "net.yaml", "--set=training.seed=1,2", "--resume", *QUICK).err
+        assert (
+            "no sweep"
+            in run("sweep", "net.yaml", "--set=training.seed=1,2", "--resume", *QUICK).err
+        )
         assert list(Path().glob("runs/**")) == ([Path("runs")] if is_there else [])

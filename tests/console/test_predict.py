@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, classifier_data, fitted_run, predicted, run, scored, write_table
+from helpers import ROOT, classifier_data, predicted, run, scored, write_table
 from PIL import Image
-
-from oarlock.proto import read_message
 
 PENGUINS = ROOT / "configs" / "penguins" / "penguins.csv"
 ROWS = list(csv.reader(PENGUINS.read_text().splitlines()))

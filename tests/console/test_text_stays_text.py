@@ -31,7 +31,10 @@ QUICK = "--device=reference", "--num-passes=1"
 
 def train_on(data, column="x", label="b"):
     write_table(data, [[column, "y"], *([n % 2 + n / 99, ["a", label][n % 2]] for n in range(40))])
-    results = [run("init", data, "-o", "net.yaml"), run("train", "net.yaml", "--save-dir=run", *QUICK)]
+    results = [
+        run("init", data, "-o", "net.yaml"),
+        run("train", "net.yaml", "--save-dir=run", *QUICK),
+    ]
     assert [each.status for each in results] == [0, 0]
     return results
 
@@ -47,7 +50,9 @@ def status_of(*arguments):
     return end.value.code
 
 
-@pytest.mark.parametrize("command", ["--help", "layers", "predict run t.csv --device=reference", "summary run"])
+@pytest.mark.parametrize(
+    "command", ["--help", "layers", "predict run t.csv --device=reference", "summary run"]
+)
 def test_a_full_standard_output_gives_a_message(command, capsys):
     train_on("t.csv")
     with contextlib.redirect_stdout(Full()):
@@ -126,7 +131,22 @@ def parsed(text, separator):
 @pytest.mark.parametrize("separator", [",", "\t"])
 @pytest.mark.parametrize("sign", ["=", "+", "-", "@", "\uff1d", "-2+"])
 def test_no_formula_is_live_under_any_separator(separator, sign):
-    starts = ["", " ", "\t", "\0", "a;", "a,", "a\t", "a\r", "a\n", "a\r\n", 'a;"', 'a,"', "a; ", "-1;"]
+    starts = [
+        "",
+        " ",
+        "\t",
+        "\0",
+        "a;",
+        "a,",
+        "a\t",
+        "a\r",
+        "a\n",
+        "a\r\n",
+        'a;"',
+        'a,"',
+        "a; ",
+        "-1;",
+    ]
     for cell in (f"{start}{sign}cmd()" for start in starts):
         text = written([cell], separator).replace("\0", "")
         assert len(parsed(text, separator)) == 2

@@ -63,7 +63,9 @@ def test_any_damaged_file_of_the_cache_is_rebuilt(write):
     write()
     wanted = values(opened())
     files = [file for file in Path("cache/data").glob("oarlock-*/*") if file.parent.is_dir()]
-    assert {"checksums", "0.bin" if write is write_numbers else "pictures.bin"} <= {f.name for f in files}
+    assert {"checksums", "0.bin" if write is write_numbers else "pictures.bin"} <= {
+        f.name for f in files
+    }
     for file in files:
         content = file.read_bytes()
         assert not file.stat().st_mode & 0o077
@@ -76,7 +78,10 @@ def test_pruning_removes_only_the_cache_s_own_entries():
     write_numbers()
     opened()
     old = set(Path("cache/data").iterdir())
-    mine = [Path("cache/data", name) for name in ("photos", "unfinished-essay", "a" * 24 + "-" + "b" * 24)]
+    mine = [
+        Path("cache/data", name)
+        for name in ("photos", "unfinished-essay", "a" * 24 + "-" + "b" * 24)
+    ]
     for folder in mine:
         folder.mkdir()
         (folder / "only copy").touch()
@@ -112,7 +117,9 @@ def test_deleting_the_cache_while_it_is_filled_gives_a_message(monkeypatch):
         opened()
 
 
-@pytest.mark.parametrize(("write", "name"), [(write_numbers, "0.bin"), (write_images, "pictures.bin")])
+@pytest.mark.parametrize(
+    ("write", "name"), [(write_numbers, "0.bin"), (write_images, "pictures.bin")]
+)
 def test_a_cache_that_is_cut_short_under_a_run_gives_a_message(write, name):
     write()
     dataset = opened()

@@ -33,6 +33,8 @@ class TrainingPasses:
 
     def free_engine(self) -> Engine:
         """For a forward pass of this thread, which gives up its earlier one."""
+        if not (self._latest or self._by_thread):  # the usual case in serving
+            return self._engines[0]
         if self._by_thread.pop(threading.current_thread(), None) is self._latest:
             self._latest = None
         kept = [self._latest, *self._by_thread.values()]

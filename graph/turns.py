@@ -31,6 +31,7 @@ class _Calls:
             self._depths[thread] -= 1
             if not self._depths[thread]:
                 del self._depths[thread]
+            if self._forks:
                 self._changed.notify_all()
 
     def before_fork(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import shlex
 from pathlib import Path
@@ -17,7 +16,7 @@ from oarlock.scaffold.survey import Survey
 from oarlock.scaffold.wishes import Wishes
 from oarlock.trainer.job import prepare
 from oarlock.trainer.run_data import read_run_data
-from oarlock.writing import write_atomically
+from oarlock.writing import claim_output, reporting, set_aside, write_atomically
 
 _MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
 _log = logging.getLogger(__name__)
@@ -29,6 +28,8 @@ def init(wishes: Wishes, output: Path | None) -> None:
     folder = output.parent if output else Path()
     if not folder.is_dir():
         raise Error(f"{output}: there is no folder {folder}. Make it first.")
+    if output:
+        claim_output(output)
     proposal = propose(wishes, folder)
     _try_out(proposal, folder, wishes)
     if output is None:
@@ -36,11 +37,11 @@ def init(wishes: Wishes, output: Path | None) -> None:
         print(proposal.text, end="")
         return
     print(_report(proposal.survey))
-    try:
-        _set_aside(output, proposal.text)
-        write_atomically(output, proposal.text.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise Error(f"{output}: cannot write it: {error.strerror}.") from None
+    content = proposal.text.encode(errors="backslashreplace")
+    with reporting(output):
+        if output.is_file() and output.read_bytes() != content:  # it may have been edited by hand
+            _log.info("The earlier %s is now %s.", output, set_aside(output))
+        write_atomically(output, content)
     print(f"\nWrote {output}. Next: oarlock train {shlex.quote(str(output))}")
 
 
@@ -53,17 +54,6 @@ def _try_out(proposal: Proposal, folder: Path, wishes: Wishes) -> None:
         return
     message = open_config(yaml_format.parse(proposal.text, Source()), folder=folder).message
     read_run_data(prepare(Config(message, Source(str(wishes.data)))))
-
-
-def _set_aside(output: Path, text: str) -> None:
-    """An earlier config may have been edited by hand."""
-    if output.exists() and output.read_bytes() != text.encode(errors="backslashreplace"):
-        names = (output.with_name(f"{output.name}.{number}.old") for number in itertools.count(1))
-        _log.info(
-            "The earlier %s is now %s.",
-            output,
-            output.rename(next(n for n in names if not n.exists())),
-        )
 
 
 def _report(found: Survey) -> str:

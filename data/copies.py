@@ -159,8 +159,12 @@ def _column_feature(chunk: Chunk, name: str, kind: str) -> Feature:
     cells = chunk.cells(name)
     if all(isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf" for cell in cells):
         return Feature(hashed(cell.tobytes() for cell in cells), 0)
-    most_values = {"category": _MOST_CATEGORIES, "labels": _MOST_CATEGORIES, "date": _MOST_LEVELS}
-    return Feature(_cell_hashes(chunk, name, value_key), most_values.get(kind, 0))
+    if kind in ("category", "labels"):
+        return Feature(_cell_hashes(chunk, name, value_key), _MOST_CATEGORIES)
+    if kind == "tokens" and chunk.table.kind == "conll":
+        return Feature(hashed(map(tuple, cells)), 0)
+    hashes = _cell_hashes(chunk, name, lambda text: " ".join(text.casefold().split()))
+    return Feature(hashes, _MOST_LEVELS if kind == "date" else 0)
 
 
 def features_of_chunk(chunk: Chunk, entries: Sequence[ColumnConfig]) -> Iterator[Feature]:

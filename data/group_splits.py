@@ -70,6 +70,8 @@ class GroupSplit:
 
     def choose(self) -> Flags | None:
         """Which rows are held out. None if no rows need to stay together."""
+        if not len(self._strata.array):
+            return None
         originals = self._copies.originals()
         if not len(self._groups.array):
             held = None if originals is None else self._held(originals)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,22 @@ import numpy.typing as npt
 from oarlock.data import cache, per_row, splits
 from oarlock.data.cells.names import value_key
 from oarlock.data.copies import Copies, features_of_chunk
-from oarlock.data.encoders.base import Encoder
+from oarlock.data.encoders.base import Encoder, Role
 from oarlock.data.encoders.numbers import times
 from oarlock.data.group_splits import GroupSplit
 from oarlock.data.table import Chunk
 from oarlock.proto import DataConfig
 
 Chooser = Callable[[Chunk], splits.Flags]
+# Encoding follows fitting, and takes over its plan so as not to read the file for it again.
+_last_plan: dict[str, splits.Flags | None] = {}
+
+
+def _stratifies(role: Role, split: str) -> bool:
+    """Runs that are stored with `stratified` were split without the target of a built cost."""
+    if split == "random" or (split == "stratified" and role.is_built_target):
+        return False
+    return role.is_target
 
 
 class Holdout:
@@ -29,31 +40,38 @@ class Holdout:
         seed: int,
         encoders: Sequence[Encoder],
         chunks: Callable[[], Iterator[Chunk]],
+        files: Sequence[Path],
     ) -> None:
         self._data = data
         self._seed = seed
         self._inputs = [each.entry for each in encoders if not each.role.is_target]
-        self._targets = [each for each in encoders if each.role.is_target]
+        self._targets = [each for each in encoders if _stratifies(each.role, data.split)]
         self._chunks = chunks
+        self._files = files
 
     def chooser(self) -> Chooser:
         """A function that is given each chunk in turn, and says which of its rows are held out."""
         data = self._data
-        if not data.validation:
-            return lambda chunk: np.zeros(len(chunk), bool)
-        if data.split == "time":
-            return self._by_time()
         if data.split == "group":
             keys = map(self._groups, self._chunks())
             held = splits.held_groups(data.validation, keys, self._rng())
             return lambda chunk: np.array([group in held for group in self._groups(chunk)])
-        if data.split in ("stratified_group", "latest_groups"):
-            flags = self._remembered_whole_groups()
-            if len(flags):
-                given = splits.Given(flags)
-                return lambda chunk: given.choose(len(chunk))
+        if data.split not in ("stratified", "random") and (flags := self._planned()) is not None:
+            given = splits.Given(flags)
+            return lambda chunk: given.choose(len(chunk))
         stratified = splits.Stratified(data.validation, self._rng())
         return lambda chunk: stratified.choose(*self._strata(chunk))
+
+    def _planned(self) -> splits.Flags | None:
+        """The held rows of a split that has to read the whole file first."""
+        layers = [entry.layer for entry in self._inputs]
+        key = repr([self._settings(), self._seed, layers, *cache.stamps(self._files)])
+        with contextlib.suppress(KeyError):
+            return _last_plan.pop(key)
+        held = self._by_time() if self._data.split == "time" else self._whole_groups()
+        _last_plan.clear()
+        _last_plan[key] = held
+        return held
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, 0])
@@ -63,22 +81,23 @@ class Holdout:
 
     def _strata(self, chunk: Chunk) -> tuple[npt.NDArray[Any], bool]:
         """What to stratify the rows by, and whether that is their class."""
-        strata = (each.strata(chunk) for each in self._targets if self._data.split != "random")
+        strata = (each.strata(chunk) for each in self._targets)
         return next(filter(None, strata), (np.zeros(len(chunk)), False))
 
-    def _by_time(self) -> Chooser:
+    def _by_time(self) -> splits.Flags:
         data = self._data
         if not data.time_column:
-            last = splits.Last(data.validation, sum(map(len, self._chunks())))
-            return lambda chunk: last.choose(len(chunk))
+            total = sum(map(len, self._chunks()))
+            held = np.ones(total, bool)
+            held[: total - splits.held_count(data.validation, total)] = False
+            return held
         moments = per_row.Growing(np.float64)
         for chunk in self._chunks():
             moments.append(times(chunk, data.time_column))
-        first = splits.first_held_time(data.validation, moments.array)
-        return lambda chunk: times(chunk, data.time_column) >= first
+        return moments.array >= splits.first_held_time(data.validation, moments.array)
 
-    def _whole_groups(self) -> splits.Flags:
-        """The rows that a split of whole groups holds out. Empty if none need to stay together."""
+    def _whole_groups(self) -> splits.Flags | None:
+        """The rows that a split of whole groups holds out. None if none need to stay together."""
         data = self._data
         copies = Copies()
         split = GroupSplit(data.validation, self._rng(), copies)
@@ -89,23 +108,7 @@ class Holdout:
                 split.add_groups(self._groups(chunk), chunk.blanks(data.group_column))
             if data.split == "latest_groups":
                 split.add_times(times(chunk, data.time_column))
-        held = split.choose()
-        return np.zeros(0, bool) if held is None else held
-
-    def _remembered_whole_groups(self) -> splits.Flags:
-        """Fitting and encoding both need them, and a large file is to be read for them once."""
-        first = next(self._chunks(), None)
-        files = first.table.files if first else ()
-        if sum(file.stat().st_size for file in files) <= cache.LARGEST_IN_MEMORY // 8:
-            return self._whole_groups()
-        layers = [entry.layer for entry in self._inputs]
-        recipe = [self._settings(), self._seed, layers, *cache.stamps(files)]
-        entry = cache.Entry(("split", files[0].resolve()), recipe)
-        if remembered := entry.recall():
-            return np.unpackbits(np.frombuffer(remembered[1:], np.uint8)).view(bool)
-        held = self._whole_groups()
-        entry.remember(b"+" + np.packbits(held).tobytes())  # never empty, which means forgotten
-        return held
+        return split.choose()
 
     def _settings(self) -> bytes:
         """The data section without what fitting adds to it."""

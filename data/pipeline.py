@@ -200,6 +200,8 @@ class Pipeline:
 
     def chooser(self, path: Path) -> Chooser:
         """A function that says which rows of each chunk of the training file are held out."""
+        if not self.data.validation:
+            return lambda chunk: np.zeros(len(chunk), bool)
 
         def chunks() -> Iterator[Chunk]:
             with open_table(path, self.hints(is_training_file=True)) as table:
@@ -210,7 +212,9 @@ class Pipeline:
         seed = self.config.message.training.seed
         # Fitting and encoding must agree on the inputs, though encoding may not need them all.
         encoders = [each for each in self._all if not each.role.is_target] + self.targets
-        return Holdout(self.data, seed, encoders, chunks).chooser()
+        with open_table(path, self.hints(is_training_file=True)) as table:
+            files = table.files
+        return Holdout(self.data, seed, encoders, chunks, files).chooser()
 
     def encode(self, chunk: Chunk, chosen: splits.Flags) -> dict[str, Stored]:
         """The data layers' values for the chosen rows. Entries of one layer go side by side."""

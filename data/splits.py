@@ -1,4 +1,4 @@
-"""Which samples are held out for validation. It is settled a chunk at a time, from the seed."""
+"""Which samples are held out for validation. It depends on the data and the seed alone."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
+from oarlock.data import per_row
 
 Flags = npt.NDArray[np.bool_]
 TRAINING, VALIDATION, UNUSED = range(3)
@@ -52,17 +54,6 @@ class Stratified:
         return held
 
 
-class Last:
-    """The end of the file."""
-
-    def __init__(self, share: float, total: int) -> None:
-        self._left = total - held_count(share, total)
-
-    def choose(self, count: int) -> Flags:
-        self._left -= count
-        return np.arange(count) >= self._left + count
-
-
 class Given:
     """Hands out a choice that was made for the whole file."""
 
@@ -77,12 +68,11 @@ class Given:
 
 
 def first_held_time(share: float, times: npt.NDArray[np.float64]) -> float:
-    """The time from which rows are held out. Rows of one time stay together.
-
-    It sorts `times` in place, as they may be too many to copy.
-    """
-    times.sort()
-    known = times[: np.searchsorted(times, np.nan)]
+    """The time from which rows are held out. Rows of one time stay together."""
+    ordered = per_row.filled(len(times), 0, np.float64)
+    ordered[...] = times
+    ordered.sort()
+    known = ordered[: np.searchsorted(ordered, np.nan)]
     later = known[np.searchsorted(known, known[0], "right") :] if len(known) else known
     return float(later[-min(held_count(share, len(known)), len(later))]) if len(later) else np.inf
 

@@ -34,6 +34,7 @@ KINDS = CODE - {"code"} | _set(
     "district area zone neighborhood neighbourhood language currency department dept industry "
     "sector occupation color colour size status channel species genre"
 )
+_NUMBERED = _set("id sample record case serial order invoice ticket policy phone")
 # What pandas, Arrow and R call an index that had no name, once it is read and written again.
 _WRITTEN_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
 
@@ -58,6 +59,8 @@ def last_word(name: str) -> str:
 
 def is_named_id(name: str) -> bool:
     words = words_of(name)
+    if len(words) > 1 and words[-1] in ("no", "nr", "num", "number"):
+        return words[-2] in PEOPLE | OTHER_GROUPS | _NUMBERED
     return not ID.isdisjoint(words[:1] + words[-1:])
 
 

@@ -125,6 +125,8 @@ def guess_input(profile: Profile, is_alone: bool) -> Guess:
     if kind == "number" and _is_index(profile, is_alone):
         return Guess(name, DROPPED, "it numbers the rows")
     if kind == "number" and not is_alone and _is_code(profile):
+        if names.is_named_id(name) and profile.distinct > max(10, profile.filled / 3):
+            return Guess(name, DROPPED, "different in most rows, like an id")
         kind = "category"
     elif kind == "category" and _is_text(profile, is_alone):
         kind = "text"
@@ -176,9 +178,8 @@ def _is_code(profile: Profile) -> bool:
     is_id = names.is_named_id(profile.name)
     if not (is_id or word in names.CODE) or not profile.is_whole or profile.unit:
         return False
-    # Lines of code have every number of digits.
-    is_even = len(set(map(len, profile.counts))) <= 2
-    return is_id or word != "code" or is_even or profile.distinct <= MOST_ONE_HOT
+    is_amount = "of" in names.words_of(profile.name)  # as in lines of code
+    return not is_amount
 
 
 def _is_index(profile: Profile, is_alone: bool) -> bool:
@@ -199,7 +200,12 @@ def _is_index(profile: Profile, is_alone: bool) -> bool:
     is_of_r = profile.name == table.names[0] == "X"
     # Among so many quantities in so small a range, some would be equal.
     chance_repeats = profile.total**2 / (2 * span)
-    return (is_named or is_of_r) and (is_rising or bool(chance_repeats >= 3))
+    is_key = is_named and len(names.words_of(profile.name)) > 1 and _has_one_length(profile)
+    return is_key or ((is_named or is_of_r) and (is_rising or bool(chance_repeats >= 3)))
+
+
+def _has_one_length(profile: Profile) -> bool:
+    return len(set(map(len, profile.counts))) == 1
 
 
 def _tokens(profile: Profile) -> set[str]:

@@ -166,7 +166,7 @@ class Planner:
 
     def _held(self, clock: Clock) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         share = validation_share(clock.profile.total)
-        return np.asarray(clock.times >= first_held_time(share, clock.times.copy()))
+        return np.asarray(clock.times >= first_held_time(share, clock.times))
 
     def _fault_of(self, clock: Clock) -> str:
         """Why the latest rows would be no fit validation part; or else the empty string."""

@@ -52,7 +52,7 @@ def _status(file: Path | IO[Any]) -> os.stat_result | None:
     """The status of a regular file, or None for a pipe, a device, a folder or nothing."""
     try:
         status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
-    except (OSError, ValueError):
+    except (OSError, ValueError, AttributeError):  # a stream may be closed, or a mere stand-in
         return None
     return status if stat.S_ISREG(status.st_mode) else None
 

@@ -111,11 +111,13 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
 
 def _for_further_target(head: Head, title: str, probabilities_are_taken: bool) -> str:
     """The title of a column that is not the first target's, which has to say whose it is."""
-    names_its_column = head.kind == "numbers" and len(head.meaning.columns) > 1
-    if head.kind == "layer" or (names_its_column and title != "prediction"):
+    has_columns = len(head.meaning.columns) > 1
+    if head.kind == "layer" or (head.kind == "numbers" and has_columns and title != "prediction"):
         return title
     if title.startswith("probability_") and not probabilities_are_taken:
         return title
+    if head.kind == "flags" and has_columns:  # each column is a label, so none names them all
+        return "prediction_labels" if title == "prediction" else title
     return f"{title}_{head.name}"
 
 

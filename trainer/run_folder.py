@@ -137,16 +137,18 @@ class RunFolder(RunFiles):
             for path in (self.model, self._config, self._metrics, self._checkpoints / "pass-*"):
                 writing.remove_leftovers(path)
             content = CONFIG_NOTE + yaml_format.dump(config).encode()
-            if self._has_own_comments(content):
+            if self._is_edited(content):
                 _log.info(
                     "The edited %s is kept as %s.", self._config, writing.set_aside(self._config)
                 )
             writing.write_own(self._config, content)
 
-    def _has_own_comments(self, content: bytes) -> bool:
-        """Whether the config has comments of the user's, which writing `content` would lose."""
-        earlier = self._config.read_bytes() if self._config.is_file() else b""
-        return not set(_COMMENT.findall(earlier)) <= set(_COMMENT.findall(content))
+    def _is_edited(self, content: bytes) -> bool:
+        """Whether the config is in the user's own words, which writing `content` would lose."""
+        if not self._config.is_file():
+            return False
+        comments = set(_COMMENT.findall(self._config.read_bytes()))
+        return not is_own_config(self._config) or not comments <= set(_COMMENT.findall(content))
 
     def _save(self, path: Path, content: bytes, like: Path | None = None) -> None:
         with _writing_to(path, RunError):

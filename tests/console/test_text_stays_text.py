@@ -179,6 +179,8 @@ def test_each_further_target_s_columns_say_whose_they_are():
         *("prediction_colour", "probability_colour", "prediction_2_colour", "probability_2_colour")
     ]
     assert titles(colour, Head("d", "layer", "variance"))[3:] == ["variance_1", "variance_2"]
+    flags = Head("e", "flags", "cat", Meaning(["cat", "dog"], ["cat", "dog"]))
+    assert titles(colour, flags)[3:] == ["prediction_labels", "probability_cat", "probability_dog"]
 
 
 def test_a_lone_flag_s_probability_is_that_of_1():

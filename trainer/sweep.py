@@ -57,8 +57,10 @@ def _index(folder: Path) -> tuple[list[Point], str | None]:
             "start"
         ]
     except (ValueError, KeyError, TypeError):
-        raise Error(f"{folder / SWEEP_NAME}: it is damaged, or not a sweep's. Remove it and resume, "
-            "or choose another --save-dir.") from None
+        raise Error(
+            f"{folder / SWEEP_NAME}: it is damaged, or not a sweep's. Remove it and resume, "
+            "or choose another --save-dir."
+        ) from None
 
 
 def recorded_points(folder: Path) -> list[Point]:

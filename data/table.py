@@ -38,6 +38,7 @@ Parsed = TypeVar("Parsed")
 
 CHUNK_ROWS = 4096
 _LARGEST = float(np.finfo(np.float32).max)
+_KEPT = (str, list)
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -392,9 +393,9 @@ def as_text(cell: object) -> str:
 
 def as_cell(value: object) -> Any:
     """A typed value as a table holds it: a list stays one, and the rest is text."""
-    if isinstance(value, str | list):
-        return value
-    return TypedNumber(as_text(value)) if isinstance(value, float) else as_text(value)
+    if type(value) is float and value == value:
+        return TypedNumber(value)
+    return value if isinstance(value, _KEPT) else as_text(value)
 
 
 def in_parts(

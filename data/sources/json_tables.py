@@ -14,6 +14,8 @@ Record = dict[str, Any]
 
 def flattened(record: Record, prefix: str = "") -> Record:
     """With `outer.inner` for each key within a key."""
+    if not prefix and dict not in map(type, record.values()):
+        return record
     flat = {}
     for key, value in record.items():
         if type(value) is dict:

@@ -148,12 +148,15 @@ class Lines:
 
     def before(self, mark: str) -> Iterator[str]:
         """The lines up to the first that holds this text."""
-        for line in self:
-            if mark in line:
-                self._ready.appendleft(line)
-                self.count -= 1
+        ready = self._ready
+        while ready or not self.has_ended:
+            if not ready:
+                self._take()
+            elif mark in ready[0]:
                 return
-            yield line
+            else:
+                self.count += 1
+                yield ready.popleft()
 
     def coming(self) -> list[str]:
         """Some of the next lines, without waiting for a stream."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import csv
 import functools
+import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.data.cells.numbers import looks_like_number
+from oarlock.data.sources.lines import Lines
 
 LONGEST_CELL = 1 << 26  # characters
 _ESCAPE = re.compile(r'\\([\\"])')
@@ -89,15 +91,20 @@ def find_quoting(head: Sequence[str], separator: str, told: bool | None) -> Quot
     return Quoting(is_strict and not is_stray, is_strict)
 
 
-def with_late_backslashes(lines: Iterable[str], separator: str) -> Iterator[str]:
+def with_late_backslashes(lines: Lines, separator: str) -> Iterator[str]:
     """The lines, with doubled quotes for escaped ones from the first line that shows them."""
-    remaining = iter(lines)
-    for line in remaining:
-        if '\\"' in line and has_backslashes([line], separator):
-            yield _with_doubled_quotes(line)
-            yield from map(_with_doubled_quotes, remaining)
-        else:
-            yield line
+
+    def stretches() -> Iterator[Iterable[str]]:
+        while True:
+            yield lines.before('\\"')
+            if (line := next(iter(lines), None)) is None:
+                return
+            if has_backslashes([line], separator):
+                yield map(_with_doubled_quotes, itertools.chain([line], lines))
+            else:
+                yield [line]
+
+    return itertools.chain.from_iterable(stretches())
 
 
 class RowShape:

@@ -144,9 +144,12 @@ class _Columns:
         self._positions: dict[str, int | None] = {name: i for i, name in enumerate(self.names)}
 
     def _name(self, key: str) -> str:
+        key = key.strip()
         return key if key in self._known else self._spelled.get(column_key(key), key)
 
     def row(self, record: Record, place: int) -> list[Any]:
+        if list(record) == self.names:
+            return list(map(as_cell, record.values()))
         row = [""] * len(self.names)
         for key, value in record.items():
             if key not in self._positions:

@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from oarlock.errors import ConfigError, DataError, Error, RunError
+from oarlock.graph.turns import no_fork
 
 if TYPE_CHECKING:
     from oarlock import nn
@@ -50,6 +51,7 @@ _HOMES = {
 }
 
 
+@no_fork
 def __getattr__(name: str) -> object:
     if name == "nn":
         return importlib.import_module("oarlock.nn")

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+# It and logging take their locks before a fork, and the calls that we wait for may need those. The
+# hooks that are registered last run first.
+import concurrent.futures.thread  # noqa: F401
+import contextlib
 import os
 import threading
 
 
-class _Calls:
+class _Calls(contextlib.ContextDecorator):
     """A context for work that a fork must not cut in two.
 
     A child has none of the other threads. It would be left with the locks that they hold, which
-    include the compiler's, and with half an update of the weights.
+    include those of the compiler and of imports, and with half an update of the weights.
     """
 
     def __init__(self) -> None:

@@ -36,6 +36,7 @@ class Trainer:
     only steps.
     """
 
+    @no_fork  # it imports modules, and may compile kernels
     def __init__(
         self,
         config: ConfigLike | Network,
@@ -68,10 +69,9 @@ class Trainer:
             self._job, weights = found.job, found.first_weights()
             kernels = open_device(device, threads)
         self._job.require_trainable()
-        with no_fork:  # it may compile kernels
-            self._learner = Learner(
-                self._job, kernels, given._engine if given else weights, total_steps
-            )
+        self._learner = Learner(
+            self._job, kernels, given._engine if given else weights, total_steps
+        )
         self._network = Network(
             self._learner.engine, self._job.config, given._names if given else None
         )

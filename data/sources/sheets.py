@@ -41,6 +41,10 @@ class _Duration(str):
     """The seconds of a cell that is typed as a duration."""
 
 
+class _Code(str):
+    """A whole number with the leading zeros that its format shows."""
+
+
 class _Formula(str):
     """The formula of a cell whose value the file does not hold."""
 
@@ -69,7 +73,7 @@ def _shown(cell: Any) -> str:
     if _PERCENT.search(shape):
         return TypedNumber(f"{100 * value:.12g}%")
     if type(value) is int and len(shape) > 1 and not shape.strip("0"):
-        return f"{value:0{len(shape)}}"
+        return _Code(f"{value:0{len(shape)}}")
     return TypedNumber(value)
 
 
@@ -302,15 +306,24 @@ def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
             yield row, line
 
 
-def _with_durations(rows: Rows, names: list[str], hints: Hints) -> Rows:
-    """Makes a duration a number of seconds, unless a config reads it as a time of day."""
+def _as_configured(rows: Rows, names: list[str], hints: Hints) -> Rows:
+    """Settles the cells that have two readings by what the config has for their column.
+
+    A duration is seconds, unless it is read as a time of day. A code keeps its leading zeros,
+    unless training knew it only without them.
+    """
     not_numeric = set(hints.inputs) - set(hints.numeric)
+    known = {name: set(values) for name, values in hints.categories.items()}
     for row, line in rows:
-        for place in (place for place, cell in enumerate(row) if type(cell) is _Duration):
-            if names[place] in not_numeric:
-                row[place] = str(datetime.timedelta(seconds=float(row[place])))
-            else:
-                row[place] = TypedNumber(row[place])
+        for place, (name, cell) in enumerate(zip(names, row, strict=False)):
+            if type(cell) is _Duration and name in not_numeric:
+                row[place] = str(datetime.timedelta(seconds=float(cell)))
+            elif type(cell) is _Duration:
+                row[place] = TypedNumber(cell)
+            elif type(cell) is _Code:
+                values = known.get(name, ())
+                is_known_bare = cell not in values and str(int(cell)) in values
+                row[place] = str(int(cell) if is_known_bare else cell)
         yield row, line
 
 
@@ -325,7 +338,7 @@ def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
     return Table(
         str(path),
         layout.names,
-        in_parts(_with_durations(rows, layout.names, hints)),
+        in_parts(_as_configured(rows, layout.names, hints)),
         hints,
         notes,
         points_are_decimal=False,  # a cell of text may be 1.500, and the others say what they are

@@ -98,6 +98,7 @@ def test_types_of_cells():
     assert read(book, inputs=["span"]).texts("span")[1] == "0:00:00"
     assert chunk.texts("flag") == ["true", "false"]
     assert chunk.texts("zip") == ["00501", "10001"]
+    assert read(book, header=True, categories={"zip": ["501"]}).texts("zip") == ["501", "10001"]
 
 
 def test_a_cell_that_is_merged_downwards_fills_its_rows():

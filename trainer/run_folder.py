@@ -20,7 +20,6 @@ from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.trainer import model_file
 from oarlock.trainer.resuming import is_sound
 from oarlock.trainer.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
-from oarlock.trainer.run_files import run_named_by as run_named_by
 
 _COMMENT = re.compile(rb"(?<!\S)#.*")
 _CHECKPOINTS_KEPT = 2

@@ -13,6 +13,7 @@ from oarlock.graph.builder.values import Value
 from oarlock.graph.engine import start
 from oarlock.graph.graph import Graph
 from oarlock.graph.network import Network
+from oarlock.graph.turns import no_fork
 from oarlock.interop.foreign import Known
 from oarlock.kernels.devices import open_device
 from oarlock.proto import TrainerConfig
@@ -25,6 +26,7 @@ from oarlock.trainer.opening import open_any
 from oarlock.writing import reporting, write_atomically
 
 
+@no_fork
 def load(
     path: ConfigLike,
     parameters: str | os.PathLike[str] | None = None,
@@ -44,6 +46,7 @@ def load(
     return Network(engine, opened.job.config, aliases=opened.aliases)
 
 
+@no_fork
 def build(
     *outputs: Value,
     seed: int = 1,

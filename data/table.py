@@ -8,7 +8,6 @@ import gc
 import itertools
 import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,13 +18,13 @@ import numpy.typing as npt
 
 from oarlock.data.cells import dates, numbers
 from oarlock.data.cells.lists import written_list
-from oarlock.data.cells.names import column_key
 from oarlock.data.cells.series import SeriesParser
+from oarlock.data.column_index import ColumnIndex
 from oarlock.data.hints import Hints
 from oarlock.data.image_files import ImageFiles
 from oarlock.data.notation import Notation
 from oarlock.data.notes import Notes
-from oarlock.errors import DataError, suggest
+from oarlock.errors import DataError
 
 Cells: TypeAlias = (
     "Sequence[Any] | npt.NDArray[Any]"  # texts, lists, arrays; or an array of numbers
@@ -73,7 +72,7 @@ class Table:
         self.missing_numbers = numbers.missing_numbers(self.missing)
         self.notation = Notation(self.hints, self.no_number, self.separator, self._read_again)
         self._parts = iter(self.parts)
-        self._positions: dict[str, int] = {}
+        self._index = ColumnIndex(self.name, self.names, self.hints.column_names)
 
     def _read_again(self) -> Iterator[Sequence[Cells]]:
         for chunk in self.open_again() if self.open_again else [self.head]:
@@ -92,64 +91,13 @@ class Table:
         first = [self.head] if len(self.head) else []
         return itertools.chain(first, (Chunk(self, *part) for part in self._parts))
 
-    @functools.cached_property
-    def _known(self) -> frozenset[str]:
-        return frozenset(self.hints.column_names)
-
-    @functools.cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for position, name in enumerate(self.names):
-            found[name].append(position)
-        return found
-
-    @functools.cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for position, name in enumerate(self.names):
-            found[column_key(name)].append(position)
-        return found
-
-    @functools.cached_property
-    def _absent(self) -> Counter[str]:
-        """How many of the training file's names with each key it lacks."""
-        return Counter(column_key(name) for name in self._known if name not in self._by_name)
-
-    def _spelled_like(self, name: str) -> list[int]:
-        """Names that differed in the training file, such as x and X, never stand for each other."""
-        key = column_key(name)
-        alike = self._by_key.get(key, []) if key else []
-        if name not in self._known:
-            return alike
-        return [i for i in alike if self.names[i] not in self._known and self._absent[key] == 1]
-
     def find(self, name: str) -> int | None:
         """The position of a column: by its name, by another spelling of that, or by its number."""
-        alike = self._by_name.get(name, [])
-        if not alike and not name.lstrip("-").isdigit():
-            alike = self._spelled_like(name)
-        if len(alike) > 1:
-            raise DataError(
-                f"{self.name}: columns {alike[0] + 1} and {alike[1] + 1} are both named {name!r}. "
-                "Rename one."
-            )
-        is_number = name.removeprefix("-").isdecimal() and name not in self._known
-        if not alike and is_number and 1 <= abs(int(name)) <= len(self.names):
-            return int(name) - 1 if int(name) > 0 else len(self.names) + int(name)
-        return alike[0] if alike else None
+        return self._index.find(name)
 
     def position(self, name: str) -> int:
-        if name not in self._positions:
-            if (found := self.find(name)) is None:
-                others = [own for own in self.names if own not in self._known] or self.names
-                hint = (
-                    f"There are {len(self.names)}."
-                    if name.lstrip("-").isdigit()
-                    else suggest(name, others)
-                )
-                raise DataError(f"{self.name}: it has no column {name!r}. {hint}")
-            self._positions[name] = found
-        return self._positions[name]
+        """As `find`, but raises DataError for a column that is not there."""
+        return self._index.position(name)
 
     def settled(self, what: str) -> set[str]:
         """The marks ("decimal"), or the orders of dates ("order"), that its columns have shown."""
@@ -159,6 +107,8 @@ class Table:
 
 @dataclass
 class Chunk:
+    """Some rows of a table, by column. `places` has each row's line, number or file."""
+
     table: Table
     columns: Sequence[Cells]
     places: Sequence[int | str]

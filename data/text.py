@@ -13,13 +13,14 @@ from oarlock.data.notes import Notes
 from oarlock.data.sources.lines import Lines
 from oarlock.errors import DataError
 from oarlock.files import open_bytes
+from oarlock.inputs import reading_data
 from oarlock.proto import DataConfig, TextConfig
 from oarlock.ragged import Ragged
 from oarlock.ranks import ALONE, Ranks
 
 
 def read_text(path: Path, encoding: str, notes: Notes, usual_encoding: str = "") -> str:
-    with open_bytes(path, DataError) as stream:
+    with reading_data([path]), open_bytes(path, DataError) as stream:
         lines = Lines(stream, str(path), encoding, notes, usual_encoding)
         text = "".join(lines)
     if len(text := text.removesuffix("\n" * lines.ends_open)) < 2:

@@ -55,6 +55,8 @@ def write_message(message: TrainerConfig | ModelConfig, path: str | os.PathLike[
 def read_config_bytes(path: Path) -> bytes:
     if len(content := read_bytes(path, ConfigError, _LARGEST + 1)) > _LARGEST:
         raise ConfigError(f"{path}: not a config: it is larger than {_LARGEST >> 20} MB.")
+    if content.startswith(_DATA_STARTS):
+        raise ConfigError(f"{path}: this looks like data. Name the config or the model first.")
     return content
 
 
@@ -65,8 +67,6 @@ def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
             f"{path}: a config is never run as code. If it is PaddlePaddle's, have that write it "
             f"out: python -m paddle.utils.dump_config {path.name} '' --whole > trainer.protostr"
         )
-    if content.startswith(_DATA_STARTS):
-        raise ConfigError(f"{path}: this looks like data. Name the config or the model first.")
     if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
         return _parse_binary(content, source), source
     if suffix in _BINARY and re.search(rb"[\0-\x08\x0e-\x1f]", content):

@@ -70,8 +70,8 @@ def has_backslashes(lines: Sequence[str], separator: str) -> bool:
     """Whether the quotes of these lines are in order only if a backslash escapes them."""
     if not any('\\"' in line for line in lines):
         return False
-    plain, escaped = (_strict_rows(lines, separator, way)[1] for way in (False, True))
-    return _rank(escaped) < _rank(plain)
+    fault = _strict_rows(lines, separator)[1]
+    return bool(fault) and _rank(_strict_rows(lines, separator, True)[1]) < _rank(fault)
 
 
 def find_quoting(head: Sequence[str], separator: str, told: bool | None) -> Quoting:

@@ -46,10 +46,10 @@ def distinct_values(counts: Counter[str], keep_case: bool) -> list[list[str]]:
     return list(spellings.values())
 
 
-def natural_order(value: str) -> tuple[int, float, str]:
+def natural_order(value: str) -> tuple[int, float, str, str]:
     """A key that sorts numbers by size, before any words."""
     try:
         number = float(value)
     except ValueError:
         number = float("nan")
-    return (0, number, value) if number == number else (1, 0, value.casefold())
+    return (0, number, value, "") if number == number else (1, 0, value.casefold(), value)

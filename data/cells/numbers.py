@@ -29,7 +29,10 @@ _UNIT_FIRST = re.compile(rf"([-+]?)({_CURRENCY}) *([-(\d.].*)")
 _UNIT_LAST = re.compile(
     rf"(.*?[\d)]|-) *({_CURRENCY}|%|(?<!-)°?[^\W\d_]{{1,4}}(?:/[^\W\d_]{{1,3}})?)"
 )
-_DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas has it
+# As pandas writes one to CSV, and to JSON.
+_DURATION = re.compile(
+    r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)|P(-?\d+)DT(\d+)H(\d+)M(\d+(?:\.\d+)?)S"
+)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
 _OTHER_MARK = {".": ",", ",": "."}
 _MOST_VOTES = 9
@@ -59,7 +62,7 @@ def _tidy(cell: str) -> tuple[str, str]:
     if _PLAIN.fullmatch(cell):
         return cell, ""
     if found := _DURATION.fullmatch(cell):
-        days, hours, minutes, seconds = map(float, found.groups())
+        days, hours, minutes, seconds = map(float, filter(None, found.groups()))
         seconds += 86400 * days + 3600 * hours + 60 * minutes
         return f"{seconds:.6f}".removesuffix(".000000"), ""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("\u2019", "'")

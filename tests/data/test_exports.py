@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import run
 
 import oarlock
+from oarlock.data import column_index
 from oarlock.data.cells.dates import parse_date
 from oarlock.data.cells.numbers import parse_number
 from oarlock.data.hints import Hints
@@ -147,6 +149,7 @@ def test_a_number_that_is_missing_is_so_in_any_spelling():
         ("₹12,34,567.50", "₹", 1234567.5),
         ("(12.5%)", "%", -12.5),
         ("1 days 01:00:00.500000", "", 90000.5),
+        ("P1DT1H0M0.5S", "", 90000.5),
         ("-1 days +23:59:00", "", -60),
     ],
 )
@@ -237,6 +240,22 @@ def test_a_header_of_numbers_is_known_again_in_a_later_file(top):
     content = top + "\n" + (",".join(["0.5", "0.25", "7"][: len(names)]) + "\n") * 4
     for known in ({}, {"column_names": names, "inputs": names[:-1], "numeric": names[:-1]}):
         assert column(content, names[0], **known) == ["0.5"] * 4
+
+
+def test_finding_every_column_of_a_wide_table_takes_linear_work(monkeypatch):
+    names = [f"gene_{n}" for n in range(500)]
+    table = head(",".join(names).upper() + "\n" + "1," * 499 + "1\n", column_names=names).table
+    keyed = []
+    monkeypatch.setattr(column_index, "column_key", lambda name: keyed.append(name) or name.lower())
+    assert list(map(table.position, names)) == list(range(500))
+    assert len(keyed) <= 3 * len(names)
+
+
+def test_init_names_a_bad_step_in_the_first_series():
+    rows = "".join(f"1 2 3 4 {n or 'ERR'},{'ab'[n % 2]}\n" for n in range(20))
+    Path("t.csv").write_text("s,y\n" + rows)
+    status, _, err = run("init", "t.csv", "-o", "t.yaml")
+    assert status == 2 and "t.csv:2: column 's'" in err and "the step 'ERR'" in err
 
 
 def test_names_that_differ_never_stand_for_each_other():

@@ -92,6 +92,12 @@ class Pipeline:
                 for name in each.columns
             ],
             is_training_file=is_training_file,
+            categories={
+                name: list(fit.values)
+                for each in self._all
+                if each.entry.type == "category"
+                for name, fit in zip(each.columns, each.entry.fitted, strict=False)
+            },
             classes=[c for each in targets if each.is_fitted for c in each.meaning().classes],
             is_text=bool(data.column_names)
             and len(inputs) == 1

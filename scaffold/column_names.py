@@ -64,6 +64,11 @@ def is_named_id(name: str) -> bool:
     return not ID.isdisjoint(words[:1] + words[-1:])
 
 
+def is_named_time(name: str) -> bool:
+    """`day_7` is not: it holds what was measured on that day."""
+    return not TIME.isdisjoint(name_words(name)[-1:])
+
+
 def subject_of(name: str) -> str:
     """What a column names or numbers: a patient, in `patient`, `patient_no` and `id_patient`."""
     words = [word for word in words_of(name) if word not in ID]

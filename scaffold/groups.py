@@ -53,6 +53,9 @@ class GroupFinder:
         self._classes = target.distinct if kind == "category" else 0
         plain = [each for each in inputs if each.type in ("number", "category", "date", "text")]
         self._compared = plain[:_INPUTS_COMPARED]
+        self._id_like = {e.name for e in inputs if e.type == "category" and e.size >= _MANY}
+        timeless = {e.name for e in inputs if e.type != "date" and not names.is_named_time(e.name)}
+        self._descriptive = timeless - self._id_like
 
     @functools.cached_property
     def _row_codes(self) -> np.ndarray[tuple[int, ...], np.dtype[np.intp]]:
@@ -110,16 +113,10 @@ class GroupFinder:
 
     def _is_all_there_is(self, group: Group, is_named: bool) -> bool:
         """Whether the model has only ids to go by, as in a table of users, items and ratings."""
-        others = [each for each in self._inputs.values() if each.name != group.profile.name]
-        if group.fixes_target or not others:
-            return not others and not (is_named and group.fixes_target)
-        timeless = [
-            each
-            for each in others
-            if each.type != "date" and names.last_word(each.name) not in names.TIME
-        ]
-        are_ids = [each.type == "category" and each.size >= _MANY for each in timeless]
-        return bool(timeless) and all(are_ids)
+        own = {group.profile.name}
+        if self._inputs.keys() <= own:
+            return not (is_named and group.fixes_target)
+        return not group.fixes_target and self._descriptive <= own and not self._id_like <= own
 
     def _acts_as_id(self, group: Group, subject: str) -> bool:
         profile = group.profile

@@ -176,7 +176,6 @@ def class_counts(texts: Counter[str], guess: Guess, missing: Collection[str]) ->
     for text, count in texts.items():
         by_meaning = by_value.get(value_key(text, keep_case), text)
         name = by_spelling.get(spelling_key(text, keep_case), by_meaning)
-        if name.casefold() not in missing:
-            counts[name] += count
+        counts["" if name.casefold() in missing else name] += count
     classes = sorted(distinct_values(counts, keep_case), key=lambda own: natural_order(own[0]))
     return {own[0]: sum(counts[name] for name in own) for own in classes}

@@ -18,7 +18,7 @@ _FEWEST_STEPS = 10
 _DENSE = 0.5  # the share of all pairs of an entity and a time that a panel has
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3}|\d{6}|\d{9}|\.\d+)?")
-_MOST_ENTITIES_TRIED = 30
+_MOST_TRIED = 30  # columns, so that a wide table takes linear time
 
 
 class Clock(NamedTuple):
@@ -45,7 +45,7 @@ def _is_time(profile: Profile) -> bool:
         return False
     if profile.plain_numbers is None:
         return natural_type(profile) == "date"
-    if names.last_word(profile.name) in names.TIME:
+    if names.is_named_time(profile.name):
         return True
     first = next(iter(profile.counts))
     return not names.is_named_id(profile.name) and any(
@@ -86,19 +86,20 @@ def _is_in_series(clock: Clock, others: Sequence[Profile]) -> bool:
         return True
     if profile.distinct > 0.55 * profile.filled:
         return False
-    entities = [
-        each
-        for each in others
-        if not each.nested and each.distinct > 1 and is_panel(each, profile) and not _is_time(each)
-    ]
-    return any(_is_one_row_each(each, profile) for each in entities[:_MOST_ENTITIES_TRIED])
+    entities = [each for each in others if each.distinct > 1 and is_panel(each, profile)]
+    return any(_is_one_row_each(each, profile) for each in entities[:_MOST_TRIED])
 
 
 def find_clock(profiles: Iterable[Profile]) -> Clock | None:
     """The finest time that the rows are sorted by, or else that each of several series is."""
-    columns = list(profiles)
-    clocks = [clock_of(each) for each in columns if _is_time(each)]
+    clocks = []
+    others = []
+    for profile in profiles:
+        if _is_time(profile):
+            clocks.append(clock_of(profile))
+        elif not profile.nested:
+            others.append(profile)
     clocks = [each for each in clocks if not np.isnan(each.times).all()]
     clocks.sort(key=lambda each: (each.profile.plain_numbers is not None, -each.profile.distinct))
-    in_series = (each for each in clocks if _is_in_series(each, columns))
+    in_series = (each for each in clocks[:_MOST_TRIED] if _is_in_series(each, others))
     return next((each for each in clocks if each.is_sorted), None) or next(in_series, None)

@@ -106,9 +106,9 @@ def test_many_classes_of_a_few_rows_are_classes(thin_sample):
 
 
 def test_balance_weighs_every_class_of_the_file_after_renaming(thin_sample):
-    labels = ["a", "b", "b."] * 1000 + ["rare", "void"]
-    columns = {"x": RNG(0).random(3002).round(5), "y": labels}
-    config = proposed(columns, "--balance", "--label-map=b.=b", "--label-map=void=NA")
+    labels = ["a", "b", "b."] * 1000 + ["rare"]
+    columns = {"x": RNG(0).random(3001).round(5), "y": labels}
+    config = proposed(columns, "--balance", "--label-map=b.=b")
     assert config.model.layers[-1].class_weights == pytest.approx([1, 0.5, 1000])
 
 

@@ -178,7 +178,8 @@ def test_tags_for_tokens_in_json_lines():
         tags[word] for word in rows[4]
     ]
     Path("bad.jsonl").write_text(lines[0] + '\n{"words": ["in"], "tags": ["O", "O"]}')
-    assert "bad.jsonl:2: column 'tags': 'O O' has 2 tokens" in run("test", "run", "bad.jsonl").err
+    error = run("test", "run", "bad.jsonl").err
+    assert "bad.jsonl:2: " in error and "'words' has 1 step, 'tags' has 2 steps" in error
 
 
 def test_series_of_different_lengths():

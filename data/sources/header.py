@@ -246,27 +246,27 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
     recurs = len(top) >= width and _recurs(top, columns, typed)
     if not typed:
         return None if recurs else first
-    if (_is_an_axis(top) and not any(map(_is_an_axis, below[:5]))) or _is_pandas_default(
-        top, below
-    ):
+    is_only_axis = _is_an_axis(top) and not any(map(_is_an_axis, below[:5]))
+    if is_only_axis or _is_pandas_default(top, below):
         return first
     is_like_data = recurs or not _repetitive(columns, typed)
     if not words(top) or (2 * words(top) < filled(top) + recurs and is_like_data):
         return None  # a row of data, perhaps with a bad cell
     used = sum(map(bool, columns))
     # Only a title is followed by the header. A row of data with a bad cell does not displace one.
-    may_be_title = words(top) < len(typed) or _filled(top) < used - 1 or top[0].endswith(":")
+    index = 0 if top[0] else 1  # it has no name
+    is_full = words(top) >= len(typed) - index and _filled(top) >= used - index
+    may_be_title = not is_full or top[0].endswith(":")
 
     def is_data(at: int) -> bool:
         row = rows[at]
         if len(row) < width or _filled(row) <= used // 2:
             return False
-        if words(row) < filled(row):
-            return not may_be_title or 2 * words(row) <= filled(row)
-        later = [own[1:] for own in columns] if at == first + 1 else []
-        return not words(row) or (
-            not may_be_title and (words(row) < 2 or _recurs(row, later, typed))
-        )
+        if may_be_title:
+            return 2 * words(row) <= filled(row)
+        if words(row) < max(filled(row), 2):
+            return True
+        return at == first + 1 and _recurs(row, [own[1:] for own in columns], typed)
 
     start = next(filter(is_data, range(first + 1, len(rows))), first + 1)
     return max(

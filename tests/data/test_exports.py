@@ -209,6 +209,12 @@ def test_a_first_row_with_gaps_is_data(top):
     assert column(top + "0,\n1,0.5\n2,0.7\n", "2") == ["", "0.5", "0.7"]
 
 
+@pytest.mark.parametrize("top", [",a,b\n0,ERR,oops\n", "Report,Spring,\nn,a,b\n0,1,1\n"])
+def test_a_header_with_a_gap_is_told_from_a_title(top):
+    chunk = head(top + "".join(f"{n},0.{n},{n}.5\n" for n in range(1, 9)))
+    assert (chunk.table.names[1:], len(chunk)) == (["a", "b"], 9)
+
+
 def test_a_bad_cell_in_the_only_column_of_numbers_does_not_displace_the_header():
     chunk = head("name,age\nAda,unknown\n" + "".join(f"n{n}x y,{n}\n" for n in range(9)))
     assert (chunk.table.names, len(chunk)) == (["name", "age"], 10)

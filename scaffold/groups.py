@@ -83,7 +83,7 @@ class GroupFinder:
         return min(
             found,
             key=lambda group: (
-                not _is_named_group(group.profile),
+                not is_named_group(group.profile),
                 not group.is_id,
                 group.profile.distinct + group.profile.total - group.profile.filled,
             ),
@@ -94,7 +94,7 @@ class GroupFinder:
         profile = self._profiles[guess.name]
         if guess.type not in ("category", "number", DROPPED) or not _could_group(profile):
             return None
-        is_named = _is_named_group(profile)
+        is_named = is_named_group(profile)
         subject = names.subject_of(profile.name)
         if not is_named and (profile.distinct < _SOME or subject in names.TIME):
             return None
@@ -167,12 +167,9 @@ def _could_group(profile: Profile) -> bool:
         return False
     if profile.plain_numbers is not None:
         return profile.is_whole
-    return natural_type(profile) == "category" or _has_letters(profile)
-
-
-def _has_letters(profile: Profile) -> bool:
-    """An id such as 17a passes for a number with a unit."""
-    return natural_type(profile) == "number" and names.is_named_id(profile.name)
+    # An id such as 17a passes for a number with a unit.
+    is_named = names.is_named_id(profile.name) or profile.name.casefold() in names.PEOPLE
+    return natural_type(profile) == "category" or (natural_type(profile) == "number" and is_named)
 
 
 def _is_spelled_as_id(profile: Profile) -> bool:
@@ -183,7 +180,8 @@ def _is_spelled_as_id(profile: Profile) -> bool:
     return profile.share(_CODE.fullmatch) > 0.9
 
 
-def _is_named_group(profile: Profile) -> bool:
+def is_named_group(profile: Profile) -> bool:
+    """Whether its name is that of a patient or the like, and it has values enough for that."""
     words = names.words_of(profile.name)
     subject = names.subject_of(profile.name)
     if not subject:

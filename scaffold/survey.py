@@ -66,7 +66,7 @@ def survey(table: Table, wishes: Wishes) -> Survey:
         found.targets = guess_targets(targets, inputs, wishes)
         planner = validation.Planner(profiles, columns, targets[0], found.targets[0].type)
         split = planner.plan(wishes)
-        _apply_split(found, split)
+        _apply_split(found, split, wishes.types)
         _require_inputs(found, table)
         if split.is_by_time and found.targets[0].type == "number" and not wishes.task:
             remarks.append("To predict from earlier rows, give --task forecast.")
@@ -156,11 +156,11 @@ def _input(profile: Profile, told: str | None, is_alone: bool) -> Guess:
     return described(profile, told)
 
 
-def _apply_split(found: Survey, split: validation.Validation) -> None:
+def _apply_split(found: Survey, split: validation.Validation, kept: Collection[str]) -> None:
     found.data |= split.data
-    left_out = {each.name for each in split.left_out}
+    left_out = {each.name: each for each in split.left_out if each.name not in kept}
     found.inputs = [each for each in found.inputs if each.name not in left_out]
-    found.dropped = split.left_out + [each for each in found.dropped if each.name not in left_out]
+    found.dropped = [*left_out.values(), *(e for e in found.dropped if e.name not in left_out)]
 
 
 def _require_inputs(found: Survey, table: Table) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.data.splits import first_held_time
 from oarlock.errors import Error
-from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, lies_within
+from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, is_named_group, lies_within
 from oarlock.scaffold.guesses import DROPPED, Guess
 from oarlock.scaffold.sample import Profile
 from oarlock.scaffold.time_order import Clock, clock_of, find_clock, is_panel
@@ -106,7 +106,13 @@ class Planner:
         return find_clock(self._profiles[each.name] for each in self._columns)
 
     def _find_group(self, wishes: Wishes) -> Group | None:
-        return self._groups.find([each for each in self._columns if each.name not in wishes.types])
+        """Of the columns with a type given, only one that is named as a group can be it."""
+        candidates = [
+            each
+            for each in self._columns
+            if each.name not in wishes.types or is_named_group(self._profiles[each.name])
+        ]
+        return self._groups.find(candidates)
 
     def _detect(self, wishes: Wishes) -> Validation:
         if self._target.rows.table.kind != "table":
@@ -118,7 +124,7 @@ class Planner:
             return self._choose(clock, group, is_told=False)
         name = clock.profile.name
         plan = self._by_group(group, None) if group else _by_rows(f": by {name!r}, {fault}")
-        if self._classes_take_turns(clock) and name not in wishes.types and len(self._inputs) > 1:
+        if self._classes_take_turns(clock) and len(self._inputs) > 1:
             plan.left_out.append(Guess(name, DROPPED, "each class has its own stretch of it"))
         return plan
 
@@ -179,7 +185,8 @@ class Planner:
         unseen = ~np.isin(classes[held], classes[~held])
         # In a thin sample, a class may be unseen only for being rare.
         is_common = np.bincount(classes + 1)[classes[held] + 1] >= 5
-        if self._classes_take_turns(clock) or np.mean(unseen & is_common) > _MOST_UNSEEN:
+        is_lacking = np.mean(unseen & is_common) > _MOST_UNSEEN or np.ptp(classes[~held]) == 0
+        if is_lacking or self._classes_take_turns(clock):
             return "the latest rows would not have the classes of the others"
         return ""
 

@@ -159,5 +159,7 @@ def test_it_says_what_it_chose_and_can_be_overruled():
         assert "whole groups of 'patient'. --split stratified" in said
     data, read = proposed(columns, "--split=stratified")
     assert not data.group_column and "patient" in read
+    data, read = proposed(columns, "--type=patient=category")
+    assert data.group_column == "patient" and "patient" in read
     assert split_of(columns, "--split=time") == ("time", "", "")
     assert split_of(columns, "--split=random") == ("random", "", "")

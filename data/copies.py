@@ -20,6 +20,7 @@ from oarlock.data.cells.pictures import Source
 from oarlock.data.dataset import Column
 from oarlock.data.encoders.images import pictures_in
 from oarlock.data.table import Chunk
+from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig
 from oarlock.ragged import Ragged
 
@@ -121,19 +122,9 @@ def _cell_hashes(chunk: Chunk, name: str, key: Callable[[str], Hashable]) -> Int
 def _number_column_hashes(chunk: Chunk, name: str) -> Integers:
     """Hashes by value, since a copy from another export may have 1.0 for 1."""
     try:
-        return _number_hashes(np.array(chunk.cells(name), np.float64).reshape(len(chunk)))
-    except (ValueError, TypeError):
-        texts = chunk.texts(name)
-    numbers = np.array([_float_or_nan(text) for text in texts])
-    others = _cell_hashes(chunk, name, str)
-    return np.where(np.isnan(numbers), others, _number_hashes(numbers))
-
-
-def _float_or_nan(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+        return _number_hashes(chunk.numbers(name))
+    except DataError:  # they have a unit; or else encoding them says what is wrong
+        return _cell_hashes(chunk, name, str)
 
 
 def _content(source: Source) -> Hashable:

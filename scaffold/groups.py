@@ -152,11 +152,11 @@ class GroupFinder:
             return None
         numbers = profile.rows.numbers(profile.name, profile.unit)
         values, firsts = np.unique(numbers, return_index=True)
-        is_in_runs = np.count_nonzero(np.diff(numbers)) < 1.1 * len(values)
+        is_sorted = bool((np.diff(numbers) >= 0).all())
         counts_up = values[0] in (0, 1) and values[-1] <= 1.1 * profile.distinct
         is_erratic = likeness(np.stack([firsts[:-1], firsts[1:]]), self._target) < CLOSE - 0.1
-        if is_erratic or (is_in_runs and counts_up and group.fixes_target):
-            return group._replace(is_id=bool(is_in_runs or counts_up))
+        if is_erratic or (is_sorted and counts_up and group.fixes_target):
+            return group._replace(is_id=bool(is_sorted or counts_up))
         return None
 
 

@@ -129,18 +129,18 @@ class Planner:
         return plan
 
     def _choose(self, clock: Clock | None, group: Group | None, is_told: bool) -> Validation:
-        if group and (not clock or self._groups_matter_more(group, clock)):
+        if group and (not clock or self._groups_matter_more(group, clock, is_told)):
             return self._by_group(group, clock if clock and (is_told or clock.is_sorted) else None)
         return _by_time(clock.profile.name) if clock else _by_rows()
 
-    def _groups_matter_more(self, group: Group, clock: Clock) -> bool:
+    def _groups_matter_more(self, group: Group, clock: Clock, is_told: bool) -> bool:
         """A split by time scores the groups that training saw, which is right for a panel."""
         if group.fixes_target:
             return True
         has_same_times = is_panel(group.profile, clock.profile)
         if has_same_times and clock.profile.distinct >= _LONG_PANEL:
             return False
-        if group.closeness >= CLOSE or not (clock.is_sorted or has_same_times):
+        if is_told or group.closeness >= CLOSE or not (clock.is_sorted or has_same_times):
             return True
         # Sessions do not come back, so that whole ones are the latest rows too.
         is_late = self._held(clock)

@@ -139,3 +139,12 @@ def test_each_row_finds_its_first_copy_across_blocks():
     hashes = RNG(0).integers(-(2**62), 2**62, 50_000)[RNG(1).integers(50_000, size=150_000)]
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     assert (copies.first_rows(hashes) == firsts[places]).all()
+
+
+def test_copies_of_sequences_stay_on_one_side():
+    original = np.arange(120) % 30
+    own = [RNG(n).random((1 + n % 4, 2)) for n in original]
+    lengths = {"x.lengths": list(map(len, own))}
+    np.savez("a.npz", x=np.concatenate(own), y=original % 2, **lengths)
+    split = parts("train: a.npz", ", size: 2, sequence: true}\n    - {type: average")
+    assert not shared(original, split) and len(split[1]) == 24

@@ -163,3 +163,9 @@ def test_it_says_what_it_chose_and_can_be_overruled():
     assert data.group_column == "patient" and "patient" in read
     assert split_of(columns, "--split=time") == ("time", "", "")
     assert split_of(columns, "--split=random") == ("random", "", "")
+
+
+def test_customers_who_come_back_are_split_by_time_unless_told_to_stay_together():
+    columns = {"date": DAY_ONE + np.arange(400), "customer": SCATTERED, "y": noise(400)}
+    assert split_of(columns) == ("time", "", "date")
+    assert split_of(columns, "--time=date", "--group=customer")[1] == "customer"

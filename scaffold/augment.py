@@ -10,9 +10,10 @@ from PIL import Image
 from oarlock.data.cells import pictures
 from oarlock.data.encoders.images import pictures_in
 from oarlock.data.picture import read_all
+from oarlock.data.table import Floats
 from oarlock.scaffold.column_names import words_of
 from oarlock.scaffold.guesses import Guess
-from oarlock.scaffold.likeness import Trait, likeness, pairs_within
+from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
 from oarlock.scaffold.sample import Profile
 
 _POSITIONS = frozenset(
@@ -51,16 +52,38 @@ _POSITIONS = frozenset(
 )
 _LOOKED_AT = 300
 _SIDE = 32
-_PLACED = 0.4  # the likeness of where the images of one class have their subject
+_BY_CLASS = 0.4  # the likeness of the images of one class, in something that tells it
 
 
-def _centre(image: Image.Image) -> tuple[float, float]:
-    """The middle of what stands out from the background, down and across, from -1 to 1."""
+def _subject(image: Image.Image) -> list[float]:
+    """The middle of what stands out from the background, and then its extent: down and across.
+
+    The image runs from -1 to 1.
+    """
     pixels = pictures.pixels(image, (3, _SIDE, _SIDE)).astype(float)
-    background = np.median(pixels, (1, 2), keepdims=True)
-    weights = np.square(np.square(pixels - background).sum(0)) + 1e-9
+    rim = np.concatenate([pixels[:, (0, -1)], pixels[:, :, (0, -1)].swapaxes(1, 2)], 1)
+    contrast = np.square(pixels - np.median(rim, (1, 2), keepdims=True)).sum(0)
+    weights = np.square(contrast) + 1e-9  # so that noise counts for little
     places = np.linspace(-1, 1, _SIDE)
-    return np.average(places, weights=weights.sum(1)), np.average(places, weights=weights.sum(0))
+    profiles = weights.sum(1), weights.sum(0)
+    middles = [float(np.average(places, weights=each)) for each in profiles]
+    extents = [float(np.cov(places, aweights=each, ddof=0)) ** 0.5 for each in profiles]
+    return [*middles, *extents]
+
+
+def _differ_by_place(subjects: Floats, pairs: Pairs) -> bool:
+    """Whether the classes have their subjects in different places, or too few images tell."""
+    down, across, height, width = subjects.T
+
+    def follows_class(values: Floats) -> bool:
+        return not likeness(pairs, Trait(values, False)) < _BY_CLASS
+
+    if not any(map(follows_class, (down, across, np.hypot(down, across)))):
+        return False
+    # A shoe's middle is a little lower than a shirt's, but that is for its shape.
+    is_slight = max(down.std(), across.std()) < np.mean([height, width]) / 2
+    have_shapes = any(likeness(pairs, Trait(each, False)) >= _BY_CLASS for each in (height, width))
+    return not (is_slight and have_shapes)
 
 
 def _may_be_position(target: Profile, images: Sequence[Guess]) -> bool:
@@ -74,13 +97,8 @@ def _may_be_position(target: Profile, images: Sequence[Guess]) -> bool:
         return True
     rows = np.unique(pairs)
     chosen = target.rows.where(np.isin(np.arange(len(target.rows)), rows))
-    for guess in images:
-        down, across = np.transpose(read_all(pictures_in(chosen, guess.name), _centre))
-        for place in (down, across, np.hypot(down, across)):
-            # With too few images to tell, it is NaN.
-            if not likeness(np.searchsorted(rows, pairs), Trait(place, False)) < _PLACED:
-                return True
-    return False
+    subjects = (np.array(read_all(pictures_in(chosen, each.name), _subject)) for each in images)
+    return any(_differ_by_place(each, np.searchsorted(rows, pairs)) for each in subjects)
 
 
 def augmentation(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import run, write_table
+from helpers import ROOT, run, write_table
 from PIL import Image
 
 from oarlock.proto import read_message
@@ -174,3 +174,8 @@ def test_conllu_is_tagged_from_its_words_alone():
     Path("a.conllu").write_text(("\n".join(tokens) + "\n\n") * 20)
     assert run("init", "a.conllu", "-o", "net.yaml").status == 0
     assert [entry.column for entry in read_message("net.yaml").data.columns] == [["2"], ["4"]]
+
+
+def test_clothes_are_shifted_though_shoes_lie_lower_than_shirts():
+    images = ROOT / "configs" / "fashion-mnist" / "train-images-idx3-ubyte.gz"
+    assert "augment: {crop_padding: 2}" in run("init", images).out

@@ -41,6 +41,8 @@ def _match(cell: str) -> tuple[str, re.Match[str]]:
         text = f"1970-01-01 {text}"
     elif quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
+    elif week := re.fullmatch(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d", text):  # as pandas writes one
+        text = week[1]
     for order, spelling in _SPELLINGS.items():
         if found := spelling.fullmatch(text):
             return order, found

@@ -19,6 +19,7 @@ from oarlock.errors import DataError, listed
 Row = Sequence[str]
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£]|°.|[kcm]?[gm]|m?s")
 _MOST_ABOVE = 50  # rows above a header
+_LONGEST_NAME = 4  # words, where nothing else tells a header from data
 
 
 class Layout(NamedTuple):
@@ -245,7 +246,9 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
 
     recurs = len(top) >= width and _recurs(top, columns, typed)
     if not typed:
-        return None if recurs else first
+        has_sentence = any(len(cell.split()) > _LONGEST_NAME for cell in top)
+        is_like_rest = has_sentence and not _repetitive(columns, typed)
+        return None if recurs or is_like_rest else first
     is_only_axis = _is_an_axis(top) and not any(map(_is_an_axis, below[:5]))
     if is_only_axis or _is_pandas_default(top, below):
         return first

@@ -33,7 +33,8 @@ _MASK_FOLDER = _folder_pattern(_MASK)
 _MASK_MARK = re.compile(rf"(?<![a-z])({_MASK})(?![a-z])", re.I)
 _ROLE_MARK = re.compile(rf"(?<![a-z])({_IMAGE}|({_MASK})([-_.]?({_VARIANT}))?)(?![a-z])[-_. ]*")
 _SPLIT_MARK = re.compile(rf"[-_. ]({_SPLIT})$")
-_LAST_WORD = re.compile(r"[-_.][^\W\d_]+$")
+_LAST_WORD = re.compile(r"[-_.]([^\W\d_]+|0000)$")  # nnU-Net numbers an image's channel
+_PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
 # Cityscapes, VOC and DRIVE have several masks for an image. These are not the one to learn.
 _LESSER_WORDS = frozenset(("color", "instance", "object", "nd", "coarse"))
 _PEEKED_AT = 8
@@ -116,9 +117,11 @@ def _side_by_side(files: list[_File]) -> Pairs | None:
     if not masks:
         return None
     images = [file for file in files if not _MASK_MARK.search(file.stem)]
-    pairs = _pair(images, masks, lambda file: file.folders)
-    paired = len(masks) - len(pairs.lone_masks)
-    return pairs if paired > max(len(masks) / 2, len(images) / 10) else None
+    for named in (images, _without_shared_ending(images)):
+        pairs = _pair(named, masks, lambda file: file.folders)
+        if len(masks) - len(pairs.lone_masks) > max(len(masks) / 2, len(images) / 10):
+            return pairs
+    return None
 
 
 def _without_shared_ending(files: list[_File]) -> list[_File]:
@@ -148,7 +151,8 @@ def _name_keys(file: _File, is_mask: bool) -> list[str]:
     if is_mask and is_picture(marked):
         marked = marked.rpartition(".")[0]
     unmarked = _MASK_MARK.sub("", stem).strip("-_. ") if is_mask else stem
-    return [file.stem if is_mask else file.path.name, stem, unmarked, bare, marked]
+    unpadded = _PADDING.sub("", marked)
+    return [file.stem if is_mask else file.path.name, stem, unmarked, bare, marked, unpadded]
 
 
 def _pair(images: list[_File], masks: list[_File], folder_key: FolderKey) -> Pairs:

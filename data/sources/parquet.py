@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +22,8 @@ from oarlock.extras import import_extra
 _MOST_SPREAD = 20_000  # columns that one vector or map may become
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNNAMED_INDEX = "__index_level_"
+# pandas stores a period as its number since 1970. These are their lengths, in NumPy's units.
+_PERIODS = {"Y": "Y", "A": "Y", "Q": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 _TENSOR = "arrow.fixed_shape_tensor"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _FILE = ["bytes", "path"]  # how Hugging Face datasets store an image or a sound
@@ -70,7 +73,16 @@ class _Reader:
         self._not_numeric = set(hints.inputs) - set(hints.numeric)
         self._read = {*hints.inputs, *hints.targets}
         self._numeric = set(hints.numeric)
-        self._indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        of_pandas = file.schema_arrow.pandas_metadata or {}
+        self._indexes = of_pandas.get("index_columns", [])
+        as_ordinals = {*hints.numeric, *hints.categories}
+        self._periods = {
+            column["field_name"]: _PERIODS[found[1]]
+            for column in of_pandas.get("columns", [])
+            if (found := re.match(r"period\[(\w+)", str(column.get("numpy_type"))))
+            and found[1] in _PERIODS
+            and column["field_name"] not in as_ordinals
+        }
         self._rows = file.metadata.num_rows
         self._keys: dict[str, dict[Any, None]] = {}
         self._widths: dict[str, int] = {}
@@ -115,11 +127,18 @@ class _Reader:
                     yield str(index["name"]), np.array(values[start : start + len(batch)])
         named = zip(batch.schema.names, batch.columns, strict=True)
         for name, column in sorted(named, key=lambda each: each[0] not in self._indexes):
+            if name in self._periods:
+                column = self._starts(column, self._periods[name])
             if not name.startswith(_UNNAMED_INDEX):
                 yield from self._spread(name, column)
             elif self._types.is_timestamp(column.type) or self._types.is_date(column.type):
                 is_taken = "index" in batch.schema.names or len(self._indexes) > 1
                 yield from self._spread(name if is_taken else "index", column)
+
+    def _starts(self, periods: Any, unit: str) -> Any:
+        """The times at which pandas' periods begin."""
+        ordinals = self._plain(periods).to_pylist()
+        return self._arrow.array(np.array(ordinals, f"M8[{unit}]").astype("M8[s]"))
 
     def _plain(self, column: Any) -> Any:
         """The column without the wrapping of a dictionary or an extension type."""

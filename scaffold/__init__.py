@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.data.cells.names import USUALLY_MISSING
+from oarlock.data.image_files import MASK_WORDS, name_words
 from oarlock.data.notes import Notes
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
@@ -44,16 +45,24 @@ def propose(wishes: Wishes, folder: Path) -> Proposal:
         found.remarks.append(
             "The columns go by number. If the first row names them, give --header."
         )
+    elif table.separator and "header" not in wishes.told and _has_only_words(found):
+        found.remarks.append("The first row names the columns. If it is data, give --no-header.")
     return Proposal(
         "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.notes
     )
+
+
+def _has_only_words(found: Survey) -> bool:
+    """Whether no column has numbers, dates or a few classes, which would set a header apart."""
+    columns = (*found.inputs, *found.targets)
+    return all(each.type in ("text", "tokens", "labels") for each in columns)
 
 
 def _with_parts(wishes: Wishes) -> Wishes:
     """A folder may hold one for training, and one for testing."""
     parts = {each.name.casefold(): each for each in subfolders(unwrapped(wishes.data))}
     train = parts.get("train") or parts.get("training")
-    if train is None:
+    if train is None or _has_masks_beside(train):
         return wishes
     held_out = (
         parts[name]
@@ -61,6 +70,12 @@ def _with_parts(wishes: Wishes) -> Wishes:
         if name in parts and has_labels(parts[name])
     )
     return dataclasses.replace(wishes, data=train, test=wishes.test or next(held_out, None))
+
+
+def _has_masks_beside(train: Path) -> bool:
+    """Whether it has only the images, and their masks are in a folder such as train_masks."""
+    names = (set(name_words(each.name)) for each in subfolders(train.parent))
+    return any(words & MASK_WORDS for words in names) and not has_labels(train)
 
 
 def _from(folder: Path, path: Path) -> str:

@@ -69,6 +69,8 @@ def _is_dates(profile: Profile) -> bool:
 
 
 def _is_series(text: str) -> bool:
+    if text[:1] + text[-1:] in ("(]", "[)"):  # an interval, as pandas' and R's cut write it
+        return False
     try:
         items = series_items(text, has_decimal_comma=False)
     except CellError:  # if it is one, reading it says what is wrong
@@ -77,6 +79,8 @@ def _is_series(text: str) -> bool:
     numbers = sum(map(looks_like_number, steps))
     if text.startswith("["):
         return numbers >= len(steps) / 2
+    if text.startswith("("):  # a tuple, such as a latitude and a longitude
+        return numbers == len(steps) >= 2
     return numbers >= max(_FEWEST_STEPS, 0.8 * len(steps))
 
 

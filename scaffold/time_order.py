@@ -18,6 +18,7 @@ _FEWEST_STEPS = 10
 _DENSE = 0.5  # the share of all pairs of an entity and a time that a panel has
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3}|\d{6}|\d{9}|\.\d+)?")
+_CALENDAR = ("year", "month", "day", "hour", "minute")
 _MOST_TRIED = 30  # columns, so that a wide table takes linear time
 
 
@@ -38,6 +39,21 @@ def clock_of(profile: Profile) -> Clock:
     places = np.arange(len(known))
     orders = (np.argsort(each, kind="stable") for each in (known, -known))
     return Clock(profile, moments, max(np.corrcoef(each, places)[0, 1] for each in orders) > 0.95)
+
+
+def calendar_clock(profiles: Iterable[Profile]) -> Clock | None:
+    """The rows' own order, if columns such as year, month and day together rise with it."""
+    numeric = (each for each in profiles if each.plain_numbers is not None)
+    named = {each.name.casefold(): each for each in numeric}
+    parts = [named[word] for word in _CALENDAR if word in named]
+    if len(parts) < 2:
+        return None
+    values = np.stack([each.rows.numbers(each.name, each.unit) for each in parts], 1)
+    ranks = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+    places = np.arange(len(ranks), dtype=float)
+    if ranks.max() < _FEWEST_STEPS or np.corrcoef(ranks, places)[0, 1] < 0.95:
+        return None
+    return Clock(parts[0], places, True)
 
 
 def _is_time(profile: Profile) -> bool:

@@ -12,7 +12,7 @@ from oarlock.errors import Error
 from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, is_named_group, lies_within
 from oarlock.scaffold.guesses import DROPPED, Guess
 from oarlock.scaffold.sample import Profile
-from oarlock.scaffold.time_order import Clock, clock_of, find_clock, is_panel
+from oarlock.scaffold.time_order import Clock, calendar_clock, clock_of, find_clock, is_panel
 from oarlock.scaffold.wishes import Wishes
 
 _MOST_HELD = 0.35  # of the rows, since those of one time stay together
@@ -56,7 +56,8 @@ def _by_rows(reason: str = "") -> Validation:
 
 def _by_time(name: str | None) -> Validation:
     if name is None:
-        return Validation("Validation takes the end of the file.", {"split": "time"})
+        about = f"Validation takes the end of the file, as its latest rows. {_ANY_ROWS}."
+        return Validation(about, {"split": "time"})
     return Validation(
         f"Validation takes the latest rows, in order of {name!r}. {_ANY_ROWS}, and --time COLUMN "
         "goes by another column.",
@@ -120,6 +121,8 @@ class Planner:
         group = self._find_group(wishes)
         clock = self._find_clock()
         fault = self._fault_of(clock) if clock else ""
+        if not group and (not clock or fault) and self._follows_calendar():
+            return _by_time(None)
         if not (clock and fault):
             return self._choose(clock, group, is_told=False)
         name = clock.profile.name
@@ -127,6 +130,10 @@ class Planner:
         if self._classes_take_turns(clock) and len(self._inputs) > 1:
             plan.left_out.append(Guess(name, DROPPED, "each class has its own stretch of it"))
         return plan
+
+    def _follows_calendar(self) -> bool:
+        clock = calendar_clock(self._profiles[each.name] for each in self._columns)
+        return clock is not None and not self._fault_of(clock)
 
     def _choose(self, clock: Clock | None, group: Group | None, is_told: bool) -> Validation:
         if group and (not clock or self._groups_matter_more(group, clock, is_told)):

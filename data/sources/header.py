@@ -19,7 +19,7 @@ from oarlock.errors import DataError, listed
 Row = Sequence[str]
 _UNIT = re.compile(r"[(\[].*[)\]]|[%$€£]|°.|[kcm]?[gm]|m?s")
 _MOST_ABOVE = 50  # rows above a header
-_LONGEST_NAME = 3  # words, where nothing else tells a header from data
+_LONGEST_NAME = 4  # words, where nothing else tells a header from data
 
 
 class Layout(NamedTuple):

@@ -15,6 +15,7 @@ from oarlock.console.progress import progress_display
 from oarlock.errors import DivergedError
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto.config import Config
+from oarlock.trainer.calibration import calibrated
 from oarlock.trainer.job import prepare
 from oarlock.trainer.mpi.folder import FolderElsewhere
 from oarlock.trainer.mpi.office import Office
@@ -126,6 +127,7 @@ def train_runs(office: Office, kernels: Kernels, is_alone: bool) -> None:
         folder = FolderElsewhere(taken[0], functools.partial(office.ask, "in_folder"))
         run = Run(job, data, folder, resume=True)
         weights = office.ask("first_weights") if run.is_new else None
+        weights = calibrated(job, data.train, kernels, weights)
         office.grant_stop()
         try:
             # The passes of several runs at once could not be told apart.

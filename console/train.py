@@ -68,6 +68,8 @@ def train(
     threads: int | None,
     ranks: Ranks = ALONE,
 ) -> None:
+    if resume and save_dir is not None:
+        save_dir = run_named_by(save_dir) or save_dir
     resumed = _run_to_resume(config, save_dir, overrides) if resume and ranks.is_first else None
     if resumed:
         config, save_dir = str(_latest_config(resumed)), resumed
@@ -76,6 +78,7 @@ def train(
     job.require_trainable()
     job.require_training_data()
     from oarlock.console.progress import progress_display
+    from oarlock.trainer.calibration import calibrated
     from oarlock.trainer.mpi.folder import FolderElsewhere
     from oarlock.trainer.run import Run
     from oarlock.trainer.run_data import read_run_data
@@ -91,6 +94,7 @@ def train(
         if run.is_new and opened.weights is not None and not init_model_path:
             _log.info("Starting from the weights in %s.", job.source.name)
         weights = opened.first_weights(init_model_path) if run.is_new else None
+        weights = calibrated(job, data.train, kernels, weights)
         if run.is_new and (frozen := job.graph.frozen_parameters()):
             _log.info("Frozen: %s.", listed(frozen))
         if checkgrad:

@@ -79,12 +79,13 @@ class ColumnConfig(_message.Message):
     def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., crop: _Optional[float] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnFit(_message.Message):
-    __slots__ = ["has_missing", "highest", "lowest", "mean", "recent", "spread", "unit", "values"]
+    __slots__ = ["has_missing", "highest", "lowest", "mean", "recent", "span", "spread", "unit", "values"]
     HAS_MISSING_FIELD_NUMBER: _ClassVar[int]
     HIGHEST_FIELD_NUMBER: _ClassVar[int]
     LOWEST_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     RECENT_FIELD_NUMBER: _ClassVar[int]
+    SPAN_FIELD_NUMBER: _ClassVar[int]
     SPREAD_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -93,10 +94,11 @@ class ColumnFit(_message.Message):
     lowest: float
     mean: float
     recent: _containers.RepeatedScalarFieldContainer[float]
+    span: float
     spread: float
     unit: str
     values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ..., lowest: _Optional[float] = ..., highest: _Optional[float] = ...) -> None: ...
+    def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ..., lowest: _Optional[float] = ..., highest: _Optional[float] = ..., span: _Optional[float] = ...) -> None: ...
 
 class DataConfig(_message.Message):
     __slots__ = ["augment", "column_names", "columns", "date_order", "decimal", "encoding", "format", "group_column", "header", "missing_values", "quotes", "separator", "sheet", "skip_rows", "split", "test", "text", "time_column", "train", "validation"]

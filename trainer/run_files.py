@@ -34,9 +34,11 @@ def is_own_config(file: Path) -> bool:
 
 
 def folder_of(path: Path) -> Path:
-    """Where the run would be, if this is its folder, its model, its config or a checkpoint."""
+    """Where the run would be, if this is its folder, its model, its config or checkpoints."""
     if _CHECKPOINT.fullmatch(path.name):
         return path.parent.parent if path.parent.name == _CHECKPOINTS_NAME else path.parent / ".."
+    if path.name == _CHECKPOINTS_NAME and any(map(is_own_model, path.glob("pass-*"))):
+        return path.parent
     return path.parent if path.name in (MODEL_NAME, _CONFIG_NAME) else path
 
 

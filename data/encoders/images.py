@@ -167,7 +167,7 @@ class Masks(Encoder):
         own = self.entry.fitted[0].values
         new = [name for name in own if name not in old]
         own[:] = _in_order([*old, *new])
-        return new
+        return [f"colour {name} in {self.columns[0]!r}" for name in new if old]
 
     def spec(self) -> Spec:
         if len(self.entry.fitted[0].values) < 2:

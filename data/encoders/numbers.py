@@ -15,7 +15,13 @@ from oarlock.data.cells.names import column_key
 from oarlock.data.cells.numbers import common_unit
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
-from oarlock.data.encoders.scaling import Moments, inherit_scale, is_far, standardized
+from oarlock.data.encoders.scaling import (
+    Moments,
+    inherit_scale,
+    is_beyond_reach,
+    is_far,
+    standardized,
+)
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig
@@ -27,6 +33,11 @@ YEAR = 365.2425 * DAY
 DATE_PARTS = {"trend": 1, "year": 2, "week": 7, "day": 4}  # each with its width
 _FILLED = "is missing, which it never was in training. The mean stands in for it."
 FAR = "is far outside the training data, so a nearer value stands in for it."
+
+TOO_FAR = (
+    "is too far from the training data to predict from. Correct it; or if it stands for no value, "
+    "list it in data.missing_values."
+)
 
 
 class Number(Encoder):
@@ -79,12 +90,20 @@ class Number(Encoder):
                 chunk.note("missing", name, gaps, _FILLED)
         self._note_far(chunk, values)
         self._require_limits(chunk, values)
+        if chunk.table.hints.is_unlabelled and not self.role.is_scored:
+            self._require_reach(chunk, values)
         return standardized(values, self.entry, flags=not self.role.is_target)
 
     def _note_far(self, chunk: Chunk, values: Floats) -> None:
         far = is_far(values, self.entry)
         for position in np.flatnonzero(far.any(0)).tolist():
             chunk.note("far", self.columns[position], far[:, position], FAR)
+
+    def _require_reach(self, chunk: Chunk, values: Floats) -> None:
+        beyond = is_beyond_reach(values, self.entry.fitted)
+        if self.entry.scale and not self.role.as_given and beyond.any():
+            row, position = np.argwhere(beyond)[0].tolist()
+            raise DataError(chunk.about(row, self.columns[position], TOO_FAR))
 
     def _require_limits(self, chunk: Chunk, values: Floats) -> None:
         if self.role.is_weight:
@@ -121,8 +140,15 @@ class Number(Encoder):
         return names if self.role.is_target else [*names, *flags]
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
-        pairs = self._same_columns(earlier)
-        return [f"the scale of {name!r}" for name, fit, old in pairs if not inherit_scale(fit, old)]
+        forecast = self._columns_of("window") & self._columns_of("number")
+        return [
+            f"the scale of {name!r}"
+            for name, fit, old in self._same_columns(earlier)
+            if not inherit_scale(fit, old, name in forecast)
+        ]
+
+    def _columns_of(self, kind: str) -> set[str]:
+        return {name for entry in self.data.columns if entry.type == kind for name in entry.column}
 
 
 class Date(Encoder):

@@ -14,9 +14,11 @@ from oarlock.proto import ColumnConfig
 from oarlock.proto.trainer_config_pb2 import ColumnFit
 
 _MARGIN = 0.5  # of the training range: how far past either end a network may extrapolate
+_FARTHEST = 1000  # spreads from the mean, for an input with no range to be held within
 # An earlier scale suits data that it makes neither larger nor narrower than this.
 _LARGEST_SIZE, _SMALLEST_SPREAD = 3, 0.2
 _SMALLEST_PART = 0.05  # the same, for data that is a part of the earlier range
+_SMALLEST_FORECAST = 0.5  # what was learned of a series' changes holds on any scale
 
 
 class Moments:
@@ -78,6 +80,30 @@ def is_far(values: Floats, entry: ColumnConfig) -> npt.NDArray[np.bool_]:
     return (values < least) | (values > most)
 
 
+def without_leaps(windows: Floats, fits: Sequence[ColumnFit]) -> Floats:
+    """Windows [rows, steps, columns] of a series that may leave its training range by degrees.
+
+    A step is no farther from the mean than the range's width, plus twice the step before it.
+    """
+    means = np.array([fit.mean for fit in fits])
+    spans = np.array([fit.span or np.inf for fit in fits])
+    distances = np.nan_to_num(abs(windows - means))
+    if (distances <= spans).all():
+        return windows
+    held, before = windows.copy(), np.median(distances, 1)
+    for step in range(windows.shape[1]):
+        reach = spans + 2 * before
+        held[:, step] = held[:, step].clip(means - reach, means + reach)
+        before = np.minimum(distances[:, step], reach)
+    return held
+
+
+def is_beyond_reach(values: Floats, fits: Sequence[ColumnFit]) -> npt.NDArray[np.bool_]:
+    """Where a column that has no bounds is too far from its mean to predict from."""
+    reach = [np.inf if fit.HasField("lowest") else _FARTHEST * fit.spread for fit in fits]
+    return np.asarray(abs(values - [fit.mean for fit in fits]) > reach)
+
+
 def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArray[np.float32]:
     """The values within their bounds, less the mean and over the spread.
 
@@ -93,7 +119,7 @@ def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArra
     )
 
 
-def inherit_scale(fit: ColumnFit, earlier: ColumnFit) -> bool:
+def inherit_scale(fit: ColumnFit, earlier: ColumnFit, is_forecast: bool = False) -> bool:
     """Takes an earlier model's scale, which its weights go with, if that suits the new data.
 
     Returns whether it does. Data in other units, or at another level, keeps its own.
@@ -107,8 +133,12 @@ def inherit_scale(fit: ColumnFit, earlier: ColumnFit) -> bool:
     # A change of unit shrinks the mean as much as the spread.
     is_in_other_unit = abs(fit.mean - spread * earlier.mean) < fit.spread
     smallest = _SMALLEST_SPREAD if is_in_other_unit else _SMALLEST_PART
+    if is_forecast:
+        smallest = _SMALLEST_FORECAST
     if fit.unit != earlier.unit or size > _LARGEST_SIZE or 0 < spread < smallest:
         return False
+    if earlier.span:
+        fit.span = max(fit.span, earlier.span)
     fit.mean = earlier.mean
     fit.spread = earlier.spread
     if has_range and earlier.HasField("lowest"):

@@ -12,8 +12,15 @@ import numpy.typing as npt
 from oarlock.data.cells.names import column_key, value_key
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role
-from oarlock.data.encoders.numbers import Number, times
-from oarlock.data.encoders.scaling import Moments, inherit_scale, is_far, standardized
+from oarlock.data.encoders.numbers import TOO_FAR, Number, times
+from oarlock.data.encoders.scaling import (
+    Moments,
+    inherit_scale,
+    is_beyond_reach,
+    is_far,
+    standardized,
+    without_leaps,
+)
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
@@ -21,7 +28,6 @@ from oarlock.ragged import Ragged
 from oarlock.spec import Spec
 
 _LONGEST_WINDOW = 100_000
-_FARTHEST_LEVEL = 1000  # spreads from the mean, to which a forecast follows its own series
 _LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter
 
 
@@ -74,6 +80,10 @@ class Series(Encoder):
         note("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
         far = "has steps far outside the training data. Nearer values stand in for them."
         note("far", is_far(values, self.entry), far)
+        if chunk.table.hints.is_unlabelled and not self.role.is_scored:
+            beyond = owners[is_beyond_reach(values, self.entry.fitted).any(1)]
+            if len(beyond):
+                raise DataError(chunk.about(int(beyond[0]), self.columns[0], TOO_FAR))
         return Ragged(
             standardized(values, self.entry, not self.role.is_target), np.array(lengths, np.int64)
         )
@@ -125,27 +135,20 @@ class Window(Number):
 
     def _is_bounded(self) -> bool:
         """The series that is forecast is not: it may grow past all that training saw."""
-        entries = (entry for entry in self.data.columns if entry.type == "number")
-        return set(self.columns).isdisjoint(name for entry in entries for name in entry.column)
+        return self._columns_of("number").isdisjoint(self.columns)
 
     def features(self) -> Sequence[Hashable]:
         names = list(map(column_key, self.columns))
         lags = range(self._reach, self.entry.horizon - 1, -1)
         return names if self.role.is_sequence else [(name, lag) for lag in lags for name in names]
 
-    def _require_known_level(self, chunk: Chunk, values: Floats) -> None:
-        for name, fit, column in zip(self.columns, self.entry.fitted, values.T, strict=True):
-            far = abs(column - fit.mean) > _FARTHEST_LEVEL * fit.spread
-            if far.any() and self.entry.scale and not fit.HasField("lowest"):
-                problem = (
-                    "is too far from the training data to forecast from. Correct it; or if it "
-                    "stands for no value, list it in data.missing_values."
-                )
-                raise DataError(chunk.about(int(far.argmax()), name, problem))
-
     def finish(self) -> None:
         if not self.entry.fitted:
             super().finish()
+            spans = self._moments.highest - self._moments.lowest
+            for fit, span in zip(self.entry.fitted, spans, strict=True):
+                if span > 0 and not fit.HasField("lowest"):
+                    fit.span = span
         is_one = list(self._last_times) == [""] and len(self._last_times[""]) > 1
         self.entry.recent_times[:] = self._last_times[""][-16:] if is_one else []
         for position, fit in enumerate(self.entry.fitted):
@@ -191,7 +194,7 @@ class Window(Number):
         values = self._values(chunk)
         if self.is_fitted:
             self._note_far(chunk, values)
-            self._require_known_level(chunk, values)
+            self._require_reach(chunk, values)
         moments = (
             times(chunk, self.data.time_column)
             if self.data.time_column
@@ -230,7 +233,15 @@ class Window(Number):
         windows = self.follow(chunk)
         self.latest = windows[:, -1]
         self.has_history = np.asarray(~np.isnan(self.latest).all(1))
-        steps = standardized(windows.reshape(-1, len(self.columns)), self.entry, flags=False)
+        held = without_leaps(windows, self.entry.fitted)
+        if (leaps := (abs(held - windows) > 0).any((1, 2))).any():
+            chunk.table.notes.add(
+                ("leap", self.columns[0]),
+                f"{chunk.place(int(leaps.argmax()))}: a value that this row is predicted from "
+                "leaps far outside the training data, so a nearer one stands in for it.",
+                int(leaps.sum()),
+            )
+        steps = standardized(held.reshape(-1, len(self.columns)), self.entry, flags=False)
         if self.role.is_sequence:
             return Ragged(steps, np.full(len(chunk), self.entry.window))
         return steps.reshape(len(chunk), -1)

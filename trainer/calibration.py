@@ -1,0 +1,110 @@
+"""Rescales the heads of an earlier model that is far off on the new data.
+
+A head that is confidently wrong, or wrong in size, takes longer to mend by small steps than a fresh
+one takes to learn. Rescaling it keeps what the layers before it have learned.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+
+from oarlock.data.dataset import Batch, Dataset, rows_of
+from oarlock.errors import listed
+from oarlock.graph.editing.heads import Head, heads_of
+from oarlock.graph.engine import Engine, Request
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.trainer.job import Job
+
+_log = logging.getLogger(__name__)
+_SAMPLE_BATCHES, _MOST_SAMPLES = 8, 256
+_WORTHWHILE = 0.5  # of the cost: a head is left alone unless rescaling takes off more
+_MOST_HALVINGS = 5
+_OF_CLASSES = ("cross_entropy", "multi_binary_label_cross_entropy", "crf")
+_OF_NUMBERS = ("square_error", "smooth_l1")
+
+Arrays = Mapping[str, Array]
+
+
+class _Sample:
+    """Some training rows, on which to try weights."""
+
+    def __init__(self, job: Job, data: Dataset, kernels: Kernels) -> None:
+        training = job.config.training
+        self._job, self._kernels = job, kernels
+        size = max(training.batch_size, min(_SAMPLE_BATCHES * training.batch_size, _MOST_SAMPLES))
+        samples = np.random.default_rng(training.seed).permutation(data.samples())
+        self.batch: Batch = data.batch(samples[:size])
+
+    def output(self, layer: str, weights: Arrays) -> Array:
+        engine = Engine(self._job.graph, self._kernels, self._job.config.training.seed, weights)
+        # As in training: batch norm's statistics are of the old data.
+        plan = engine.forward(self.batch, Request((layer,), train=True))
+        return rows_of(plan.result(layer))
+
+
+def _softened(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
+    """The head's parameters, halved for as long as that lowers its cost."""
+    cost = head.after[0].name
+    own = {each.name: weights[each.name] for each in head.layers[0].layer.parameters}
+    first = lowest = sample.output(cost, weights).sum()
+    for _ in range(_MOST_HALVINGS):
+        halved = {name: value / 2 for name, value in own.items()}
+        found = sample.output(cost, {**weights, **halved}).sum()
+        if not found < lowest:
+            break
+        own, lowest = halved, found
+    return own if lowest < _WORTHWHILE * first else {}
+
+
+def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
+    """The head's parameters, with each output put on its least-squares line to the target."""
+    node, bias = head.layers[0], head.layers[0].parameter("bias")
+    is_linear = node.config.type == "fc" and not (node.activation or node.config.transposed)
+    if not (is_linear and bias and head.label and len(head.after) == 1):
+        return {}
+    predicted = sample.output(node.name, weights)
+    target = rows_of(sample.batch[head.label.name]).reshape(predicted.shape)
+    centred = predicted - predicted.mean(0)
+    slope = (centred * target).sum(0) / np.square(centred).sum(0).clip(1e-12)
+    offset = target.mean(0) - slope * predicted.mean(0)
+    error = np.square(predicted - target).mean()
+    least = np.square(slope * predicted + offset - target).mean()
+    is_worse_than_the_mean = error > target.var(0).mean()
+    if not (is_worse_than_the_mean and least < _WORTHWHILE * error):
+        return {}
+    own = {each.name: weights[each.name] * slope for each in node.layer.parameters}
+    own[bias.name] += offset
+    return own
+
+
+def _is_free(head: Head, job: Job, weights: Arrays) -> bool:
+    """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
+    node, graph = head.layers[0], job.graph
+    names = {each.name for each in node.layer.parameters}
+    others = (each for each in graph.needed_for(graph.objective) if each is not node)
+    return (
+        len(head.layers) == 1
+        and all(name in weights and graph.parameters[name].learns for name in names)
+        and not any(each.name in names for other in others for each in other.layer.parameters)
+    )
+
+
+def calibrated(job: Job, data: Dataset, kernels: Kernels, weights: Arrays | None) -> Arrays | None:
+    """The weights that a run on columns starts from. Those that suit its data stay as they are."""
+    config = job.config
+    if weights is None or not config.data.columns or not config.optimizer.learning_rate:
+        return weights
+    sample, rescaled = _Sample(job, data, kernels), []
+    for head in heads_of(job.graph):
+        kind = head.after[0].config.type
+        if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, job, weights):
+            rescale = _softened if kind in _OF_CLASSES else _stretched
+            if changed := rescale(head, sample, weights):
+                weights = {**weights, **changed}
+                rescaled.append(head.layers[0].name)
+    if rescaled:
+        _log.info("Rescaled, for being far off on this data: %s.", listed(rescaled))
+    return weights

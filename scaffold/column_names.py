@@ -18,6 +18,7 @@ CLASS = _set("label labels class category digit")
 TIME = _set(
     "date datetime time timestamp ts epoch year quarter month week day hour period step timestep t"
 )
+_TIME_UNITS = _set("s sec secs seconds ms us ns utc")
 PEOPLE = _set(
     "patient customer client user speaker participant person respondent individual member student "
     "employee author writer player donor mrn pid uid"
@@ -65,8 +66,11 @@ def is_named_id(name: str) -> bool:
 
 
 def is_named_time(name: str) -> bool:
-    """`day_7` is not: it holds what was measured on that day."""
-    return not TIME.isdisjoint(name_words(name)[-1:])
+    """`Time (s)` is. `day_7` and `cups_per_day` are not: they hold what was measured."""
+    words = name_words(name)
+    if words[-1:] and words[-1] in _TIME_UNITS:
+        words.pop()
+    return "per" not in words and not TIME.isdisjoint(words[-1:])
 
 
 def subject_of(name: str) -> str:

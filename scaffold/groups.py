@@ -21,7 +21,8 @@ _SOME = 10  # different values
 _MANY = 20
 _FEW_ROWS = 20  # for each value
 _INPUTS_COMPARED = 20
-CLOSE = 0.5  # likenesses
+_ALIKE = 0.3  # likenesses
+CLOSE = 0.5
 _VERY_CLOSE = 0.8
 _SAME = 0.9
 _CODE = re.compile(r"\S*\d\S*|\S+@\S+|\w+ \d+")
@@ -130,7 +131,10 @@ class GroupFinder:
             return is_many and group.fixes_target and names.is_named_id(profile.name)
         is_betrayed = group.closeness >= CLOSE and self._other_inputs_tell(profile)
         if _is_spelled_as_id(profile):
-            return has_few_rows or is_betrayed or (is_many and group.fixes_target)
+            # Grades and diagnoses are spelled so too, and are worth keeping as inputs. With too
+            # few pairs to tell, the closeness is NaN.
+            is_likely = names.is_named_id(profile.name) or not group.closeness < _ALIKE
+            return (has_few_rows and is_likely) or is_betrayed or (is_many and group.fixes_target)
         return is_many and group.closeness >= _VERY_CLOSE and (has_few_rows or is_betrayed)
 
     def _other_inputs_tell(self, profile: Profile) -> bool:

@@ -30,8 +30,17 @@ _SPELLINGS = {
         "my": r"([a-z]{3,9})\.?[- ](\d{4})()",
     }.items()
 }
+_RESPELLINGS = {
+    re.compile(rare): usual
+    for rare, usual in {
+        r"(\d{4}):(\d\d):(\d\d)( .+)": r"\1-\2-\3\4",  # EXIF
+        r"(\d{4})(\d\d)(\d\d)t(\d\d):?(\d\d):?(\d\d.*)": r"\1-\2-\3 \4:\5:\6",  # ISO, compact
+        r"([a-z]{3} \d\d?) (\d\d:.+) (\d{4})": r"\1 \3 \2",  # C, Java and Twitter
+        r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d": r"\1",  # a week of pandas
+    }.items()
+}
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
-_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d|\d[- ]?[Qq]\d")
+_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d|\d[- ]?[Qq]\d|\d(T|-W)\d")
 _MOST_VOTES = 9
 
 
@@ -41,11 +50,14 @@ def _match(cell: str) -> tuple[str, re.Match[str]]:
         text = f"1970-01-01 {text}"
     elif quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
-    elif week := re.fullmatch(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d", text):  # as pandas writes one
-        text = week[1]
+    elif week := re.fullmatch(r"(\d{4})-w(\d\d)", text):
+        text = f"{datetime.fromisocalendar(int(week[1]), int(week[2]), 1):%Y-%m-%d}"
     for order, spelling in _SPELLINGS.items():
         if found := spelling.fullmatch(text):
             return order, found
+    for rare, usual in _RESPELLINGS.items():
+        if found := rare.fullmatch(text):
+            return _match(found.expand(usual))
     raise ValueError(cell)
 
 

@@ -227,6 +227,14 @@ def _is_pandas_default(top: Row, below: Sequence[Row]) -> bool:
     return len(names) < len(top) or (len(below) > 2 and all("." in row[0] for row in below))
 
 
+def _is_sentence(cell: str, column: Row) -> bool:
+    """Whether it is too long for a name, or has several words that all recur below it."""
+    words = cell.split()
+    if len(words) > _LONGEST_NAME:
+        return True
+    return len(words) > 2 and set(words) <= {word for text in column for word in text.split()}
+
+
 def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> int | None:
     top = rows[first]
     below = rows[first + 1 :]
@@ -246,8 +254,7 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
 
     recurs = len(top) >= width and _recurs(top, columns, typed)
     if not typed:
-        has_sentence = any(len(cell.split()) > _LONGEST_NAME for cell in top)
-        is_like_rest = has_sentence and not _repetitive(columns, typed)
+        is_like_rest = any(map(_is_sentence, top, columns)) and not _repetitive(columns, typed)
         return None if recurs or is_like_rest else first
     is_only_axis = _is_an_axis(top) and not any(map(_is_an_axis, below[:5]))
     if is_only_axis or _is_pandas_default(top, below):

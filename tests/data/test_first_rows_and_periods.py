@@ -1,4 +1,4 @@
-"""Doubtful first rows, and pandas' periods in each format."""
+"""Doubtful first rows, pandas' periods in each format, and rarer spellings of times."""
 
 import datetime
 from pathlib import Path
@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 from helpers import write_table
 
+from oarlock.data.cells.dates import looks_like_date, parse_date
 from oarlock.data.hints import Hints
 from oarlock.data.sources import open_table
 
-WORDS = ["banana", "cherry", "damson", "orange", "quince", "tomato"]
+WORDS = ["ant", "cherry", "damson", "orange", "quince", "tomato"]
 
 
 def read(name, **hints):
@@ -20,10 +21,11 @@ def read(name, **hints):
         return table.head
 
 
+@pytest.mark.parametrize("words", [WORDS, WORDS[1:]])
 @pytest.mark.parametrize("top", [[], [["word", "how it is spelled"]]])
-def test_a_table_of_words_keeps_its_first_row(top):
-    write_table("a.tsv", [*top, *([word, " ".join(word)] for word in WORDS)], delimiter="\t")
-    assert list(read("a.tsv").columns[0]) == WORDS
+def test_a_table_of_words_keeps_its_first_row(top, words):
+    write_table("a.tsv", [*top, *([word, " ".join(word)] for word in words)], delimiter="\t")
+    assert list(read("a.tsv").columns[0]) == words
 
 
 def test_a_question_may_name_a_column_beside_classes():
@@ -68,3 +70,19 @@ def test_a_period_stays_a_number_for_a_model_that_learned_it_so():
 def test_a_week_in_a_text_table_is_its_first_day():
     pd.DataFrame({"when": periods("W"), "y": 1}).to_csv("a.csv", index=False)
     np.testing.assert_array_equal(read("a.csv").dates("when"), starts("W"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "utc"),
+    [
+        ("2024:01:31 09:30:05", "2024-01-31 09:30:05"),
+        ("20240131T093005Z", "2024-01-31 09:30:05"),
+        ("Wed Jan  3 09:30:05 2024", "2024-01-03 09:30:05"),
+        ("Wed Jan 31 09:30:05 +0200 2024", "2024-01-31 07:30:05"),
+        ("Wed Jan 31 09:30:05 UTC 2024", "2024-01-31 09:30:05"),
+        ("2020-W01", "2019-12-30"),
+    ],
+)
+def test_times_as_cameras_and_logs_spell_them(cell, utc):
+    assert looks_like_date(cell)
+    assert parse_date(cell, "", in_utc=True) == pd.Timestamp(utc).timestamp()

@@ -37,7 +37,7 @@ def test_a_tuple_of_numbers_is_a_series_and_an_interval_a_category(cell, kind):
 
 
 def test_init_says_that_it_took_a_row_of_words_for_the_header():
-    rows = ([f"word{n}", "ab"[n % 2] + f" c{n % 5} d{n % 7}"] for n in range(60))
+    rows = ([f"word{n}", f"c{n % 5} d{n % 7}"] for n in range(60))
     write_table("a.tsv", rows, delimiter="\t")
     assert "--no-header" in proposed("a.tsv", "--task=multilabel")[1]
     assert "--no-header" not in proposed("a.tsv", "--task=multilabel", "--header")[1]
@@ -50,3 +50,21 @@ def test_the_masks_of_train_may_lie_beside_it(mask):
             Path("data", name).parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(255 * np.eye(16, k=n, dtype=np.uint8)).save(Path("data", name))
     assert [each.type for each in proposed("data")[0].columns] == ["image", "mask"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_time"), [("Time (s)", True), ("timestamp_ms", True), ("hours_per_week", False)]
+)
+def test_a_time_may_name_its_unit_and_a_rate_is_no_time(name, is_time):
+    rng = np.random.default_rng(0)
+    write_table("a.csv", [[name, "x", "y"], *([n / 4, *rng.random(2)] for n in range(100))])
+    assert proposed("a.csv")[0].time_column == (name if is_time else "")
+
+
+def test_a_code_whose_rows_have_little_in_common_stays_an_input():
+    rng = np.random.default_rng(0)
+    rows = ([f"E{n % 40}.1", *rng.random(2)] for n in range(400))
+    write_table("a.csv", [["diagnosis", "x", "y"], *rows])
+    data = proposed("a.csv")[0]
+    assert not data.group_column
+    assert ["diagnosis"] in [list(each.column) for each in data.columns]

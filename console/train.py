@@ -40,6 +40,18 @@ def _run_to_resume(config: str, save_dir: Path | None, overrides: Sequence[str])
     return None
 
 
+def _folder_to_resume(save_dir: Path) -> Path:
+    """The run that --save-dir names, or is a part of. A folder of runs names none of them."""
+    if run := run_named_by(save_dir):
+        return run
+    if inner := sorted(str(each) for each in save_dir.glob("*/") if run_named_by(each) == each):
+        raise Error(
+            f"{save_dir} is no run, but holds {listed(inner)}. Name one with --save-dir; or to "
+            "start a new run, leave out --resume."
+        )
+    return save_dir
+
+
 def _latest_config(run: Path) -> Path:
     """Its config.yaml, which has later settings than its model may; without one, a checkpoint."""
     config = run / "config.yaml"
@@ -69,7 +81,7 @@ def train(
     ranks: Ranks = ALONE,
 ) -> None:
     if resume and save_dir is not None:
-        save_dir = run_named_by(save_dir) or save_dir
+        save_dir = _folder_to_resume(save_dir)
     resumed = _run_to_resume(config, save_dir, overrides) if resume and ranks.is_first else None
     if resumed:
         config, save_dir = str(_latest_config(resumed)), resumed

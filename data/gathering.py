@@ -114,8 +114,9 @@ def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[n
             parts[unknown] = splits.UNUSED
         elif unknown.any():
             problem = (
-                f"is not one of the model's classes, {listed(each.meaning().classes)}. Remove "
-                "`fitted` from its entry of data.columns, so that the classes follow from the data."
+                f"is not one of the model's classes, {listed(each.meaning().classes)}. To learn "
+                "it, start a new run, without --resume; if you listed the classes yourself, remove "
+                "`fitted` from their entry of data.columns."
             )
             raise DataError(rows.about(int(unknown.argmax()), each.columns[0], problem))
 

@@ -6,6 +6,7 @@ one takes to learn. Rescaling it keeps what the layers before it have learned.
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Mapping
 
@@ -19,7 +20,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.trainer.job import Job
 
 _log = logging.getLogger(__name__)
-_SAMPLE_BATCHES, _MOST_SAMPLES = 8, 256
+_SAMPLES = 256
 _WORTHWHILE = 0.5  # of the cost: a head is left alone unless rescaling takes off more
 _MOST_HALVINGS = 5
 _OF_CLASSES = ("cross_entropy", "multi_binary_label_cross_entropy", "crf")
@@ -29,20 +30,28 @@ Arrays = Mapping[str, Array]
 
 
 class _Sample:
-    """Some training rows, on which to try weights."""
+    """A few batches of training rows, on which to try weights."""
 
     def __init__(self, job: Job, data: Dataset, kernels: Kernels) -> None:
-        training = job.config.training
-        self._job, self._kernels = job, kernels
-        size = max(training.batch_size, min(_SAMPLE_BATCHES * training.batch_size, _MOST_SAMPLES))
-        samples = np.random.default_rng(training.seed).permutation(data.samples())
-        self.batch: Batch = data.batch(samples[:size])
+        self._job, self._data, self._kernels = job, data, kernels
+
+    @functools.cached_property
+    def _batches(self) -> list[Batch]:
+        training = self._job.config.training
+        samples = np.random.default_rng(training.seed).permutation(self._data.samples())
+        samples = samples[: max(training.batch_size, _SAMPLES)]
+        parts = np.array_split(samples, max(1, len(samples) // training.batch_size))
+        return [self._data.batch(part) for part in parts]
+
+    def fed(self, layer: str) -> Array:
+        return np.concatenate([rows_of(batch[layer]) for batch in self._batches])
 
     def output(self, layer: str, weights: Arrays) -> Array:
         engine = Engine(self._job.graph, self._kernels, self._job.config.training.seed, weights)
-        # As in training: batch norm's statistics are of the old data.
-        plan = engine.forward(self.batch, Request((layer,), train=True))
-        return rows_of(plan.result(layer))
+        request = Request((layer,), train=True)  # batch norm's own statistics are of the old data
+        return np.concatenate(
+            [rows_of(engine.forward(batch, request).result(layer)) for batch in self._batches]
+        )
 
 
 def _softened(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
@@ -66,7 +75,7 @@ def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
     if not (is_linear and bias and head.label and len(head.after) == 1):
         return {}
     predicted = sample.output(node.name, weights)
-    target = rows_of(sample.batch[head.label.name]).reshape(predicted.shape)
+    target = sample.fed(head.label.name).reshape(predicted.shape)
     centred = predicted - predicted.mean(0)
     slope = (centred * target).sum(0) / np.square(centred).sum(0).clip(1e-12)
     offset = target.mean(0) - slope * predicted.mean(0)

@@ -96,7 +96,9 @@ class RunFolder(RunFiles):
         if (self.path / SWEEP_NAME).exists():
             raise Error(f"{self.path} holds a sweep. Choose another --save-dir.")
         # A run that was killed between its first model and its first checkpoint is redone.
-        unfinished = resuming and is_ours and is_own_model(self.model)
+        unfinished = (
+            resuming and is_ours and is_own_model(self.model) and self._checkpoints.is_dir()
+        )
         taken = [*self._checkpoint_files(), self._metrics]
         if not unfinished:
             taken.append(self.model)

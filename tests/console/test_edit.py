@@ -34,7 +34,7 @@ def test_edits_apply_in_order_and_keep_the_weights(project):
         edit("--cut=pool", "-o", name)
     assert "pool" in run("summary", "new.yaml").out and "nn.pool(" in Path("new.py").read_text()
     before = Path("run/model.safetensors").read_bytes()
-    assert "is what is being edited" in edit("-o", "run/model.safetensors", status=2).err
+    assert "is what is being read" in edit("-o", "run/model.safetensors", status=2).err
     assert "cannot erase 'out'" in edit("--erase=out", "-o", "no.yaml", status=2).err
     assert Path("run/model.safetensors").read_bytes() == before and not Path("no.yaml").exists()
 

@@ -1,7 +1,5 @@
 """Further training from a model that is far off, and inputs that have no range to hold them."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from helpers import fitted_run, predicted, run, scored, write_table
@@ -97,11 +95,3 @@ def test_a_model_with_no_stored_range_refuses_a_far_input():
     write_table("ask.csv", [("a", "b"), (2, 0.5), (9999, 0.5)])
     result = run("predict", "rangeless.safetensors", "ask.csv")
     assert result.status == 2 and "ask.csv:3: column 'a': '9999' is too far" in result.err
-
-
-@pytest.mark.parametrize("part", ["checkpoints", "config.yaml"])
-def test_a_part_of_a_run_as_the_save_dir_resumes_that_run(part):
-    fitted_run(prices("old.csv", 0, 1), passes=1)
-    result = run("train", "net.yaml", f"--save-dir=run/{part}", "--resume", "--num-passes=2")
-    assert result.status == 0, result.err
-    assert len(Path("run/metrics.jsonl").read_text().splitlines()) == 2

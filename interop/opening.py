@@ -8,7 +8,7 @@ from pathlib import Path
 from oarlock.errors import ConfigError
 from oarlock.files import read_bytes
 from oarlock.interop.foreign import Foreign, Known
-from oarlock.proto.formats import decoded, read_config_bytes
+from oarlock.proto.formats import decoded, is_binary_config, read_config_bytes
 
 _PADDLE_BINARY = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n\x02nn")  # a field with a ModelConfig
 _PADDLE_TEXT = re.compile(r"\s*(model_config|opt_config|(test_)?data_config)\s*:?\s*[{<]")
@@ -39,6 +39,8 @@ def open_foreign(path: Path, known: Known) -> Foreign | None:
             f"{path}: a tar holds only the parameters, and the network is in a ModelConfig. Give "
             f"both: oarlock import model.protostr {path.name} -o FOLDER"
         )
+    if is_binary_config(path, start):
+        return None
     text = decoded(read_config_bytes(path), str(path))
     bare = re.sub(r"(?m)^\s*#.*", "", text)
     if _PADDLE_TEXT.match(bare):

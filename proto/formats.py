@@ -23,10 +23,12 @@ _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _BINARY = (".bin", ".pb", ".binpb")
 _MODEL_START = b"\x0a\x02nn"  # field 1, the type
 _TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e", b"\xe2\x3e")  # 1000 to 1004
+_BINARY_STARTS = (_MODEL_START, *_TRAINER_STARTS)
 _DATA_STARTS = (b"PK\3\4", b"\x1f\x8b", b"\0\0\x08")  # NPZ, gzip and IDX
 # Protobuf text opens its first message without a colon, which YAML cannot.
 _TEXT_START = re.compile(r"""(?:\s|#.*\n|\w+\s*:\s*["'][^"'\n]*["'])*\w+\s*[{<]""")
 _SCRIPT = re.compile(rb"^(from|import) paddle\b", re.MULTILINE)
+_NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _LARGEST = 16 << 20
 
 
@@ -60,6 +62,13 @@ def read_config_bytes(path: Path) -> bytes:
     return content
 
 
+def is_binary_config(path: Path, start: bytes) -> bool:
+    """Whether a file is protobuf binary, by its first bytes or its name."""
+    return start.startswith(_BINARY_STARTS) or (
+        path.suffix.lower() in _BINARY and bool(_NOT_TEXT.search(start))
+    )
+
+
 def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
     source, suffix, content = Source(str(path)), path.suffix.lower(), read_config_bytes(path)
     if suffix == ".py" or _SCRIPT.search(content):
@@ -67,9 +76,9 @@ def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
             f"{path}: a config is never run as code. If it is PaddlePaddle's, have that write it "
             f"out: python -m paddle.utils.dump_config {path.name} '' --whole > trainer.protostr"
         )
-    if content.startswith((_MODEL_START, *_TRAINER_STARTS)):
+    if content.startswith(_BINARY_STARTS):
         return _parse_binary(content, source), source
-    if suffix in _BINARY and re.search(rb"[\0-\x08\x0e-\x1f]", content):
+    if suffix in _BINARY and _NOT_TEXT.search(content):
         raise ConfigError(f'{path}: not a binary config: a ModelConfig starts with its type, "nn".')
     text = decoded(content, str(path))
     is_text = suffix in _TEXT or _TEXT_START.match(text) is not None

@@ -215,6 +215,11 @@ class Category(_Choice):
     def aside(self, chunk: Chunk) -> Column | None:
         return self.unknown(chunk) if self.role.as_ids else None
 
+    def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
+        texts = chunk.texts(self.columns[0])
+        spelled = self._spelled(texts, chunk)  # a label_map may make a gap of a label, or fill one
+        return np.array([not spelled[text] for text in texts], bool)
+
     def unknown(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         """The rows whose value, in the first column, is not one that it was fitted on."""
         return self._ids(0, chunk.texts(self.columns[0]), chunk) < 0

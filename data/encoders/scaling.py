@@ -17,7 +17,7 @@ _MARGIN = 0.5  # of the training range: how far past either end a network may ex
 _FARTHEST = 1000  # spreads from the mean, for an input with no range to be held within
 # An earlier scale suits data that it makes neither larger nor narrower than this.
 _LARGEST_SIZE, _SMALLEST_SPREAD = 3, 0.2
-_SMALLEST_PART = 0.05  # the same, for data that is a part of the earlier range
+_SMALLEST_PART = 0.12  # the same, for data that is a part of the earlier range
 _SMALLEST_FORECAST = 0.5  # what was learned of a series' changes holds on any scale
 
 

@@ -153,3 +153,9 @@ data:
 """)
     write_table("t.csv", [("word", "before", "after"), *[("eight", "^ EY T", "EY T $")] * 9])
     assert "9 training samples" in run("summary", "net.yaml").out
+
+
+def test_a_label_that_is_mapped_to_a_gap_is_no_class():
+    rows = [(i / 7, label) for i, label in enumerate(["a", "b", "unsure"] * 12)]
+    fitted_run(write_table("t.csv", [("x", "y"), *rows]), "--label-map=unsure=NA", passes=1)
+    assert list(scored("run", "t.csv")["classes"]) == ["a", "b"]

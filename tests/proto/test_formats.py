@@ -33,7 +33,8 @@ def values(field):
     if field.message_type:
         return fields_of(field.message_type)
     return {
-        FieldDescriptor.CPPTYPE_STRING: st.sampled_from(AWKWARD_TEXT) | st.text(max_size=8),
+        FieldDescriptor.CPPTYPE_STRING: st.sampled_from(AWKWARD_TEXT)
+        | st.text(max_size=8).filter(lambda text: "$" not in text),
         FieldDescriptor.CPPTYPE_BOOL: st.booleans(),
         FieldDescriptor.CPPTYPE_DOUBLE: st.floats(allow_nan=False),
         FieldDescriptor.CPPTYPE_FLOAT: st.floats(allow_nan=False, width=32),

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from oarlock.graph.sublayers import Sublayer
     from oarlock.layers.custom import register_layer
     from oarlock.loading import load, save
-    from oarlock.ragged import Ragged
     from oarlock.trainer.trainer import Trainer
+    from oarlock.values.ragged import Ragged
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "EditableGraph": "oarlock.graph.editing.editor",
     "EditableNode": "oarlock.graph.editing.nodes",
     "Network": "oarlock.graph.network",
-    "Ragged": "oarlock.ragged",
+    "Ragged": "oarlock.values.ragged",
     "Sublayer": "oarlock.graph.sublayers",
     "Trainer": "oarlock.trainer.trainer",
     "load": "oarlock.loading",

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
-from oarlock import __version__, inputs
+from oarlock import __version__
 from oarlock.console import ending, old_flags, streams
 from oarlock.console import options as shared
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system import read_files
+from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.launch import launch
 
 
@@ -41,7 +42,7 @@ class _Commands(click.Group):
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
-            with inputs.tracking(sys.stdin, sys.stdout):
+            with read_files.tracking(sys.stdin, sys.stdout):
                 return super().invoke(ctx)
         except ending.EXPECTED as error:
             ctx.exit(ending.tell(error))

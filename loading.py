@@ -20,10 +20,10 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
+from oarlock.system.writing import reporting, write_atomically
 from oarlock.trainer.job import prepare
 from oarlock.trainer.model_file import encode
 from oarlock.trainer.opening import open_any
-from oarlock.writing import reporting, write_atomically
 
 
 @no_fork

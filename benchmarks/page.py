@@ -10,7 +10,7 @@ from pathlib import Path
 from measuring import HERE, Ratio
 
 from oarlock.kernels.cpu.target import CPU_NAME, LANES
-from oarlock.machine import available_cores
+from oarlock.system.resources import available_cores
 
 DOCS = HERE.parent / "docs"
 _LEFT, _WIDTH, _TOP, _ROW = 110, 520, 44, 28  # pixels

@@ -18,7 +18,7 @@ from measuring import median_ms, ratio
 from oarlock_side import config_of, made_up, write_data
 
 from oarlock.kernels.devices import open_device
-from oarlock.ranks import Ranks
+from oarlock.system.ranks import Ranks
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.opening import open_any
 

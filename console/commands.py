@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.console import drawing, reports, score_report
 from oarlock.console.outputs import data_paths, protect_run
 from oarlock.errors import Error, RunError
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.job import Job
 from oarlock.trainer.mpi.agreement import open_together, require_agreement
 from oarlock.trainer.opening import open_any

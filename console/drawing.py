@@ -11,7 +11,7 @@ from pathlib import Path
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.writing import claim_output, reporting, write_atomically
+from oarlock.system.writing import claim_output, reporting, write_atomically
 
 _MARGIN, _BOX_HEIGHT, _ROW, _LANE, _LETTER = 12, 42, 62, 16, 7.4  # pixels
 

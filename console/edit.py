@@ -14,10 +14,10 @@ from oarlock.graph.editing.editor import EditableGraph
 from oarlock.graph.network import Network
 from oarlock.kernels.devices import open_device
 from oarlock.loading import checked_config, save
-from oarlock.names import matching
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
+from oarlock.system.patterns import matching
+from oarlock.system.writing import claim_output, reporting, write_atomically
 from oarlock.trainer.opening import open_any
-from oarlock.writing import claim_output, reporting, write_atomically
 
 _SUFFIXES = (".safetensors", ".py", ".yaml", ".yml", ".pbtxt", ".bin")
 _log = logging.getLogger(__name__)

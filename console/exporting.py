@@ -12,11 +12,11 @@ from oarlock.console.commands import open_model
 from oarlock.console.outputs import protect_run
 from oarlock.console.table import table
 from oarlock.errors import Error
-from oarlock.extras import import_extra
 from oarlock.graph.graph import Graph
 from oarlock.proto.names import Names
+from oarlock.system.extras import import_extra
+from oarlock.system.writing import claim_output, reporting, write_atomically
 from oarlock.trainer.heads import Head, heads_of
-from oarlock.writing import claim_output, reporting, write_atomically
 
 if TYPE_CHECKING:
     from oarlock.interop.onnx.model import Output

@@ -14,9 +14,9 @@ from oarlock.proto.source import Source
 from oarlock.scaffold import Proposal, propose
 from oarlock.scaffold.survey import Survey
 from oarlock.scaffold.wishes import Wishes
+from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
 from oarlock.trainer.job import prepare
 from oarlock.trainer.run_data import read_run_data
-from oarlock.writing import claim_output, reporting, set_aside, write_atomically
 
 _MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
 _log = logging.getLogger(__name__)

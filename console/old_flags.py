@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from oarlock.errors import Error
-from oarlock.files import MODEL_NAME
-from oarlock.ranks import Ranks
+from oarlock.system.files import MODEL_NAME
+from oarlock.system.ranks import Ranks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import click
 
-from oarlock.inputs import note_inputs
+from oarlock.system.read_files import note_inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)  # our own messages say more than click's
@@ -65,7 +65,7 @@ overrides = click.option(
 
 def _load_plugins(_: click.Context, __: click.Parameter, files: tuple[Path, ...]) -> None:
     for file in files:
-        from oarlock.plugins import load_file
+        from oarlock.layers.plugins import load_file
 
         before = set(sys.modules)
         load_file(file)

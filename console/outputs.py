@@ -7,10 +7,10 @@ import copy
 import os
 from pathlib import Path
 
-from oarlock import inputs
 from oarlock.errors import Error
-from oarlock.files import MODEL_NAME
 from oarlock.proto import TrainerConfig
+from oarlock.system import read_files
+from oarlock.system.files import MODEL_NAME
 from oarlock.trainer.job import Job
 from oarlock.trainer.run_files import RunFiles, folder_of
 
@@ -30,11 +30,11 @@ def protect_run(job: Job, output: Path | None) -> None:
     """Counts as read all of the run that the job is from, and the files that its config names."""
     source = Path(job.source.name)
     run = RunFiles(folder_of(source))
-    inputs.note_inputs([*data_paths(job), Path(job.config.weights)])
+    read_files.note_inputs([*data_paths(job), Path(job.config.weights)])
     if not run.holds(source):
         return
     if run.is_run() or source.name == MODEL_NAME:  # `import` writes only a model and a config
-        inputs.note_inputs(run.files())
+        read_files.note_inputs(run.files())
     if output and run.is_run() and run.holds(output):
         raise Error(f"{output} would be part of the run in {run.path}. Name another place.")
 

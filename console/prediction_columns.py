@@ -9,8 +9,8 @@ import numpy as np
 
 from oarlock.data.dataset import Column
 from oarlock.kernels.interface import Array
-from oarlock.ragged import Ragged
 from oarlock.trainer.heads import Head
+from oarlock.values.ragged import Ragged
 
 Columns = dict[str, list[str]]
 _MOST_PROBABILITIES = 100  # past this many classes, only the prediction's own is given

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from oarlock import inputs, writing
 from oarlock.console.outputs import is_within
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
+from oarlock.system import read_files, writing
 
 _NAME = re.compile(r"\d{6,}(-\d+)?\.png")
 _MARK_KEY = "Software"  # a keyword of PNG's own
@@ -51,7 +51,7 @@ class ImageFolder:
         for file in self.earlier:
             if not _is_prediction(file):
                 raise Error(f"{path} holds images that are not predictions, such as {file}. {fix}")
-            inputs.note_output(file)
+            read_files.note_output(file)
 
     @contextlib.contextmanager
     def filling(self) -> Iterator[None]:

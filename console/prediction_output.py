@@ -15,7 +15,6 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from oarlock import writing
 from oarlock.console import streams
 from oarlock.console.prediction_columns import (
     Columns,
@@ -32,9 +31,10 @@ from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array
-from oarlock.ragged import Ragged
+from oarlock.system import writing
 from oarlock.trainer.heads import Head
 from oarlock.trainer.predict import Piece
+from oarlock.values.ragged import Ragged
 
 _INDEX = "predictions.csv"
 _TABLES = (".csv", ".tsv", ".txt")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 from oarlock import __version__
 from oarlock.console.ending import EXPECTED, FAILURE, MISTAKE, tell
 from oarlock.errors import Error, RunError
-from oarlock.extras import is_absent
+from oarlock.system.extras import is_absent
 from oarlock.trainer.mpi.launch import Launch
 from oarlock.trainer.signals import Stopped
 

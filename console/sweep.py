@@ -13,7 +13,7 @@ from oarlock.console.reports import score
 from oarlock.console.sweep_runs import Desk, logging_to_desk, open_point, train_runs
 from oarlock.console.table import table
 from oarlock.errors import Error, RunError
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.metrics import Scores, as_loss
 from oarlock.trainer.mpi.agreement import require_agreement

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock import inputs
 from oarlock.console.progress import progress_display
 from oarlock.errors import DivergedError
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto.config import Config
+from oarlock.system import read_files
 from oarlock.trainer.calibration import calibrated
 from oarlock.trainer.job import prepare
 from oarlock.trainer.mpi.folder import FolderElsewhere
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 def open_point(config: str, point: Point, initial: Path | None) -> Opened:
-    with inputs.reading_data([Path(config)]):
+    with read_files.reading_data([Path(config)]):
         opened = open_any(
             config,
             [f"{key}={value}" for key, value in point.items()],

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from oarlock.console import reports
 from oarlock.console.commands import open_kernels, require_right_gradients
 from oarlock.errors import Error, listed
-from oarlock.files import MODEL_NAME
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.files import MODEL_NAME
+from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.agreement import open_together, require_agreement
 from oarlock.trainer.run_files import run_named_by
 

@@ -17,9 +17,9 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock import __version__
-from oarlock import writing as own
 from oarlock.errors import RunError
-from oarlock.files import cache_root
+from oarlock.system import writing as own
+from oarlock.system.files import cache_root
 
 LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3

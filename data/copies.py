@@ -22,7 +22,7 @@ from oarlock.data.encoders.images import pictures_in
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig
-from oarlock.ragged import Ragged
+from oarlock.values.ragged import Ragged
 
 Integers = npt.NDArray[np.int64]
 

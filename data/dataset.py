@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from oarlock import mapping
 from oarlock.data import cache, dealing
-from oarlock.ragged import Ragged
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system import memory_maps
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.values.ragged import Ragged
 
 Column: TypeAlias = "npt.NDArray[Any] | Ragged"
 Stored: TypeAlias = "npt.NDArray[Any] | Ragged | Lazy"
@@ -105,7 +105,7 @@ class Dataset:
         self._count = len(next(iter(columns.values())))
         self._samples: Indexes | None = None  # all of them
         stored = (*self._taken_from.values(), *self._asides.values())
-        self._watches = mapping.watches_of(
+        self._watches = memory_maps.watches_of(
             array
             for each in stored
             for array in (each.arrays if isinstance(each, Strung) else [each])
@@ -173,7 +173,7 @@ class Dataset:
         if by_length and sequences is not None:
             for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):
                 pool = order[start : start + size * _BATCHES_SORTED_TOGETHER]
-                with mapping.unchanged(self._watches):
+                with memory_maps.unchanged(self._watches):
                     pool[...] = pool[np.argsort(sequences.lengths(pool), kind="stable")]
             numbers = numbers if rng is None else rng.permutation(count)
 
@@ -195,7 +195,7 @@ class Dataset:
     def _work(self, samples: Indexes) -> Indexes:
         """For each sample, one more than the steps of its sequences."""
         strung = (c for c in self._taken_from.values() if isinstance(c, Strung))
-        with mapping.unchanged(self._watches):
+        with memory_maps.unchanged(self._watches):
             return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
 
     def sequences(self, samples: Indexes) -> dict[str, Ragged]:
@@ -212,7 +212,7 @@ class Dataset:
                 for n, c in columns.items()
             }
 
-        with mapping.unchanged(self._watches):
+        with memory_maps.unchanged(self._watches):
             batch = Batch(taken(self._taken_from))
             batch.asides = taken(self._asides)
         return batch
@@ -220,7 +220,7 @@ class Dataset:
     def fingerprint(self) -> int:
         """Changes when the data does."""
         checksum = 0
-        with mapping.unchanged(self._watches):
+        with memory_maps.unchanged(self._watches):
             for column in self.columns.values():
                 if isinstance(column, Lazy):
                     column = np.array([column.fingerprint()])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.ranks import Ranks
+from oarlock.system.ranks import Ranks
 
 
 def by_weight(weights: npt.NDArray[np.intp], ranks: Ranks) -> slice:

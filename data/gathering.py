@@ -21,7 +21,7 @@ from oarlock.data.sources import open_table
 from oarlock.data.store import Store, stored
 from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError, listed
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.ranks import ALONE, Ranks
 
 _log = logging.getLogger(__name__)
 _PART, _ASIDE = ":part", ":aside"  # no layer has a colon in its name

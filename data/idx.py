@@ -14,8 +14,8 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
-from oarlock.files import open_bytes
-from oarlock.machine import shortage
+from oarlock.system.files import open_bytes
+from oarlock.system.resources import shortage
 
 GZIP_START = b"\x1f\x8b"
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

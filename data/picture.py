@@ -14,7 +14,7 @@ from PIL import Image
 
 from oarlock.data.cells.pictures import PictureError, Source, laid_on, opened
 from oarlock.errors import DataError
-from oarlock.machine import available_cores
+from oarlock.system.resources import available_cores
 
 _THREADS = min(available_cores(), 8)
 

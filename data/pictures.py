@@ -12,11 +12,11 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from oarlock import inputs, mapping, writing
 from oarlock.data import cache
 from oarlock.data.dataset import Indexes, Lazy
 from oarlock.data.picture import Picture, read_all
-from oarlock.ranks import Ranks
+from oarlock.system import memory_maps, read_files, writing
+from oarlock.system.ranks import Ranks
 
 
 def _files(pictures: list[Picture]) -> list[Path]:
@@ -26,7 +26,7 @@ def _files(pictures: list[Picture]) -> list[Path]:
 def _mapped(
     path: Path, dtype: Any, mode: Literal["r", "r+"], shape: tuple[int, ...]
 ) -> np.memmap[Any, Any]:
-    return mapping.watched(np.memmap(path, dtype, mode, shape=shape), path)
+    return memory_maps.watched(np.memmap(path, dtype, mode, shape=shape), path)
 
 
 class Pictures(Lazy):
@@ -46,9 +46,9 @@ class Pictures(Lazy):
         self._decoded: npt.NDArray[Any] | None = None
         self._done: npt.NDArray[Any] = np.zeros(0, bool)
         self._when_whole: Callable[[], None] | None = None
-        self._stamps: dict[Path, inputs.Stamp] = {}
+        self._stamps: dict[Path, read_files.Stamp] = {}
         self._fingerprint: int | None = None
-        inputs.note_inputs(_files(pictures))
+        read_files.note_inputs(_files(pictures))
 
     def __len__(self) -> int:
         return len(self.pictures)
@@ -61,7 +61,7 @@ class Pictures(Lazy):
         ranks.meet()
         ranks.require_same(len(self), "the number of images")  # what follows depends on it
         files = _files(self.pictures)
-        self._stamps = dict(zip(files, inputs.first_stamps(files), strict=True))
+        self._stamps = dict(zip(files, read_files.first_stamps(files), strict=True))
         self._fingerprint = self.fingerprint()
         shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
         if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
@@ -121,10 +121,10 @@ class Pictures(Lazy):
             return np.array(
                 read_all([self.pictures[i] for i in samples], self._decode), self._dtype
             )
-        with mapping.unchanged(watches := mapping.watches_of([self._decoded, self._done])):
+        with memory_maps.unchanged(watches := memory_maps.watches_of([self._decoded, self._done])):
             new = samples[~self._done[samples]]
         decoded = self._decode_unchanged(new) if len(new) else None
-        with mapping.unchanged(watches):
+        with memory_maps.unchanged(watches):
             if decoded is not None:
                 self._decoded[new] = decoded
                 self._done[new] = True
@@ -139,7 +139,7 @@ class Pictures(Lazy):
         try:
             return read_all(pictures, self._decode)
         finally:
-            inputs.require_unchanged(files, (self._stamps[file] for file in files))
+            read_files.require_unchanged(files, (self._stamps[file] for file in files))
 
     def fingerprint(self) -> int:
         if self._fingerprint is not None:

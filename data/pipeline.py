@@ -23,8 +23,8 @@ from oarlock.data.holdout import Chooser, Holdout
 from oarlock.data.sources import open_table
 from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError
-from oarlock.names import matching
 from oarlock.proto.config import Config
+from oarlock.system.patterns import matching
 
 # They are told of the training file alone. Any other file is looked at afresh.
 _OWN_TO_A_FILE = (

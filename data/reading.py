@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from oarlock import inputs
 from oarlock.data.dataset import Column, Dataset
 from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
-from oarlock.feed import Feed, checked, holds_pixels, require_names
-from oarlock.files import read_bytes
-from oarlock.npz import NPY_START, ZIP_START, Archive, read_npy, read_npz
-from oarlock.ragged import Ragged
-from oarlock.spec import Spec
+from oarlock.system import read_files
+from oarlock.system.files import read_bytes
+from oarlock.system.npz import NPY_START, ZIP_START, Archive, read_npy, read_npz
+from oarlock.values.feed import Feed, checked, holds_pixels, require_names
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
 
 _log = logging.getLogger(__name__)
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -34,7 +34,7 @@ def is_arrays(path: Path) -> bool:
 
 def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
     """The arrays of a file or a folder. The content tells the format, not the name."""
-    with inputs.reading_data(sorted(path.glob("*.npy")) if path.is_dir() else [path]):
+    with read_files.reading_data(sorted(path.glob("*.npy")) if path.is_dir() else [path]):
         return _checked(_columns(path, layers), layers)
 
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock import mapping, writing
 from oarlock.data import cache
 from oarlock.data.dataset import Stored, Strung
-from oarlock.ragged import Ragged
+from oarlock.system import memory_maps, writing
+from oarlock.values.ragged import Ragged
 
 _MANIFEST, _ENDS = "manifest.json", ":ends"
 
@@ -77,7 +77,7 @@ def _columns(arrays: Mapping[str, npt.NDArray[Any]]) -> dict[str, Stored]:
 def _mapped_array(path: Path, dtype: str, shape: tuple[int, ...]) -> npt.NDArray[Any]:
     if not math.prod(shape):
         return np.empty(shape, dtype)
-    return mapping.watched(np.memmap(path, dtype, "r", shape=shape), path)
+    return memory_maps.watched(np.memmap(path, dtype, "r", shape=shape), path)
 
 
 def _mapped(folder: Path) -> tuple[dict[str, Stored], list[str]]:

@@ -12,11 +12,11 @@ from oarlock.data.dealing import by_place
 from oarlock.data.notes import Notes
 from oarlock.data.sources.lines import Lines
 from oarlock.errors import DataError
-from oarlock.files import open_bytes
-from oarlock.inputs import reading_data
 from oarlock.proto import DataConfig, TextConfig
-from oarlock.ragged import Ragged
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.files import open_bytes
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.read_files import reading_data
+from oarlock.values.ragged import Ragged
 
 
 def read_text(path: Path, encoding: str, notes: Notes, usual_encoding: str = "") -> str:

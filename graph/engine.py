@@ -10,7 +10,6 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
-from oarlock.feed import Fed, Feed, checked, holds_pixels, require_names
 from oarlock.graph.buffers import Buffers
 from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
@@ -20,8 +19,9 @@ from oarlock.graph.plan import OnGradients, Plan, Resources
 from oarlock.graph.turns import Turn
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
-from oarlock.ranks import ALONE, Ranks
-from oarlock.spec import Rows, Spec
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.values.feed import Fed, Feed, checked, holds_pixels, require_names
+from oarlock.values.spec import Rows, Spec
 
 MOST_PLANS = 8
 Weights: TypeAlias = "Mapping[str, Array] | Engine | None"

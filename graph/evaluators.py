@@ -9,7 +9,7 @@ from oarlock.proto import ModelConfig
 from oarlock.proto.legacy.evaluators import TYPES
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
 from oarlock.proto.source import Source
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 # An id is its chunk's type times the number of marks, plus the place of its mark here.
 CHUNK_SCHEMES = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}

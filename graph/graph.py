@@ -20,10 +20,10 @@ from oarlock.layers.cost import Cost
 from oarlock.layers.normalization import BatchNorm
 from oarlock.layers.recurrent import Recurrent
 from oarlock.layers.registry import layer_type
-from oarlock.machine import shortage
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
-from oarlock.spec import Spec
+from oarlock.system.resources import shortage
+from oarlock.values.spec import Spec
 
 _CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log", "leaky_relu", "elu", "gelu", "silu")
 

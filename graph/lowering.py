@@ -22,7 +22,7 @@ from oarlock.layers.normalization import AffineChannel, BatchNorm
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.relayout import Relayout
 from oarlock.layers.shaping import Identity
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 
 class Key(NamedTuple):

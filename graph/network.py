@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy.typing as npt
 
 from oarlock.errors import Error, listed, suggest
-from oarlock.feed import refuse_raw_tables
 from oarlock.graph.builder.values import Value
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.editing.editor import EditableGraph
@@ -23,7 +22,8 @@ from oarlock.graph.training_passes import TrainingPass, TrainingPasses
 from oarlock.kernels.interface import Array
 from oarlock.layers.number_costs import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
-from oarlock.ragged import Ragged
+from oarlock.values.feed import refuse_raw_tables
+from oarlock.values.ragged import Ragged
 
 Fetch: TypeAlias = "Iterable[str | Value] | str | Value | None"
 NamedFeed: TypeAlias = Mapping[Any, "npt.ArrayLike | Ragged"]  # by names, or the builder's values

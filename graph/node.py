@@ -19,7 +19,7 @@ from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
 from oarlock.proto.schema import field_docs
 from oarlock.proto.source import FieldPath
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 # The confs that a layer can give on behalf of its inputs.
 _SHORTHANDS = [

@@ -11,9 +11,9 @@ from oarlock.errors import out_of_range, suggest
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import layer_error
 from oarlock.layers.base import LayerError, ParameterSpec
-from oarlock.names import matching
 from oarlock.proto import ModelConfig, ParameterConfig
 from oarlock.proto.source import Source
+from oarlock.system.patterns import matching
 
 _RANGES = {
     "learning_rate": (0, math.inf),

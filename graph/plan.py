@@ -19,10 +19,10 @@ from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.layers.arrangement import places
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.cost import Cost
-from oarlock.machine import shortage
-from oarlock.ragged import Ragged
-from oarlock.ranks import Ranks
-from oarlock.spec import Rows, Spec
+from oarlock.system.ranks import Ranks
+from oarlock.system.resources import shortage
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Rows, Spec
 
 
 class Section(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 from oarlock.graph.lowering import Key, Operation
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Division
-from oarlock.ranks import ALONE, Ranks
-from oarlock.spec import Rows
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.values.spec import Rows
 
 
 class Extent(NamedTuple):

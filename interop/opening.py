@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from oarlock.errors import ConfigError
-from oarlock.files import read_bytes
 from oarlock.interop.foreign import Foreign, Known
 from oarlock.proto.formats import decoded, is_binary_config, read_config_bytes
+from oarlock.system.files import read_bytes
 
 _PADDLE_BINARY = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n\x02nn")  # a field with a ModelConfig
 _PADDLE_TEXT = re.compile(r"\s*(model_config|opt_config|(test_)?data_config)\s*:?\s*[{<]")

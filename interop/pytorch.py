@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oarlock.errors import DataError
-from oarlock.extras import import_extra
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array
 from oarlock.proto.config import HUB
+from oarlock.system.extras import import_extra
 
 _NAMES = {"w0": "weight", "wbias": "bias", "w1": "running_mean", "w2": "running_var"}
 _ALIKE = ("fc", "exconv", "exconvt", "batch_norm", "layer_norm", "embedding", "prelu")

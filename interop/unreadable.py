@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.files import MODEL_NAME, read_bytes
+from oarlock.system.files import MODEL_NAME, read_bytes
 
 _AS_NPZ = (
     "Describe the network in a config, save the weights with numpy.savez under the names that "

@@ -10,7 +10,7 @@ from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Layer, LayerError
 from oarlock.layers.padding import blocks_of
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 ACTIVATION_NAMES = ("linear", *ACTIVATIONS, "flat_softmax", "sequence_softmax")
 

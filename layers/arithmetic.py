@@ -20,7 +20,7 @@ from oarlock.layers.base import (
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _ONE = Spec((1,))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock.errors import DataError
 from oarlock.kernels.interface import Array
-from oarlock.spec import Rows
+from oarlock.values.spec import Rows
 
 
 class Kind(enum.Enum):

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.arrangement import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
-from oarlock.ranks import ALONE, Ranks
-from oarlock.spec import Rows, Spec
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.values.spec import Rows, Spec
 
 _RECTIFIERS = ("relu", "brelu", "softrelu", "relu6", "leaky_relu", "elu", "gelu", "silu")
 

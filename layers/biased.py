@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec, bias_name
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class MaybeBiased(Layer):

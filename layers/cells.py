@@ -14,7 +14,7 @@ from oarlock.kernels.interface import Array, Cell
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec
 from oarlock.layers.join import copy
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class Settings(NamedTuple):

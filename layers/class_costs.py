@@ -14,7 +14,7 @@ from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _FIELDS = (*Cost.fields, "class_weights", "label_smoothing")
 

@@ -25,7 +25,7 @@ from oarlock.layers.base import (
 from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import ConvConfig, LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _FILTER = ("filter_size_y", "filter_size")
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, as_rows, require_numbers
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _ONE = Spec((1,))
 _ORDINALS = ("first", "second", "third", "fourth")

@@ -15,7 +15,7 @@ from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded, written_on_host
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 def _transitions(config: LayerConfig, tags: int) -> list[ParameterSpec]:

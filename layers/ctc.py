@@ -25,7 +25,7 @@ from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded, written_on_host
 from oarlock.proto import LayerConfig
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 
 def _first_rows(call: Call) -> Array:

@@ -18,7 +18,7 @@ from oarlock.layers.transfer import written_on_host
 from oarlock.proto import LayerConfig
 from oarlock.proto.initializers import Initializer, Uniform
 from oarlock.proto.yaml_format import TRUTHS, named_texts, named_values
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 Class = TypeVar("Class", bound=type)
 _READERS: dict[str, Callable[[str], object]] = {

@@ -10,7 +10,7 @@ from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _OTHER_SIZES = ("resize", "crop", "refuse")
 

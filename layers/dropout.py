@@ -10,7 +10,7 @@ from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, as_rows, require_numbers
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 @register

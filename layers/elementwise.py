@@ -13,7 +13,7 @@ from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, requi
 from oarlock.layers.join import copy
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 def _fitted(part: Spec, whole: Spec) -> tuple[int, int] | None:

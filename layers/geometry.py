@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.kernels.interface import Pair, Window
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 IMG_SIZE, OUTPUT = ("img_size_y", "img_size"), ("output_y", "output_x")
 MOST_VALUES = 2**31 - 1  # in one row or parameter; kernels keep some positions in 32 bits

@@ -17,7 +17,7 @@ from oarlock.layers.base import (
 )
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 @register

@@ -19,7 +19,7 @@ from oarlock.layers.base import (
 from oarlock.layers.biased import MaybeBiased
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 def copy(kernels: Kernels, x: Array, y: Array) -> None:

@@ -27,7 +27,7 @@ from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.pooled import pool_moments, pooled_sums
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _ACROSS_CHANNELS = ("", "cmrnorm-projection")
 _WIDEST_WINDOW = 1 << 16

@@ -12,7 +12,7 @@ from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, requi
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 @functools.lru_cache(maxsize=2)  # a command builds its graph several times

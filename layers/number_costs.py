@@ -9,7 +9,7 @@ from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows, require_numbers
 from oarlock.layers.cost import Cost, FormulaCost
 from oarlock.layers.registry import register
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _ONE = Spec((1,))
 

@@ -9,7 +9,7 @@ from oarlock.layers.arrangement import Kind, lengths_of
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec, as_rows
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 
 @register

@@ -25,7 +25,7 @@ from oarlock.layers.pool import Pool, is_maximum
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import written_on_host
 from oarlock.proto import LayerConfig, PoolConfig
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 _BLOCK = ("block_y", "block_x")
 

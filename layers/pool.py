@@ -14,7 +14,7 @@ from oarlock.layers.base import Call, Gradients, Input, Layer, require_numbers
 from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig, PoolConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _MAXIMUM = ("", "max", "max-projection")
 _AVERAGE = ("avg", "average", "avg-projection")

@@ -19,7 +19,7 @@ from oarlock.layers.geometry import Conf
 from oarlock.layers.registry import register
 from oarlock.layers.shaping import Identity
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 @register

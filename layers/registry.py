@@ -12,7 +12,7 @@ from typing import TypeVar
 from oarlock.errors import ConfigError, suggest
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
-from oarlock.plugins import load_installed
+from oarlock.layers.plugins import load_installed
 
 _TYPES: dict[str, type[Layer]] = {}
 _CUSTOM: dict[str, type[Layer]] = {}

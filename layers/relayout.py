@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class Relayout(Layer):

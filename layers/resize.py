@@ -15,7 +15,7 @@ from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, requi
 from oarlock.layers.geometry import IMG_SIZE, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _LARGEST_FACTOR = 1 << 16
 # Up to this height plus width, PyTorch's nearest ignores the factor of a side that comes out the

@@ -34,7 +34,7 @@ from oarlock.layers.padding import blocks_of
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 _AVERAGE_POWERS = {"average": 1.0, "sum": 0.0, "squarerootn": 0.5}
 

@@ -11,7 +11,7 @@ from oarlock.layers.geometry import IMG_SIZE, Conf, require_axis
 from oarlock.layers.join import copy
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class Identity(Layer):

@@ -27,7 +27,7 @@ from oarlock.layers.padding import Block, blocks_of
 from oarlock.layers.registry import register
 from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _MOST_PAIRS = 1 << 24  # of steps, in all the heads, whose scores a device holds at once
 

@@ -28,7 +28,7 @@ from oarlock.layers.fc import projection
 from oarlock.layers.registry import register
 from oarlock.layers.sequence import RowTable, moves
 from oarlock.proto import LayerConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _PADDING_STD = 0.1
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError, Message
 
-from oarlock.decoding import encoding_of, require_text
 from oarlock.errors import ConfigError
-from oarlock.files import read_bytes
 from oarlock.proto import text_format, yaml_format
 from oarlock.proto.model_config_pb2 import ModelConfig
 from oarlock.proto.schema import is_repeated
 from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
-from oarlock.writing import write_atomically
+from oarlock.system.files import read_bytes
+from oarlock.system.text_encoding import encoding_of, require_text
+from oarlock.system.writing import write_atomically
 
 _YAML = (".yaml", ".yml")
 _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")

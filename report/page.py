@@ -16,7 +16,7 @@ from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record, read_records
-from oarlock.writing import claim_output, reporting, write_atomically
+from oarlock.system.writing import claim_output, reporting, write_atomically
 
 _MOST_DETAILED, _MOST_SETTINGS = 3, 60
 _MINOR = re.compile(r"pass|step|seconds|learning_rate|top_.*|precision|recall|mae|r2")

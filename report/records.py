@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oarlock import inputs
 from oarlock.errors import Error
-from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import HUB
+from oarlock.system import read_files
+from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.trainer.metrics import as_loss
 from oarlock.trainer.model_file import read_model
 from oarlock.trainer.passes import PassRecord
@@ -102,7 +102,7 @@ def _config(folder: Path) -> TrainerConfig:
     restore_paths(config, folder / MODEL_NAME)
     for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
         if (path := getattr(owner, key)) and not path.startswith(HUB):
-            inputs.note_inputs([Path(path)])
+            read_files.note_inputs([Path(path)])
             setattr(owner, key, Path(path).name)
     return config
 
@@ -111,7 +111,7 @@ def read_records(paths: Sequence[Path]) -> list[Record]:
     """A sweep's folder stands for its runs."""
     folders = list(dict.fromkeys(folder for path in paths for folder in _folders(path)))
     for folder in folders:
-        inputs.note_inputs(RunFolder(folder).files())
+        read_files.note_inputs(RunFolder(folder).files())
     return [
         Record(folder, name, _config(folder), _history(folder / "metrics.jsonl"))
         for folder, name in zip(folders, _names(folders), strict=True)

@@ -10,8 +10,9 @@ import pytest
 from helpers import fitted_run, run, write_table
 
 import oarlock
-from oarlock import machine, nn
+from oarlock import nn
 from oarlock.data.sources import lines
+from oarlock.system import resources
 
 DATA = "{name: x, type: data, size: 40000}"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -50,7 +51,7 @@ def test_a_model_that_is_too_big_is_refused_with_an_estimate():
 
 
 def test_so_are_a_batch_and_arrays_that_are_too_big(project, monkeypatch):
-    monkeypatch.setattr(machine, "available_memory", lambda: 50_000)
+    monkeypatch.setattr(resources, "available_memory", lambda: 50_000)
     assert "train.npz: its arrays need" in refusal("train", project)
     with pytest.raises(oarlock.DataError, match="the 200 rows of layer 'fc1', this batch needs"):
         nn.build(nn.fc(nn.data("x", size=1), size=100)).forward({"x": np.ones(200)})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oarlock.errors import suggest
 from oarlock.graph.graph import Graph
 from oarlock.proto import AugmentConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class Picture(NamedTuple):

@@ -15,7 +15,6 @@ import numpy as np
 
 from oarlock.data.dataset import Dataset, rows_of
 from oarlock.errors import RunError
-from oarlock.feed import Feed
 from oarlock.graph.engine import Engine
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key
@@ -28,6 +27,7 @@ from oarlock.trainer.differences import Finding, difference_error, fast_error, n
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.probe import Probe
+from oarlock.values.feed import Feed
 
 _SAMPLES = 3
 DEFAULT_STEP = 1e-6

@@ -12,9 +12,9 @@ from oarlock.graph.evaluators import CHUNK_SCHEMES
 from oarlock.kernels.interface import Array
 from oarlock.layers.arrangement import spans
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
-from oarlock.ragged import Ragged
 from oarlock.trainer.class_scores import mean_auc
 from oarlock.trainer.sequence_scores import chunks
+from oarlock.values.ragged import Ragged
 
 
 class Evaluator:

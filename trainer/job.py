@@ -10,7 +10,7 @@ from oarlock.kernels.interface import Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.advice import doubts, require_softmax, require_supported
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults

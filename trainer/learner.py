@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from oarlock.errors import DivergedError, listed
-from oarlock.feed import Feed
 from oarlock.graph.engine import Request, Weights
 from oarlock.graph.lowering import Key
 from oarlock.graph.plan import Plan
@@ -20,6 +19,7 @@ from oarlock.trainer.mpi.carried import own_rows, whole_state
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.optimizer import Optimizer
 from oarlock.trainer.schedules import Schedule
+from oarlock.values.feed import Feed
 
 TRAINING = Request(objective=True, train=True)
 DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."

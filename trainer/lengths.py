@@ -10,7 +10,7 @@ from oarlock.data.dataset import Dataset, Indexes
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, arrange, lower
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 _BLOCK = 4096  # samples that are checked together
 

@@ -12,8 +12,8 @@ from oarlock.graph.lowering import Key, arrange_one, lower
 from oarlock.kernels.interface import Array
 from oarlock.layers.ctc import Ctc
 from oarlock.layers.sequence import SequenceReshape
-from oarlock.ragged import Ragged
-from oarlock.spec import Rows
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Rows
 
 
 def made_up_batch(

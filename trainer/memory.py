@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.machine import shortage
+from oarlock.system.resources import shortage
 from oarlock.trainer.job import Job
 from oarlock.trainer.methods import method_of
 

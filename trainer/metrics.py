@@ -16,7 +16,7 @@ from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
 from oarlock.layers.arrangement import Kind
 from oarlock.layers.cost import Cost
-from oarlock.ranks import Ranks
+from oarlock.system.ranks import Ranks
 from oarlock.trainer.evaluators import Evaluator
 from oarlock.trainer.job import Job
 from oarlock.trainer.judges import JUDGES, Case, Judge

@@ -14,12 +14,12 @@ import safetensors
 import safetensors.numpy
 
 from oarlock.errors import DataError
-from oarlock.files import read_bytes
 from oarlock.kernels.interface import Array
-from oarlock.machine import shortage
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config, without_paths
 from oarlock.proto.source import Source
+from oarlock.system.files import read_bytes
+from oarlock.system.resources import shortage
 
 FORMAT_VERSION = 1
 LARGEST_HEADER = 100_000_000  # safetensors reads no more

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError, listed
-from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.interop.foreign import Known
 from oarlock.interop.opening import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
+from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.run_files import run_named_by
 

@@ -25,13 +25,13 @@ from oarlock.graph.engine import Engine, Request
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto.config import Config
-from oarlock.ragged import Ragged
-from oarlock.spec import Spec
 from oarlock.trainer.heads import Head
 from oarlock.trainer.job import Job
 from oarlock.trainer.lengths import require_matching_lengths
 from oarlock.trainer.preprocessing import open_pipeline
 from oarlock.trainer.run_data import require_fed
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
 _FEW_ROWS, _FEW_FLOPS = 16, 10**8

@@ -14,7 +14,6 @@ from oarlock.data.pipeline import Pipeline
 from oarlock.data.splits import held_count
 from oarlock.data.text import read_text
 from oarlock.errors import Error, suggest
-from oarlock.files import read_bytes
 from oarlock.graph.built_costs import BuiltCosts
 from oarlock.graph.wiring import wire
 from oarlock.layers.base import Layer
@@ -25,7 +24,8 @@ from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import FieldPath
 from oarlock.proto.yaml_format import scalar_text
-from oarlock.spec import Spec
+from oarlock.system.files import read_bytes
+from oarlock.values.spec import Spec
 
 _Use = tuple[type[Layer], int]  # a layer that reads a data layer, and at which of its inputs
 

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.transfer import uploaded
-from oarlock.spec import Rows, Spec
+from oarlock.values.spec import Rows, Spec
 
 
 class Probe:

@@ -19,15 +19,15 @@ from oarlock.data.reading import read_dataset
 from oarlock.data.sources import STANDARD_INPUT
 from oarlock.data.text import read_running_text
 from oarlock.errors import DataError
-from oarlock.feed import checked, holds_pixels
 from oarlock.graph.lowering import arrange, lower
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.spec import Spec
 from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.lengths import require_matching_lengths
 from oarlock.trainer.preprocessing import existing, open_pipeline
+from oarlock.values.feed import checked, holds_pixels
+from oarlock.values.spec import Spec
 
 
 class RunData(NamedTuple):

@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from oarlock.files import MODEL_NAME
+from oarlock.system.files import MODEL_NAME
 
 CONFIG_NOTE = b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
 _CONFIG_NAME, SWEEP_NAME = "config.yaml", "sweep.json"

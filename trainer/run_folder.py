@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock import inputs, writing
 from oarlock.errors import DataError, Error, RunError
 from oarlock.kernels.interface import Array
 from oarlock.proto import TrainerConfig, yaml_format
+from oarlock.system import read_files, writing
 from oarlock.trainer import model_file
 from oarlock.trainer.resuming import is_sound
 from oarlock.trainer.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
@@ -111,13 +111,13 @@ class RunFolder(RunFiles):
                 else "Add --resume to go on with it, or choose"
             )
             raise Error(f"{self.path} holds an earlier run. {fix} another --save-dir.")
-        inputs.require_unread(self.model)
+        read_files.require_unread(self.model)
         if not resuming:
-            inputs.require_unread(self._config)
+            read_files.require_unread(self._config)
 
     def latest_checkpoint(self) -> model_file.ModelFile | None:
         for file in self._checkpoint_files():
-            inputs.note_inputs(self.files())  # whoever reads a checkpoint reads the run
+            read_files.note_inputs(self.files())  # whoever reads a checkpoint reads the run
             try:
                 if is_sound((checkpoint := model_file.read_model(file)).progress):
                     return checkpoint

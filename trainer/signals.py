@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from oarlock.ranks import ALONE, Ranks
+from oarlock.system.ranks import ALONE, Ranks
 
 
 class Stopped(KeyboardInterrupt):

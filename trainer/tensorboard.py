@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oarlock.extras import import_extra
+from oarlock.system.extras import import_extra
+from oarlock.system.writing import remove_marked
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.passes import Passes
-from oarlock.writing import remove_marked
 
 _log = logging.getLogger(__name__)
 

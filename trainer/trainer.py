@@ -18,14 +18,14 @@ from oarlock.kernels.devices import open_device
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
-from oarlock.ragged import Ragged
-from oarlock.spec import Spec
 from oarlock.trainer.job import prepare
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.metrics import evaluate
 from oarlock.trainer.opening import open_any
 from oarlock.trainer.passes import Passes
 from oarlock.trainer.run_data import RunData, split_arrays
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
 
 
 class Trainer:

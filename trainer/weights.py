@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 
 from oarlock.errors import DataError, listed
-from oarlock.files import MODEL_NAME, read_bytes
 from oarlock.graph.graph import Graph
 from oarlock.graph.parameters import all_fitted, fitted
 from oarlock.interop import pytorch
@@ -16,8 +15,9 @@ from oarlock.interop.opening import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
-from oarlock.npz import ZIP_START, read_npz
 from oarlock.proto.config import HUB
+from oarlock.system.files import MODEL_NAME, read_bytes
+from oarlock.system.npz import ZIP_START, read_npz
 from oarlock.trainer.job import Job
 from oarlock.trainer.model_file import read_weights_of
 from oarlock.trainer.opening import is_safetensors, stored_config

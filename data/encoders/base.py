@@ -15,7 +15,7 @@ from oarlock.data.table import Chunk
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
 from oarlock.proto.trainer_config_pb2 import ColumnFit
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 class EntryError(Exception):

@@ -25,7 +25,7 @@ from oarlock.data.table import Chunk
 from oarlock.errors import DataError, listed, suggest
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import named_texts
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 YES, NO = ("1", "true", "yes", "y", "t", "x"), ("0", "-1", "false", "no", "n", "f", "")
 _MOST_VALUES = 1_000_000

@@ -22,7 +22,7 @@ from oarlock.data.pictures import Pictures
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 MOST_COLOURS = 256
 

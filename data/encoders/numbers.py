@@ -26,7 +26,7 @@ from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.trainer_config_pb2 import ColumnFit
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 DAY = 86_400
 YEAR = 365.2425 * DAY

@@ -24,8 +24,8 @@ from oarlock.data.encoders.scaling import (
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
-from oarlock.ragged import Ragged
-from oarlock.spec import Spec
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
 
 _LONGEST_WINDOW = 100_000
 _LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter

@@ -17,8 +17,8 @@ from oarlock.data.encoders.base import Encoder, EntryError, Meaning
 from oarlock.data.table import Chunk
 from oarlock.errors import listed
 from oarlock.proto import ColumnConfig
-from oarlock.ragged import Ragged
-from oarlock.spec import Spec
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
 
 CHUNK_MARKS = " BIES"  # an unseen tag's aside is the position of its first letter here, or else 4
 UNKNOWN_TAG = "(unknown)"

@@ -21,9 +21,9 @@ from oarlock.data.sources.records import is_json, read_records
 from oarlock.data.sources.series import is_series, read_series
 from oarlock.data.table import Table
 from oarlock.errors import DataError
-from oarlock.files import open_bytes, read_bytes
-from oarlock.inputs import reading_data
-from oarlock.npz import NPY_START
+from oarlock.system.files import open_bytes, read_bytes
+from oarlock.system.npz import NPY_START
+from oarlock.system.read_files import reading_data
 
 STANDARD_INPUT = Path("-")
 TEXT_FORMATS = {

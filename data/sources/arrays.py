@@ -16,7 +16,7 @@ from oarlock.data.sources.header import numbered
 from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError
-from oarlock.npz import read_npy, read_npz
+from oarlock.system.npz import read_npy, read_npz
 
 TARGET_NAMES = ("label", "mask", "y", "target", "labels", "masks", "targets")
 

@@ -21,7 +21,7 @@ from oarlock.data.sources.masks import Pairs, pair_masks
 from oarlock.data.sources.partitions import Opener, part_files, read_parts
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError, listed
-from oarlock.files import open_bytes
+from oarlock.system.files import open_bytes
 
 _ABOUT = re.compile(r"(readme|licen[cs]e|notice)(\..*)?", re.IGNORECASE)
 _TABLE = re.compile(r".*\.([ct]sv|jsonl?|parquet|xlsx|npz|ts)(\.gz)?|.*ubyte.*", re.IGNORECASE)

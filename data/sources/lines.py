@@ -15,8 +15,8 @@ from typing import Any
 
 from oarlock.data.idx import GZIP_START
 from oarlock.data.notes import Notes
-from oarlock.decoding import WESTERN, encoding_of, require_text
 from oarlock.errors import DataError
+from oarlock.system.text_encoding import WESTERN, encoding_of, require_text
 
 _BLOCK = 1 << 18
 _HEAD_LINES = 300

@@ -17,7 +17,7 @@ from oarlock.data.sources.sheets import reading
 from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell
 from oarlock.errors import DataError
-from oarlock.extras import import_extra
+from oarlock.system.extras import import_extra
 
 _MOST_SPREAD = 20_000  # columns that one vector or map may become
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

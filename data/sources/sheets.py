@@ -21,8 +21,8 @@ from oarlock.data.sources.body import body
 from oarlock.data.sources.header import Layout, find_layout, known_names, numbered
 from oarlock.data.table import Table, TypedNumber, as_text, in_parts
 from oarlock.errors import DataError, Error, listed, suggest
-from oarlock.extras import import_extra
-from oarlock.files import read_bytes
+from oarlock.system.extras import import_extra
+from oarlock.system.files import read_bytes
 
 _KIND = "an .xlsx workbook"
 _NAME_IT = "Name one with --sheet or data.sheet."

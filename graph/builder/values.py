@@ -18,7 +18,7 @@ from oarlock.layers.base import Input, LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig
 from oarlock.proto.initializers import Initializer
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _serials = itertools.count()
 _containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", default=())

@@ -13,9 +13,9 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, build_node
 from oarlock.graph.wiring import with_inputs
 from oarlock.layers.base import Input, LayerError
-from oarlock.names import matching
 from oarlock.proto import LayerConfig, ParameterConfig
 from oarlock.proto.source import Source
+from oarlock.system.patterns import matching
 
 # Fields that are checked if given, and may so say no more than what the input's shape was.
 _OF_A_LAYER = ("size", "height", "width", "num_filters")

@@ -9,10 +9,10 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from oarlock.errors import DataError
-from oarlock.files import read_bytes
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.kernels.interface import Array
-from oarlock.machine import shortage
+from oarlock.system.files import read_bytes
+from oarlock.system.resources import shortage
 
 _LAYER_FIELDS = {2: 4, 100: 1}  # in a net, each syntax's field, with that of a layer's name
 

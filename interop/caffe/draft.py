@@ -16,7 +16,7 @@ from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig, ParameterConfig, TrainerConfig
 from oarlock.proto.names import Names
 from oarlock.proto.source import FieldPath, Source
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 _log = logging.getLogger(__name__)
 _COSTS = ("cross_entropy", "square_error")

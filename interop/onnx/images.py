@@ -17,7 +17,7 @@ from oarlock.layers.patches import BlockExpand
 from oarlock.layers.pool import Pool
 from oarlock.layers.resize import Bilinear, Nearest
 from oarlock.layers.shaping import Pad
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 
 def _overhang(window: Window, image: tuple[int, ...], counts: tuple[int, ...]) -> list[int]:

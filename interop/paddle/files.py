@@ -7,7 +7,6 @@ import struct
 from pathlib import Path
 
 from oarlock.errors import ConfigError, DataError
-from oarlock.files import open_bytes
 from oarlock.interop.foreign import Foreign
 from oarlock.interop.paddle import schema_pb2
 from oarlock.interop.paddle.optimization import convert
@@ -15,6 +14,7 @@ from oarlock.proto import TrainerConfig, legacy, text_format
 from oarlock.proto.config import Config
 from oarlock.proto.formats import parse_foreign_binary, read_config_bytes, require_known_fields
 from oarlock.proto.source import Source
+from oarlock.system.files import open_bytes
 
 _log = logging.getLogger(__name__)
 

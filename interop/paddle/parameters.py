@@ -12,9 +12,9 @@ from typing import IO
 import numpy as np
 
 from oarlock.errors import DataError
-from oarlock.files import open_bytes
 from oarlock.kernels.interface import Array
-from oarlock.machine import shortage
+from oarlock.system.files import open_bytes
+from oarlock.system.resources import shortage
 
 _HEADER = struct.Struct("<iIQ")  # version, bytes in a value, values
 

@@ -21,7 +21,7 @@ from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import Update
 from oarlock.kernels.interface import Array, Program, Step
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.machine import available_cores
+from oarlock.system.resources import available_cores
 
 
 class CpuKernels(ReferenceKernels):

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import llvmlite
 import llvmlite.binding as llvm
 
-from oarlock.files import cache_root
 from oarlock.kernels import cache
 from oarlock.kernels.cpu import target
+from oarlock.system.files import cache_root
 
 _lock = threading.Lock()
 

@@ -7,9 +7,9 @@ import importlib.metadata
 from typing import Any, NamedTuple
 
 from oarlock.errors import Error
-from oarlock.files import cache_root
 from oarlock.kernels import cache
 from oarlock.kernels.cuda.native import compiler
+from oarlock.system.files import cache_root
 
 
 class Binary(NamedTuple):

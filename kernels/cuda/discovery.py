@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.errors import Error
-from oarlock.extras import import_extra
 from oarlock.kernels.cuda.libraries import load_cuda_12
+from oarlock.system.extras import import_extra
 
 _PURPOSE = "the device cuda"
 _NO_DEVICE = 100  # cudaErrorNoDevice

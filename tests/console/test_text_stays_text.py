@@ -21,7 +21,7 @@ from oarlock.cli import main
 from oarlock.console.prediction_columns import kept_apart, of_rows, side_by_side
 from oarlock.console.spreadsheets import TableWriter
 from oarlock.data.encoders.base import Meaning
-from oarlock.extras import import_extra
+from oarlock.system.extras import import_extra
 from oarlock.trainer.heads import Head
 
 LIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")

@@ -10,13 +10,13 @@ from helpers import run, write_table
 from PIL import Image
 
 import oarlock
-from oarlock import mapping
 from oarlock.data import cache, store
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.reading import read_dataset
-from oarlock.spec import Spec
+from oarlock.system import memory_maps
 from oarlock.trainer.opening import open_any
 from oarlock.trainer.run_data import read_run_data
+from oarlock.values.spec import Spec
 
 NET = """
 model:
@@ -152,7 +152,7 @@ def test_a_table_that_changes_between_the_fit_and_the_encoding_gives_a_message(m
 
 @pytest.mark.parametrize("largest_copied", [0, 1 << 20])
 def test_arrays_that_are_saved_again_give_a_message(monkeypatch, largest_copied):
-    monkeypatch.setattr(mapping, "LARGEST_COPIED", largest_copied)
+    monkeypatch.setattr(memory_maps, "LARGEST_COPIED", largest_copied)
     wanted = np.asfortranarray(np.arange(600.0).reshape(200, 3))
     np.save("x.npy", wanted)
     dataset = read_dataset(Path("x.npy"), {"x": Spec((3,))})

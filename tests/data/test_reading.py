@@ -8,9 +8,9 @@ from helpers import classifier_data, idx_bytes
 
 import oarlock
 from oarlock.data.reading import read_dataset
-from oarlock.spec import Spec
 from oarlock.trainer.opening import open_any
 from oarlock.trainer.run_data import read_run_data
+from oarlock.values.spec import Spec
 
 LAYERS = {"x": Spec((1, 3, 4)), "label": Spec((5,), ids=True)}
 IMAGES, LABELS = np.arange(60, dtype=np.uint8).reshape(5, 3, 4), np.arange(5, dtype=np.uint8)

@@ -1,7 +1,7 @@
 import pytest
 from helpers import graph
 
-from oarlock.spec import Spec
+from oarlock.values.spec import Spec
 
 GRADIENT_CASES = {
     "data": [

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.data.dealing import by_place
 from oarlock.graph.engine import Engine
 from oarlock.kernels.interface import Array
-from oarlock.ranks import Ranks
+from oarlock.system.ranks import Ranks
 
 
 def whole_state(engine: Engine, batch_size: int) -> dict[Hashable, Array]:

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.ranks import Ranks
+from oarlock.system.ranks import Ranks
 from oarlock.trainer.mpi.world import Tag, World
 from oarlock.trainer.signals import Stopped, stop_requests
 

@@ -6,15 +6,15 @@ from helpers import graph
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oarlock import machine
 from oarlock.data.dataset import Dataset
 from oarlock.graph.engine import Engine
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.ragged import Ragged
-from oarlock.ranks import Ranks
+from oarlock.system import resources
+from oarlock.system.ranks import Ranks
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.mpi.gradients import BUCKET, GradientSums
 from oarlock.trainer.mpi.launch import Launch, launch
+from oarlock.values.ragged import Ragged
 
 
 def rank(number, count):
@@ -61,8 +61,8 @@ def test_buckets_leave_during_the_backward_pass_and_a_table_sends_only_its_used_
     ],
 )
 def test_ranks_share_out_the_cores_that_they_are_bound_to(monkeypatch, bindings, quota, cores):
-    monkeypatch.setattr(machine, "_quota", lambda: quota)
-    assert machine.core_share(list(map(frozenset, bindings)), 0) == cores
+    monkeypatch.setattr(resources, "_quota", lambda: quota)
+    assert resources.core_share(list(map(frozenset, bindings)), 0) == cores
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock import inputs, mapping
 from oarlock.errors import DataError
-from oarlock.machine import shortage
+from oarlock.system import memory_maps, read_files
+from oarlock.system.resources import shortage
 
 ZIP_START, NPY_START = b"PK", b"\x93NUMPY"
 # What zipfile and NumPy's header parser raise on a damaged archive.
@@ -39,7 +39,7 @@ class Archive(NamedTuple):
 
 def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
     """Loads those of the wanted arrays that are there, or all. Nothing is unpickled."""
-    with inputs.reading_data([path]):
+    with read_files.reading_data([path]):
         return _read_archive(path, wanted)
 
 
@@ -73,20 +73,20 @@ def read_npy(path: Path) -> npt.NDArray[Any]:
 
     Unless it is too large, a copy is mapped: a cut between two checks would kill the process.
     """
-    with inputs.reading_data([path]):
+    with read_files.reading_data([path]):
         return _map_npy(path)
 
 
 def _map_npy(path: Path) -> npt.NDArray[Any]:
     try:
         array: np.memmap[Any, Any] = np.lib.format.open_memmap(path, mode="r")
-        if (copy := mapping.private_copy(path)) is None:
-            return mapping.watched(array, path)
+        if (copy := memory_maps.private_copy(path)) is None:
+            return memory_maps.watched(array, path)
         with copy:
             is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
             order: Literal["C", "F"] = "F" if is_fortran else "C"
             array = np.memmap(copy, array.dtype, "r", array.offset, array.shape, order)
-        return mapping.watched(array, path)
+        return memory_maps.watched(array, path)
     except _DAMAGE as error:
         is_pickled = "Python objects" in str(error)
         problem = (

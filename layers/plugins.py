@@ -10,7 +10,7 @@ import types
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.files import read_bytes
+from oarlock.system.files import read_bytes
 
 ENTRY_POINTS = "oarlock.layers"
 _log = logging.getLogger(__name__)

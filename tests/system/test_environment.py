@@ -13,7 +13,7 @@ import pytest
 from helpers import CLASSIFIER, ROOT, classifier_data, parse, python
 
 import oarlock
-from oarlock import machine
+from oarlock.system import resources
 
 LINE = """
 layers:
@@ -104,7 +104,7 @@ def test_a_container_s_limits_are_followed(own, files, monkeypatch):
     for name, text in (files | {"own": own}).items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    monkeypatch.setattr(machine, "_CGROUPS", Path())
-    monkeypatch.setattr(machine, "_OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(resources, "_CGROUPS", Path())
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", Path("own"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    assert (machine.available_cores(), machine.available_memory.__wrapped__()) == (3, 5000)
+    assert (resources.available_cores(), resources.available_memory.__wrapped__()) == (3, 5000)

@@ -18,8 +18,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from oarlock import inputs
 from oarlock.errors import Error
+from oarlock.system import read_files
 
 _OWN_FOLDER = re.compile(r"\.?oarlock-[a-z0-9]+-[0-9a-f]{24}")  # the name is the mark
 _PRIVATE_FILE, _PRIVATE_FOLDER = 0o600, 0o700
@@ -37,7 +37,7 @@ def reporting(path: Path, error_type: type[Error] = Error) -> Iterator[None]:
 
 def claim_output(path: Path) -> None:
     """Refuses, before any work, an output that cannot be written or that the command reads."""
-    inputs.note_output(path)
+    read_files.note_output(path)
     with reporting(path):
         if not _is_stream(path):
             _writable_target(path)
@@ -51,7 +51,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[io.BufferedWriter]:
     """An output, which takes the place of `path` once it is whole. A link is followed."""
-    inputs.require_unread(path)
+    read_files.require_unread(path)
     if _is_stream(path):
         with path.open("ab") as file:
             yield file
@@ -66,8 +66,8 @@ def _is_stream(path: Path) -> bool:
     if not os.path.exists(path) or os.path.isdir(path):
         return False
     is_descriptor = os.path.realpath(path.parent) == os.path.realpath("/dev/fd")
-    found = inputs.identity(path)
-    return is_descriptor or found in (None, *map(inputs.identity, (sys.stdout, sys.stderr)))
+    found = read_files.identity(path)
+    return is_descriptor or found in (None, *map(read_files.identity, (sys.stdout, sys.stderr)))
 
 
 def _writable_target(path: Path) -> Path:

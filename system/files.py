@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from oarlock.errors import Error, suggest
-from oarlock.inputs import note_inputs
+from oarlock.system.read_files import note_inputs
 
 MODEL_NAME = "model.safetensors"  # in a run folder
 

@@ -18,8 +18,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from oarlock import inputs
-from oarlock.files import cache_root
+from oarlock.system import read_files
+from oarlock.system.files import cache_root
 
 LARGEST_COPIED = 1 << 30  # bytes
 
@@ -40,7 +40,7 @@ class Watch:
 
     def check(self) -> None:
         if self._state() != self._first:
-            raise inputs.changed(self._path)
+            raise read_files.changed(self._path)
 
 
 _watches = weakref.WeakKeyDictionary[mmap.mmap, Watch]()

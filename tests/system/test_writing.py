@@ -13,8 +13,8 @@ import pytest
 from helpers import ROOT, run, write_table
 
 import oarlock
-from oarlock import writing
 from oarlock.cli import main
+from oarlock.system import writing
 from oarlock.trainer.run_files import run_named_by
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses links and modes")

@@ -10,8 +10,8 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError, suggest
-from oarlock.ragged import Ragged
-from oarlock.spec import Rows, Spec
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Rows, Spec
 
 Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 

@@ -1,0 +1,1 @@
+"""What Oarlock asks of the operating system: files, extras, cores, memory and ranks."""

@@ -7,7 +7,7 @@ from oarlock.graph.builder.functions import function_for as __getattr__  # noqa:
 from oarlock.graph.builder.functions import function_names as _function_names
 from oarlock.graph.builder.values import Layer, Sequential, Value, create_parameter
 from oarlock.loading import build
-from oarlock.proto.initializers import Constant, Initializer, Normal, Uniform
+from oarlock.proto.initializer_specs import Constant, Initializer, Normal, Uniform
 
 __all__ = [
     "Constant",

@@ -2,12 +2,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, overload
 from typing_extensions import Unpack
-from oarlock.proto.initializers import Constant as Constant
-from oarlock.proto.initializers import Initializer as Initializer
+from oarlock.proto.initializer_specs import Constant as Constant
+from oarlock.proto.initializer_specs import Initializer as Initializer
 from oarlock.graph.builder.values import Layer as Layer
-from oarlock.proto.initializers import Normal as Normal
+from oarlock.proto.initializer_specs import Normal as Normal
 from oarlock.graph.builder.values import Sequential as Sequential
-from oarlock.proto.initializers import Uniform as Uniform
+from oarlock.proto.initializer_specs import Uniform as Uniform
 from oarlock.graph.builder.values import Value as Value
 from oarlock.loading import build as build
 from oarlock.graph.builder.values import create_parameter as create_parameter

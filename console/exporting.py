@@ -13,7 +13,7 @@ from oarlock.console.outputs import protect_run
 from oarlock.console.table import table
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
-from oarlock.proto.names import Names
+from oarlock.proto.layer_names import Names
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import claim_output, reporting, write_atomically
 from oarlock.trainer.heads import Head, heads_of

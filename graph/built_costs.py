@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from oarlock.errors import Error, listed
 from oarlock.graph.node import layer_of
-from oarlock.layers.cost import Cost
-from oarlock.layers.number_costs import Sum
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.costs.regression import Sum
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from oarlock.errors import suggest
 from oarlock.proto import ModelConfig
-from oarlock.proto.legacy.evaluators import TYPES
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
+from oarlock.proto.paddle.evaluators import TYPES
 from oarlock.proto.source import Source
 from oarlock.values.spec import Spec
 

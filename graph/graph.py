@@ -15,11 +15,11 @@ from oarlock.graph.refusals import require_supported
 from oarlock.graph.sequences import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
-from oarlock.layers.class_costs import CrossEntropy, MultiBinary
-from oarlock.layers.cost import Cost
-from oarlock.layers.normalization import BatchNorm
-from oarlock.layers.recurrent import Recurrent
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.costs.classification import CrossEntropy, MultiBinary
+from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.registry import layer_type
+from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
 from oarlock.system.resources import shortage

@@ -12,15 +12,15 @@ from oarlock.graph.edits import Edits
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.layers.activation import Activation
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import Composite, Layer, Part
-from oarlock.layers.conv import Conv
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.layers.data import Data
-from oarlock.layers.folded import FoldedConv
-from oarlock.layers.normalization import AffineChannel, BatchNorm
+from oarlock.layers.images.batch_norm import AffineChannel, BatchNorm
+from oarlock.layers.images.conv import Conv
+from oarlock.layers.images.folded_conv import FoldedConv
+from oarlock.layers.images.relayout import Relayout
 from oarlock.layers.parameter import Repeat
-from oarlock.layers.relayout import Relayout
+from oarlock.layers.rows import Kind
 from oarlock.layers.shaping import Identity
 from oarlock.values.spec import Rows, Spec
 

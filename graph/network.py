@@ -20,7 +20,7 @@ from oarlock.graph.parameters import Parameter
 from oarlock.graph.sublayers import Sublayer, outermost
 from oarlock.graph.training_passes import TrainingPass, TrainingPasses
 from oarlock.kernels.interface import Array
-from oarlock.layers.number_costs import Sum
+from oarlock.layers.costs.regression import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.values.feed import refuse_raw_tables
 from oarlock.values.ragged import Ragged

@@ -11,10 +11,10 @@ from google.protobuf.message import Message
 
 from oarlock.layers.activation import activation_of
 from oarlock.layers.base import Input, Layer, LayerError, ParameterSpec
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.layers.data import Data
 from oarlock.layers.dropout import Dropout
-from oarlock.layers.geometry import MOST_VALUES
+from oarlock.layers.images.geometry import MOST_VALUES
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
 from oarlock.proto.schema import field_docs

@@ -16,9 +16,9 @@ from oarlock.graph.lowering import Key, Operation, arrange, key_of
 from oarlock.graph.parameters import ParameterStore
 from oarlock.graph.shares import share_of
 from oarlock.kernels.interface import Array, Kernels, Program, Step
-from oarlock.layers.arrangement import places
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.rows import places
 from oarlock.system.ranks import Ranks
 from oarlock.system.resources import shortage
 from oarlock.values.ragged import Ragged

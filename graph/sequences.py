@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from oarlock.graph.node import Node
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import LayerError
+from oarlock.layers.rows import Kind
 
 
 class SequenceInference:

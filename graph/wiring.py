@@ -13,7 +13,7 @@ from oarlock.layers.base import LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.blocks import MOST_LAYERS
-from oarlock.proto.names import layer_names
+from oarlock.proto.layer_names import layer_names
 from oarlock.proto.source import Source
 
 

@@ -6,9 +6,9 @@ import math
 
 from oarlock.errors import suggest
 from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
-from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Layer, LayerError
-from oarlock.layers.padding import blocks_of
+from oarlock.layers.rows import Kind, filled_spans
+from oarlock.layers.sequences.padding import blocks_of
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

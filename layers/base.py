@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.layers.arrangement import Kind, lengths_of, require_aligned, require_one_each
+from oarlock.layers.rows import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.spec import Rows, Spec

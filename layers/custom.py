@@ -13,10 +13,10 @@ from typing import Any, ClassVar, TypeVar
 from oarlock.errors import ConfigError, Error, listed, suggest
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
+from oarlock.layers.device_copies import written_on_host
 from oarlock.layers.registry import register_custom
-from oarlock.layers.transfer import written_on_host
 from oarlock.proto import LayerConfig
-from oarlock.proto.initializers import Initializer, Uniform
+from oarlock.proto.initializer_specs import Initializer, Uniform
 from oarlock.proto.yaml_format import TRUTHS, named_texts, named_values
 from oarlock.values.spec import Spec
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, lengths_of
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec, as_rows
 from oarlock.layers.registry import register
+from oarlock.layers.rows import Kind, lengths_of
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Rows, Spec
 

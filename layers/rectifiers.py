@@ -15,7 +15,7 @@ from oarlock.layers.base import (
     require_numbers,
     weight_name,
 )
-from oarlock.layers.geometry import Conf
+from oarlock.layers.images.geometry import Conf
 from oarlock.layers.registry import register
 from oarlock.layers.shaping import Identity
 from oarlock.proto import LayerConfig

@@ -60,8 +60,8 @@ def register_custom(layer: type[Layer]) -> None:
 
 @functools.cache
 def _import_families() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")
+    for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+        importlib.import_module(module.name)
 
 
 def registered_types() -> dict[str, type[Layer]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
-from oarlock.layers.geometry import IMG_SIZE, Conf, require_axis
+from oarlock.layers.images.geometry import IMG_SIZE, Conf, require_axis
 from oarlock.layers.join import copy
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.proto import yaml_format
+from oarlock.proto.layer_names import layer_names
 from oarlock.proto.model_config_pb2 import BlockConfig, LayerConfig, ModelConfig
-from oarlock.proto.names import layer_names
 from oarlock.proto.schema import find_field, unknown_key
 from oarlock.proto.source import FieldPath, Placed, Source, replace_layers
 from oarlock.proto.templates import TemplateError, filled

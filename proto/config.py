@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from oarlock.proto import blocks, legacy
+from oarlock.proto import blocks, paddle
 from oarlock.proto.formats import read_with_source
 from oarlock.proto.model_config_pb2 import ModelConfig
 from oarlock.proto.overrides import apply_override
@@ -45,7 +45,7 @@ def open_config(
         apply_override(message, setting, source)
     _anchor_paths(message, Path())
     blocks.expand(message.model, source)
-    legacy.translate(message, source)
+    paddle.translate(message, source)
     return Config(message, source)
 
 

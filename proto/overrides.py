@@ -10,8 +10,8 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.proto import yaml_format
+from oarlock.proto.layer_names import layer_names
 from oarlock.proto.model_config_pb2 import NamedValue
-from oarlock.proto.names import layer_names
 from oarlock.proto.schema import find_field, is_repeated, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig

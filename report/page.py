@@ -11,7 +11,7 @@ from pathlib import Path
 from oarlock.console.reports import duration, score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Kernels
-from oarlock.proto.differences import differences
+from oarlock.proto.diff import differences
 from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details
 from oarlock.report.markup import Html, joined, note, table, tag

@@ -20,7 +20,7 @@ from oarlock.graph.engine import Engine, Request
 from oarlock.graph.lowering import Key
 from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.trainer.heads import Head, heads_of
 from oarlock.trainer.job import Job

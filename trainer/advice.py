@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from oarlock.errors import ConfigError, listed
 from oarlock.graph.graph import Graph
-from oarlock.layers.class_costs import CrossEntropy
+from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.proto import TrainerConfig
 from oarlock.proto.source import Source
 from oarlock.trainer.methods import OWN_FIELDS, method_of

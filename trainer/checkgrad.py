@@ -22,7 +22,7 @@ from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.base import Layer
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.trainer.differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch

@@ -11,9 +11,9 @@ from oarlock.errors import Error, suggest
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
-from oarlock.layers.cost import Cost
-from oarlock.layers.ctc import Ctc
-from oarlock.layers.number_costs import Sum
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.costs.ctc import Ctc
+from oarlock.layers.costs.regression import Sum
 from oarlock.proto import ColumnConfig, ModelConfig
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings

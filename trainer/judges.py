@@ -14,9 +14,9 @@ from oarlock.data.dataset import Batch, rows_of
 from oarlock.data.encoders.base import Meaning
 from oarlock.data.encoders.text import CHUNK_MARKS
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import lengths_of, spans
 from oarlock.layers.base import Call
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.rows import lengths_of, spans
 from oarlock.trainer.class_scores import ClassCounts, mean_auc
 from oarlock.trainer.sequence_scores import are_chunk_tags, chunks, edit_distance
 

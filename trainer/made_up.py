@@ -10,8 +10,8 @@ from oarlock.data.dataset import Column
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, arrange_one, lower
 from oarlock.kernels.interface import Array
-from oarlock.layers.ctc import Ctc
-from oarlock.layers.sequence import SequenceReshape
+from oarlock.layers.costs.ctc import Ctc
+from oarlock.layers.sequences.steps import SequenceReshape
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 

@@ -14,8 +14,8 @@ from oarlock.data.encoders.base import Meaning
 from oarlock.errors import DivergedError
 from oarlock.graph.engine import Engine, Request
 from oarlock.graph.plan import Plan
-from oarlock.layers.arrangement import Kind
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.rows import Kind
 from oarlock.system.ranks import Ranks
 from oarlock.trainer.evaluators import Evaluator
 from oarlock.trainer.job import Job

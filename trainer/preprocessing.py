@@ -17,8 +17,8 @@ from oarlock.errors import Error, suggest
 from oarlock.graph.built_costs import BuiltCosts
 from oarlock.graph.wiring import wire
 from oarlock.layers.base import Layer
-from oarlock.layers.cost import Cost
-from oarlock.layers.ctc import Ctc
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.config import Config

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.layers.transfer import uploaded
+from oarlock.layers.device_copies import uploaded
 from oarlock.values.spec import Rows, Spec
 
 

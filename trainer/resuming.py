@@ -11,7 +11,7 @@ from typing import Any
 from oarlock.errors import Error, listed
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.proto.differences import FITTED, differences
+from oarlock.proto.diff import FITTED, differences
 from oarlock.trainer.model_file import ModelFile
 from oarlock.trainer.refitting import take_fits
 from oarlock.trainer.run_data import RunData

@@ -19,7 +19,7 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.initializers import initial_value
 from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array
-from oarlock.layers.recurrent import Recurrent
+from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.proto.config import Config
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings, open_pipeline

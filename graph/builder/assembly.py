@@ -9,9 +9,9 @@ from oarlock.errors import ConfigError
 from oarlock.graph.builder.values import Sequential, Use, Value
 from oarlock.graph.node import Node, build_node
 from oarlock.proto import LayerConfig, ModelConfig
-from oarlock.proto.initializers import Initializer
+from oarlock.proto.initializer_specs import Initializer
+from oarlock.proto.layer_names import Names, stem_of
 from oarlock.proto.mappings import fill
-from oarlock.proto.names import Names, stem_of
 
 
 class Assembly(NamedTuple):

@@ -14,7 +14,7 @@ from oarlock.graph.graph import Graph
 from oarlock.layers.base import Layer
 from oarlock.layers.custom import Custom
 from oarlock.proto import LayerConfig
-from oarlock.proto.names import Names
+from oarlock.proto.layer_names import Names
 from oarlock.proto.yaml_format import plain
 
 _WIDTH = 100

@@ -17,7 +17,7 @@ from oarlock.graph.wiring import require_input_count, with_inputs
 from oarlock.layers.base import Input, LayerError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig
-from oarlock.proto.initializers import Initializer
+from oarlock.proto.initializer_specs import Initializer
 from oarlock.values.spec import Spec
 
 _serials = itertools.count()

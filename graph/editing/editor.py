@@ -22,7 +22,7 @@ from oarlock.graph.node import Node, layer_of
 from oarlock.graph.wiring import with_inputs
 from oarlock.kernels.interface import Array
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig
-from oarlock.proto.names import Names, stem_of
+from oarlock.proto.layer_names import Names, stem_of
 
 if TYPE_CHECKING:
     from oarlock.graph.network import Network

@@ -14,7 +14,7 @@ from oarlock.interop.caffe.blobs import prefix_of
 from oarlock.interop.caffe.steps import Step, tidy
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig, ParameterConfig, TrainerConfig
-from oarlock.proto.names import Names
+from oarlock.proto.layer_names import Names
 from oarlock.proto.source import FieldPath, Source
 from oarlock.values.spec import Spec
 

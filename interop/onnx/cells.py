@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.interop.onnx.writer import INT32, UnableError, Use, exports
 from oarlock.kernels.interface import Array
-from oarlock.layers.cells import GruCell, LstmCell, PlainCell, Recurrence
+from oarlock.layers.sequences.recurrent_cells import GruCell, LstmCell, PlainCell, Recurrence
 
 _ACTIVATIONS = {
     "tanh": ("Tanh",),

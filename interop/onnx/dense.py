@@ -11,11 +11,11 @@ import numpy as np
 from oarlock.interop.onnx.writer import Tensor, Use, Writer, exports
 from oarlock.layers import arithmetic, elementwise, ids, join, rectifiers, shaping
 from oarlock.layers.activation import Activation
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.dropout import Dropout
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.parameter import JustParameter, Repeat
-from oarlock.layers.transformer import LayerNorm
+from oarlock.layers.rows import Kind
+from oarlock.layers.sequences.transformer import LayerNorm
 
 _PLAIN = {
     **{"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "elu": "Elu", "abs": "Abs"},

@@ -10,12 +10,12 @@ import numpy as np
 from oarlock.interop.onnx.dense import total
 from oarlock.interop.onnx.writer import LOWEST, Tensor, UnableError, Use, exports
 from oarlock.kernels.interface import Array, Window
-from oarlock.layers.conv import Conv, TransposedConv
-from oarlock.layers.normalization import AffineChannel, BatchNorm, LocalResponse
-from oarlock.layers.normalize import Normalize
-from oarlock.layers.patches import BlockExpand
-from oarlock.layers.pool import Pool
-from oarlock.layers.resize import Bilinear, Nearest
+from oarlock.layers.images.batch_norm import AffineChannel, BatchNorm, LocalResponse
+from oarlock.layers.images.conv import Conv, TransposedConv
+from oarlock.layers.images.patches import BlockExpand
+from oarlock.layers.images.pool import Pool
+from oarlock.layers.images.resize import Bilinear, Nearest
+from oarlock.layers.input_scaling import Normalize
 from oarlock.layers.shaping import Pad
 from oarlock.values.spec import Spec
 

@@ -18,13 +18,13 @@ from oarlock.interop.onnx.writer import (
     biased,
     exports,
 )
-from oarlock.layers import sequence
 from oarlock.layers.activation import SequenceSoftmax
 from oarlock.layers.base import Layer
-from oarlock.layers.crf import CrfDecoding
-from oarlock.layers.ctc import CtcDecoding
-from oarlock.layers.transformer import Attend, PositionEncoding
-from oarlock.layers.window import Context, WeighSteps
+from oarlock.layers.costs.crf import CrfDecoding
+from oarlock.layers.costs.ctc import CtcDecoding
+from oarlock.layers.sequences import steps as sequence
+from oarlock.layers.sequences.transformer import Attend, PositionEncoding
+from oarlock.layers.sequences.window import Context, WeighSteps
 
 
 def _filled(layer: Layer, use: Use, filling: float) -> str:

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Layer
-from oarlock.proto.names import Names
+from oarlock.proto.layer_names import Names
 
 FLOAT, DOUBLE, INT64, INT32, BOOL = (
     *(

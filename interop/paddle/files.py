@@ -10,7 +10,7 @@ from oarlock.errors import ConfigError, DataError
 from oarlock.interop.foreign import Foreign
 from oarlock.interop.paddle import schema_pb2
 from oarlock.interop.paddle.optimization import convert
-from oarlock.proto import TrainerConfig, legacy, text_format
+from oarlock.proto import TrainerConfig, paddle, text_format
 from oarlock.proto.config import Config
 from oarlock.proto.formats import parse_foreign_binary, read_config_bytes, require_known_fields
 from oarlock.proto.source import Source
@@ -87,5 +87,5 @@ def _converted(old: schema_pb2.TrainerConfig, source: Source, has_weights: bool)
         )
     if old.init_model_path and not has_weights:
         config.weights = old.init_model_path
-    legacy.translate(config, source)
+    paddle.translate(config, source)
     return Config(config, source)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import KINDS, RAMPS
 from oarlock.kernels.cpu.launch import Launch, NativeFamily
-from oarlock.kernels.cpu.shapes import KINDS, RAMPS
 from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Array, address_of
 from oarlock.kernels.reference import activation as reference
 

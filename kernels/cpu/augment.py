@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from oarlock.kernels.cpu.arguments import Images
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.cpu.shapes import Images
 from oarlock.kernels.interface import Array
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR, RESPONSE_ROWS
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.cpu.shapes import NO_FLOOR, RESPONSE_ROWS
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.interface import Array, Normalization, Response

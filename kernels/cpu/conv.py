@@ -6,11 +6,11 @@ import functools
 
 import numpy as np
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.depthwise import Depthwise
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.winograd import Winograd

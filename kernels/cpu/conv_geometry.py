@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from oarlock.kernels.cpu.arguments import Batch, Frame
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
-from oarlock.kernels.cpu.shapes import Batch, Frame
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import FEWEST_ROWS, LANES, ROW_BLOCK, whole_vectors
 from oarlock.kernels.interface import Array, Window

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros

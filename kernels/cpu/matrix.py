@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
-from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
 from oarlock.kernels.cpu.tables import shared_steps
 from oarlock.kernels.cpu.target import (
     COLUMN_BLOCK,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
+from oarlock.kernels.cpu.arguments import KINDS, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
-from oarlock.kernels.cpu.shapes import KINDS, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES, PANEL
 from oarlock.kernels.cpu.threads import team

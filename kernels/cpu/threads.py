@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.shapes import BOARD_LINE
+from oarlock.kernels.cpu.arguments import BOARD_LINE
 from oarlock.kernels.interface import Array, address_of
 
 _CACHE_LINE = 64

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.kernels.cpu.arguments import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import Matrix
-from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.tables import steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.interface import Array, Pair, Window

@@ -23,7 +23,7 @@ from helpers import (
 
 import oarlock
 from oarlock.interop.onnx import writer
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.trainer.export_check import padded

@@ -11,11 +11,12 @@ import oarlock
 from oarlock.graph.engine import Engine, Request
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.layers import registry, transformer
-from oarlock.layers.arrangement import Kind
+from oarlock.layers import registry
 from oarlock.layers.base import Part
-from oarlock.layers.cost import Cost
+from oarlock.layers.costs.base import Cost
 from oarlock.layers.registry import layer_type, registered_types
+from oarlock.layers.rows import Kind
+from oarlock.layers.sequences import transformer
 from oarlock.trainer.learner import TRAINING
 
 COSTS = [name for name, layer in registered_types().items() if issubclass(layer, Cost)]

@@ -75,7 +75,8 @@ def check_recorded_case(case, device):
 def cases_for(name):
     """A layer's GRADIENT_CASES or, if it has no gradient, its FORWARD_CASES."""
     layer = layer_type(name)
-    file = ROOT / "tests" / "layers" / f"test_{layer.__module__.rpartition('.')[2]}.py"
+    _, *folders, module = layer.__module__.split(".")
+    file = ROOT.joinpath("tests", *folders, f"test_{module}.py")
     table = "GRADIENT_CASES" if layer.differentiable else "FORWARD_CASES"
     return _names_in(str(file)).get(table, {}).get(name) if file.exists() else None
 

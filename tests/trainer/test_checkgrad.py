@@ -5,10 +5,10 @@ import pytest
 from helpers import CLASSIFIER, run
 
 from oarlock.kernels.cpu.pool import Pool as FastPool
-from oarlock.layers.class_costs import CrossEntropy
-from oarlock.layers.conv import Conv
+from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.layers.fc import FullyConnected
-from oarlock.layers.pool import Pool
+from oarlock.layers.images.conv import Conv
+from oarlock.layers.images.pool import Pool
 
 
 def plant(monkeypatch, layer, part, factor):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from oarlock.errors import Error, listed
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.proto.differences import FITTED, differences
+from oarlock.proto.diff import FITTED, differences
 from oarlock.system.ranks import Ranks
 from oarlock.trainer.job import Job, prepare
 from oarlock.trainer.opening import Opened, is_stored, open_any

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import Images
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, helper, share
 from oarlock.kernels.cpu.native.simd import (
     at_least,
@@ -13,7 +14,6 @@ from oarlock.kernels.cpu.native.simd import (
     total,
     where,
 )
-from oarlock.kernels.cpu.shapes import Images
 from oarlock.kernels.cpu.target import LANES
 
 _BORDER = 2  # of zeros around the copy of an image; a point outside is moved into it

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numba
 from numba.core import types
 
-from oarlock.kernels.cpu import shapes
+from oarlock.kernels.cpu import arguments as shapes
 from oarlock.kernels.cpu.native.lowlevel import OPTIONS, PARAMETERS
 
 _LLVM_TYPES = {"Floats": "float*", "Ints": "i32*", "Offsets": "i64*", "float": "double"}

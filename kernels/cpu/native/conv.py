@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import pack, turn
@@ -16,7 +17,6 @@ from oarlock.kernels.cpu.native.simd import (
     splat,
     store,
 )
-from oarlock.kernels.cpu.shapes import NO_FLOOR, Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
 

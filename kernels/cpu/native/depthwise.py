@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import Batch, Frame
 from oarlock.kernels.cpu.native.conv import crop, pad, repeat_bias
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import Vector, at_least, fill_zeros, load, splat, store
-from oarlock.kernels.cpu.shapes import Batch, Frame
 from oarlock.kernels.cpu.target import LANES
 
 

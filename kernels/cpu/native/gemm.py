@@ -6,11 +6,11 @@ from typing import Any
 
 from numba import float32
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, caller_of, helper
 from oarlock.kernels.cpu.native.packing import panel_width
 from oarlock.kernels.cpu.native.simd import at_least, load, splat, store
 from oarlock.kernels.cpu.native.tile import new_spill, tile
-from oarlock.kernels.cpu.shapes import NO_FLOOR
 from oarlock.kernels.cpu.target import (
     COLUMN_BLOCK,
     DEPTH_BLOCK,

@@ -5,11 +5,11 @@ A row of scratch is those three, then the state times the reset gate, or its gra
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.native.lowlevel import Floats
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLUS, TIMES, TURNED
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, share
 from oarlock.kernels.cpu.native.packing import pack, pack_turned, turn
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
-from oarlock.kernels.cpu.shapes import NO_FLOOR, PACKED, PLUS, TIMES, TURNED
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
 
 _ROWS_SUMMED_AT_ONCE = 8

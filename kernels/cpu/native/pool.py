@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import Images
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, share
 from oarlock.kernels.cpu.native.simd import (
     add_scaled,
@@ -17,7 +18,6 @@ from oarlock.kernels.cpu.native.simd import (
     store,
     where,
 )
-from oarlock.kernels.cpu.shapes import Images
 from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.reference.pool import EMPTY_MAXIMUM
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from numba import int64
 
+from oarlock.kernels.cpu.arguments import NO_FLOOR, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import (
     Floats,
@@ -21,7 +22,6 @@ from oarlock.kernels.cpu.native.lowlevel import (
 from oarlock.kernels.cpu.native.scheduler import share_out
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
 from oarlock.kernels.cpu.native.vector_math import activate, pass_back
-from oarlock.kernels.cpu.shapes import NO_FLOOR, Crew, Recurrence, Walk
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 

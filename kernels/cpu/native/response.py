@@ -6,10 +6,10 @@ Several lines are written before any is read: a load that straddles two fresh st
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import RESPONSE_ROWS
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.simd import Vector, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.native.vector_math import exp, log
-from oarlock.kernels.cpu.shapes import RESPONSE_ROWS
 from oarlock.kernels.cpu.target import LANES
 
 

@@ -7,8 +7,8 @@ nobody waits for a worker that is asleep or has lost its core, unless it is with
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Offsets, helper
-from oarlock.kernels.cpu.native.machine import (
+from oarlock.kernels.cpu.arguments import BOARD_LINE
+from oarlock.kernels.cpu.native.atomics import (
     FLUSH_DENORMALS,
     call_kernel,
     call_plain,
@@ -20,7 +20,7 @@ from oarlock.kernels.cpu.native.machine import (
     read,
     set_float_mode,
 )
-from oarlock.kernels.cpu.shapes import BOARD_LINE
+from oarlock.kernels.cpu.native.lowlevel import Offsets, helper
 
 # The board: a line for the posted kernel, one for the count of finished tasks, and one for each
 # thread's counter. Each has cache lines of its own.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oarlock.kernels.cpu.arguments import ELU, GELU, LEAKY_RELU, RELU, RELU6, SIGMOID, TANH
 from oarlock.kernels.cpu.native.lowlevel import helper
 from oarlock.kernels.cpu.native.simd import (
     Vector,
@@ -11,7 +12,6 @@ from oarlock.kernels.cpu.native.simd import (
     splat,
     where,
 )
-from oarlock.kernels.cpu.shapes import ELU, GELU, LEAKY_RELU, RELU, RELU6, SIGMOID, TANH
 from oarlock.kernels.reference.activation import RELU6_TOP, SIGMOID_FLOOR
 
 _LOG2_E = 1.4426950408889634

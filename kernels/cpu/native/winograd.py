@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.kernels.cpu.arguments import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import panel_width
 from oarlock.kernels.cpu.native.simd import Vector, at_least, load, padded_width, splat, store
-from oarlock.kernels.cpu.shapes import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 _SQUARE = POINTS * POINTS

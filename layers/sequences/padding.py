@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.base import Call
-from oarlock.layers.transfer import uploaded
+from oarlock.layers.device_copies import uploaded
 
 _MOST_GROWTH = 2  # of a block's rows, by padding
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from oarlock.kernels.interface import Array, Cell
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec
 from oarlock.layers.join import copy
+from oarlock.layers.rows import Kind
 from oarlock.values.spec import Spec
 
 

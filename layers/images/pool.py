@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from oarlock.errors import suggest
 from oarlock.kernels.interface import Array, Pair, Window
 from oarlock.layers.base import Call, Gradients, Input, Layer, require_numbers
-from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
+from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig, PoolConfig
 from oarlock.values.spec import Spec

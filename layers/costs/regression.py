@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows, require_numbers
-from oarlock.layers.cost import Cost, FormulaCost
+from oarlock.layers.costs.base import Cost, FormulaCost
 from oarlock.layers.registry import register
 from oarlock.values.spec import Spec
 

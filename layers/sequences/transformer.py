@@ -8,7 +8,6 @@ from typing import Any
 
 from oarlock.errors import out_of_range
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, filled_spans, places
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -22,10 +21,11 @@ from oarlock.layers.base import (
     require_numbers,
     weight_name,
 )
+from oarlock.layers.device_copies import uploaded
 from oarlock.layers.fc import projection
-from oarlock.layers.padding import Block, blocks_of
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded
+from oarlock.layers.rows import Kind, filled_spans, places
+from oarlock.layers.sequences.padding import Block, blocks_of
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

@@ -6,8 +6,8 @@ import dataclasses
 
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.layers.conv import Conv
-from oarlock.layers.normalization import AffineChannel
+from oarlock.layers.images.batch_norm import AffineChannel
+from oarlock.layers.images.conv import Conv
 
 
 class FoldedConv(Layer):

@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.layers.arrangement import Kind, places
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -26,7 +25,8 @@ from oarlock.layers.base import (
 )
 from oarlock.layers.fc import projection
 from oarlock.layers.registry import register
-from oarlock.layers.sequence import RowTable, moves
+from oarlock.layers.rows import Kind, places
+from oarlock.layers.sequences.steps import RowTable, moves
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from oarlock.errors import suggest
 from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Cell
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import (
     Composite,
     Input,
@@ -18,10 +17,17 @@ from oarlock.layers.base import (
     require_size,
     weight_name,
 )
-from oarlock.layers.cells import GruCell, LstmCell, PlainCell, Recurrence, Settings
 from oarlock.layers.fc import projection
 from oarlock.layers.join import Concat
 from oarlock.layers.registry import register
+from oarlock.layers.rows import Kind
+from oarlock.layers.sequences.recurrent_cells import (
+    GruCell,
+    LstmCell,
+    PlainCell,
+    Recurrence,
+    Settings,
+)
 from oarlock.proto import LayerConfig
 
 _DEFAULT_ACTIVATIONS = {

@@ -11,7 +11,12 @@ from typing import Any
 
 from oarlock.errors import DataError
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import (
+from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
+from oarlock.layers.costs.base import Cost, require_ids
+from oarlock.layers.device_copies import uploaded, written_on_host
+from oarlock.layers.ids import Decision
+from oarlock.layers.registry import register
+from oarlock.layers.rows import (
     Kind,
     filled_spans,
     lengths_of,
@@ -19,11 +24,6 @@ from oarlock.layers.arrangement import (
     require_same_count,
     spans,
 )
-from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
-from oarlock.layers.cost import Cost, require_ids
-from oarlock.layers.ids import Decision
-from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded, written_on_host
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Rows, Spec
 

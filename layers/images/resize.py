@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from oarlock.errors import out_of_range
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
-from oarlock.layers.geometry import IMG_SIZE, Conf
+from oarlock.layers.images.geometry import IMG_SIZE, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec

@@ -17,7 +17,7 @@ from helpers import (
 
 import oarlock
 from oarlock.graph.lowering import lower
-from oarlock.layers.folded import FoldedConv
+from oarlock.layers.images.folded_conv import FoldedConv
 
 GRADIENT_CASES = {
     "affine_channel": [

@@ -9,8 +9,8 @@ from typing import Any
 
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
+from oarlock.layers.device_copies import uploaded
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from oarlock.proto.layer_names import Names
 from oarlock.proto.model_config_pb2 import (
     LayerConfig,
     LayerInputConfig,
     ModelConfig,
     OperatorConfig,
 )
-from oarlock.proto.names import Names
 from oarlock.proto.source import Placed, Source, replace_layers
 
 _CONVOLUTIONS = {"conv": "exconv", "convt": "exconvt"}

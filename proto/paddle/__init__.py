@@ -5,9 +5,9 @@ After this, nothing else needs to know where a model came from.
 
 from __future__ import annotations
 
-from oarlock.proto.legacy.evaluators import translate_evaluators
-from oarlock.proto.legacy.layers import translate_layers
-from oarlock.proto.legacy.mixed import lower_mixed
+from oarlock.proto.paddle.evaluators import translate_evaluators
+from oarlock.proto.paddle.layers import translate_layers
+from oarlock.proto.paddle.mixed import lower_mixed
 from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 

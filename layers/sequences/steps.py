@@ -12,13 +12,6 @@ from typing import Any, ClassVar, NamedTuple
 
 from oarlock.errors import DataError, suggest
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import (
-    Kind,
-    filled_spans,
-    lengths_of,
-    places,
-    require_same_count,
-)
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -29,10 +22,11 @@ from oarlock.layers.base import (
     sum_over_inputs,
 )
 from oarlock.layers.biased import MaybeBiased
+from oarlock.layers.device_copies import uploaded
 from oarlock.layers.join import copy
-from oarlock.layers.padding import blocks_of
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded
+from oarlock.layers.rows import Kind, filled_spans, lengths_of, places, require_same_count
+from oarlock.layers.sequences.padding import blocks_of
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Rows, Spec
 

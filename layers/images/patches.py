@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from oarlock.kernels.interface import Array, Window
-from oarlock.layers.arrangement import Kind
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -18,12 +17,13 @@ from oarlock.layers.base import (
     Part,
     require_numbers,
 )
-from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf, require_axis
+from oarlock.layers.device_copies import written_on_host
 from oarlock.layers.ids import Decision
+from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf, require_axis
+from oarlock.layers.images.pool import Pool, is_maximum
 from oarlock.layers.join import side_by_side
-from oarlock.layers.pool import Pool, is_maximum
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import written_on_host
+from oarlock.layers.rows import Kind
 from oarlock.proto import LayerConfig, PoolConfig
 from oarlock.values.spec import Rows, Spec
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.interface import Array
-from oarlock.layers.arrangement import Kind, filled_spans
 from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_numbers, weight_name
-from oarlock.layers.cost import ClassCost, Cost, require_classes
+from oarlock.layers.costs.base import ClassCost, Cost, require_classes
+from oarlock.layers.device_copies import uploaded, written_on_host
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded, written_on_host
+from oarlock.layers.rows import Kind, filled_spans
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

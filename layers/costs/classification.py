@@ -9,10 +9,10 @@ from typing import Any
 from oarlock.errors import out_of_range
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
-from oarlock.layers.cost import ClassCost, Cost, FormulaCost, require_classes, require_ids
+from oarlock.layers.costs.base import ClassCost, Cost, FormulaCost, require_classes, require_ids
+from oarlock.layers.device_copies import uploaded
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
-from oarlock.layers.transfer import uploaded
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 

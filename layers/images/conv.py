@@ -22,7 +22,7 @@ from oarlock.layers.base import (
     sum_over_inputs,
     weights_and_bias,
 )
-from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
+from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.registry import register
 from oarlock.proto import ConvConfig, LayerConfig
 from oarlock.values.spec import Spec

@@ -23,8 +23,8 @@ from oarlock.layers.base import (
     require_numbers,
     weight_name,
 )
-from oarlock.layers.geometry import IMG_SIZE, OUTPUT, Conf
-from oarlock.layers.pooled import pool_moments, pooled_sums
+from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf
+from oarlock.layers.images.sync_batch_norm import pool_moments, pooled_sums
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec

@@ -1,0 +1,1 @@
+"""The layers that read images: convolution, pooling, batch norm and resizing."""

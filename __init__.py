@@ -6,17 +6,17 @@ import importlib
 from typing import TYPE_CHECKING
 
 from oarlock.errors import ConfigError, DataError, Error, RunError
-from oarlock.graph.turns import no_fork
+from oarlock.runtime.locks import no_fork
 
 if TYPE_CHECKING:
     from oarlock import nn
-    from oarlock.graph.editing.editor import EditableGraph
-    from oarlock.graph.editing.nodes import EditableNode
-    from oarlock.graph.network import Network
-    from oarlock.graph.sublayers import Sublayer
+    from oarlock.api.editing.editor import EditableGraph
+    from oarlock.api.editing.nodes import EditableNode
+    from oarlock.api.loading import load, save
+    from oarlock.api.network import Network
+    from oarlock.api.sublayers import Sublayer
+    from oarlock.api.trainer import Trainer
     from oarlock.layers.custom import register_layer
-    from oarlock.loading import load, save
-    from oarlock.trainer.trainer import Trainer
     from oarlock.values.ragged import Ragged
 
 __version__ = "0.1.0"
@@ -39,15 +39,15 @@ __all__ = [
 
 # Imported on first use, so that `oarlock --help` does not wait for NumPy.
 _HOMES = {
-    "EditableGraph": "oarlock.graph.editing.editor",
-    "EditableNode": "oarlock.graph.editing.nodes",
-    "Network": "oarlock.graph.network",
+    "EditableGraph": "oarlock.api.editing.editor",
+    "EditableNode": "oarlock.api.editing.nodes",
+    "Network": "oarlock.api.network",
     "Ragged": "oarlock.values.ragged",
-    "Sublayer": "oarlock.graph.sublayers",
-    "Trainer": "oarlock.trainer.trainer",
-    "load": "oarlock.loading",
+    "Sublayer": "oarlock.api.sublayers",
+    "Trainer": "oarlock.api.trainer",
+    "load": "oarlock.api.loading",
     "register_layer": "oarlock.layers.custom",
-    "save": "oarlock.loading",
+    "save": "oarlock.api.loading",
 }
 
 

@@ -3,10 +3,10 @@
 Given inputs, such a function returns a Value. Given none, it returns a Layer to call later.
 """
 
-from oarlock.graph.builder.functions import function_for as __getattr__  # noqa: F401
-from oarlock.graph.builder.functions import function_names as _function_names
-from oarlock.graph.builder.values import Layer, Sequential, Value, create_parameter
-from oarlock.loading import build
+from oarlock.api.builder.functions import function_for as __getattr__  # noqa: F401
+from oarlock.api.builder.functions import function_names as _function_names
+from oarlock.api.builder.values import Layer, Sequential, Value, create_parameter
+from oarlock.api.loading import build
 from oarlock.proto.initializer_specs import Constant, Initializer, Normal, Uniform
 
 __all__ = [

@@ -4,13 +4,13 @@ from typing import Any, TypedDict, overload
 from typing_extensions import Unpack
 from oarlock.proto.initializer_specs import Constant as Constant
 from oarlock.proto.initializer_specs import Initializer as Initializer
-from oarlock.graph.builder.values import Layer as Layer
+from oarlock.api.builder.values import Layer as Layer
 from oarlock.proto.initializer_specs import Normal as Normal
-from oarlock.graph.builder.values import Sequential as Sequential
+from oarlock.api.builder.values import Sequential as Sequential
 from oarlock.proto.initializer_specs import Uniform as Uniform
-from oarlock.graph.builder.values import Value as Value
-from oarlock.loading import build as build
-from oarlock.graph.builder.values import create_parameter as create_parameter
+from oarlock.api.builder.values import Value as Value
+from oarlock.api.loading import build as build
+from oarlock.api.builder.values import create_parameter as create_parameter
 
 class _Fields(TypedDict, total=False):
     inputs: Sequence[Mapping[str, Any]]

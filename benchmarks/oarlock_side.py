@@ -16,9 +16,9 @@ from measuring import HERE, median_ms, peak_megabytes
 import oarlock
 from oarlock.console.progress import progress_display
 from oarlock.data.dataset import Batch, Column
-from oarlock.graph.engine import MOST_PLANS
 from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device
+from oarlock.runtime.engine import MOST_PLANS
 from oarlock.trainer.export_check import padded
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.made_up import made_up_batch

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from oarlock.api.editing.editor import EditableGraph
+from oarlock.api.loading import checked_config, save
+from oarlock.api.network import Network
 from oarlock.console import reports
 from oarlock.console.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error, listed
-from oarlock.graph.editing.editor import EditableGraph
-from oarlock.graph.network import Network
 from oarlock.kernels.devices import open_device
-from oarlock.loading import checked_config, save
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.system.patterns import matching
 from oarlock.system.writing import claim_output, reporting, write_atomically

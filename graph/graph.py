@@ -12,7 +12,7 @@ from oarlock.graph.evaluators import check_evaluators
 from oarlock.graph.node import Node, build_node, layer_of
 from oarlock.graph.parameter_settings import collect_parameters
 from oarlock.graph.refusals import require_supported
-from oarlock.graph.sequences import SequenceInference
+from oarlock.graph.sequence_inference import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
 from oarlock.layers.costs.base import Cost

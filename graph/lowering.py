@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oarlock.errors import DataError
-from oarlock.graph.edits import Edits
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
+from oarlock.graph.rewrite import Edits
 from oarlock.layers.activation import Activation
 from oarlock.layers.base import Composite, Layer, Part
 from oarlock.layers.costs.base import Cost

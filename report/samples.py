@@ -16,12 +16,12 @@ from oarlock.console.prediction_columns import of_samples
 from oarlock.console.prediction_output import as_picture, is_picture_head
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.data.sources import open_table
-from oarlock.graph.engine import Engine, Request
 from oarlock.graph.lowering import Key
 from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.costs.base import Cost
 from oarlock.report.markup import Html, joined, note, table, tag
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.heads import Head, heads_of
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings, open_pipeline

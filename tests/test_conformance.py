@@ -16,7 +16,7 @@ LENET = CONFORMANCE / "legacy" / "net_lenet"
 @pytest.mark.parametrize("case", RECORDED_CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_recorded_case(case, device, monkeypatch):
     if device == "remote":
-        monkeypatch.setattr("oarlock.loading.open_device", lambda *given: RemoteKernels())
+        monkeypatch.setattr("oarlock.api.loading.open_device", lambda *given: RemoteKernels())
     check_recorded_case(case, device)
 
 

@@ -5,8 +5,8 @@ import inspect
 from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock import nn
-from oarlock.graph.builder.functions import ACTIVATIONS
-from oarlock.graph.builder.keywords import keywords_of
+from oarlock.api.builder.functions import ACTIVATIONS
+from oarlock.api.builder.keywords import keywords_of
 from oarlock.layers.registry import registered_types
 from oarlock.proto import LayerConfig
 from oarlock.proto.schema import is_repeated

@@ -10,9 +10,9 @@ import numpy as np
 
 from oarlock.errors import DataError
 from oarlock.graph.lowering import Key
-from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels, Program
 from oarlock.proto import AugmentConfig
+from oarlock.runtime.plan import Plan
 from oarlock.trainer.augment_settings import Picture
 
 _GREY = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601

@@ -14,9 +14,9 @@ import numpy as np
 
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.errors import listed
-from oarlock.graph.editing.heads import Head, heads_of
-from oarlock.graph.engine import Engine, Request
+from oarlock.graph.output_layers import Head, heads_of
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.job import Job
 
 _log = logging.getLogger(__name__)

@@ -15,14 +15,14 @@ import numpy as np
 
 from oarlock.data.dataset import Dataset, rows_of
 from oarlock.errors import RunError
-from oarlock.graph.engine import Engine
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key
-from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
+from oarlock.runtime.engine import Engine
+from oarlock.runtime.plan import Plan
 from oarlock.trainer.differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch

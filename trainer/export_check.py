@@ -14,12 +14,12 @@ from oarlock.data.encoders.series import Window
 from oarlock.data.hints import Hints
 from oarlock.data.table import Table
 from oarlock.errors import RunError
-from oarlock.graph.engine import Engine, Request
 from oarlock.graph.graph import Graph
 from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
 from oarlock.interop.onnx.model import Output
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.job import Job
 from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.preprocessing import open_pipeline

@@ -16,7 +16,7 @@ from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
 
 if TYPE_CHECKING:
-    from oarlock.graph.engine import Engine, Weights
+    from oarlock.runtime.engine import Engine, Weights
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Job(NamedTuple):
         return Config(self.config, self.source)
 
     def start(self, kernels: Kernels, weights: Weights) -> Engine:
-        from oarlock.graph.engine import start  # only now, since it imports NumPy
+        from oarlock.runtime.engine import start  # only now, since it imports NumPy
 
         return start(self.config, self.graph, kernels, weights, self.ranks)
 

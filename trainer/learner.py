@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from oarlock.errors import DivergedError, listed
-from oarlock.graph.engine import Request, Weights
 from oarlock.graph.lowering import Key
-from oarlock.graph.plan import Plan
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.runtime.engine import Request, Weights
+from oarlock.runtime.plan import Plan
 from oarlock.trainer.augment import Augmenter
 from oarlock.trainer.augment_settings import pictures
 from oarlock.trainer.job import Job

@@ -12,10 +12,10 @@ import numpy as np
 from oarlock.data.dataset import Batch, Dataset
 from oarlock.data.encoders.base import Meaning
 from oarlock.errors import DivergedError
-from oarlock.graph.engine import Engine, Request
-from oarlock.graph.plan import Plan
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import Kind
+from oarlock.runtime.engine import Engine, Request
+from oarlock.runtime.plan import Plan
 from oarlock.system.ranks import Ranks
 from oarlock.trainer.evaluators import Evaluator
 from oarlock.trainer.job import Job

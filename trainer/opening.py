@@ -83,7 +83,7 @@ def open_any(
     job = prepare(config)
     if foreign is None or foreign.weights is None:
         return Opened(job, None, foreign.aliases if foreign else None)
-    from oarlock.graph.parameters import all_fitted
+    from oarlock.runtime.parameters import all_fitted
 
     return Opened(job, all_fitted(foreign.weights, job.graph.parameters, job.source.name))
 
@@ -96,7 +96,7 @@ def _open_model(
     for_new_run: bool,
 ) -> Opened:
     # Only now, so that an error in a config does not wait for NumPy.
-    from oarlock.graph.parameters import all_fitted
+    from oarlock.runtime.parameters import all_fitted
     from oarlock.trainer.model_file import read_model
     from oarlock.trainer.run_config import restore_paths
     from oarlock.trainer.transfer import transfer

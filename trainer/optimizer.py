@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oarlock.graph.engine import Engine
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import OptimizerConfig
+from oarlock.runtime.engine import Engine
 from oarlock.trainer.methods import method_of
 from oarlock.trainer.old_rules import OLD_RULES, Turn
 

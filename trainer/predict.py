@@ -21,10 +21,10 @@ from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
 from oarlock.data.text import character_ids
 from oarlock.errors import DataError, RunError
-from oarlock.graph.engine import Engine, Request
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto.config import Config
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.heads import Head
 from oarlock.trainer.job import Job
 from oarlock.trainer.lengths import require_matching_lengths

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import threadpoolctl
 
-from oarlock.graph.engine import MOST_PLANS
-from oarlock.graph.plan import Section
 from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.runtime.engine import MOST_PLANS
+from oarlock.runtime.plan import Section
 from oarlock.trainer.job import Job
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.made_up import made_up_batch

@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.data.encoders.text import Bucket
-from oarlock.graph.editing.heads import heads_of
 from oarlock.graph.graph import Graph
-from oarlock.graph.initializers import initial_value
 from oarlock.graph.node import Node
+from oarlock.graph.output_layers import heads_of
 from oarlock.kernels.interface import Array
 from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.proto.config import Config
+from oarlock.runtime.initializers import initial_value
 from oarlock.trainer.job import Job
 from oarlock.trainer.preprocessing import meanings, open_pipeline
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from oarlock.errors import DataError, listed
 from oarlock.graph.graph import Graph
-from oarlock.graph.parameters import all_fitted, fitted
 from oarlock.interop import pytorch
 from oarlock.interop.foreign import Known
 from oarlock.interop.opening import is_merged_model, open_foreign
@@ -16,6 +15,7 @@ from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
 from oarlock.proto.config import HUB
+from oarlock.runtime.parameters import all_fitted, fitted
 from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.system.npz import ZIP_START, read_npz
 from oarlock.trainer.job import Job

@@ -12,8 +12,8 @@ from PIL import Image
 
 import oarlock
 from oarlock.data.cells.pictures import pixels
-from oarlock.graph.engine import Engine
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.runtime.engine import Engine
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.opening import open_any
 

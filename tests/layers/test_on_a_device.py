@@ -8,7 +8,6 @@ from helpers import after_conv, after_fc, assert_close, graph, sequences
 from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.graph.engine import Engine, Request
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers import registry
@@ -17,6 +16,7 @@ from oarlock.layers.costs.base import Cost
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences import transformer
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.learner import TRAINING
 
 COSTS = [name for name, layer in registered_types().items() if issubclass(layer, Cost)]

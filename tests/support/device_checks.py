@@ -21,11 +21,11 @@ from training_checks import training_checks
 
 import oarlock
 from oarlock.data.dataset import rows_of
-from oarlock.graph.engine import Engine, Request
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import layer_type, registered_types
+from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.checkgrad import check_gradients
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch

@@ -6,9 +6,9 @@ import weakref
 
 import numpy as np
 
-from oarlock.graph.buffers import Buffers
 from oarlock.kernels import cpu  # noqa: F401 (so that its modules are there to be patched)
 from oarlock.kernels.cpu import launch, threads
+from oarlock.runtime.buffers import Buffers
 
 MARGIN, FILLING = 256, 0xFF  # bytes; as floats they are NaN, so that reading one shows too
 

@@ -7,8 +7,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from oarlock.data.dealing import by_place
-from oarlock.graph.engine import Engine
 from oarlock.kernels.interface import Array
+from oarlock.runtime.engine import Engine
 from oarlock.system.ranks import Ranks
 
 

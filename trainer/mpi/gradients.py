@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.graph.engine import Engine
-from oarlock.graph.parameters import ParameterStore
 from oarlock.kernels.interface import Array, Step
+from oarlock.runtime.engine import Engine
+from oarlock.runtime.parameters import ParameterStore
 
 BUCKET = 1 << 17  # values: enough that a message's latency is small beside its transfer
 

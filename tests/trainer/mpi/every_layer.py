@@ -7,9 +7,9 @@ from device_checks import cases_for, with_cost
 from mpi4py import MPI
 
 from oarlock.data.dataset import Dataset
-from oarlock.graph.engine import Engine
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import registered_types
+from oarlock.runtime.engine import Engine
 from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.mpi.gradients import GradientSums

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oarlock.data.dataset import Dataset
-from oarlock.graph.engine import Engine
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.runtime.engine import Engine
 from oarlock.system import resources
 from oarlock.system.ranks import Ranks
 from oarlock.trainer.learner import TRAINING

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.api.network import Fetch, NamedFeed, Network
 from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.reading import checked_dataset
 from oarlock.errors import Error
-from oarlock.graph.network import Fetch, NamedFeed, Network
-from oarlock.graph.turns import no_fork
 from oarlock.kernels.devices import open_device
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
+from oarlock.runtime.locks import no_fork
 from oarlock.trainer.job import prepare
 from oarlock.trainer.learner import Learner
 from oarlock.trainer.metrics import evaluate

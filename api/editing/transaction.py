@@ -6,11 +6,11 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from oarlock.api.builder.assembly import entries_for
 from oarlock.errors import ConfigError
-from oarlock.graph.builder.assembly import entries_for
-from oarlock.graph.edits import Edits
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, build_node
+from oarlock.graph.rewrite import Edits
 from oarlock.graph.wiring import with_inputs
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig, ParameterConfig

@@ -6,15 +6,15 @@ import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from oarlock.api.editing.transaction import Entry
 from oarlock.errors import ConfigError
-from oarlock.graph.editing.draft import Entry
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
 from oarlock.graph.wiring import with_inputs
 from oarlock.proto import LayerConfig, ParameterConfig
 
 if TYPE_CHECKING:
-    from oarlock.graph.editing.editor import EditableGraph
+    from oarlock.api.editing.editor import EditableGraph
 
 
 class EditableNode:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from oarlock.api.builder.keywords import layer_config
 from oarlock.errors import ConfigError, suggest
-from oarlock.graph.builder.keywords import layer_config
 from oarlock.graph.node import Node, build_node
 from oarlock.graph.wiring import require_input_count, with_inputs
 from oarlock.layers.base import Input, LayerError

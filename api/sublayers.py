@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from oarlock.graph.graph import Graph
-from oarlock.graph.parameters import Parameter
+from oarlock.runtime.parameters import Parameter
 
 
 class Sublayer:

@@ -10,15 +10,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from oarlock.errors import DataError
-from oarlock.graph.buffers import Buffers
-from oarlock.graph.carried import CarriedState
 from oarlock.graph.lowering import Key, Operation, arrange, key_of
-from oarlock.graph.parameters import ParameterStore
-from oarlock.graph.shares import share_of
 from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import places
+from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.parameters import ParameterStore
+from oarlock.runtime.shares import share_of
+from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import Ranks
 from oarlock.system.resources import shortage
 from oarlock.values.ragged import Ragged

@@ -6,8 +6,8 @@ import threading
 import weakref
 from dataclasses import dataclass
 
-from oarlock.graph.engine import Engine
-from oarlock.graph.plan import Plan
+from oarlock.runtime.engine import Engine
+from oarlock.runtime.plan import Plan
 
 
 @dataclass

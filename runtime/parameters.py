@@ -13,10 +13,10 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError, listed
-from oarlock.graph.initializers import initial_value
 from oarlock.graph.parameter_settings import ParameterSettings
-from oarlock.graph.turns import Turn
 from oarlock.kernels.interface import Array, Derived, Kernels
+from oarlock.runtime.initializers import initial_value
+from oarlock.runtime.locks import Turn
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
 

@@ -10,15 +10,15 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import DataError
-from oarlock.graph.buffers import Buffers
-from oarlock.graph.carried import CarriedState
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, lower
-from oarlock.graph.parameters import ParameterStore
-from oarlock.graph.plan import OnGradients, Plan, Resources
-from oarlock.graph.turns import Turn
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
+from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.locks import Turn
+from oarlock.runtime.parameters import ParameterStore
+from oarlock.runtime.plan import OnGradients, Plan, Resources
+from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.feed import Fed, Feed, checked, holds_pixels, require_names
 from oarlock.values.spec import Rows, Spec

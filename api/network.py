@@ -10,18 +10,18 @@ from typing import Any, TypeAlias
 
 import numpy.typing as npt
 
+from oarlock.api.builder.values import Value
+from oarlock.api.editing.editor import EditableGraph
+from oarlock.api.sublayers import Sublayer, outermost
 from oarlock.errors import Error, listed, suggest
-from oarlock.graph.builder.values import Value
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
-from oarlock.graph.editing.editor import EditableGraph
-from oarlock.graph.engine import Engine, Request, start
 from oarlock.graph.graph import Graph
-from oarlock.graph.parameters import Parameter
-from oarlock.graph.sublayers import Sublayer, outermost
-from oarlock.graph.training_passes import TrainingPass, TrainingPasses
 from oarlock.kernels.interface import Array
 from oarlock.layers.costs.regression import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
+from oarlock.runtime.engine import Engine, Request, start
+from oarlock.runtime.parameters import Parameter
+from oarlock.runtime.pending_backward import TrainingPass, TrainingPasses
 from oarlock.values.feed import refuse_raw_tables
 from oarlock.values.ragged import Ragged
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 
+from oarlock.api.editing.transaction import Draft, Entry
 from oarlock.errors import ConfigError
-from oarlock.graph.editing.draft import Draft, Entry
-from oarlock.graph.editing.heads import WIDTH_FIELDS, Head, heads_of
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
+from oarlock.graph.output_layers import WIDTH_FIELDS, Head, heads_of
 from oarlock.proto import LayerConfig, ParameterConfig
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.graph.builder.values import Layer, Value
+from oarlock.api.builder.values import Layer, Value
 from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import LayerError
 from oarlock.layers.registry import available_types, layer_type

@@ -7,19 +7,19 @@ import os
 from pathlib import Path
 from typing import Any
 
+from oarlock.api.builder.assembly import assemble
+from oarlock.api.builder.values import Value
+from oarlock.api.network import Network
 from oarlock.errors import Error
-from oarlock.graph.builder.assembly import assemble
-from oarlock.graph.builder.values import Value
-from oarlock.graph.engine import start
 from oarlock.graph.graph import Graph
-from oarlock.graph.network import Network
-from oarlock.graph.turns import no_fork
 from oarlock.interop.foreign import Known
 from oarlock.kernels.devices import open_device
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
+from oarlock.runtime.engine import start
+from oarlock.runtime.locks import no_fork
 from oarlock.system.writing import reporting, write_atomically
 from oarlock.trainer.job import prepare
 from oarlock.trainer.model_file import encode

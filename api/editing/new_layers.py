@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 
+from oarlock.api.builder.values import Layer, Value
+from oarlock.api.editing.transaction import Entry
 from oarlock.errors import ConfigError
-from oarlock.graph.builder.values import Layer, Value
-from oarlock.graph.editing.draft import Entry
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import with_inputs
 from oarlock.layers.base import LayerError

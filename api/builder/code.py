@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from oarlock.graph.builder.keywords import keywords_of
+from oarlock.api.builder.keywords import keywords_of
 from oarlock.graph.graph import Graph
 from oarlock.layers.base import Layer
 from oarlock.layers.custom import Custom

@@ -11,7 +11,7 @@ import pytest
 from helpers import assert_close, images, network
 
 import oarlock
-from oarlock.graph.plan import Plan
+from oarlock.runtime.plan import Plan
 
 LAYERS = (
     "name: x, type: data, size: 3",

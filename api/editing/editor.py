@@ -9,14 +9,14 @@ import numbers
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from oarlock.api.builder.code import code_of
+from oarlock.api.builder.values import Step, Value
+from oarlock.api.editing import tuning
+from oarlock.api.editing.edited_config import with_model
+from oarlock.api.editing.new_layers import config_and_starts, flattened, placed
+from oarlock.api.editing.nodes import EditableNode, Position
+from oarlock.api.editing.transaction import Draft, Entry
 from oarlock.errors import ConfigError, listed, suggest
-from oarlock.graph.builder.code import code_of
-from oarlock.graph.builder.values import Step, Value
-from oarlock.graph.editing import tuning
-from oarlock.graph.editing.draft import Draft, Entry
-from oarlock.graph.editing.new_layers import config_and_starts, flattened, placed
-from oarlock.graph.editing.nodes import EditableNode, Position
-from oarlock.graph.editing.settings import with_model
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
 from oarlock.graph.wiring import with_inputs
@@ -25,7 +25,7 @@ from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig
 from oarlock.proto.layer_names import Names, stem_of
 
 if TYPE_CHECKING:
-    from oarlock.graph.network import Network
+    from oarlock.api.network import Network
 
 NodeLike: TypeAlias = "EditableNode | str"
 NewLayer: TypeAlias = "EditableNode | Step | Value | LayerConfig | Mapping[str, Any]"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from oarlock.api.builder.values import Sequential, Use, Value
 from oarlock.errors import ConfigError
-from oarlock.graph.builder.values import Sequential, Use, Value
 from oarlock.graph.node import Node, build_node
 from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.initializer_specs import Initializer

@@ -1,0 +1,1 @@
+"""The public Python interface: Network, Trainer, load and save, the builder and the editor."""

@@ -1,0 +1,1 @@
+"""Runs a Graph on a back end: the engine, its recorded plans, and their buffers and parameters."""

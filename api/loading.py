@@ -14,6 +14,9 @@ from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.interop.foreign import Known
 from oarlock.kernels.devices import open_device
+from oarlock.model.model_file import encode
+from oarlock.model.opening import open_any
+from oarlock.model.resolved import prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
@@ -21,9 +24,6 @@ from oarlock.proto.source import Source
 from oarlock.runtime.engine import start
 from oarlock.runtime.locks import no_fork
 from oarlock.system.writing import reporting, write_atomically
-from oarlock.trainer.job import prepare
-from oarlock.trainer.model_file import encode
-from oarlock.trainer.opening import open_any
 
 
 @no_fork

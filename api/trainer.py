@@ -14,16 +14,16 @@ from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.reading import checked_dataset
 from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
+from oarlock.model.opening import open_any
+from oarlock.model.resolved import prepare
 from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
 from oarlock.runtime.locks import no_fork
-from oarlock.trainer.job import prepare
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.metrics import evaluate
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.passes import Passes
-from oarlock.trainer.run_data import RunData, split_arrays
+from oarlock.trainer.datasets import RunData, split_arrays
+from oarlock.trainer.loop import Passes
+from oarlock.trainer.metrics.scores import evaluate
+from oarlock.trainer.step import Learner
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 

@@ -18,15 +18,15 @@ from oarlock.console.progress import progress_display
 from oarlock.data.dataset import Batch, Column
 from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device
+from oarlock.model.export_check import padded
+from oarlock.model.opening import open_any
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
-from oarlock.trainer.export_check import padded
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.made_up import made_up_batch
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.passes import Passes
+from oarlock.trainer.datasets import read_run_data
+from oarlock.trainer.loop import Passes
 from oarlock.trainer.run import Run
-from oarlock.trainer.run_data import read_run_data
 from oarlock.trainer.run_folder import claim_folder
+from oarlock.trainer.step import Learner
 
 LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
 LENGTHS |= {"text_lstm_odd": (77, 77)}

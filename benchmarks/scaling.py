@@ -18,9 +18,9 @@ from measuring import median_ms, ratio
 from oarlock_side import config_of, made_up, write_data
 
 from oarlock.kernels.devices import open_device
+from oarlock.model.opening import open_any
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.opening import open_any
+from oarlock.trainer.step import Learner
 
 TARGETS = {"resnet20": 1.7}
 BATCHES = {"resnet20": 8, "smallnet": 30, "text_lstm": 4, "lenet": 200}  # in a pass

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 from oarlock.console import drawing, reports, score_report
 from oarlock.console.outputs import data_paths, protect_run
 from oarlock.errors import Error, RunError
+from oarlock.model.opening import open_any
+from oarlock.model.resolved import Job
+from oarlock.model.run_files import run_named_by
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.trainer.job import Job
-from oarlock.trainer.mpi.agreement import open_together, require_agreement
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_files import run_named_by
+from oarlock.trainer.mpi.consistency import open_together, require_agreement
 
 if TYPE_CHECKING:
     from oarlock.data.dataset import Dataset
@@ -71,9 +71,9 @@ def test(
         else:
             problem = "it has no data.test"
         raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
-    from oarlock.trainer.metrics import Scores, evaluate
-    from oarlock.trainer.preprocessing import rename_labels
-    from oarlock.trainer.run_data import read_for
+    from oarlock.model.preprocessing import rename_labels
+    from oarlock.trainer.datasets import read_for
+    from oarlock.trainer.metrics.scores import Scores, evaluate
 
     rename_labels(job.as_config, label_map)
     dataset, scores = read_for(job, data or Path(stored), told), Scores(job, in_full=True)
@@ -100,8 +100,8 @@ def predict(
     output = None if output == Path("-") else output
     job, weights = open_model(model, overrides)
     from oarlock.console.prediction_output import Output
-    from oarlock.trainer.heads import heads_of
-    from oarlock.trainer.predict import predict as run_model
+    from oarlock.model.heads import heads_of
+    from oarlock.model.predictor import predict as run_model
 
     def kernels_for(is_little: bool) -> Kernels:
         return open_kernels("reference" if is_little and device == "cpu" else device, threads)
@@ -124,7 +124,7 @@ def checkgrad(
     job, weights = opened.job, opened.all_weights(parameters) if parameters else opened.weights
     protect_run(job, None)
     job.graph.require_objective()
-    from oarlock.trainer.run_data import read_configured
+    from oarlock.trainer.datasets import read_configured
 
     # A model must not need the files that it was trained on.
     path = job.config.data.train
@@ -178,7 +178,7 @@ def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None
         job.warn_of_doubts()
     parts, files = [reports.layer_table(job.graph)], job.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
-        from oarlock.trainer.run_data import read_configured, read_run_data
+        from oarlock.trainer.datasets import read_configured, read_run_data
 
         if files.train:
             job, data = read_run_data(job)

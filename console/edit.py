@@ -14,10 +14,10 @@ from oarlock.console import reports
 from oarlock.console.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error, listed
 from oarlock.kernels.devices import open_device
+from oarlock.model.opening import open_any
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.system.patterns import matching
 from oarlock.system.writing import claim_output, reporting, write_atomically
-from oarlock.trainer.opening import open_any
 
 _SUFFIXES = (".safetensors", ".py", ".yaml", ".yml", ".pbtxt", ".bin")
 _log = logging.getLogger(__name__)

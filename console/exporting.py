@@ -13,10 +13,10 @@ from oarlock.console.outputs import protect_run
 from oarlock.console.table import table
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
+from oarlock.model.heads import Head, heads_of
 from oarlock.proto.layer_names import Names
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import claim_output, reporting, write_atomically
-from oarlock.trainer.heads import Head, heads_of
 
 if TYPE_CHECKING:
     from oarlock.interop.onnx.model import Output
@@ -63,7 +63,7 @@ def export_model(model: str, output: Path) -> None:
     claim_output(output)
     import_extra("onnx", "onnx", "export")
     from oarlock.interop.onnx.model import to_onnx
-    from oarlock.trainer.export_check import check_export
+    from oarlock.model.export_check import check_export
 
     job, weights = open_model(model, ())
     protect_run(job, output)

@@ -10,11 +10,11 @@ from oarlock.console import reports
 from oarlock.console.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error
 from oarlock.interop.foreign import Known
+from oarlock.model.model_file import encode
+from oarlock.model.opening import open_any
 from oarlock.proto import yaml_format
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.writing import write_atomically
-from oarlock.trainer.model_file import encode
-from oarlock.trainer.opening import open_any
 
 
 def _places(output: Path) -> tuple[Path, Path]:

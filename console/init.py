@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oarlock.console.table import table
 from oarlock.errors import Error
+from oarlock.model.resolved import prepare
 from oarlock.proto import yaml_format
 from oarlock.proto.config import Config, open_config
 from oarlock.proto.source import Source
@@ -15,8 +16,7 @@ from oarlock.scaffold import Proposal, propose
 from oarlock.scaffold.survey import Survey
 from oarlock.scaffold.wishes import Wishes
 from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
-from oarlock.trainer.job import prepare
-from oarlock.trainer.run_data import read_run_data
+from oarlock.trainer.datasets import read_run_data
 
 _MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
 _log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ import os
 from pathlib import Path
 
 from oarlock.errors import Error
+from oarlock.model.resolved import Job
+from oarlock.model.run_files import RunFiles, folder_of
 from oarlock.proto import TrainerConfig
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME
-from oarlock.trainer.job import Job
-from oarlock.trainer.run_files import RunFiles, folder_of
 
 
 def is_within(path: Path, folder: Path) -> bool:

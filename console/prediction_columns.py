@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.data.dataset import Column
 from oarlock.kernels.interface import Array
-from oarlock.trainer.heads import Head
+from oarlock.model.heads import Head
 from oarlock.values.ragged import Ragged
 
 Columns = dict[str, list[str]]

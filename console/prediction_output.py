@@ -31,9 +31,9 @@ from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array
+from oarlock.model.heads import Head
+from oarlock.model.predictor import Piece
 from oarlock.system import writing
-from oarlock.trainer.heads import Head
-from oarlock.trainer.predict import Piece
 from oarlock.values.ragged import Ragged
 
 _INDEX = "predictions.csv"

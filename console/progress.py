@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from oarlock.console import streams
 from oarlock.console.reports import batch_status, pass_line
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.passes import Passes
+from oarlock.trainer.loop import Passes
 from oarlock.trainer.run import Watcher
+from oarlock.trainer.step import Learner
 
 
 class _Lines:

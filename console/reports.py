@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from oarlock.console.table import table
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
-from oarlock.trainer.job import Job
+from oarlock.model.resolved import Job
 
 if TYPE_CHECKING:
     from oarlock.trainer.checkgrad import Report
-    from oarlock.trainer.differences import Finding
-    from oarlock.trainer.passes import Passes
+    from oarlock.trainer.checkgrad.finite_differences import Finding
+    from oarlock.trainer.datasets import RunData
+    from oarlock.trainer.loop import Passes
     from oarlock.trainer.run import Outcome
-    from oarlock.trainer.run_data import RunData
     from oarlock.trainer.timing import Timing
 
 _SHARES = re.compile(

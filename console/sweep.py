@@ -13,14 +13,14 @@ from oarlock.console.reports import score
 from oarlock.console.sweep_runs import Desk, logging_to_desk, open_point, train_runs
 from oarlock.console.table import table
 from oarlock.errors import Error, RunError
+from oarlock.model.resolved import Job, prepare
+from oarlock.model.run_files import SWEEP_NAME
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.trainer.job import Job, prepare
-from oarlock.trainer.metrics import Scores, as_loss
-from oarlock.trainer.mpi.agreement import require_agreement
-from oarlock.trainer.mpi.office import office_of
-from oarlock.trainer.passes import checked_best_by
-from oarlock.trainer.run_data import read_run_data
-from oarlock.trainer.run_files import SWEEP_NAME
+from oarlock.trainer.datasets import read_run_data
+from oarlock.trainer.loop import checked_best_by
+from oarlock.trainer.metrics.scores import Scores, as_loss
+from oarlock.trainer.mpi.consistency import require_agreement
+from oarlock.trainer.mpi.rpc import office_of
 from oarlock.trainer.run_folder import claim_folder
 from oarlock.trainer.sweep import Point, grid, run_folders
 

@@ -13,16 +13,16 @@ from typing import Any
 from oarlock.console.progress import progress_display
 from oarlock.errors import DivergedError
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.opening import Opened, open_any
+from oarlock.model.resolved import prepare
 from oarlock.proto.config import Config
 from oarlock.system import read_files
 from oarlock.trainer.calibration import calibrated
-from oarlock.trainer.job import prepare
-from oarlock.trainer.mpi.folder import FolderElsewhere
-from oarlock.trainer.mpi.office import Office
-from oarlock.trainer.opening import Opened, open_any
-from oarlock.trainer.passes import Passes
+from oarlock.trainer.datasets import read_run_data
+from oarlock.trainer.loop import Passes
+from oarlock.trainer.mpi.remote_folder import FolderElsewhere
+from oarlock.trainer.mpi.rpc import Office
 from oarlock.trainer.run import Run
-from oarlock.trainer.run_data import read_run_data
 from oarlock.trainer.run_folder import RunFolder, claim_folder
 from oarlock.trainer.sweep import Point
 

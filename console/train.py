@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from oarlock.console import reports
 from oarlock.console.commands import open_kernels, require_right_gradients
 from oarlock.errors import Error, listed
+from oarlock.model.run_files import run_named_by
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.trainer.mpi.agreement import open_together, require_agreement
-from oarlock.trainer.run_files import run_named_by
+from oarlock.trainer.mpi.consistency import open_together, require_agreement
 
 if TYPE_CHECKING:
     from oarlock.kernels.interface import Array
@@ -91,9 +91,9 @@ def train(
     job.require_training_data()
     from oarlock.console.progress import progress_display
     from oarlock.trainer.calibration import calibrated
-    from oarlock.trainer.mpi.folder import FolderElsewhere
+    from oarlock.trainer.datasets import read_run_data
+    from oarlock.trainer.mpi.remote_folder import FolderElsewhere
     from oarlock.trainer.run import Run
-    from oarlock.trainer.run_data import read_run_data
     from oarlock.trainer.run_folder import claim_folder
     from oarlock.trainer.tensorboard import TensorBoard
 

@@ -12,14 +12,14 @@ from oarlock.console.drawing import svg
 from oarlock.console.reports import score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.opening import open_any
+from oarlock.model.resolved import Job
 from oarlock.report.charts import bar, sparkline
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record
 from oarlock.report.samples import Scored, sample_sections
-from oarlock.trainer.job import Job
-from oarlock.trainer.metrics import Scores, evaluate
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_data import read_for, read_run_data
+from oarlock.trainer.datasets import read_for, read_run_data
+from oarlock.trainer.metrics.scores import Scores, evaluate
 from oarlock.trainer.timing import time_steps
 
 _SEQUENCE_LENGTH, _MOST_IN_MATRIX = 50, 40

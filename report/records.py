@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oarlock.errors import Error
+from oarlock.model.model_file import read_model
+from oarlock.model.run_config import restore_paths
+from oarlock.model.run_files import SWEEP_NAME
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import HUB
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME, read_bytes
-from oarlock.trainer.metrics import as_loss
-from oarlock.trainer.model_file import read_model
-from oarlock.trainer.passes import PassRecord
-from oarlock.trainer.run_config import restore_paths
-from oarlock.trainer.run_files import SWEEP_NAME
+from oarlock.trainer.loop import PassRecord
+from oarlock.trainer.metrics.scores import as_loss
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.sweep import recorded_points, run_folder
 

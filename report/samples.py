@@ -20,11 +20,11 @@ from oarlock.graph.lowering import Key
 from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.costs.base import Cost
+from oarlock.model.heads import Head, heads_of
+from oarlock.model.preprocessing import meanings, open_pipeline
+from oarlock.model.resolved import Job
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.heads import Head, heads_of
-from oarlock.trainer.job import Job
-from oarlock.trainer.preprocessing import meanings, open_pipeline
 from oarlock.values.ragged import Ragged
 
 _SHOWN, _MOST_COLUMNS, _MOST_TARGETS, _LONGEST_TEXT, _SIDE = 12, 8, 4, 300, 96

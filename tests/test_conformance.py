@@ -7,7 +7,7 @@ from helpers import CONFORMANCE, DEVICES, ROOT, run
 from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.trainer.made_up import made_up_batch
+from oarlock.model.synthetic import made_up_batch
 
 LENET = CONFORMANCE / "legacy" / "net_lenet"
 

@@ -23,8 +23,8 @@ from helpers import ROOT, classifier_data, fitted_run, idx_bytes, run, write_tab
 from PIL import Image
 from pyarrow import parquet
 
+from oarlock.model import model_file
 from oarlock.proto import read_message, write_message
-from oarlock.trainer import model_file
 
 COUNT = int(os.environ.get("OARLOCK_MUTATIONS", "40"))
 ODD = [

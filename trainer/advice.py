@@ -9,8 +9,8 @@ from oarlock.graph.graph import Graph
 from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.proto import TrainerConfig
 from oarlock.proto.source import Source
-from oarlock.trainer.methods import OWN_FIELDS, method_of
-from oarlock.trainer.schedules import SCHEDULES
+from oarlock.trainer.optim.methods import OWN_FIELDS, method_of
+from oarlock.trainer.optim.schedules import SCHEDULES
 
 _SOFTMAXES = ("softmax", "flat_softmax", "sequence_softmax")
 

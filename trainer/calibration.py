@@ -16,8 +16,8 @@ from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.errors import listed
 from oarlock.graph.output_layers import Head, heads_of
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.resolved import Job
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.job import Job
 
 _log = logging.getLogger(__name__)
 _SAMPLES = 256

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from oarlock.model.resolved import Job
 from oarlock.system.resources import shortage
-from oarlock.trainer.job import Job
-from oarlock.trainer.methods import method_of
+from oarlock.trainer.optim.methods import method_of
 
 _FLOAT = 4
 

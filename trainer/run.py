@@ -11,15 +11,15 @@ from typing import NamedTuple, Protocol
 
 from oarlock.errors import DataError, Error
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.trainer.job import Job, prepare
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.metrics import evaluate
-from oarlock.trainer.model_file import ModelFile, require_storable
-from oarlock.trainer.passes import Passes, PassRecord
-from oarlock.trainer.resuming import as_it_was_fitted, marks_of, require_same_run
-from oarlock.trainer.run_data import RunData, read_run_data
+from oarlock.model.model_file import ModelFile, require_storable
+from oarlock.model.resolved import Job, prepare
+from oarlock.trainer.checkpoint import as_it_was_fitted, marks_of, require_same_run
+from oarlock.trainer.datasets import RunData, read_run_data
+from oarlock.trainer.loop import Passes, PassRecord
+from oarlock.trainer.metrics.scores import evaluate
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.signals import Requests, Stopped, stop_requests
+from oarlock.trainer.step import Learner
 
 _log = logging.getLogger(__name__)
 

@@ -15,11 +15,11 @@ from typing import Any
 
 from oarlock.errors import DataError, Error, RunError
 from oarlock.kernels.interface import Array
+from oarlock.model import model_file
+from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.system import read_files, writing
-from oarlock.trainer import model_file
-from oarlock.trainer.resuming import is_sound
-from oarlock.trainer.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
+from oarlock.trainer.checkpoint import is_sound
 
 _COMMENT = re.compile(rb"(?<!\S)#.*")
 _CHECKPOINTS_KEPT = 2

@@ -8,9 +8,9 @@ import math
 from oarlock.errors import out_of_range, suggest
 from oarlock.proto import OptimizerConfig, TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.trainer.methods import FORMULAS, method_of, methods_for
-from oarlock.trainer.old_schedules import old_schedule_fault
-from oarlock.trainer.schedules import SCHEDULES
+from oarlock.trainer.optim.methods import FORMULAS, method_of, methods_for
+from oarlock.trainer.optim.paddle_caffe_schedules import old_schedule_fault
+from oarlock.trainer.optim.schedules import SCHEDULES
 
 CHOICES = {
     "optimizer.formulas": tuple(FORMULAS),

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.errors import Error
+from oarlock.model.run_files import SWEEP_NAME, run_named_by
 from oarlock.system.files import read_bytes
 from oarlock.system.writing import write_own
-from oarlock.trainer.run_files import SWEEP_NAME, run_named_by
 
 MOST_RUNS = 10_000
 _LENGTH = ("training.num_passes", "training.patience")  # a run can go on with others

@@ -13,8 +13,8 @@ from typing import Any
 
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import remove_marked
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.passes import Passes
+from oarlock.trainer.loop import Passes
+from oarlock.trainer.step import Learner
 
 _log = logging.getLogger(__name__)
 

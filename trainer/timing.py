@@ -14,12 +14,12 @@ import numpy as np
 import threadpoolctl
 
 from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.model.resolved import Job
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.runtime.plan import Section
-from oarlock.trainer.job import Job
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.memory import require_memory
+from oarlock.trainer.step import Learner
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.draft import Draft
 from oarlock.interop.caffe.inputs import READERS, declared_inputs, read_data
 from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
+from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.solver import convert
 from oarlock.interop.caffe.steps import Step, all_steps, find_file, is_active
 from oarlock.interop.foreign import Foreign, Known

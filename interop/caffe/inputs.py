@@ -7,8 +7,8 @@ from pathlib import Path
 
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel, read_trained_net
-from oarlock.interop.caffe.draft import Draft
 from oarlock.interop.caffe.layers import LOSSES, Tops
+from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
 from oarlock.interop.caffe.steps import Step
 from oarlock.interop.foreign import Known

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.draft import Draft
+from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.steps import tidy
 from oarlock.proto import LayerConfig
 

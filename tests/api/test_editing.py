@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import oarlock
 from oarlock import nn
-from oarlock.trainer.made_up import made_up_batch
+from oarlock.model.synthetic import made_up_batch
 
 FEED = {"x": images(3, 1, 32, 32)}
 RELU = "type: activation, active_type: relu"

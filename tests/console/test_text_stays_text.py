@@ -21,8 +21,8 @@ from oarlock.cli import main
 from oarlock.console.prediction_columns import kept_apart, of_rows, side_by_side
 from oarlock.console.spreadsheets import TableWriter
 from oarlock.data.encoders.base import Meaning
+from oarlock.model.heads import Head
 from oarlock.system.extras import import_extra
-from oarlock.trainer.heads import Head
 
 LIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 WILD = "\x1b[31m\x9b\u202e\x08"

@@ -13,9 +13,9 @@ import oarlock
 from oarlock.data import cache, store
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.reading import read_dataset
+from oarlock.model.opening import open_any
 from oarlock.system import memory_maps
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_data import read_run_data
+from oarlock.trainer.datasets import read_run_data
 from oarlock.values.spec import Spec
 
 NET = """

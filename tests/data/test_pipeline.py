@@ -14,8 +14,8 @@ import oarlock
 from oarlock.data import cache, pictures
 from oarlock.data.cells.pictures import opened, pixels
 from oarlock.data.table import Table
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_data import read_for, read_run_data
+from oarlock.model.opening import open_any
+from oarlock.trainer.datasets import read_for, read_run_data
 
 CONFIG = """
 model:

@@ -8,8 +8,8 @@ from helpers import classifier_data, idx_bytes
 
 import oarlock
 from oarlock.data.reading import read_dataset
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_data import read_run_data
+from oarlock.model.opening import open_any
+from oarlock.trainer.datasets import read_run_data
 from oarlock.values.spec import Spec
 
 LAYERS = {"x": Spec((1, 3, 4)), "label": Spec((5,), ids=True)}

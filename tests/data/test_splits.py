@@ -9,8 +9,8 @@ from helpers import parse, write_table
 from PIL import Image
 
 from oarlock.data import cache, copies
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.run_data import read_run_data
+from oarlock.model.opening import open_any
+from oarlock.trainer.datasets import read_run_data
 
 RNG = np.random.default_rng
 CONFIG = """

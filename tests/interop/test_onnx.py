@@ -26,8 +26,8 @@ from oarlock.interop.onnx import writer
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.registry import layer_type, registered_types
-from oarlock.trainer.export_check import padded
-from oarlock.trainer.made_up import made_up_batch
+from oarlock.model.export_check import padded
+from oarlock.model.synthetic import made_up_batch
 
 UNABLE = re.findall(
     r"`(\w+)`",

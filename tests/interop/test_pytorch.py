@@ -13,9 +13,9 @@ from PIL import Image
 import oarlock
 from oarlock.data.cells.pictures import pixels
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.model.opening import open_any
 from oarlock.runtime.engine import Engine
-from oarlock.trainer.learner import TRAINING
-from oarlock.trainer.opening import open_any
+from oarlock.trainer.step import TRAINING
 
 THEIRS = {"w0": "weight", "wbias": "bias", "w1": "running_mean", "w2": "running_var"}
 

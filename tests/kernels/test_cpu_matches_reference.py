@@ -13,7 +13,7 @@ from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.trainer.methods import METHODS
+from oarlock.trainer.optim.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 

@@ -16,7 +16,7 @@ from oarlock.kernels.cuda import conv, rows
 from oarlock.kernels.cuda.backend import CudaKernels
 from oarlock.kernels.interface import ACTIVATIONS, Cell, Normalization, Response, Window
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.trainer.methods import METHODS
+from oarlock.trainer.optim.methods import METHODS
 
 ON_GPU = os.environ.get("OARLOCK_TEST_GPU") == "1"
 CASES = {}

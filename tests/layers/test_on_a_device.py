@@ -17,7 +17,7 @@ from oarlock.layers.registry import layer_type, registered_types
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences import transformer
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.learner import TRAINING
+from oarlock.trainer.step import TRAINING
 
 COSTS = [name for name, layer in registered_types().items() if issubclass(layer, Cost)]
 

@@ -5,8 +5,8 @@ import pytest
 from helpers import ROOT, parse, run
 
 import oarlock
+from oarlock.model.opening import open_any
 from oarlock.proto import read_message, write_message
-from oarlock.trainer.opening import open_any
 
 CONFIG = """\
 model:

@@ -4,8 +4,8 @@ import pytest
 from helpers import CLASSIFIER, parse
 
 import oarlock
+from oarlock.model.resolved import prepare
 from oarlock.proto.config import open_config
-from oarlock.trainer.job import prepare
 
 
 def test_paths_follow_the_file_and_overrides_follow_the_current_folder():

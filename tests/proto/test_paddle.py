@@ -4,8 +4,8 @@ import pytest
 from helpers import model
 
 import oarlock
+from oarlock.model.resolved import prepare
 from oarlock.proto.config import open_config
-from oarlock.trainer.job import prepare
 
 IMAGE = "name: x, type: data, size: 50, height: 5, width: 5"
 

@@ -25,10 +25,10 @@ from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import layer_type, registered_types
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.checkgrad import check_gradients
-from oarlock.trainer.learner import TRAINING
-from oarlock.trainer.made_up import made_up_batch
+from oarlock.trainer.step import TRAINING
 
 RECORDED_CASES = sorted(file.parent for file in CONFORMANCE.rglob("expected.npz"))
 # A back end may run the first pass of a plan, the second and the later ones each in its own way.

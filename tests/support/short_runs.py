@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import classifier_data, run, write_table
 
-from oarlock.trainer.model_file import read_model
+from oarlock.model.model_file import read_model
 
 CONV = """
 model:

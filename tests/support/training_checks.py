@@ -6,7 +6,7 @@ import numpy as np
 from helpers import ROOT, parse
 
 import oarlock
-from oarlock.trainer.made_up import made_up_batch
+from oarlock.model.synthetic import made_up_batch
 
 STEPS = 4  # enough for a back end to replay them in each of its ways
 WORKLOADS = ("mlp", "lenet", "autoencoder", "tagger", "smallnet", "resnet20", "text_lstm")

@@ -14,8 +14,8 @@ from helpers import ROOT, run, write_table
 
 import oarlock
 from oarlock.cli import main
+from oarlock.model.run_files import run_named_by
 from oarlock.system import writing
-from oarlock.trainer.run_files import run_named_by
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses links and modes")
 TABLE = [["x", "y"], *([n % 2 + n / 100, "ab"[n % 2]] for n in range(40))]

@@ -4,8 +4,8 @@ from helpers import DEVICES, assert_close, parse
 
 import oarlock
 from oarlock.kernels.devices import open_device
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.opening import open_any
+from oarlock.model.opening import open_any
+from oarlock.trainer.step import Learner
 
 MODEL = """
 model:

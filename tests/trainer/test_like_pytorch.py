@@ -7,8 +7,8 @@ import pytest
 from helpers import DEVICES, parse
 
 import oarlock
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.schedules import Schedule
+from oarlock.model.opening import open_any
+from oarlock.trainer.optim.schedules import Schedule
 
 RECORDED = dict(np.load(Path(__file__).with_name("pytorch.npz")))
 MODEL = """

@@ -22,10 +22,10 @@ from short_runs import (
 
 import oarlock
 from oarlock.kernels import cuda
-from oarlock.trainer.learner import Learner
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.passes import Passes
-from oarlock.trainer.run_data import read_run_data
+from oarlock.model.opening import open_any
+from oarlock.trainer.datasets import read_run_data
+from oarlock.trainer.loop import Passes
+from oarlock.trainer.step import Learner
 
 CONFIGS = pytest.mark.parametrize("config", [CONV, LSTM, CARRIED], ids=["conv", "lstm", "carried"])
 ON_DEVICE = "--device=cuda"

@@ -11,7 +11,8 @@ from helpers import classifier_data, run
 from short_runs import history
 
 import oarlock
-from oarlock.trainer import model_file, run_folder
+from oarlock.model import model_file
+from oarlock.trainer import run_folder
 from oarlock.trainer.run_folder import claim_folder
 
 

@@ -13,8 +13,9 @@ import pytest
 from helpers import classifier_data, python, run
 from short_runs import history
 
-from oarlock.trainer import model_file, signals
-from oarlock.trainer.learner import Learner
+from oarlock.model import model_file
+from oarlock.trainer import signals
+from oarlock.trainer.step import Learner
 
 # Its schedule counts steps, so that the length of the run makes no difference to a step.
 OPTIMIZER = "learning_rate: 3e-3, learning_rate_schedule: exponential, schedule_steps: 200"

@@ -8,7 +8,7 @@ import oarlock
 from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device
 from oarlock.proto import LayerConfig, ModelConfig
-from oarlock.trainer.probe import Probe
+from oarlock.trainer.checkgrad.single_layer import Probe
 
 UNEVEN = (
     "filter_size: 2, filter_size_y: 3, stride: 3, stride_y: 2, padding: 0, padding_y: 2, "

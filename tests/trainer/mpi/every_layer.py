@@ -9,11 +9,11 @@ from mpi4py import MPI
 from oarlock.data.dataset import Dataset
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import registered_types
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine
-from oarlock.trainer.learner import TRAINING
-from oarlock.trainer.made_up import made_up_batch
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.world import World
+from oarlock.trainer.step import TRAINING
 
 # A value that depends on no data is on every rank, and has to count once.
 OF_CONSTANTS = [

@@ -11,9 +11,9 @@ from oarlock.kernels.reference import ReferenceKernels
 from oarlock.runtime.engine import Engine
 from oarlock.system import resources
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.learner import TRAINING
 from oarlock.trainer.mpi.gradients import BUCKET, GradientSums
 from oarlock.trainer.mpi.launch import Launch, launch
+from oarlock.trainer.step import TRAINING
 from oarlock.values.ragged import Ragged
 
 

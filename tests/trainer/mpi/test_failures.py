@@ -20,7 +20,7 @@ from launching import (
     wait_for,
 )
 
-from oarlock.trainer.model_file import read_model
+from oarlock.model.model_file import read_model
 
 pytestmark = [needs_mpi, pytest.mark.usefixtures("project")]
 TRAIN = "train", "net.yaml", "--save-dir=run", "--set=optimizer={learning_rate: 1e-3}"

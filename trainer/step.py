@@ -9,16 +9,16 @@ from typing import Any
 from oarlock.errors import DivergedError, listed
 from oarlock.graph.lowering import Key
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.resolved import Job
 from oarlock.runtime.engine import Request, Weights
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.augment import Augmenter
 from oarlock.trainer.augment_settings import pictures
-from oarlock.trainer.job import Job
 from oarlock.trainer.memory import require_memory
-from oarlock.trainer.mpi.carried import own_rows, whole_state
 from oarlock.trainer.mpi.gradients import GradientSums
-from oarlock.trainer.optimizer import Optimizer
-from oarlock.trainer.schedules import Schedule
+from oarlock.trainer.mpi.recurrent_state import own_rows, whole_state
+from oarlock.trainer.optim.optimizer import Optimizer
+from oarlock.trainer.optim.schedules import Schedule
 from oarlock.values.feed import Feed
 
 TRAINING = Request(objective=True, train=True)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.errors import suggest
-from oarlock.trainer.job import Job
-from oarlock.trainer.learner import Learner, unseen_divergence
+from oarlock.model.resolved import Job
+from oarlock.trainer.datasets import RunData, generator
 from oarlock.trainer.memory import require_memory
-from oarlock.trainer.metrics import Scores, as_loss, evaluate
-from oarlock.trainer.run_data import RunData, generator
+from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
+from oarlock.trainer.step import Learner, unseen_divergence
 
 PassRecord = dict[str, float]  # one line of metrics.jsonl
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oarlock
+from oarlock.model import model_file
 from oarlock.proto import TrainerConfig, formats, yaml_format
 from oarlock.proto.source import Source
-from oarlock.trainer import model_file
 
 
 def table(name, count=60):

@@ -9,13 +9,13 @@ from pathlib import Path
 import yaml
 
 from oarlock.errors import ConfigError, Error
+from oarlock.model.model_file import LARGEST_HEADER
+from oarlock.model.run_files import run_named_by
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config
 from oarlock.proto.formats import decoded
 from oarlock.proto.source import Source
 from oarlock.system.files import read_bytes
-from oarlock.trainer.model_file import LARGEST_HEADER
-from oarlock.trainer.run_files import run_named_by
 
 
 def _text_of(path: Path) -> str:

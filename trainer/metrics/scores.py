@@ -14,14 +14,14 @@ from oarlock.data.encoders.base import Meaning
 from oarlock.errors import DivergedError
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import Kind
+from oarlock.model.preprocessing import meanings
+from oarlock.model.resolved import Job
 from oarlock.runtime.engine import Engine, Request
 from oarlock.runtime.plan import Plan
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.evaluators import Evaluator
-from oarlock.trainer.job import Job
-from oarlock.trainer.judges import JUDGES, Case, Judge
-from oarlock.trainer.learner import DIVERGENCE_FIX, TRAINING
-from oarlock.trainer.preprocessing import meanings
+from oarlock.trainer.metrics.by_cost import JUDGES, Case, Judge
+from oarlock.trainer.metrics.evaluators import Evaluator
+from oarlock.trainer.step import DIVERGENCE_FIX, TRAINING
 
 _LOWER_IS_BETTER = ("cost", "rmse", "mae", "perplexity", "edit_distance", "label_error_rate")
 

@@ -8,8 +8,8 @@ import pytest
 from helpers import CLASSIFIER, DEVICES, assert_close, classifier_data, parse, run
 
 import oarlock
-from oarlock.trainer.opening import open_any
-from oarlock.trainer.schedules import Schedule
+from oarlock.model.opening import open_any
+from oarlock.trainer.optim.schedules import Schedule
 
 MODEL = CLASSIFIER[: CLASSIFIER.index("data: {")]
 

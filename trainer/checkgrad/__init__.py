@@ -21,12 +21,12 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine
 from oarlock.runtime.plan import Plan
-from oarlock.trainer.differences import Finding, difference_error, fast_error, norm
-from oarlock.trainer.learner import TRAINING
-from oarlock.trainer.made_up import made_up_batch
-from oarlock.trainer.probe import Probe
+from oarlock.trainer.checkgrad.finite_differences import Finding, difference_error, fast_error, norm
+from oarlock.trainer.checkgrad.single_layer import Probe
+from oarlock.trainer.step import TRAINING
 from oarlock.values.feed import Feed
 
 _SAMPLES = 3

@@ -12,8 +12,8 @@ from oarlock.graph.evaluators import CHUNK_SCHEMES
 from oarlock.kernels.interface import Array
 from oarlock.layers.rows import spans
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
-from oarlock.trainer.class_scores import mean_auc
-from oarlock.trainer.sequence_scores import chunks
+from oarlock.trainer.metrics.class_scores import mean_auc
+from oarlock.trainer.metrics.sequence_scores import chunks
 from oarlock.values.ragged import Ragged
 
 

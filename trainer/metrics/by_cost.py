@@ -17,8 +17,8 @@ from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import lengths_of, spans
-from oarlock.trainer.class_scores import ClassCounts, mean_auc
-from oarlock.trainer.sequence_scores import are_chunk_tags, chunks, edit_distance
+from oarlock.trainer.metrics.class_scores import ClassCounts, mean_auc
+from oarlock.trainer.metrics.sequence_scores import are_chunk_tags, chunks, edit_distance
 
 _LARGEST_EXPONENT = 700
 _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out

@@ -14,9 +14,9 @@ from oarlock.graph.node import Node, layer_of
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.costs.regression import Sum
+from oarlock.model.preprocessing import meanings
+from oarlock.model.resolved import Job
 from oarlock.proto import ColumnConfig, ModelConfig
-from oarlock.trainer.job import Job
-from oarlock.trainer.preprocessing import meanings
 
 
 class Head(NamedTuple):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.kernels.interface import Array
+from oarlock.model.model_file import ModelFile
 from oarlock.proto import TrainerConfig
-from oarlock.trainer.model_file import ModelFile
 from oarlock.trainer.run_folder import RunFolder
 
 

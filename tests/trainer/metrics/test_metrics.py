@@ -8,9 +8,9 @@ from helpers import model
 
 from oarlock.data.dataset import Dataset
 from oarlock.kernels.devices import open_device
+from oarlock.model.opening import open_any
 from oarlock.proto import TrainerConfig
-from oarlock.trainer.metrics import evaluate
-from oarlock.trainer.opening import open_any
+from oarlock.trainer.metrics.scores import evaluate
 
 RNG = np.random.default_rng(0)
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import Error, listed
+from oarlock.model.model_file import ModelFile
+from oarlock.model.refitting import take_fits
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.diff import FITTED, differences
-from oarlock.trainer.model_file import ModelFile
-from oarlock.trainer.refitting import take_fits
-from oarlock.trainer.run_data import RunData
+from oarlock.trainer.datasets import RunData
 
 # Where the files are, how long the run is and when it is saved have no bearing on a step.
 _FREE = re.compile(

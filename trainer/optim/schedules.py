@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from oarlock.proto import OptimizerConfig
-from oarlock.trainer.old_schedules import FORMULAS, MANUAL, old_rate
+from oarlock.trainer.optim.paddle_caffe_schedules import FORMULAS, MANUAL, old_rate
 
 # Each with the fields that it reads, and their defaults.
 SCHEDULES: dict[str, Mapping[str, float | None]] = {

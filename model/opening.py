@@ -11,14 +11,14 @@ from typing import NamedTuple
 from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError, listed
 from oarlock.interop.foreign import Known
-from oarlock.interop.opening import open_foreign
+from oarlock.interop.importers import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
+from oarlock.model.resolved import Job, prepare
+from oarlock.model.run_files import run_named_by
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
 from oarlock.system.files import MODEL_NAME, read_bytes
-from oarlock.trainer.job import Job, prepare
-from oarlock.trainer.run_files import run_named_by
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Opened(NamedTuple):
         named = self.job.config.weights if self.weights is None else ""
         if not (parameters or named):
             return self.weights
-        from oarlock.trainer.weights import all_weights
+        from oarlock.model.weights import all_weights
 
         return all_weights(parameters or Path(named), self.job.graph)
 
@@ -42,7 +42,7 @@ class Opened(NamedTuple):
         named = self.job.config.weights if self.weights is None else ""
         if not (initial or named):
             return self.weights
-        from oarlock.trainer.weights import starting_weights
+        from oarlock.model.weights import starting_weights
 
         return starting_weights(initial or Path(named), self.job)
 
@@ -71,7 +71,7 @@ def open_any(
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     foreign = open_foreign(path, known or Known(initial)) if path and not is_of_run else None
     if path and is_of_run:
-        from oarlock.trainer.run_config import read_run_config
+        from oarlock.model.run_config import read_run_config
 
         config = open_config(read_run_config(path), overrides, path.parent)
     else:
@@ -96,10 +96,10 @@ def _open_model(
     for_new_run: bool,
 ) -> Opened:
     # Only now, so that an error in a config does not wait for NumPy.
+    from oarlock.model.model_file import read_model
+    from oarlock.model.run_config import restore_paths
+    from oarlock.model.transfer import transfer
     from oarlock.runtime.parameters import all_fitted
-    from oarlock.trainer.model_file import read_model
-    from oarlock.trainer.run_config import restore_paths
-    from oarlock.trainer.transfer import transfer
 
     stored = read_model(path)
     restore_paths(stored.config.message, path)
@@ -120,7 +120,7 @@ def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_
     data = config.message.data
     if not (data.columns or data.HasField("text")):
         return
-    from oarlock.trainer.refitting import adopt_inputs, refit
+    from oarlock.model.refitting import adopt_inputs, refit
 
     initial = stored_config(weights) if weights else None
     if for_new_run and data.train and (initial or is_stored):
@@ -143,7 +143,7 @@ def is_stored(given: str, models_first: bool) -> bool:
 
 def stored_config(path: Path) -> Config | None:
     """None for bare weights, and for a fault that reading the weights will report."""
-    from oarlock.trainer.model_file import read_model
+    from oarlock.model.model_file import read_model
 
     try:
         return read_model(path / MODEL_NAME if path.is_dir() else path).config

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oarlock.errors import Error, listed
+from oarlock.model.opening import Opened, is_stored, open_any
+from oarlock.model.resolved import Job, prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.diff import FITTED, differences
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.job import Job, prepare
-from oarlock.trainer.opening import Opened, is_stored, open_any
 
 if TYPE_CHECKING:
     from oarlock.data.dataset import Dataset

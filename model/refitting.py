@@ -11,10 +11,10 @@ import itertools
 import logging
 from collections.abc import Sequence
 
+from oarlock.model.preprocessing import check_layers, clear_sizes, fit, meanings, open_pipeline
 from oarlock.proto import DataConfig
 from oarlock.proto.config import Config
 from oarlock.system.patterns import matching
-from oarlock.trainer.preprocessing import check_layers, clear_sizes, fit, meanings, open_pipeline
 from oarlock.trainer.settings import check_settings, settle_split
 
 _log = logging.getLogger(__name__)

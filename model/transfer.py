@@ -19,10 +19,10 @@ from oarlock.graph.node import Node
 from oarlock.graph.output_layers import heads_of
 from oarlock.kernels.interface import Array
 from oarlock.layers.sequences.recurrent import Recurrent
+from oarlock.model.preprocessing import meanings, open_pipeline
+from oarlock.model.resolved import Job
 from oarlock.proto.config import Config
 from oarlock.runtime.initializers import initial_value
-from oarlock.trainer.job import Job
-from oarlock.trainer.preprocessing import meanings, open_pipeline
 
 Features = Sequence[Hashable]
 _Axis = tuple[str, int, Features]  # a parameter, one of its axes, and what its places stand for

@@ -10,18 +10,18 @@ from oarlock.errors import DataError, listed
 from oarlock.graph.graph import Graph
 from oarlock.interop import pytorch
 from oarlock.interop.foreign import Known
-from oarlock.interop.opening import is_merged_model, open_foreign
+from oarlock.interop.importers import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
+from oarlock.model.model_file import read_weights_of
+from oarlock.model.opening import is_safetensors, stored_config
+from oarlock.model.resolved import Job
+from oarlock.model.transfer import transfer
 from oarlock.proto.config import HUB
 from oarlock.runtime.parameters import all_fitted, fitted
 from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.system.npz import ZIP_START, read_npz
-from oarlock.trainer.job import Job
-from oarlock.trainer.model_file import read_weights_of
-from oarlock.trainer.opening import is_safetensors, stored_config
-from oarlock.trainer.transfer import transfer
 
 _log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import OptimizerConfig
 from oarlock.runtime.engine import Engine
-from oarlock.trainer.methods import method_of
-from oarlock.trainer.old_rules import OLD_RULES, Turn
+from oarlock.trainer.optim.methods import method_of
+from oarlock.trainer.optim.paddle_caffe import OLD_RULES, Turn
 
 _SETTINGS = 7
 

@@ -19,10 +19,10 @@ from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
 from oarlock.interop.onnx.model import Output
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.model.preprocessing import open_pipeline
+from oarlock.model.resolved import Job
+from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.job import Job
-from oarlock.trainer.made_up import made_up_batch
-from oarlock.trainer.preprocessing import open_pipeline
 from oarlock.values.ragged import Ragged
 
 TOLERANCE = 1e-4  # of the largest output, or of 1

@@ -21,11 +21,11 @@ from oarlock.data.text import read_running_text
 from oarlock.errors import DataError
 from oarlock.graph.lowering import arrange, lower
 from oarlock.kernels.interface import Array
+from oarlock.model.lengths import require_matching_lengths
+from oarlock.model.preprocessing import existing, open_pipeline
+from oarlock.model.resolved import Job, prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.trainer.job import Job, prepare
-from oarlock.trainer.lengths import require_matching_lengths
-from oarlock.trainer.preprocessing import existing, open_pipeline
 from oarlock.values.feed import checked, holds_pixels
 from oarlock.values.spec import Spec
 

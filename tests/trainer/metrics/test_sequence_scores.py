@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import run
 
-from oarlock.trainer.sequence_scores import chunks, edit_distance
+from oarlock.trainer.metrics.sequence_scores import chunks, edit_distance
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def prepare(config: Config) -> Job:
     check_settings(config)
     settle_split(config)
     if config.message.data.columns or config.message.data.HasField("text"):
-        from oarlock.trainer.preprocessing import settle
+        from oarlock.model.preprocessing import settle
 
         settle(config)
     graph = Graph(config.message.model, config.source)

@@ -23,13 +23,13 @@ from oarlock.data.text import character_ids
 from oarlock.errors import DataError, RunError
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.heads import Head
+from oarlock.model.lengths import require_matching_lengths
+from oarlock.model.preprocessing import open_pipeline
+from oarlock.model.resolved import Job
 from oarlock.proto.config import Config
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.heads import Head
-from oarlock.trainer.job import Job
-from oarlock.trainer.lengths import require_matching_lengths
-from oarlock.trainer.preprocessing import open_pipeline
-from oarlock.trainer.run_data import require_fed
+from oarlock.trainer.datasets import require_fed
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 

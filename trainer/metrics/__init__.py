@@ -1,0 +1,1 @@
+"""The cost and the metrics of many batches together."""

@@ -139,7 +139,7 @@ def main(context: click.Context) -> None:
 def init(output: Path | None, **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
     from oarlock.console.init import init as write_config
-    from oarlock.scaffold.wishes import Wishes
+    from oarlock.scaffold.options import Wishes
 
     write_config(Wishes(**options), output)
 

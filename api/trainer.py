@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.api.network import Fetch, NamedFeed, Network
+from oarlock.data.array_files import checked_dataset
 from oarlock.data.dataset import Column, Dataset, rows_of
-from oarlock.data.reading import checked_dataset
 from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
 from oarlock.model.opening import open_any

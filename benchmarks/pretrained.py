@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 import oarlock
-from oarlock.data.idx import read_idx
+from oarlock.data.sources.idx import read_idx
 from oarlock.interop.pytorch import download
 
 

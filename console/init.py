@@ -13,8 +13,8 @@ from oarlock.proto import yaml_format
 from oarlock.proto.config import Config, open_config
 from oarlock.proto.source import Source
 from oarlock.scaffold import Proposal, propose
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.survey import Survey
-from oarlock.scaffold.wishes import Wishes
 from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
 from oarlock.trainer.datasets import read_run_data
 

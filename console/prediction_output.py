@@ -25,8 +25,8 @@ from oarlock.console.prediction_columns import (
 )
 from oarlock.console.prediction_images import ImageFolder
 from oarlock.console.spreadsheets import TableWriter
-from oarlock.data.cells.pictures import mask_image, upright_size
 from oarlock.data.dataset import Column, rows_of
+from oarlock.data.images.decoding import mask_image, upright_size
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.graph.graph import Graph

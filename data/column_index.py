@@ -6,7 +6,7 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from oarlock.data.cells.names import column_key
+from oarlock.data.spelling import column_key
 from oarlock.errors import DataError, suggest
 
 

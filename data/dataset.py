@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import cache, dealing
+from oarlock.data import cache, sharding
 from oarlock.system import memory_maps
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.ragged import Ragged
@@ -179,8 +179,8 @@ class Dataset:
 
         def share(samples: Indexes) -> Indexes:
             if keep_places or ranks.count == 1:
-                return samples[dealing.by_place(size, ranks.number, ranks.count)]
-            return samples[dealing.by_weight(self._work(samples), ranks)]
+                return samples[sharding.by_place(size, ranks.number, ranks.count)]
+            return samples[sharding.by_weight(self._work(samples), ranks)]
 
         batches = (
             self.batch(share(order[n * size : (n + 1) * size if n + 1 < count else None]))

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data import cache, splits
-from oarlock.data.cells.names import USUALLY_MISSING
+from oarlock.data import cache
 from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.encoders import encoder_for
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.images import Masks
 from oarlock.data.encoders.series import Window
 from oarlock.data.encoders.text import Tokens
-from oarlock.data.hints import Hints
-from oarlock.data.holdout import Chooser, Holdout
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
+from oarlock.data.spelling import USUALLY_MISSING
+from oarlock.data.splits import by_row
+from oarlock.data.splits.holdout import Chooser, Holdout
 from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError
 from oarlock.proto.config import Config
@@ -184,7 +185,7 @@ class Pipeline:
         if table.kind == "conll":
             data.format = "conll"
 
-    def labelled(self, table: Table) -> Iterator[tuple[Chunk, splits.Flags]]:
+    def labelled(self, table: Table) -> Iterator[tuple[Chunk, by_row.Flags]]:
         """Each chunk, and which of its rows can be trained on or scored."""
         chunks = iter(table)
         chunk = next(chunks, None)
@@ -222,7 +223,7 @@ class Pipeline:
             files = table.files
         return Holdout(self.data, seed, encoders, chunks, files).chooser()
 
-    def encode(self, chunk: Chunk, chosen: splits.Flags) -> dict[str, Stored]:
+    def encode(self, chunk: Chunk, chosen: by_row.Flags) -> dict[str, Stored]:
         """The data layers' values for the chosen rows. Entries of one layer go side by side."""
         rows, parts = chunk.where(chosen), dict[str, list[Any]]()
         for each in self.encoders:

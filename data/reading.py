@@ -1,155 +1,135 @@
-"""Reads arrays that need no preprocessing into a Dataset, and checks them."""
+"""Reads a whole file through a pipeline, or finds it in the cache."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
-from oarlock.data.dataset import Column, Dataset
-from oarlock.data.idx import GZIP_START, is_idx, labels_path, read_idx
+from oarlock.data import cache
+from oarlock.data.dataset import Dataset, Stored
+from oarlock.data.encoders.categories import Category
+from oarlock.data.encoders.series import Window
+from oarlock.data.images.column import Pictures
+from oarlock.data.pipeline import Pipeline
+from oarlock.data.read_options import Hints
+from oarlock.data.sources import open_table
+from oarlock.data.splits import by_row
+from oarlock.data.store import Store, stored
+from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError, listed
-from oarlock.system import read_files
-from oarlock.system.files import read_bytes
-from oarlock.system.npz import NPY_START, ZIP_START, Archive, read_npy, read_npz
-from oarlock.values.feed import Feed, checked, holds_pixels, require_names
-from oarlock.values.ragged import Ragged
-from oarlock.values.spec import Spec
+from oarlock.system.ranks import ALONE, Ranks
 
 _log = logging.getLogger(__name__)
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_FAR_ABOVE_ONE = 16
-
-Located = dict[str, tuple[Path | str, Column]]  # each column with the file that it came from
+_PART, _ASIDE = ":part", ":aside"  # no layer has a colon in its name
 
 
-def is_arrays(path: Path) -> bool:
-    if path.is_dir():
-        return any(path.glob("*.npy"))
-    start = read_bytes(path, DataError, limit=6) if path.is_file() else b""
-    return start.startswith((ZIP_START, NPY_START, GZIP_START)) or is_idx(start)
+def _asides(pipeline: Pipeline, rows: Chunk, chosen: by_row.Flags) -> Iterator[tuple[str, Any]]:
+    windows = [
+        each for each in pipeline.encoders if isinstance(each, Window) and not each.entry.log
+    ]
+    for target in pipeline.targets:
+        aside = target.aside(rows)
+        for window in windows:  # for a forecast, it is the baseline: the last value that is known
+            if target.entry.type == "number" and set(target.columns) <= set(window.columns):
+                latest, fits = (
+                    window.latest[chosen][
+                        :, [list(window.columns).index(c) for c in target.columns]
+                    ],
+                    target.meaning(),
+                )
+                aside = np.nan_to_num((latest - fits.means) / fits.spreads)
+        if aside is not None:
+            yield target.entry.layer + _ASIDE, aside
 
 
-def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
-    """The arrays of a file or a folder. The content tells the format, not the name."""
-    with read_files.reading_data(sorted(path.glob("*.npy")) if path.is_dir() else [path]):
-        return _checked(_columns(path, layers), layers)
-
-
-def _columns(path: Path, layers: Mapping[str, Spec]) -> Located:
-    start = b"" if path.is_dir() and is_arrays(path) else read_bytes(path, DataError, limit=6)
-    if path.is_dir():
-        files = {file.stem: file for file in sorted(path.glob("*.npy"))}
-        loaded = {
-            name: read_npy(file)
-            for name, file in files.items()
-            if name.removesuffix(".lengths") in layers
-        }
-        found = _named_columns(path, Archive(list(files), loaded), layers)
-    elif start.startswith(ZIP_START):
-        found = _named_columns(
-            path, read_npz(path, [*layers, *(f"{name}.lengths" for name in layers)]), layers
-        )
-    elif start.startswith(NPY_START) and len(layers) == 1:
-        found = {next(iter(layers)): (path, read_npy(path))}
-    elif start.startswith(GZIP_START) or is_idx(start):
-        found = _idx_columns(path, layers)
-    elif len(start) < 4:
-        raise DataError(f"{path}: the file is empty or truncated. Copy or download it again.")
-    else:
-        raise DataError(
-            f"{path}: not an .npz or IDX file. For any other, the config needs data.columns: "
-            "`oarlock init` writes one."
-        )
-    return found
-
-
-def checked_dataset(feed: Feed, layers: Mapping[str, Spec], known: Collection[str]) -> Dataset:
-    """Of arrays in memory, of which only `layers` are needed."""
-    require_names(feed, layers, known)
-    if not layers:
-        raise DataError("that depends on no data. Use network.forward({}).")
-    columns = {
-        name: fed if isinstance(fed := feed[name], Ragged) else checked(name, spec, fed).array
-        for name, spec in layers.items()
+def gather(
+    pipeline: Pipeline, path: Path, is_training_file: bool, ranks: Ranks = ALONE, **told: Any
+) -> tuple[Dataset, np.ndarray[Any, Any]]:
+    """The rows that have a target, and each one's part in the split."""
+    with open_table(path, pipeline.hints(is_training_file, **told)) as table:
+        entry = cache.Entry(path.resolve(), pipeline.recipe(table, is_training_file))
+        columns, notes = stored(entry) or _store(pipeline, table, path, entry, is_training_file)
+    for message in notes:
+        _log.warning("%s", message)
+    for layer, column in columns.items():
+        if isinstance(column, Pictures):  # faults in a test file are to be found before training
+            own = [
+                (each.entry, each.role) for each in pipeline.encoders if each.entry.layer == layer
+            ]
+            column.remember((path.resolve(), layer), own, not is_training_file, ranks)
+    parts = np.asarray(columns.pop(_PART))
+    asides = {
+        name.removesuffix(_ASIDE): columns.pop(name)
+        for name in list(columns)
+        if name.endswith(_ASIDE)
     }
-    return _checked({name: ("the data", column) for name, column in columns.items()}, layers)
+    return Dataset(columns, asides), parts
 
 
-def _checked(found: Located, layers: Mapping[str, Spec]) -> Dataset:
-    first = next(iter(found))
-    for name, (file, column) in found.items():
-        try:
-            _check(name, layers[name], column, file)
-        except DataError as error:
-            raise DataError(f"{file}: {error}") from None
-        if len(column) != len(found[first][1]):
-            raise DataError(
-                f"{file}: {name!r} has {len(column)} samples, but {first!r} has "
-                f"{len(found[first][1])}. Each sample needs one of each."
+def _store(
+    pipeline: Pipeline, table: Table, path: Path, entry: cache.Entry, is_training_file: bool
+) -> tuple[dict[str, Stored], list[str]]:
+    store, pictures = Store(entry), dict[str, Pictures]()
+    is_held = pipeline.chooser(path) if is_training_file else lambda rows: np.zeros(len(rows), bool)
+    for chunk, labelled in pipeline.labelled(table):
+        rows = chunk.where(labelled)
+        if not len(rows):
+            for window in (each for each in pipeline.encoders if isinstance(each, Window)):
+                window.follow(chunk)
+            continue
+        columns: dict[str, Any] = pipeline.encode(chunk, labelled)
+        columns |= dict(_asides(pipeline, rows, labelled))
+        columns[_PART] = is_held(rows).astype(np.int8)
+        if not is_training_file:
+            pipeline.note_short_history(chunk)
+        for window in (e for e in pipeline.encoders if isinstance(e, Window) and is_training_file):
+            columns[_PART][~window.has_history[labelled]] = by_row.UNUSED
+        if is_training_file:
+            _require_known_classes(pipeline, rows, columns[_PART])
+        for layer in [name for name, column in columns.items() if isinstance(column, Pictures)]:
+            new = columns.pop(layer)
+            if pictures.setdefault(layer, new) is not new:
+                pictures[layer].pictures += new.pictures
+        store.add(columns)
+    # The validation part is bound to have the odd value that the rest lacks.
+    notes = table.notes.messages(without=("unknown", "missing", "far") if is_training_file else ())
+    whole = store.finish(notes, keep=not pictures and all(file.is_file() for file in table.files))
+    if not whole:
+        raise DataError(f"{table.name}: it has no row with a target. {' '.join(notes)}".strip())
+    return whole | pictures, notes
+
+
+def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[np.int8]) -> None:
+    """A training row must not be taught as a class that it is not."""
+    for each in pipeline.targets:
+        if not isinstance(each, Category):
+            continue
+        unknown = each.unknown(rows) & (parts == by_row.TRAINING)
+        if each.entry.min_count > 1:
+            rows.note("rare", each.columns[0], unknown, "is rarer than min_count, and is skipped.")
+            parts[unknown] = by_row.UNUSED
+        elif unknown.any():
+            problem = (
+                f"is not one of the model's classes, {listed(each.meaning().classes)}. To learn "
+                "it, start a new run, without --resume; if you listed the classes yourself, remove "
+                "`fitted` from their entry of data.columns."
             )
-    return Dataset({name: column for name, (_, column) in found.items()})
+            raise DataError(rows.about(int(unknown.argmax()), each.columns[0], problem))
 
 
-def _named_columns(path: Path, arrays: Archive, layers: Mapping[str, Spec]) -> Located:
-    found: Located = {}
-    for name in layers:
-        if name not in arrays.loaded:
-            raise DataError(
-                f"{path}: it has no array for the data layer {name!r}; it holds "
-                f"{listed(map(repr, arrays.names)) or 'nothing'}. Give the array and the layer the "
-                "same name."
-            )
-        rows, lengths = arrays.loaded[name], arrays.loaded.get(f"{name}.lengths")
-        try:
-            found[name] = path, rows if lengths is None else Ragged(rows, lengths)
-        except DataError as error:
-            raise DataError(f"{path}: {name}.lengths: {error}") from None
-    return found
-
-
-def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
-    images = read_idx(path)
-    if images.ndim == 1:
-        raise DataError(
-            f"{path}: this is a file of labels. Name the images; their labels are found."
-        )
-    labels = [name for name, spec in layers.items() if spec.ids]
-    pictures = [name for name, spec in layers.items() if not spec.ids]
-    if len(labels) > 1 or len(pictures) != 1:
-        raise DataError(
-            f"{path}: IDX files fill one data layer with images and one with ids, but the model "
-            f"reads {listed(map(repr, layers))}. Use an .npz file with an array for each."
-        )
-    if images.ndim == 2:  # flat rows are pixels too
-        images = images[:, None]
-    found: Located = {pictures[0]: (path, images)}
-    for name in labels:
-        file = labels_path(path)
-        found[name] = file, read_idx(file)
-    return found
-
-
-def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
-    rows = checked(name, spec, column).array
-    # A NaN makes both extremes NaN.
-    lowest, highest = float(rows.min(initial=0)), float(rows.max(initial=0))
-    if not -_LARGEST_FLOAT32 <= lowest <= highest <= _LARGEST_FLOAT32:
-        with np.errstate(invalid="ignore"):
-            place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
-        raise DataError(
-            f"data layer {name!r}: row {place[0]} has the value {rows[tuple(place)]}. "
-            "Replace it with a number that float32 can hold, or remove the row."
-        )
-    if holds_pixels(spec, rows) and highest == 1:
-        doubt = "is read as pixels and divided by 255, but holds only 0 and 1"
-        _log.warning(
-            "%s: %r %s. To keep those values, set `pixels: false` on it.", file, name, doubt
-        )
-    elif spec.pixels and rows.dtype.kind == "f" and highest > _FAR_ABOVE_ONE:
-        raise DataError(
-            f"data layer {name!r} takes floats from 0 to 1, but these reach {highest:g}. Divide "
-            "them by 255, or save them as uint8."
-        )
+def place_of(pipeline: Pipeline, path: Path, hints: Hints, sample: int) -> str:
+    """The file and the line of one of the samples that `gather` gave. It reads the file again."""
+    if path.is_file() or path.is_dir():
+        with open_table(path, hints) as table:
+            left = sample
+            for chunk, labelled in pipeline.labelled(table):
+                rows = np.flatnonzero(labelled)
+                if left < len(rows):
+                    return chunk.place(int(rows[left]))
+                left -= len(rows)
+    return f"{path}, sample {sample + 1}"

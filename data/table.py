@@ -16,14 +16,14 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells import dates, numbers
-from oarlock.data.cells.lists import written_list
-from oarlock.data.cells.series import SeriesParser
 from oarlock.data.column_index import ColumnIndex
-from oarlock.data.hints import Hints
-from oarlock.data.image_files import ImageFiles
-from oarlock.data.notation import Notation
+from oarlock.data.images.lookup import ImageFiles
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff import dates, numbers
+from oarlock.data.sniff.lists import written_list
+from oarlock.data.sniff.notation import Notation
+from oarlock.data.sniff.series_cells import SeriesParser
 from oarlock.errors import DataError
 
 Cells: TypeAlias = (

@@ -11,7 +11,7 @@ from oarlock.data.dataset import Column, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.scaling import standardized
 from oarlock.data.encoders.series import Window
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.table import Table
 from oarlock.errors import RunError
 from oarlock.graph.graph import Graph

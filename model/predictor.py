@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.data.array_files import is_arrays, read_dataset
 from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.text import Tokens
-from oarlock.data.hints import Hints
-from oarlock.data.picture import Picture
-from oarlock.data.pictures import Pictures
-from oarlock.data.reading import is_arrays, read_dataset
+from oarlock.data.images.column import Pictures
+from oarlock.data.images.source import Picture
+from oarlock.data.read_options import Hints
+from oarlock.data.running_text import character_ids
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
-from oarlock.data.text import character_ids
 from oarlock.errors import DataError, RunError
 from oarlock.graph.graph import Graph
 from oarlock.kernels.interface import Array, Kernels

@@ -11,8 +11,8 @@ from pathlib import Path
 from oarlock.data.encoders.base import Meaning, Role
 from oarlock.data.notes import Notes
 from oarlock.data.pipeline import Pipeline
-from oarlock.data.splits import held_count
-from oarlock.data.text import read_text
+from oarlock.data.running_text import read_text
+from oarlock.data.splits.by_row import held_count
 from oarlock.errors import Error, suggest
 from oarlock.graph.built_costs import BuiltCosts
 from oarlock.graph.wiring import wire

@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from oarlock.data.cells.names import USUALLY_MISSING
-from oarlock.data.image_files import MASK_WORDS, name_words
+from oarlock.data.images.lookup import MASK_WORDS, name_words
 from oarlock.data.notes import Notes
+from oarlock.data.sniff.header import numbered
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
-from oarlock.data.sources.header import numbered
+from oarlock.data.spelling import USUALLY_MISSING
 from oarlock.errors import Error
 from oarlock.scaffold.draft import flow
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.recipes import Recipe
 from oarlock.scaffold.survey import Survey, survey
 from oarlock.scaffold.validation import validation_share
-from oarlock.scaffold.wishes import Wishes
 
 
 class Proposal(NamedTuple):

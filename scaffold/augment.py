@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 
-from oarlock.data.cells import pictures
 from oarlock.data.encoders.images import pictures_in
-from oarlock.data.picture import read_all
+from oarlock.data.images import decoding
+from oarlock.data.images.source import read_all
 from oarlock.data.table import Floats
 from oarlock.scaffold.column_names import words_of
-from oarlock.scaffold.guesses import Guess
+from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
 from oarlock.scaffold.sample import Profile
 
@@ -60,7 +60,7 @@ def _subject(image: Image.Image) -> list[float]:
 
     The image runs from -1 to 1.
     """
-    pixels = pictures.pixels(image, (3, _SIDE, _SIDE)).astype(float)
+    pixels = decoding.pixels(image, (3, _SIDE, _SIDE)).astype(float)
     rim = np.concatenate([pixels[:, (0, -1)], pixels[:, :, (0, -1)].swapaxes(1, 2)], 1)
     contrast = np.square(pixels - np.median(rim, (1, 2), keepdims=True)).sum(0)
     weights = np.square(contrast) + 1e-9  # so that noise counts for little

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.data import per_row
 from oarlock.data.encoders.numbers import times
 from oarlock.data.sources import open_table
-from oarlock.data.splits import first_held_time
-from oarlock.scaffold.guesses import Guess
+from oarlock.data.splits import per_row
+from oarlock.data.splits.by_row import first_held_time
+from oarlock.scaffold.column_types import Guess
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.sample import data_chunks
 from oarlock.scaffold.targets import class_counts
 from oarlock.scaffold.validation import Validation, validation_share
-from oarlock.scaffold.wishes import Wishes
 
 
 def class_weights(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from oarlock.data.image_files import name_words
+from oarlock.data.images.lookup import name_words
 
 
 def _set(text: str) -> frozenset[str]:

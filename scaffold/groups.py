@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.scaffold import column_names as names
-from oarlock.scaffold.guesses import DROPPED, Guess, natural_type
+from oarlock.scaffold.column_types import DROPPED, Guess, natural_type
 from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
 from oarlock.scaffold.sample import Profile
 

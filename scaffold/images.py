@@ -15,17 +15,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
-from oarlock.data.cells import pictures
 from oarlock.data.encoders.images import pictures_in, unnamed
 from oarlock.data.file_kinds import IMAGE, is_picture, kind_of
-from oarlock.data.image_files import MASK_WORDS, name_words
-from oarlock.data.picture import read_all
+from oarlock.data.images import decoding
+from oarlock.data.images.lookup import MASK_WORDS, name_words
+from oarlock.data.images.source import read_all
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.scaffold.sample import Profile, Sample
 
 if TYPE_CHECKING:
-    from oarlock.scaffold.guesses import Guess
+    from oarlock.scaffold.column_types import Guess
 
 _LOOKED_AT = 200
 _FILES_LOOKED_AT = 50
@@ -72,7 +72,7 @@ def _kind_of_files(profile: Profile) -> str:
 
 def _kind_of_cell(cell: object, folder: Path) -> str:
     if isinstance(cell, bytes):
-        return IMAGE if pictures.is_image(cell) else "bytes that are neither text nor images"
+        return IMAGE if decoding.is_image(cell) else "bytes that are neither text nor images"
     text = str(cell).strip().replace("\\", "/")
     if not _PATH.fullmatch(text):
         return ""
@@ -82,7 +82,7 @@ def _kind_of_cell(cell: object, folder: Path) -> str:
         return kind if file or text.count(" ") < 4 or "/" in text.partition(" ")[0] else ""
     if file is None:
         return ""
-    return IMAGE if pictures.is_image(file) else f"such as {file.name}"
+    return IMAGE if decoding.is_image(file) else f"such as {file.name}"
 
 
 def _are_image_ids(profile: Profile) -> bool:
@@ -129,11 +129,11 @@ class _Measures(NamedTuple):
 
 
 def _measure(image: Image.Image) -> _Measures:
-    height, width = pictures.upright_size(image)
-    if pictures.is_deep(image):
-        highest = float(abs(pictures.deep_values(image)).max())
+    height, width = decoding.upright_size(image)
+    if decoding.is_deep(image):
+        highest = float(abs(decoding.deep_values(image)).max())
         return _Measures(height, width, False, max(highest, 1))
-    small = pictures.pixels(image, (3, _LONGEST_SIDE, _LONGEST_SIDE))
+    small = decoding.pixels(image, (3, _LONGEST_SIDE, _LONGEST_SIDE))
     return _Measures(height, width, bool(np.ptp(small, axis=0).max() > _JPEG_NOISE), 0)
 
 
@@ -178,7 +178,7 @@ def _describe_images(guess: Guess, rows: Chunk, longest: int, step: int) -> list
 
 def _describe_masks(guess: Guess, rows: Chunk, size: tuple[int, ...]) -> None:
     masks = pictures_in(rows, guess.name, are_masks=True)
-    codes = np.array(read_all(masks, functools.partial(pictures.colour_codes, size=size)))
+    codes = np.array(read_all(masks, functools.partial(decoding.colour_codes, size=size)))
     count = len(np.unique(codes))
     guess.about = f"{count} colours, each a class"
     formats = read_all(masks, lambda image: image.format)
@@ -195,7 +195,7 @@ def _describe_masks(guess: Guess, rows: Chunk, size: tuple[int, ...]) -> None:
         )
 
 
-def _are_blurred_black_and_white(codes: pictures.Codes, noise: int) -> bool:
+def _are_blurred_black_and_white(codes: decoding.Codes, noise: int) -> bool:
     """Whether the masks' greys lie only along edges. The grey of a class fills whole areas."""
     if codes.min() < 0 or not 255 - _JPEG_RINGING <= codes.max() <= 255:
         return False

@@ -8,8 +8,8 @@ from typing import Any
 
 from oarlock.errors import Error
 from oarlock.scaffold import pretrained
+from oarlock.scaffold.column_types import MOST_ONE_HOT, Guess
 from oarlock.scaffold.draft import Draft
-from oarlock.scaffold.guesses import MOST_ONE_HOT, Guess
 from oarlock.scaffold.survey import Survey
 
 _SIZED = "the data gives its size"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.numbers import common_unit
+from oarlock.data.sniff.numbers import common_unit
 from oarlock.data.table import Chunk, Floats, Table
 from oarlock.errors import DataError
 from oarlock.scaffold.tally import Tally, column_chunk

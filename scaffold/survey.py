@@ -19,11 +19,11 @@ from oarlock.scaffold import pretrained, validation
 from oarlock.scaffold.augment import augmentation
 from oarlock.scaffold.balance import class_weights
 from oarlock.scaffold.column_names import is_written_index
-from oarlock.scaffold.guesses import DROPPED, Guess, described, guess_input, natural_type
+from oarlock.scaffold.column_types import DROPPED, Guess, described, guess_input, natural_type
 from oarlock.scaffold.images import measure_images
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.sample import Profile, Sample, take_sample
 from oarlock.scaffold.targets import guess_targets
-from oarlock.scaffold.wishes import Wishes
 
 _CONLLU_TAGS = "4"  # UPOS
 _CONLLU_WORDS = "2"

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from oarlock.data.cells.names import distinct_values, natural_order, spelling_key, value_key
 from oarlock.data.encoders.categories import NO, YES
+from oarlock.data.spelling import distinct_values, natural_order, spelling_key, value_key
 from oarlock.errors import DataError, listed
 from oarlock.scaffold import column_names as names
-from oarlock.scaffold.guesses import (
+from oarlock.scaffold.column_types import (
     Guess,
     case_matters,
     describe_category,
@@ -21,8 +21,8 @@ from oarlock.scaffold.guesses import (
     natural_type,
 )
 from oarlock.scaffold.images import unreadable_files
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.sample import Profile
-from oarlock.scaffold.wishes import Wishes
 
 _BY_TASK = {
     "classification": "category",

@@ -11,7 +11,7 @@ import numpy as np
 from oarlock.data.encoders.numbers import DAY, times
 from oarlock.data.table import Floats
 from oarlock.scaffold import column_names as names
-from oarlock.scaffold.guesses import natural_type
+from oarlock.scaffold.column_types import natural_type
 from oarlock.scaffold.sample import Profile
 
 _FEWEST_STEPS = 10

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oarlock.data.splits import first_held_time
+from oarlock.data.splits.by_row import first_held_time
 from oarlock.errors import Error
+from oarlock.scaffold.column_types import DROPPED, Guess
 from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, is_named_group, lies_within
-from oarlock.scaffold.guesses import DROPPED, Guess
+from oarlock.scaffold.options import Wishes
 from oarlock.scaffold.sample import Profile
 from oarlock.scaffold.time_order import Clock, calendar_clock, clock_of, find_clock, is_panel
-from oarlock.scaffold.wishes import Wishes
 
 _MOST_HELD = 0.35  # of the rows, since those of one time stay together
 _MOST_UNSEEN = 0.1  # of the held rows, in classes that training would lack

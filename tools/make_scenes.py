@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oarlock.data.idx import read_idx
+from oarlock.data.sources.idx import read_idx
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 PARTS = {"train": ("train", 600), "test": ("t10k", 150)}

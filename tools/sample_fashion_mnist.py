@@ -4,7 +4,7 @@ import gzip
 import struct
 from pathlib import Path
 
-from oarlock.data.idx import read_idx
+from oarlock.data.sources.idx import read_idx
 
 SOURCE = Path("/usr/share/datasets/fashion-mnist")
 TARGET = Path(__file__).parents[1] / "configs" / "fashion-mnist"

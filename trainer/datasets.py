@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.data import per_row, splits
-from oarlock.data.copies import copies_in_arrays
+from oarlock.data.array_files import read_dataset
 from oarlock.data.dataset import Dataset, rows_of
-from oarlock.data.gathering import gather, place_of
-from oarlock.data.group_splits import GroupSplit
-from oarlock.data.reading import read_dataset
+from oarlock.data.reading import gather, place_of
+from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import STANDARD_INPUT
-from oarlock.data.text import read_running_text
+from oarlock.data.splits import by_row, per_row
+from oarlock.data.splits.by_group import GroupSplit
+from oarlock.data.splits.copies import copies_in_arrays
 from oarlock.errors import DataError
 from oarlock.graph.lowering import arrange, lower
 from oarlock.kernels.interface import Array
@@ -104,7 +104,7 @@ def _held_out(job: Job, dataset: Dataset) -> Array:
     """The samples held out of arrays or a running text. Columns are split as they are read."""
     data = job.config.data
     total = len(dataset)
-    count = splits.held_count(data.validation, total)
+    count = by_row.held_count(data.validation, total)
     if data.split == "time":
         return np.arange(total) >= total - count
     label = _label(job, dataset)
@@ -114,7 +114,7 @@ def _held_out(job: Job, dataset: Dataset) -> Array:
             return held
     rng = np.random.default_rng([job.config.training.seed, 0])
     if data.split.startswith("stratified") and label is not None:
-        return splits.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
+        return by_row.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
     return np.isin(np.arange(total), rng.permutation(total)[:count])
 
 
@@ -173,7 +173,7 @@ def split_arrays(job: Job, whole: Dataset) -> RunData:
 
 
 def _split(job: Job, whole: Dataset, parts: Array) -> RunData:
-    train, validation = (whole.part(parts, code) for code in (splits.TRAINING, splits.VALIDATION))
+    train, validation = (whole.part(parts, code) for code in (by_row.TRAINING, by_row.VALIDATION))
     if job.config.data.validation and not (train and validation):
         problem = (
             f"validation would hold out {'none' if train else 'all'} of the {len(whole)} samples."

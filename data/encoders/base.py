@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import column_key
 from oarlock.data.dataset import Column, Stored
+from oarlock.data.spelling import column_key
 from oarlock.data.table import Chunk
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.model_config_pb2 import CaffeImageConfig

@@ -12,15 +12,15 @@ from typing import Any, ClassVar
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import (
+from oarlock.data.dataset import Column, Stored
+from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.spelling import (
     column_key,
     distinct_values,
     natural_order,
     spelling_key,
     value_key,
 )
-from oarlock.data.dataset import Column, Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError, listed, suggest
 from oarlock.proto import ColumnConfig, DataConfig

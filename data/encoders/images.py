@@ -12,13 +12,13 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from oarlock.data.caffe_images import caffe_pictures
-from oarlock.data.cells import pictures
-from oarlock.data.cells.pictures import Source
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
-from oarlock.data.picture import Picture, read_all
-from oarlock.data.pictures import Pictures
+from oarlock.data.images import decoding as pictures
+from oarlock.data.images.caffe_pixels import caffe_pictures
+from oarlock.data.images.column import Pictures
+from oarlock.data.images.decoding import Source
+from oarlock.data.images.source import Picture, read_all
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig

@@ -11,8 +11,6 @@ from typing import Any, ClassVar
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import column_key
-from oarlock.data.cells.numbers import common_unit
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
 from oarlock.data.encoders.scaling import (
@@ -22,6 +20,8 @@ from oarlock.data.encoders.scaling import (
     is_far,
     standardized,
 )
+from oarlock.data.sniff.numbers import common_unit
+from oarlock.data.spelling import column_key
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig

@@ -9,7 +9,6 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.names import column_key, value_key
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.numbers import TOO_FAR, Number, times
@@ -21,6 +20,7 @@ from oarlock.data.encoders.scaling import (
     standardized,
     without_leaps,
 )
+from oarlock.data.spelling import column_key, value_key
 from oarlock.data.table import Chunk, Floats
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig

@@ -11,9 +11,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.words import tidy, words
 from oarlock.data.dataset import Column, Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Meaning
+from oarlock.data.encoders.words import tidy, words
 from oarlock.data.table import Chunk
 from oarlock.errors import listed
 from oarlock.proto import ColumnConfig

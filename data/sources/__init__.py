@@ -10,12 +10,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oarlock.data.hints import Hints
-from oarlock.data.idx import GZIP_START, is_idx
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import arrays, folders, parquet, sheets
 from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
 from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
+from oarlock.data.sources.idx import GZIP_START, is_idx
 from oarlock.data.sources.lines import Lines
 from oarlock.data.sources.records import is_json, read_records
 from oarlock.data.sources.series import is_series, read_series

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.hints import Hints
-from oarlock.data.idx import labels_path, read_idx
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import numbered
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.header import numbered
+from oarlock.data.sources.idx import labels_path, read_idx
 from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError

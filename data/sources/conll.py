@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.cells.numbers import looks_like_number
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import numbered
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.header import numbered
+from oarlock.data.sniff.numbers import looks_like_number
 from oarlock.data.sources.lines import Lines
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError

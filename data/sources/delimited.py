@@ -10,14 +10,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from oarlock.data.cells.numbers import looks_like_number
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.body import body
-from oarlock.data.sources.header import find_layout, known_names, name_matches
-from oarlock.data.sources.lines import Lines
-from oarlock.data.sources.path_lists import is_path_list, split_paths
-from oarlock.data.sources.quoting import (
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.body import body
+from oarlock.data.sniff.header import find_layout, known_names, name_matches
+from oarlock.data.sniff.numbers import looks_like_number
+from oarlock.data.sniff.quoting import (
     LONGEST_CELL,
     Quoting,
     RowShape,
@@ -25,6 +23,8 @@ from oarlock.data.sources.quoting import (
     split_rows,
     with_late_backslashes,
 )
+from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.path_lists import is_path_list, split_paths
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError
 

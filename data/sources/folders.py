@@ -9,16 +9,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oarlock.data.cells.names import value_key
-from oarlock.data.cells.pictures import is_image
 from oarlock.data.file_kinds import PHOTO_KINDS, is_litter, kind_of
 from oarlock.data.file_kinds import is_picture as is_picture
-from oarlock.data.hints import Hints
+from oarlock.data.images.decoding import is_image
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
 from oarlock.data.sources.arrays import read_npy_folder
 from oarlock.data.sources.lines import Lines
 from oarlock.data.sources.masks import Pairs, pair_masks
 from oarlock.data.sources.partitions import Opener, part_files, read_parts
+from oarlock.data.spelling import value_key
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError, listed
 from oarlock.system.files import open_bytes

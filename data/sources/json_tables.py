@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from oarlock.data.cells.names import column_key
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
+from oarlock.data.spelling import column_key
 
 Record = dict[str, Any]
 

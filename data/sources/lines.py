@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.idx import GZIP_START
 from oarlock.data.notes import Notes
+from oarlock.data.sources.idx import GZIP_START
 from oarlock.errors import DataError
 from oarlock.system.text_encoding import WESTERN, encoding_of, require_text
 

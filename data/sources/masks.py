@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from oarlock.data.cells.pictures import PictureError, opened
 from oarlock.data.file_kinds import is_picture
-from oarlock.data.image_files import MASK_WORDS, SPLIT_WORDS, name_words, splits_in
+from oarlock.data.images.decoding import PictureError, opened
+from oarlock.data.images.lookup import MASK_WORDS, SPLIT_WORDS, name_words, splits_in
 
 _IMAGE = "images?|imgs?|inputs?|photos?|frames?|leftimg8bit"
 _MASK = "|".join(

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
 from oarlock.data.sources.sheets import reading
 from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell

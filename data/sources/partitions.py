@@ -17,9 +17,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import numbered
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.header import numbered
 from oarlock.data.sources.typed import as_texts
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError, listed

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from oarlock.data.cells.names import column_key
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
 from oarlock.data.sources.json_tables import Record, flattened, records_of
 from oarlock.data.sources.lines import Lines
+from oarlock.data.spelling import column_key
 from oarlock.data.table import CHUNK_ROWS, Table, as_cell, in_parts
 from oarlock.errors import DataError
 

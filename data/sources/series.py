@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.cells.numbers import NO_NUMBER, CellError
-from oarlock.data.cells.series import SeriesParser
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.numbers import NO_NUMBER, CellError
+from oarlock.data.sniff.series_cells import SeriesParser
 from oarlock.data.sources.lines import Lines
 from oarlock.data.table import Table, in_parts
 from oarlock.errors import DataError

@@ -15,10 +15,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.body import body
-from oarlock.data.sources.header import Layout, find_layout, known_names, numbered
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.body import body
+from oarlock.data.sniff.header import Layout, find_layout, known_names, numbered
 from oarlock.data.table import Table, TypedNumber, as_text, in_parts
 from oarlock.errors import DataError, Error, listed, suggest
 from oarlock.system.extras import import_extra

@@ -2,10 +2,10 @@ import calendar
 
 import pytest
 
-from oarlock.data.cells.dates import parse_date, shown_order
-from oarlock.data.cells.names import column_key, value_key
-from oarlock.data.cells.numbers import AmbiguousError, parse_number, shown_decimal
-from oarlock.data.cells.words import words
+from oarlock.data.encoders.words import words
+from oarlock.data.sniff.dates import parse_date, shown_order
+from oarlock.data.sniff.numbers import AmbiguousError, parse_number, shown_decimal
+from oarlock.data.spelling import column_key, value_key
 
 
 @pytest.mark.parametrize(

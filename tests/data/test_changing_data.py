@@ -11,8 +11,8 @@ from PIL import Image
 
 import oarlock
 from oarlock.data import cache, store
+from oarlock.data.array_files import read_dataset
 from oarlock.data.pipeline import Pipeline
-from oarlock.data.reading import read_dataset
 from oarlock.model.opening import open_any
 from oarlock.system import memory_maps
 from oarlock.trainer.datasets import read_run_data

@@ -15,7 +15,7 @@ from PIL import Image
 from pyarrow import feather
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 from oarlock.proto.formats import read_message
 

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 
 

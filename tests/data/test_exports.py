@@ -12,10 +12,11 @@ from helpers import run
 
 import oarlock
 from oarlock.data import column_index
-from oarlock.data.cells.dates import parse_date
-from oarlock.data.cells.numbers import parse_number
-from oarlock.data.hints import Hints
-from oarlock.data.sources import open_table, quoting
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff import quoting
+from oarlock.data.sniff.dates import parse_date
+from oarlock.data.sniff.numbers import parse_number
+from oarlock.data.sources import open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
 
 NAN = np.nan

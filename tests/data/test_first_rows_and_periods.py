@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from helpers import write_table
 
-from oarlock.data.cells.dates import looks_like_date, parse_date
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.dates import looks_like_date, parse_date
 from oarlock.data.sources import open_table
 
 WORDS = ["ant", "cherry", "damson", "orange", "quince", "tomato"]

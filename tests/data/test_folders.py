@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels
 

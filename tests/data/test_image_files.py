@@ -10,10 +10,10 @@ from helpers import run, write_table
 from PIL import Image, PngImagePlugin
 
 import oarlock
-from oarlock.data.cells import pictures
 from oarlock.data.encoders.images import pictures_in
-from oarlock.data.hints import Hints
-from oarlock.data.picture import Picture
+from oarlock.data.images import decoding
+from oarlock.data.images.source import Picture
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 from oarlock.scaffold.images import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile, take_sample
@@ -42,12 +42,12 @@ def save(name, array=UPRIGHT, orientation=None, **options):
 
 def grey(source, white=0):
     read = Picture(source, "here").read
-    return read(lambda image: pictures.pixels(image, (1, *UPRIGHT.shape), white))[0]
+    return read(lambda image: decoding.pixels(image, (1, *UPRIGHT.shape), white))[0]
 
 
 def classes(source, under=None):
     read = Picture(source, "here", under).read
-    return read(lambda image: pictures.colour_codes(image, UPRIGHT.shape))
+    return read(lambda image: decoding.colour_codes(image, UPRIGHT.shape))
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
@@ -57,7 +57,7 @@ def test_images_and_masks_are_turned_upright(ending):
         file = save(f"{orientation}.{ending}", stored, orientation, **options)
         np.testing.assert_array_equal(grey(file), UPRIGHT)
         np.testing.assert_array_equal(classes(file), UPRIGHT)
-        assert Picture(file, "here").read(pictures.upright_size) == UPRIGHT.shape
+        assert Picture(file, "here").read(decoding.upright_size) == UPRIGHT.shape
 
 
 def test_a_mask_that_was_drawn_on_a_photo_lying_on_its_side_turns_with_it():
@@ -150,8 +150,8 @@ def test_classes_of_a_mask_that_look_alike_stay_apart():
     strokes = np.zeros((*UPRIGHT.shape, 4), np.uint8)
     strokes[:4, :, 3] = 255
     found = classes(save("strokes.png", strokes))
-    assert list(map(pictures.colour_name, found[[0, -1], 0])) == ["0", "transparent"]
-    written = pictures.mask_image((found == 0).astype(int), ["transparent", "0"])
+    assert list(map(decoding.colour_name, found[[0, -1], 0])) == ["0", "transparent"]
+    written = decoding.mask_image((found == 0).astype(int), ["transparent", "0"])
     np.testing.assert_array_equal(written, strokes)
 
 

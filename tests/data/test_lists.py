@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.table import Table
 from oarlock.errors import DataError
 

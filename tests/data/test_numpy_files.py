@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 
 

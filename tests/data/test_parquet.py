@@ -14,7 +14,7 @@ from PIL import Image
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 
 

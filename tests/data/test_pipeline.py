@@ -11,8 +11,9 @@ from helpers import assert_close, parse, write_table
 from PIL import Image
 
 import oarlock
-from oarlock.data import cache, pictures
-from oarlock.data.cells.pictures import opened, pixels
+from oarlock.data import cache
+from oarlock.data.images import column
+from oarlock.data.images.decoding import opened, pixels
 from oarlock.data.table import Table
 from oarlock.model.opening import open_any
 from oarlock.trainer.datasets import read_for, read_run_data
@@ -160,13 +161,13 @@ def test_many_images_are_decoded_once_on_another_thread(small_memory, monkeypatc
     for n in range(40):
         Image.new("L", (9, 7), n).save(f"{n}.png")
     numbered(["a", "b"] * 20, path=[f"{n}.png" for n in range(40)])
-    decoders, take = [], pictures.Pictures.take
+    decoders, take = [], column.Pictures.take
 
     def watched(self, samples):
         decoders.extend([threading.current_thread()] * int((~self._done[samples]).sum()))
         return take(self, samples)
 
-    monkeypatch.setattr(pictures.Pictures, "take", watched)
+    monkeypatch.setattr(column.Pictures, "take", watched)
     for _ in range(2):
         train = prepared("{layer: x, type: image, column: path}", layer=", shape: [1, 8, 8]")[
             1

@@ -7,7 +7,7 @@ import pytest
 from helpers import classifier_data, idx_bytes
 
 import oarlock
-from oarlock.data.reading import read_dataset
+from oarlock.data.array_files import read_dataset
 from oarlock.model.opening import open_any
 from oarlock.trainer.datasets import read_run_data
 from oarlock.values.spec import Spec

@@ -16,7 +16,7 @@ from helpers import write_table
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
 from oarlock.data.sources import open_table
 
 NAMES = ["city", "day", "price", "kind"]

@@ -8,7 +8,8 @@ import pytest
 from helpers import parse, write_table
 from PIL import Image
 
-from oarlock.data import cache, copies
+from oarlock.data import cache
+from oarlock.data.splits import copies
 from oarlock.model.opening import open_any
 from oarlock.trainer.datasets import read_run_data
 

@@ -6,9 +6,9 @@ import pytest
 from helpers import run, split
 
 import oarlock
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
+from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import open_table
-from oarlock.data.text import read_running_text
 from oarlock.proto import DataConfig, read_message
 
 SENTENCES = "The DT B-NP\ncafé NN I-NP\nshut VB B-VP\n\n# # B-NP\n5 CD I-NP\n. . O\n"

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.cells import dates, numbers
-from oarlock.data.cells.series import written_steps
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff import dates, numbers
+from oarlock.data.sniff.series_cells import written_steps
 
 Columns = Sequence[Any]  # the cells of each column, in some of the rows
 _FEW = 3  # different numbers such as 1.007; fewer may have three decimals by chance

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.cells.numbers import CellError, looks_like_number
+from oarlock.data.sniff.numbers import CellError, looks_like_number
 
 _CLOSING = {"[": "]", "(": ")", "{": "}"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

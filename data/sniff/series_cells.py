@@ -10,13 +10,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.cells.lists import series_items
-from oarlock.data.cells.numbers import (
-    LIST_IT,
-    CellError,
-    missing_numbers,
-    parse_number,
-)
+from oarlock.data.sniff.lists import series_items
+from oarlock.data.sniff.numbers import LIST_IT, CellError, missing_numbers, parse_number
 
 Floats = npt.NDArray[np.float64]
 _LARGEST = float(np.finfo(np.float32).max)

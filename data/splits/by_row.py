@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import per_row
+from oarlock.data.splits import per_row
 
 Flags = npt.NDArray[np.bool_]
 TRAINING, VALIDATION, UNUSED = range(3)

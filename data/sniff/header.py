@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from oarlock.data.cells.dates import looks_like_date
-from oarlock.data.cells.names import column_key, value_key
-from oarlock.data.cells.numbers import NO_NUMBER, looks_like_number
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.dates import looks_like_date
+from oarlock.data.sniff.numbers import NO_NUMBER, looks_like_number
+from oarlock.data.spelling import column_key, value_key
 from oarlock.errors import DataError, listed
 
 Row = Sequence[str]

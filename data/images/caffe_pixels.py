@@ -9,9 +9,9 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from oarlock.data.cells.pictures import PictureError, pixels, upright_size
-from oarlock.data.picture import Picture
-from oarlock.data.pictures import Pictures
+from oarlock.data.images.column import Pictures
+from oarlock.data.images.decoding import PictureError, pixels, upright_size
+from oarlock.data.images.source import Picture
 from oarlock.errors import DataError
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
 

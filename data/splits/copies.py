@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import per_row
-from oarlock.data.cells.names import value_key
-from oarlock.data.cells.pictures import Source
 from oarlock.data.dataset import Column
 from oarlock.data.encoders.images import pictures_in
+from oarlock.data.images.decoding import Source
+from oarlock.data.spelling import value_key
+from oarlock.data.splits import per_row
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from oarlock.data.cells.names import USUALLY_MISSING, column_key
+from oarlock.data.spelling import USUALLY_MISSING, column_key
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from oarlock.data.cells.numbers import AmbiguousError, CellError
+from oarlock.data.sniff.numbers import AmbiguousError, CellError
 
 DATE_ORDERS = ("dmy", "mdy")
 _MONTHS = "january february march april may june july august september october november december"

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from oarlock.data.dataset import Batch, Column, Dataset, Indexes
-from oarlock.data.dealing import by_place
 from oarlock.data.notes import Notes
+from oarlock.data.sharding import by_place
 from oarlock.data.sources.lines import Lines
 from oarlock.errors import DataError
 from oarlock.proto import DataConfig, TextConfig

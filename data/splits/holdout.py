@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import cache, per_row, splits
-from oarlock.data.cells.names import value_key
-from oarlock.data.copies import Copies, features_of_chunk
+from oarlock.data import cache
 from oarlock.data.encoders.base import Encoder, Role
 from oarlock.data.encoders.numbers import times
-from oarlock.data.group_splits import GroupSplit
+from oarlock.data.spelling import value_key
+from oarlock.data.splits import by_row, per_row
+from oarlock.data.splits.by_group import GroupSplit
+from oarlock.data.splits.copies import Copies, features_of_chunk
 from oarlock.data.table import Chunk
 from oarlock.proto import DataConfig
 
-Chooser = Callable[[Chunk], splits.Flags]
+Chooser = Callable[[Chunk], by_row.Flags]
 # Encoding follows fitting, and takes over its plan so as not to read the file for it again.
-_last_plan: dict[str, splits.Flags | None] = {}
+_last_plan: dict[str, by_row.Flags | None] = {}
 
 
 def _stratifies(role: Role, split: str) -> bool:
@@ -54,15 +55,15 @@ class Holdout:
         data = self._data
         if data.split == "group":
             keys = map(self._groups, self._chunks())
-            held = splits.held_groups(data.validation, keys, self._rng())
+            held = by_row.held_groups(data.validation, keys, self._rng())
             return lambda chunk: np.array([group in held for group in self._groups(chunk)])
         if data.split not in ("stratified", "random") and (flags := self._planned()) is not None:
-            given = splits.Given(flags)
+            given = by_row.Given(flags)
             return lambda chunk: given.choose(len(chunk))
-        stratified = splits.Stratified(data.validation, self._rng())
+        stratified = by_row.Stratified(data.validation, self._rng())
         return lambda chunk: stratified.choose(*self._strata(chunk))
 
-    def _planned(self) -> splits.Flags | None:
+    def _planned(self) -> by_row.Flags | None:
         """The held rows of a split that has to read the whole file first."""
         layers = [entry.layer for entry in self._inputs]
         key = repr([self._settings(), self._seed, layers, *cache.stamps(self._files)])
@@ -84,19 +85,19 @@ class Holdout:
         strata = (each.strata(chunk) for each in self._targets)
         return next(filter(None, strata), (np.zeros(len(chunk)), False))
 
-    def _by_time(self) -> splits.Flags:
+    def _by_time(self) -> by_row.Flags:
         data = self._data
         if not data.time_column:
             total = sum(map(len, self._chunks()))
             held = np.ones(total, bool)
-            held[: total - splits.held_count(data.validation, total)] = False
+            held[: total - by_row.held_count(data.validation, total)] = False
             return held
         moments = per_row.Growing(np.float64)
         for chunk in self._chunks():
             moments.append(times(chunk, data.time_column))
-        return moments.array >= splits.first_held_time(data.validation, moments.array)
+        return moments.array >= by_row.first_held_time(data.validation, moments.array)
 
-    def _whole_groups(self) -> splits.Flags | None:
+    def _whole_groups(self) -> by_row.Flags | None:
         """The rows that a split of whole groups holds out. None if none need to stay together."""
         data = self._data
         copies = Copies()

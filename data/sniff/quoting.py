@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.data.cells.numbers import looks_like_number
+from oarlock.data.sniff.numbers import looks_like_number
 from oarlock.data.sources.lines import Lines
 
 LONGEST_CELL = 1 << 26  # characters

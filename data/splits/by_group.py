@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import per_row, splits
-from oarlock.data.copies import Copies, Integers, first_rows, hashed
-from oarlock.data.splits import Flags
+from oarlock.data.splits import by_row, per_row
+from oarlock.data.splits.by_row import Flags
+from oarlock.data.splits.copies import Copies, Integers, first_rows, hashed
 from oarlock.data.table import Floats
 
 _LARGEST_SHARE = 0.5
@@ -104,7 +104,7 @@ class GroupSplit:
         of_rows = per_row.Growing(np.float64)
         for block in per_row.blocks(len(grouping)):
             of_rows.append(starts[grouping[block]])
-        first = splits.first_held_time(self._share, of_rows.array)
+        first = by_row.first_held_time(self._share, of_rows.array)
         count = np.count_nonzero(of_rows.array >= first)
         return starts >= first if 0 < count <= 2 * self._share * len(grouping) else None
 
@@ -120,7 +120,7 @@ class GroupSplit:
         largest = max(self._share * count / 2, 2 * count / np.count_nonzero(sizes))
         left = count - sizes[sizes > largest].sum()
         share = min(self._share * count / left, max(self._share, _LARGEST_SHARE))
-        stratified = splits.Stratified(share, self._rng)
+        stratified = by_row.Stratified(share, self._rng)
         held = np.zeros(count, bool)
         for block in per_row.blocks(count):
             firsts = block.start + np.flatnonzero((sizes[block] > 0) & (sizes[block] <= largest))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oarlock.data.cells.names import USUALLY_MISSING
-from oarlock.data.hints import Hints
+from oarlock.data.read_options import Hints
+from oarlock.data.spelling import USUALLY_MISSING
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.hints import Hints
 from oarlock.data.notes import Notes
-from oarlock.data.sources.header import Layout, Row
+from oarlock.data.read_options import Hints
+from oarlock.data.sniff.header import Layout, Row
 from oarlock.errors import DataError
 
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.cells.dates import looks_like_date
-from oarlock.data.cells.lists import series_items, written_list
-from oarlock.data.cells.names import distinct_values, spelling_key
-from oarlock.data.cells.numbers import NO_NUMBER, CellError, common_unit, looks_like_number
-from oarlock.data.cells.words import words
 from oarlock.data.encoders.numbers import DAY
+from oarlock.data.encoders.words import words
+from oarlock.data.sniff.dates import looks_like_date
+from oarlock.data.sniff.lists import series_items, written_list
+from oarlock.data.sniff.numbers import NO_NUMBER, CellError, common_unit, looks_like_number
+from oarlock.data.spelling import distinct_values, spelling_key
 from oarlock.errors import DataError
 from oarlock.scaffold import column_names as names
 from oarlock.scaffold.images import holds_images, unreadable_files

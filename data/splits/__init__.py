@@ -1,0 +1,1 @@
+"""Which rows of the training data are held out for validation."""

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from oarlock import __version__
-from oarlock.console import ending, old_flags, streams
-from oarlock.console import options as shared
+from oarlock.commands import ending, old_flags, streams
+from oarlock.commands import options as shared
 from oarlock.system import read_files
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.launch import launch
@@ -33,7 +33,7 @@ class _Commands(click.Group):
         with streams.guarding():
             if (started := launch()) is None:
                 return super().main(*args, obj=ALONE, **settings)
-            from oarlock.console.rank import run_as_rank
+            from oarlock.commands.rank import run_as_rank
 
             run_as_rank(started, functools.partial(super().main, *args, **settings))
 
@@ -138,7 +138,7 @@ def main(context: click.Context) -> None:
 @shared.reads_a_file
 def init(output: Path | None, **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
-    from oarlock.console.init import init as write_config
+    from oarlock.commands.init import init as write_config
     from oarlock.scaffold.options import Wishes
 
     write_config(Wishes(**options), output)
@@ -218,7 +218,7 @@ def sweep(
     **options: Any,
 ) -> None:
     """Train CONFIG with each combination of values, and rank the runs."""
-    from oarlock.console.sweep import sweep as run_grid
+    from oarlock.commands.sweep import sweep as run_grid
 
     run_grid(settings=_with(settings, num_passes=num_passes, seed=seed), ranks=ranks, **options)
 
@@ -243,7 +243,7 @@ def sweep(
 @shared.computes
 def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: Any) -> None:
     """Write a web page about one or more runs, or a sweep."""
-    from oarlock.console.commands import open_kernels
+    from oarlock.commands.model_commands import open_kernels
     from oarlock.report.page import write_report
 
     write_report(runs, output, data, open_kernels(**options))
@@ -262,9 +262,9 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
 @click.pass_obj
 def test(ranks: Ranks, /, **options: Any) -> None:
     """Score MODEL on every row of DATA (default: its data.test)."""
-    from oarlock.console import commands
+    from oarlock.commands import model_commands
 
-    commands.test(ranks=ranks, **options)
+    model_commands.test(ranks=ranks, **options)
 
 
 @main.command()
@@ -288,9 +288,9 @@ def test(ranks: Ranks, /, **options: Any) -> None:
 @shared.reads_a_file
 def predict(**options: Any) -> None:
     """Predict every row of DATA (default: standard input) with MODEL."""
-    from oarlock.console import commands
+    from oarlock.commands import model_commands
 
-    commands.predict(**options)
+    model_commands.predict(**options)
 
 
 @main.command()
@@ -302,9 +302,9 @@ def predict(**options: Any) -> None:
 @shared.computes
 def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> None:
     """Check every gradient against finite differences."""
-    from oarlock.console import commands
+    from oarlock.commands import model_commands
 
-    commands.checkgrad(overrides=_with(overrides, seed=seed), **options)
+    model_commands.checkgrad(overrides=_with(overrides, seed=seed), **options)
 
 
 @main.command()
@@ -322,9 +322,9 @@ def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> N
 @shared.computes
 def time(**options: Any) -> None:
     """Time training steps, and each layer, on made-up data."""
-    from oarlock.console import commands
+    from oarlock.commands import model_commands
 
-    commands.time(**options)
+    model_commands.time(**options)
 
 
 @main.command()
@@ -340,9 +340,9 @@ def time(**options: Any) -> None:
 )
 def summary(**options: Any) -> None:
     """Check a CONFIG or MODEL, and list its layers."""
-    from oarlock.console import commands
+    from oarlock.commands import model_commands
 
-    commands.summary(**options)
+    model_commands.summary(**options)
 
 
 @main.command(cls=shared.InOrder)
@@ -371,7 +371,7 @@ def edit(context: click.Context, /, model: str, output: Path | None, **edits: An
     The edits apply in the order given. NEW is a layer as YAML, or a list of layers, as in
     '{type: fc, size: 32, active_type: relu}'.
     """
-    from oarlock.console.edit import edit as edit_model
+    from oarlock.commands.edit import edit as edit_model
 
     values = {verb: iter(given) for verb, given in edits.items()}
     order = (verb for verb in context.meta["order"] if verb in values)
@@ -409,7 +409,7 @@ def import_(**options: Any) -> None:
     NETWORK is PaddlePaddle's ModelConfig, TrainerConfig or merged model, or Caffe's net or solver.
     WEIGHTS is its folder of parameters, its tar, or its caffemodel.
     """
-    from oarlock.console.importing import import_model
+    from oarlock.commands.import_ import import_model
 
     import_model(**options)
 
@@ -427,7 +427,7 @@ def import_(**options: Any) -> None:
 @shared.plugins
 def export(model: str, output: Path) -> None:
     """Write MODEL as ONNX, and check it against onnxruntime if that is installed."""
-    from oarlock.console.exporting import export_model
+    from oarlock.commands.export import export_model
 
     export_model(model, output)
 
@@ -437,6 +437,6 @@ def export(model: str, output: Path) -> None:
 @shared.plugins
 def layers(name: str | None) -> None:
     """List the layer types, or explain one."""
-    from oarlock.console import layer_help
+    from oarlock.commands import layers as layer_help
 
     click.echo(layer_help.explain(name) if name else layer_help.overview())

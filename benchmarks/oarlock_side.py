@@ -14,7 +14,7 @@ import numpy as np
 from measuring import HERE, median_ms, peak_megabytes
 
 import oarlock
-from oarlock.console.progress import progress_display
+from oarlock.commands.progress import progress_display
 from oarlock.data.dataset import Batch, Column
 from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock.console.drawing import svg
-from oarlock.console.reports import score
+from oarlock.commands.text import score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import Job
 from oarlock.report.charts import bar, sparkline
+from oarlock.report.drawing import svg
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.records import Record
 from oarlock.report.samples import Scored, sample_sections

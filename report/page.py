@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oarlock.console.reports import duration, score
+from oarlock.commands.text import duration, score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Kernels
 from oarlock.proto.diff import differences

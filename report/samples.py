@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from oarlock.console.prediction_columns import of_samples
-from oarlock.console.prediction_output import as_picture, is_picture_head
+from oarlock.commands.prediction_columns import of_samples
+from oarlock.commands.prediction_output import as_picture, is_picture_head
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.data.sources import open_table
 from oarlock.graph.lowering import Key

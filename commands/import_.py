@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from oarlock.console import reports
-from oarlock.console.outputs import protect_run, with_relative_paths
+from oarlock.commands import text
+from oarlock.commands.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error
 from oarlock.interop.foreign import Known
 from oarlock.model.model_file import encode
@@ -50,7 +50,7 @@ def import_model(
         write_atomically(config, yaml_format.dump(with_relative_paths(job.config, config)).encode())
     except OSError as error:
         raise Error(f"cannot write to {output}: {error.strerror}.") from None
-    print(reports.layer_table(job.graph))
+    print(text.layer_table(job.graph))
     if weights is None:
         print(f"Wrote {config}. It has no weights; to import some, name them after the network.")
     else:

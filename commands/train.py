@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oarlock.console import reports
-from oarlock.console.commands import open_kernels, require_right_gradients
+from oarlock.commands import text
+from oarlock.commands.model_commands import open_kernels, require_right_gradients
 from oarlock.errors import Error, listed
 from oarlock.model.run_files import run_named_by
 from oarlock.system.files import MODEL_NAME
@@ -89,7 +89,7 @@ def train(
     job = opened.job
     job.require_trainable()
     job.require_training_data()
-    from oarlock.console.progress import progress_display
+    from oarlock.commands.progress import progress_display
     from oarlock.trainer.calibration import calibrated
     from oarlock.trainer.datasets import read_run_data
     from oarlock.trainer.mpi.remote_folder import FolderElsewhere
@@ -126,7 +126,7 @@ def train(
         run = Run(job, data, folder, resume)
         weights = ranks.from_first(first_weights)
         if run.is_new:
-            _log.info("%s", reports.run_start(job, data, folder.path))
+            _log.info("%s", text.run_start(job, data, folder.path))
         try:
             with contextlib.ExitStack() as shown:
                 watchers = [shown.enter_context(progress_display(log_period))] * ranks.is_first
@@ -137,4 +137,4 @@ def train(
             _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
     if ranks.is_first:
-        print(reports.run_outcome(outcome))
+        print(text.run_outcome(outcome))

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import IO, TextIO, cast
 
-from oarlock.console.ending import FAILURE
+from oarlock.commands.ending import FAILURE
 
 # C0 and C1 but for tabs and line ends, the Unicode line breaks, and what overrides the direction.
 _CONTROL = re.compile(

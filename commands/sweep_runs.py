@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock.console.progress import progress_display
+from oarlock.commands.progress import progress_display
 from oarlock.errors import DivergedError
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.opening import Opened, open_any

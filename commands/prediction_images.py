@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from oarlock.console.outputs import is_within
+from oarlock.commands.outputs import is_within
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.system import read_files, writing

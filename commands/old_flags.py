@@ -92,8 +92,8 @@ def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> dict[
 
 def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     """Takes the old flags out of the options, and runs the command that they come to."""
-    from oarlock.console import commands
-    from oarlock.console.train import train
+    from oarlock.commands import model_commands
+    from oarlock.commands.train import train
 
     old = {key[4:]: options.pop(key) for key in list(options) if key.startswith("old_")}
     if bool(options["config"]) == bool(old["config"]):
@@ -112,7 +112,7 @@ def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     initial = options["init_model_path"]
     if old["job"] == "test":
         model, initial = _to_test(old["test_pass"], options)
-        commands.test(
+        model_commands.test(
             model,
             None,
             label_map={},
@@ -126,9 +126,9 @@ def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
         return
     elif old["job"] == "checkgrad":
         eps = options["checkgrad_eps"]
-        commands.checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
+        model_commands.checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
     elif old["job"] == "time":
-        commands.time(options["config"], seq_len=(50, 50), as_json=False, **shared)
+        model_commands.time(options["config"], seq_len=(50, 50), as_json=False, **shared)
     else:
         if old["start_pass"]:
             options |= ranks.from_first(lambda: _start_at(old["start_pass"], passes, options))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from oarlock.console.streams import one_line
+from oarlock.commands.streams import one_line
 
 
 def table(rows: Iterable[Sequence[str]], align: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oarlock.console.table import table
+from oarlock.commands.text_table import table
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
 from oarlock.model.resolved import Job

@@ -12,12 +12,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oarlock.console import drawing, reports, score_report
-from oarlock.console.outputs import data_paths, protect_run
+from oarlock.commands import score_report
+from oarlock.commands import text as reports
+from oarlock.commands.outputs import data_paths, protect_run
 from oarlock.errors import Error, RunError
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import Job
 from oarlock.model.run_files import run_named_by
+from oarlock.report import drawing
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.consistency import open_together, require_agreement
 
@@ -99,7 +101,7 @@ def predict(
 ) -> None:
     output = None if output == Path("-") else output
     job, weights = open_model(model, overrides)
-    from oarlock.console.prediction_output import Output
+    from oarlock.commands.prediction_output import Output
     from oarlock.model.heads import heads_of
     from oarlock.model.predictor import predict as run_model
 

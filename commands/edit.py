@@ -10,8 +10,8 @@ from typing import Any
 from oarlock.api.editing.editor import EditableGraph
 from oarlock.api.loading import checked_config, save
 from oarlock.api.network import Network
-from oarlock.console import reports
-from oarlock.console.outputs import protect_run, with_relative_paths
+from oarlock.commands import text as reports
+from oarlock.commands.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error, listed
 from oarlock.kernels.devices import open_device
 from oarlock.model.opening import open_any

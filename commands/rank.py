@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from oarlock import __version__
-from oarlock.console.ending import EXPECTED, FAILURE, MISTAKE, tell
+from oarlock.commands.ending import EXPECTED, FAILURE, MISTAKE, tell
 from oarlock.errors import Error, RunError
 from oarlock.system.extras import is_absent
 from oarlock.trainer.mpi.launch import Launch

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from oarlock.console.reports import score
-from oarlock.console.table import table
+from oarlock.commands.text import score
+from oarlock.commands.text_table import table
 
 _MOST_CLASSES, _MOST_IN_MATRIX = 50, 25
 

@@ -7,8 +7,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-from oarlock.console import streams
-from oarlock.console.reports import batch_status, pass_line
+from oarlock.commands import streams
+from oarlock.commands.text import batch_status, pass_line
 from oarlock.trainer.loop import Passes
 from oarlock.trainer.run import Watcher
 from oarlock.trainer.step import Learner

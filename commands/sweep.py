@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock.console.commands import open_kernels
-from oarlock.console.reports import score
-from oarlock.console.sweep_runs import Desk, logging_to_desk, open_point, train_runs
-from oarlock.console.table import table
+from oarlock.commands.model_commands import open_kernels
+from oarlock.commands.sweep_runs import Desk, logging_to_desk, open_point, train_runs
+from oarlock.commands.text import score
+from oarlock.commands.text_table import table
 from oarlock.errors import Error, RunError
 from oarlock.model.resolved import Job, prepare
 from oarlock.model.run_files import SWEEP_NAME

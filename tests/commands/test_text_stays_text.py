@@ -18,8 +18,8 @@ from helpers import run, write_table
 
 import oarlock
 from oarlock.cli import main
-from oarlock.console.prediction_columns import kept_apart, of_rows, side_by_side
-from oarlock.console.spreadsheets import TableWriter
+from oarlock.commands.prediction_columns import kept_apart, of_rows, side_by_side
+from oarlock.commands.spreadsheets import TableWriter
 from oarlock.data.encoders.base import Meaning
 from oarlock.model.heads import Head
 from oarlock.system.extras import import_extra

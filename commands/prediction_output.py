@@ -15,16 +15,16 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from oarlock.console import streams
-from oarlock.console.prediction_columns import (
+from oarlock.commands import streams
+from oarlock.commands.prediction_columns import (
     Columns,
     kept_apart,
     of_rows,
     of_samples,
     side_by_side,
 )
-from oarlock.console.prediction_images import ImageFolder
-from oarlock.console.spreadsheets import TableWriter
+from oarlock.commands.prediction_images import ImageFolder
+from oarlock.commands.spreadsheets import TableWriter
 from oarlock.data.dataset import Column, rows_of
 from oarlock.data.images.decoding import mask_image, upright_size
 from oarlock.data.sources.folders import is_picture

@@ -139,9 +139,9 @@ def main(context: click.Context) -> None:
 def init(output: Path | None, **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
     from oarlock.commands.init import init as write_config
-    from oarlock.scaffold.options import Wishes
+    from oarlock.scaffold.options import InitOptions
 
-    write_config(Wishes(**options), output)
+    write_config(InitOptions(**options), output)
 
 
 @main.command(cls=old_flags.Train, epilog="The flags of PaddlePaddle v1's trainer work too.")

@@ -100,7 +100,7 @@ class Network:
         return EditableGraph(self._config, self._graph, self._weights(), edited)
 
     def _weights(self) -> dict[str, Array]:
-        with self._engine.turn:
+        with self._engine.lock:
             return {name: each.numpy() for name, each in self._parameters.items()}
 
     def forward(self, feed: NamedFeed, fetch: Fetch = None, train: bool = False) -> dict[Any, Any]:
@@ -114,7 +114,7 @@ class Network:
         wanted = self._wanted(fetch, fed)
         names = tuple(wanted.values())
         unfed = [name for name in self._objective_data if train and name not in fed]
-        with self._engine.turn:
+        with self._engine.lock:
             engine = self._training_passes.free_engine()
             self._training_count += train
             engine.use_randomness_of(-self._training_count)  # a trainer counts upwards
@@ -125,7 +125,7 @@ class Network:
 
     def backward(self) -> float:
         """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
-        with self._engine.turn:
+        with self._engine.lock:
             forward = self._training_passes.waiting()
             if not self._graph.objective:
                 self._graph.require_objective()
@@ -144,7 +144,7 @@ class Network:
 
     def reset_state(self) -> None:
         """With training.prev_batch_state, makes the next batch start from zeros."""
-        with self._engine.turn:
+        with self._engine.lock:
             self._engine.reset_state()
 
     def _name(self, key: object) -> Any:

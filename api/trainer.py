@@ -21,9 +21,9 @@ from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
 from oarlock.runtime.locks import no_fork
 from oarlock.trainer.datasets import RunData, split_arrays
-from oarlock.trainer.loop import Passes
+from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.metrics.scores import evaluate
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 
@@ -69,7 +69,7 @@ class Trainer:
             self._job, weights = found.job, found.first_weights()
             kernels = open_device(device, threads)
         self._job.require_trainable()
-        self._learner = Learner(
+        self._learner = TrainStep(
             self._job, kernels, given._engine if given else weights, total_steps
         )
         self._network = Network(
@@ -85,7 +85,7 @@ class Trainer:
 
     def step(self, feed: NamedFeed) -> float:
         """Runs forward, backward and the update. Returns the mean cost before the update."""
-        with self._learner.engine.turn:
+        with self._learner.engine.lock:
             return self._learner.step(self._network._by_name(feed))[0]
 
     def train(
@@ -118,7 +118,7 @@ class Trainer:
             record = passes.finish(learner)
             self._passes_made += 1
             if passes.best() is record:
-                with learner.engine.turn, self.averaged():
+                with learner.engine.lock, self.averaged():
                     best = self._network._weights()
             if on_pass:
                 on_pass(dict(record))
@@ -132,7 +132,7 @@ class Trainer:
     def test(self, data: NamedFeed) -> dict[str, float]:
         """The cost and the metrics of every row, as `oarlock test` gives them."""
         dataset = self._labelled(data)
-        with self._learner.engine.turn:
+        with self._learner.engine.lock:
             return evaluate(self._job, self._network.clone()._engine, dataset)
 
     def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Any]:
@@ -153,7 +153,7 @@ class Trainer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
-        turn, stack = self._learner.engine.turn, contextlib.ExitStack()
+        turn, stack = self._learner.engine.lock, contextlib.ExitStack()
         with turn:  # another thread may be packing the weights
             stack.enter_context(self._learner.optimizer.averaged())
         try:
@@ -170,7 +170,7 @@ class Trainer:
 
     def _passes(
         self, data: NamedFeed, validation: NamedFeed | float | None, num_passes: int | None
-    ) -> Passes:
+    ) -> TrainLoop:
         config, whole = copy.deepcopy(self._job.config), self._labelled(data)
         if num_passes is not None:
             fill(config.training, {"num_passes": num_passes}, "train")
@@ -183,7 +183,7 @@ class Trainer:
             parts = split_arrays(job, whole)
         if config.training.patience and not parts.validation:
             raise Error("patience needs validation data. Give it, as in train(data, 0.1).")
-        return Passes(job, parts, self._passes_made)
+        return TrainLoop(job, parts, self._passes_made)
 
 
 def _joined(parts: list[Column]) -> Column:

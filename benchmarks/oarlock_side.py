@@ -23,10 +23,10 @@ from oarlock.model.opening import open_any
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.trainer.datasets import read_run_data
-from oarlock.trainer.loop import Passes
+from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.run import Run
 from oarlock.trainer.run_folder import claim_folder
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
 LENGTHS |= {"text_lstm_odd": (77, 77)}
@@ -69,13 +69,13 @@ class BareSteps:
         self._trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
         self._batches, self.ratios = batches, list[float]()
 
-    def start_pass(self, passes: Passes) -> None:
+    def start_pass(self, passes: TrainLoop) -> None:
         pass
 
-    def batch_done(self, passes: Passes, learner: Learner) -> None:
+    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
         pass
 
-    def end_pass(self, passes: Passes) -> None:
+    def end_pass(self, passes: TrainLoop) -> None:
         batches, started = itertools.cycle(self._batches), time.perf_counter()
         for batch in itertools.islice(batches, passes.batches):
             self._trainer.step(batch)

@@ -20,7 +20,7 @@ from oarlock_side import config_of, made_up, write_data
 from oarlock.kernels.devices import open_device
 from oarlock.model.opening import open_any
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 TARGETS = {"resnet20": 1.7}
 BATCHES = {"resnet20": 8, "smallnet": 30, "text_lstm": 4, "lenet": 200}  # in a pass
@@ -93,7 +93,7 @@ def speed_up(hosts: int, ms: float, exchanges: int, size: int, network: Network)
 
 def estimate(name: str) -> list[str]:
     job, echo = open_any(config_of(name)).job, Echo()
-    learner = Learner(job._replace(ranks=echo), open_device(), None)
+    learner = TrainStep(job._replace(ranks=echo), open_device(), None)
     batch = made_up(name, job.graph, job.config.training.batch_size)
     learner.step(batch)
     exchanges = echo.exchanges + EXCHANGES_OF_A_RUN

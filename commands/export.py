@@ -29,7 +29,7 @@ def _outputs(graph: Graph, heads: Sequence[Head]) -> Iterator[Output]:
 
     names = Names(graph.data)
     for head in heads:
-        meaning, about = head.meaning, dict[str, Any](kind=head.kind, layer=head.value)
+        meaning, about = head.target_info, dict[str, Any](kind=head.kind, layer=head.value)
         about |= {
             key: list(each)
             for key, each in (("columns", meaning.columns), ("classes", meaning.classes))

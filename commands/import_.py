@@ -9,7 +9,7 @@ from pathlib import Path
 from oarlock.commands import text
 from oarlock.commands.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error
-from oarlock.interop.foreign import Known
+from oarlock.interop.foreign import ImportOptions
 from oarlock.model.model_file import encode
 from oarlock.model.opening import open_any
 from oarlock.proto import yaml_format
@@ -37,7 +37,7 @@ def import_model(
     model, config = _places(output)
     if taken := next(filter(os.path.lexists, (model, config)), None):
         raise Error(f"{taken} would be overwritten. Remove it, or name another place with -o.")
-    opened = open_any(source, known=Known(parameters, shapes, phase))
+    opened = open_any(source, known=ImportOptions(parameters, shapes, phase))
     job, weights = opened.job, opened.all_weights(parameters)
     protect_run(job, model)
     job.config.ClearField("weights")

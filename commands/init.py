@@ -13,7 +13,7 @@ from oarlock.proto import yaml_format
 from oarlock.proto.config import Config, open_config
 from oarlock.proto.source import Source
 from oarlock.scaffold import Proposal, propose
-from oarlock.scaffold.options import Wishes
+from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.survey import Survey
 from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
 from oarlock.trainer.datasets import read_run_data
@@ -22,7 +22,7 @@ _MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
 _log = logging.getLogger(__name__)
 
 
-def init(wishes: Wishes, output: Path | None) -> None:
+def init(wishes: InitOptions, output: Path | None) -> None:
     if output and (output.suffix.lower() not in (".yaml", ".yml") or output.is_dir()):
         raise Error(f"{output}: the config is YAML. End its name in .yaml.")
     folder = output.parent if output else Path()
@@ -45,7 +45,7 @@ def init(wishes: Wishes, output: Path | None) -> None:
     print(f"\nWrote {output}. Next: oarlock train {shlex.quote(str(output))}")
 
 
-def _try_out(proposal: Proposal, folder: Path, wishes: Wishes) -> None:
+def _try_out(proposal: Proposal, folder: Path, wishes: InitOptions) -> None:
     """Reads the data as training will, so that a fault in it shows now."""
     if proposal.survey.rows > _MOST_ROWS_TRIED or (
         proposal.survey.shapes and proposal.survey.rows > 2000

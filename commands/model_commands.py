@@ -17,7 +17,7 @@ from oarlock.commands import text as reports
 from oarlock.commands.outputs import data_paths, protect_run
 from oarlock.errors import Error, RunError
 from oarlock.model.opening import open_any
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import run_named_by
 from oarlock.report import drawing
 from oarlock.system.ranks import ALONE, Ranks
@@ -42,7 +42,7 @@ def open_kernels(device: str, threads: int | None, ranks: Ranks = ALONE) -> Kern
 
 def open_model(
     model: str, overrides: Sequence[str], parameters: Path | None = None, ranks: Ranks = ALONE
-) -> tuple[Job, Mapping[str, Array]]:
+) -> tuple[ResolvedConfig, Mapping[str, Array]]:
     opened = open_together(ranks, model, overrides, parameters, models_first=True)
     if (weights := ranks.from_first(lambda: opened.all_weights(parameters))) is None:
         raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
@@ -136,7 +136,7 @@ def checkgrad(
 
 
 def require_right_gradients(
-    job: Job,
+    job: ResolvedConfig,
     dataset: Dataset | None,
     kernels: Kernels,
     step: float,
@@ -177,7 +177,7 @@ def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None
     protect_run(job, picture)
     if job.graph.objective:
         job.graph.require_objective()
-        job.warn_of_doubts()
+        job.warn_of_likely_mistakes()
     parts, files = [reports.layer_table(job.graph)], job.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
         from oarlock.trainer.datasets import read_configured, read_run_data

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import RunFiles, folder_of
 from oarlock.proto import TrainerConfig
 from oarlock.system import read_files
@@ -22,11 +22,11 @@ def is_within(path: Path, folder: Path) -> bool:
     return os.path.isdir(folder) and any(map(folder.samefile, places))
 
 
-def data_paths(job: Job) -> list[Path]:
+def data_paths(job: ResolvedConfig) -> list[Path]:
     return [Path(each) for each in (job.config.data.train, job.config.data.test) if each]
 
 
-def protect_run(job: Job, output: Path | None) -> None:
+def protect_run(job: ResolvedConfig, output: Path | None) -> None:
     """Counts as read all of the run that the job is from, and the files that its config names."""
     source = Path(job.source.name)
     run = RunFiles(folder_of(source))

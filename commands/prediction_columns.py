@@ -22,11 +22,11 @@ def _numbers(values: Array, digits: int = 7) -> list[str]:
 
 
 def class_names(head: Head, count: int) -> Sequence[str]:
-    return head.meaning.classes or [str(number) for number in range(count)]
+    return head.target_info.classes or [str(number) for number in range(count)]
 
 
 def _labels(head: Head, ids: Array) -> list[str]:
-    names = head.meaning.classes
+    names = head.target_info.classes
     return [names[i] if i < len(names) else str(i) for i in ids.tolist()]
 
 
@@ -50,14 +50,15 @@ def _classes(head: Head, p: Array, top_k: int | None) -> Columns:
 
 
 def _flags(head: Head, p: Array) -> Columns:
-    if p.shape[1] == 1 and not head.meaning.classes:  # a yes or a no
+    if p.shape[1] == 1 and not head.target_info.classes:  # a yes or a no
         return {
             "prediction": _labels(head, (p[:, 0] > 0.5).astype(int)),
             "probability_1": _numbers(p[:, 0]),
         }
     names = class_names(head, p.shape[1])
     listed = [
-        head.meaning.separator.join(itertools.compress(names, row)) for row in (p > 0.5).tolist()
+        head.target_info.separator.join(itertools.compress(names, row))
+        for row in (p > 0.5).tolist()
     ]
     return {"prediction": listed} | _probabilities(head, p)
 
@@ -65,7 +66,7 @@ def _flags(head: Head, p: Array) -> Columns:
 def _values(head: Head, values: Array) -> Columns:
     if head.kind == "layer":
         return {f"{head.name}_{number}": _numbers(own, 9) for number, own in enumerate(values.T, 1)}
-    meaning, digits = head.meaning, 7
+    meaning, digits = head.target_info, 7
     if meaning.means:
         values = values.astype(float) * meaning.spreads + meaning.means
         # The network's digits are those of the spread, so a large mean needs more.
@@ -102,7 +103,7 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
         return of_rows(head, output, top_k)
     columns = of_rows(head, output.values, top_k or 1)
     ends = output.lengths.cumsum().tolist()
-    between = {"prediction": head.meaning.separator} if head.kind == "ids" else {}
+    between = {"prediction": head.target_info.separator} if head.kind == "ids" else {}
     return {
         title: [between.get(title, " ").join(cells[a:b]) for a, b in itertools.pairwise([0, *ends])]
         for title, cells in columns.items()
@@ -111,7 +112,7 @@ def of_samples(head: Head, output: Column, top_k: int | None) -> Columns:
 
 def _for_further_target(head: Head, title: str, probabilities_are_taken: bool) -> str:
     """The title of a column that is not the first target's, which has to say whose it is."""
-    has_columns = len(head.meaning.columns) > 1
+    has_columns = len(head.target_info.columns) > 1
     if head.kind == "layer" or (head.kind == "numbers" and has_columns and title != "prediction"):
         return title
     if title.startswith("probability_") and not probabilities_are_taken:

@@ -184,7 +184,9 @@ def is_picture_head(graph: Graph, head: Head) -> bool:
 def as_picture(head: Head, value: Array) -> Image.Image:
     if head.kind in ("classes", "ids"):
         ids = value.argmax(0) if head.kind == "classes" else value
-        return mask_image(ids, list(head.meaning.classes) or [str(i) for i in range(ids.max() + 1)])
+        return mask_image(
+            ids, list(head.target_info.classes) or [str(i) for i in range(ids.max() + 1)]
+        )
     levels = (
         (255 * (value > 0.5 if head.kind == "flags" else value.clip(0, 1))).round().astype(np.uint8)
     )

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from oarlock.commands import streams
 from oarlock.commands.text import batch_status, pass_line
-from oarlock.trainer.loop import Passes
+from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.run import Watcher
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 
 class _Lines:
@@ -20,19 +20,19 @@ class _Lines:
     def __init__(self, period: int | None = None) -> None:
         self._period = period  # in batches, in place of the interval
 
-    def start_pass(self, passes: Passes) -> None:
+    def start_pass(self, passes: TrainLoop) -> None:
         self._title = f"pass {len(passes.history) + 1}/{passes.job.config.training.num_passes}"
         self._due = time.monotonic() + self.interval
 
-    def batch_done(self, passes: Passes, learner: Learner) -> None:
+    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
         if passes.done % self._period == 0 if self._period else time.monotonic() >= self._due:
             self._show(passes, batch_status(passes, learner.rate))
             self._due = time.monotonic() + self.interval
 
-    def _show(self, passes: Passes, status: str) -> None:
+    def _show(self, passes: TrainLoop, status: str) -> None:
         _say(f"{self._title}, batch {passes.done}/{passes.batches}: {status}")
 
-    def end_pass(self, passes: Passes) -> None:
+    def end_pass(self, passes: TrainLoop) -> None:
         self.close()
         _say(pass_line(passes))
 
@@ -58,12 +58,12 @@ class _Bar(_Lines):
         )
         self._task = self._bar.add_task("", status="")
 
-    def start_pass(self, passes: Passes) -> None:
+    def start_pass(self, passes: TrainLoop) -> None:
         super().start_pass(passes)
         self._bar.reset(self._task, total=passes.batches, description=self._title, status="")
         self._bar.start()
 
-    def _show(self, passes: Passes, status: str) -> None:
+    def _show(self, passes: TrainLoop, status: str) -> None:
         status = streams.one_line(status)
         self._bar.update(self._task, completed=passes.done, status=status, refresh=True)
 

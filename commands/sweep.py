@@ -13,7 +13,7 @@ from oarlock.commands.sweep_runs import Desk, logging_to_desk, open_point, train
 from oarlock.commands.text import score
 from oarlock.commands.text_table import table
 from oarlock.errors import Error, RunError
-from oarlock.model.resolved import Job, prepare
+from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.model.run_files import SWEEP_NAME
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.datasets import read_run_data
@@ -27,7 +27,7 @@ from oarlock.trainer.sweep import Point, grid, run_folders
 _log = logging.getLogger(__name__)
 
 
-def _metric(jobs: Iterable[Job]) -> str:
+def _metric(jobs: Iterable[ResolvedConfig]) -> str:
     """What to rank by. Costs can be compared only if they are the same kind of cost."""
     chosen, costs, shared = set(), set(), ["accuracy", "rmse"]
     for job in jobs:

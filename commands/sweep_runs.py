@@ -19,7 +19,7 @@ from oarlock.proto.config import Config
 from oarlock.system import read_files
 from oarlock.trainer.calibration import calibrated
 from oarlock.trainer.datasets import read_run_data
-from oarlock.trainer.loop import Passes
+from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.mpi.remote_folder import FolderElsewhere
 from oarlock.trainer.mpi.rpc import Office
 from oarlock.trainer.run import Run
@@ -114,7 +114,7 @@ class _Attendant:
     def __init__(self, office: Office) -> None:
         self._office = office
 
-    def start_pass(self, passes: Passes, *_: object) -> None:
+    def start_pass(self, passes: TrainLoop, *_: object) -> None:
         self._office.attend()
 
     batch_done = end_pass = start_pass

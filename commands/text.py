@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from oarlock.commands.text_table import table
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 
 if TYPE_CHECKING:
     from oarlock.trainer.checkgrad import Report
     from oarlock.trainer.checkgrad.finite_differences import Finding
     from oarlock.trainer.datasets import RunData
-    from oarlock.trainer.loop import Passes
+    from oarlock.trainer.loop import TrainLoop
     from oarlock.trainer.run import Outcome
     from oarlock.trainer.timing import Timing
 
@@ -45,16 +45,16 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def _pace(passes: Passes, rate: float) -> str:
+def _pace(passes: TrainLoop, rate: float) -> str:
     speed, left = passes.pace()
     return f"rate {rate:.3g}, {speed:,.0f} samples/s" + f", {duration(left)} left" * (left >= 0.5)
 
 
-def batch_status(passes: Passes, rate: float) -> str:
+def batch_status(passes: TrainLoop, rate: float) -> str:
     return f"{_in_a_line(passes.running.result())} ({_pace(passes, rate)})"
 
 
-def pass_line(passes: Passes) -> str:
+def pass_line(passes: TrainLoop) -> str:
     record = passes.history[-1]
     own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
     held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
@@ -64,7 +64,7 @@ def pass_line(passes: Passes) -> str:
     return f"{line} ({record['seconds']:.1f} s, {_pace(passes, record['learning_rate'])})"
 
 
-def data_line(job: Job, counts: Mapping[str, int]) -> str:
+def data_line(job: ResolvedConfig, counts: Mapping[str, int]) -> str:
     samples = ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
     deep = [entry.layer for entry in job.config.data.columns if entry.white]
     scaled = [
@@ -77,7 +77,7 @@ def _parameter_count(graph: Graph) -> int:
     return sum(each.size for each in graph.parameters.values() if not each.spec.is_statistic)
 
 
-def run_start(job: Job, data: RunData, folder: Path) -> str:
+def run_start(job: ResolvedConfig, data: RunData, folder: Path) -> str:
     ranks = f" on {job.ranks.count} ranks" * (job.ranks.count > 1)
     return (
         f"Training {_parameter_count(job.graph):,} parameters{ranks} into {folder}: "
@@ -149,7 +149,7 @@ def gradient_failure(graph: Graph, report: Report) -> str:
     return f"the gradient check failed: the gradient of {names} is wrong."
 
 
-def timing_json(job: Job, measured: Timing, sgemm: float) -> dict[str, Any]:
+def timing_json(job: ResolvedConfig, measured: Timing, sgemm: float) -> dict[str, Any]:
     return {
         "step_ms": measured.step_ms,
         "batch_size": job.config.training.batch_size,
@@ -160,7 +160,7 @@ def timing_json(job: Job, measured: Timing, sgemm: float) -> dict[str, Any]:
     }
 
 
-def timing(job: Job, measured: Timing, sgemm: float) -> str:
+def timing(job: ResolvedConfig, measured: Timing, sgemm: float) -> str:
     parts = [(job.graph.get_node(each.name).config.type, *each) for each in measured.layers]
     parts.append((job.config.optimizer.learning_method, "(update)", 0, measured.update_ms, 0))
     total = sum(forward + backward for _, _, forward, backward, _ in parts)

@@ -58,7 +58,7 @@ class Lazy(ABC):
     def fingerprint(self) -> int: ...
 
 
-class Strung(Lazy):
+class StackedSequences(Lazy):
     """Sequences, as stacked rows and the end of each."""
 
     def __init__(self, values: npt.NDArray[Any], ends: npt.NDArray[Any]) -> None:
@@ -89,26 +89,26 @@ class Strung(Lazy):
 
 
 class Batch(dict[str, Column]):
-    """A feed. For some targets, `asides` has what their metrics need to know besides."""
+    """A feed. For some targets, `metric_inputs` has what their metrics need to know besides."""
 
-    asides: Mapping[str, Column] = MappingProxyType({})
+    metric_inputs: Mapping[str, Column] = MappingProxyType({})
 
 
 class Dataset:
     """A column for each data layer, all with the same number of samples."""
 
     def __init__(
-        self, columns: Mapping[str, Stored], asides: Mapping[str, Stored] | None = None
+        self, columns: Mapping[str, Stored], metric_inputs: Mapping[str, Stored] | None = None
     ) -> None:
-        self.columns, self._asides = columns, _for_taking(asides or {})
+        self.columns, self._metric_inputs = columns, _for_taking(metric_inputs or {})
         self._taken_from = _for_taking(columns)
         self._count = len(next(iter(columns.values())))
         self._samples: Indexes | None = None  # all of them
-        stored = (*self._taken_from.values(), *self._asides.values())
+        stored = (*self._taken_from.values(), *self._metric_inputs.values())
         self._watches = memory_maps.watches_of(
             array
             for each in stored
-            for array in (each.arrays if isinstance(each, Strung) else [each])
+            for array in (each.arrays if isinstance(each, StackedSequences) else [each])
         )
 
     def __len__(self) -> int:
@@ -169,7 +169,9 @@ class Dataset:
         if rng is not None:
             rng.shuffle(order)
         numbers: Iterable[int] = range(count)
-        sequences = next((c for c in self._taken_from.values() if isinstance(c, Strung)), None)
+        sequences = next(
+            (c for c in self._taken_from.values() if isinstance(c, StackedSequences)), None
+        )
         if by_length and sequences is not None:
             for start in range(0, len(order), size * _BATCHES_SORTED_TOGETHER):
                 pool = order[start : start + size * _BATCHES_SORTED_TOGETHER]
@@ -194,14 +196,16 @@ class Dataset:
 
     def _work(self, samples: Indexes) -> Indexes:
         """For each sample, one more than the steps of its sequences."""
-        strung = (c for c in self._taken_from.values() if isinstance(c, Strung))
+        strung = (c for c in self._taken_from.values() if isinstance(c, StackedSequences))
         with memory_maps.unchanged(self._watches):
             return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
 
     def sequences(self, samples: Indexes) -> dict[str, Ragged]:
         """These rows of the columns that hold sequences."""
         columns = self._taken_from.items()
-        return {name: each.take(samples) for name, each in columns if isinstance(each, Strung)}
+        return {
+            name: each.take(samples) for name, each in columns if isinstance(each, StackedSequences)
+        }
 
     def batch(self, samples: Indexes) -> Batch:
         """Of these rows of the columns."""
@@ -214,7 +218,7 @@ class Dataset:
 
         with memory_maps.unchanged(self._watches):
             batch = Batch(taken(self._taken_from))
-            batch.asides = taken(self._asides)
+            batch.metric_inputs = taken(self._metric_inputs)
         return batch
 
     def fingerprint(self) -> int:
@@ -235,7 +239,7 @@ class Dataset:
 
 def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | Lazy]:
     return {
-        n: Strung(c.values, c.lengths.cumsum()) if isinstance(c, Ragged) else c
+        n: StackedSequences(c.values, c.lengths.cumsum()) if isinstance(c, Ragged) else c
         for n, c in columns.items()
     }
 

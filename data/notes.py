@@ -9,7 +9,7 @@ from collections.abc import Collection
 _log = logging.getLogger(__name__)
 
 
-class Notes:
+class Warnings:
     """What a user should know of a file. Each kind is said once, with how often it happened."""
 
     def __init__(self) -> None:

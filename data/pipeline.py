@@ -17,7 +17,7 @@ from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.images import Masks
 from oarlock.data.encoders.series import Window
 from oarlock.data.encoders.text import Tokens
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.data.spelling import USUALLY_MISSING
 from oarlock.data.splits import by_row
@@ -58,7 +58,7 @@ class Pipeline:
                 ("data", "columns", index, error.field), f"the column of {layer!r}: {error}"
             ) from None
 
-    def hints(self, is_training_file: bool = False, **told: Any) -> Hints:
+    def read_options(self, is_training_file: bool = False, **told: Any) -> ReadOptions:
         data = self.data
         inputs = [each for each in self._all if not each.role.is_target]
         targets = [each for each in self._all if each.role.is_target]
@@ -71,7 +71,7 @@ class Pipeline:
             data.format or any(entry.HasField("type") for entry in data.columns)
         ):
             own["format"] = "conll"
-        hints = Hints(
+        options = ReadOptions(
             usual_encoding=data.encoding,
             usual_decimal=data.decimal,
             usual_date_order=data.date_order,
@@ -99,12 +99,12 @@ class Pipeline:
                 if each.entry.type == "category"
                 for name, fit in zip(each.columns, each.entry.fitted, strict=False)
             },
-            classes=[c for each in targets if each.is_fitted for c in each.meaning().classes],
+            classes=[c for each in targets if each.is_fitted for c in each.target_info().classes],
             is_text=bool(data.column_names)
             and len(inputs) == 1
             and inputs[0].entry.type in ("text", "tokens"),
         )
-        return dataclasses.replace(hints, **own | told)
+        return dataclasses.replace(options, **own | told)
 
     @property
     def is_fitted(self) -> bool:
@@ -114,7 +114,7 @@ class Pipeline:
 
     def fit(self, path: Path) -> None:
         """Fits the entries that are not fitted yet, on the training part alone."""
-        with open_table(path, self.hints(is_training_file=True)) as table:
+        with open_table(path, self.read_options(is_training_file=True)) as table:
             entry = cache.Entry(("fit", path.resolve()), self.recipe(table, is_training_file=True))
             if remembered := entry.recall():
                 self.data.ParseFromString(remembered)
@@ -126,7 +126,7 @@ class Pipeline:
 
     def recipe(self, table: Table, is_training_file: bool) -> list[object]:
         """All that what it makes of a file depends on."""
-        settings = self.data.SerializeToString(deterministic=True), self.roles, table.hints
+        settings = self.data.SerializeToString(deterministic=True), self.roles, table.options
         seed = is_training_file and self.config.message.training.seed
         return [
             settings,
@@ -211,7 +211,7 @@ class Pipeline:
             return lambda chunk: np.zeros(len(chunk), bool)
 
         def chunks() -> Iterator[Chunk]:
-            with open_table(path, self.hints(is_training_file=True)) as table:
+            with open_table(path, self.read_options(is_training_file=True)) as table:
                 for chunk, labelled in self.labelled(table):
                     if labelled.any():
                         yield chunk.where(labelled)
@@ -219,7 +219,7 @@ class Pipeline:
         seed = self.config.message.training.seed
         # Fitting and encoding must agree on the inputs, though encoding may not need them all.
         encoders = [each for each in self._all if not each.role.is_target] + self.targets
-        with open_table(path, self.hints(is_training_file=True)) as table:
+        with open_table(path, self.read_options(is_training_file=True)) as table:
             files = table.files
         return Holdout(self.data, seed, encoders, chunks, files).chooser()
 

@@ -10,7 +10,7 @@ from oarlock.data.spelling import USUALLY_MISSING, column_key
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadOptions:
     """The fields of DataConfig mean what they mean there."""
 
     format: str = ""

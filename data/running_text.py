@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from oarlock.data.dataset import Batch, Column, Dataset, Indexes
-from oarlock.data.notes import Notes
+from oarlock.data.notes import Warnings
 from oarlock.data.sharding import by_place
 from oarlock.data.sources.lines import Lines
 from oarlock.errors import DataError
@@ -19,7 +19,7 @@ from oarlock.system.read_files import reading_data
 from oarlock.values.ragged import Ragged
 
 
-def read_text(path: Path, encoding: str, notes: Notes, usual_encoding: str = "") -> str:
+def read_text(path: Path, encoding: str, notes: Warnings, usual_encoding: str = "") -> str:
     with reading_data([path]), open_bytes(path, DataError) as stream:
         lines = Lines(stream, str(path), encoding, notes, usual_encoding)
         text = "".join(lines)
@@ -35,7 +35,7 @@ def character_ids(text: str, config: TextConfig) -> Indexes:
 
 def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
     """`encoding` is the one that the user gave for this very file."""
-    notes = Notes()
+    notes = Warnings()
     ids = character_ids(read_text(path, encoding, notes, config.encoding), config.text)
     notes.report()
     return RunningText(

@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data import cache
-from oarlock.data.dataset import Stored, Strung
+from oarlock.data.dataset import StackedSequences, Stored
 from oarlock.system import memory_maps, writing
 from oarlock.values.ragged import Ragged
 
@@ -68,7 +68,7 @@ class Store:
 
 def _columns(arrays: Mapping[str, npt.NDArray[Any]]) -> dict[str, Stored]:
     return {
-        name: Strung(array, arrays[name + _ENDS]) if name + _ENDS in arrays else array
+        name: StackedSequences(array, arrays[name + _ENDS]) if name + _ENDS in arrays else array
         for name, array in arrays.items()
         if not name.endswith(_ENDS)
     }

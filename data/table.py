@@ -18,8 +18,8 @@ import numpy.typing as npt
 
 from oarlock.data.column_index import ColumnIndex
 from oarlock.data.images.lookup import ImageFiles
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff import dates, numbers
 from oarlock.data.sniff.lists import written_list
 from oarlock.data.sniff.notation import Notation
@@ -54,8 +54,8 @@ class Table:
     name: str
     names: list[str]
     parts: Iterable[Part]
-    hints: Hints
-    notes: Notes = field(default_factory=Notes)
+    options: ReadOptions
+    notes: Warnings = field(default_factory=Warnings)
     folder: Path = Path()  # where its paths start
     kind: str = "table"
     has_lines: bool = True  # or else rows
@@ -67,12 +67,12 @@ class Table:
     open_again: Callable[[], Table] | None = None
 
     def __post_init__(self) -> None:
-        self.missing = frozenset(("", *(value.casefold() for value in self.hints.missing_values)))
+        self.missing = frozenset(("", *(value.casefold() for value in self.options.missing_values)))
         self.no_number = self.missing | numbers.NO_NUMBER
         self.missing_numbers = numbers.missing_numbers(self.missing)
-        self.notation = Notation(self.hints, self.no_number, self.separator, self._read_again)
+        self.notation = Notation(self.options, self.no_number, self.separator, self._read_again)
         self._parts = iter(self.parts)
-        self._index = ColumnIndex(self.name, self.names, self.hints.column_names)
+        self._index = ColumnIndex(self.name, self.names, self.options.column_names)
 
     def _read_again(self) -> Iterator[Sequence[Cells]]:
         for chunk in self.open_again() if self.open_again else [self.head]:

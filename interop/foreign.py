@@ -11,13 +11,13 @@ from oarlock.kernels.interface import Array
 from oarlock.proto.config import Config
 
 
-class Foreign(NamedTuple):
+class Imported(NamedTuple):
     config: Config
     weights: Mapping[str, Array] | None = None
     aliases: Mapping[str, str] = MappingProxyType({})  # other names by which layers are fetched
 
 
-class Known(NamedTuple):
+class ImportOptions(NamedTuple):
     """What a Caffe net may leave open."""
 
     parameters: Path | None = None

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from oarlock.errors import ConfigError
-from oarlock.interop.foreign import Foreign, Known
+from oarlock.interop.foreign import Imported, ImportOptions
 from oarlock.proto.formats import decoded, is_binary_config, read_config_bytes
 from oarlock.system.files import read_bytes
 
@@ -20,7 +20,7 @@ def is_merged_model(start: bytes) -> bool:
     return bool(_PADDLE_BINARY.match(start, 8))
 
 
-def open_foreign(path: Path, known: Known) -> Foreign | None:
+def open_foreign(path: Path, known: ImportOptions) -> Imported | None:
     """The readers are imported only when they are needed."""
     if path.suffix.lower() in (".yaml", ".yml", ".py"):
         return None

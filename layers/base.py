@@ -161,7 +161,7 @@ class Layer(ABC):
             return len(lengths_of(leader)), None
         return leader.total, leader.lengths
 
-    def needs_company(self, train: bool) -> bool:
+    def needs_two_rows(self, train: bool) -> bool:
         """Whether it cannot work on a batch of one row."""
         return False
 

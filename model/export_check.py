@@ -11,7 +11,7 @@ from oarlock.data.dataset import Column, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.scaling import standardized
 from oarlock.data.encoders.series import Window
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.table import Table
 from oarlock.errors import RunError
 from oarlock.graph.graph import Graph
@@ -20,7 +20,7 @@ from oarlock.interop.onnx.model import Output
 from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.model.preprocessing import open_pipeline
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.values.ragged import Ragged
@@ -61,7 +61,7 @@ def _encoded(encoder: Encoder, raw: Array) -> Array:
         ]
     elif entry.type == "date":
         cells = [["" if np.isnan(s) else str(np.datetime64(int(s), "s")) for s in cells[0]]]
-    table = Table("made-up data", list(entry.column), [(cells, range(len(raw)))], Hints())
+    table = Table("made-up data", list(entry.column), [(cells, range(len(raw)))], ReadOptions())
     return np.asarray(encoder.encode(table.head))
 
 
@@ -75,7 +75,7 @@ def padded(column: Column) -> Array:
 
 
 def _feeds(
-    job: Job, graph: Graph, names: Sequence[str]
+    job: ResolvedConfig, graph: Graph, names: Sequence[str]
 ) -> tuple[dict[str, Column], dict[str, Array]]:
     """Oarlock's, and the exported model's."""
     rng, theirs = np.random.default_rng(0), {}
@@ -124,7 +124,7 @@ def _difference(found: Array, wanted: Column, output: Output) -> float:
 def check_export(
     runtime: Any,
     content: bytes,
-    job: Job,
+    job: ResolvedConfig,
     graph: Graph,
     weights: Mapping[str, Array],
     outputs: Sequence[Output],

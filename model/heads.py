@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.data.encoders.base import Meaning
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.errors import Error, suggest
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
@@ -14,8 +14,8 @@ from oarlock.graph.node import Node, layer_of
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.costs.regression import Sum
-from oarlock.model.preprocessing import meanings
-from oarlock.model.resolved import Job
+from oarlock.model.preprocessing import target_infos
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto import ColumnConfig, ModelConfig
 
 
@@ -25,10 +25,12 @@ class Head(NamedTuple):
     # or "layer", which is numbers as they are.
     kind: str
     name: str
-    meaning: Meaning = Meaning()
+    target_info: TargetInfo = TargetInfo()
 
 
-def heads_of(job: Job, layer: str | None, at_each_step: bool = False) -> tuple[Graph, list[Head]]:
+def heads_of(
+    job: ResolvedConfig, layer: str | None, at_each_step: bool = False
+) -> tuple[Graph, list[Head]]:
     """The graph has a decoder added wherever a cost needs one."""
     graph = job.graph
     if layer is not None:
@@ -37,7 +39,7 @@ def heads_of(job: Job, layer: str | None, at_each_step: bool = False) -> tuple[G
                 f"--layer is {layer!r}, which is not a layer. {suggest(layer, graph.values)}"
             )
         return graph, [Head(layer, "layer", layer)]
-    model, known = copy.deepcopy(graph.config), meanings(job.as_config)
+    model, known = copy.deepcopy(graph.config), target_infos(job.as_config)
     by_prediction: dict[str, Head] = {}
     for prediction, head in (*_of_costs(job, model, known), *_of_built_costs(job, known)):
         by_prediction.setdefault(prediction, head)
@@ -50,7 +52,7 @@ def heads_of(job: Job, layer: str | None, at_each_step: bool = False) -> tuple[G
 
 
 def _of_costs(
-    job: Job, model: ModelConfig, known: dict[str, Meaning]
+    job: ResolvedConfig, model: ModelConfig, known: dict[str, TargetInfo]
 ) -> Iterator[tuple[str, Head]]:
     """Each with the value that its cost reads."""
     graph = job.graph
@@ -65,18 +67,20 @@ def _of_costs(
                 prediction, target = target, prediction
             yield prediction, _of_numbers(job, prediction, target, known)
         else:
-            meaning = known.get(target, Meaning())
+            meaning = known.get(target, TargetInfo())
             yield prediction, Head(*_decoded(node, model), _name(meaning, target), meaning)
 
 
-def _of_built_costs(job: Job, known: dict[str, Meaning]) -> Iterator[tuple[str, Head]]:
+def _of_built_costs(
+    job: ResolvedConfig, known: dict[str, TargetInfo]
+) -> Iterator[tuple[str, Head]]:
     built = BuiltCosts(job.graph.config)
     differences = built.differences()
     targets = [each.target for each in differences]
     for prediction, target in differences:
         head = _of_numbers(job, prediction, target, known)
         if (
-            head.meaning.classes
+            head.target_info.classes
             and job.graph.get_node(layer_of(prediction)).activation == "softmax"
         ):
             head = head._replace(kind="classes")
@@ -87,7 +91,9 @@ def _of_built_costs(job: Job, known: dict[str, Meaning]) -> Iterator[tuple[str, 
             yield name, Head(name, "layer", name)
 
 
-def _of_numbers(job: Job, prediction: str, target: str, known: dict[str, Meaning]) -> Head:
+def _of_numbers(
+    job: ResolvedConfig, prediction: str, target: str, known: dict[str, TargetInfo]
+) -> Head:
     size = job.graph.values[prediction].size
     meaning = known.get(target) or _of_inputs(job, target)
     if len(meaning.means) == 1 < size:  # such as several quantiles of one column
@@ -98,27 +104,29 @@ def _of_numbers(job: Job, prediction: str, target: str, known: dict[str, Meaning
     return Head(prediction, "numbers", _name(meaning, target), meaning)
 
 
-def _of_inputs(job: Job, layer: str) -> Meaning:
+def _of_inputs(job: ResolvedConfig, layer: str) -> TargetInfo:
     """Of a data layer that an autoencoder gives back, if it holds only scaled numbers."""
     entries = [entry for entry in job.config.data.columns if entry.layer == layer]
     fits = [fit for entry in entries for fit in entry.fitted]
     is_plain = all(entry.type == "number" and not entry.log for entry in entries)
     if not is_plain or len(fits) != job.graph.values[layer].size:
-        return Meaning()
+        return TargetInfo()
     columns = [name for entry in entries for name in entry.column]
-    return Meaning(columns, means=[fit.mean for fit in fits], spreads=[fit.spread for fit in fits])
+    return TargetInfo(
+        columns, means=[fit.mean for fit in fits], spreads=[fit.spread for fit in fits]
+    )
 
 
-def _comes_from_numbers(job: Job, value: str) -> bool:
+def _comes_from_numbers(job: ResolvedConfig, value: str) -> bool:
     data = job.graph.data_for([value])
     return any(each.layer in data and each.type == "number" for each in job.config.data.columns)
 
 
-def _name(meaning: Meaning, target: str) -> str:
+def _name(meaning: TargetInfo, target: str) -> str:
     return meaning.columns[0] if meaning.columns else target
 
 
-def _of_outputs(job: Job) -> list[Head]:
+def _of_outputs(job: ResolvedConfig) -> list[Head]:
     """For a model in which no cost shows what is predicted."""
     graph = job.graph
     # Beside a cost, a layer that nothing reads may be one more measure of the error.
@@ -131,7 +139,7 @@ def _of_outputs(job: Job) -> list[Head]:
     return [_of_output(job, graph.get_node(name), targets) for name in outputs]
 
 
-def _of_output(job: Job, node: Node, targets: Sequence[ColumnConfig]) -> Head:
+def _of_output(job: ResolvedConfig, node: Node, targets: Sequence[ColumnConfig]) -> Head:
     """`targets` feed the layers that only the costs need."""
     name = node.name
     if node.spec.ids:
@@ -147,7 +155,7 @@ def _of_output(job: Job, node: Node, targets: Sequence[ColumnConfig]) -> Head:
     return Head(name, "layer" if is_scaled else "numbers", name)
 
 
-def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> Meaning:
+def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> TargetInfo:
     """Of the one column of categories that has as many as this output."""
     fitting = [
         entry
@@ -157,10 +165,10 @@ def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> Meani
         and graph.values[entry.layer].size == node.spec.size
     ]
     if len(fitting) != 1:
-        return Meaning()
+        return TargetInfo()
     (entry,) = fitting
     unknown = [""] if graph.values[entry.layer].ids else []  # it is read as an input is
-    return Meaning(entry.column, [*unknown, *entry.fitted[0].values])
+    return TargetInfo(entry.column, [*unknown, *entry.fitted[0].values])
 
 
 def _decoded(node: Node, model: ModelConfig) -> tuple[str, str]:

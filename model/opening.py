@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError, listed
-from oarlock.interop.foreign import Known
+from oarlock.interop.foreign import ImportOptions
 from oarlock.interop.importers import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
-from oarlock.model.resolved import Job, prepare
+from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.model.run_files import run_named_by
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class Opened(NamedTuple):
-    job: Job
+    job: ResolvedConfig
     weights: Mapping[str, Array] | None  # a model has them, and a config does not
     aliases: Mapping[str, str] | None = None
 
@@ -53,7 +53,7 @@ def open_any(
     models_first: bool = False,
     initial: Path | None = None,
     adjust: Callable[[Config], None] = lambda config: None,
-    known: Known | None = None,
+    known: ImportOptions | None = None,
     for_new_run: bool = False,
 ) -> Opened:
     """A config or a model, checked and with its preprocessing fitted.
@@ -69,7 +69,9 @@ def open_any(
     if model := _model_file(path) if path else None:
         return _open_model(model, overrides, initial, adjust, for_new_run)
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
-    foreign = open_foreign(path, known or Known(initial)) if path and not is_of_run else None
+    foreign = (
+        open_foreign(path, known or ImportOptions(initial)) if path and not is_of_run else None
+    )
     if path and is_of_run:
         from oarlock.model.run_config import read_run_config
 

@@ -14,9 +14,9 @@ from oarlock.data.array_files import is_arrays, read_dataset
 from oarlock.data.dataset import Column, Dataset, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.text import Tokens
-from oarlock.data.images.column import Pictures
-from oarlock.data.images.source import Picture
-from oarlock.data.read_options import Hints
+from oarlock.data.images.column import ImageColumn
+from oarlock.data.images.source import ImageSource
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import character_ids
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
@@ -26,7 +26,7 @@ from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.heads import Head
 from oarlock.model.lengths import require_matching_lengths
 from oarlock.model.preprocessing import open_pipeline
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.config import Config
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.datasets import require_fed
@@ -43,7 +43,7 @@ class Piece(NamedTuple):
     outputs: list[Column]  # of each head
     kept: dict[str, list[str]]
     tokens: list[list[str]] | None  # where the file has a token on each line
-    pictures: Sequence[Picture]  # the input images, if they are files
+    pictures: Sequence[ImageSource]  # the input images, if they are files
     is_last: bool  # of what has come so far
 
 
@@ -54,7 +54,7 @@ class _Input(NamedTuple):
 
 
 def predict(
-    job: Job,
+    job: ResolvedConfig,
     graph: Graph,
     heads: Sequence[Head],
     weights: Mapping[str, Array],
@@ -84,7 +84,7 @@ def predict(
             kept, start = _kept(chunk, keep, path), 0
             tokens = encoder.given(chunk) if isinstance(encoder, Tokens) and chunk else None
             pictures = next(
-                (c.pictures for c in dataset.columns.values() if isinstance(c, Pictures)), []
+                (c.pictures for c in dataset.columns.values() if isinstance(c, ImageColumn)), []
             )
             is_little = (
                 len(dataset) <= _FEW_ROWS and flops * len(dataset) <= _FEW_FLOPS and not carries
@@ -131,7 +131,7 @@ def _kept(chunk: Chunk | None, names: Sequence[str], path: Path) -> dict[str, li
 
 
 def _inputs(
-    job: Job, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
+    job: ResolvedConfig, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
 ) -> Generator[_Input, None, None]:
     data = job.config.data
     if not layers:
@@ -156,7 +156,7 @@ def _columns(
     config: Config, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
 ) -> Iterator[_Input]:
     pipeline = open_pipeline(config, layers)
-    with open_table(path, pipeline.hints(is_unlabelled=True, **told)) as table:
+    with open_table(path, pipeline.read_options(is_unlabelled=True, **told)) as table:
         for name in (name for each in pipeline.encoders for name in each.columns):
             table.position(name)
         for whole in table:
@@ -168,9 +168,11 @@ def _columns(
         table.notes.report()
 
 
-def _lines(job: Job, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
+def _lines(job: ResolvedConfig, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
     text = job.config.data.text
-    with open_table(path, Hints(**{**told, "format": "lines", "is_unlabelled": True})) as table:
+    with open_table(
+        path, ReadOptions(**{**told, "format": "lines", "is_unlabelled": True})
+    ) as table:
         for chunk in table:
             lines = [line.removesuffix("\n") for line in chunk.cells("text")]
             ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from oarlock.data.encoders.base import Meaning, Role
-from oarlock.data.notes import Notes
+from oarlock.data.encoders.base import Role, TargetInfo
+from oarlock.data.notes import Warnings
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
 from oarlock.data.splits.by_row import held_count
@@ -81,14 +81,14 @@ def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipe
     return Pipeline(config, roles, layers)
 
 
-def meanings(config: Config) -> dict[str, Meaning]:
+def target_infos(config: Config) -> dict[str, TargetInfo]:
     """Of each data layer that a file's columns feed."""
     data = config.message.data
     if data.HasField("text"):
-        return {data.text.next_layer: Meaning(classes=["", *data.text.vocabulary])}
+        return {data.text.next_layer: TargetInfo(classes=["", *data.text.vocabulary])}
     encoders = open_pipeline(config).encoders if data.columns else []
     targets = (each for each in encoders if each.role.is_target and each.is_fitted)
-    return {each.entry.layer: each.meaning() for each in targets}
+    return {each.entry.layer: each.target_info() for each in targets}
 
 
 def fit(config: Config) -> None:
@@ -98,7 +98,7 @@ def fit(config: Config) -> None:
     if not data.train:
         return
     if data.HasField("text") and not data.text.vocabulary:
-        whole = read_text(existing(config, "train"), data.encoding, Notes())
+        whole = read_text(existing(config, "train"), data.encoding, Warnings())
         training = whole[: len(whole) - held_count(data.validation, len(whole) - 1)]
         data.text.vocabulary = "".join(sorted(set(training)))
     elif data.columns and not (pipeline := open_pipeline(config)).is_fitted:

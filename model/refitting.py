@@ -11,7 +11,7 @@ import itertools
 import logging
 from collections.abc import Sequence
 
-from oarlock.model.preprocessing import check_layers, clear_sizes, fit, meanings, open_pipeline
+from oarlock.model.preprocessing import check_layers, clear_sizes, fit, open_pipeline, target_infos
 from oarlock.proto import DataConfig
 from oarlock.proto.config import Config
 from oarlock.system.patterns import matching
@@ -30,7 +30,7 @@ def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
     settle_split(config)
     check_layers(config)
     data, own = config.message.data, copy.deepcopy(config.message.data)
-    classes = {layer: list(each.classes) for layer, each in meanings(config).items()}
+    classes = {layer: list(each.classes) for layer, each in target_infos(config).items()}
     if is_stored:
         forget_fits(config)
     are_handwritten = [bool(entry.fitted or entry.vocabulary) for entry in data.columns]
@@ -39,7 +39,7 @@ def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
     earlier = initial or own
     news: list[str] = []
     for each, is_handwritten in zip(open_pipeline(config).encoders, are_handwritten, strict=True):
-        has_classes = each.role.is_target and bool(each.meaning().classes)
+        has_classes = each.role.is_target and bool(each.target_info().classes)
         entries = (own if has_classes else earlier).columns
         if not is_handwritten:
             news += each.inherit([entry for entry in entries if entry.type == each.entry.type])
@@ -52,7 +52,7 @@ def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
 
 def _extend_class_weights(config: Config, before: dict[str, list[str]]) -> None:
     """Each class keeps its weight, and a new one gets 1."""
-    now = meanings(config)
+    now = target_infos(config)
     for layer in config.message.model.layers:
         label = layer.inputs[1].input_layer_name if len(layer.inputs) > 1 else ""
         if layer.class_weights and len(layer.class_weights) == len(before.get(label, ())):

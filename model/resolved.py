@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-class Job(NamedTuple):
+class ResolvedConfig(NamedTuple):
     config: TrainerConfig  # resolved: layer names, inputs and defaults are written out
     graph: Graph
     ranks: Ranks = ALONE  # those that share each of its batches
@@ -65,22 +65,22 @@ class Job(NamedTuple):
                 )
         for node in graph.needed_for(graph.objective):
             is_alone = self.config.training.batch_size == 1 and node.name not in graph.sequences
-            if is_alone and node.layer.needs_company(train=True):
+            if is_alone and node.layer.needs_two_rows(train=True):
                 raise graph.lone_row_error(node, "Raise training.batch_size, or use layer_norm.")
-        self.warn_of_doubts()
+        self.warn_of_likely_mistakes()
 
     def fewest_rows(self, train: bool) -> int:
         """In one batch."""
         return 1 + any(
-            n.layer.needs_company(train) for n in self.graph.needed_for(self.graph.objective)
+            n.layer.needs_two_rows(train) for n in self.graph.needed_for(self.graph.objective)
         )
 
-    def warn_of_doubts(self) -> None:
+    def warn_of_likely_mistakes(self) -> None:
         for doubt in doubts(self.config, self.graph):
             _log.warning("%s", doubt)
 
 
-def prepare(config: Config) -> Job:
+def prepare(config: Config) -> ResolvedConfig:
     """Reads no data, unless there is preprocessing to fit: the model's sizes depend on that."""
     check_settings(config)
     settle_split(config)
@@ -96,4 +96,4 @@ def prepare(config: Config) -> Job:
     resolved.model.CopyFrom(graph.config)
     write_out_defaults(resolved)
     pictures(resolved.data.augment, graph)
-    return Job(resolved, graph)
+    return ResolvedConfig(resolved, graph)

@@ -19,8 +19,8 @@ from oarlock.graph.node import Node
 from oarlock.graph.output_layers import heads_of
 from oarlock.kernels.interface import Array
 from oarlock.layers.sequences.recurrent import Recurrent
-from oarlock.model.preprocessing import meanings, open_pipeline
-from oarlock.model.resolved import Job
+from oarlock.model.preprocessing import open_pipeline, target_infos
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.config import Config
 from oarlock.runtime.initializers import initial_value
 
@@ -125,8 +125,8 @@ def _places(old: Features, new: Features) -> _Places:
     return [known[new[place]] for place in shared], shared
 
 
-def _class_parameters(job: Job) -> set[str]:
-    classes = {layer for layer, each in meanings(job.as_config).items() if each.classes}
+def _class_parameters(job: ResolvedConfig) -> set[str]:
+    classes = {layer for layer, each in target_infos(job.as_config).items() if each.classes}
     heads = (head for head in heads_of(job.graph) if head.label and head.label.name in classes)
     nodes = (node for head in heads for node in (*head.layers, *head.after))
     return {each.name for node in nodes for each in node.layer.parameters}
@@ -137,14 +137,16 @@ def _agree_elsewhere(old: Array, new: Array, changed: Collection[int]) -> bool:
     return old.ndim == new.ndim and all(old.shape[axis] == new.shape[axis] for axis in others)
 
 
-def _require_no_new_class(job: Job, name: str, new: Array, changed: Mapping[int, _Places]) -> None:
+def _require_no_new_class(
+    job: ResolvedConfig, name: str, new: Array, changed: Mapping[int, _Places]
+) -> None:
     if any(len(kept) < new.shape[axis] for axis, (_, kept) in changed.items()):
         node = job.graph.get_node(job.graph.parameters[name].layer)
         problem = f"it is frozen, so it cannot learn what is new in this data. Unfreeze {name!r}."
         raise job.graph.error(node, problem)
 
 
-def transfer(arrays: Mapping[str, Array], stored: Config, job: Job) -> Transferred:
+def transfer(arrays: Mapping[str, Array], stored: Config, job: ResolvedConfig) -> Transferred:
     """The weights of the model `stored`, rearranged for the features of `job`.
 
     A parameter that differs in any other way is left as it is.

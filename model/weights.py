@@ -9,14 +9,14 @@ from pathlib import Path
 from oarlock.errors import DataError, listed
 from oarlock.graph.graph import Graph
 from oarlock.interop import pytorch
-from oarlock.interop.foreign import Known
+from oarlock.interop.foreign import ImportOptions
 from oarlock.interop.importers import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.interface import Array
 from oarlock.model.model_file import read_weights_of
 from oarlock.model.opening import is_safetensors, stored_config
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.transfer import transfer
 from oarlock.proto.config import HUB
 from oarlock.runtime.parameters import all_fitted, fitted
@@ -49,7 +49,7 @@ def _read(path: Path, graph: Graph) -> dict[str, Array]:
         return read_npz(path, wanted).loaded
     if start[257:] == b"ustar" or ".tar" in path.suffixes:
         return paddle.read_tar(path, wanted)
-    if is_merged_model(start) and (merged := open_foreign(path, Known())):
+    if is_merged_model(start) and (merged := open_foreign(path, ImportOptions())):
         return dict(merged.weights or {})
     if path.suffix == ".caffemodel" or start[:1] in (b"\n", b"\x12", b"\xa2"):  # its first fields
         return _of_caffe(path, graph)
@@ -77,7 +77,7 @@ def all_weights(path: Path, graph: Graph) -> dict[str, Array]:
     return all_fitted(_read(path, graph), graph.parameters, str(path))
 
 
-def starting_weights(path: Path, job: Job) -> dict[str, Array]:
+def starting_weights(path: Path, job: ResolvedConfig) -> dict[str, Array]:
     """The parameters that fit, for a new run. Says which do not, and so start afresh."""
     graph, kept, fresh = job.graph, {}, []
     found, stale = _read(path, graph), list[str]()

@@ -12,7 +12,7 @@ from oarlock.commands.text import score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.opening import open_any
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.charts import bar, sparkline
 from oarlock.report.drawing import svg
 from oarlock.report.markup import Html, joined, note, table, tag
@@ -66,7 +66,7 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
         yield from sample_sections(job, kernels, weights, scored)
 
 
-def _data(job: Job, given: Path | None, fingerprint: int | None) -> tuple[Scored, str]:
+def _data(job: ResolvedConfig, given: Path | None, fingerprint: int | None) -> tuple[Scored, str]:
     """Validation data comes first, since looking at test data leads to choices made by it."""
     files = job.config.data
     if given is None and files.validation and os.path.exists(files.train):
@@ -84,7 +84,7 @@ def _data(job: Job, given: Path | None, fingerprint: int | None) -> tuple[Scored
 
 
 def _layers(
-    record: Record, job: Job, kernels: Kernels, weights: Mapping[str, Array]
+    record: Record, job: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array]
 ) -> Iterator[Html]:
     timing, gradients = (
         time_steps(job, kernels, (_SEQUENCE_LENGTH,) * 2, weights),

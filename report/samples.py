@@ -21,8 +21,8 @@ from oarlock.graph.node import Node
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.layers.costs.base import Cost
 from oarlock.model.heads import Head, heads_of
-from oarlock.model.preprocessing import meanings, open_pipeline
-from oarlock.model.resolved import Job
+from oarlock.model.preprocessing import open_pipeline, target_infos
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.runtime.engine import Engine, Request
 from oarlock.values.ragged import Ragged
@@ -38,7 +38,7 @@ class Scored(NamedTuple):
     is_training_file: bool
 
 
-def _costs(job: Job, engine: Engine, dataset: Dataset, name: str) -> Array:
+def _costs(job: ResolvedConfig, engine: Engine, dataset: Dataset, name: str) -> Array:
     """Of each sample; of a sequence, the mean of its steps."""
     parts = []
     engine.reset_state()
@@ -53,14 +53,14 @@ def _costs(job: Job, engine: Engine, dataset: Dataset, name: str) -> Array:
     return np.concatenate(parts)
 
 
-def _cells(job: Job, data: Scored, samples: Sequence[int]) -> dict[int, dict[str, str]]:
+def _cells(job: ResolvedConfig, data: Scored, samples: Sequence[int]) -> dict[int, dict[str, str]]:
     """As the file has them, with their place under the empty name."""
     if not job.config.data.columns:
         return {sample: {"": f"row {sample}"} for sample in samples}
     pipeline, found, start = open_pipeline(job.as_config), {}, 0
     texts = (each for each in pipeline.encoders if each.entry.type not in ("image", "mask"))
     names = list(dict.fromkeys(name for each in texts for name in each.columns))
-    with open_table(data.path, pipeline.hints(data.is_training_file)) as file:
+    with open_table(data.path, pipeline.read_options(data.is_training_file)) as file:
         for chunk, labelled in pipeline.labelled(file):
             rows = np.flatnonzero(labelled).tolist()
             for sample in (each for each in samples if 0 <= each - start < len(rows)):
@@ -111,7 +111,7 @@ class _Shown(NamedTuple):
 
 
 def sample_sections(
-    job: Job, kernels: Kernels, weights: Mapping[str, Array], data: Scored
+    job: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array], data: Scored
 ) -> Iterator[Html]:
     """For each cost that has a prediction."""
     costs: dict[str, Node] = {}
@@ -129,12 +129,16 @@ def sample_sections(
 
 
 class _Samples:
-    def __init__(self, job: Job, engine: Engine, data: Scored, cost: Node, head: Head) -> None:
+    def __init__(
+        self, job: ResolvedConfig, engine: Engine, data: Scored, cost: Node, head: Head
+    ) -> None:
         self._job, self._data, self._engine, self._head = job, data, engine, head
         self._graph = graph = engine.graph
         self._costs = _costs(job, engine, data.dataset, cost.name)
         self._label = cost.inputs[1] if cost.inputs[1] in graph.data else ""
-        self._targets = {name for each in meanings(job.as_config).values() for name in each.columns}
+        self._targets = {
+            name for each in target_infos(job.as_config).values() for name in each.columns
+        }
         self._inputs = graph.data_for([self._head.value])
         self._images = [
             name
@@ -182,7 +186,7 @@ class _Samples:
             columns.get("prediction", blank),
             blank if is_picture else self._truths(batch),
         )
-        unseen = batch.asides.get(self._label)  # such a label is encoded as the first class
+        unseen = batch.metric_inputs.get(self._label)  # such a label is encoded as the first class
         is_known = (
             ~unseen
             if isinstance(unseen, np.ndarray) and unseen.dtype == bool

@@ -15,7 +15,7 @@ from oarlock.graph.lowering import Operation, lower
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
-from oarlock.runtime.locks import Turn
+from oarlock.runtime.locks import NetworkLock
 from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.plan import OnGradients, Plan, Resources
 from oarlock.runtime.state import CarriedState
@@ -67,7 +67,7 @@ class Engine:
             self.store = ParameterStore(graph.parameters, kernels)
             self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
-        self.turn: Turn = self.store.turn
+        self.lock: NetworkLock = self.store.lock
         self.last_plan: Plan | None = None  # the one whose results the buffers hold
         self.random_key = kernels.zeros(3, np.int32)
         self.carried = CarriedState(kernels) if carry_state else None
@@ -127,7 +127,7 @@ class Engine:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
             operations = lower(self.graph, targets, request.train)
-            needy = [op for op in operations if op.layer.needs_company(request.train)]
+            needy = [op for op in operations if op.layer.needs_two_rows(request.train)]
             self._routes[request] = _Route(targets, self.graph.data_for(targets), operations, needy)
         return self._routes[request]
 

@@ -69,7 +69,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class Turn:
+class NetworkLock:
     """A lock that its thread can take again, and that is free in a forked child."""
 
     def __init__(self) -> None:

@@ -16,7 +16,7 @@ from oarlock.errors import DataError, listed
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.interface import Array, Derived, Kernels
 from oarlock.runtime.initializers import initial_value
-from oarlock.runtime.locks import Turn
+from oarlock.runtime.locks import NetworkLock
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
 
@@ -104,7 +104,7 @@ def all_fitted(
 class ParameterStore:
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
         self.settings, self._kernels = settings, kernels
-        self.turn = Turn()
+        self.lock = NetworkLock()
         self._grads_thread: threading.Thread | None = None  # whose backward pass was the last
         self._earlier_grads = weakref.WeakKeyDictionary[threading.Thread, dict[str, Array]]()
         self.spans: dict[str, slice] = {}  # padding included, so that neighbours touch
@@ -133,11 +133,11 @@ class ParameterStore:
             self._grads_thread = thread
 
     def copy_of_value(self, name: str) -> Array:
-        with self.turn:
+        with self.lock:
             return self._kernels.fetch(self.values[name]).copy()
 
     def copy_of_grad(self, name: str) -> Array:
-        with self.turn:
+        with self.lock:
             grads = self._earlier_grads.get(threading.current_thread(), self.grads)
             return self._kernels.fetch(grads[name]).copy()
 
@@ -167,7 +167,7 @@ class ParameterStore:
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
         checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
-        with self.turn:
+        with self.lock:
             self.note_change()
             for name, array in checked.items():
                 self._kernels.put(self.values[name], array)

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.data.images.lookup import MASK_WORDS, name_words
-from oarlock.data.notes import Notes
+from oarlock.data.notes import Warnings
 from oarlock.data.sniff.header import numbered
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
 from oarlock.data.spelling import USUALLY_MISSING
 from oarlock.errors import Error
 from oarlock.scaffold.draft import flow
-from oarlock.scaffold.options import Wishes
+from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.recipes import Recipe
 from oarlock.scaffold.survey import Survey, survey
 from oarlock.scaffold.validation import validation_share
@@ -26,17 +26,17 @@ from oarlock.scaffold.validation import validation_share
 class Proposal(NamedTuple):
     text: str
     survey: Survey
-    notes: Notes
+    notes: Warnings
 
 
-def propose(wishes: Wishes, folder: Path) -> Proposal:
+def propose(wishes: InitOptions, folder: Path) -> Proposal:
     """The config's paths start from `folder`."""
     if (
         wishes.data.exists() and not (wishes.data.is_file() or wishes.data.is_dir())
     ) or wishes.data == Path("-"):
         raise Error("a config names a file, so init cannot read a stream. Save the data first.")
     wishes = _with_parts(wishes)
-    with open_table(wishes.data, wishes.hints()) as table:
+    with open_table(wishes.data, wishes.read_options()) as table:
         found = survey(table, wishes)
     if table.kind == "conll":
         found.data["format"] = "conll"
@@ -58,7 +58,7 @@ def _has_only_words(found: Survey) -> bool:
     return all(each.type in ("text", "tokens", "labels") for each in columns)
 
 
-def _with_parts(wishes: Wishes) -> Wishes:
+def _with_parts(wishes: InitOptions) -> InitOptions:
     """A folder may hold one for training, and one for testing."""
     parts = {each.name.casefold(): each for each in subfolders(unwrapped(wishes.data))}
     train = parts.get("train") or parts.get("training")
@@ -95,7 +95,7 @@ def _comment(text: str, indent: str = "") -> str:
     )
 
 
-def _lines(wishes: Wishes, found: Survey, folder: Path) -> Iterator[str]:
+def _lines(wishes: InitOptions, found: Survey, folder: Path) -> Iterator[str]:
     recipe = Recipe(found)
     optimizer, training = recipe.training()
     yield _comment(

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.spelling import USUALLY_MISSING
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InitOptions:
     data: Path
     targets: Sequence[str] = ()
     task: str | None = None
@@ -30,6 +30,6 @@ class Wishes:
     pretrained: str | None = None
     told: Mapping[str, Any] = field(default_factory=dict)  # about the file
 
-    def hints(self) -> Hints:
+    def read_options(self) -> ReadOptions:
         missing = (*USUALLY_MISSING, *self.missing)
-        return Hints(missing_values=missing, targets=self.targets, **self.told)
+        return ReadOptions(missing_values=missing, targets=self.targets, **self.told)

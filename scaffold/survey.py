@@ -21,7 +21,7 @@ from oarlock.scaffold.balance import class_weights
 from oarlock.scaffold.column_names import is_written_index
 from oarlock.scaffold.column_types import DROPPED, Guess, described, guess_input, natural_type
 from oarlock.scaffold.images import measure_images
-from oarlock.scaffold.options import Wishes
+from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import Profile, Sample, take_sample
 from oarlock.scaffold.targets import guess_targets
 
@@ -46,7 +46,7 @@ class Survey:
     about_split: str = ""
 
 
-def survey(table: Table, wishes: Wishes) -> Survey:
+def survey(table: Table, wishes: InitOptions) -> Survey:
     remarks: list[str] = []
     wishes = _with_own_names(wishes, table, remarks)
     sample = take_sample(table, wishes.targets)
@@ -57,7 +57,7 @@ def survey(table: Table, wishes: Wishes) -> Survey:
     dropped = [each for each in columns if each.type == DROPPED]
     found = Survey(sample.total, inputs, [], dropped, remarks=remarks)
     if _is_forecast(found, sample, targets, wishes):
-        found.targets = guess_targets(targets, inputs, Wishes(wishes.data, task="forecast"))
+        found.targets = guess_targets(targets, inputs, InitOptions(wishes.data, task="forecast"))
         split = validation.of_forecast(wishes)
         _name_series_columns(found, sample, wishes)
         _drop_what_is_not_known_ahead(found, wishes.types)
@@ -116,7 +116,7 @@ def _default_target(table: Table, remarks: list[str]) -> str:
     return last
 
 
-def _with_own_names(wishes: Wishes, table: Table, remarks: list[str]) -> Wishes:
+def _with_own_names(wishes: InitOptions, table: Table, remarks: list[str]) -> InitOptions:
     """The wishes with a target, and with each column named as the file has it."""
     types = {own: kind for name, kind in wishes.types.items() for own in _own_names(table, [name])}
     return dataclasses.replace(
@@ -129,7 +129,9 @@ def _with_own_names(wishes: Wishes, table: Table, remarks: list[str]) -> Wishes:
     )
 
 
-def _guess_columns(table: Table, profiles: Mapping[str, Profile], wishes: Wishes) -> list[Guess]:
+def _guess_columns(
+    table: Table, profiles: Mapping[str, Profile], wishes: InitOptions
+) -> list[Guess]:
     """A guess for each column but the targets."""
     skipped = set(wishes.targets)
     if table.kind in ("folder", "masks"):
@@ -173,7 +175,9 @@ def _require_inputs(found: Survey, table: Table) -> None:
         )
 
 
-def _is_forecast(found: Survey, sample: Sample, targets: Sequence[Profile], wishes: Wishes) -> bool:
+def _is_forecast(
+    found: Survey, sample: Sample, targets: Sequence[Profile], wishes: InitOptions
+) -> bool:
     """Whether a forecast is asked for, or the table has nothing but dates and quantities."""
     if wishes.task or wishes.window or wishes.horizon:
         return wishes.task in ("forecast", None)
@@ -181,7 +185,7 @@ def _is_forecast(found: Survey, sample: Sample, targets: Sequence[Profile], wish
     return is_bare and all(natural_type(each) == "number" for each in targets)
 
 
-def _name_series_columns(found: Survey, sample: Sample, wishes: Wishes) -> None:
+def _name_series_columns(found: Survey, sample: Sample, wishes: InitOptions) -> None:
     """Dates that only ever rise are the order of the rows."""
     dates = [each.name for each in found.inputs if each.type == "date"]
     rising = [name for name in dates if (np.diff(sample.rows.dates(name)) > 0).mean() > 0.99]
@@ -200,7 +204,7 @@ def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
             found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
 
 
-def _plan_forecast(found: Survey, sample: Sample, wishes: Wishes) -> None:
+def _plan_forecast(found: Survey, sample: Sample, wishes: InitOptions) -> None:
     """The window holds a few of the cycles that the step between rows suggests."""
     name, length = found.data.get("time_column"), 24
     if (

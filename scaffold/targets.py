@@ -21,7 +21,7 @@ from oarlock.scaffold.column_types import (
     natural_type,
 )
 from oarlock.scaffold.images import unreadable_files
-from oarlock.scaffold.options import Wishes
+from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import Profile
 
 _BY_TASK = {
@@ -93,7 +93,7 @@ def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
 
 
 def guess_targets(
-    profiles: Sequence[Profile], inputs: Sequence[Guess], wishes: Wishes
+    profiles: Sequence[Profile], inputs: Sequence[Guess], wishes: InitOptions
 ) -> list[Guess]:
     """Several columns of yes and no become one set of labels, with their names in `column`."""
     for profile in profiles:
@@ -119,7 +119,7 @@ def guess_targets(
 _FIX = ("Name another with --target.", "Put the files of each class in a folder of their own.")
 
 
-def _target(profile: Profile, kind: str, wishes: Wishes) -> Guess:
+def _target(profile: Profile, kind: str, wishes: InitOptions) -> Guess:
     place, guess = (
         f"{profile.rows.table.name}: the target, {profile.name!r},",
         Guess(profile.name, kind),

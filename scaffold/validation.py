@@ -11,7 +11,7 @@ from oarlock.data.splits.by_row import first_held_time
 from oarlock.errors import Error
 from oarlock.scaffold.column_types import DROPPED, Guess
 from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, is_named_group, lies_within
-from oarlock.scaffold.options import Wishes
+from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import Profile
 from oarlock.scaffold.time_order import Clock, calendar_clock, clock_of, find_clock, is_panel
 
@@ -41,7 +41,7 @@ def validation_share(rows: int) -> float:
     return 0.02
 
 
-def of_forecast(wishes: Wishes) -> Validation:
+def of_forecast(wishes: InitOptions) -> Validation:
     if wishes.split not in (None, "time"):
         raise Error("a forecast is validated on its latest rows. Remove --split.")
     return Validation("Validation takes the latest rows.")
@@ -82,7 +82,7 @@ class Planner:
         self._has_classes = target_type == "category"
         self._groups = GroupFinder(profiles, self._inputs, target, target_type)
 
-    def plan(self, wishes: Wishes) -> Validation:
+    def plan(self, wishes: InitOptions) -> Validation:
         """The wishes must have the file's own names for the columns."""
         if wishes.split in ("stratified", "random") and (wishes.time or wishes.group):
             raise Error(f"--split {wishes.split} goes by no column. Remove --time and --group.")
@@ -106,7 +106,7 @@ class Planner:
     def _find_clock(self) -> Clock | None:
         return find_clock(self._profiles[each.name] for each in self._columns)
 
-    def _find_group(self, wishes: Wishes) -> Group | None:
+    def _find_group(self, wishes: InitOptions) -> Group | None:
         """Of the columns with a type given, only one that is named as a group can be it."""
         candidates = [
             each
@@ -115,7 +115,7 @@ class Planner:
         ]
         return self._groups.find(candidates)
 
-    def _detect(self, wishes: Wishes) -> Validation:
+    def _detect(self, wishes: InitOptions) -> Validation:
         if self._target.rows.table.kind != "table":
             return _by_rows()
         group = self._find_group(wishes)

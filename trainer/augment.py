@@ -13,7 +13,7 @@ from oarlock.graph.lowering import Key
 from oarlock.kernels.interface import Array, Kernels, Program
 from oarlock.proto import AugmentConfig
 from oarlock.runtime.plan import Plan
-from oarlock.trainer.augment_settings import Picture
+from oarlock.trainer.augment_settings import ImageSource
 
 _GREY = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
 _TO_YIQ = np.array([_GREY, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
@@ -31,7 +31,7 @@ class _Changes(NamedTuple):
     lifts: Array
 
 
-def _draw(config: AugmentConfig, picture: Picture, chances: Array) -> _Changes:
+def _draw(config: AugmentConfig, picture: ImageSource, chances: Array) -> _Changes:
     """`chances` is 11 rows of numbers from 0 to 1. Every picture gets the same ones."""
     channels, height, width = picture.shape
     flip, flip_vertical, down, across, turn, hole_y, hole_x, *colour = chances
@@ -77,7 +77,11 @@ def _colours(config: AugmentConfig, channels: int, swings: Array) -> tuple[Array
 
 class Augmenter:
     def __init__(
-        self, config: AugmentConfig, pictures: Mapping[str, Picture], kernels: Kernels, seed: int
+        self,
+        config: AugmentConfig,
+        pictures: Mapping[str, ImageSource],
+        kernels: Kernels,
+        seed: int,
     ) -> None:
         self._config, self._pictures, self._kernels, self._seed = config, pictures, kernels, seed
         self._drawn_for: tuple[int, int] | None = None

@@ -10,13 +10,13 @@ from oarlock.proto import AugmentConfig
 from oarlock.values.spec import Spec
 
 
-class Picture(NamedTuple):
+class ImageSource(NamedTuple):
     shape: tuple[int, int, int]
     is_target: bool  # it moves with the images, but keeps its colours and gets no hole
     has_pixels: bool
 
 
-def pictures(config: AugmentConfig, graph: Graph) -> dict[str, Picture]:
+def pictures(config: AugmentConfig, graph: Graph) -> dict[str, ImageSource]:
     if not any(value for field, value in config.ListFields() if field.name != "layers"):
         return {}
 
@@ -50,13 +50,13 @@ def pictures(config: AugmentConfig, graph: Graph) -> dict[str, Picture]:
     return found
 
 
-def _picture(name: str, spec: Spec, graph: Graph) -> Picture | None:
+def _picture(name: str, spec: Spec, graph: Graph) -> ImageSource | None:
     users = [node for node in graph.nodes() if name in node.inputs]
     is_target = all(node.is_cost for node in users)
     reads = (node.layer.reads[node.inputs.index(name)] for node in users)
     shape = next((each.shape for each in (spec, *reads) if each.is_image), ())
     if spec.grid:
-        return Picture((1, spec.grid[0], spec.grid[1]), True, False)
+        return ImageSource((1, spec.grid[0], spec.grid[1]), True, False)
     if shape and spec.size > shape[0]:
-        return Picture((shape[0], shape[1], shape[2]), is_target, bool(spec.pixels))
+        return ImageSource((shape[0], shape[1], shape[2]), is_target, bool(spec.pixels))
     return None

@@ -16,7 +16,7 @@ from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.errors import listed
 from oarlock.graph.output_layers import Head, heads_of
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
 
 _log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ Arrays = Mapping[str, Array]
 class _Sample:
     """A few batches of training rows, on which to try weights."""
 
-    def __init__(self, job: Job, data: Dataset, kernels: Kernels) -> None:
+    def __init__(self, job: ResolvedConfig, data: Dataset, kernels: Kernels) -> None:
         self._job, self._data, self._kernels = job, data, kernels
 
     @functools.cached_property
@@ -89,7 +89,7 @@ def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
     return own
 
 
-def _is_free(head: Head, job: Job, weights: Arrays) -> bool:
+def _is_free(head: Head, job: ResolvedConfig, weights: Arrays) -> bool:
     """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
     node, graph = head.layers[0], job.graph
     names = {each.name for each in node.layer.parameters}
@@ -101,7 +101,9 @@ def _is_free(head: Head, job: Job, weights: Arrays) -> bool:
     )
 
 
-def calibrated(job: Job, data: Dataset, kernels: Kernels, weights: Arrays | None) -> Arrays | None:
+def calibrated(
+    job: ResolvedConfig, data: Dataset, kernels: Kernels, weights: Arrays | None
+) -> Arrays | None:
     """The weights that a run on columns starts from. Those that suit its data stay as they are."""
     config = job.config
     if weights is None or not config.data.columns or not config.optimizer.learning_rate:

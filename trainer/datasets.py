@@ -23,7 +23,7 @@ from oarlock.graph.lowering import arrange, lower
 from oarlock.kernels.interface import Array
 from oarlock.model.lengths import require_matching_lengths
 from oarlock.model.preprocessing import existing, open_pipeline
-from oarlock.model.resolved import Job, prepare
+from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.values.feed import checked, holds_pixels
@@ -49,7 +49,7 @@ def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
     return None if training.prev_batch_state else np.random.default_rng([training.seed, number])
 
 
-def require_fed(job: Job, layers: Mapping[str, Spec]) -> None:
+def require_fed(job: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
     data = job.config.data
     fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
     if missing := [name for name in layers if name not in fed]:
@@ -58,7 +58,7 @@ def require_fed(job: Job, layers: Mapping[str, Spec]) -> None:
 
 
 def _read(
-    job: Job, path: Path, is_training_file: bool, told: Mapping[str, Any]
+    job: ResolvedConfig, path: Path, is_training_file: bool, told: Mapping[str, Any]
 ) -> tuple[Dataset, Array | None]:
     """What the objective needs or, for a model without one, every data layer; and any split."""
     graph, layers, settings, parts = job.graph, _layers_to_read(job), job.config.data, None
@@ -73,7 +73,7 @@ def _read(
             raise job.source.error(("data", "columns"), problem)
         dataset, parts = gather(pipeline, path, is_training_file, job.ranks, **told)
         place = functools.partial(
-            place_of, pipeline, path, pipeline.hints(is_training_file, **told)
+            place_of, pipeline, path, pipeline.read_options(is_training_file, **told)
         )
         require_matching_lengths(graph, dataset, layers, place)
     elif settings.HasField("text"):
@@ -95,12 +95,12 @@ def _read(
     return dataset, parts
 
 
-def read_for(job: Job, path: Path, told: Mapping[str, Any] | None = None) -> Dataset:
+def read_for(job: ResolvedConfig, path: Path, told: Mapping[str, Any] | None = None) -> Dataset:
     """`told` is what the command line says of the file."""
     return _read(job, path, False, told or {})[0]
 
 
-def _held_out(job: Job, dataset: Dataset) -> Array:
+def _held_out(job: ResolvedConfig, dataset: Dataset) -> Array:
     """The samples held out of arrays or a running text. Columns are split as they are read."""
     data = job.config.data
     total = len(dataset)
@@ -118,7 +118,7 @@ def _held_out(job: Job, dataset: Dataset) -> Array:
     return np.isin(np.arange(total), rng.permutation(total)[:count])
 
 
-def _label(job: Job, dataset: Dataset) -> Array | None:
+def _label(job: ResolvedConfig, dataset: Dataset) -> Array | None:
     """The first target that is one value for each sample."""
     for node in job.graph.nodes():
         if node.is_cost and node.inputs[1:]:
@@ -128,7 +128,7 @@ def _label(job: Job, dataset: Dataset) -> Array | None:
     return None
 
 
-def _held_with_copies(job: Job, dataset: Dataset, label: Array | None) -> Array | None:
+def _held_with_copies(job: ResolvedConfig, dataset: Dataset, label: Array | None) -> Array | None:
     """A choice that keeps the copies of a sample on one side. None if there are no copies."""
     read = {
         name
@@ -147,15 +147,15 @@ def _held_with_copies(job: Job, dataset: Dataset, label: Array | None) -> Array 
     return split.choose()
 
 
-def _layers_to_read(job: Job) -> dict[str, Spec]:
+def _layers_to_read(job: ResolvedConfig) -> dict[str, Spec]:
     return job.graph.data_for(job.graph.objective) or job.graph.data
 
 
-def read_configured(job: Job, key: str) -> Dataset:
+def read_configured(job: ResolvedConfig, key: str) -> Dataset:
     return _read(job, existing(job.as_config, key), key == "train", {})[0]
 
 
-def read_run_data(job: Job, with_test: bool = True) -> tuple[Job, RunData]:
+def read_run_data(job: ResolvedConfig, with_test: bool = True) -> tuple[ResolvedConfig, RunData]:
     """Also returns the job with what the training data settles.
 
     The test data is read too, so that a fault in it is found before training and not after.
@@ -168,11 +168,11 @@ def read_run_data(job: Job, with_test: bool = True) -> tuple[Job, RunData]:
     return job, data._replace(test=test)
 
 
-def split_arrays(job: Job, whole: Dataset) -> RunData:
+def split_arrays(job: ResolvedConfig, whole: Dataset) -> RunData:
     return _split(job, whole, _held_out(job, whole))
 
 
-def _split(job: Job, whole: Dataset, parts: Array) -> RunData:
+def _split(job: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
     train, validation = (whole.part(parts, code) for code in (by_row.TRAINING, by_row.VALIDATION))
     if job.config.data.validation and not (train and validation):
         problem = (
@@ -184,7 +184,7 @@ def _split(job: Job, whole: Dataset, parts: Array) -> RunData:
     return RunData(train, validation or None, None)
 
 
-def _with_pixels_settled(job: Job, train: Dataset) -> Job:
+def _with_pixels_settled(job: ResolvedConfig, train: Dataset) -> ResolvedConfig:
     """Writes down how whole numbers were read, so that the model reads later ones alike."""
     config, columns = copy.deepcopy(job.config), train.whole()
     for name, spec in _layers_to_read(job).items():

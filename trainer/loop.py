@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.errors import suggest
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.trainer.datasets import RunData, generator
 from oarlock.trainer.memory import require_memory
 from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
-from oarlock.trainer.step import Learner, unseen_divergence
+from oarlock.trainer.step import TrainStep, unseen_divergence
 
 PassRecord = dict[str, float]  # one line of metrics.jsonl
 
@@ -24,8 +24,8 @@ class Pace(NamedTuple):
     seconds_left: float  # of the whole run, if it does not stop early
 
 
-class Passes:
-    def __init__(self, job: Job, data: RunData, earlier: int = 0) -> None:
+class TrainLoop:
+    def __init__(self, job: ResolvedConfig, data: RunData, earlier: int = 0) -> None:
         """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
         self.job, self.data, self._earlier = job, data, earlier
         self._training = training = job.config.training
@@ -57,7 +57,7 @@ class Passes:
         first_best = min(self.history, key=self.loss)["pass"]
         return done >= self._training.num_passes or done - first_best >= patience
 
-    def steps(self, learner: Learner, wants_costs: bool = False) -> Iterator[float]:
+    def steps(self, learner: TrainStep, wants_costs: bool = False) -> Iterator[float]:
         """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
         training, number = self._training, self._earlier + len(self.history) + 1
         learner.schedule.observe(map(self.loss, self.history))
@@ -72,7 +72,7 @@ class Passes:
             ranks=self.job.ranks,
             keep_places=training.prev_batch_state,
         ):
-            with learner.engine.turn:
+            with learner.engine.lock:
                 cost, plan = learner.step(feed, wants_costs)
                 self.running.add(plan, feed)
             self.running.pool(self.job.ranks)
@@ -82,10 +82,10 @@ class Passes:
             yield cost
 
     def finish(
-        self, learner: Learner, after_batch: Callable[[], None] = lambda: None
+        self, learner: TrainStep, after_batch: Callable[[], None] = lambda: None
     ) -> PassRecord:
         """Ends a pass whose steps are done. If `after_batch` raises, it can be called again."""
-        with learner.engine.turn:
+        with learner.engine.lock:
             learner.flush()
             learner.require_finite_weights()
             rate = learner.schedule.rate(learner.steps - self.done)
@@ -104,7 +104,7 @@ class Passes:
         self.done, self._seconds_before = 0, 0.0
         return self.history[-1]
 
-    def _note_gradients(self, learner: Learner) -> None:
+    def _note_gradients(self, learner: TrainStep) -> None:
         """The root mean square, over each layer's parameters."""
         store, by_layer = learner.engine.store, dict[str, list[str]]()
         for name, each in store.settings.items():
@@ -155,7 +155,7 @@ class Passes:
             self.running.restore(state["scores"])
 
 
-def checked_best_by(job: Job, scores: Scores, has_validation: bool) -> str:
+def checked_best_by(job: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
     metric, known = job.config.training.best_by or "cost", scores.names()
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.system.resources import shortage
 from oarlock.trainer.optim.methods import method_of
 
 _FLOAT = 4
 
 
-def require_memory(job: Job, rows: int) -> None:
+def require_memory(job: ResolvedConfig, rows: int) -> None:
     """The estimate is a lower bound, so nothing that would fit is refused."""
     graph, optimizer = job.graph, job.config.optimizer
     copies = len(method_of(optimizer).slots) + bool(optimizer.average_decay)

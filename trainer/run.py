@@ -12,24 +12,24 @@ from typing import NamedTuple, Protocol
 from oarlock.errors import DataError, Error
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.model_file import ModelFile, require_storable
-from oarlock.model.resolved import Job, prepare
+from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.trainer.checkpoint import as_it_was_fitted, marks_of, require_same_run
 from oarlock.trainer.datasets import RunData, read_run_data
-from oarlock.trainer.loop import Passes, PassRecord
+from oarlock.trainer.loop import PassRecord, TrainLoop
 from oarlock.trainer.metrics.scores import evaluate
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.signals import Requests, Stopped, stop_requests
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 _log = logging.getLogger(__name__)
 
 
 class Watcher(Protocol):
-    def start_pass(self, passes: Passes) -> None: ...
+    def start_pass(self, passes: TrainLoop) -> None: ...
 
-    def batch_done(self, passes: Passes, learner: Learner) -> None: ...
+    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None: ...
 
-    def end_pass(self, passes: Passes) -> None: ...
+    def end_pass(self, passes: TrainLoop) -> None: ...
 
 
 class Outcome(NamedTuple):
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
 class Run:
     """Making a Run checks the folder, and changes nothing."""
 
-    def __init__(self, job: Job, data: RunData, folder: RunFolder, resume: bool) -> None:
+    def __init__(self, job: ResolvedConfig, data: RunData, folder: RunFolder, resume: bool) -> None:
         checkpoint = job.ranks.from_first(lambda: folder.latest_checkpoint() if resume else None)
         self._checkpoint = checkpoint
         if checkpoint is None:
@@ -51,7 +51,7 @@ class Run:
                 prepare(config)._replace(ranks=job.ranks), data.test is not None
             )
         self._job, self._folder, self._training = job, folder, job.config.training
-        self.passes, self._marks = Passes(job, data), marks_of(data)
+        self.passes, self._marks = TrainLoop(job, data), marks_of(data)
         self._saved_at = time.monotonic()
         if checkpoint is None:
             folder.require_unused(resume)
@@ -80,7 +80,7 @@ class Run:
         passes = self.passes
         if not passes.is_finished():
             self._folder.start(self._job.config)
-        learner = Learner(self._job, kernels, initial, passes.total_steps)
+        learner = TrainStep(self._job, kernels, initial, passes.total_steps)
         if learner.schedule.warmup >= passes.total_steps:
             _log.warning(
                 "the warm-up takes %d steps, and the whole run has %d.",
@@ -110,7 +110,7 @@ class Run:
             return f"in pass {whole + 1} of {passes}, after batch {batch} of {self.passes.batches}"
         return f"after pass {whole} of {passes}"
 
-    def _restore(self, learner: Learner, checkpoint: ModelFile) -> None:
+    def _restore(self, learner: TrainStep, checkpoint: ModelFile) -> None:
         passes, state = self.passes, checkpoint.progress
         steps = len(passes.history) * passes.batches + passes.done
         with self._trusting_checkpoint():
@@ -131,7 +131,7 @@ class Run:
         elif (threads := state.get("threads")) not in (None, learner.engine.kernels.threads):
             _log.info("With --threads %d it would match an unbroken run bit for bit.", threads)
 
-    def _is_due(self, learner: Learner) -> bool:
+    def _is_due(self, learner: TrainStep) -> bool:
         batches, minutes = (
             self._training.saving_period_by_batches,
             self._training.saving_period_minutes,
@@ -141,7 +141,9 @@ class Run:
             batches > 0 and learner.steps % batches == 0
         )
 
-    def _one_pass(self, learner: Learner, watchers: Sequence[Watcher], requests: Requests) -> None:
+    def _one_pass(
+        self, learner: TrainStep, watchers: Sequence[Watcher], requests: Requests
+    ) -> None:
         passes = self.passes
         for each in watchers:
             each.start_pass(passes)
@@ -166,7 +168,7 @@ class Run:
             each.end_pass(passes)
         requests.grant()
 
-    def _save_checkpoint(self, learner: Learner) -> None:
+    def _save_checkpoint(self, learner: TrainStep) -> None:
         learner.require_finite_weights()
         passes, (arrays, state) = self.passes, learner.state()
         state |= passes.state() | self._marks
@@ -176,11 +178,11 @@ class Run:
         )
         self._saved_at = time.monotonic()
 
-    def _save_model(self, learner: Learner) -> None:
+    def _save_model(self, learner: TrainStep) -> None:
         with learner.optimizer.averaged():
             self._folder.save_model(self._job.config, learner.engine.store.on_host())
 
-    def _best_weights(self, learner: Learner) -> Mapping[str, Array]:
+    def _best_weights(self, learner: TrainStep) -> Mapping[str, Array]:
         try:
             return self._folder.saved_weights()
         except DataError as error:
@@ -192,7 +194,7 @@ class Run:
         self._save_model(learner)
         return self._folder.saved_weights()
 
-    def _outcome(self, learner: Learner) -> Outcome:
+    def _outcome(self, learner: TrainStep) -> Outcome:
         test = self.passes.data.test
         learner.engine.store.assign(self._job.ranks.from_first(lambda: self._best_weights(learner)))
         scores = evaluate(self._job, learner.engine, test) if test else None

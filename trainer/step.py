@@ -9,7 +9,7 @@ from typing import Any
 from oarlock.errors import DivergedError, listed
 from oarlock.graph.lowering import Key
 from oarlock.kernels.interface import Array, Kernels
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Request, Weights
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.augment import Augmenter
@@ -26,10 +26,10 @@ DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."
 _STEPS_UNWATCHED = 100  # on a device, between two looks at a cost that nobody has asked for
 
 
-class Learner:
+class TrainStep:
     def __init__(
         self,
-        job: Job,
+        job: ResolvedConfig,
         kernels: Kernels,
         weights: Weights,
         total_steps: int | None = None,
@@ -51,7 +51,7 @@ class Learner:
         changed = pictures(augment, job.graph)
         self._augmenter = Augmenter(augment, changed, kernels, seed) if changed else None
 
-    def start_schedule(self, job: Job, total_steps: int | None) -> None:
+    def start_schedule(self, job: ResolvedConfig, total_steps: int | None) -> None:
         """It runs from the next step on."""
         training = job.config.training
         self.schedule = Schedule(

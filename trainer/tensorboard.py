@@ -13,8 +13,8 @@ from typing import Any
 
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import remove_marked
-from oarlock.trainer.loop import Passes
-from oarlock.trainer.step import Learner
+from oarlock.trainer.loop import TrainLoop
+from oarlock.trainer.step import TrainStep
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class TensorBoard:
         self._has_failed = False
 
     @contextlib.contextmanager
-    def writing(self, run: Path, passes: Passes) -> Iterator[TensorBoard]:
+    def writing(self, run: Path, passes: TrainLoop) -> Iterator[TensorBoard]:
         self._folder = run.resolve() / "tensorboard"
         self.end_pass(passes)
         try:
@@ -54,7 +54,7 @@ class TensorBoard:
             self._writer = None
             self._has_failed = True
 
-    def _start_file(self, passes: Passes) -> None:
+    def _start_file(self, passes: TrainLoop) -> None:
         # The first pass, with its duration, tells this run's files from any other run's.
         first_pass = json.dumps(passes.history[0], sort_keys=True)
         mark = f".oarlock-{zlib.crc32(first_pass.encode()):08x}"
@@ -62,13 +62,13 @@ class TensorBoard:
         remove_marked(self._folder.iterdir(), lambda file: file.suffix == mark)
         self._writer = self._files.EventsWriter(str(self._folder / "events"), mark)
 
-    def start_pass(self, passes: Passes) -> None:
+    def start_pass(self, passes: TrainLoop) -> None:
         """Only whole passes are written."""
 
-    def batch_done(self, passes: Passes, learner: Learner) -> None:
+    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
         """Only whole passes are written."""
 
-    def end_pass(self, passes: Passes) -> None:
+    def end_pass(self, passes: TrainLoop) -> None:
         with self._carrying_on():
             while not self._has_failed and self._written < len(passes.history):
                 if self._writer is None:
@@ -82,7 +82,7 @@ class TensorBoard:
                 self._written += 1
 
 
-def _scalars(passes: Passes, index: int) -> Iterator[tuple[str, float]]:
+def _scalars(passes: TrainLoop, index: int) -> Iterator[tuple[str, float]]:
     for key, value in passes.history[index].items():
         if key.startswith("validation_"):
             yield key.replace("_", "/", 1), value

@@ -14,12 +14,12 @@ import numpy as np
 import threadpoolctl
 
 from oarlock.kernels.interface import Array, Kernels, Program, Step
-from oarlock.model.resolved import Job
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.runtime.plan import Section
 from oarlock.trainer.memory import require_memory
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
@@ -43,7 +43,10 @@ class Timing(NamedTuple):
 
 
 def time_steps(
-    job: Job, kernels: Kernels, seq_len: tuple[int, int], weights: Mapping[str, Array] | None
+    job: ResolvedConfig,
+    kernels: Kernels,
+    seq_len: tuple[int, int],
+    weights: Mapping[str, Array] | None,
 ) -> Timing:
     """Every figure is a median."""
     has_sequences = any(spec.sequence for spec in job.graph.data.values())
@@ -53,7 +56,7 @@ def time_steps(
     # A rate of 0 takes the same time, and cannot diverge on made-up data.
     frozen = copy.deepcopy(job.config)
     frozen.optimizer.learning_rate = 0
-    learner = Learner(job._replace(config=frozen), kernels, weights)
+    learner = TrainStep(job._replace(config=frozen), kernels, weights)
     rng, size = np.random.default_rng(job.config.training.seed), job.config.training.batch_size
     batches = itertools.cycle(
         [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]

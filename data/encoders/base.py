@@ -42,7 +42,7 @@ class Role(NamedTuple):
     caffe_images: CaffeImageConfig | None = None  # how its image files are read, if as Caffe does
 
 
-class Meaning(NamedTuple):
+class TargetInfo(NamedTuple):
     """What a target's values stand for, to say a prediction in the user's own terms."""
 
     columns: Sequence[str] = ()
@@ -90,16 +90,16 @@ class Encoder(ABC):
         """What to stratify a split by, and whether that is a class."""
         return None
 
-    def aside(self, chunk: Chunk) -> Column | None:
+    def metric_input(self, chunk: Chunk) -> Column | None:
         """Marks, by values above 0, the labels that training never saw."""
         return None
 
-    def meaning(self) -> Meaning:
-        return Meaning(self.columns)
+    def target_info(self) -> TargetInfo:
+        return TargetInfo(self.columns)
 
     def features(self) -> Sequence[Hashable]:
         """A name for each of the layer's values or ids, by which two models' weights pair up."""
-        return list(self.meaning().classes)
+        return list(self.target_info().classes)
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
         """Adds to its own fit what an earlier model's entries of the same type knew.

@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
 from oarlock.data.spelling import (
     column_key,
     distinct_values,
@@ -212,7 +212,7 @@ class Category(_Choice):
             parts.append(ids[:, None] == np.arange(len(fit.values)))
         return np.hstack(parts, dtype=np.float32)
 
-    def aside(self, chunk: Chunk) -> Column | None:
+    def metric_input(self, chunk: Chunk) -> Column | None:
         return self.unknown(chunk) if self.role.as_ids else None
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
@@ -229,8 +229,8 @@ class Category(_Choice):
         keys = {value: self._key(new) for value, new in self._spelled(texts, chunk).items()}
         return np.array([keys[text] for text in texts], str), True
 
-    def meaning(self) -> Meaning:
-        return Meaning(self.columns, self.entry.fitted[0].values)
+    def target_info(self) -> TargetInfo:
+        return TargetInfo(self.columns, self.entry.fitted[0].values)
 
     def features(self) -> Sequence[Hashable]:
         if self.role.is_target:
@@ -260,7 +260,7 @@ class Labels(_Choice):
         rows, labels = self._listed(chunk)
         return np.array(rows, int), self._ids(0, labels, chunk)
 
-    def aside(self, chunk: Chunk) -> Column | None:
+    def metric_input(self, chunk: Chunk) -> Column | None:
         if len(self.columns) > 1 or self.entry.min_count > 1:  # the rare ones are left out
             return None
         owners, ids = self._listed_ids(chunk)
@@ -308,8 +308,8 @@ class Labels(_Choice):
         ]
         return np.asarray(np.any(unknown, 0))
 
-    def meaning(self) -> Meaning:
-        return Meaning(self.columns, self.entry.fitted[0].values, separator=self.entry.separator)
+    def target_info(self) -> TargetInfo:
+        return TargetInfo(self.columns, self.entry.fitted[0].values, separator=self.entry.separator)
 
     def features(self) -> Sequence[Hashable]:
         if self.role.is_target:

@@ -13,12 +13,12 @@ import numpy.typing as npt
 from PIL import Image
 
 from oarlock.data.dataset import Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
 from oarlock.data.images import decoding as pictures
 from oarlock.data.images.caffe_pixels import caffe_pictures
-from oarlock.data.images.column import Pictures
+from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.decoding import Source
-from oarlock.data.images.source import Picture, read_all
+from oarlock.data.images.source import ImageSource, read_all
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
@@ -27,7 +27,7 @@ from oarlock.values.spec import Spec
 MOST_COLOURS = 256
 
 
-def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[Picture]:
+def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSource]:
     """The images of a column, whose cells are arrays, the bytes of files, paths or ids.
 
     A path starts from the table's folder or, if it leads nowhere from there, the current one.
@@ -55,7 +55,7 @@ def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[Pictur
         return found or files.find(text, folders()) or table.folder / text
 
     cells = enumerate(chunk.cells(name))
-    return [Picture(source(row, cell), chunk.place(row)) for row, cell in cells]
+    return [ImageSource(source(row, cell), chunk.place(row)) for row, cell in cells]
 
 
 class Images(Encoder):
@@ -92,7 +92,7 @@ class Images(Encoder):
         decode = functools.partial(
             pictures.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
         )
-        return Pictures(
+        return ImageColumn(
             pictures_in(chunk, self.columns[0]),
             decode,
             self.role.shape,
@@ -130,7 +130,7 @@ class Masks(Encoder):
                 "masks are resized to their data layer. Give it `shape: [height, width]`.", "layer"
             )
 
-    def _masks(self, chunk: Chunk) -> list[Picture]:
+    def _masks(self, chunk: Chunk) -> list[ImageSource]:
         masks = pictures_in(chunk, self.columns[0], are_masks=True)
         names = [entry.column[0] for entry in self.data.columns if entry.type == "image"]
         if not names:
@@ -185,17 +185,17 @@ class Masks(Encoder):
             # It may be saved in another way than the training masks, and look like them.
             codes, places = np.unique(self._codes(image, by_colour=True), return_inverse=True)
         if not known.keys() >= set(codes.tolist()):
-            raise pictures.PictureError(
+            raise pictures.ImageError(
                 f"its colour {pictures.colour_name(unseen[0])} is in no training mask. Correct it, "
                 "or train on such a mask."
             )
         return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)
 
     def encode(self, chunk: Chunk) -> Stored:
-        return Pictures(self._masks(chunk), self._ids, self._size, np.uint8)
+        return ImageColumn(self._masks(chunk), self._ids, self._size, np.uint8)
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return unnamed(chunk, self.columns[0])
 
-    def meaning(self) -> Meaning:
-        return Meaning(self.columns, self.entry.fitted[0].values)
+    def target_info(self) -> TargetInfo:
+        return TargetInfo(self.columns, self.entry.fitted[0].values)

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.dataset import Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning, Role
+from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
 from oarlock.data.encoders.scaling import (
     Moments,
     inherit_scale,
@@ -90,7 +90,7 @@ class Number(Encoder):
                 chunk.note("missing", name, gaps, _FILLED)
         self._note_far(chunk, values)
         self._require_limits(chunk, values)
-        if chunk.table.hints.is_unlabelled and not self.role.is_scored:
+        if chunk.table.options.is_unlabelled and not self.role.is_scored:
             self._require_reach(chunk, values)
         return standardized(values, self.entry, flags=not self.role.is_target)
 
@@ -127,9 +127,9 @@ class Number(Encoder):
     def strata(self, chunk: Chunk) -> tuple[npt.NDArray[Any], bool]:
         return self._values(chunk)[:, 0], False
 
-    def meaning(self) -> Meaning:
+    def target_info(self) -> TargetInfo:
         fits = self.entry.fitted
-        return Meaning(
+        return TargetInfo(
             self.columns, means=[fit.mean for fit in fits], spreads=[fit.spread for fit in fits]
         )
 

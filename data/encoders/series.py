@@ -80,7 +80,7 @@ class Series(Encoder):
         note("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
         far = "has steps far outside the training data. Nearer values stand in for them."
         note("far", is_far(values, self.entry), far)
-        if chunk.table.hints.is_unlabelled and not self.role.is_scored:
+        if chunk.table.options.is_unlabelled and not self.role.is_scored:
             beyond = owners[is_beyond_reach(values, self.entry.fitted).any(1)]
             if len(beyond):
                 raise DataError(chunk.about(int(beyond[0]), self.columns[0], TOO_FAR))

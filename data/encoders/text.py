@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Meaning
+from oarlock.data.encoders.base import Encoder, EntryError, TargetInfo
 from oarlock.data.encoders.words import tidy, words
 from oarlock.data.table import Chunk
 from oarlock.errors import listed
@@ -87,7 +87,7 @@ class Tokens(Encoder):
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return np.zeros(len(chunk), bool)
 
-    def aside(self, chunk: Chunk) -> Column:
+    def metric_input(self, chunk: Chunk) -> Column:
         rows, marks = self._tokens(chunk), []
         for row, tags in enumerate(rows):
             for step, tag in enumerate(tags):
@@ -108,8 +108,8 @@ class Tokens(Encoder):
                     chunk.table.notes.add(("unseen", self.columns[0]), message)
         return Ragged(np.array(marks, np.int8), np.array(list(map(len, rows)), np.int64))
 
-    def meaning(self) -> Meaning:
-        return Meaning(
+    def target_info(self) -> TargetInfo:
+        return TargetInfo(
             self.columns, [UNKNOWN_TAG, *(token.replace(_SPACE, " ") for token in self._ids)]
         )
 
@@ -143,8 +143,8 @@ class Text(Tokens):
     def _tokens(self, chunk: Chunk) -> list[list[str]]:
         return self.given(chunk)
 
-    def meaning(self) -> Meaning:
-        return super().meaning()._replace(separator="" if self.entry.characters else " ")
+    def target_info(self) -> TargetInfo:
+        return super().target_info()._replace(separator="" if self.entry.characters else " ")
 
     def spec(self) -> Spec:
         return Spec((len(self._ids) + 1 + self.entry.pairs,), ids=True, sequence=True)

@@ -9,23 +9,25 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from oarlock.data.images.column import Pictures
-from oarlock.data.images.decoding import PictureError, pixels, upright_size
-from oarlock.data.images.source import Picture
+from oarlock.data.images.column import ImageColumn
+from oarlock.data.images.decoding import ImageError, pixels, upright_size
+from oarlock.data.images.source import ImageSource
 from oarlock.errors import DataError
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
 
 
 def caffe_pictures(
-    pictures: list[Picture], shape: tuple[int, ...], config: CaffeImageConfig
-) -> Pictures:
+    pictures: list[ImageSource], shape: tuple[int, ...], config: CaffeImageConfig
+) -> ImageColumn:
     if config.missing_mean_file:
         raise DataError(
             f"the net was trained with the mean_file {config.missing_mean_file!r}, and image files "
             "need it. Put it beside the prototxt, and import the net again."
         )
     dtype = np.float32 if config.mean or config.scale != 1 else np.uint8
-    return Pictures(pictures, functools.partial(_input, shape=shape, config=config), shape, dtype)
+    return ImageColumn(
+        pictures, functools.partial(_input, shape=shape, config=config), shape, dtype
+    )
 
 
 def _input(
@@ -50,12 +52,12 @@ def _fitted(
     if config.other_sizes == "resize":
         return _resized(_resized(planes, 1, height), 2, width).round()
     if config.other_sizes == "refuse":
-        raise PictureError(
+        raise ImageError(
             f"it is {rows}x{columns}, and the net crops {height}x{width} from images of a size "
             "that only its database knew. Import it with --input-shape BLOB=C,H,W."
         )
     if rows < height or columns < width:
-        raise PictureError(
+        raise ImageError(
             f"it is {rows}x{columns}, and the net crops {height}x{width} from it. Enlarge it, or "
             "give the net a new_height and a new_width."
         )

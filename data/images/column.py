@@ -14,12 +14,12 @@ from PIL import Image
 
 from oarlock.data import cache
 from oarlock.data.dataset import Indexes, Lazy
-from oarlock.data.images.source import Picture, read_all
+from oarlock.data.images.source import ImageSource, read_all
 from oarlock.system import memory_maps, read_files, writing
 from oarlock.system.ranks import Ranks
 
 
-def _files(pictures: list[Picture]) -> list[Path]:
+def _files(pictures: list[ImageSource]) -> list[Path]:
     return [each.source for each in pictures if isinstance(each.source, Path)]
 
 
@@ -29,10 +29,10 @@ def _mapped(
     return memory_maps.watched(np.memmap(path, dtype, mode, shape=shape), path)
 
 
-class Pictures(Lazy):
+class ImageColumn(Lazy):
     def __init__(
         self,
-        pictures: list[Picture],
+        pictures: list[ImageSource],
         decode: Callable[[Image.Image], Any],
         shape: tuple[int, ...],
         dtype: Any,

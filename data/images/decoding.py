@@ -49,7 +49,7 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg
 PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, _MOST_METADATA)
 
 
-class PictureError(Exception):
+class ImageError(Exception):
     """What is wrong with an image. The caller knows where it was named."""
 
 
@@ -64,17 +64,17 @@ def opened(cell: Source) -> Iterator[Image.Image]:
         with io.BytesIO(cell) if isinstance(cell, bytes) else cell.open("rb") as file:
             yield _of_file(file, "" if isinstance(cell, bytes) else cell.name)
     except FileNotFoundError:
-        raise PictureError("there is no such file. Correct its path.") from None
+        raise ImageError("there is no such file. Correct its path.") from None
     except Image.DecompressionBombError:
         most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        raise PictureError(f"it has more than {most:,} pixels. Make it smaller.") from None
+        raise ImageError(f"it has more than {most:,} pixels. Make it smaller.") from None
     except _PILLOW_ERRORS as error:
-        raise PictureError(f"cannot read it: {_cause(error)}") from None
+        raise ImageError(f"cannot read it: {_cause(error)}") from None
 
 
 def is_image(cell: Path | bytes) -> bool:
     """Whether a file or some bytes are an image, whatever their name."""
-    with contextlib.suppress(PictureError), opened(cell):
+    with contextlib.suppress(ImageError), opened(cell):
         return True
     return False
 
@@ -95,9 +95,9 @@ def _of_file(file: IO[bytes], name: str) -> Image.Image:
         try:
             image = Image.open(file, formats=[own for own in _NEWER_FORMATS if own in Image.OPEN])
         except UnidentifiedImageError:
-            raise PictureError(f"cannot read it: {_why_unidentified(file, name)}") from None
+            raise ImageError(f"cannot read it: {_why_unidentified(file, name)}") from None
     if _is_stack(image):
-        raise PictureError("it is a TIFF of several pages. Save each page as a file of its own.")
+        raise ImageError("it is a TIFF of several pages. Save each page as a file of its own.")
     return image
 
 
@@ -148,7 +148,7 @@ def _of_array(array: npt.NDArray[Any]) -> Image.Image:
         array = array[..., 0]
     has_shape = array.ndim >= 2 and array.shape[2:] in ((), (2,), (3,), (4,))
     if not (has_shape and array.size and array.dtype.kind in "biuf"):
-        raise PictureError(
+        raise ImageError(
             f"an array of {array.dtype.name} with the shape {list(array.shape)} is no image. "
             "An image is numbers, with 1, 3 or 4 channels."
         )
@@ -157,7 +157,7 @@ def _of_array(array: npt.NDArray[Any]) -> Image.Image:
     fits_bytes = 0 <= array.min() <= array.max() <= 255
     if array.ndim == 3:
         if not fits_bytes:
-            raise PictureError("its values are not from 0 to 1, nor to 255. Scale them.")
+            raise ImageError("its values are not from 0 to 1, nor to 255. Scale them.")
         if array.dtype.kind == "f":
             array = (array * (255 if array.max() <= 1 else 1)).round()
         return Image.fromarray(array.astype(np.uint8))
@@ -200,7 +200,7 @@ def laid_on(mask: Image.Image, source: Source) -> Image.Image:
     """A mask, turned along with its image if it was drawn on that as it is stored, on its side."""
     if mask.width == mask.height or _orientation(mask) != 1:
         return mask
-    with contextlib.suppress(PictureError), opened(source) as image:  # its own column reports that
+    with contextlib.suppress(ImageError), opened(source) as image:  # its own column reports that
         if image.format == "PNG" and "exif" not in image.info:  # looking further would decode it
             return mask
         if (orientation := _orientation(image)) not in _TURNED:
@@ -220,7 +220,7 @@ def deep_values(image: Image.Image) -> npt.NDArray[np.float32]:
     """The [H, W] values of a grey image of any depth."""
     values = np.asarray(image, np.float32)
     if not np.isfinite(values).all():
-        raise PictureError("some of its pixels are NaN or infinite. Give them a value.")
+        raise ImageError("some of its pixels are NaN or infinite. Give them a value.")
     return values
 
 
@@ -257,7 +257,7 @@ def pixels(
     if is_deep(image) or (white > 255 and image.info.get("is_wide")):
         grey = deep_values(image) / (white or (1 if image.mode == "F" else 65535))
         if not (white or 0 <= grey.min() <= grey.max() <= 1):
-            raise PictureError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
+            raise ImageError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
         grey = np.asarray(_resized(Image.fromarray(grey), width, height, crop))
         planes = np.stack([grey] * min(channels, 3) + [np.ones_like(grey)] * (channels == 4))
         return planes if white else (255 * planes.clip(0, 1)).round().astype(np.uint8)
@@ -281,9 +281,9 @@ def colour_codes(image: Image.Image, size: tuple[int, ...], by_colour: bool = Fa
     if is_deep(image):
         levels = deep_values(image)
         if (levels != levels.round()).any():
-            raise PictureError("a mask holds classes, and this has fractions. Round them.")
+            raise ImageError("a mask holds classes, and this has fractions. Round them.")
         if levels.min() < 0:  # such a code would be taken for a colour
-            raise PictureError("a mask's classes count from 0, and this has less. Renumber them.")
+            raise ImageError("a mask's classes count from 0, and this has less. Renumber them.")
         return np.asarray(image).astype(np.int64)
     red, green, blue, alpha = np.asarray(image.convert("RGBA"), np.int64).transpose(2, 0, 1)
     codes: Codes = np.where((red == green) & (red == blue), red, -(red << 16 | green << 8 | blue))

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from oarlock.data.images.decoding import PictureError, Source, laid_on, opened
+from oarlock.data.images.decoding import ImageError, Source, laid_on, opened
 from oarlock.errors import DataError
 from oarlock.system.resources import available_cores
 
 _THREADS = min(available_cores(), 8)
 
 
-class Picture(NamedTuple):
+class ImageSource(NamedTuple):
     source: Source
     place: str  # where it was named
     under: Source | None = None  # of a mask, the image that it lies on
@@ -28,7 +28,7 @@ class Picture(NamedTuple):
         try:
             with opened(self.source) as image:
                 return how(image if self.under is None else laid_on(image, self.under))
-        except PictureError as error:
+        except ImageError as error:
             own = str(self.source) if isinstance(self.source, Path) else self.place
             raise DataError(f"{self.place}: " * (own != self.place) + f"{own}: {error}") from None
 
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
         return zlib.crc32(self.source.tobytes(), so_far)
 
 
-def read_all(pictures: Sequence[Picture], how: Callable[[Image.Image], Any]) -> list[Any]:
+def read_all(pictures: Sequence[ImageSource], how: Callable[[Image.Image], Any]) -> list[Any]:
     """On several threads, since Pillow lets go of the interpreter lock."""
     size = max(1, -(-len(pictures) // _THREADS))
     with ThreadPoolExecutor(_THREADS) as pool:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.header import Layout, Row
 from oarlock.errors import DataError
 
 
 def body(
-    rows: Iterable[tuple[list[str], int]], layout: Layout, name: str, hints: Hints, notes: Notes
+    rows: Iterable[tuple[list[str], int]],
+    layout: Layout,
+    name: str,
+    options: ReadOptions,
+    notes: Warnings,
 ) -> Iterator[tuple[list[str], int]]:
     """The rows of data, each with its line, all as wide as the header."""
     width, remaining = len(layout.names), iter(rows)
@@ -20,7 +24,7 @@ def body(
     footer: list[tuple[list[str], int]] = []
     for row, line in remaining:
         if _is_blank(row):
-            if hints.is_unlabelled and (width == 1 or len(row) > 1):
+            if options.is_unlabelled and (width == 1 or len(row) > 1):
                 blanks.append(([""], line))
             continue
         if len(row) == 1 and width > 1 and (row == ["```"] or " " in row[0].strip()):
@@ -48,13 +52,13 @@ def _is_blank(row: Row) -> bool:
     return not (row and row[0].strip()) and not "".join(row).strip()
 
 
-def _note_skipped(row: Row, place: str, what: str, notes: Notes) -> None:
+def _note_skipped(row: Row, place: str, what: str, notes: Warnings) -> None:
     if not row[0].startswith("```"):
         notes.add(what, f"{place}: {' '.join(row).strip()[:40]!r} {what}, and is skipped.")
 
 
 def _skip_top(
-    rows: Iterator[tuple[list[str], int]], layout: Layout, name: str, notes: Notes
+    rows: Iterator[tuple[list[str], int]], layout: Layout, name: str, notes: Warnings
 ) -> None:
     kinds = ["stands above the table"] * layout.skipped
     if layout.has_header:

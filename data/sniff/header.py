@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.dates import looks_like_date
 from oarlock.data.sniff.numbers import NO_NUMBER, looks_like_number
 from oarlock.data.spelling import column_key, value_key
@@ -35,19 +35,19 @@ def numbered(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
 
 
-def known_names(row: Row, hints: Hints) -> int:
+def known_names(row: Row, options: ReadOptions) -> int:
     """How many of the cells name a column that is known."""
-    if not hints.known_keys:
+    if not options.known_keys:
         return 0
-    return len(hints.known_keys.intersection(map(column_key, set(row))))
+    return len(options.known_keys.intersection(map(column_key, set(row))))
 
 
-def name_matches(rows: Sequence[Row], hints: Hints) -> list[int]:
+def name_matches(rows: Sequence[Row], options: ReadOptions) -> list[int]:
     """`known_names` of the first rows, as far as one that is surely the header."""
     matches = []
     for row in rows[:_MOST_ABOVE]:
-        matches.append(known_names(row, hints))
-        if matches[-1] > max(2, len(hints.known_keys) / 2):
+        matches.append(known_names(row, options))
+        if matches[-1] > max(2, len(options.known_keys) / 2):
             break
     return matches
 
@@ -70,13 +70,13 @@ def _width(rows: Sequence[Row], least: int) -> int:
     return width
 
 
-def _missing(hints: Hints) -> set[str]:
-    return {"", *NO_NUMBER, *(value.casefold() for value in hints.missing_values)}
+def _missing(options: ReadOptions) -> set[str]:
+    return {"", *NO_NUMBER, *(value.casefold() for value in options.missing_values)}
 
 
-def _columns(rows: Sequence[Row], width: int, hints: Hints) -> list[list[str]]:
+def _columns(rows: Sequence[Row], width: int, options: ReadOptions) -> list[list[str]]:
     """Without the cells that are missing."""
-    whole, missing = [row for row in rows if len(row) >= width], _missing(hints)
+    whole, missing = [row for row in rows if len(row) >= width], _missing(options)
     return [[row[i] for row in whole if row[i].casefold() not in missing] for i in range(width)]
 
 
@@ -108,15 +108,15 @@ def _repetitive(columns: Sequence[Row], typed: Collection[int]) -> list[int]:
     return [i for i in others if 2 * len(set(columns[i])) <= len(columns[i])]
 
 
-def _is_units(row: Row, below: Sequence[Row], width: int, hints: Hints) -> bool:
+def _is_units(row: Row, below: Sequence[Row], width: int, options: ReadOptions) -> bool:
     """Whether it has different words where the rows below have values, and nothing like theirs."""
-    missing = _missing(hints)
+    missing = _missing(options)
     words = {
         i for i, cell in enumerate(row) if cell.casefold() not in missing and not _is_value(cell)
     }
     if not words:
         return False
-    columns = _columns(below, width, hints)
+    columns = _columns(below, width, options)
     typed = _typed(columns)
     cells = {i: row[i] for i in typed if i < len(row) and row[i].casefold() not in missing}
     are_units = bool(cells) and all(_UNIT.fullmatch(row[i]) for i in words)
@@ -124,18 +124,18 @@ def _is_units(row: Row, below: Sequence[Row], width: int, hints: Hints) -> bool:
     return is_worded and not _recurs(row, columns, typed)
 
 
-def _headed(rows: Sequence[Row], at: int, width: int, hints: Hints) -> Layout:
+def _headed(rows: Sequence[Row], at: int, width: int, options: ReadOptions) -> Layout:
     cells = list(rows[at][:width])
     below = rows[at + 1 :]
     # R leaves out the name of its row names. In a row or two, a stray separator is likelier.
     if len(cells) < width and len({row[0] for row in below}) == len(below) >= 3:
         cells.insert(0, "")
     names, nameless = _named(cells)
-    has_units = bool(below) and _is_units(below[0], below[1:], len(names), hints)
+    has_units = bool(below) and _is_units(below[0], below[1:], len(names), options)
     return Layout(names, at, True, has_units, nameless)
 
 
-def _two_level_header(rows: Sequence[Row], hints: Hints) -> Layout | None:
+def _two_level_header(rows: Sequence[Row], options: ReadOptions) -> Layout | None:
     """pandas' header for columns such as (price, mean). A third row may name the index."""
     if len(rows) < 3 or not len(rows[0]) == len(rows[1]) == len(rows[2]):
         return None
@@ -157,49 +157,49 @@ def _two_level_header(rows: Sequence[Row], hints: Hints) -> Layout | None:
         return None
     names, nameless = _named(cells)
     height = 3 if has_index_names else 2
-    typed = _typed(_columns(rows[height:], len(names), hints))
+    typed = _typed(_columns(rows[height:], len(names), options))
     if len(set(names)) < len(names) or 2 * sum(bool(inner[i]) for i in typed) <= len(lower):
         return None
     return Layout(names, 0, True, False, nameless, height)
 
 
-def _has_numeric_names(rows: Sequence[Row], hints: Hints) -> bool:
+def _has_numeric_names(rows: Sequence[Row], options: ReadOptions) -> bool:
     """Whether the first row is the training file's header, for inputs named like 0 or 2019."""
-    if not hints.inputs or not all(map(str.isdigit, hints.inputs)):
+    if not options.inputs or not all(map(str.isdigit, options.inputs)):
         return False
-    if list(hints.column_names) != numbered(len(hints.column_names)):
-        return set(hints.inputs) <= set(rows[0]) <= {"", *hints.column_names}
+    if list(options.column_names) != numbered(len(options.column_names)):
+        return set(options.inputs) <= set(rows[0]) <= {"", *options.column_names}
     # They may only have been numbered, for want of a header.
-    is_same = bool(hints.column_names) and list(rows[0]) == numbered(len(rows[0]))
-    return is_same and len(rows) > 1 and _header_row(rows, 0, len(rows[0]), hints) == 0
+    is_same = bool(options.column_names) and list(rows[0]) == numbered(len(rows[0]))
+    return is_same and len(rows) > 1 and _header_row(rows, 0, len(rows[0]), options) == 0
 
 
-def find_layout(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> Layout:
+def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, notes: Warnings) -> Layout:
     """The rows are stripped, and none is blank."""
     if not rows:
         raise DataError(f"{name}: the file is empty.")
-    if hints.header is not False:
-        if layout := _two_level_header(rows, hints):
+    if options.header is not False:
+        if layout := _two_level_header(rows, options):
             return layout
-        matches = name_matches(rows, hints)
+        matches = name_matches(rows, options)
         best = matches.index(max(matches))
         is_rare = sum(map(bool, matches)) == 1  # a value that is spelled like a name would recur
-        if matches[best] >= (1 if is_rare else 2) or _has_numeric_names(rows, hints):
+        if matches[best] >= (1 if is_rare else 2) or _has_numeric_names(rows, options):
             last = max(i for i, cell in enumerate(rows[best], 1) if cell)
             width = max(_width(rows[best:], 0), last)
-            return _headed(rows, best, min(width, len(rows[best]) + 1), hints)
-    if hints.column_names:
-        return _as_in_training(rows, hints, name, notes)
+            return _headed(rows, best, min(width, len(rows[best]) + 1), options)
+    if options.column_names:
+        return _as_in_training(rows, options, name, notes)
     width = _width(rows, 0)
     untitled = (i for i, row in enumerate(rows) if not _is_title(row, width))
-    first = 0 if hints.skip_rows else next(untitled, 0)
-    if hints.header is None:
-        header = _header_row(rows, first, width, hints)
+    first = 0 if options.skip_rows else next(untitled, 0)
+    if options.header is None:
+        header = _header_row(rows, first, width, options)
     else:
-        header = first if hints.header else None
+        header = first if options.header else None
     if header is None:
         return Layout(numbered(width), first, False)
-    return _headed(rows, header, width, hints)
+    return _headed(rows, header, width, options)
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -235,11 +235,11 @@ def _is_sentence(cell: str, column: Row) -> bool:
     return len(words) > 2 and set(words) <= {word for text in column for word in text.split()}
 
 
-def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> int | None:
+def _header_row(rows: Sequence[Row], first: int, width: int, options: ReadOptions) -> int | None:
     top = rows[first]
     below = rows[first + 1 :]
-    missing = _missing(hints)
-    columns = _columns(below, width, hints)
+    missing = _missing(options)
+    columns = _columns(below, width, options)
     typed = _typed(columns)
 
     def filled(row: Row) -> int:
@@ -285,33 +285,35 @@ def _header_row(rows: Sequence[Row], first: int, width: int, hints: Hints) -> in
     )
 
 
-def _as_in_training(rows: Sequence[Row], hints: Hints, name: str, notes: Notes) -> Layout:
+def _as_in_training(
+    rows: Sequence[Row], options: ReadOptions, name: str, notes: Warnings
+) -> Layout:
     """With none of the known names, it has the training file's columns, or all but the target."""
-    known = list(hints.column_names)
-    choices = known, [each for each in known if each not in hints.targets]
+    known = list(options.column_names)
+    choices = known, [each for each in known if each not in options.targets]
     names = next((c for c in choices if _width(rows, len(c)) == len(c)), None)
     had_header = known != numbered(len(known))
-    wanted = f"it has none of the columns {listed(map(repr, hints.inputs))}"
+    wanted = f"it has none of the columns {listed(map(repr, options.inputs))}"
     if names is None:
         found = f"its rows have {_width(rows, 0)} cells, and the training file's had {len(known)}"
         raise DataError(f"{name}: {f'{wanted}. Add a header' if had_header else found}.")
     first = next(i for i, row in enumerate(rows) if len(row) >= len(names))
-    missing = _missing(hints)
-    of_numbers = set(hints.numeric)
+    missing = _missing(options)
+    of_numbers = set(options.numeric)
     numeric = [cell for cell, own in zip(rows[first], names, strict=False) if own in of_numbers]
     is_header = bool(numeric) and not any(
         cell.casefold() in missing or looks_like_number(cell) for cell in numeric
     )
-    classes = set(map(value_key, hints.classes))
+    classes = set(map(value_key, options.classes))
     labels = [
         value_key(row[position]) in classes
-        for position in [i for i, own in enumerate(names) if own in hints.targets][:1]
+        for position in [i for i, own in enumerate(names) if own in options.targets][:1]
         for row in rows[first : first + 2]
         if position < len(row)
     ]
     is_header |= not numeric and labels == [False, True]
-    is_header = is_header if hints.header is None else hints.header
-    if had_header and hints.header is not False and (is_header or not numeric):
+    is_header = is_header if options.header is None else options.header
+    if had_header and options.header is not False and (is_header or not numeric):
         raise DataError(f"{name}: {wanted}. Name them in its header, or give --no-header.")
     if had_header:
         notes.add(

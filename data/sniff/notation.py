@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff import dates, numbers
 from oarlock.data.sniff.series_cells import written_steps
 
@@ -69,12 +69,12 @@ class Notation:
 
     def __init__(
         self,
-        hints: Hints,
+        options: ReadOptions,
         missing: Collection[str],
         separator: str,
         read_again: Callable[[], Iterator[Columns]],
     ) -> None:
-        self._hints = hints
+        self._hints = options
         self._missing = missing
         self._separator = separator
         self._survey = _Survey(read_again(), missing)

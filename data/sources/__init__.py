@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import arrays, folders, parquet, sheets
 from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
 from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
@@ -36,25 +36,25 @@ TEXT_FORMATS = {
 
 
 @contextlib.contextmanager
-def open_table(path: Path, hints: Hints) -> Iterator[Table]:
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     """The table in a file or a folder, which must not change while the command reads it."""
     with reading_data([path]), contextlib.ExitStack() as stack:
-        table = stack.enter_context(_opened(path, hints))
+        table = stack.enter_context(_opened(path, options))
         stack.enter_context(reading_data(table.files))
         if path != STANDARD_INPUT and (path.is_file() or path.is_dir()):
-            table.open_again = lambda: stack.enter_context(_opened(path, hints))
+            table.open_again = lambda: stack.enter_context(_opened(path, options))
         yield table
 
 
 @contextlib.contextmanager
-def _opened(path: Path, hints: Hints) -> Iterator[Table]:
-    notes, is_piped = Notes(), path == STANDARD_INPUT
+def _opened(path: Path, options: ReadOptions) -> Iterator[Table]:
+    notes, is_piped = Warnings(), path == STANDARD_INPUT
     if path.is_dir() and not is_piped:
-        yield folders.read_folder(path, hints, notes, open_table)
+        yield folders.read_folder(path, options, notes, open_table)
     elif path.is_file() and not is_piped and folders.is_picture(path):
-        yield folders.read_pictures(path.parent, [path], hints, notes)
+        yield folders.read_pictures(path.parent, [path], options, notes)
     elif path.is_file() and not is_piped and (read := _binary_reader(path)):
-        yield _from_file(read(path, hints, notes), path)
+        yield _from_file(read(path, options, notes), path)
     else:
         with (
             contextlib.nullcontext(sys.stdin.buffer)
@@ -62,9 +62,11 @@ def _opened(path: Path, hints: Hints) -> Iterator[Table]:
             else open_bytes(path, DataError) as stream
         ):
             name = "standard input" if is_piped else str(path)
-            lines = Lines(stream, name, hints.encoding, notes, hints.usual_encoding)
-            lines.skip(hints.skip_rows)
-            yield _from_file(TEXT_FORMATS[_text_format(lines, hints)](lines, hints, notes), path)
+            lines = Lines(stream, name, options.encoding, notes, options.usual_encoding)
+            lines.skip(options.skip_rows)
+            yield _from_file(
+                TEXT_FORMATS[_text_format(lines, options)](lines, options, notes), path
+            )
 
 
 def _from_file(table: Table, path: Path) -> Table:
@@ -72,7 +74,7 @@ def _from_file(table: Table, path: Path) -> Table:
     return table
 
 
-def _binary_reader(path: Path) -> Callable[[Path, Hints, Notes], Table] | None:
+def _binary_reader(path: Path) -> Callable[[Path, ReadOptions, Warnings], Table] | None:
     start = read_bytes(path, DataError, limit=8)
     if start.startswith(GZIP_START):
         with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
@@ -101,22 +103,22 @@ def _binary_reader(path: Path) -> Callable[[Path, Hints, Notes], Table] | None:
     )
 
 
-def _text_format(lines: Lines, hints: Hints) -> str:
+def _text_format(lines: Lines, options: ReadOptions) -> str:
     head, name = lines.head, lines.name.lower().removesuffix(".gz")
-    if hints.format == "conll" and not is_json(head):
-        return "lines" if hints.is_text and has_whole_sentences(head, hints) else "conll"
-    if hints.format not in ("", "conll"):
-        return hints.format
+    if options.format == "conll" and not is_json(head):
+        return "lines" if options.is_text and has_whole_sentences(head, options) else "conll"
+    if options.format not in ("", "conll"):
+        return options.format
     if is_json(head) or name.endswith((".jsonl", ".ndjson")):
         return "jsonl"
     if name.endswith(".json") and "".join(head[:3]).lstrip().startswith("["):
         return "jsonl"
     if is_series(head):
         return "ts"
-    if name.endswith(".conllu") and not hints.column_names:
+    if name.endswith(".conllu") and not options.column_names:
         return "conll"
     is_named_so = name.endswith((".csv", ".tsv"))
-    if hints.is_text and not hints.separator and hints.header is None:
-        return "csv" if is_table_of_texts(head, hints, is_named_so) else "lines"
-    is_new = not (hints.separator or hints.column_names)
+    if options.is_text and not options.separator and options.header is None:
+        return "csv" if is_table_of_texts(head, options, is_named_so) else "lines"
+    is_new = not (options.separator or options.column_names)
     return "conll" if is_new and is_conll(head, needs_chunk_tags=is_named_so) else "csv"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.header import numbered
 from oarlock.data.sources.idx import labels_path, read_idx
 from oarlock.data.sources.typed import from_bytes
@@ -21,9 +21,9 @@ from oarlock.system.npz import read_npy, read_npz
 TARGET_NAMES = ("label", "mask", "y", "target", "labels", "masks", "targets")
 
 
-def _is_one_hot_target(name: str, array: npt.NDArray[Any], hints: Hints) -> bool:
-    is_target = name.casefold() in TARGET_NAMES or name in hints.targets
-    if not is_target or array.ndim != 2 or f"{name}[1]" in hints.column_names:
+def _is_one_hot_target(name: str, array: npt.NDArray[Any], options: ReadOptions) -> bool:
+    is_target = name.casefold() in TARGET_NAMES or name in options.targets
+    if not is_target or array.ndim != 2 or f"{name}[1]" in options.column_names:
         return False
     return array.shape[1] > 1 and bool(np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all())
 
@@ -35,17 +35,17 @@ def _is_one_image(array: npt.NDArray[Any], channels: int) -> bool:
 
 
 def _columns(
-    path: Path, name: str, array: npt.NDArray[Any], hints: Hints
+    path: Path, name: str, array: npt.NDArray[Any], options: ReadOptions
 ) -> Iterator[tuple[str, Cells]]:
     """The columns that an array becomes. The fields of a record are `outer.inner`."""
     if array.dtype.names:
         for field in array.dtype.names:
-            yield from _columns(path, f"{name}.{field}", array[field], hints)
+            yield from _columns(path, f"{name}.{field}", array[field], options)
     elif array.dtype.kind == "c":
         raise DataError(
             f"{path}: {name!r} holds complex numbers. Save their real and imaginary parts apart."
         )
-    elif _is_one_hot_target(name, array, hints):
+    elif _is_one_hot_target(name, array, options):
         yield name, array.argmax(1)
     elif array.ndim == 2 and array.shape[1] > 1:
         yield from ((f"{name}[{number}]", own) for number, own in enumerate(array.T, 1))
@@ -80,13 +80,15 @@ def _cells(column: Cells, is_numeric: bool) -> Cells:
     return list(column.astype(str).tolist())
 
 
-def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, notes: Notes) -> Table:
+def _table(
+    path: Path, arrays: Mapping[str, npt.NDArray[Any]], options: ReadOptions, notes: Warnings
+) -> Table:
     columns: dict[str, Cells] = {}
     for name, array in arrays.items():
         if (lengths := arrays.get(f"{name}.lengths")) is not None:
             columns[name] = _sequences(path, name, array, lengths)
         elif not name.endswith(".lengths"):
-            columns.update(_columns(path, name, np.asarray(array), hints))
+            columns.update(_columns(path, name, np.asarray(array), options))
     counts = {name: len(column) for name, column in columns.items()}
     if len(set(counts.values())) != 1:
         sizes = ", ".join(
@@ -96,7 +98,7 @@ def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, not
             f"{path}: each array needs a row for each sample: {sizes or 'it has none'}."
         )
 
-    numeric = set(hints.numeric)
+    numeric = set(options.numeric)
 
     def parts() -> Iterator[Part]:
         for start in range(0, total := max(counts.values()), CHUNK_ROWS):
@@ -106,39 +108,39 @@ def _table(path: Path, arrays: Mapping[str, npt.NDArray[Any]], hints: Hints, not
                 range(start + 1, stop + 1),
             )
 
-    return Table(str(path), list(columns), parts(), hints, notes, has_lines=False, files=[path])
+    return Table(str(path), list(columns), parts(), options, notes, has_lines=False, files=[path])
 
 
-def read_matrix(path: Path, hints: Hints, notes: Notes) -> Table:
+def read_matrix(path: Path, options: ReadOptions, notes: Warnings) -> Table:
     """One .npy file: a matrix with numbered columns, records, or a stack of images or series."""
     array = read_npy(path)
     if array.dtype.names:
-        return _table(path, {name: array[name] for name in array.dtype.names}, hints, notes)
-    if _is_one_image(array, hints.channels):
+        return _table(path, {name: array[name] for name in array.dtype.names}, options, notes)
+    if _is_one_image(array, options.channels):
         array = array[None]
     if array.ndim not in (1, 2):
-        return _table(path, {hints.named("x", "")[0]: array}, hints, notes)
-    targets = set(hints.targets)
-    choices = hints.column_names, [name for name in hints.column_names if name not in targets]
+        return _table(path, {options.named("x", "")[0]: array}, options, notes)
+    targets = set(options.targets)
+    choices = options.column_names, [name for name in options.column_names if name not in targets]
     matrix = array
     if array.ndim == 1:
         matrix = array[None] if len(array) == len(choices[1]) else array[:, None]
     names = next((each for each in choices if len(each) == matrix.shape[1]), None)
-    if hints.column_names and not names:
+    if options.column_names and not names:
         raise DataError(
             f"{path}: it has {matrix.shape[1]} columns, and the training file had "
             f"{len(choices[0])}."
         )
     return _table(
-        path, dict(zip(names or numbered(matrix.shape[1]), matrix.T, strict=True)), hints, notes
+        path, dict(zip(names or numbered(matrix.shape[1]), matrix.T, strict=True)), options, notes
     )
 
 
-def read_archive(path: Path, hints: Hints, notes: Notes) -> Table:
-    return _table(path, read_npz(path, None).loaded, hints, notes)
+def read_archive(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+    return _table(path, read_npz(path, None).loaded, options, notes)
 
 
-def read_npy_folder(path: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
+def read_npy_folder(path: Path, files: list[Path], options: ReadOptions, notes: Warnings) -> Table:
     """Reads the arrays of one folder, each under its file's name."""
     files = [file for file in files if file.parent == path] or files
     if len({file.parent for file in files}) > 1:
@@ -146,17 +148,17 @@ def read_npy_folder(path: Path, files: list[Path], hints: Hints, notes: Notes) -
             f"{path}: its .npy files lie in several folders. Stack the samples into one array, "
             "and save that beside an array of their labels."
         )
-    table = _table(path, {file.stem: read_npy(file) for file in files}, hints, notes)
+    table = _table(path, {file.stem: read_npy(file) for file in files}, options, notes)
     table.files = files
     return table
 
 
-def read_idx_pair(path: Path, hints: Hints, notes: Notes) -> Table:
-    (image, label), arrays, files = hints.named("image", "label"), {}, [path]
+def read_idx_pair(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+    (image, label), arrays, files = options.named("image", "label"), {}, [path]
     arrays[image] = read_idx(path)
-    if not hints.is_unlabelled:
+    if not options.is_unlabelled:
         files.append(labels_path(path))
         arrays[label] = read_idx(files[1])
-    table = _table(path, arrays, hints, notes)
+    table = _table(path, arrays, options, notes)
     table.files = files
     return table

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.header import numbered
 from oarlock.data.sniff.numbers import looks_like_number
 from oarlock.data.sources.lines import Lines
@@ -63,28 +63,28 @@ def is_conll(head: list[str], needs_chunk_tags: bool) -> bool:
     return numbers <= 0.6 * sum(map(len, tokens)) and separated < 0.9 * len(tokens)
 
 
-def has_whole_sentences(head: list[str], hints: Hints) -> bool:
+def has_whole_sentences(head: list[str], options: ReadOptions) -> bool:
     """Whether a file for a tagger has a sentence on each line, and not a token."""
     tokens = _tokens(head)
     width = _even_width([cells for cells in tokens if not cells[0].startswith("#")])
     if width == 1 or not tokens or any("\t" in line for line in head):
         return False
-    if 2 * sum(cells[-1] in hints.classes for cells in tokens) > len(tokens):
+    if 2 * sum(cells[-1] in options.classes for cells in tokens) > len(tokens):
         return False
-    return not 0 < width <= len(hints.column_names) or len(tokens) < 5
+    return not 0 < width <= len(options.column_names) or len(tokens) < 5
 
 
-def _names(width: int, hints: Hints, file: str) -> list[str]:
-    if width > len(hints.column_names) > 0:
+def _names(width: int, options: ReadOptions, file: str) -> list[str]:
+    if width > len(options.column_names) > 0:
         raise DataError(
             f"{file}: its lines have {width} columns, and the training file's had "
-            f"{len(hints.column_names)}. A line is one token, and a blank line ends a sentence."
+            f"{len(options.column_names)}. A line is one token, and a blank line ends a sentence."
         )
-    unlabelled = [name for name in hints.column_names if name not in hints.targets]
-    return unlabelled if hints.is_unlabelled and len(unlabelled) == width else numbered(width)
+    unlabelled = [name for name in options.column_names if name not in options.targets]
+    return unlabelled if options.is_unlabelled and len(unlabelled) == width else numbered(width)
 
 
-def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
+def read_conll(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
     widths = Counter(map(len, _tokens(lines.head)))
     if not widths:
         raise DataError(f"{lines.name}: the file holds no tokens.")
@@ -109,4 +109,6 @@ def read_conll(lines: Lines, hints: Hints, notes: Notes) -> Table:
             yield list(map(list, zip(*tokens, strict=True))), start
 
     parts = in_parts(sentences(), lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, _names(width, hints, lines.name), parts, hints, notes, kind="conll")
+    return Table(
+        lines.name, _names(width, options, lines.name), parts, options, notes, kind="conll"
+    )

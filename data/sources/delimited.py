@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.body import body
 from oarlock.data.sniff.header import find_layout, known_names, name_matches
 from oarlock.data.sniff.numbers import looks_like_number
@@ -45,8 +45,8 @@ def _shortened(head: list[str]) -> list[str]:
     return head[: max(sum(size <= _MOST_GUESSED_FROM for size in sizes), _FEWEST_GUESSED_FROM)]
 
 
-def _head_rows(head: list[str], separator: str, hints: Hints) -> list[list[str]]:
-    quoting = find_quoting(head, separator, hints.quotes)._replace(is_strict=False)
+def _head_rows(head: list[str], separator: str, options: ReadOptions) -> list[list[str]]:
+    quoting = find_quoting(head, separator, options.quotes)._replace(is_strict=False)
     rows = []
     with contextlib.suppress(csv.Error):  # a cell that is too long is reported when it is read
         for row in split_rows(head, separator, quoting):
@@ -63,16 +63,18 @@ def _agreement(rows: list[list[str]]) -> float:
     return max(widths.values(), default=0) / max(len(rows), 1)
 
 
-def find_separator(head: list[str], hints: Hints) -> str | None:
+def find_separator(head: list[str], options: ReadOptions) -> str | None:
     """None if the lines do not look like a table."""
     head = _shortened(head)
     present = [mark for mark in _SEPARATORS if any(mark in line for line in head)]
-    tried = {separator: _head_rows(head, separator, hints) for separator in (_NONE, *present, " ")}
-    named = {s: max(name_matches(rows, hints), default=0) for s, rows in tried.items()}
+    tried = {
+        separator: _head_rows(head, separator, options) for separator in (_NONE, *present, " ")
+    }
+    named = {s: max(name_matches(rows, options), default=0) for s, rows in tried.items()}
     cells = list(itertools.islice(itertools.chain.from_iterable(tried[" "]), 500))
     is_from_r = "".join(head[:1]).startswith('"')  # its header has no cell for the row names
     is_even = _agreement(tried[" "][1:] if is_from_r else tried[" "]) == 1
-    if hints.is_text or not (is_even or 2 * sum(map(looks_like_number, cells)) >= len(cells)):
+    if options.is_text or not (is_even or 2 * sum(map(looks_like_number, cells)) >= len(cells)):
         del tried[" "]  # words, not columns
     if named[_NONE]:
         return _NONE
@@ -80,45 +82,46 @@ def find_separator(head: list[str], hints: Hints) -> str | None:
     return best if _agreement(tried[best]) >= 0.5 else None
 
 
-def is_table_of_texts(head: list[str], hints: Hints, is_named_so: bool) -> bool:
+def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) -> bool:
     """For a model that reads one text. Otherwise each line is a text, commas and all."""
-    rows = _head_rows(head, find_separator(head, hints) or _NONE, hints)
-    if any(known_names(row, hints) for row in rows[: 5 if is_named_so else 1]):
+    rows = _head_rows(head, find_separator(head, options) or _NONE, options)
+    if any(known_names(row, options) for row in rows[: 5 if is_named_so else 1]):
         return True
-    if any(len(row) > 1 and {row[0], row[-1]} & set(hints.classes) for row in rows[:2]):
+    if any(len(row) > 1 and {row[0], row[-1]} & set(options.classes) for row in rows[:2]):
         return True
     widths, is_quoted = set(map(len, rows)), any(line.startswith('"') for line in head)
     is_even = len(widths) == 1 and (is_quoted or (len(rows) >= 5 and widths != {1}))
-    return is_named_so and (len(hints.column_names) > 2 or is_even)
+    return is_named_so and (len(options.column_names) > 2 or is_even)
 
 
-def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
-    separator = _WORDS.get(hints.separator, hints.separator)
+def read_delimited(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+    separator = _WORDS.get(options.separator, options.separator)
     if len(separator) > 1 or separator in ("\n", "\r", '"'):
         raise DataError(f"the separator is {separator!r}. Give one character, tab or space.")
     if lines.head and (own := _SEPARATOR_LINE.fullmatch(lines.head[0])):
         separator = separator or own[1]
         lines.skip(1)
     head = _shortened(lines.head)
-    separator = separator or find_separator(head, hints) or _NONE
-    may_be_list = separator == " " or (separator == _NONE and not hints.is_text)
+    separator = separator or find_separator(head, options) or _NONE
+    may_be_list = separator == " " or (separator == _NONE and not options.is_text)
     if may_be_list and is_path_list(head, Path(lines.name).parent):
         first = list(filter(None, map(split_paths, head)))
         rows: Rows = ((split_paths(line), lines.count) for line in lines)
     else:
-        first = _head_rows(head, separator, hints)
-        rows = _rows(lines, separator, hints.quotes, RowShape(first, separator), notes)
+        first = _head_rows(head, separator, options)
+        rows = _rows(lines, separator, options.quotes, RowShape(first, separator), notes)
     if not first:
         next((row for row, _ in rows if any(row)), None)  # raises what kept it from being read
-    layout = find_layout(first, hints, lines.name, notes)
+    layout = find_layout(first, options, lines.name, notes)
     parts = in_parts(
-        body(rows, layout, lines.name, hints, notes), lines.is_waiting if lines.is_stream else None
+        body(rows, layout, lines.name, options, notes),
+        lines.is_waiting if lines.is_stream else None,
     )
     return Table(
         lines.name,
         layout.names,
         parts,
-        hints,
+        options,
         notes,
         points_are_decimal=False,
         separator=separator,
@@ -126,7 +129,9 @@ def read_delimited(lines: Lines, hints: Hints, notes: Notes) -> Table:
     )
 
 
-def _rows(lines: Lines, separator: str, quotes: bool | None, shape: RowShape, notes: Notes) -> Rows:
+def _rows(
+    lines: Lines, separator: str, quotes: bool | None, shape: RowShape, notes: Warnings
+) -> Rows:
     """What quotes mean is judged where the first of them is, however late in the file."""
     line = lines.count + 1
     try:

@@ -12,8 +12,8 @@ from pathlib import Path
 from oarlock.data.file_kinds import PHOTO_KINDS, is_litter, kind_of
 from oarlock.data.file_kinds import is_picture as is_picture
 from oarlock.data.images.decoding import is_image
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources.arrays import read_npy_folder
 from oarlock.data.sources.lines import Lines
 from oarlock.data.sources.masks import Pairs, pair_masks
@@ -81,12 +81,12 @@ def _name_in(folder: Path, file: Path) -> str:
     return "/".join(file.parts[len(folder.parts) :])
 
 
-def read_folder(folder: Path, hints: Hints, notes: Notes, open_part: Opener) -> Table:
+def read_folder(folder: Path, options: ReadOptions, notes: Warnings, open_part: Opener) -> Table:
     given = folder
-    folder = unwrapped(folder, hints.classes)
+    folder = unwrapped(folder, options.classes)
     files = [file for file in _files(folder) if not _is_about(file)]
     if parts := part_files(given, files):
-        return read_parts(given, parts, hints, notes, open_part)
+        return read_parts(given, parts, options, notes, open_part)
     pictures = _pictures_among(files)
     others = _without_sidecars(files, pictures)
     _require_readable(folder, pictures, others)
@@ -100,21 +100,21 @@ def read_folder(folder: Path, hints: Hints, notes: Notes, open_part: Opener) -> 
     for other in sorted({*others, *pictures} - {*chosen}):
         notes.add("other", f"{other}: it is not data like the rest, and is skipped.")
     if chosen is arrays:
-        return read_npy_folder(folder, arrays, hints, notes)
-    hints = dataclasses.replace(hints, missing_values=())  # a class may be named NA
+        return read_npy_folder(folder, arrays, options, notes)
+    options = dataclasses.replace(options, missing_values=())  # a class may be named NA
     if chosen is pictures:
-        table = read_pictures(folder, pictures, hints, notes)
+        table = read_pictures(folder, pictures, options, notes)
         is_bare = table.kind == "folder" and len(_classes(folder, pictures)) < 2
-        if is_bare and not hints.is_unlabelled and not hints.classes:
+        if is_bare and not options.is_unlabelled and not options.classes:
             _refuse_tables(
                 given, [file for file in _files(given) if file.parent in (given, folder)]
             )
         return table
     if any(file.parent != folder for file in chosen):
         _refuse_tables(folder, [file for file in chosen if file.suffix != ".json"])
-        return _read_documents(folder, chosen, hints, notes)
+        return _read_documents(folder, chosen, options, notes)
     _refuse_tables(folder, chosen)
-    return read_class_files(folder, chosen, hints, notes)
+    return read_class_files(folder, chosen, options, notes)
 
 
 def _is_about(file: Path) -> bool:
@@ -171,7 +171,12 @@ def _refuse_tables(folder: Path, files: list[Path]) -> None:
 
 
 def _by_class(
-    folder: Path, files: list[Path], hints: Hints, notes: Notes, own: str, cells: Iterator[str]
+    folder: Path,
+    files: list[Path],
+    options: ReadOptions,
+    notes: Warnings,
+    own: str,
+    cells: Iterator[str],
 ) -> Table:
     """A row for each file, whose class is the folder that it is in."""
     rows = (
@@ -180,9 +185,9 @@ def _by_class(
     )
     return Table(
         str(folder),
-        [*hints.named(own, "label"), "file"],
+        [*options.named(own, "label"), "file"],
         in_parts(rows),
-        hints,
+        options,
         notes,
         folder,
         "folder",
@@ -190,23 +195,25 @@ def _by_class(
     )
 
 
-def read_pictures(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
+def read_pictures(folder: Path, files: list[Path], options: ReadOptions, notes: Warnings) -> Table:
     """Reads images with their masks, or else with the classes that their folders name."""
     pairs = pair_masks(files)
     # The target is `label` where it was asked for, or where a model learned it from such a folder.
-    wants_classes = "label" in hints.targets and (
-        not hints.column_names or "file" in hints.column_names
+    wants_classes = "label" in options.targets and (
+        not options.column_names or "file" in options.column_names
     )
     if pairs and not wants_classes:
-        return _with_masks(folder, pairs, files, hints, notes)
+        return _with_masks(folder, pairs, files, options, notes)
     if pairs and len(_classes(folder, list(pairs.masks))) > 1:  # masks lie among the classes
         files = list(pairs.masks)
     names = (_name_in(folder, file) for file in files)
-    return _by_class(folder, files, hints, notes, "image", names)
+    return _by_class(folder, files, options, notes, "image", names)
 
 
-def _with_masks(folder: Path, pairs: Pairs, files: list[Path], hints: Hints, notes: Notes) -> Table:
-    if not hints.is_unlabelled:
+def _with_masks(
+    folder: Path, pairs: Pairs, files: list[Path], options: ReadOptions, notes: Warnings
+) -> Table:
+    if not options.is_unlabelled:
         if pairs.problem:
             raise DataError(pairs.problem)
         for mask in pairs.lone_masks:
@@ -216,18 +223,25 @@ def _with_masks(folder: Path, pairs: Pairs, files: list[Path], hints: Hints, not
         return _name_in(folder, file) if file else ""
 
     rows = (([name(each), name(mask), name(each)], str(each)) for each, mask in pairs.masks.items())
-    names = [*hints.named("image", "mask"), "file"]
-    return Table(str(folder), names, in_parts(rows), hints, notes, folder, "masks", files=files)
+    names = [*options.named("image", "mask"), "file"]
+    return Table(str(folder), names, in_parts(rows), options, notes, folder, "masks", files=files)
 
 
-def _lines_of(file: Path, hints: Hints, notes: Notes) -> Iterator[str]:
+def _lines_of(file: Path, options: ReadOptions, notes: Warnings) -> Iterator[str]:
     with open_bytes(file, DataError) as stream:
-        yield from Lines(stream, str(file), hints.encoding, notes, hints.usual_encoding)
+        yield from Lines(stream, str(file), options.encoding, notes, options.usual_encoding)
 
 
-def _read_documents(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
+def _read_documents(
+    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings
+) -> Table:
     return _by_class(
-        folder, files, hints, notes, "text", ("".join(_lines_of(f, hints, notes)) for f in files)
+        folder,
+        files,
+        options,
+        notes,
+        "text",
+        ("".join(_lines_of(f, options, notes)) for f in files),
     )
 
 
@@ -251,31 +265,35 @@ def class_names(files: Sequence[Path], known: Sequence[str]) -> list[str]:
     return [named(file, "".join(own)) for file, own in zip(files, parts, strict=True)]
 
 
-def read_class_files(folder: Path, files: list[Path], hints: Hints, notes: Notes) -> Table:
+def read_class_files(
+    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings
+) -> Table:
     """Each file is a class, and each of its lines a sample."""
     rows = (
         ([text, label], f"{file}:{line}")
-        for file, label in zip(files, class_names(files, hints.classes), strict=True)
-        for line, text in enumerate(_lines_of(file, hints, notes), 1)
-        if hints.is_unlabelled or not text.isspace()
+        for file, label in zip(files, class_names(files, options.classes), strict=True)
+        for line, text in enumerate(_lines_of(file, options, notes), 1)
+        if options.is_unlabelled or not text.isspace()
     )
     return Table(
         str(folder),
-        hints.named("text", "label"),
+        options.named("text", "label"),
         in_parts(rows),
-        hints,
+        options,
         notes,
         kind="lines",
         files=files,
     )
 
 
-def read_lines(lines: Lines, hints: Hints, notes: Notes) -> Table:
+def read_lines(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
     """One text on each line. If the file is named for a class, that is their label."""
-    label = class_names([Path(lines.name)], hints.classes)[0]
-    label = label if label in hints.classes else ""
+    label = class_names([Path(lines.name)], options.classes)[0]
+    label = label if label in options.classes else ""
     rows = (
-        ([text, label], lines.count) for text in lines if hints.is_unlabelled or not text.isspace()
+        ([text, label], lines.count)
+        for text in lines
+        if options.is_unlabelled or not text.isspace()
     )
     parts = in_parts(rows, lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, hints.named("text", "label"), parts, hints, notes, kind="lines")
+    return Table(lines.name, options.named("text", "label"), parts, options, notes, kind="lines")

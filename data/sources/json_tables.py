@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.spelling import column_key
 
 Record = dict[str, Any]
@@ -25,12 +25,12 @@ def flattened(record: Record, prefix: str = "") -> Record:
     return flat
 
 
-def records_of(document: Any, hints: Hints) -> list[Any]:
+def records_of(document: Any, options: ReadOptions) -> list[Any]:
     """The records in a list or an object. Any other object is one record."""
     if isinstance(document, list):
         is_matrix = all(isinstance(row, list) for row in document)
-        return [_by_number(row, hints) for row in document] if is_matrix else document
-    if not isinstance(document, dict) or _is_one_record(document, hints):
+        return [_by_number(row, options) for row in document] if is_matrix else document
+    if not isinstance(document, dict) or _is_one_record(document, options):
         return [document]
     data: Any = document.get("data")
     columns = document.get("columns")
@@ -43,7 +43,7 @@ def records_of(document: Any, hints: Hints) -> list[Any]:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if not _are_all(values, dict):
         return [document]
-    if not _has_columns_outside(document.keys(), values[0].keys(), hints):
+    if not _has_columns_outside(document.keys(), values[0].keys(), options):
         return values  # orient="index"
     index = dict.fromkeys(label for column in values for label in column)
     return [{name: column.get(label) for name, column in document.items()} for label in index]
@@ -53,28 +53,30 @@ def _are_all(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
-def _by_number(row: list[Any], hints: Hints) -> Record:
+def _by_number(row: list[Any], options: ReadOptions) -> Record:
     """Cells without names are the training file's columns, with or without the target."""
-    names = list(hints.column_names)
+    names = list(options.column_names)
     if len(row) != len(names):
-        names = [name for name in names if name not in hints.targets]
+        names = [name for name in names if name not in options.targets]
     if len(row) != len(names):
         names = [str(number) for number in range(1, len(row) + 1)]
     return dict(zip(names, row, strict=True))
 
 
-def _is_one_record(document: Record, hints: Hints) -> bool:
+def _is_one_record(document: Record, options: ReadOptions) -> bool:
     """Whether it has a model's inputs, and not a list of many rows' values for each."""
-    inputs = set(map(column_key, hints.inputs))
+    inputs = set(map(column_key, options.inputs))
     found = {column_key(key): value for key, value in flattened(document).items()}
     own = {key: value for key, value in found.items() if key in inputs}
-    lists = set(map(column_key, hints.lists))
+    lists = set(map(column_key, options.lists))
     return any(key in lists or not isinstance(value, list) for key, value in own.items())
 
 
-def _has_columns_outside(outer: Collection[str], inner: Collection[str], hints: Hints) -> bool:
+def _has_columns_outside(
+    outer: Collection[str], inner: Collection[str], options: ReadOptions
+) -> bool:
     """Whether the keys of an object of objects name its columns, or else its rows."""
-    known = {*hints.column_names, *hints.inputs, *hints.targets}
+    known = {*options.column_names, *options.inputs, *options.targets}
 
     def score(keys: Collection[str]) -> tuple[bool, bool, int]:
         has_words = not all(re.fullmatch(r"[-+\d:.TZ ]+", key) for key in keys)

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.notes import Notes
+from oarlock.data.notes import Warnings
 from oarlock.data.sources.idx import GZIP_START
 from oarlock.errors import DataError
 from oarlock.system.text_encoding import WESTERN, encoding_of, require_text
@@ -33,7 +33,7 @@ class Lines:
     """
 
     def __init__(
-        self, stream: Any, name: str, encoding: str, notes: Notes, usual_encoding: str = ""
+        self, stream: Any, name: str, encoding: str, notes: Warnings, usual_encoding: str = ""
     ) -> None:
         self.name = name
         self.is_stream = not stream.seekable()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.data.file_kinds import is_picture
-from oarlock.data.images.decoding import PictureError, opened
+from oarlock.data.images.decoding import ImageError, opened
 from oarlock.data.images.lookup import MASK_WORDS, SPLIT_WORDS, name_words, splits_in
 
 _IMAGE = "images?|imgs?|inputs?|photos?|frames?|leftimg8bit"
@@ -136,7 +136,7 @@ def _look_like_masks(files: list[_File]) -> bool:
     """Whether a few colours fill most of each, as they do in no photo."""
     shares = []
     for file in files[:: len(files) // _PEEKED_AT + 1]:
-        with contextlib.suppress(PictureError), opened(file.path) as image:
+        with contextlib.suppress(ImageError), opened(file.path) as image:
             colours = image.convert("RGB").getcolors(256) or []
             counts = sorted((count for count, _ in colours), reverse=True)
             shares.append(sum(counts[:16]) / (image.width * image.height))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources.sheets import reading
 from oarlock.data.sources.typed import from_bytes
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell
@@ -31,13 +31,13 @@ _FILE = ["bytes", "path"]  # how Hugging Face datasets store an image or a sound
 Columns = Iterator[tuple[str, Cells]]
 
 
-def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
+def read_parquet(path: Path, options: ReadOptions, notes: Warnings) -> Table:
     parquet = import_extra("pyarrow.parquet", "parquet", f"{path}: reading Parquet")
     arrow = import_extra("pyarrow", "parquet", f"{path}: reading Parquet")
     # Spark's INT96 times go beyond the year 2262, and nanoseconds do not.
     open_file = functools.partial(parquet.ParquetFile, path, coerce_int96_timestamp_unit="us")
     with reading(path, "Parquet"), open_file() as file:
-        reader = _Reader(arrow, file, path, hints)
+        reader = _Reader(arrow, file, path, options)
         schema = file.schema_arrow
         empty = arrow.record_batch([arrow.nulls(0, each.type) for each in schema], schema.names)
         names = [name for name, _ in reader.columns(empty, 0)]
@@ -56,7 +56,7 @@ def read_parquet(path: Path, hints: Hints, notes: Notes) -> Table:
                 yield columns, range(start + 1, start + len(batch) + 1)
                 start += len(batch)
 
-    return Table(str(path), names, parts(), hints, notes, has_lines=False)
+    return Table(str(path), names, parts(), options, notes, has_lines=False)
 
 
 class _Reader:
@@ -66,16 +66,16 @@ class _Reader:
     of a Spark vector `outer[1]`, `outer[2]` and so on.
     """
 
-    def __init__(self, arrow: Any, file: Any, path: Path, hints: Hints) -> None:
+    def __init__(self, arrow: Any, file: Any, path: Path, options: ReadOptions) -> None:
         self._arrow = arrow
         self._types = arrow.types
         self._path = path
-        self._not_numeric = set(hints.inputs) - set(hints.numeric)
-        self._read = {*hints.inputs, *hints.targets}
-        self._numeric = set(hints.numeric)
+        self._not_numeric = set(options.inputs) - set(options.numeric)
+        self._read = {*options.inputs, *options.targets}
+        self._numeric = set(options.numeric)
         of_pandas = file.schema_arrow.pandas_metadata or {}
         self._indexes = of_pandas.get("index_columns", [])
-        as_ordinals = {*hints.numeric, *hints.categories}
+        as_ordinals = {*options.numeric, *options.categories}
         self._periods = {
             column["field_name"]: _PERIODS[found[1]]
             for column in of_pandas.get("columns", [])

@@ -17,14 +17,14 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.header import numbered
 from oarlock.data.sources.typed import as_texts
 from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
 from oarlock.errors import DataError, listed
 
-Opener: TypeAlias = Callable[[Path, Hints], AbstractContextManager[Table]]
+Opener: TypeAlias = Callable[[Path, ReadOptions], AbstractContextManager[Table]]
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _PARQUET = re.compile(r".*\.(parquet|parq|pq)", re.IGNORECASE)
@@ -95,7 +95,7 @@ def _require_one_table(folder: Path, files: list[Path]) -> None:
 
 
 def read_parts(
-    folder: Path, files: list[Path], hints: Hints, notes: Notes, open_part: Opener
+    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings, open_part: Opener
 ) -> Table:
     _require_one_table(folder, files)
     keys = list(dict.fromkeys(key for file in files for key in _keys(file, folder)))
@@ -103,9 +103,9 @@ def read_parts(
     if not filled:
         raise DataError(f"{folder}: all of its part files are empty.")
     own_hints = dataclasses.replace(
-        hints,
-        column_names=[name for name in hints.column_names if name not in keys],
-        inputs=[name for name in hints.inputs if name not in keys],
+        options,
+        column_names=[name for name in options.column_names if name not in keys],
+        inputs=[name for name in options.inputs if name not in keys],
     )
     # The largest shows best whether they have a header.
     with open_part(max(filled, key=os.path.getsize), own_hints) as largest:
@@ -128,7 +128,7 @@ def read_parts(
         str(folder),
         names,
         _gathered(parts()),
-        hints,
+        options,
         notes,
         folder.parent,
         has_lines=largest.has_lines,
@@ -136,7 +136,7 @@ def read_parts(
         points_are_decimal=largest.points_are_decimal,
         separator=largest.separator,
         nameless=largest.nameless,
-        open_again=lambda: read_parts(folder, files, hints, Notes(), open_part),
+        open_again=lambda: read_parts(folder, files, options, Warnings(), open_part),
     )
 
 
@@ -145,11 +145,13 @@ def _is_empty(file: Path) -> bool:
     return file.stat().st_size <= (20 if file.suffix == ".gz" else 0)
 
 
-def _all_names(files: list[Path], largest: Table, hints: Hints, open_part: Opener) -> list[str]:
+def _all_names(
+    files: list[Path], largest: Table, options: ReadOptions, open_part: Opener
+) -> list[str]:
     """JSON leaves out what is null, and a Parquet table may have gained a column over time."""
     names = dict.fromkeys(largest.names)
     for file in files:
-        with open_part(file, hints) as table:
+        with open_part(file, options) as table:
             if _DELIMITED.fullmatch(file.name) and set(table.names) != set(largest.names):
                 raise DataError(
                     f"{file}: its columns are {listed(table.names)}, but those of {largest.name} "

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources.json_tables import Record, flattened, records_of
 from oarlock.data.sources.lines import Lines
 from oarlock.data.spelling import column_key
@@ -77,19 +77,19 @@ def _first_records(records: Iterator[Placed], lines: Lines) -> list[Placed]:
     return first
 
 
-def _has_all(keys: Collection[str], hints: Hints) -> bool:
+def _has_all(keys: Collection[str], options: ReadOptions) -> bool:
     """Whether these are known to be all the keys that will be asked for."""
-    wanted = hints.column_names or [*hints.inputs, *hints.targets]
-    unneeded = hints.targets if hints.is_unlabelled else ()
-    return bool(hints.inputs) and set(wanted) <= {*keys, *unneeded}
+    wanted = options.column_names or [*options.inputs, *options.targets]
+    unneeded = options.targets if options.is_unlabelled else ()
+    return bool(options.inputs) and set(wanted) <= {*keys, *unneeded}
 
 
-def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
+def read_records(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
     is_document = _is_document(lines)
     if is_document:
         start = lines.count + 1
         texts = ("\n" if line.lstrip().startswith(_NOT_DATA) else line for line in lines)
-        found = records_of(_parsed("".join(texts), lines.name, start), hints)
+        found = records_of(_parsed("".join(texts), lines.name, start), options)
         first = [_checked(each, lines.name, number) for number, each in enumerate(found, 1)]
         rest: Iterator[Placed] = iter(())
     else:
@@ -98,13 +98,13 @@ def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
     if not first:
         raise DataError(f"{lines.name}: the file is empty.")
     keys = _keys(first)
-    if not (is_document or lines.is_stream or _has_all(keys, hints)):
+    if not (is_document or lines.is_stream or _has_all(keys, options)):
         keys = _keys(itertools.chain(first, rest))
         lines.rewind()
-        lines.skip(hints.skip_rows)
+        lines.skip(options.skip_rows)
         first = []
         rest = _line_records(lines)
-    columns = _Columns(keys, hints, lines.name, notes)
+    columns = _Columns(keys, options, lines.name, notes)
     rows = ((columns.row(record, place), place) for record, place in itertools.chain(first, rest))
     taken = itertools.count(1)
 
@@ -117,7 +117,7 @@ def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
         lines.name,
         columns.names,
         parts,
-        hints,
+        options,
         notes,
         has_lines=has_lines,
         points_are_decimal=False,
@@ -127,16 +127,16 @@ def read_records(lines: Lines, hints: Hints, notes: Notes) -> Table:
 class _Columns:
     """The column of each key. Another spelling of a training column's name is that column."""
 
-    def __init__(self, keys: list[str], hints: Hints, file: str, notes: Notes) -> None:
+    def __init__(self, keys: list[str], options: ReadOptions, file: str, notes: Warnings) -> None:
         self._file = file
-        self._known = set(hints.column_names)
+        self._known = set(options.column_names)
         counts = Counter(map(column_key, self._known))
         self._spelled = {column_key(n): n for n in self._known if counts[column_key(n)] == 1}
         self.names = list(dict.fromkeys(map(self._name, keys)))
         # A key that no record has so far may only be left out where its value is missing.
         lacking = self._known.difference(self.names)
-        absent = [name for name in hints.inputs if name in lacking]
-        if len(absent) < len(hints.inputs):
+        absent = [name for name in options.inputs if name in lacking]
+        if len(absent) < len(options.inputs):
             self.names += absent
             for name in absent:
                 message = f"{file}: its first records have no {name!r}, which counts as missing."

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.numbers import NO_NUMBER, CellError
 from oarlock.data.sniff.series_cells import SeriesParser
 from oarlock.data.sources.lines import Lines
@@ -18,7 +18,7 @@ def is_series(head: list[str]) -> bool:
     return any(line.strip().lower() == "@data" for line in head)
 
 
-def read_series(lines: Lines, hints: Hints, notes: Notes) -> Table:
+def read_series(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
     settings: dict[str, str] = {}
     for line in lines:
         key, *values = line.lower().split() or [""]
@@ -32,12 +32,12 @@ def read_series(lines: Lines, hints: Hints, notes: Notes) -> Table:
         )
     is_labelled = "true" in (settings.get("@classlabel"), settings.get("@targetlabel"))
 
-    if hints.decimal == ",":
+    if options.decimal == ",":
         raise DataError(
             f"{lines.name}: commas stand between the steps of a .ts file, so its decimal mark is "
             "a point. Remove --decimal or data.decimal."
         )
-    parser = SeriesParser({"", *NO_NUMBER, *map(str.casefold, hints.missing_values)}, ".")
+    parser = SeriesParser({"", *NO_NUMBER, *map(str.casefold, options.missing_values)}, ".")
 
     def rows() -> Iterator[tuple[list[Any], int]]:
         for line in map(str.strip, lines):
@@ -50,10 +50,10 @@ def read_series(lines: Lines, hints: Hints, notes: Notes) -> Table:
                 label.append(channels.pop() if has_label else "")
             yield [_steps(channels, parser, f"{lines.name}:{lines.count}"), *label], lines.count
 
-    names = hints.named("series", "label")[: 1 + is_labelled]
+    names = options.named("series", "label")[: 1 + is_labelled]
     kind = "classified series" if settings.get("@classlabel") == "true" else "series"
     parts = in_parts(rows(), lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, names, parts, hints, notes, kind=kind)
+    return Table(lines.name, names, parts, options, notes, kind=kind)
 
 
 def _steps(channels: list[str], parser: SeriesParser, place: str) -> Any:

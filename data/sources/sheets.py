@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oarlock.data.notes import Notes
-from oarlock.data.read_options import Hints
+from oarlock.data.notes import Warnings
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.body import body
 from oarlock.data.sniff.header import Layout, find_layout, known_names, numbered
 from oarlock.data.table import Table, TypedNumber, as_text, in_parts
@@ -100,10 +100,10 @@ class _Workbook:
 
     def head(self, title: str) -> list[list[str]]:
         """The first rows of a sheet that are not blank."""
-        rows = itertools.islice(self.rows(title, Notes()), _HEAD_ROWS)
+        rows = itertools.islice(self.rows(title, Warnings()), _HEAD_ROWS)
         return [row for row, _ in rows if any(row)]
 
-    def rows(self, title: str, notes: Notes) -> Rows:
+    def rows(self, title: str, notes: Warnings) -> Rows:
         # A read-only sheet tells neither its merged cells nor whether it has formulas.
         with reading(self.path, _KIND), self.sheets[title]._get_source() as source:
             xml = source.read()
@@ -118,7 +118,7 @@ class _Workbook:
                 return
             yield from block
 
-    def _texts(self, title: str, has_formulas: bool, notes: Notes) -> Rows:
+    def _texts(self, title: str, has_formulas: bool, notes: Warnings) -> Rows:
         formulas = self._formula_rows(title)  # read only as far as a cell is in doubt
         zeros = self._columns_of_zeros(title) if has_formulas else set()
         for line, cells in enumerate(_all_rows(self.sheets[title]), 1):
@@ -188,27 +188,27 @@ def _padded(row: list[str], width: int) -> list[str]:
     return row + [""] * (width - len(row))
 
 
-def _choose_sheet(book: _Workbook, hints: Hints) -> str:
+def _choose_sheet(book: _Workbook, options: ReadOptions) -> str:
     """The sheet that was named, or else the only visible one that can be the data."""
-    if hints.sheet:
-        if hints.sheet not in book.sheets:
-            hint = suggest(hints.sheet, book.sheets)
-            raise DataError(f"{book.path}: it has no sheet {hints.sheet!r}. {hint}")
-        return hints.sheet
+    if options.sheet:
+        if options.sheet not in book.sheets:
+            hint = suggest(options.sheet, book.sheets)
+            raise DataError(f"{book.path}: it has no sheet {options.sheet!r}. {hint}")
+        return options.sheet
     if not book.sheets:
         raise DataError(f"{book.path}: it has no sheet that can be read. Save or copy it again.")
     if len(book.sheets) == 1:
         return next(iter(book.sheets))
     heads = {title: book.head(title) for title in book.sheets}
-    wanted = hints
-    if hints.is_unlabelled:  # the sheet to predict is as likely the one without the target
-        wanted = Hints(inputs=hints.inputs)
+    wanted = options
+    if options.is_unlabelled:  # the sheet to predict is as likely the one without the target
+        wanted = ReadOptions(inputs=options.inputs)
     known = {
         title: max((known_names(row, wanted) for row in head[:50]), default=0)
         for title, head in heads.items()
     }
     visible = [t for t, sheet in book.sheets.items() if sheet.sheet_state == "visible" and heads[t]]
-    if hints.column_names and not any(known[title] for title in visible):
+    if options.column_names and not any(known[title] for title in visible):
         visible = [title for title in heads if known[title]] or visible
     if not visible:
         hidden = listed(repr(title) for title in heads if heads[title])
@@ -225,7 +225,7 @@ def _choose_sheet(book: _Workbook, hints: Hints) -> str:
     least = min(_FEWEST_ROWS, max(table_rows(largest) / 2, 1))
     rivals = [t for t in titles if t == largest or most_known or table_rows(t) >= least]
     # A run whose config names no sheet was trained on the largest.
-    if len(rivals) > 1 and not (hints.column_names and hints.is_training_file):
+    if len(rivals) > 1 and not (options.column_names and options.is_training_file):
         raise DataError(
             f"{book.path}: the data may be in any of the sheets {listed(map(repr, rivals))}. "
             f"{_NAME_IT}"
@@ -233,7 +233,7 @@ def _choose_sheet(book: _Workbook, hints: Hints) -> str:
     return largest
 
 
-def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> Layout:
+def _layout(head: list[list[str]], options: ReadOptions, path: Path, notes: Warnings) -> Layout:
     """Finds the header. Remarks to the right of the table, with no heading, are no part of it."""
     widest = max(map(len, head), default=0)
     head = [_padded(row, widest) for row in head]
@@ -245,18 +245,20 @@ def _layout(head: list[list[str]], hints: Hints, path: Path, notes: Notes) -> La
     most = max(counts, default=0)
     width = max((place for place, count in enumerate(counts, 1) if 2 * count >= most), default=0)
     if any(counts[width:]):
-        told = Hints(header=hints.header, missing_values=hints.missing_values)
-        layout = find_layout(within(width), told, str(path), Notes())
+        told = ReadOptions(header=options.header, missing_values=options.missing_values)
+        layout = find_layout(within(width), told, str(path), Warnings())
         top = [row for row in head if any(row[:width])][layout.skipped]
         goes_on = list(map(bool, top if layout.has_header else counts))
-        known = (place for place, name in enumerate(top, 1) if name and known_names([name], hints))
+        known = (
+            place for place, name in enumerate(top, 1) if name and known_names([name], options)
+        )
         width = max([width, *known])
         while width < widest and goes_on[width]:
             width += 1
-    return find_layout(within(width), hints, str(path), notes)
+    return find_layout(within(width), options, str(path), notes)
 
 
-def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Notes) -> Rows:
+def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Warnings) -> Rows:
     width = len(layout.names)
     for count, (row, line) in enumerate(rows):
         if beside := next(filter(None, row[width:]), None):
@@ -271,7 +273,7 @@ def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Notes) -> Rows:
         yield _padded(row[:width], width), line
 
 
-def _without_footnotes(rows: Rows, path: Path, notes: Notes) -> Rows:
+def _without_footnotes(rows: Rows, path: Path, notes: Warnings) -> Rows:
     """Leaves out sentences at the end that stand alone in their rows, below an empty one."""
     waiting: list[tuple[list[str], int]] = []
     for row, line in rows:
@@ -289,10 +291,10 @@ def _without_footnotes(rows: Rows, path: Path, notes: Notes) -> Rows:
             )
 
 
-def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
+def _calculated(rows: Rows, names: list[str], path: Path, options: ReadOptions) -> Rows:
     """Refuses a formula with no value in a column that is read."""
-    read = {*hints.inputs, *([] if hints.is_unlabelled else hints.targets)}
-    unread = set(hints.column_names) - read
+    read = {*options.inputs, *([] if options.is_unlabelled else options.targets)}
+    unread = set(options.column_names) - read
     for row, line in rows:
         for place in (place for place, cell in enumerate(row) if type(cell) is _Formula):
             if names[place] not in unread:
@@ -306,14 +308,14 @@ def _calculated(rows: Rows, names: list[str], path: Path, hints: Hints) -> Rows:
             yield row, line
 
 
-def _as_configured(rows: Rows, names: list[str], hints: Hints) -> Rows:
+def _as_configured(rows: Rows, names: list[str], options: ReadOptions) -> Rows:
     """Settles the cells that have two readings by what the config has for their column.
 
     A duration is seconds, unless it is read as a time of day. A code keeps its leading zeros,
     unless training knew it only without them.
     """
-    not_numeric = set(hints.inputs) - set(hints.numeric)
-    known = {name: set(values) for name, values in hints.categories.items()}
+    not_numeric = set(options.inputs) - set(options.numeric)
+    known = {name: set(values) for name, values in options.categories.items()}
     for row, line in rows:
         for place, (name, cell) in enumerate(zip(names, row, strict=False)):
             if type(cell) is _Duration and name in not_numeric:
@@ -327,21 +329,21 @@ def _as_configured(rows: Rows, names: list[str], hints: Hints) -> Rows:
         yield row, line
 
 
-def read_workbook(path: Path, hints: Hints, notes: Notes) -> Table:
-    book = _Workbook(path, hints.skip_rows)
-    title = _choose_sheet(book, hints)
-    layout = _layout(book.head(title), hints, path, notes)
+def read_workbook(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+    book = _Workbook(path, options.skip_rows)
+    title = _choose_sheet(book, options)
+    layout = _layout(book.head(title), options, path, notes)
     rows = _cut_to_width(book.rows(title, notes), layout, path, notes)
-    if len(set(layout.names) - set(numbered(len(layout.names)))) > 2 or hints.numeric:
+    if len(set(layout.names) - set(numbered(len(layout.names)))) > 2 or options.numeric:
         rows = _without_footnotes(rows, path, notes)  # in a table of texts, they would be rows
-    rows = _calculated(body(rows, layout, str(path), hints, notes), layout.names, path, hints)
+    rows = _calculated(body(rows, layout, str(path), options, notes), layout.names, path, options)
     return Table(
         str(path),
         layout.names,
-        in_parts(_as_configured(rows, layout.names, hints)),
-        hints,
+        in_parts(_as_configured(rows, layout.names, options)),
+        options,
         notes,
         points_are_decimal=False,  # a cell of text may be 1.500, and the others say what they are
         nameless=layout.nameless,
-        open_again=lambda: read_workbook(path, hints, Notes()),
+        open_again=lambda: read_workbook(path, options, Warnings()),
     )

@@ -13,7 +13,7 @@ from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
 from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.solver import convert
 from oarlock.interop.caffe.steps import Step, all_steps, find_file, is_active
-from oarlock.interop.foreign import Foreign, Known
+from oarlock.interop.foreign import Imported, ImportOptions
 from oarlock.proto import TrainerConfig, text_format
 from oarlock.proto.config import Config
 from oarlock.proto.formats import decoded, read_config_bytes
@@ -48,17 +48,17 @@ _log = logging.getLogger(__name__)
 def read_net(
     path: Path,
     text: str,
-    known: Known,
+    known: ImportOptions,
     config: TrainerConfig | None = None,
     state: caffe.State | None = None,
     refusals: Source | None = None,
-) -> Foreign:
+) -> Imported:
     net, source = caffe.Net(), Source(str(path), refusals=refusals.refusals if refusals else [])
     unknown = text_format.parse_foreign(text, net, source)
     return _converted(net, (), unknown, source, config or TrainerConfig(), state, known)
 
 
-def read_solver(path: Path, text: str, known: Known) -> Foreign:
+def read_solver(path: Path, text: str, known: ImportOptions) -> Imported:
     solver, source = caffe.Solver(), Source(str(path), refusals=[])
     unknown = text_format.parse_foreign(text, solver, source)
     for key in unknown:
@@ -78,7 +78,7 @@ def read_solver(path: Path, text: str, known: Known) -> Foreign:
 
 
 def _active(
-    net: caffe.Net, prefix: FieldPath, told: caffe.State | None, known: Known
+    net: caffe.Net, prefix: FieldPath, told: caffe.State | None, known: ImportOptions
 ) -> list[Step]:
     steps, state = list(all_steps(net, prefix)), caffe.State()
     state.MergeFrom(net.state)
@@ -99,8 +99,8 @@ def _converted(
     source: Source,
     config: TrainerConfig,
     state: caffe.State | None,
-    known: Known,
-) -> Foreign:
+    known: ImportOptions,
+) -> Imported:
     if not (steps := _active(net, prefix, state, known)):
         raise ConfigError(f"{source.name}: the net has no layers.")
     draft, strange = (
@@ -116,10 +116,12 @@ def _converted(
     source.raise_refusals()
     for blob in known.shapes.keys() - draft.blobs.keys():
         raise ConfigError(f"--input-shape: there is no blob {blob!r}. {suggest(blob, draft.blobs)}")
-    return Foreign(Config(config, source), aliases=draft.finish())
+    return Imported(Config(config, source), aliases=draft.finish())
 
 
-def _add(draft: Draft, steps: Sequence[Step], known: Known, strange: Sequence[FieldPath]) -> None:
+def _add(
+    draft: Draft, steps: Sequence[Step], known: ImportOptions, strange: Sequence[FieldPath]
+) -> None:
     layer = draft.layer
     if layer.type not in (*CONVERTERS, *READERS, "Input"):
         draft.refuse(

@@ -11,7 +11,7 @@ from oarlock.interop.caffe.layers import LOSSES, Tops
 from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
 from oarlock.interop.caffe.steps import Step
-from oarlock.interop.foreign import Known
+from oarlock.interop.foreign import ImportOptions
 from oarlock.kernels.interface import Array
 from oarlock.proto import LayerConfig
 
@@ -37,12 +37,12 @@ def _data(net: Draft, blob: str, shape: Sequence[int], is_rgb: bool = False) -> 
     return layer
 
 
-def _caffemodel(known: Known) -> Path | None:
+def _caffemodel(known: ImportOptions) -> Path | None:
     path = known.parameters
     return path if path and path.suffix == ".caffemodel" and path.is_file() else None
 
 
-def declared_inputs(net: Draft, known: Known) -> Tops:
+def declared_inputs(net: Draft, known: ImportOptions) -> Tops:
     shapes, tops = [list(each.dim) for each in net.layer.input_param.shape], []
     for position, blob in enumerate(net.layer.top):
         own = shapes[min(position, len(shapes) - 1)] if shapes else None
@@ -54,7 +54,7 @@ def declared_inputs(net: Draft, known: Known) -> Tops:
     return tops
 
 
-def _channels(net: Draft, reader: caffe.Reader, known: Known) -> int:
+def _channels(net: Draft, reader: caffe.Reader, known: ImportOptions) -> int:
     """0 if nothing shows it."""
     transform = net.layer.transform_param
     if net.layer.type == "ImageData" or transform.force_color or transform.force_gray:
@@ -70,7 +70,7 @@ def _channels(net: Draft, reader: caffe.Reader, known: Known) -> int:
 
 
 def _uncropped_shape(
-    net: Draft, reader: caffe.Reader, mean: Array | None, known: Known
+    net: Draft, reader: caffe.Reader, mean: Array | None, known: ImportOptions
 ) -> tuple[int, ...]:
     """Of the first top. Empty if nothing shows it."""
     if given := known.shapes.get(net.layer.top[0]):
@@ -80,7 +80,7 @@ def _uncropped_shape(
     return () if mean is None else mean.shape
 
 
-def _first_top(net: Draft, reader: caffe.Reader, known: Known) -> LayerConfig:
+def _first_top(net: Draft, reader: caffe.Reader, known: ImportOptions) -> LayerConfig:
     blob, transform = net.layer.top[0], caffe.Transform()
     for key in ("scale", "mirror", "crop_size", "mean_file"):
         if reader.HasField(key):
@@ -100,7 +100,7 @@ def _first_top(net: Draft, reader: caffe.Reader, known: Known) -> LayerConfig:
     return transformed(net, x, transform, mean, is_rgb)
 
 
-def read_data(net: Draft, steps: Sequence[Step], known: Known) -> Tops:
+def read_data(net: Draft, steps: Sequence[Step], known: ImportOptions) -> Tops:
     layer = net.layer
     reader: caffe.Reader = getattr(layer, READERS[layer.type])
     if reader.batch_size:

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 from oarlock.errors import ConfigError, DataError
-from oarlock.interop.foreign import Foreign
+from oarlock.interop.foreign import Imported
 from oarlock.interop.paddle import schema_pb2
 from oarlock.interop.paddle.optimization import convert
 from oarlock.proto import TrainerConfig, paddle, text_format
@@ -19,7 +19,7 @@ from oarlock.system.files import open_bytes
 _log = logging.getLogger(__name__)
 
 
-def read_text(path: Path, text: str) -> Foreign:
+def read_text(path: Path, text: str) -> Imported:
     old, source = schema_pb2.TrainerConfig(), Source(str(path), refusals=[])
     unknown = text_format.parse_foreign(text, old, source)
     source.lines = {
@@ -32,7 +32,7 @@ def read_text(path: Path, text: str) -> Foreign:
     for key in unknown:
         if key[0] == "model_config":  # the rest are for its servers, its readers and its folders
             source.refuse(f"the field {key[-1]}", "the model", ("model", *key[1:]))
-    return Foreign(_converted(old, source, has_weights=False))
+    return Imported(_converted(old, source, has_weights=False))
 
 
 def _parsed(content: bytes, source: Source) -> schema_pb2.TrainerConfig:
@@ -42,12 +42,12 @@ def _parsed(content: bytes, source: Source) -> schema_pb2.TrainerConfig:
     return old
 
 
-def read_binary(path: Path) -> Foreign:
+def read_binary(path: Path) -> Imported:
     source = Source(str(path))
-    return Foreign(_converted(_parsed(read_config_bytes(path), source), source, has_weights=False))
+    return Imported(_converted(_parsed(read_config_bytes(path), source), source, has_weights=False))
 
 
-def read_merged(path: Path) -> Foreign:
+def read_merged(path: Path) -> Imported:
     """The length of a TrainerConfig, then that, and then each parameter's file."""
     from oarlock.interop.paddle.parameters import read_values
 
@@ -65,7 +65,7 @@ def read_merged(path: Path) -> Foreign:
             weights[each.name] = read_values(file, left, f"{path}: parameter {each.name!r}")
         if extra := path.stat().st_size - file.tell():
             raise DataError(f"{path}: {extra:,} bytes follow its last parameter. Copy it again.")
-    return Foreign(_converted(old, source, has_weights=True), weights)
+    return Imported(_converted(old, source, has_weights=True), weights)
 
 
 def _converted(old: schema_pb2.TrainerConfig, source: Source, has_weights: bool) -> Config:

@@ -160,7 +160,7 @@ class BatchNorm(AffineChannel):
     def is_fixed_in_training(self) -> bool:
         return self._moving_in_training
 
-    def needs_company(self, train: bool) -> bool:
+    def needs_two_rows(self, train: bool) -> bool:
         uses_moving = self._moving_in_training if train else self._moving_in_testing
         return not uses_moving and self.output.size == self._channels
 

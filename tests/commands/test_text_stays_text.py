@@ -20,7 +20,7 @@ import oarlock
 from oarlock.cli import main
 from oarlock.commands.prediction_columns import kept_apart, of_rows, side_by_side
 from oarlock.commands.spreadsheets import TableWriter
-from oarlock.data.encoders.base import Meaning
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.model.heads import Head
 from oarlock.system.extras import import_extra
 
@@ -167,9 +167,9 @@ def titles(*heads, top_k=None):
 
 
 def test_each_further_target_s_columns_say_whose_they_are():
-    colour = Head("a", "classes", "colour", Meaning(["colour"], ["red", "blue"]))
-    size = Head("b", "classes", "size", Meaning(["size"], ["big", "red"]))
-    place = Head("c", "numbers", "x", Meaning(["x", "y"]))
+    colour = Head("a", "classes", "colour", TargetInfo(["colour"], ["red", "blue"]))
+    size = Head("b", "classes", "size", TargetInfo(["size"], ["big", "red"]))
+    place = Head("c", "numbers", "x", TargetInfo(["x", "y"]))
     assert titles(colour, size, place) == [
         *("prediction", "probability_red", "probability_blue"),
         *("prediction_size", "probability_big_size", "probability_red_size"),
@@ -179,7 +179,7 @@ def test_each_further_target_s_columns_say_whose_they_are():
         *("prediction_colour", "probability_colour", "prediction_2_colour", "probability_2_colour")
     ]
     assert titles(colour, Head("d", "layer", "variance"))[3:] == ["variance_1", "variance_2"]
-    flags = Head("e", "flags", "cat", Meaning(["cat", "dog"], ["cat", "dog"]))
+    flags = Head("e", "flags", "cat", TargetInfo(["cat", "dog"], ["cat", "dog"]))
     assert titles(colour, flags)[3:] == ["prediction_labels", "probability_cat", "probability_dog"]
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 from pyarrow import feather
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.proto.formats import read_message
 
@@ -24,7 +24,7 @@ RUSSIAN = "\u041c\u043e\u0441\u043a\u0432\u0430 \u043f\u0440\u0438\u0432\u0435\u
 
 def names_in(content, **told):
     Path("data").write_bytes(content)
-    with open_table(Path("data"), Hints(**told)) as table:
+    with open_table(Path("data"), ReadOptions(**told)) as table:
         return [name for chunk in table for name in chunk.texts("name")]
 
 

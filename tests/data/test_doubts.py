@@ -9,14 +9,14 @@ import pytest
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 
 
-def read(content, name="data", **hints):
+def read(content, name="data", **options):
     if content is not None:
         Path(name).write_text(content)
-    with open_table(Path(name), Hints(**hints)) as table:
+    with open_table(Path(name), ReadOptions(**options)) as table:
         (chunk,) = table
         return chunk
 
@@ -26,7 +26,7 @@ def notes(chunk):
 
 
 @pytest.mark.parametrize(
-    ("content", "hints", "value"),
+    ("content", "options", "value"),
     [
         ("a;b\n1.125;2,5\n", {"decimal": "."}, 1.125),
         ("a;b\n1,125;2.5\n", {"decimal": ","}, 1.125),
@@ -36,8 +36,8 @@ def notes(chunk):
         ('{"a": 1.125, "b": "2,5"}\n', {"decimal": ","}, 1.125),
     ],
 )
-def test_the_decimal_mark(content, hints, value):
-    assert read(content, **hints).numbers("a").tolist() == [value]
+def test_the_decimal_mark(content, options, value):
+    assert read(content, **options).numbers("a").tolist() == [value]
 
 
 def test_a_point_never_becomes_thousands_in_silence():

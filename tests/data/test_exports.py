@@ -12,7 +12,7 @@ from helpers import run
 
 import oarlock
 from oarlock.data import column_index
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff import quoting
 from oarlock.data.sniff.dates import parse_date
 from oarlock.data.sniff.numbers import parse_number
@@ -25,13 +25,13 @@ LATE = CHUNK_ROWS + 10
 
 def column(content, name, read=Chunk.texts, file="data", **told):
     Path(file).write_text(content, "utf-8")
-    with open_table(Path(file), Hints(**told)) as table:
+    with open_table(Path(file), ReadOptions(**told)) as table:
         return [value for chunk in table for value in read(chunk, name)]
 
 
 def head(content, file="data", **told):
     Path(file).write_text(content, "utf-8")
-    with open_table(Path(file), Hints(**told)) as table:
+    with open_table(Path(file), ReadOptions(**told)) as table:
         return table.head
 
 
@@ -89,7 +89,10 @@ def test_a_stream_never_reads_a_column_in_two_ways(monkeypatch):
     content = "d,y\n" + "01.02.2024,1\n" * LATE + "01.13.2024,1\n"
     stream = io.TextIOWrapper(io.BufferedReader(io.BytesIO(content.encode())))
     monkeypatch.setattr(sys, "stdin", stream)
-    with open_table(Path("-"), Hints()) as table, pytest.raises(oarlock.DataError, match="order"):
+    with (
+        open_table(Path("-"), ReadOptions()) as table,
+        pytest.raises(oarlock.DataError, match="order"),
+    ):
         [chunk.dates("d") for chunk in table]
 
 

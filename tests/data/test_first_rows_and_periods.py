@@ -9,15 +9,15 @@ import pandas as pd
 import pytest
 from helpers import write_table
 
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.dates import looks_like_date, parse_date
 from oarlock.data.sources import open_table
 
 WORDS = ["ant", "cherry", "damson", "orange", "quince", "tomato"]
 
 
-def read(name, **hints):
-    with open_table(Path(name), Hints(**hints)) as table:
+def read(name, **options):
+    with open_table(Path(name), ReadOptions(**options)) as table:
         return table.head
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels
 
@@ -31,8 +31,8 @@ def write(*patterns, content=FLAT, numbers=(1, 2, 11)):
             file.write_bytes(content)
 
 
-def read(**hints):
-    with open_table(Path("data"), Hints(**hints)) as table:
+def read(**options):
+    with open_table(Path("data"), ReadOptions(**options)) as table:
         return table.head
 
 

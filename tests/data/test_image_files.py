@@ -12,8 +12,8 @@ from PIL import Image, PngImagePlugin
 import oarlock
 from oarlock.data.encoders.images import pictures_in
 from oarlock.data.images import decoding
-from oarlock.data.images.source import Picture
-from oarlock.data.read_options import Hints
+from oarlock.data.images.source import ImageSource
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.scaffold.images import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile, take_sample
@@ -41,12 +41,12 @@ def save(name, array=UPRIGHT, orientation=None, **options):
 
 
 def grey(source, white=0):
-    read = Picture(source, "here").read
+    read = ImageSource(source, "here").read
     return read(lambda image: decoding.pixels(image, (1, *UPRIGHT.shape), white))[0]
 
 
 def classes(source, under=None):
-    read = Picture(source, "here", under).read
+    read = ImageSource(source, "here", under).read
     return read(lambda image: decoding.colour_codes(image, UPRIGHT.shape))
 
 
@@ -57,7 +57,7 @@ def test_images_and_masks_are_turned_upright(ending):
         file = save(f"{orientation}.{ending}", stored, orientation, **options)
         np.testing.assert_array_equal(grey(file), UPRIGHT)
         np.testing.assert_array_equal(classes(file), UPRIGHT)
-        assert Picture(file, "here").read(decoding.upright_size) == UPRIGHT.shape
+        assert ImageSource(file, "here").read(decoding.upright_size) == UPRIGHT.shape
 
 
 def test_a_mask_that_was_drawn_on_a_photo_lying_on_its_side_turns_with_it():
@@ -157,7 +157,7 @@ def test_classes_of_a_mask_that_look_alike_stay_apart():
 
 def files_of(table, ids, are_masks=False):
     write_table(table, [["id", "y"], *([each, "a"] for each in ids)])
-    with open_table(Path(table), Hints(header=True)) as opened:
+    with open_table(Path(table), ReadOptions(header=True)) as opened:
         return [each.source.as_posix() for each in pictures_in(opened.head, "id", are_masks)]
 
 
@@ -186,7 +186,7 @@ def test_columns_are_told_by_their_values():
         mail = f"see the file that I call {n}.pdf"
         rows.append([n, own, n % 7, f"clips/{n}.wav", f"docs/{n}.txt", f"site{n}.com", mail])
     write_table("table.csv", rows)
-    with open_table(Path("table.csv"), Hints()) as table:
+    with open_table(Path("table.csv"), ReadOptions()) as table:
         sample = take_sample(table, [])
     profiles = [Profile(sample, name) for name in table.names]
     assert [each.name for each in profiles if holds_images(each)] == ["id"]

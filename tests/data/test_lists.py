@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.table import Table
 from oarlock.errors import DataError
 
@@ -11,7 +11,7 @@ NAN = np.nan
 
 
 def chunk_of(*cells, **told):
-    return Table("t.csv", ["a"], [([cells], range(2, len(cells) + 2))], Hints(**told)).head
+    return Table("t.csv", ["a"], [([cells], range(2, len(cells) + 2))], ReadOptions(**told)).head
 
 
 @pytest.mark.parametrize(

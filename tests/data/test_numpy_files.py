@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 
 
-def read(name, **hints):
-    with open_table(Path(name), Hints(**hints)) as table:
+def read(name, **options):
+    with open_table(Path(name), ReadOptions(**options)) as table:
         return table.head
 
 

@@ -14,12 +14,12 @@ from PIL import Image
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 
 
-def read(name="data", **hints):
-    with open_table(Path(name), Hints(**hints)) as table:
+def read(name="data", **options):
+    with open_table(Path(name), ReadOptions(**options)) as table:
         (chunk,) = table
         return chunk
 

@@ -161,13 +161,13 @@ def test_many_images_are_decoded_once_on_another_thread(small_memory, monkeypatc
     for n in range(40):
         Image.new("L", (9, 7), n).save(f"{n}.png")
     numbered(["a", "b"] * 20, path=[f"{n}.png" for n in range(40)])
-    decoders, take = [], column.Pictures.take
+    decoders, take = [], column.ImageColumn.take
 
     def watched(self, samples):
         decoders.extend([threading.current_thread()] * int((~self._done[samples]).sum()))
         return take(self, samples)
 
-    monkeypatch.setattr(column.Pictures, "take", watched)
+    monkeypatch.setattr(column.ImageColumn, "take", watched)
     for _ in range(2):
         train = prepared("{layer: x, type: image, column: path}", layer=", shape: [1, 8, 8]")[
             1

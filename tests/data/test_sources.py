@@ -16,7 +16,7 @@ from helpers import write_table
 from pyarrow import parquet
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 
 NAMES = ["city", "day", "price", "kind"]
@@ -26,7 +26,7 @@ ROWS = [
     ["Zürich", "2024-02-02", "-0.25", "a"],
     ["Oslo", "2024-02-03", "7", "b"],
 ]
-KNOWN = Hints(column_names=NAMES, inputs=NAMES[:3], targets=["kind"], numeric=["price"])
+KNOWN = ReadOptions(column_names=NAMES, inputs=NAMES[:3], targets=["kind"], numeric=["price"])
 
 
 def text(rows=(NAMES, *ROWS), **dialect):
@@ -35,10 +35,10 @@ def text(rows=(NAMES, *ROWS), **dialect):
     return out.getvalue()
 
 
-def read(content, hints=KNOWN, name="data"):
+def read(content, options=KNOWN, name="data"):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    with open_table(Path(name), hints) as table:
+    with open_table(Path(name), options) as table:
         (chunk,) = table
         return chunk
 
@@ -78,10 +78,10 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("hints", [KNOWN, Hints()], ids=["known", "unknown"])
+@pytest.mark.parametrize("options", [KNOWN, ReadOptions()], ids=["known", "unknown"])
 @pytest.mark.parametrize("way", SAVED)
-def test_text_files(way, hints):
-    assert_is_the_table(read(SAVED[way], hints))
+def test_text_files(way, options):
+    assert_is_the_table(read(SAVED[way], options))
 
 
 def test_a_workbook_with_a_title_and_another_sheet():
@@ -93,7 +93,7 @@ def test_a_workbook_with_a_title_and_another_sheet():
     for record in RECORDS:
         sheet.append(list((record | {"day": datetime.date.fromisoformat(record["day"])}).values()))
     book.save("data")
-    assert_is_the_table(chunk := read(None, Hints()))
+    assert_is_the_table(chunk := read(None, ReadOptions()))
     assert chunk.place(1) == "data:5"
 
 
@@ -107,7 +107,7 @@ def test_parquet_and_the_message_without_its_extra(monkeypatch):
 
 
 def test_without_a_header_columns_go_by_number_or_by_the_training_file():
-    assert read(text(ROWS), Hints()).texts("4") == ["a", "b", "a", "b"]
+    assert read(text(ROWS), ReadOptions()).texts("4") == ["a", "b", "a", "b"]
     assert_is_the_table(read(text(ROWS)))
     assert_is_the_table(chunk := read(text(row[:3] for row in ROWS)))
     assert "it has no header" in chunk.table.notes.messages()[0]
@@ -115,19 +115,19 @@ def test_without_a_header_columns_go_by_number_or_by_the_training_file():
 
 def test_a_table_of_words_has_a_header_unless_its_first_row_recurs():
     rows = [["p", "x"], ["e", "x"], ["p", "y"], ["e", "y"], ["p", "x"], ["e", "x"]]
-    assert len(read(text(rows), Hints())) == 6
-    assert read(text([["edible", "cap"], *rows]), Hints()).table.names == ["edible", "cap"]
+    assert len(read(text(rows), ReadOptions())) == 6
+    assert read(text([["edible", "cap"], *rows]), ReadOptions()).table.names == ["edible", "cap"]
 
 
 def test_quotes_in_a_tsv_that_knows_no_quoting_swallow_no_rows():
-    chunk = read('label\ttext\nham\t"Oh, hi\nspam\tWin "big" now\nham\tok\n', Hints())
+    chunk = read('label\ttext\nham\t"Oh, hi\nspam\tWin "big" now\nham\tok\n', ReadOptions())
     assert chunk.texts("text") == ['"Oh, hi', 'Win "big" now', "ok"]
 
 
 def test_other_encodings_are_named_and_do_not_stick_to_later_files():
-    hints = Hints(usual_encoding="cp1251")
+    options = ReadOptions(usual_encoding="cp1251")
     for encoding in ("cp1251", "utf-8", "utf-16"):
-        assert read("name,n\nМир,1\n".encode(encoding), hints).texts("name") == ["Мир"]  # noqa: RUF001
+        assert read("name,n\nМир,1\n".encode(encoding), options).texts("name") == ["Мир"]  # noqa: RUF001
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_cell_of_several_lines_does_not_shift_the_line_numbers():
 
 
 def test_the_ts_format():
-    chunk = read("# about\n@classLabel true a b\n@data\n1,2,3:4,?,6:a\n7:8:b\n", Hints())
+    chunk = read("# about\n@classLabel true a b\n@data\n1,2,3:4,?,6:a\n7:8:b\n", ReadOptions())
     np.testing.assert_equal(chunk.cells("series")[0], [[1, 4], [2, np.nan], [3, 6]])
     assert chunk.texts("label") == ["a", "b"]
 
@@ -169,6 +169,6 @@ def test_a_text_file_for_each_class_is_cut_only_at_line_ends():
     Path("data/README").write_text("about")
     Path("data/reviews.neg").write_bytes(b"dull\x85 and long\n\nbad \n")
     Path("data/reviews.pos").write_text("good\u2028fun", "utf-8")
-    chunk = read(None, Hints())
+    chunk = read(None, ReadOptions())
     assert chunk.texts("text") == ["dull… and long", "bad", "good\u2028fun"]
     assert chunk.texts("label") == ["neg", "neg", "pos"]

@@ -6,7 +6,7 @@ import pytest
 from helpers import run, split
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import open_table
 from oarlock.proto import DataConfig, read_message
@@ -29,7 +29,7 @@ training: {batch_size: 4, num_passes: 4, batch_by_length: true}
 
 def read(content):
     Path("a.txt").write_bytes(content)
-    with open_table(Path("a.txt"), Hints(format="conll")) as table:
+    with open_table(Path("a.txt"), ReadOptions(format="conll")) as table:
         return table.head
 
 

@@ -10,7 +10,7 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import oarlock
-from oarlock.data.read_options import Hints
+from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 
 DATA = [["x", "y"], *([n / 8, "ab"[n % 2]] for n in range(30))]
@@ -27,7 +27,7 @@ def workbook(**sheets):
     return book
 
 
-def read(book, stored=None, **hints):
+def read(book, stored=None, **options):
     """`stored` replaces the empty value that openpyxl writes after a formula."""
     book.save("data")
     if stored:
@@ -38,7 +38,7 @@ def read(book, stored=None, **hints):
                 archive.writestr(
                     name, content.replace(b"<v />", stored).replace(b"<v></v>", stored)
                 )
-    with open_table(Path("data"), Hints(**hints)) as table:
+    with open_table(Path("data"), ReadOptions(**options)) as table:
         (chunk,) = table
         return chunk
 

@@ -76,9 +76,9 @@ def test_the_average_waits_for_a_pass_in_another_thread():
     for _ in range(2):
         trainer.step(FEED)
     engine, held = trainer.network._engine, []
-    spy = mock.patch.object(engine.store, "note_change", lambda: held.append(engine.turn.locked()))
+    spy = mock.patch.object(engine.store, "note_change", lambda: held.append(engine.lock.locked()))
     with spy, trainer.averaged():
-        assert not engine.turn.locked()
+        assert not engine.lock.locked()
     assert held == [True, True]
 
 

@@ -5,7 +5,7 @@ from helpers import DEVICES, assert_close, parse
 import oarlock
 from oarlock.kernels.devices import open_device
 from oarlock.model.opening import open_any
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 MODEL = """
 model:
@@ -26,7 +26,7 @@ IMAGE = np.stack([MASK / 4, *np.random.default_rng(1).uniform(0.2, 0.8, (2, 9, 1
 def augmented(settings, device="cpu", seed=1, step=0):
     """What the network gets of many copies of one image, as image, mask and target."""
     config = parse(f"{MODEL}data: {{augment: {{{settings}}}}}\ntraining: {{seed: {seed}}}")
-    learner = Learner(open_any(config).job, open_device(device), None)
+    learner = TrainStep(open_any(config).job, open_device(device), None)
     learner.steps = step
     feed = {
         name: np.stack([a] * SAMPLES)
@@ -121,7 +121,7 @@ data: {augment: {flip: true, crop_padding: 2}}
 """
     )
     frames = oarlock.Ragged(np.stack([MASK] * 12), [5, 0, 7])
-    cost, plan = Learner(open_any(config).job, open_device(), None).step(
+    cost, plan = TrainStep(open_any(config).job, open_device(), None).step(
         {"x": frames, "target": frames}
     )
     assert cost == 0

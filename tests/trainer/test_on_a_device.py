@@ -24,8 +24,8 @@ import oarlock
 from oarlock.kernels import cuda
 from oarlock.model.opening import open_any
 from oarlock.trainer.datasets import read_run_data
-from oarlock.trainer.loop import Passes
-from oarlock.trainer.step import Learner
+from oarlock.trainer.loop import TrainLoop
+from oarlock.trainer.step import TrainStep
 
 CONFIGS = pytest.mark.parametrize("config", [CONV, LSTM, CARRIED], ids=["conv", "lstm", "carried"])
 ON_DEVICE = "--device=cuda"
@@ -82,8 +82,8 @@ def test_a_step_copies_its_batch_in_and_reads_nothing_back(config):
     else:
         table_config(config)
     job, data = read_run_data(open_any("net.yaml", ["training.batch_size=8"]).job)
-    passes = Passes(job, data)
-    steps = passes.steps(learner := Learner(job, RemoteKernels(), None, passes.total_steps))
+    passes = TrainLoop(job, data)
+    steps = passes.steps(learner := TrainStep(job, RemoteKernels(), None, passes.total_steps))
     next(steps)
     fake_gpu.device.reset()
     for _ in range(4):

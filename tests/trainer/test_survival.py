@@ -15,7 +15,7 @@ from short_runs import history
 
 from oarlock.model import model_file
 from oarlock.trainer import signals
-from oarlock.trainer.step import Learner
+from oarlock.trainer.step import TrainStep
 
 # Its schedule counts steps, so that the length of the run makes no difference to a step.
 OPTIMIZER = "learning_rate: 3e-3, learning_rate_schedule: exponential, schedule_steps: 200"
@@ -119,8 +119,8 @@ def test_a_stop_after_any_batch_of_training_or_of_validation(monkeypatch):
 
 
 def test_a_checkpoint_is_saved_when_it_has_been_too_long(project, monkeypatch):
-    saved, state = [], Learner.state
-    monkeypatch.setattr(Learner, "state", lambda self: saved.append(self.steps) or state(self))
+    saved, state = [], TrainStep.state
+    monkeypatch.setattr(TrainStep, "state", lambda self: saved.append(self.steps) or state(self))
     run("train", project, "--num-passes=1", "--set=training.saving_period_minutes=1e-9")
     run("train", project, "--num-passes=1")
     assert saved == [*range(1, 11), 10]
@@ -158,14 +158,14 @@ def test_a_nan_in_a_gradient_names_its_step_and_layer_and_keeps_the_last_model(
     project, monkeypatch
 ):
     run("train", project, "--save-dir=good", "--num-passes=1", "--set=optimizer={}")
-    flush = Learner.flush
+    flush = TrainStep.flush
 
     def spoil(learner):
         if learner.steps == 13 and learner._waiting:
             learner.engine.store.grads["_conv.w0"][0] = np.nan
         flush(learner)
 
-    monkeypatch.setattr(Learner, "flush", spoil)
+    monkeypatch.setattr(TrainStep, "flush", spoil)
     for options in ([], ["--saving-period-by-batches=1"]):
         result = run("train", project, "--save-dir=run", "--resume", "--set=optimizer={}", *options)
         assert result.status == 1

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.data.dataset import Batch, rows_of
-from oarlock.data.encoders.base import Meaning
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.encoders.text import CHUNK_MARKS
 from oarlock.kernels.interface import Array
 from oarlock.layers.base import Call
@@ -24,19 +24,19 @@ _LARGEST_EXPONENT = 700
 _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out
 
 
-class Case(NamedTuple):
+class MetricContext(NamedTuple):
     """What a judge knows of its cost."""
 
     layer: Cost
     label: str
-    meaning: Meaning
+    target_info: TargetInfo
     is_sequence: bool
     top_k: Sequence[int]
     in_full: bool  # training takes only the metrics that cost next to nothing
 
 
-class Judge(ABC):
-    def __init__(self, case: Case) -> None:
+class Metric(ABC):
+    def __init__(self, case: MetricContext) -> None:
         self._case = case
         self._above, self._below = Counter[str](), Counter[str]()
 
@@ -93,8 +93,8 @@ class Judge(ABC):
         }
 
 
-class Numbers(Judge):
-    def __init__(self, case: Case) -> None:
+class Numbers(Metric):
+    def __init__(self, case: MetricContext) -> None:
         super().__init__(case)
         self._origin: Array | None = None  # a target; distances from it do not cancel when squared
         self._sums: Any = 0
@@ -105,10 +105,10 @@ class Numbers(Judge):
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         xp, predicted, wanted = self._seen(call, *call.inputs[:2])
-        if spreads := self._case.meaning.spreads:  # in the user's own units
+        if spreads := self._case.target_info.spreads:  # in the user's own units
             units = xp.asarray(spreads)
             predicted, wanted = predicted * units, wanted * units
-        if spreads and (latest := batch.asides.get(self._case.label)) is not None:
+        if spreads and (latest := batch.metric_inputs.get(self._case.label)) is not None:
             misses = xp.asarray(rows_of(latest)) * units - wanted
             self._count("baseline", xp.square(misses).sum(), wanted.size)
         errors = (predicted - wanted).ravel()
@@ -147,10 +147,10 @@ class Numbers(Judge):
         return {"baseline_rmse": rmse, "baseline": "always the mean of these targets"}
 
 
-class _Choices(Judge):
+class _Choices(Metric):
     """The base of the judges that count right and wrong choices for each class."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: MetricContext) -> None:
         super().__init__(case)
         self._counts = ClassCounts()
         self._kept: list[tuple[Array, Array]] = []
@@ -183,13 +183,13 @@ class _Choices(Judge):
         return values
 
     def _names(self, count: int) -> list[str]:
-        return list(self._case.meaning.classes) or [str(number) for number in range(count)]
+        return list(self._case.target_info.classes) or [str(number) for number in range(count)]
 
 
 class Classes(_Choices):
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: MetricContext) -> None:
         super().__init__(case)
-        self._classes, tags = case.layer.reads[1].size, case.meaning.classes[1:]
+        self._classes, tags = case.layer.reads[1].size, case.target_info.classes[1:]
         self._chunk_tags = (
             ["O", *tags] if case.in_full and case.is_sequence and are_chunk_tags(tags) else []
         )
@@ -212,7 +212,9 @@ class Classes(_Choices):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         case = self._case
         xp, predicted, wanted = self._seen(call, cost.best_ids(call), call.inputs[1].ravel())
-        marks = rows_of(batch.asides[case.label]) if case.label in batch.asides else None
+        marks = (
+            rows_of(batch.metric_inputs[case.label]) if case.label in batch.metric_inputs else None
+        )
         if marks is not None and marks.any():  # one past the classes, for all unseen ones
             wanted = xp.where(xp.asarray(marks), self._classes, wanted)
         self._count("accuracy", xp.count_nonzero(predicted == wanted), len(wanted))
@@ -271,7 +273,7 @@ class Classes(_Choices):
 class Flags(_Choices):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         xp, scores, predicted, truth = self._seen(call, *cost.flags(call))
-        marks = batch.asides.get(self._case.label)
+        marks = batch.metric_inputs.get(self._case.label)
         missed = 0 if marks is None else int(np.count_nonzero(rows_of(marks)))  # unseen labels
         self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size + missed)
         if self._case.in_full:
@@ -283,7 +285,7 @@ class Flags(_Choices):
         return self._counts.details(self._names(self._case.layer.reads[0].stored_shape[-1]))
 
 
-class Order(Judge):
+class Order(Metric):
     def names(self) -> list[str]:
         return ["accuracy"]
 
@@ -293,7 +295,7 @@ class Order(Judge):
         self._count("accuracy", xp.count_nonzero(is_right), xp.count_nonzero(label != 0.5))
 
 
-class Labels(Judge):
+class Labels(Metric):
     def names(self) -> list[str]:
         return ["edit_distance", "label_error_rate"]
 
@@ -306,7 +308,7 @@ class Labels(Judge):
             self._count("label_error_rate", edits, len(wanted[labels]))
 
 
-JUDGES: dict[str, type[Judge]] = {
+METRICS: dict[str, type[Metric]] = {
     "numbers": Numbers,
     "classes": Classes,
     "flags": Flags,

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from oarlock.data.dataset import Batch, Dataset
-from oarlock.data.encoders.base import Meaning
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.errors import DivergedError
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import Kind
-from oarlock.model.preprocessing import meanings
-from oarlock.model.resolved import Job
+from oarlock.model.preprocessing import target_infos
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
 from oarlock.runtime.plan import Plan
 from oarlock.system.ranks import Ranks
-from oarlock.trainer.metrics.by_cost import JUDGES, Case, Judge
+from oarlock.trainer.metrics.by_cost import METRICS, Metric, MetricContext
 from oarlock.trainer.metrics.evaluators import Evaluator
 from oarlock.trainer.step import DIVERGENCE_FIX, TRAINING
 
@@ -35,19 +35,19 @@ def as_loss(metric: str, value: float) -> float:
 class Scores:
     """Without `in_full`, it has only the metrics that do not slow training."""
 
-    def __init__(self, job: Job, in_full: bool) -> None:
-        graph, known = job.graph, meanings(job.as_config)
-        self._terms, self._cases = list(graph.objective), dict[str, Case]()
+    def __init__(self, job: ResolvedConfig, in_full: bool) -> None:
+        graph, known = job.graph, target_infos(job.as_config)
+        self._terms, self._cases = list(graph.objective), dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
             if (
                 isinstance(cost, Cost)
-                and cost.predicts in JUDGES
+                and cost.predicts in METRICS
                 and (in_full or cost.output_kind == Kind.ROWS)
             ):
                 label, is_sequence = node.inputs[1], node.sources[0] in graph.sequences
-                meaning = known.get(label, Meaning())
-                self._cases[node.name] = Case(
+                meaning = known.get(label, TargetInfo())
+                self._cases[node.name] = MetricContext(
                     cost, label, meaning, is_sequence, job.config.training.top_k, in_full
                 )
         fed = graph.data_for(graph.objective).keys()  # nothing else is read
@@ -62,8 +62,8 @@ class Scores:
         self._evaluators = list(map(Evaluator, self._asked))
         self._totals = defaultdict[str, Any](float)  # they stay on the device until they are read
         self._rows = Counter[str]()
-        self._judges: dict[str, Judge] = {
-            name: JUDGES[case.layer.predicts](case) for name, case in self._cases.items()
+        self._judges: dict[str, Metric] = {
+            name: METRICS[case.layer.predicts](case) for name, case in self._cases.items()
         }
 
     def add(self, plan: Plan, batch: Batch) -> None:
@@ -71,7 +71,7 @@ class Scores:
             return
         for name in self._terms:
             costs, case = plan.value(name), self._cases.get(name)
-            unseen = batch.asides.get(case.label) if case else None
+            unseen = batch.metric_inputs.get(case.label) if case else None
             if isinstance(unseen, np.ndarray) and unseen.dtype == bool and unseen.any():
                 costs = costs[np.flatnonzero(~unseen)]  # such a label has no cost
             self._totals[name] += plan.objective[name] * costs.sum(dtype=np.float64)
@@ -157,7 +157,7 @@ class Scores:
 
 
 def evaluate(
-    job: Job,
+    job: ResolvedConfig,
     engine: Engine,
     dataset: Dataset,
     scores: Scores | None = None,

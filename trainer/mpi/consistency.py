@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from oarlock.errors import Error, listed
 from oarlock.model.opening import Opened, is_stored, open_any
-from oarlock.model.resolved import Job, prepare
+from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.diff import FITTED, differences
@@ -50,7 +50,7 @@ def open_together(
     return found._replace(job=found.job._replace(ranks=ranks))
 
 
-def require_agreement(job: Job, datasets: Mapping[str, Dataset | None]) -> None:
+def require_agreement(job: ResolvedConfig, datasets: Mapping[str, Dataset | None]) -> None:
     """The files may be in different places. Only the first rank raises."""
     if job.ranks.count == 1:
         return

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oarlock.errors import ConfigError, DataError, Error, RunError
 from oarlock.runtime.locks import no_fork
+from oarlock.system.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oarlock import nn
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from oarlock.layers.custom import register_layer
     from oarlock.values.ragged import Ragged
 
-__version__ = "0.1.0"
 __all__ = [
     "ConfigError",
     "DataError",

@@ -10,11 +10,11 @@ from typing import Any
 
 import click
 
-from oarlock import __version__
 from oarlock.commands import ending, old_flags, streams
 from oarlock.commands import options as shared
 from oarlock.system import read_files
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import launch
 
 

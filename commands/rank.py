@@ -12,10 +12,10 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from oarlock import __version__
 from oarlock.commands.ending import EXPECTED, FAILURE, MISTAKE, tell
 from oarlock.errors import Error, RunError
 from oarlock.system.extras import is_absent
+from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import Launch
 from oarlock.trainer.signals import Stopped
 

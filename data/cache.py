@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock import __version__
 from oarlock.errors import RunError
 from oarlock.system import writing as own
 from oarlock.system.files import cache_root
+from oarlock.system.version import __version__
 
 LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3

@@ -117,9 +117,9 @@ def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[n
             parts[unknown] = by_row.UNUSED
         elif unknown.any():
             problem = (
-                f"is not one of the model's classes, {listed(each.target_info().classes)}. "
-                "To learn it, start a new run, without --resume; if you listed the classes yourself, remove "
-                "`fitted` from their entry of data.columns."
+                f"is not one of the model's classes, {listed(each.target_info().classes)}. To "
+                "learn it, start a new run, without --resume; if you listed the classes "
+                "yourself, remove `fitted` from their entry of data.columns."
             )
             raise DataError(rows.about(int(unknown.argmax()), each.columns[0], problem))
 

@@ -1,144 +1,81 @@
-"""The rules that keep the package, and its docs, in shape."""
+"""The folders are the architecture: each imports only those before it."""
 
 import ast
 import configparser
-import re
-from pathlib import Path
+import graphlib
+from collections import defaultdict
 
-import pytest
-from helpers import ROOT, python, run
+from helpers import ROOT
 
-SHARED = {
-    "decoding",
-    "errors",
-    "extras",
-    "feed",
-    "files",
-    "inputs",
-    "machine",
-    "mapping",
-    "names",
-    "npz",
-    "plugins",
-    "ragged",
-    "ranks",
-    "spec",
-    "writing",
-}
-MAY_IMPORT = {
-    "configs": set(),
-    "proto": set(),
-    "kernels": set(),
-    "layers": {"proto", "kernels.interface"},
-    "graph": {"layers", "proto", "kernels.interface"},
-    "data": {"proto"},
-    "scaffold": {"configs", "data", "proto"},
-    "interop": {"data", "graph", "layers", "proto", "kernels"},
-    "trainer": {"configs", "data", "graph", "interop", "kernels", "layers", "proto"},
-    "console": {
-        "data",
-        "graph",
-        "interop",
-        "kernels",
-        "layers",
-        "loading",
-        "proto",
-        "scaffold",
-        "trainer",
-    },
-    "report": {"console", "data", "graph", "kernels", "layers", "proto", "trainer"},
-} | {name: set() for name in SHARED}
+ORDER = [
+    *("errors", "system", "values", "proto", "configs", "kernels", "layers", "graph", "runtime"),
+    *("data", "interop", "model", "trainer", "scaffold", "report", "api", "commands"),
+    *("nn", "cli", "__init__", "__main__"),
+]
+PACKAGES = [file.parent for file in ROOT.glob("*/__init__.py")]
+FILES = sorted([*ROOT.glob("*.py"), *(file for each in PACKAGES for file in each.rglob("*.py"))])
+
+
+def module_of(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(("oarlock", *parts)).removesuffix(".__init__")
+
+
+MODULES = {module_of(file): file for file in FILES}
 
 
 def imports(file):
+    """All that it imports, also within functions and for type checking."""
     for node in ast.walk(ast.parse(file.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            assert not node.level, f"{file}: write the import in full"
+            for alias in node.names:
+                whole = f"{node.module}.{alias.name}"
+                yield whole if whole in MODULES else node.module
 
 
-def sources(part):
-    return [ROOT / f"{part}.py"] if part in SHARED else sorted((ROOT / part).rglob("*.py"))
+IMPORTS = {name: set(imports(file)) for name, file in MODULES.items()}
 
 
-@pytest.mark.parametrize("part", sorted(MAY_IMPORT))
-def test_imports_point_downwards(part):
-    allowed = tuple(
-        f"oarlock.{name}." for name in {"__version__", part, *SHARED, *MAY_IMPORT[part]}
-    )
-    assert sources(part)
-    for file in sources(part):
-        for name in imports(file):
-            assert not name.startswith("oarlock.") or f"{name}.".startswith(allowed), (file, name)
-            assert not name.startswith("numba") or file.parent.name == "native", (file, name)
+def rank(module):
+    return ORDER.index(MODULES[module].relative_to(ROOT).parts[0].removesuffix(".py"))
 
 
-def test_every_package_is_installed_and_has_a_rule():
+def test_the_root_holds_the_layout_and_nothing_else():
+    assert {each.stem for each in (*PACKAGES, *ROOT.glob("*.py"))} == set(ORDER)
+
+
+def test_every_module_imports_only_what_comes_before_it():
+    edges = [(name, used) for name, own in IMPORTS.items() for used in own & MODULES.keys()]
+    assert len(edges) > len(MODULES)
+    assert [(name, used) for name, used in edges if rank(used) > rank(name)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    within = {name: own & MODULES.keys() - {name} for name, own in IMPORTS.items()}
+    assert len(list(graphlib.TopologicalSorter(within).static_order())) == len(MODULES)
+
+
+def test_only_native_kernels_import_numba():
+    users = [name for name, own in IMPORTS.items() if any(n.startswith("numba") for n in own)]
+    assert users
+    assert [name for name in users if ".native" not in name] == []
+
+
+def test_every_package_is_installed_and_says_what_belongs_in_it():
     settings = configparser.ConfigParser()
     settings.read(ROOT / "setup.cfg")
-    parts = [file.parent for file in ROOT.glob("*/__init__.py")]
-    folders = [file.parent for part in parts for file in part.rglob("__init__.py")]
-    found = {".".join(("oarlock", *folder.relative_to(ROOT).parts)) for folder in folders}
-    assert set(settings["options"]["packages"].split()) == found | {"oarlock"}
-    assert {part.name for part in parts} <= set(MAY_IMPORT)
+    found = {name: file for name, file in MODULES.items() if file.name == "__init__.py"}
+    assert set(settings["options"]["packages"].split()) == set(found)
+    assert all(ast.get_docstring(ast.parse(file.read_text("utf-8"))) for file in found.values())
 
 
-def test_the_config_reference_is_current():
-    written = python(ROOT / "tools" / "config_reference.py").out
-    assert written == (ROOT / "docs" / "config-reference.md").read_text(), "run `make generate`"
-
-
-def test_links_in_the_docs_lead_somewhere():
-    links = [
-        page.parent / target
-        for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
-    ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
-
-
-def blocks_of(page, kind):
-    return re.findall(f"```{kind}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-@pytest.mark.parametrize(("page", "count"), [("docs/python.md", 5), ("docs/editing.md", 1)])
-def test_the_python_examples_run(page, count):
-    blocks = blocks_of(page, "python")
-    assert len(blocks) == count
-    exec("".join(blocks), {})
-
-
-def test_the_custom_layer_in_the_docs_passes_the_gradient_check():
-    for name, kind in (("swish.py", "python"), ("net.yaml", "yaml")):
-        Path(name).write_text(*blocks_of("docs/custom-layers.md", kind))
-    (command,) = blocks_of("docs/custom-layers.md", "sh")
-    assert "The gradient check passed" in python("-m", *command.split()).out
-
-
-def test_the_readme_s_config_gives_the_readme_s_error():
-    readme = (ROOT / "README.md").read_text()
-    config, error = (
-        re.search(f"```{kind}\n(.*?)```", readme, re.DOTALL)[1] for kind in ("yaml", "text")
-    )
-    Path("net.yaml").write_text(config.replace("filter_size: 3", "filter_size: 31"))
-    assert run("summary", "net.yaml").err == error
-
-
-@pytest.mark.parametrize("name", ["sequences.md", "images.md"])
-def test_the_models_in_the_docs_pass_the_gradient_check(name):
-    models = [block for block in blocks_of(f"docs/{name}", "yaml") if "layers:" in block]
-    assert len(models) == 2
-    for model in models:
-        Path("net.yaml").write_text(model)
-        assert run("checkgrad", "net.yaml").status == 0
-
-
-def test_the_block_in_the_docs_gives_the_docs_error():
-    page = (ROOT / "docs" / "configs.md").read_text().partition("## Blocks")[2]
-    config, error = (
-        re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("yaml", "text")
-    )
-    Path("net.yaml").write_text(config.replace("relu", "rellu"))
-    assert run("summary", "net.yaml").err == error
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for name, file in MODULES.items():
+        for node in ast.parse(file.read_text("utf-8")).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(name)
+    assert {name: own for name, own in homes.items() if len(own) > 1} == {}

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import ModelProto, helper
 
-from oarlock import __version__
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, Operation, key_of, lower_plainly
@@ -18,6 +17,7 @@ from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableE
 from oarlock.kernels.interface import Array
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import plain
+from oarlock.system.version import __version__
 
 OPSET, _IR_VERSION = 17, 8
 _LARGEST = 2**31 - 1  # bytes in one protobuf message

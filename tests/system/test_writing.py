@@ -51,8 +51,10 @@ def destructive_calls(file):
 def test_only_one_module_removes_renames_or_overwrites():
     packages = [file.parent for file in ROOT.glob("*/__init__.py")]
     files = {*ROOT.glob("*.py"), *(file for each in packages for file in each.rglob("*.py"))}
-    assert len(destructive_calls(ROOT / "writing.py")) >= 8
-    assert [c for file in files - {ROOT / "writing.py"} for c in destructive_calls(file)] == []
+    assert len(destructive_calls(ROOT / "system" / "writing.py")) >= 8
+    assert [
+        c for file in files - {ROOT / "system" / "writing.py"} for c in destructive_calls(file)
+    ] == []
 
 
 @pytest.fixture(scope="module")

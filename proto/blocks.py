@@ -46,7 +46,8 @@ def expand(model: ModelConfig, source: Source) -> None:
 
 class _Expansion:
     def __init__(self, model: ModelConfig, source: Source) -> None:
-        self._model, self._source = model, source
+        self._model = model
+        self._source = source
         self._made: list[Placed] = []
         self._aliases: dict[str, str] = {}  # from a name that is no layer's to what it stands for
         self._turns = 0
@@ -108,7 +109,8 @@ class _Expansion:
         layer = copy.deepcopy(written)
         layer.ClearField("templates")
         for template in written.templates:
-            place, field = (*path, template.name), find_field(LayerConfig.DESCRIPTOR, template.name)
+            place = (*path, template.name)
+            field = find_field(LayerConfig.DESCRIPTOR, template.name)
 
             def at(_: int | None, place: FieldPath = place) -> str:
                 return self._source.where(place)
@@ -134,7 +136,8 @@ class _Expansion:
         return layer
 
     def _add_repeats(self, layer: LayerConfig, scope: _Scope, path: FieldPath) -> None:
-        count, start = layer.repeat, len(self._made)
+        count = layer.repeat
+        start = len(self._made)
         layer.ClearField("repeat")
         output = layer.inputs[0].input_layer_name if layer.inputs else ""
         for turn in range(count):
@@ -148,7 +151,8 @@ class _Expansion:
             own.name += f".{turn}" * (count > 1)
             if own.inputs:
                 own.inputs[0].input_layer_name = output
-            own_start, name = len(self._made), own.name
+            own_start = len(self._made)
+            name = own.name
             self._hand_over(name, self._add(own, turn, scope, path), own_start)
             output = name
         self._hand_over(layer.name, output, start)
@@ -162,7 +166,8 @@ class _Expansion:
         if made is None:
             self._aliases[name] = output
         elif output != name:
-            made.name, self._aliases[output] = name, name
+            made.name = name
+            self._aliases[output] = name
 
     def _add(self, layer: LayerConfig, turn: int, scope: _Scope, path: FieldPath) -> str:
         if layer.type not in self._indexes:
@@ -176,7 +181,8 @@ class _Expansion:
             self._made.append(Placed(layer, path, scope.note))
             return layer.name
         index = self._indexes[layer.type]
-        block, inputs = self._model.blocks[index], [each.input_layer_name for each in layer.inputs]
+        block = self._model.blocks[index]
+        inputs = [each.input_layer_name for each in layer.inputs]
         if fault := _misuse(block, layer, scope):
             raise self._error(scope, (*path, fault[0]), f"layer {layer.name!r}: {fault[1]}")
         given = {each.name: each.value for each in (*block.args, *layer.args) if each.value}

@@ -31,9 +31,11 @@ def open_config(
     if isinstance(given, Config):
         written, source = given
     elif isinstance(given, TrainerConfig | ModelConfig):
-        written, source = given, Source()
+        written = given
+        source = Source()
     else:
-        (written, source), folder = read_with_source(Path(given)), Path(given).parent
+        (written, source) = read_with_source(Path(given))
+        folder = Path(given).parent
     message = TrainerConfig()
     if isinstance(written, ModelConfig):
         message.model.CopyFrom(written)

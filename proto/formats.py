@@ -70,7 +70,9 @@ def is_binary_config(path: Path, start: bytes) -> bool:
 
 
 def read_with_source(path: Path) -> tuple[TrainerConfig | ModelConfig, Source]:
-    source, suffix, content = Source(str(path)), path.suffix.lower(), read_config_bytes(path)
+    source = Source(str(path))
+    suffix = path.suffix.lower()
+    content = read_config_bytes(path)
     if suffix == ".py" or _SCRIPT.search(content):
         raise ConfigError(
             f"{path}: a config is never run as code. If it is PaddlePaddle's, have that write it "

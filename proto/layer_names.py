@@ -13,7 +13,8 @@ class Names:
     """Hands out names, each once. The `wishes` are kept for those who ask for just that name."""
 
     def __init__(self, wishes: Iterable[str]) -> None:
-        self._wishes, self._given = set(wishes), set[str]()
+        self._wishes = set(wishes)
+        self._given = set[str]()
         self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def claim(self, wish: str, type_name: str) -> str:

@@ -31,7 +31,8 @@ def fill(message: Message, values: Mapping[str, Any], place: str) -> None:
         text = json.dumps(values, ensure_ascii=False, default=_as_plain)
     except (TypeError, ValueError) as error:
         raise ConfigError(f"{place}: {error}. Give numbers, texts, lists and dicts.") from None
-    given, node = type(message)(), yaml_format.compose(text, lambda _: place)
+    given = type(message)()
+    node = yaml_format.compose(text, lambda _: place)
     assert node is not None
     yaml_format.Reader(lambda _: place, {}).fill(given, node, ())
     for name in message.DESCRIPTOR.fields_by_name.keys() & values.keys():

@@ -72,7 +72,8 @@ def replace_layers(model: ModelConfig, source: Source, layers: Sequence[Placed])
             result |= {(*place, *path[depth:]): value for place in places.get(path[:depth], ())}
         return result
 
-    source.lines, source.options = moved(source.lines), moved(source.options)
+    source.lines = moved(source.lines)
+    source.options = moved(source.options)
     source.notes = moved(source.notes)
     source.notes |= {
         ("model", "layers", i): each.note for i, each in enumerate(layers) if each.note

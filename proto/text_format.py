@@ -16,7 +16,8 @@ from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+-]+|\S""")
-_OPENING, _CLOSING = ("{", "<"), ("}", ">", "")
+_OPENING = ("{", "<")
+_CLOSING = ("}", ">", "")
 
 
 class _Token(NamedTuple):

@@ -66,7 +66,8 @@ class Reader:
     """Copies YAML nodes into a message, and notes the line of each field."""
 
     def __init__(self, at: Callable[[int | None], str], lines: dict[FieldPath, int]) -> None:
-        self._at, self._lines = at, lines
+        self._at = at
+        self._lines = lines
         self._layer = ""
         self._merged: dict[int, dict[str, tuple[yaml.Node, yaml.Node]] | None] = {}
 
@@ -164,11 +165,14 @@ class Reader:
     def _scalar(self, field: Any, node: yaml.Node) -> str | bool | float | int:
         convert: Callable[[str], str | bool | float | int]
         if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
-            wanted, convert = "one name or word", lambda text: text.encode().decode()
+            wanted = "one name or word"
+            convert = lambda text: text.encode().decode()
         elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
-            wanted, convert = "true or false", lambda text: TRUTHS[text.lower()]
+            wanted = "true or false"
+            convert = lambda text: TRUTHS[text.lower()]
         elif field.cpp_type in (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT):
-            wanted, convert = "a number, such as 0.5 or 1e-3", _number
+            wanted = "a number, such as 0.5 or 1e-3"
+            convert = _number
         else:
             bits = (
                 32

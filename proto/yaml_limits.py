@@ -23,12 +23,15 @@ class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
     def __init__(self) -> None:
         yaml.composer.Composer.__init__(self)
         yaml.resolver.Resolver.__init__(self)
-        self._depth, self._size, self._repeated = 0, 0, 0
+        self._depth = 0
+        self._size = 0
+        self._repeated = 0
         self._sizes: dict[int, int] = {}  # of each anchored value, with its own aliases written out
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event: Any = self.peek_event()
-        before, mark = self._size, event.start_mark
+        before = self._size
+        mark = event.start_mark
         if self._depth == DEEPEST:
             problem = f"it is nested too deeply. The limit is {DEEPEST} levels."
             raise LimitError(problem=problem, problem_mark=mark)
@@ -41,7 +44,8 @@ class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
                 self._sizes[id(node)] = self._size - before
             return node
         size = self._sizes.get(id(node), 0)  # one that holds itself is refused when it is read
-        self._size, self._repeated = self._size + size, self._repeated + size
+        self._size = self._size + size
+        self._repeated = self._repeated + size
         if self._repeated > MOST_REPEATED:
             problem = f"its aliases repeat more than {MOST_REPEATED:,} characters. Use a block."
             raise LimitError(problem=problem, problem_mark=mark)

@@ -31,7 +31,8 @@ def _ticks(low: float, high: float, is_whole: bool = False) -> list[float]:
     span = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1
     unit = 10.0 ** math.floor(math.log10(span / 5))
     step = max(next(n * unit for n in (1, 2, 5, 10) if n * unit >= span / 5), is_whole)
-    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    first = math.floor(low / step + 1e-9)
+    last = math.ceil(high / step - 1e-9)
     return [n * step for n in range(first, max(last, first + 1) + 1)]
 
 
@@ -44,8 +45,10 @@ def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Ht
     xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
     is_log = min(ys) > 0 and max(ys) > 100 * min(ys)
     scale: Callable[[float], float] = math.log10 if is_log else float
-    across, up = _ticks(min(xs), max(xs), True), _ticks(scale(min(ys)), scale(max(ys)), is_log)
-    right, bottom = _WIDTH - _RIGHT, _HEIGHT - _BOTTOM
+    across = _ticks(min(xs), max(xs), True)
+    up = _ticks(scale(min(ys)), scale(max(ys)), is_log)
+    right = _WIDTH - _RIGHT
+    bottom = _HEIGHT - _BOTTOM
 
     def x(value: float) -> float:
         return round(_LEFT + (right - _LEFT) * (value - across[0]) / (across[-1] - across[0]), 1)
@@ -82,7 +85,8 @@ def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Ht
 
 def sparkline(values: Sequence[float]) -> Html:
     """From zero up."""
-    top, last = max(values) or 1, max(len(values) - 1, 1)
+    top = max(values) or 1
+    last = max(len(values) - 1, 1)
     points = _thinned([(120 * i / last, 19 - 18 * value / top) for i, value in enumerate(values)])
     line = tag("polyline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in points), stroke=colour(0))
     return tag("svg", line, width=120, height=20)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock.commands.text import score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.model.opening import open_any
@@ -16,6 +15,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.charts import bar, sparkline
 from oarlock.report.drawing import svg
 from oarlock.report.markup import Html, joined, note, table, tag
+from oarlock.report.numbers import score
 from oarlock.report.records import Record
 from oarlock.report.samples import Scored, sample_sections
 from oarlock.trainer.datasets import read_for, read_run_data

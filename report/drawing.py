@@ -78,7 +78,8 @@ def svg(graph: Graph) -> str:
     box = 2 * round(
         _LETTER * max(len(text) for node in nodes for text in _label(node)) / 2 + _MARGIN
     )
-    middle, right = _MARGIN + box // 2, _MARGIN + box
+    middle = _MARGIN + box // 2
+    right = _MARGIN + box
     width = right + _MARGIN + _LANE * max((lane + 2 for _, _, lane in lanes), default=0)
     height = 2 * _MARGIN + _ROW * (len(nodes) - 1) + _BOX_HEIGHT
 

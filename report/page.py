@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oarlock.commands.text import duration, score
 from oarlock.errors import Error
 from oarlock.kernels.interface import Kernels
 from oarlock.proto.diff import differences
 from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details
 from oarlock.report.markup import Html, joined, note, table, tag
+from oarlock.report.numbers import duration, score
 from oarlock.report.records import Record, read_records
 from oarlock.system.writing import claim_output, reporting, write_atomically
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,8 +42,8 @@ def read_bytes(path: Path, error_type: type[Error] = Error, limit: int = -1) -> 
 def cache_root() -> Path:
     import platformdirs
 
-    told = os.environ.get("OARLOCK_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
-    return Path(told or platformdirs.user_cache_dir("oarlock"))
+    chosen = os.environ.get("OARLOCK_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen or platformdirs.user_cache_dir("oarlock"))
 
 
 def _nearest_file(path: Path) -> str:
@@ -51,3 +52,14 @@ def _nearest_file(path: Path) -> str:
         if hint.endswith("?"):
             return hint
     return "Check the path."
+
+
+def with_checksum(content: bytes) -> bytes:
+    """The content after its SHA-256, for a file of the cache."""
+    return hashlib.sha256(content).digest() + content
+
+
+def checked_content(stored: bytes) -> bytes | None:
+    """What `with_checksum` was given, or None if `stored` is damaged."""
+    content = stored[hashlib.sha256().digest_size :]
+    return content if with_checksum(content) == stored else None

@@ -44,7 +44,8 @@ def read_npz(path: Path, wanted: Collection[str] | None) -> Archive:
 
 
 def _read_archive(path: Path, wanted: Collection[str] | None) -> Archive:
-    loaded, name = {}, None
+    loaded = {}
+    name = None
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             members = {each.filename.removesuffix(".npy"): each for each in archive.zip.infolist()}

@@ -16,7 +16,8 @@ Value = TypeVar("Value")
 class Ranks:
     """A process on its own. Where there are several, all make the same calls in the same order."""
 
-    number, count = 0, 1
+    number = 0
+    count = 1
     host, local_number = "", 0  # the number is among the ranks of that host
     cores: int | None = None  # its share of the host's; None for all
 

@@ -86,7 +86,8 @@ def _checked(
         raise DataError(f"it takes numbers, not values of type {rows.dtype}.")
     if rows.ndim == 0 or not (len(fed if isinstance(fed, Ragged) else rows) or is_share):
         raise DataError("it got no rows. Give an array with one row for each sample.")
-    lengths, steps = fed.lengths if isinstance(fed, Ragged) else None, rows
+    lengths = fed.lengths if isinstance(fed, Ragged) else None
+    steps = rows
     if spec.sequence and lengths is None and (length := _common_length(spec, rows.shape)):
         lengths = np.full(len(rows), length, np.int64)
         steps = rows.reshape(len(rows) * length, math.prod(rows.shape[1:]) // length)
@@ -114,7 +115,8 @@ def _positions(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed | None
     if ids.ndim == 1 and lengths is not None and not spec.sequence:  # each sample's own list
         padded = np.full((len(lengths), lengths.max(initial=0)), -1)
         padded[np.arange(padded.shape[1]) < lengths[:, None]] = ids
-        ids, lengths = padded, None
+        ids = padded
+        lengths = None
     return Fed(ids[:, None] if ids.ndim == 1 else ids, Rows(name, len(ids), lengths), True)
 
 

@@ -16,7 +16,8 @@ class Ragged:
     __slots__ = ("_lengths", "_values")
 
     def __init__(self, values: npt.ArrayLike, lengths: npt.ArrayLike) -> None:
-        rows, counts = np.asarray(values), np.asarray(lengths)
+        rows = np.asarray(values)
+        counts = np.asarray(lengths)
         if rows.ndim == 0 or counts.ndim != 1 or (counts.size and counts.dtype.kind not in "iu"):
             raise DataError("sequences need rows of values, and one whole number for each length.")
         if (counts < 0).any():
@@ -24,7 +25,8 @@ class Ragged:
             raise DataError(f"sequence {first} has length {counts[first]}. A length is 0 or more.")
         if (total := sum(counts.tolist())) != len(rows):
             raise DataError(f"the lengths add up to {total}, but there are {len(rows)} rows.")
-        self._values, self._lengths = rows, counts.astype(np.int64)
+        self._values = rows
+        self._lengths = counts.astype(np.int64)
         self._lengths.flags.writeable = False
 
     @property

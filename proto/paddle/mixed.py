@@ -24,7 +24,8 @@ _ALWAYS_FLAT = ("fc", "mixed", "embedding", "lstmemory", "gated_recurrent", "rec
 
 
 def lower_mixed(model: ModelConfig, source: Source) -> None:
-    names, placed = Names(layer.name for layer in model.layers), list[Placed]()
+    names = Names(layer.name for layer in model.layers)
+    placed = list[Placed]()
     flat = {
         layer.name
         for layer in model.layers
@@ -32,7 +33,8 @@ def lower_mixed(model: ModelConfig, source: Source) -> None:
         or (layer.type == "data" and not layer.height)
     }
     for index, layer in enumerate(model.layers):
-        origin, parts = ("model", "layers", index), [layer]
+        origin = ("model", "layers", index)
+        parts = [layer]
         if layer.type in ("mixed", "concat2"):
             problems = list(_unsupported(layer))
             for problem in problems:
@@ -62,7 +64,9 @@ def _unsupported(layer: LayerConfig) -> Iterator[str]:
 
 class _Lowering:
     def __init__(self, layer: LayerConfig, names: Names, flat: set[str]) -> None:
-        self._layer, self._names, self._flat = layer, names, flat
+        self._layer = layer
+        self._names = names
+        self._flat = flat
         self._made: list[LayerConfig] = []
 
     def _add(self, kind: str, *inputs: str, weights: str = "", **fields: Any) -> str:
@@ -78,7 +82,8 @@ class _Lowering:
         return name if name in self._flat else self._add("flatten", name)
 
     def layers(self) -> list[LayerConfig]:
-        layer, bias = self._layer, self._layer.bias_parameter_name
+        layer = self._layer
+        bias = self._layer.bias_parameter_name
         if layer.type == "mixed" and all(each.proj_conf.type == "fc" for each in layer.inputs):
             self._add("fc", size=layer.size, bias=bool(bias), bias_parameter_name=bias or None)
             for each in layer.inputs:
@@ -97,7 +102,8 @@ class _Lowering:
         return self._made
 
     def _join(self, terms: list[str]) -> None:
-        layer, bias = self._layer, self._layer.bias_parameter_name
+        layer = self._layer
+        bias = self._layer.bias_parameter_name
         if layer.type == "concat2" and len(terms) > 1:
             terms = [self._add("concat", *terms)]
         images = [each.proj_conf for each in layer.inputs if each.proj_conf.type in _CONVOLUTIONS]
@@ -112,7 +118,9 @@ class _Lowering:
             self._add("flatten", self._made[-1].name)  # what follows took it for a square
 
     def _projection(self, source: LayerInputConfig) -> str:
-        conf, x, weights = source.proj_conf, source.input_layer_name, source.input_parameter_name
+        conf = source.proj_conf
+        x = source.input_layer_name
+        weights = source.input_parameter_name
         size = conf.output_size or self._layer.size
         if conf.type in ("fc", "trans_fc"):
             turned = conf.type == "trans_fc" or None

@@ -1,0 +1,23 @@
+"""Scores and times as text, the same in a terminal and on the page."""
+
+from __future__ import annotations
+
+import re
+
+_SHARES = re.compile(
+    r"(top_\d+_|baseline_)?accuracy|(chunk_)?f1|precision|recall|iou|label_error_rate"
+)
+
+
+def score(key: str, value: float) -> str:
+    """The value of the metric `key`: a share as a percentage, and any other to five digits."""
+    return f"{value:.2%}" if _SHARES.match(key) else f"{value:.5g}"
+
+
+def duration(seconds: float) -> str:
+    """A time in seconds, minutes or hours, whichever reads best."""
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

@@ -42,8 +42,8 @@ def load(
     given = None if parameters is None else Path(parameters)
     opened = open_any(path, models_first=True, known=ImportOptions(given))
     weights = opened.all_weights(given) if given else opened.first_weights()
-    engine = opened.job.start(open_device(device, threads), weights)
-    return Network(engine, opened.job.config, aliases=opened.aliases)
+    engine = opened.resolved.start(open_device(device, threads), weights)
+    return Network(engine, opened.resolved.config, aliases=opened.aliases)
 
 
 @no_fork

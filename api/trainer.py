@@ -63,17 +63,17 @@ class Trainer:
 
         if isinstance(config, Network):
             adjust(opened := Config(copy.deepcopy(config._config), Source("Trainer")))
-            self._job, kernels, weights = prepare(opened), config._engine.kernels, None
+            self._resolved, kernels, weights = prepare(opened), config._engine.kernels, None
         else:
             found = open_any(config, adjust=adjust)
-            self._job, weights = found.job, found.first_weights()
+            self._resolved, weights = found.resolved, found.first_weights()
             kernels = open_device(device, threads)
-        self._job.require_trainable()
-        self._learner = TrainStep(
-            self._job, kernels, given._engine if given else weights, total_steps
+        self._resolved.require_trainable()
+        self._train_step = TrainStep(
+            self._resolved, kernels, given._engine if given else weights, total_steps
         )
         self._network = Network(
-            self._learner.engine, self._job.config, given._names if given else None
+            self._train_step.engine, self._resolved.config, given._names if given else None
         )
         self._has_own_schedule, self._passes_made = total_steps is not None, 0
         self._is_stopping = False
@@ -85,8 +85,8 @@ class Trainer:
 
     def step(self, feed: NamedFeed) -> float:
         """Runs forward, backward and the update. Returns the mean cost before the update."""
-        with self._learner.engine.lock:
-            return self._learner.step(self._network._by_name(feed))[0]
+        with self._train_step.engine.lock:
+            return self._train_step.step(self._network._by_name(feed))[0]
 
     def train(
         self,
@@ -104,26 +104,26 @@ class Trainer:
         """
         if not all(each is None or callable(each) for each in (on_batch, on_pass)):
             raise Error("on_batch and on_pass each take one function.")
-        passes, learner = self._passes(data, validation, num_passes), self._learner
+        loop, train_step = self._loop(data, validation, num_passes), self._train_step
         best = None
         if not self._has_own_schedule:
-            learner.start_schedule(passes.job, passes.total_steps)
+            train_step.start_schedule(loop.resolved, loop.total_steps)
         self._is_stopping = False
-        while not (passes.is_finished() or self._is_stopping):
-            for cost in passes.steps(learner, wants_costs=bool(on_batch)):
+        while not (loop.is_finished() or self._is_stopping):
+            for cost in loop.steps(train_step, wants_costs=bool(on_batch)):
                 if on_batch:
-                    on_batch(learner.steps, cost)
+                    on_batch(train_step.steps, cost)
                 if self._is_stopping:
                     break
-            record = passes.finish(learner)
+            record = loop.finish(train_step)
             self._passes_made += 1
-            if passes.best() is record:
-                with learner.engine.lock, self.averaged():
+            if loop.best() is record:
+                with train_step.engine.lock, self.averaged():
                     best = self._network._weights()
             if on_pass:
                 on_pass(dict(record))
-        learner.engine.set_values(best or {})
-        return passes.history
+        train_step.engine.set_values(best or {})
+        return loop.history
 
     def stop(self) -> None:
         """For a callback: `train` scores the pass as far as it has come, and returns."""
@@ -132,18 +132,21 @@ class Trainer:
     def test(self, data: NamedFeed) -> dict[str, float]:
         """The cost and the metrics of every row, as `oarlock test` gives them."""
         dataset = self._labelled(data)
-        with self._learner.engine.lock:
-            return evaluate(self._job, self._network.clone()._engine, dataset)
+        with self._train_step.engine.lock:
+            return evaluate(self._resolved, self._network.clone()._engine, dataset)
 
     def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Any]:
         """What `network.forward` gives in test mode, for any number of rows."""
         network, data = self._network.clone(for_test=True), self._network._by_name(data)
-        graph, fed = self._job.graph, set(data) if isinstance(data, Mapping) else set()
+        graph, fed = self._resolved.graph, set(data) if isinstance(data, Mapping) else set()
         wanted = network._wanted(
             network._predictions(graph.outputs, fed) if fetch is None else fetch, fed
         )
         dataset = self._dataset(data, graph.data_for(wanted.values()))
-        size, fewest = self._job.config.training.batch_size, self._job.fewest_rows(train=False)
+        size, fewest = (
+            self._resolved.config.training.batch_size,
+            self._resolved.fewest_rows(train=False),
+        )
         parts = [network.forward(batch, wanted) for batch in dataset.batches(size, fewest=fewest)]
         return {
             key: _joined([part[key] for part in parts]) if graph.data_for([name]) else parts[0][key]
@@ -153,9 +156,9 @@ class Trainer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
-        turn, stack = self._learner.engine.lock, contextlib.ExitStack()
+        turn, stack = self._train_step.engine.lock, contextlib.ExitStack()
         with turn:  # another thread may be packing the weights
-            stack.enter_context(self._learner.optimizer.averaged())
+            stack.enter_context(self._train_step.optimizer.averaged())
         try:
             yield self._network
         finally:
@@ -163,27 +166,27 @@ class Trainer:
                 stack.close()
 
     def _dataset(self, data: NamedFeed, layers: Mapping[str, Spec]) -> Dataset:
-        return checked_dataset(self._network._by_name(data), layers, self._job.graph.data)
+        return checked_dataset(self._network._by_name(data), layers, self._resolved.graph.data)
 
     def _labelled(self, data: NamedFeed) -> Dataset:
-        return self._dataset(data, self._job.graph.data_for(self._job.graph.objective))
+        return self._dataset(data, self._resolved.graph.data_for(self._resolved.graph.objective))
 
-    def _passes(
+    def _loop(
         self, data: NamedFeed, validation: NamedFeed | float | None, num_passes: int | None
     ) -> TrainLoop:
-        config, whole = copy.deepcopy(self._job.config), self._labelled(data)
+        config, whole = copy.deepcopy(self._resolved.config), self._labelled(data)
         if num_passes is not None:
             fill(config.training, {"num_passes": num_passes}, "train")
         if validation is not None and not isinstance(validation, Mapping):
             fill(config.data, {"validation": validation}, "train")
-        job = prepare(Config(config, self._job.source))
+        resolved = prepare(Config(config, self._resolved.source))
         if isinstance(validation, Mapping):
             parts = RunData(whole, self._labelled(validation), None)
         else:
-            parts = split_arrays(job, whole)
+            parts = split_arrays(resolved, whole)
         if config.training.patience and not parts.validation:
             raise Error("patience needs validation data. Give it, as in train(data, 0.1).")
-        return TrainLoop(job, parts, self._passes_made)
+        return TrainLoop(resolved, parts, self._passes_made)
 
 
 def _joined(parts: list[Column]) -> Column:

@@ -44,10 +44,10 @@ def made_up(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str, C
 
 def step(options: argparse.Namespace) -> dict[str, float]:
     """There are too many batches for any to find its plan kept, if their lengths differ."""
-    job = open_any(config_of(options.model)).job
-    size = options.batch or job.config.training.batch_size
+    resolved = open_any(config_of(options.model)).resolved
+    size = options.batch or resolved.config.training.batch_size
     batches = itertools.cycle(
-        [made_up(options.model, job.graph, size, seed) for seed in range(MOST_PLANS + 1)]
+        [made_up(options.model, resolved.graph, size, seed) for seed in range(MOST_PLANS + 1)]
     )
     trainer = oarlock.Trainer(
         config_of(options.model), threads=options.threads, device=options.device
@@ -69,29 +69,31 @@ class BareSteps:
         self._trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
         self._batches, self.ratios = batches, list[float]()
 
-    def start_pass(self, passes: TrainLoop) -> None:
+    def start_pass(self, loop: TrainLoop) -> None:
         pass
 
-    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
         pass
 
-    def end_pass(self, passes: TrainLoop) -> None:
+    def end_pass(self, loop: TrainLoop) -> None:
         batches, started = itertools.cycle(self._batches), time.perf_counter()
-        for batch in itertools.islice(batches, passes.batches):
+        for batch in itertools.islice(batches, loop.batches):
             self._trainer.step(batch)
-        self.ratios.append(passes.history[-1]["seconds"] / (time.perf_counter() - started))
+        self.ratios.append(loop.history[-1]["seconds"] / (time.perf_counter() - started))
 
 
 def write_data(name: str, batches: int, path: Path) -> str:
     """Returns the config's data section. Images are bytes, and are flipped and cropped."""
-    job, arrays = open_any(config_of(name)).job, {}
-    for key, column in made_up(name, job.graph, batches * job.config.training.batch_size).items():
+    resolved, arrays = open_any(config_of(name)).resolved, {}
+    for key, column in made_up(
+        name, resolved.graph, batches * resolved.config.training.batch_size
+    ).items():
         if isinstance(column, oarlock.Ragged):
             arrays |= {key: column.values, f"{key}.lengths": column.lengths}
         else:
             arrays[key] = (255 * column).astype(np.uint8) if column.ndim == 4 else column
     np.savez(path, **arrays)
-    has_images = any(spec.is_image for spec in job.graph.data.values())
+    has_images = any(spec.is_image for spec in resolved.graph.data.values())
     return f"{{train: {path}{', augment: {flip: true, crop_padding: 4}' * has_images}}}"
 
 
@@ -100,8 +102,8 @@ def whole_pass(options: argparse.Namespace) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         section = write_data(options.model, options.batches, Path(name, "data.npz"))
         settings = f"data={section}", f"training.num_passes={PASSES}"
-        job, data = read_run_data(open_any(config_of(options.model), settings).job)
-        batches = data.train.batches(job.config.training.batch_size)
+        resolved, data = read_run_data(open_any(config_of(options.model), settings).resolved)
+        batches = data.train.batches(resolved.config.training.batch_size)
         bare = BareSteps(options, list(itertools.islice(batches, MOST_PLANS + 1)))
         with (
             claim_folder(Path(name, "run"), "", False) as folder,
@@ -109,12 +111,12 @@ def whole_pass(options: argparse.Namespace) -> dict[str, float]:
             progress_display() as display,
         ):
             kernels = open_device("cpu", options.threads)
-            Run(job, data, folder, False).train(kernels, [display, bare], None)
+            Run(resolved, data, folder, False).train(kernels, [display, bare], None)
     return {"ratio": statistics.median(bare.ratios[1:])}
 
 
 def inputs(options: argparse.Namespace) -> dict[str, Column]:
-    batch = made_up(options.model, open_any(options.file).job.graph, options.batch)
+    batch = made_up(options.model, open_any(options.file).resolved.graph, options.batch)
     return {name: column for name, column in batch.items() if name != "label"}
 
 

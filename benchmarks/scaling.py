@@ -41,7 +41,7 @@ def step_ms(name: str, data: str, ranks: int = 1, copies: int = 1) -> float:
 
     Copies run at once, each on its own part of the batch size, and the slowest counts.
     """
-    size = open_any(config_of(name)).job.config.training.batch_size // copies
+    size = open_any(config_of(name)).resolved.config.training.batch_size // copies
     command = [str(Path(sys.executable).with_name("mpiexec")), "-n", str(ranks), sys.executable]
     command += ["-m", "oarlock", "train", config_of(name), f"--set=data={data}", "--threads=1"]
     command += [f"--set=training.batch_size={size}", f"--num-passes={PASSES}"]
@@ -92,12 +92,15 @@ def speed_up(hosts: int, ms: float, exchanges: int, size: int, network: Network)
 
 
 def estimate(name: str) -> list[str]:
-    job, echo = open_any(config_of(name)).job, Echo()
-    learner = TrainStep(job._replace(ranks=echo), open_device(), None)
-    batch = made_up(name, job.graph, job.config.training.batch_size)
-    learner.step(batch)
+    resolved, echo = open_any(config_of(name)).resolved, Echo()
+    train_step = TrainStep(resolved._replace(ranks=echo), open_device(), None)
+    batch = made_up(name, resolved.graph, resolved.config.training.batch_size)
+    train_step.step(batch)
     exchanges = echo.exchanges + EXCHANGES_OF_A_RUN
-    ms, size = median_ms(lambda: learner.step(batch), 3), learner.engine.store.flat_grads.nbytes
+    ms, size = (
+        median_ms(lambda: train_step.step(batch), 3),
+        train_step.engine.store.flat_grads.nbytes,
+    )
     gains = (
         " and ".join(f"{speed_up(hosts, ms, exchanges, size, each):.2g}" for hosts in HOSTS)
         for each in NETWORKS.values()

@@ -56,15 +56,15 @@ def edit(model: str, edits: Sequence[tuple[str, Any]], output: Path | None) -> N
         _require_known_suffix(output)
         claim_output(output)
     opened = open_any(model, models_first=True)
-    job, weights = opened.job, opened.first_weights()
-    protect_run(job, output)
-    original = Network(job.start(open_device("reference", None), weights), job.config)
+    resolved, weights = opened.resolved, opened.first_weights()
+    protect_run(resolved, output)
+    original = Network(resolved.start(open_device("reference", None), weights), resolved.config)
     graph = original.get_graph()
     for verb, value in edits:
         _apply(graph, verb, value)
     network, reset = graph._network(), graph.get_reset()
     config = checked_config(network, "the edits do not suit its data section")
-    for entry in job.config.data.columns:
+    for entry in resolved.config.data.columns:
         if entry.layer not in network._graph.data:
             _log.warning("with %r, it forgets the values of %s.", entry.layer, listed(entry.column))
     print(reports.layer_table(network._graph))

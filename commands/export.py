@@ -65,15 +65,15 @@ def export_model(model: str, output: Path) -> None:
     from oarlock.interop.onnx.model import to_onnx
     from oarlock.model.export_check import check_export
 
-    job, weights = open_model(model, ())
-    protect_run(job, output)
-    graph, heads = heads_of(job, None, at_each_step=True)
+    resolved, weights = open_model(model, ())
+    protect_run(resolved, output)
+    graph, heads = heads_of(resolved, None, at_each_step=True)
     outputs = list(_outputs(graph, heads))
-    exported = to_onnx(graph, weights, job.config.data, outputs)
+    exported = to_onnx(graph, weights, resolved.config.data, outputs)
     content, verdict = exported.SerializeToString(), ""
     if importlib.util.find_spec("onnxruntime"):
         runtime = import_extra("onnxruntime", "onnx", "checking the export")
-        difference = check_export(runtime, content, job, graph, weights, outputs)
+        difference = check_export(runtime, content, resolved, graph, weights, outputs)
         verdict = f" On made-up data, onnxruntime is within {difference:.1g} of Oarlock."
     else:
         _log.warning("it is not checked, since onnxruntime is not installed.")

@@ -38,19 +38,21 @@ def import_model(
     if taken := next(filter(os.path.lexists, (model, config)), None):
         raise Error(f"{taken} would be overwritten. Remove it, or name another place with -o.")
     opened = open_any(source, known=ImportOptions(parameters, shapes, phase))
-    job, weights = opened.job, opened.all_weights(parameters)
-    protect_run(job, model)
-    job.config.ClearField("weights")
+    resolved, weights = opened.resolved, opened.all_weights(parameters)
+    protect_run(resolved, model)
+    resolved.config.ClearField("weights")
     try:
         model.parent.mkdir(parents=True, exist_ok=True)
         if weights is not None:
             arrays = {name: each.astype("float32", "C") for name, each in weights.items()}
-            write_atomically(model, encode(job.config, arrays))
-            job.config.weights = model.name
-        write_atomically(config, yaml_format.dump(with_relative_paths(job.config, config)).encode())
+            write_atomically(model, encode(resolved.config, arrays))
+            resolved.config.weights = model.name
+        write_atomically(
+            config, yaml_format.dump(with_relative_paths(resolved.config, config)).encode()
+        )
     except OSError as error:
         raise Error(f"cannot write to {output}: {error.strerror}.") from None
-    print(text.layer_table(job.graph))
+    print(text.layer_table(resolved.graph))
     if weights is None:
         print(f"Wrote {config}. It has no weights; to import some, name them after the network.")
     else:

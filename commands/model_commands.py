@@ -46,7 +46,7 @@ def open_model(
     opened = open_together(ranks, model, overrides, parameters, models_first=True)
     if (weights := ranks.from_first(lambda: opened.all_weights(parameters))) is None:
         raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
-    return opened.job, weights
+    return opened.resolved, weights
 
 
 def test(
@@ -61,14 +61,16 @@ def test(
     parameters: Path | None = None,
     ranks: Ranks = ALONE,
 ) -> None:
-    job, weights = open_model(model, overrides, parameters, ranks)
-    protect_run(job, None)
-    job.graph.require_objective()
-    stored = job.config.data.test
+    resolved, weights = open_model(model, overrides, parameters, ranks)
+    protect_run(resolved, None)
+    resolved.graph.require_objective()
+    stored = resolved.config.data.test
     if data is None and not os.path.exists(stored):
         if stored:
             problem = f"its data.test, {stored}, is not there"
-        elif job.source.name.endswith(".safetensors") and not run_named_by(Path(job.source.name)):
+        elif resolved.source.name.endswith(".safetensors") and not run_named_by(
+            Path(resolved.source.name)
+        ):
             problem = "it has no data.test: a model file does not record where its data was"
         else:
             problem = "it has no data.test"
@@ -77,11 +79,11 @@ def test(
     from oarlock.trainer.datasets import read_for
     from oarlock.trainer.metrics.scores import Scores, evaluate
 
-    rename_labels(job.as_config, label_map)
-    dataset, scores = read_for(job, data or Path(stored), told), Scores(job, in_full=True)
-    require_agreement(job, {"test": dataset})
-    engine = job.start(open_kernels(device, threads, ranks), weights)
-    result = evaluate(job, engine, dataset, scores)
+    rename_labels(resolved.as_config, label_map)
+    dataset, scores = read_for(resolved, data or Path(stored), told), Scores(resolved, in_full=True)
+    require_agreement(resolved, {"test": dataset})
+    engine = resolved.start(open_kernels(device, threads, ranks), weights)
+    result = evaluate(resolved, engine, dataset, scores)
     if ranks.is_first:
         details = scores.details()
         print(json.dumps(result | details) if as_json else score_report.text(result, details))
@@ -100,7 +102,7 @@ def predict(
     threads: int | None,
 ) -> None:
     output = None if output == Path("-") else output
-    job, weights = open_model(model, overrides)
+    resolved, weights = open_model(model, overrides)
     from oarlock.commands.prediction_output import Output
     from oarlock.model.heads import heads_of
     from oarlock.model.predictor import predict as run_model
@@ -108,10 +110,10 @@ def predict(
     def kernels_for(is_little: bool) -> Kernels:
         return open_kernels("reference" if is_little and device == "cpu" else device, threads)
 
-    graph, heads = heads_of(job, layer)
-    writer = Output(graph, heads, output, top_k, [data, *data_paths(job)])
-    protect_run(job, writer.path)
-    writer.write(run_model(job, graph, heads, weights, kernels_for, data, keep, told))
+    graph, heads = heads_of(resolved, layer)
+    writer = Output(graph, heads, output, top_k, [data, *data_paths(resolved)])
+    protect_run(resolved, writer.path)
+    writer.write(run_model(resolved, graph, heads, weights, kernels_for, data, keep, told))
 
 
 def checkgrad(
@@ -123,20 +125,25 @@ def checkgrad(
     parameters: Path | None = None,
 ) -> None:
     opened = open_any(config, overrides, initial=parameters)
-    job, weights = opened.job, opened.all_weights(parameters) if parameters else opened.weights
-    protect_run(job, None)
-    job.graph.require_objective()
+    resolved, weights = (
+        opened.resolved,
+        opened.all_weights(parameters) if parameters else opened.weights,
+    )
+    protect_run(resolved, None)
+    resolved.graph.require_objective()
     from oarlock.trainer.datasets import read_configured
 
     # A model must not need the files that it was trained on.
-    path = job.config.data.train
+    path = resolved.config.data.train
     has_data = path and (weights is None or os.path.exists(path))
-    dataset = read_configured(job, "train") if has_data else None
-    require_right_gradients(job, dataset, open_kernels(device, threads), checkgrad_eps, weights)
+    dataset = read_configured(resolved, "train") if has_data else None
+    require_right_gradients(
+        resolved, dataset, open_kernels(device, threads), checkgrad_eps, weights
+    )
 
 
 def require_right_gradients(
-    job: ResolvedConfig,
+    resolved: ResolvedConfig,
     dataset: Dataset | None,
     kernels: Kernels,
     step: float,
@@ -144,12 +151,12 @@ def require_right_gradients(
 ) -> None:
     from oarlock.trainer.checkgrad import check_gradients, sample_batch
 
-    seed = job.config.training.seed
-    feed = sample_batch(job.graph, dataset, seed)
-    report = check_gradients(job.graph, feed, kernels, seed, step, weights)
-    print(reports.gradient_table(job.graph, report), flush=True)
+    seed = resolved.config.training.seed
+    feed = sample_batch(resolved.graph, dataset, seed)
+    report = check_gradients(resolved.graph, feed, kernels, seed, step, weights)
+    print(reports.gradient_table(resolved.graph, report), flush=True)
     if not report.passed:
-        raise RunError(reports.gradient_failure(job.graph, report))
+        raise RunError(reports.gradient_failure(resolved.graph, report))
 
 
 def time(
@@ -160,32 +167,32 @@ def time(
     device: str,
     threads: int | None,
 ) -> None:
-    job, weights, _ = open_any(config, overrides)
-    protect_run(job, None)
-    job.require_trainable()
+    resolved, weights, _ = open_any(config, overrides)
+    protect_run(resolved, None)
+    resolved.require_trainable()
     from oarlock.trainer.timing import sgemm_gflops, time_steps
 
     kernels = open_kernels(device, threads)
-    found = job, time_steps(job, kernels, seq_len, weights), sgemm_gflops(kernels)
+    found = resolved, time_steps(resolved, kernels, seq_len, weights), sgemm_gflops(kernels)
     print(json.dumps(reports.timing_json(*found)) if as_json else reports.timing(*found))
 
 
 def summary(config: str, overrides: Sequence[str], picture: Path | None) -> None:
     if picture:
         drawing.claim_drawing(picture)
-    job, weights, _ = open_any(config, overrides)
-    protect_run(job, picture)
-    if job.graph.objective:
-        job.graph.require_objective()
-        job.warn_of_likely_mistakes()
-    parts, files = [reports.layer_table(job.graph)], job.config.data
+    resolved, weights, _ = open_any(config, overrides)
+    protect_run(resolved, picture)
+    if resolved.graph.objective:
+        resolved.graph.require_objective()
+        resolved.warn_of_likely_mistakes()
+    parts, files = [reports.layer_table(resolved.graph)], resolved.config.data
     if weights is None and (files.train or files.test):  # a model needs no other file
         from oarlock.trainer.datasets import read_configured, read_run_data
 
         if files.train:
-            job, data = read_run_data(job)
-        counts = data.counts() if files.train else {"test": len(read_configured(job, "test"))}
-        parts.append(f"Data: {reports.data_line(job, counts)}.")
+            resolved, data = read_run_data(resolved)
+        counts = data.counts() if files.train else {"test": len(read_configured(resolved, "test"))}
+        parts.append(f"Data: {reports.data_line(resolved, counts)}.")
     if picture:
-        drawing.draw(job.graph, picture)
+        drawing.draw(resolved.graph, picture)
     print("\n".join(parts))

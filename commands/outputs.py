@@ -22,15 +22,15 @@ def is_within(path: Path, folder: Path) -> bool:
     return os.path.isdir(folder) and any(map(folder.samefile, places))
 
 
-def data_paths(job: ResolvedConfig) -> list[Path]:
-    return [Path(each) for each in (job.config.data.train, job.config.data.test) if each]
+def data_paths(resolved: ResolvedConfig) -> list[Path]:
+    return [Path(each) for each in (resolved.config.data.train, resolved.config.data.test) if each]
 
 
-def protect_run(job: ResolvedConfig, output: Path | None) -> None:
+def protect_run(resolved: ResolvedConfig, output: Path | None) -> None:
     """Counts as read all of the run that the job is from, and the files that its config names."""
-    source = Path(job.source.name)
+    source = Path(resolved.source.name)
     run = RunFiles(folder_of(source))
-    read_files.note_inputs([*data_paths(job), Path(job.config.weights)])
+    read_files.note_inputs([*data_paths(resolved), Path(resolved.config.weights)])
     if not run.holds(source):
         return
     if run.is_run() or source.name == MODEL_NAME:  # `import` writes only a model and a config

@@ -20,21 +20,21 @@ class _Lines:
     def __init__(self, period: int | None = None) -> None:
         self._period = period  # in batches, in place of the interval
 
-    def start_pass(self, passes: TrainLoop) -> None:
-        self._title = f"pass {len(passes.history) + 1}/{passes.job.config.training.num_passes}"
+    def start_pass(self, loop: TrainLoop) -> None:
+        self._title = f"pass {len(loop.history) + 1}/{loop.resolved.config.training.num_passes}"
         self._due = time.monotonic() + self.interval
 
-    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
-        if passes.done % self._period == 0 if self._period else time.monotonic() >= self._due:
-            self._show(passes, batch_status(passes, learner.rate))
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
+        if loop.done % self._period == 0 if self._period else time.monotonic() >= self._due:
+            self._show(loop, batch_status(loop, train_step.rate))
             self._due = time.monotonic() + self.interval
 
-    def _show(self, passes: TrainLoop, status: str) -> None:
-        _say(f"{self._title}, batch {passes.done}/{passes.batches}: {status}")
+    def _show(self, loop: TrainLoop, status: str) -> None:
+        _say(f"{self._title}, batch {loop.done}/{loop.batches}: {status}")
 
-    def end_pass(self, passes: TrainLoop) -> None:
+    def end_pass(self, loop: TrainLoop) -> None:
         self.close()
-        _say(pass_line(passes))
+        _say(pass_line(loop))
 
     def close(self) -> None:
         """Takes down whatever is drawn."""
@@ -58,14 +58,14 @@ class _Bar(_Lines):
         )
         self._task = self._bar.add_task("", status="")
 
-    def start_pass(self, passes: TrainLoop) -> None:
-        super().start_pass(passes)
-        self._bar.reset(self._task, total=passes.batches, description=self._title, status="")
+    def start_pass(self, loop: TrainLoop) -> None:
+        super().start_pass(loop)
+        self._bar.reset(self._task, total=loop.batches, description=self._title, status="")
         self._bar.start()
 
-    def _show(self, passes: TrainLoop, status: str) -> None:
+    def _show(self, loop: TrainLoop, status: str) -> None:
         status = streams.one_line(status)
-        self._bar.update(self._task, completed=passes.done, status=status, refresh=True)
+        self._bar.update(self._task, completed=loop.done, status=status, refresh=True)
 
     def close(self) -> None:
         if self._bar.live.is_started:

@@ -30,9 +30,9 @@ _log = logging.getLogger(__name__)
 def _metric(jobs: Iterable[ResolvedConfig]) -> str:
     """What to rank by. Costs can be compared only if they are the same kind of cost."""
     chosen, costs, shared = set(), set(), ["accuracy", "rmse"]
-    for job in jobs:
-        scores, graph = Scores(job, in_full=True), job.graph
-        chosen.add(checked_best_by(job, scores, has_validation=True))
+    for resolved in jobs:
+        scores, graph = Scores(resolved, in_full=True), resolved.graph
+        chosen.add(checked_best_by(resolved, scores, has_validation=True))
         costs.add(str([node.config for node in graph.needed_for(graph.objective) if node.is_cost]))
         shared = [name for name in shared if name in scores.names()]
     metric = chosen.pop() if len(chosen) == 1 else "cost"
@@ -44,9 +44,9 @@ def _metric(jobs: Iterable[ResolvedConfig]) -> str:
 
 
 def _require_same_data(ranks: Ranks, config: str, point: Point, initial: Path | None) -> None:
-    opened = ranks.from_first(lambda: open_point(config, point, initial).job.as_config)
-    job, data = read_run_data(prepare(opened)._replace(ranks=ranks), with_test=False)
-    require_agreement(job, {"training": data.train})
+    opened = ranks.from_first(lambda: open_point(config, point, initial).resolved.as_config)
+    resolved, data = read_run_data(prepare(opened)._replace(ranks=ranks), with_test=False)
+    require_agreement(resolved, {"training": data.train})
 
 
 def sweep(
@@ -62,7 +62,7 @@ def sweep(
 ) -> None:
     points, is_alone = grid(settings), ranks.count == 1
     # A mistake in the last point is to be found before the first is trained.
-    jobs = (open_point(config, point, init_model_path).job for point in points)
+    jobs = (open_point(config, point, init_model_path).resolved for point in points)
     metric = ranks.from_first(lambda: _metric(jobs))
     one_for_each_file = {point.get("data.train"): point for point in points}
     for point in () if is_alone else one_for_each_file.values():

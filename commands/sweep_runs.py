@@ -37,12 +37,12 @@ def open_point(config: str, point: Point, initial: Path | None) -> Opened:
             initial=initial,
             for_new_run=True,
         )
-    job = opened.job
-    job.require_trainable()
-    job.require_training_data()
-    if not job.config.data.validation:
+    resolved = opened.resolved
+    resolved.require_trainable()
+    resolved.require_training_data()
+    if not resolved.config.data.validation:
         problem = "a sweep ranks its runs on validation data. Add --set data.validation=0.1."
-        raise job.source.error(("data",), problem)
+        raise resolved.source.error(("data",), problem)
     return opened
 
 
@@ -68,7 +68,7 @@ class Desk:
             claim = self.claims.enter_context(contextlib.ExitStack())
             folder = claim.enter_context(claim_folder(path, "", resume=True))
             self._taken[rank] = folder, point, opened, claim
-            return path, opened.job.as_config
+            return path, opened.resolved.as_config
         return None
 
     def first_weights(self, rank: int) -> Mapping[str, Array] | None:
@@ -123,11 +123,11 @@ class _Attendant:
 def train_runs(office: Office, kernels: Kernels, is_alone: bool) -> None:
     """One run after another. The test data is not scored, so that no choice is made by it."""
     while taken := office.ask("take_run", is_alone):
-        job, data = read_run_data(prepare(taken[1]), with_test=False)
+        resolved, data = read_run_data(prepare(taken[1]), with_test=False)
         folder = FolderElsewhere(taken[0], functools.partial(office.ask, "in_folder"))
-        run = Run(job, data, folder, resume=True)
+        run = Run(resolved, data, folder, resume=True)
         weights = office.ask("first_weights") if run.is_new else None
-        weights = calibrated(job, data.train, kernels, weights)
+        weights = calibrated(resolved, data.train, kernels, weights)
         office.grant_stop()
         try:
             # The passes of several runs at once could not be told apart.

@@ -45,30 +45,30 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def _pace(passes: TrainLoop, rate: float) -> str:
-    speed, left = passes.pace()
+def _pace(loop: TrainLoop, rate: float) -> str:
+    speed, left = loop.pace()
     return f"rate {rate:.3g}, {speed:,.0f} samples/s" + f", {duration(left)} left" * (left >= 0.5)
 
 
-def batch_status(passes: TrainLoop, rate: float) -> str:
-    return f"{_in_a_line(passes.running.result())} ({_pace(passes, rate)})"
+def batch_status(loop: TrainLoop, rate: float) -> str:
+    return f"{_in_a_line(loop.running.result())} ({_pace(loop, rate)})"
 
 
-def pass_line(passes: TrainLoop) -> str:
-    record = passes.history[-1]
+def pass_line(loop: TrainLoop) -> str:
+    record = loop.history[-1]
     own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
     held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
-    line = f"pass {record['pass']}/{passes.job.config.training.num_passes}: {_in_a_line(own)}"
+    line = f"pass {record['pass']}/{loop.resolved.config.training.num_passes}: {_in_a_line(own)}"
     if held_out:
-        line += f"; validation {_in_a_line(held_out, passes.best_by)}"
-    return f"{line} ({record['seconds']:.1f} s, {_pace(passes, record['learning_rate'])})"
+        line += f"; validation {_in_a_line(held_out, loop.best_by)}"
+    return f"{line} ({record['seconds']:.1f} s, {_pace(loop, record['learning_rate'])})"
 
 
-def data_line(job: ResolvedConfig, counts: Mapping[str, int]) -> str:
+def data_line(resolved: ResolvedConfig, counts: Mapping[str, int]) -> str:
     samples = ", ".join(f"{count:,} {part}" for part, count in counts.items()) + " samples"
-    deep = [entry.layer for entry in job.config.data.columns if entry.white]
+    deep = [entry.layer for entry in resolved.config.data.columns if entry.white]
     scaled = [
-        repr(name) for name, spec in job.graph.data.items() if spec.pixels and name not in deep
+        repr(name) for name, spec in resolved.graph.data.items() if spec.pixels and name not in deep
     ]
     return f"{samples}; the pixels of {listed(scaled)} are divided by 255" if scaled else samples
 
@@ -77,11 +77,11 @@ def _parameter_count(graph: Graph) -> int:
     return sum(each.size for each in graph.parameters.values() if not each.spec.is_statistic)
 
 
-def run_start(job: ResolvedConfig, data: RunData, folder: Path) -> str:
-    ranks = f" on {job.ranks.count} ranks" * (job.ranks.count > 1)
+def run_start(resolved: ResolvedConfig, data: RunData, folder: Path) -> str:
+    ranks = f" on {resolved.ranks.count} ranks" * (resolved.ranks.count > 1)
     return (
-        f"Training {_parameter_count(job.graph):,} parameters{ranks} into {folder}: "
-        f"{data_line(job, data.counts())}."
+        f"Training {_parameter_count(resolved.graph):,} parameters{ranks} into {folder}: "
+        f"{data_line(resolved, data.counts())}."
     )
 
 
@@ -149,10 +149,10 @@ def gradient_failure(graph: Graph, report: Report) -> str:
     return f"the gradient check failed: the gradient of {names} is wrong."
 
 
-def timing_json(job: ResolvedConfig, measured: Timing, sgemm: float) -> dict[str, Any]:
+def timing_json(resolved: ResolvedConfig, measured: Timing, sgemm: float) -> dict[str, Any]:
     return {
         "step_ms": measured.step_ms,
-        "batch_size": job.config.training.batch_size,
+        "batch_size": resolved.config.training.batch_size,
         "update_ms": measured.update_ms,
         "gflops": measured.gflops,
         "sgemm_gflops": sgemm,
@@ -160,16 +160,16 @@ def timing_json(job: ResolvedConfig, measured: Timing, sgemm: float) -> dict[str
     }
 
 
-def timing(job: ResolvedConfig, measured: Timing, sgemm: float) -> str:
-    parts = [(job.graph.get_node(each.name).config.type, *each) for each in measured.layers]
-    parts.append((job.config.optimizer.learning_method, "(update)", 0, measured.update_ms, 0))
+def timing(resolved: ResolvedConfig, measured: Timing, sgemm: float) -> str:
+    parts = [(resolved.graph.get_node(each.name).config.type, *each) for each in measured.layers]
+    parts.append((resolved.config.optimizer.learning_method, "(update)", 0, measured.update_ms, 0))
     total = sum(forward + backward for _, _, forward, backward, _ in parts)
     rows = [("layer", "type", "forward ms", "backward ms", "share", "GFLOP/s", "of SGEMM")]
     for kind, name, forward, backward, gflops in parts:
         times = f"{forward:.3f}", f"{backward:.3f}", f"{(forward + backward) / total:.0%}"
         rates = (f"{gflops:.1f}", f"{gflops / sgemm:.0%}") if gflops else ("", "")
         rows.append((name, kind, *times, *rates))
-    size = job.config.training.batch_size
+    size = resolved.config.training.batch_size
     return (
         f"{table(rows, '<<>>>>>')}\n\n"
         f"A step on {size} samples takes {measured.step_ms:.3f} ms, the median of "

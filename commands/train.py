@@ -86,9 +86,9 @@ def train(
     if resumed:
         config, save_dir = str(_latest_config(resumed)), resumed
     opened = open_together(ranks, config, overrides, init_model_path, for_new_run=not resumed)
-    job = opened.job
-    job.require_trainable()
-    job.require_training_data()
+    resolved = opened.resolved
+    resolved.require_trainable()
+    resolved.require_training_data()
     from oarlock.commands.progress import progress_display
     from oarlock.trainer.calibration import calibrated
     from oarlock.trainer.datasets import read_run_data
@@ -98,19 +98,19 @@ def train(
     from oarlock.trainer.tensorboard import TensorBoard
 
     board = TensorBoard() if tensorboard and ranks.is_first else None
-    job, data = read_run_data(job)
-    require_agreement(job, {"training": data.train, "test": data.test})
+    resolved, data = read_run_data(resolved)
+    require_agreement(resolved, {"training": data.train, "test": data.test})
     kernels = open_kernels(device, threads, ranks)
 
     def first_weights() -> Mapping[str, Array] | None:
         if run.is_new and opened.weights is not None and not init_model_path:
-            _log.info("Starting from the weights in %s.", job.source.name)
+            _log.info("Starting from the weights in %s.", resolved.source.name)
         weights = opened.first_weights(init_model_path) if run.is_new else None
-        weights = calibrated(job, data.train, kernels, weights)
-        if run.is_new and (frozen := job.graph.frozen_parameters()):
+        weights = calibrated(resolved, data.train, kernels, weights)
+        if run.is_new and (frozen := resolved.graph.frozen_parameters()):
             _log.info("Frozen: %s.", listed(frozen))
         if checkgrad:
-            require_right_gradients(job, data.train, kernels, checkgrad_eps, weights)
+            require_right_gradients(resolved, data.train, kernels, checkgrad_eps, weights)
         return weights
 
     if save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
@@ -123,15 +123,15 @@ def train(
         )
         if resume and save_dir is None and ranks.is_first:
             _require_earlier_run(folder.path, config)
-        run = Run(job, data, folder, resume)
+        run = Run(resolved, data, folder, resume)
         weights = ranks.from_first(first_weights)
         if run.is_new:
-            _log.info("%s", text.run_start(job, data, folder.path))
+            _log.info("%s", text.run_start(resolved, data, folder.path))
         try:
             with contextlib.ExitStack() as shown:
                 watchers = [shown.enter_context(progress_display(log_period))] * ranks.is_first
                 if board:
-                    watchers.append(shown.enter_context(board.writing(folder.path, run.passes)))
+                    watchers.append(shown.enter_context(board.writing(folder.path, run.loop)))
                 outcome = run.train(kernels, watchers, weights)
         except KeyboardInterrupt:
             _log.info("To go on, add: --resume --save-dir %s", folder.path)

@@ -75,7 +75,7 @@ def padded(column: Column) -> Array:
 
 
 def _feeds(
-    job: ResolvedConfig, graph: Graph, names: Sequence[str]
+    resolved: ResolvedConfig, graph: Graph, names: Sequence[str]
 ) -> tuple[dict[str, Column], dict[str, Array]]:
     """Oarlock's, and the exported model's."""
     rng, theirs = np.random.default_rng(0), {}
@@ -84,7 +84,9 @@ def _feeds(
         for n, c in made_up_batch(graph, _SAMPLES, rng, _LENGTHS).items()
         if n in graph.data_for(names)
     }
-    encoders = open_pipeline(job.as_config, ours).encoders if job.config.data.columns else []
+    encoders = (
+        open_pipeline(resolved.as_config, ours).encoders if resolved.config.data.columns else []
+    )
     for name, column in ours.items():
         given = rows_of(column)
         if own := [e for e in encoders if e.entry.layer == name and e.entry.type in NUMERIC]:
@@ -124,14 +126,14 @@ def _difference(found: Array, wanted: Column, output: Output) -> float:
 def check_export(
     runtime: Any,
     content: bytes,
-    job: ResolvedConfig,
+    resolved: ResolvedConfig,
     graph: Graph,
     weights: Mapping[str, Array],
     outputs: Sequence[Output],
 ) -> float:
     """Returns the largest difference."""
     names = tuple(each.value for each in outputs)
-    ours, theirs = _feeds(job, graph, names)
+    ours, theirs = _feeds(resolved, graph, names)
     plan = Engine(graph, ReferenceKernels(np.float64), 0, weights).forward(ours, Request(names))
     options = runtime.SessionOptions()
     options.log_severity_level = 4

@@ -29,33 +29,33 @@ class Head(NamedTuple):
 
 
 def heads_of(
-    job: ResolvedConfig, layer: str | None, at_each_step: bool = False
+    resolved: ResolvedConfig, layer: str | None, at_each_step: bool = False
 ) -> tuple[Graph, list[Head]]:
     """The graph has a decoder added wherever a cost needs one."""
-    graph = job.graph
+    graph = resolved.graph
     if layer is not None:
         if layer not in graph.values:
             raise Error(
                 f"--layer is {layer!r}, which is not a layer. {suggest(layer, graph.values)}"
             )
         return graph, [Head(layer, "layer", layer)]
-    model, known = copy.deepcopy(graph.config), target_infos(job.as_config)
+    model, known = copy.deepcopy(graph.config), target_infos(resolved.as_config)
     by_prediction: dict[str, Head] = {}
-    for prediction, head in (*_of_costs(job, model, known), *_of_built_costs(job, known)):
+    for prediction, head in (*_of_costs(resolved, model, known), *_of_built_costs(resolved, known)):
         by_prediction.setdefault(prediction, head)
     heads = list(by_prediction.values())
-    if job.config.data.HasField("text") and not at_each_step:  # what comes after each line
+    if resolved.config.data.HasField("text") and not at_each_step:  # what comes after each line
         heads = [head._replace(value=_added(model, "seqlastins", head.value)) for head in heads]
     if len(model.layers) > len(graph.config.layers):
         graph = Graph(model, graph.source)
-    return graph, heads or _of_outputs(job)
+    return graph, heads or _of_outputs(resolved)
 
 
 def _of_costs(
-    job: ResolvedConfig, model: ModelConfig, known: dict[str, TargetInfo]
+    resolved: ResolvedConfig, model: ModelConfig, known: dict[str, TargetInfo]
 ) -> Iterator[tuple[str, Head]]:
     """Each with the value that its cost reads."""
-    graph = job.graph
+    graph = resolved.graph
     for node in graph.needed_for(graph.objective):
         if not isinstance(node.layer, Cost) or node.layer.predicts == "nothing":
             continue
@@ -65,23 +65,23 @@ def _of_costs(
         elif node.layer.predicts == "numbers":
             if prediction in graph.data and target not in graph.data:  # they can be in either order
                 prediction, target = target, prediction
-            yield prediction, _of_numbers(job, prediction, target, known)
+            yield prediction, _of_numbers(resolved, prediction, target, known)
         else:
             meaning = known.get(target, TargetInfo())
             yield prediction, Head(*_decoded(node, model), _name(meaning, target), meaning)
 
 
 def _of_built_costs(
-    job: ResolvedConfig, known: dict[str, TargetInfo]
+    resolved: ResolvedConfig, known: dict[str, TargetInfo]
 ) -> Iterator[tuple[str, Head]]:
-    built = BuiltCosts(job.graph.config)
+    built = BuiltCosts(resolved.graph.config)
     differences = built.differences()
     targets = [each.target for each in differences]
     for prediction, target in differences:
-        head = _of_numbers(job, prediction, target, known)
+        head = _of_numbers(resolved, prediction, target, known)
         if (
             head.target_info.classes
-            and job.graph.get_node(layer_of(prediction)).activation == "softmax"
+            and resolved.graph.get_node(layer_of(prediction)).activation == "softmax"
         ):
             head = head._replace(kind="classes")
         # Several predictions of one target, such as quantiles, go by their own layers' names.
@@ -92,24 +92,24 @@ def _of_built_costs(
 
 
 def _of_numbers(
-    job: ResolvedConfig, prediction: str, target: str, known: dict[str, TargetInfo]
+    resolved: ResolvedConfig, prediction: str, target: str, known: dict[str, TargetInfo]
 ) -> Head:
-    size = job.graph.values[prediction].size
-    meaning = known.get(target) or _of_inputs(job, target)
+    size = resolved.graph.values[prediction].size
+    meaning = known.get(target) or _of_inputs(resolved, target)
     if len(meaning.means) == 1 < size:  # such as several quantiles of one column
         means, spreads = list(meaning.means) * size, list(meaning.spreads) * size
         meaning = meaning._replace(means=means, spreads=spreads)
-    if not meaning.means and _comes_from_numbers(job, target):  # their units are lost
+    if not meaning.means and _comes_from_numbers(resolved, target):  # their units are lost
         return Head(prediction, "layer", prediction)
     return Head(prediction, "numbers", _name(meaning, target), meaning)
 
 
-def _of_inputs(job: ResolvedConfig, layer: str) -> TargetInfo:
+def _of_inputs(resolved: ResolvedConfig, layer: str) -> TargetInfo:
     """Of a data layer that an autoencoder gives back, if it holds only scaled numbers."""
-    entries = [entry for entry in job.config.data.columns if entry.layer == layer]
+    entries = [entry for entry in resolved.config.data.columns if entry.layer == layer]
     fits = [fit for entry in entries for fit in entry.fitted]
     is_plain = all(entry.type == "number" and not entry.log for entry in entries)
-    if not is_plain or len(fits) != job.graph.values[layer].size:
+    if not is_plain or len(fits) != resolved.graph.values[layer].size:
         return TargetInfo()
     columns = [name for entry in entries for name in entry.column]
     return TargetInfo(
@@ -117,39 +117,45 @@ def _of_inputs(job: ResolvedConfig, layer: str) -> TargetInfo:
     )
 
 
-def _comes_from_numbers(job: ResolvedConfig, value: str) -> bool:
-    data = job.graph.data_for([value])
-    return any(each.layer in data and each.type == "number" for each in job.config.data.columns)
+def _comes_from_numbers(resolved: ResolvedConfig, value: str) -> bool:
+    data = resolved.graph.data_for([value])
+    return any(
+        each.layer in data and each.type == "number" for each in resolved.config.data.columns
+    )
 
 
 def _name(meaning: TargetInfo, target: str) -> str:
     return meaning.columns[0] if meaning.columns else target
 
 
-def _of_outputs(job: ResolvedConfig) -> list[Head]:
+def _of_outputs(resolved: ResolvedConfig) -> list[Head]:
     """For a model in which no cost shows what is predicted."""
-    graph = job.graph
+    graph = resolved.graph
     # Beside a cost, a layer that nothing reads may be one more measure of the error.
     outputs = BuiltCosts(graph.config).named_outputs() if graph.objective else graph.outputs
     if not outputs:
         costs = (n.name for n in graph.needed_for(graph.objective) if isinstance(n.layer, Sum))
         raise unnamed_output(graph.source.name, costs, "give it to predict with --layer")
     only_for_costs = graph.data_for(graph.objective).keys() - graph.data_for(outputs).keys()
-    targets = [entry for entry in job.config.data.columns if entry.layer in only_for_costs]
-    return [_of_output(job, graph.get_node(name), targets) for name in outputs]
+    targets = [entry for entry in resolved.config.data.columns if entry.layer in only_for_costs]
+    return [_of_output(resolved, graph.get_node(name), targets) for name in outputs]
 
 
-def _of_output(job: ResolvedConfig, node: Node, targets: Sequence[ColumnConfig]) -> Head:
+def _of_output(resolved: ResolvedConfig, node: Node, targets: Sequence[ColumnConfig]) -> Head:
     """`targets` feed the layers that only the costs need."""
     name = node.name
     if node.spec.ids:
         return Head(name, "ids", name)
     if node.activation == "softmax":
-        return Head(name, "classes", name, _classes(job.graph, node, targets))
-    beside = {value for user in job.graph.users[name] for value in job.graph.get_node(user).inputs}
+        return Head(name, "classes", name, _classes(resolved.graph, node, targets))
+    beside = {
+        value
+        for user in resolved.graph.users[name]
+        for value in resolved.graph.get_node(user).inputs
+    }
     for entry in targets:
-        if entry.layer in beside and job.graph.values[entry.layer].size == node.spec.size:
-            return _of_numbers(job, name, entry.layer, {})
+        if entry.layer in beside and resolved.graph.values[entry.layer].size == node.spec.size:
+            return _of_numbers(resolved, name, entry.layer, {})
     # A cost that read scaled numbers leaves it open which units this has.
     is_scaled = any(fit.mean or fit.spread != 1 for entry in targets for fit in entry.fitted)
     return Head(name, "layer" if is_scaled else "numbers", name)

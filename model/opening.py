@@ -24,27 +24,27 @@ _log = logging.getLogger(__name__)
 
 
 class Opened(NamedTuple):
-    job: ResolvedConfig
+    resolved: ResolvedConfig
     weights: Mapping[str, Array] | None  # a model has them, and a config does not
     aliases: Mapping[str, str] | None = None
 
     def all_weights(self, parameters: Path | None = None) -> Mapping[str, Array] | None:
         """From `parameters`, or its own, or those that its config names. Every one must fit."""
-        named = self.job.config.weights if self.weights is None else ""
+        named = self.resolved.config.weights if self.weights is None else ""
         if not (parameters or named):
             return self.weights
         from oarlock.model.weights import all_weights
 
-        return all_weights(parameters or Path(named), self.job.graph)
+        return all_weights(parameters or Path(named), self.resolved.graph)
 
     def first_weights(self, initial: Path | None = None) -> Mapping[str, Array] | None:
         """The same, for a new run: those that do not fit start afresh, and are listed."""
-        named = self.job.config.weights if self.weights is None else ""
+        named = self.resolved.config.weights if self.weights is None else ""
         if not (initial or named):
             return self.weights
         from oarlock.model.weights import starting_weights
 
-        return starting_weights(initial or Path(named), self.job)
+        return starting_weights(initial or Path(named), self.resolved)
 
 
 def open_any(
@@ -82,12 +82,14 @@ def open_any(
     named = Path(config.message.weights) if config.message.weights else None
     is_stored = is_of_run or bool(config.message.data.column_names)
     _settle_fits(config, initial or named, is_stored, for_new_run)
-    job = prepare(config)
+    resolved = prepare(config)
     if foreign is None or foreign.weights is None:
-        return Opened(job, None, foreign.aliases if foreign else None)
+        return Opened(resolved, None, foreign.aliases if foreign else None)
     from oarlock.runtime.parameters import all_fitted
 
-    return Opened(job, all_fitted(foreign.weights, job.graph.parameters, job.source.name))
+    return Opened(
+        resolved, all_fitted(foreign.weights, resolved.graph.parameters, resolved.source.name)
+    )
 
 
 def _open_model(
@@ -109,13 +111,13 @@ def _open_model(
     adjust(config)
     if for_new_run:
         _settle_fits(config, initial, is_stored=True, for_new_run=True)
-    job = prepare(config)
+    resolved = prepare(config)
     arrays = stored.arrays
     if for_new_run:
-        arrays, redrawn = transfer(arrays, stored.config, job)
+        arrays, redrawn = transfer(arrays, stored.config, resolved)
         if redrawn and not initial:
             _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
-    return Opened(job, all_fitted(arrays, job.graph.parameters, str(path)))
+    return Opened(resolved, all_fitted(arrays, resolved.graph.parameters, str(path)))
 
 
 def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_run: bool) -> None:

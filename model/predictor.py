@@ -54,7 +54,7 @@ class _Input(NamedTuple):
 
 
 def predict(
-    job: ResolvedConfig,
+    resolved: ResolvedConfig,
     graph: Graph,
     heads: Sequence[Head],
     weights: Mapping[str, Array],
@@ -72,12 +72,14 @@ def predict(
         for node in graph.needed_for(names)
         if not node.spec.ids
     )
-    size = max(job.config.training.batch_size, _VALUES_IN_A_BATCH // max(row_values, 1))
-    carries = job.config.training.prev_batch_state and not job.config.data.HasField("text")
-    fewest = job.fewest_rows(train=False)
+    size = max(resolved.config.training.batch_size, _VALUES_IN_A_BATCH // max(row_values, 1))
+    carries = resolved.config.training.prev_batch_state and not resolved.config.data.HasField(
+        "text"
+    )
+    fewest = resolved.fewest_rows(train=False)
     if carries or fewest > 1:  # then the batches are part of the result
-        size = job.config.training.batch_size
-    with contextlib.closing(_inputs(job, layers, path, told)) as inputs:
+        size = resolved.config.training.batch_size
+    with contextlib.closing(_inputs(resolved, layers, path, told)) as inputs:
         for dataset, chunk, encoder in inputs:
             if chunk:
                 require_matching_lengths(graph, dataset, layers, chunk.place, names)
@@ -131,25 +133,25 @@ def _kept(chunk: Chunk | None, names: Sequence[str], path: Path) -> dict[str, li
 
 
 def _inputs(
-    job: ResolvedConfig, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
+    resolved: ResolvedConfig, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
 ) -> Generator[_Input, None, None]:
-    data = job.config.data
+    data = resolved.config.data
     if not layers:
         raise DataError("that depends on no data, so there is nothing to predict.")
     if data.HasField("text"):
-        yield from _lines(job, path, told)
+        yield from _lines(resolved, path, told)
     elif data.columns:
-        require_fed(job, layers)
-        yield from _columns(job.as_config, layers, path, told)
+        require_fed(resolved, layers)
+        yield from _columns(resolved.as_config, layers, path, told)
     elif is_arrays(path) or [spec.is_image for spec in layers.values()] != [True]:
         if path == STANDARD_INPUT:
             raise DataError("this model reads arrays, and those need a file. Name one, not -.")
         yield _Input(read_dataset(path, layers))
     else:  # a model that was trained on arrays of images can read image files too
-        config, ((name, spec),) = copy.deepcopy(job.config), layers.items()
+        config, ((name, spec),) = copy.deepcopy(resolved.config), layers.items()
         config.data.columns.add(layer=name, type="image", column=["image"])
-        config.model.layers[job.graph.get_node(name).index].shape[:] = spec.shape
-        yield from _columns(Config(config, job.source), layers, path, told)
+        config.model.layers[resolved.graph.get_node(name).index].shape[:] = spec.shape
+        yield from _columns(Config(config, resolved.source), layers, path, told)
 
 
 def _columns(
@@ -168,8 +170,8 @@ def _columns(
         table.notes.report()
 
 
-def _lines(job: ResolvedConfig, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
-    text = job.config.data.text
+def _lines(resolved: ResolvedConfig, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
+    text = resolved.config.data.text
     with open_table(
         path, ReadOptions(**{**told, "format": "lines", "is_unlabelled": True})
     ) as table:

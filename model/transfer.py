@@ -125,9 +125,9 @@ def _places(old: Features, new: Features) -> _Places:
     return [known[new[place]] for place in shared], shared
 
 
-def _class_parameters(job: ResolvedConfig) -> set[str]:
-    classes = {layer for layer, each in target_infos(job.as_config).items() if each.classes}
-    heads = (head for head in heads_of(job.graph) if head.label and head.label.name in classes)
+def _class_parameters(resolved: ResolvedConfig) -> set[str]:
+    classes = {layer for layer, each in target_infos(resolved.as_config).items() if each.classes}
+    heads = (head for head in heads_of(resolved.graph) if head.label and head.label.name in classes)
     nodes = (node for head in heads for node in (*head.layers, *head.after))
     return {each.name for node in nodes for each in node.layer.parameters}
 
@@ -138,22 +138,22 @@ def _agree_elsewhere(old: Array, new: Array, changed: Collection[int]) -> bool:
 
 
 def _require_no_new_class(
-    job: ResolvedConfig, name: str, new: Array, changed: Mapping[int, _Places]
+    resolved: ResolvedConfig, name: str, new: Array, changed: Mapping[int, _Places]
 ) -> None:
     if any(len(kept) < new.shape[axis] for axis, (_, kept) in changed.items()):
-        node = job.graph.get_node(job.graph.parameters[name].layer)
+        node = resolved.graph.get_node(resolved.graph.parameters[name].layer)
         problem = f"it is frozen, so it cannot learn what is new in this data. Unfreeze {name!r}."
-        raise job.graph.error(node, problem)
+        raise resolved.graph.error(node, problem)
 
 
-def transfer(arrays: Mapping[str, Array], stored: Config, job: ResolvedConfig) -> Transferred:
+def transfer(arrays: Mapping[str, Array], stored: Config, resolved: ResolvedConfig) -> Transferred:
     """The weights of the model `stored`, rearranged for the features of `job`.
 
     A parameter that differs in any other way is left as it is.
     """
     before = _axes(stored, Graph(stored.message.model, stored.source))
-    result, of_classes = Transferred(dict(arrays), []), _class_parameters(job)
-    for name, axes in _axes(job.as_config, job.graph).items():
+    result, of_classes = Transferred(dict(arrays), []), _class_parameters(resolved)
+    for name, axes in _axes(resolved.as_config, resolved.graph).items():
         changed = {
             axis: _places(before[name][axis], features)
             for axis, features in axes.items()
@@ -162,12 +162,12 @@ def transfer(arrays: Mapping[str, Array], stored: Config, job: ResolvedConfig) -
         if not changed or name not in arrays:
             continue
         old = arrays[name]
-        rng = np.random.default_rng([job.config.training.seed, zlib.crc32(name.encode())])
-        new = initial_value(job.graph.parameters[name], rng).astype(old.dtype)
+        rng = np.random.default_rng([resolved.config.training.seed, zlib.crc32(name.encode())])
+        new = initial_value(resolved.graph.parameters[name], rng).astype(old.dtype)
         if _UNKNOWN_AXIS not in changed and not _agree_elsewhere(old, new, changed):
             continue
-        if name in of_classes and job.graph.parameters[name].config.is_static:
-            _require_no_new_class(job, name, new, changed)
+        if name in of_classes and resolved.graph.parameters[name].config.is_static:
+            _require_no_new_class(resolved, name, new, changed)
         is_shared = all(source for source, _ in changed.values())
         if not is_shared and old.shape == new.shape and name not in of_classes:
             continue  # the same columns under other names

@@ -77,12 +77,12 @@ def all_weights(path: Path, graph: Graph) -> dict[str, Array]:
     return all_fitted(_read(path, graph), graph.parameters, str(path))
 
 
-def starting_weights(path: Path, job: ResolvedConfig) -> dict[str, Array]:
+def starting_weights(path: Path, resolved: ResolvedConfig) -> dict[str, Array]:
     """The parameters that fit, for a new run. Says which do not, and so start afresh."""
-    graph, kept, fresh = job.graph, {}, []
+    graph, kept, fresh = resolved.graph, {}, []
     found, stale = _read(path, graph), list[str]()
     if stored := stored_config(path):
-        found, stale = transfer(found, stored, job)
+        found, stale = transfer(found, stored, resolved)
     for name, each in graph.parameters.items():
         try:
             value = fitted(name, each.spec.shape, found[name])

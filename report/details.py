@@ -31,13 +31,15 @@ class _NoDataError(Error):
 
 
 def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Html]:
-    job, weights, _ = open_any(record.path)
+    resolved, weights, _ = open_any(record.path)
     assert weights is not None
-    drawing = tag("div", Html(svg(job.graph)), class_="network")
+    drawing = tag("div", Html(svg(resolved.graph)), class_="network")
     yield tag("h3", "The network, its gradients and its time")
-    yield tag("div", drawing, tag("div", *_layers(record, job, kernels, weights)), class_="wraps")
+    yield tag(
+        "div", drawing, tag("div", *_layers(record, resolved, kernels, weights)), class_="wraps"
+    )
     try:
-        scored, about = _data(job, data, record.progress().get("data"))
+        scored, about = _data(resolved, data, record.progress().get("data"))
     except _NoDataError as error:
         yield note(f"Its mistakes are not shown: {error}")
         return
@@ -49,8 +51,8 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
             "Its mistakes are not shown: its data cannot be read. Name other data with --data."
         )
         return
-    scores = Scores(job, in_full=True)
-    result = evaluate(job, job.start(kernels, weights), scored.dataset, scores)
+    scores = Scores(resolved, in_full=True)
+    result = evaluate(resolved, resolved.start(kernels, weights), scored.dataset, scores)
     found = scores.details()
     yield tag("h3", f"On {about}")
     baselines = {key: value for key, value in found.items() if key.startswith("baseline_")}
@@ -62,15 +64,17 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
         yield _confusion(
             found[key.replace("confusion", "classes", 1)], found[key], key.partition("/")[2]
         )
-    if not job.config.data.HasField("text"):  # a running text has no samples
-        yield from sample_sections(job, kernels, weights, scored)
+    if not resolved.config.data.HasField("text"):  # a running text has no samples
+        yield from sample_sections(resolved, kernels, weights, scored)
 
 
-def _data(job: ResolvedConfig, given: Path | None, fingerprint: int | None) -> tuple[Scored, str]:
+def _data(
+    resolved: ResolvedConfig, given: Path | None, fingerprint: int | None
+) -> tuple[Scored, str]:
     """Validation data comes first, since looking at test data leads to choices made by it."""
-    files = job.config.data
+    files = resolved.config.data
     if given is None and files.validation and os.path.exists(files.train):
-        train, validation, _ = read_run_data(job, with_test=False)[1]
+        train, validation, _ = read_run_data(resolved, with_test=False)[1]
         if not validation or fingerprint not in (None, train.fingerprint()):
             raise _NoDataError(
                 f"{Path(files.train).name} has changed since. Name other data with --data."
@@ -80,14 +84,14 @@ def _data(job: ResolvedConfig, given: Path | None, fingerprint: int | None) -> t
     if given is None and not os.path.exists(files.test):
         raise _NoDataError("it has no validation or test data at hand. Name some with --data.")
     path = given or Path(files.test)
-    return Scored(read_for(job, path), path, False), path.name
+    return Scored(read_for(resolved, path), path, False), path.name
 
 
 def _layers(
-    record: Record, job: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array]
+    record: Record, resolved: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array]
 ) -> Iterator[Html]:
     timing, gradients = (
-        time_steps(job, kernels, (_SEQUENCE_LENGTH,) * 2, weights),
+        time_steps(resolved, kernels, (_SEQUENCE_LENGTH,) * 2, weights),
         record.gradients(),
     )
     times = {each.name: each.forward_ms + each.backward_ms for each in timing.layers}
@@ -99,7 +103,7 @@ def _layers(
             [name, *gradient, f"{ms:.3f}", tag("td", bar(ms / max(times.values())), class_="left")]
         )
     yield table(["layer", "gradient", "by pass", "ms a step", ""], rows)
-    length = f", in sequences of {_SEQUENCE_LENGTH}" * bool(job.graph.sequences)
+    length = f", in sequences of {_SEQUENCE_LENGTH}" * bool(resolved.graph.sequences)
     yield note(
         "A gradient is the root mean square over the layer's parameters, in the last batch of a "
         f"pass. The times were taken for this page, on made-up data{length}."

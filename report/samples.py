@@ -38,11 +38,13 @@ class Scored(NamedTuple):
     is_training_file: bool
 
 
-def _costs(job: ResolvedConfig, engine: Engine, dataset: Dataset, name: str) -> Array:
+def _costs(resolved: ResolvedConfig, engine: Engine, dataset: Dataset, name: str) -> Array:
     """Of each sample; of a sequence, the mean of its steps."""
     parts = []
     engine.reset_state()
-    for batch in dataset.batches(job.config.training.batch_size, fewest=job.fewest_rows(False)):
+    for batch in dataset.batches(
+        resolved.config.training.batch_size, fewest=resolved.fewest_rows(False)
+    ):
         plan = engine.forward(batch, Request((name,)))
         costs = engine.kernels.fetch(plan.value(name))[:, 0].astype(float)
         lengths = plan.rows[Key(name)].lengths
@@ -53,11 +55,13 @@ def _costs(job: ResolvedConfig, engine: Engine, dataset: Dataset, name: str) -> 
     return np.concatenate(parts)
 
 
-def _cells(job: ResolvedConfig, data: Scored, samples: Sequence[int]) -> dict[int, dict[str, str]]:
+def _cells(
+    resolved: ResolvedConfig, data: Scored, samples: Sequence[int]
+) -> dict[int, dict[str, str]]:
     """As the file has them, with their place under the empty name."""
-    if not job.config.data.columns:
+    if not resolved.config.data.columns:
         return {sample: {"": f"row {sample}"} for sample in samples}
-    pipeline, found, start = open_pipeline(job.as_config), {}, 0
+    pipeline, found, start = open_pipeline(resolved.as_config), {}, 0
     texts = (each for each in pipeline.encoders if each.entry.type not in ("image", "mask"))
     names = list(dict.fromkeys(name for each in texts for name in each.columns))
     with open_table(data.path, pipeline.read_options(data.is_training_file)) as file:
@@ -111,33 +115,33 @@ class _Shown(NamedTuple):
 
 
 def sample_sections(
-    job: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array], data: Scored
+    resolved: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array], data: Scored
 ) -> Iterator[Html]:
     """For each cost that has a prediction."""
     costs: dict[str, Node] = {}
-    for node in job.graph.needed_for(job.graph.objective):
+    for node in resolved.graph.needed_for(resolved.graph.objective):
         if isinstance(node.layer, Cost) and node.layer.predicts != "nothing":
             costs.setdefault(node.inputs[0], node)
     if not costs:
         return
-    graph, heads = heads_of(job, None)
+    graph, heads = heads_of(resolved, None)
     engine = Engine(graph, kernels, 0, weights)
     for cost, head in list(zip(costs.values(), heads, strict=False))[:_MOST_TARGETS]:
-        yield from _Samples(job, engine, data, cost, head).sections(
+        yield from _Samples(resolved, engine, data, cost, head).sections(
             f": {head.name}" * (len(costs) > 1)
         )
 
 
 class _Samples:
     def __init__(
-        self, job: ResolvedConfig, engine: Engine, data: Scored, cost: Node, head: Head
+        self, resolved: ResolvedConfig, engine: Engine, data: Scored, cost: Node, head: Head
     ) -> None:
-        self._job, self._data, self._engine, self._head = job, data, engine, head
+        self._resolved, self._data, self._engine, self._head = resolved, data, engine, head
         self._graph = graph = engine.graph
-        self._costs = _costs(job, engine, data.dataset, cost.name)
+        self._costs = _costs(resolved, engine, data.dataset, cost.name)
         self._label = cost.inputs[1] if cost.inputs[1] in graph.data else ""
         self._targets = {
-            name for each in target_infos(job.as_config).values() for name in each.columns
+            name for each in target_infos(resolved.as_config).values() for name in each.columns
         }
         self._inputs = graph.data_for([self._head.value])
         self._images = [
@@ -161,7 +165,7 @@ class _Samples:
         head, samples = self._head, self._data.dataset.samples()[positions]
         batch, cells = (
             self._data.dataset.batch(samples),
-            _cells(self._job, self._data, samples.tolist()),
+            _cells(self._resolved, self._data, samples.tolist()),
         )
         plan = self._engine.forward(batch, Request((head.value, *self._images)))
         output, is_picture = plan.result(head.value), is_picture_head(self._graph, head)

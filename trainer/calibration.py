@@ -32,12 +32,12 @@ Arrays = Mapping[str, Array]
 class _Sample:
     """A few batches of training rows, on which to try weights."""
 
-    def __init__(self, job: ResolvedConfig, data: Dataset, kernels: Kernels) -> None:
-        self._job, self._data, self._kernels = job, data, kernels
+    def __init__(self, resolved: ResolvedConfig, data: Dataset, kernels: Kernels) -> None:
+        self._resolved, self._data, self._kernels = resolved, data, kernels
 
     @functools.cached_property
     def _batches(self) -> list[Batch]:
-        training = self._job.config.training
+        training = self._resolved.config.training
         samples = np.random.default_rng(training.seed).permutation(self._data.samples())
         samples = samples[: max(training.batch_size, _SAMPLES)]
         parts = np.array_split(samples, max(1, len(samples) // training.batch_size))
@@ -47,7 +47,9 @@ class _Sample:
         return np.concatenate([rows_of(batch[layer]) for batch in self._batches])
 
     def output(self, layer: str, weights: Arrays) -> Array:
-        engine = Engine(self._job.graph, self._kernels, self._job.config.training.seed, weights)
+        engine = Engine(
+            self._resolved.graph, self._kernels, self._resolved.config.training.seed, weights
+        )
         request = Request((layer,), train=True)  # batch norm's own statistics are of the old data
         return np.concatenate(
             [rows_of(engine.forward(batch, request).result(layer)) for batch in self._batches]
@@ -89,9 +91,9 @@ def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
     return own
 
 
-def _is_free(head: Head, job: ResolvedConfig, weights: Arrays) -> bool:
+def _is_free(head: Head, resolved: ResolvedConfig, weights: Arrays) -> bool:
     """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
-    node, graph = head.layers[0], job.graph
+    node, graph = head.layers[0], resolved.graph
     names = {each.name for each in node.layer.parameters}
     others = (each for each in graph.needed_for(graph.objective) if each is not node)
     return (
@@ -102,16 +104,16 @@ def _is_free(head: Head, job: ResolvedConfig, weights: Arrays) -> bool:
 
 
 def calibrated(
-    job: ResolvedConfig, data: Dataset, kernels: Kernels, weights: Arrays | None
+    resolved: ResolvedConfig, data: Dataset, kernels: Kernels, weights: Arrays | None
 ) -> Arrays | None:
     """The weights that a run on columns starts from. Those that suit its data stay as they are."""
-    config = job.config
+    config = resolved.config
     if weights is None or not config.data.columns or not config.optimizer.learning_rate:
         return weights
-    sample, rescaled = _Sample(job, data, kernels), []
-    for head in heads_of(job.graph):
+    sample, rescaled = _Sample(resolved, data, kernels), []
+    for head in heads_of(resolved.graph):
         kind = head.after[0].config.type
-        if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, job, weights):
+        if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, resolved, weights):
             rescale = _softened if kind in _OF_CLASSES else _stretched
             if changed := rescale(head, sample, weights):
                 weights = {**weights, **changed}

@@ -49,29 +49,34 @@ def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
     return None if training.prev_batch_state else np.random.default_rng([training.seed, number])
 
 
-def require_fed(job: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
-    data = job.config.data
+def require_fed(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
+    data = resolved.config.data
     fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
     if missing := [name for name in layers if name not in fed]:
         problem = f"nothing in the files feeds the data layer {missing[0]!r}. Give it a column."
-        raise job.source.error(("data",), problem)
+        raise resolved.source.error(("data",), problem)
 
 
 def _read(
-    job: ResolvedConfig, path: Path, is_training_file: bool, told: Mapping[str, Any]
+    resolved: ResolvedConfig, path: Path, is_training_file: bool, told: Mapping[str, Any]
 ) -> tuple[Dataset, Array | None]:
     """What the objective needs or, for a model without one, every data layer; and any split."""
-    graph, layers, settings, parts = job.graph, _layers_to_read(job), job.config.data, None
-    if job.ranks.count > 1 and (path == STANDARD_INPUT or path.is_fifo()):
+    graph, layers, settings, parts = (
+        resolved.graph,
+        _layers_to_read(resolved),
+        resolved.config.data,
+        None,
+    )
+    if resolved.ranks.count > 1 and (path == STANDARD_INPUT or path.is_fifo()):
         raise DataError(f"{path} is a pipe, which only one rank could read. Save it to a file.")
     if settings.columns or settings.HasField("text"):
-        require_fed(job, layers)
+        require_fed(resolved, layers)
     if settings.columns:
-        pipeline = open_pipeline(job.as_config, layers)
+        pipeline = open_pipeline(resolved.as_config, layers)
         if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
             problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
-            raise job.source.error(("data", "columns"), problem)
-        dataset, parts = gather(pipeline, path, is_training_file, job.ranks, **told)
+            raise resolved.source.error(("data", "columns"), problem)
+        dataset, parts = gather(pipeline, path, is_training_file, resolved.ranks, **told)
         place = functools.partial(
             place_of, pipeline, path, pipeline.read_options(is_training_file, **told)
         )
@@ -95,32 +100,34 @@ def _read(
     return dataset, parts
 
 
-def read_for(job: ResolvedConfig, path: Path, told: Mapping[str, Any] | None = None) -> Dataset:
+def read_for(
+    resolved: ResolvedConfig, path: Path, told: Mapping[str, Any] | None = None
+) -> Dataset:
     """`told` is what the command line says of the file."""
-    return _read(job, path, False, told or {})[0]
+    return _read(resolved, path, False, told or {})[0]
 
 
-def _held_out(job: ResolvedConfig, dataset: Dataset) -> Array:
+def _held_out(resolved: ResolvedConfig, dataset: Dataset) -> Array:
     """The samples held out of arrays or a running text. Columns are split as they are read."""
-    data = job.config.data
+    data = resolved.config.data
     total = len(dataset)
     count = by_row.held_count(data.validation, total)
     if data.split == "time":
         return np.arange(total) >= total - count
-    label = _label(job, dataset)
+    label = _label(resolved, dataset)
     if data.split == "stratified_group" and count:
-        held = _held_with_copies(job, dataset, label)
+        held = _held_with_copies(resolved, dataset, label)
         if held is not None:
             return held
-    rng = np.random.default_rng([job.config.training.seed, 0])
+    rng = np.random.default_rng([resolved.config.training.seed, 0])
     if data.split.startswith("stratified") and label is not None:
         return by_row.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
     return np.isin(np.arange(total), rng.permutation(total)[:count])
 
 
-def _label(job: ResolvedConfig, dataset: Dataset) -> Array | None:
+def _label(resolved: ResolvedConfig, dataset: Dataset) -> Array | None:
     """The first target that is one value for each sample."""
-    for node in job.graph.nodes():
+    for node in resolved.graph.nodes():
         if node.is_cost and node.inputs[1:]:
             column = dataset.columns.get(node.inputs[1])
             if isinstance(column, np.ndarray) and column.size == len(dataset):
@@ -128,17 +135,21 @@ def _label(job: ResolvedConfig, dataset: Dataset) -> Array | None:
     return None
 
 
-def _held_with_copies(job: ResolvedConfig, dataset: Dataset, label: Array | None) -> Array | None:
+def _held_with_copies(
+    resolved: ResolvedConfig, dataset: Dataset, label: Array | None
+) -> Array | None:
     """A choice that keeps the copies of a sample on one side. None if there are no copies."""
     read = {
         name
-        for node in job.graph.nodes()
+        for node in resolved.graph.nodes()
         for name in (node.inputs[:1] if node.is_cost else node.inputs)
     }
     inputs = {name: column for name, column in dataset.whole().items() if name in read}
-    ids = [name for name in inputs if job.graph.data[name].ids]
-    rng = np.random.default_rng([job.config.training.seed, 0])
-    split = GroupSplit(job.config.data.validation, rng, copies_in_arrays(inputs, ids, len(dataset)))
+    ids = [name for name in inputs if resolved.graph.data[name].ids]
+    rng = np.random.default_rng([resolved.config.training.seed, 0])
+    split = GroupSplit(
+        resolved.config.data.validation, rng, copies_in_arrays(inputs, ids, len(dataset))
+    )
     for block in per_row.blocks(len(dataset)):
         if label is None:
             split.add_strata(np.zeros(block.stop - block.start), are_classes=False)
@@ -147,47 +158,51 @@ def _held_with_copies(job: ResolvedConfig, dataset: Dataset, label: Array | None
     return split.choose()
 
 
-def _layers_to_read(job: ResolvedConfig) -> dict[str, Spec]:
-    return job.graph.data_for(job.graph.objective) or job.graph.data
+def _layers_to_read(resolved: ResolvedConfig) -> dict[str, Spec]:
+    return resolved.graph.data_for(resolved.graph.objective) or resolved.graph.data
 
 
-def read_configured(job: ResolvedConfig, key: str) -> Dataset:
-    return _read(job, existing(job.as_config, key), key == "train", {})[0]
+def read_configured(resolved: ResolvedConfig, key: str) -> Dataset:
+    return _read(resolved, existing(resolved.as_config, key), key == "train", {})[0]
 
 
-def read_run_data(job: ResolvedConfig, with_test: bool = True) -> tuple[ResolvedConfig, RunData]:
+def read_run_data(
+    resolved: ResolvedConfig, with_test: bool = True
+) -> tuple[ResolvedConfig, RunData]:
     """Also returns the job with what the training data settles.
 
     The test data is read too, so that a fault in it is found before training and not after.
     """
-    whole, parts = _read(job, existing(job.as_config, "train"), True, {})
+    whole, parts = _read(resolved, existing(resolved.as_config, "train"), True, {})
     if parts is None:
-        job = _with_pixels_settled(job, whole)
-    data = split_arrays(job, whole) if parts is None else _split(job, whole, parts)
-    test = read_configured(job, "test") if with_test and job.config.data.test else None
-    return job, data._replace(test=test)
+        resolved = _with_pixels_settled(resolved, whole)
+    data = split_arrays(resolved, whole) if parts is None else _split(resolved, whole, parts)
+    test = read_configured(resolved, "test") if with_test and resolved.config.data.test else None
+    return resolved, data._replace(test=test)
 
 
-def split_arrays(job: ResolvedConfig, whole: Dataset) -> RunData:
-    return _split(job, whole, _held_out(job, whole))
+def split_arrays(resolved: ResolvedConfig, whole: Dataset) -> RunData:
+    return _split(resolved, whole, _held_out(resolved, whole))
 
 
-def _split(job: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
+def _split(resolved: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
     train, validation = (whole.part(parts, code) for code in (by_row.TRAINING, by_row.VALIDATION))
-    if job.config.data.validation and not (train and validation):
+    if resolved.config.data.validation and not (train and validation):
         problem = (
             f"validation would hold out {'none' if train else 'all'} of the {len(whole)} samples."
         )
-        raise job.source.error(("data", "validation"), f"{problem} Change it, or add data.")
+        raise resolved.source.error(("data", "validation"), f"{problem} Change it, or add data.")
     if not train:
-        raise DataError(f"{job.config.data.train}: it has too few rows to train on.")
+        raise DataError(f"{resolved.config.data.train}: it has too few rows to train on.")
     return RunData(train, validation or None, None)
 
 
-def _with_pixels_settled(job: ResolvedConfig, train: Dataset) -> ResolvedConfig:
+def _with_pixels_settled(resolved: ResolvedConfig, train: Dataset) -> ResolvedConfig:
     """Writes down how whole numbers were read, so that the model reads later ones alike."""
-    config, columns = copy.deepcopy(job.config), train.whole()
-    for name, spec in _layers_to_read(job).items():
+    config, columns = copy.deepcopy(resolved.config), train.whole()
+    for name, spec in _layers_to_read(resolved).items():
         if not spec.ids and (rows := rows_of(columns[name])).dtype.kind in "iu":
-            config.model.layers[job.graph.get_node(name).index].pixels = holds_pixels(spec, rows)
-    return prepare(Config(config, job.source))._replace(ranks=job.ranks)
+            config.model.layers[resolved.graph.get_node(name).index].pixels = holds_pixels(
+                spec, rows
+            )
+    return prepare(Config(config, resolved.source))._replace(ranks=resolved.ranks)

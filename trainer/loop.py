@@ -25,18 +25,21 @@ class Pace(NamedTuple):
 
 
 class TrainLoop:
-    def __init__(self, job: ResolvedConfig, data: RunData, earlier: int = 0) -> None:
+    def __init__(self, resolved: ResolvedConfig, data: RunData, earlier: int = 0) -> None:
         """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
-        self.job, self.data, self._earlier = job, data, earlier
-        self._training = training = job.config.training
-        require_memory(job, min(training.batch_size, len(data.train)) // job.ranks.count)
-        self._fewest = min(job.fewest_rows(train=True), training.batch_size)
+        self.resolved, self.data, self._earlier = resolved, data, earlier
+        self._training = training = resolved.config.training
+        require_memory(resolved, min(training.batch_size, len(data.train)) // resolved.ranks.count)
+        self._fewest = min(resolved.fewest_rows(train=True), training.batch_size)
         self.batches = data.train.batch_count(training.batch_size, self._fewest)
         if training.num_steps:
             training.num_passes = min(-(-training.num_steps // self.batches), 2**32 - 1)
             training.ClearField("num_steps")
-        self.running, self._held_out = Scores(job, in_full=False), Scores(job, in_full=True)
-        self.best_by = checked_best_by(job, self._held_out, bool(data.validation))
+        self.running, self._held_out = (
+            Scores(resolved, in_full=False),
+            Scores(resolved, in_full=True),
+        )
+        self.best_by = checked_best_by(resolved, self._held_out, bool(data.validation))
         self.history: list[PassRecord] = []
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
@@ -57,62 +60,68 @@ class TrainLoop:
         first_best = min(self.history, key=self.loss)["pass"]
         return done >= self._training.num_passes or done - first_best >= patience
 
-    def steps(self, learner: TrainStep, wants_costs: bool = False) -> Iterator[float]:
+    def steps(self, train_step: TrainStep, wants_costs: bool = False) -> Iterator[float]:
         """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
         training, number = self._training, self._earlier + len(self.history) + 1
-        learner.schedule.observe(map(self.loss, self.history))
+        train_step.schedule.observe(map(self.loss, self.history))
         if not self.done:
             self.running.reset()
-            learner.engine.reset_state()
+            train_step.engine.reset_state()
         self._started = time.perf_counter()
-        order = generator(self.job.config, number) if training.shuffle else None
+        order = generator(self.resolved.config, number) if training.shuffle else None
         for feed in self.data.train.batches(
             *(training.batch_size, order, training.batch_by_length, self._fewest),
             skip=self.done,
-            ranks=self.job.ranks,
+            ranks=self.resolved.ranks,
             keep_places=training.prev_batch_state,
         ):
-            with learner.engine.lock:
-                cost, plan = learner.step(feed, wants_costs)
+            with train_step.engine.lock:
+                cost, plan = train_step.step(feed, wants_costs)
                 self.running.add(plan, feed)
-            self.running.pool(self.job.ranks)
+            self.running.pool(self.resolved.ranks)
             self.done += 1
             if self.done == self.batches:
-                self._note_gradients(learner)
+                self._note_gradients(train_step)
             yield cost
 
     def finish(
-        self, learner: TrainStep, after_batch: Callable[[], None] = lambda: None
+        self, train_step: TrainStep, after_batch: Callable[[], None] = lambda: None
     ) -> PassRecord:
         """Ends a pass whose steps are done. If `after_batch` raises, it can be called again."""
-        with learner.engine.lock:
-            learner.flush()
-            learner.require_finite_weights()
-            rate = learner.schedule.rate(learner.steps - self.done)
-            record = {"pass": len(self.history) + 1, "step": learner.steps, "learning_rate": rate}
+        with train_step.engine.lock:
+            train_step.flush()
+            train_step.require_finite_weights()
+            rate = train_step.schedule.rate(train_step.steps - self.done)
+            record = {
+                "pass": len(self.history) + 1,
+                "step": train_step.steps,
+                "learning_rate": rate,
+            }
             record |= self.running.result()
             if not math.isfinite(record["cost"]):
-                raise unseen_divergence(learner.steps - self.done + 1, learner.steps)
+                raise unseen_divergence(train_step.steps - self.done + 1, train_step.steps)
             if validation := self.data.validation:
-                with learner.optimizer.averaged():
+                with train_step.optimizer.averaged():
                     scores = evaluate(
-                        self.job, learner.engine, validation, self._held_out, after_batch
+                        self.resolved, train_step.engine, validation, self._held_out, after_batch
                     )
                 record |= {f"validation_{k}": v for k, v in scores.items() if k != "samples"}
         record["seconds"] = round(self._seconds, 3)
-        self.history.append(self.job.ranks.exchange(record)[0])  # the first rank has the scores
+        self.history.append(
+            self.resolved.ranks.exchange(record)[0]
+        )  # the first rank has the scores
         self.done, self._seconds_before = 0, 0.0
         return self.history[-1]
 
-    def _note_gradients(self, learner: TrainStep) -> None:
+    def _note_gradients(self, train_step: TrainStep) -> None:
         """The root mean square, over each layer's parameters."""
-        store, by_layer = learner.engine.store, dict[str, list[str]]()
+        store, by_layer = train_step.engine.store, dict[str, list[str]]()
         for name, each in store.settings.items():
             if each.learns:
                 by_layer.setdefault(each.layer, []).append(name)
         sizes = self.gradients[str(len(self.history) + 1)] = {}  # JSON's keys are texts
         for layer, names in by_layer.items():
-            flat = [learner.engine.kernels.fetch(store.grads[name]).ravel() for name in names]
+            flat = [train_step.engine.kernels.fetch(store.grads[name]).ravel() for name in names]
             squares = sum(float(np.einsum("i,i", each, each, dtype=float)) for each in flat)
             size = math.sqrt(squares / sum(map(len, flat)))
             sizes[layer] = float(f"{size:.3g}")
@@ -151,16 +160,16 @@ class TrainLoop:
         self.done, self._seconds_before = state.get("batch", 0), state.get("seconds", 0.0)
         if self.done > self.batches or any(math.isnan(self.loss(row)) for row in self.history):
             raise ValueError("it is of another run")
-        if self.done and self.job.ranks.is_first:
+        if self.done and self.resolved.ranks.is_first:
             self.running.restore(state["scores"])
 
 
-def checked_best_by(job: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
-    metric, known = job.config.training.best_by or "cost", scores.names()
+def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
+    metric, known = resolved.config.training.best_by or "cost", scores.names()
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
     elif metric != "cost" and not has_validation:
         problem = "best_by needs validation data. Add `validation: 0.1` to the data section."
     else:
         return metric
-    raise job.source.error(("training", "best_by"), problem)
+    raise resolved.source.error(("training", "best_by"), problem)

@@ -25,11 +25,11 @@ _log = logging.getLogger(__name__)
 
 
 class Watcher(Protocol):
-    def start_pass(self, passes: TrainLoop) -> None: ...
+    def start_pass(self, loop: TrainLoop) -> None: ...
 
-    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None: ...
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None: ...
 
-    def end_pass(self, passes: TrainLoop) -> None: ...
+    def end_pass(self, loop: TrainLoop) -> None: ...
 
 
 class Outcome(NamedTuple):
@@ -41,24 +41,28 @@ class Outcome(NamedTuple):
 class Run:
     """Making a Run checks the folder, and changes nothing."""
 
-    def __init__(self, job: ResolvedConfig, data: RunData, folder: RunFolder, resume: bool) -> None:
-        checkpoint = job.ranks.from_first(lambda: folder.latest_checkpoint() if resume else None)
+    def __init__(
+        self, resolved: ResolvedConfig, data: RunData, folder: RunFolder, resume: bool
+    ) -> None:
+        checkpoint = resolved.ranks.from_first(
+            lambda: folder.latest_checkpoint() if resume else None
+        )
         self._checkpoint = checkpoint
         if checkpoint is None:
-            require_storable(job.as_config)
-        elif config := as_it_was_fitted(job.as_config, checkpoint):
-            job, data = read_run_data(
-                prepare(config)._replace(ranks=job.ranks), data.test is not None
+            require_storable(resolved.as_config)
+        elif config := as_it_was_fitted(resolved.as_config, checkpoint):
+            resolved, data = read_run_data(
+                prepare(config)._replace(ranks=resolved.ranks), data.test is not None
             )
-        self._job, self._folder, self._training = job, folder, job.config.training
-        self.passes, self._marks = TrainLoop(job, data), marks_of(data)
+        self._resolved, self._folder, self._training = resolved, folder, resolved.config.training
+        self.loop, self._marks = TrainLoop(resolved, data), marks_of(data)
         self._saved_at = time.monotonic()
         if checkpoint is None:
             folder.require_unused(resume)
         else:
-            require_same_run(checkpoint, job.config, self._marks, folder.path)
+            require_same_run(checkpoint, resolved.config, self._marks, folder.path)
             with self._trusting_checkpoint():
-                self.passes.restore(checkpoint.progress)
+                self.loop.restore(checkpoint.progress)
 
     @contextlib.contextmanager
     def _trusting_checkpoint(self) -> Iterator[None]:
@@ -77,125 +81,124 @@ class Run:
     def train(
         self, kernels: Kernels, watchers: Sequence[Watcher], initial: Mapping[str, Array] | None
     ) -> Outcome:
-        passes = self.passes
-        if not passes.is_finished():
-            self._folder.start(self._job.config)
-        learner = TrainStep(self._job, kernels, initial, passes.total_steps)
-        if learner.schedule.warmup >= passes.total_steps:
+        loop = self.loop
+        if not loop.is_finished():
+            self._folder.start(self._resolved.config)
+        train_step = TrainStep(self._resolved, kernels, initial, loop.total_steps)
+        if train_step.schedule.warmup >= loop.total_steps:
             _log.warning(
                 "the warm-up takes %d steps, and the whole run has %d.",
-                *(learner.schedule.warmup, passes.total_steps),
+                *(train_step.schedule.warmup, loop.total_steps),
             )
         if self._checkpoint is not None:
-            self._restore(learner, self._checkpoint)
-        with stop_requests(self._job.ranks) as requests:
+            self._restore(train_step, self._checkpoint)
+        with stop_requests(self._resolved.ranks) as requests:
             try:
-                while not passes.is_finished():
-                    self._one_pass(learner, watchers, requests)
+                while not loop.is_finished():
+                    self._one_pass(train_step, watchers, requests)
             except Stopped:
-                if passes.done or self._training.saving_period > 1:
-                    self._save_checkpoint(learner)
+                if loop.done or self._training.saving_period > 1:
+                    self._save_checkpoint(train_step)
                 _log.info("Saved %s %s.", self._folder.path, self._place())
                 raise
-        if len(passes.history) < self._training.num_passes:
+        if len(loop.history) < self._training.num_passes:
             _log.info(
                 "Stopped early: %d passes brought no better %s.",
-                *(self._training.patience, passes.best_by),
+                *(self._training.patience, loop.best_by),
             )
-        return self._outcome(learner)
+        return self._outcome(train_step)
 
     def _place(self) -> str:
-        whole, batch, passes = len(self.passes.history), self.passes.done, self._training.num_passes
+        whole, batch, loop = len(self.loop.history), self.loop.done, self._training.num_passes
         if batch:
-            return f"in pass {whole + 1} of {passes}, after batch {batch} of {self.passes.batches}"
-        return f"after pass {whole} of {passes}"
+            return f"in pass {whole + 1} of {loop}, after batch {batch} of {self.loop.batches}"
+        return f"after pass {whole} of {loop}"
 
-    def _restore(self, learner: TrainStep, checkpoint: ModelFile) -> None:
-        passes, state = self.passes, checkpoint.progress
-        steps = len(passes.history) * passes.batches + passes.done
+    def _restore(self, train_step: TrainStep, checkpoint: ModelFile) -> None:
+        loop, state = self.loop, checkpoint.progress
+        steps = len(loop.history) * loop.batches + loop.done
         with self._trusting_checkpoint():
-            learner.restore(checkpoint.arrays, {"updates": steps, **state, "steps": steps})
+            train_step.restore(checkpoint.arrays, {"updates": steps, **state, "steps": steps})
 
         self._checkpoint = checkpoint._replace(arrays={})  # they may be large
-        if passes.history:
-            self._folder.save_metrics(passes.history)
-        if passes.is_finished():
-            done = len(passes.history)
+        if loop.history:
+            self._folder.save_metrics(loop.history)
+        if loop.is_finished():
+            done = len(loop.history)
             _log.info("%s is already finished, after %d passes.", self._folder.path, done)
             return
         _log.info("Resuming %s %s.", self._folder.path, self._place())
-        if (ranks := state.get("ranks", 1)) != self._job.ranks.count:
+        if (ranks := state.get("ranks", 1)) != self._resolved.ranks.count:
             _log.info(
                 "It ran on %s, so its rounding will differ.", f"{ranks} rank{'s' * (ranks != 1)}"
             )
-        elif (threads := state.get("threads")) not in (None, learner.engine.kernels.threads):
+        elif (threads := state.get("threads")) not in (None, train_step.engine.kernels.threads):
             _log.info("With --threads %d it would match an unbroken run bit for bit.", threads)
 
-    def _is_due(self, learner: TrainStep) -> bool:
+    def _is_due(self, train_step: TrainStep) -> bool:
         batches, minutes = (
             self._training.saving_period_by_batches,
             self._training.saving_period_minutes,
         )
         is_late = minutes > 0 and time.monotonic() - self._saved_at >= 60 * minutes
-        return bool(self._job.ranks.highest(is_late)) or (
-            batches > 0 and learner.steps % batches == 0
+        return bool(self._resolved.ranks.highest(is_late)) or (
+            batches > 0 and train_step.steps % batches == 0
         )
 
     def _one_pass(
-        self, learner: TrainStep, watchers: Sequence[Watcher], requests: Requests
+        self, train_step: TrainStep, watchers: Sequence[Watcher], requests: Requests
     ) -> None:
-        passes = self.passes
+        loop = self.loop
         for each in watchers:
-            each.start_pass(passes)
-        for _ in passes.steps(learner):
+            each.start_pass(loop)
+        for _ in loop.steps(train_step):
             for each in watchers:
-                each.batch_done(passes, learner)
+                each.batch_done(loop, train_step)
             requests.grant()
-            if passes.done < passes.batches and self._is_due(learner):
-                self._save_checkpoint(learner)
-        record = passes.finish(learner, requests.grant)
+            if loop.done < loop.batches and self._is_due(train_step):
+                self._save_checkpoint(train_step)
+        record = loop.finish(train_step, requests.grant)
         # The checkpoint is what says that a pass is done. So the model goes before it, and the
         # metrics, which resuming rewrites, after.
-        if passes.best() is record:
-            self._save_model(learner)
-        if (
-            passes.is_finished()
-            or (len(passes.history) - 1) % (self._training.saving_period or 1) == 0
-        ):
-            self._save_checkpoint(learner)
-        self._folder.save_metrics(passes.history)
+        if loop.best() is record:
+            self._save_model(train_step)
+        if loop.is_finished() or (len(loop.history) - 1) % (self._training.saving_period or 1) == 0:
+            self._save_checkpoint(train_step)
+        self._folder.save_metrics(loop.history)
         for each in watchers:
-            each.end_pass(passes)
+            each.end_pass(loop)
         requests.grant()
 
-    def _save_checkpoint(self, learner: TrainStep) -> None:
-        learner.require_finite_weights()
-        passes, (arrays, state) = self.passes, learner.state()
-        state |= passes.state() | self._marks
-        state |= {"threads": learner.engine.kernels.threads, "ranks": self._job.ranks.count}
+    def _save_checkpoint(self, train_step: TrainStep) -> None:
+        train_step.require_finite_weights()
+        loop, (arrays, state) = self.loop, train_step.state()
+        state |= loop.state() | self._marks
+        state |= {"threads": train_step.engine.kernels.threads, "ranks": self._resolved.ranks.count}
         self._folder.save_checkpoint(
-            len(passes.history), passes.done, self._job.config, arrays, state
+            len(loop.history), loop.done, self._resolved.config, arrays, state
         )
         self._saved_at = time.monotonic()
 
-    def _save_model(self, learner: TrainStep) -> None:
-        with learner.optimizer.averaged():
-            self._folder.save_model(self._job.config, learner.engine.store.on_host())
+    def _save_model(self, train_step: TrainStep) -> None:
+        with train_step.optimizer.averaged():
+            self._folder.save_model(self._resolved.config, train_step.engine.store.on_host())
 
-    def _best_weights(self, learner: TrainStep) -> Mapping[str, Array]:
+    def _best_weights(self, train_step: TrainStep) -> Mapping[str, Array]:
         try:
             return self._folder.saved_weights()
         except DataError as error:
-            if (best := self.passes.best()) is not self.passes.history[-1]:
+            if (best := self.loop.best()) is not self.loop.history[-1]:
                 raise Error(
                     f"{error} It held pass {best['pass']}; the files in checkpoints/ are models of "
                     "later passes."
                 ) from None
-        self._save_model(learner)
+        self._save_model(train_step)
         return self._folder.saved_weights()
 
-    def _outcome(self, learner: TrainStep) -> Outcome:
-        test = self.passes.data.test
-        learner.engine.store.assign(self._job.ranks.from_first(lambda: self._best_weights(learner)))
-        scores = evaluate(self._job, learner.engine, test) if test else None
-        return Outcome(self._folder.model, self.passes.best(), scores)
+    def _outcome(self, train_step: TrainStep) -> Outcome:
+        test = self.loop.data.test
+        train_step.engine.store.assign(
+            self._resolved.ranks.from_first(lambda: self._best_weights(train_step))
+        )
+        scores = evaluate(self._resolved, train_step.engine, test) if test else None
+        return Outcome(self._folder.model, self.loop.best(), scores)

@@ -29,33 +29,42 @@ _STEPS_UNWATCHED = 100  # on a device, between two looks at a cost that nobody h
 class TrainStep:
     def __init__(
         self,
-        job: ResolvedConfig,
+        resolved: ResolvedConfig,
         kernels: Kernels,
         weights: Weights,
         total_steps: int | None = None,
     ) -> None:
-        require_memory(job, rows=0)
-        self.engine = job.start(kernels, weights)
-        self.optimizer = Optimizer(job.config.optimizer, self.engine)
-        self._sums = GradientSums(self.engine) if job.ranks.count > 1 else None
-        self._batch_size = job.config.training.batch_size
+        require_memory(resolved, rows=0)
+        self.engine = resolved.start(kernels, weights)
+        self.optimizer = Optimizer(resolved.config.optimizer, self.engine)
+        self._sums = GradientSums(self.engine) if resolved.ranks.count > 1 else None
+        self._batch_size = resolved.config.training.batch_size
         self.steps = 0  # one for each batch
         self._sound_through = 0  # the last step whose cost was seen to be finite
-        self.start_schedule(job, total_steps)
+        self.start_schedule(resolved, total_steps)
         # PaddlePaddle summed the cost over all rows, and its settings are scaled by the batch size.
         self._divisor = (
-            job.config.training.batch_size if job.config.optimizer.formulas == "paddle" else None
+            resolved.config.training.batch_size
+            if resolved.config.optimizer.formulas == "paddle"
+            else None
         )
-        self._waiting, self._batches_per_update = 0, job.config.optimizer.accumulate_batches or 1
-        augment, seed = job.config.data.augment, job.config.training.seed
-        changed = pictures(augment, job.graph)
+        self._waiting, self._batches_per_update = (
+            0,
+            resolved.config.optimizer.accumulate_batches or 1,
+        )
+        augment, seed = resolved.config.data.augment, resolved.config.training.seed
+        changed = pictures(augment, resolved.graph)
         self._augmenter = Augmenter(augment, changed, kernels, seed) if changed else None
 
-    def start_schedule(self, job: ResolvedConfig, total_steps: int | None) -> None:
+    def start_schedule(self, resolved: ResolvedConfig, total_steps: int | None) -> None:
         """It runs from the next step on."""
-        training = job.config.training
+        training = resolved.config.training
         self.schedule = Schedule(
-            job.config.optimizer, total_steps, training.num_passes, self.steps, training.batch_size
+            resolved.config.optimizer,
+            total_steps,
+            training.num_passes,
+            self.steps,
+            training.batch_size,
         )
 
     @property

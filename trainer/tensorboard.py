@@ -33,9 +33,9 @@ class TensorBoard:
         self._has_failed = False
 
     @contextlib.contextmanager
-    def writing(self, run: Path, passes: TrainLoop) -> Iterator[TensorBoard]:
+    def writing(self, run: Path, loop: TrainLoop) -> Iterator[TensorBoard]:
         self._folder = run.resolve() / "tensorboard"
-        self.end_pass(passes)
+        self.end_pass(loop)
         try:
             yield self
         finally:
@@ -54,27 +54,27 @@ class TensorBoard:
             self._writer = None
             self._has_failed = True
 
-    def _start_file(self, passes: TrainLoop) -> None:
+    def _start_file(self, loop: TrainLoop) -> None:
         # The first pass, with its duration, tells this run's files from any other run's.
-        first_pass = json.dumps(passes.history[0], sort_keys=True)
+        first_pass = json.dumps(loop.history[0], sort_keys=True)
         mark = f".oarlock-{zlib.crc32(first_pass.encode()):08x}"
         self._folder.mkdir(exist_ok=True)
         remove_marked(self._folder.iterdir(), lambda file: file.suffix == mark)
         self._writer = self._files.EventsWriter(str(self._folder / "events"), mark)
 
-    def start_pass(self, passes: TrainLoop) -> None:
+    def start_pass(self, loop: TrainLoop) -> None:
         """Only whole passes are written."""
 
-    def batch_done(self, passes: TrainLoop, learner: TrainStep) -> None:
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
         """Only whole passes are written."""
 
-    def end_pass(self, passes: TrainLoop) -> None:
+    def end_pass(self, loop: TrainLoop) -> None:
         with self._carrying_on():
-            while not self._has_failed and self._written < len(passes.history):
+            while not self._has_failed and self._written < len(loop.history):
                 if self._writer is None:
-                    self._start_file(passes)
-                step = passes.history[self._written]["step"]
-                for tag, value in _scalars(passes, self._written):
+                    self._start_file(loop)
+                step = loop.history[self._written]["step"]
+                for tag, value in _scalars(loop, self._written):
                     summary = self._summary.scalar(tag, value)
                     event = self._events.Event(wall_time=time.time(), step=step, summary=summary)
                     self._writer.write_event(event)
@@ -82,13 +82,13 @@ class TensorBoard:
                 self._written += 1
 
 
-def _scalars(passes: TrainLoop, index: int) -> Iterator[tuple[str, float]]:
-    for key, value in passes.history[index].items():
+def _scalars(loop: TrainLoop, index: int) -> Iterator[tuple[str, float]]:
+    for key, value in loop.history[index].items():
         if key.startswith("validation_"):
             yield key.replace("_", "/", 1), value
         elif key not in ("pass", "step"):
             yield f"training/{key}", value
     yield from (
         (f"gradient/{layer}", size)
-        for layer, size in passes.gradients.get(str(index + 1), {}).items()
+        for layer, size in loop.gradients.get(str(index + 1), {}).items()
     )

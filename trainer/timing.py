@@ -43,35 +43,38 @@ class Timing(NamedTuple):
 
 
 def time_steps(
-    job: ResolvedConfig,
+    resolved: ResolvedConfig,
     kernels: Kernels,
     seq_len: tuple[int, int],
     weights: Mapping[str, Array] | None,
 ) -> Timing:
     """Every figure is a median."""
-    has_sequences = any(spec.sequence for spec in job.graph.data.values())
+    has_sequences = any(spec.sequence for spec in resolved.graph.data.values())
     require_memory(
-        job, job.config.training.batch_size * (sum(seq_len) // 2 if has_sequences else 1)
+        resolved, resolved.config.training.batch_size * (sum(seq_len) // 2 if has_sequences else 1)
     )
     # A rate of 0 takes the same time, and cannot diverge on made-up data.
-    frozen = copy.deepcopy(job.config)
+    frozen = copy.deepcopy(resolved.config)
     frozen.optimizer.learning_rate = 0
-    learner = TrainStep(job._replace(config=frozen), kernels, weights)
-    rng, size = np.random.default_rng(job.config.training.seed), job.config.training.batch_size
-    batches = itertools.cycle(
-        [made_up_batch(job.graph, size, rng, seq_len) for _ in range(_BATCHES)]
+    train_step = TrainStep(resolved._replace(config=frozen), kernels, weights)
+    rng, size = (
+        np.random.default_rng(resolved.config.training.seed),
+        resolved.config.training.batch_size,
     )
-    learner.step(next(batches))
-    (step_ms,), steps = _medians([lambda: learner.step(next(batches))], _SECONDS, kernels)
+    batches = itertools.cycle(
+        [made_up_batch(resolved.graph, size, rng, seq_len) for _ in range(_BATCHES)]
+    )
+    train_step.step(next(batches))
+    (step_ms,), steps = _medians([lambda: train_step.step(next(batches))], _SECONDS, kernels)
 
-    plan = learner.step(next(batches))[1]
+    plan = train_step.step(next(batches))[1]
     forward = _by_layer(plan.forward_sections, kernels)
     backward = _by_layer(plan.backward_sections, kernels)
     parts = [
         *forward.values(),
         lambda: plan.seed(mean=True),
         *backward.values(),
-        lambda: learner.optimizer.update(0),
+        lambda: train_step.optimizer.update(0),
     ]
     times = _medians(parts, _SECONDS, kernels)[0]
     forward_ms = dict(zip(forward, times, strict=False))

@@ -51,7 +51,7 @@ def write_images():
 
 
 def opened():
-    return read_run_data(open_any("net.yaml").job)[1].train
+    return read_run_data(open_any("net.yaml").resolved)[1].train
 
 
 def values(dataset):

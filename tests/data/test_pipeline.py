@@ -35,7 +35,7 @@ NUMBER = "{layer: x, type: number, column: n}"
 
 
 def prepared(columns=NUMBER, settings="", seed=1, layer=""):
-    return read_run_data(open_any(parse(CONFIG % (layer, columns, settings, seed))).job)
+    return read_run_data(open_any(parse(CONFIG % (layer, columns, settings, seed))).resolved)
 
 
 def whole(dataset, name):
@@ -59,19 +59,19 @@ def test_numbers_and_categories_side_by_side(caplog):
         "data.csv",
         [["n", "c", "label"], [1, "Red", 10], ["NA", "blue", 9], [3, "red ", "10.0"], [5, "?", ""]],
     )
-    job, data = prepared(f"{NUMBER}, {{layer: x, type: category, column: c}}")
+    resolved, data = prepared(f"{NUMBER}, {{layer: x, type: category, column: c}}")
     assert_close(whole(data.train, "x"), [[-1, 0, 0, 1], [0, 1, 1, 0], [1, 0, 0, 1]])
     assert whole(data.train, "y").tolist() == [1, 0, 1]
     assert "'red' is read as 'Red'" in caplog.text and "data.csv:5: column 'label'" in caplog.text
     write_table("new.csv", [["label", "c", "n"], [9, "green", 4]])
-    assert_close(whole(read_for(job, Path("new.csv")), "x"), [[2, 0, 0, 0]])
+    assert_close(whole(read_for(resolved, Path("new.csv")), "x"), [[2, 0, 0, 0]])
     assert "new.csv:2: column 'c': 'green' is not in the training data" in caplog.text
 
 
 def test_scaling_is_fitted_on_the_training_part_alone():
     numbered(["a", "b"] * 50)
-    job, data = prepared(settings="validation: 0.2\n  split: time")
-    assert job.config.data.columns[0].fitted[0].mean == 39.5
+    resolved, data = prepared(settings="validation: 0.2\n  split: time")
+    assert resolved.config.data.columns[0].fitted[0].mean == 39.5
     assert whole(data.validation, "x").min() > whole(data.train, "x").max()
 
 
@@ -113,16 +113,16 @@ def test_a_window_holds_only_earlier_rows_of_its_own_series():
 
 def test_a_window_goes_on_across_chunks_and_into_the_file_that_follows():
     numbered(["a", "b"] * 2500, t=range(5000))
-    job, data = prepared(
+    resolved, data = prepared(
         "{layer: x, type: window, column: n, window: 3, scale: false}", "time_column: t"
     )
     assert (whole(data.train, "x")[2:] == np.arange(4997)[:, None] + [0, 1, 2]).all()
     for start, first in ((5000, [4997, 4998, 4999]), (6000, [0, 0, 0])):
         write_table("next.csv", [["t", "n", "label"], [start, 7, "a"]])
-        assert whole(read_for(job, Path("next.csv")), "x").tolist() == [first]
+        assert whole(read_for(resolved, Path("next.csv")), "x").tolist() == [first]
     write_table("next.csv", [["t", "n", "label"], [2, 7, "a"], [1, 7, "a"]])
     with pytest.raises(oarlock.DataError, match=r"next\.csv:3: column 't': '1' is not later"):
-        read_for(job, Path("next.csv"))
+        read_for(resolved, Path("next.csv"))
 
 
 @pytest.fixture

@@ -126,7 +126,7 @@ def test_shuffled_sequences_stay_whole():
 def test_a_split_of_sorted_arrays_is_disjoint_whole_and_stratified(project):
     data = classifier_data(300) | {"label": np.arange(300) // 100}
     np.savez("train.npz", **data)
-    parts = read_run_data(open_any(project).job)[1]
+    parts = read_run_data(open_any(project).resolved)[1]
     rest, held_out = (next(part.batches(300)) for part in parts[:2])
     assert sorted(np.concatenate([rest["x"], held_out["x"]]).flat) == sorted(data["x"].flat)
     assert np.bincount(held_out["label"]).tolist() == [20, 20, 20]

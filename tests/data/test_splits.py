@@ -27,8 +27,8 @@ data: {validation: 0.2, %s}
 
 def parts(data, layer="", classes=2):
     """The row numbers of the training part, and those of the validation part."""
-    job = open_any(parse(CONFIG % (layer, classes, classes, data))).job
-    return [part.samples() for part in read_run_data(job)[1][:2]]
+    resolved = open_any(parse(CONFIG % (layer, classes, classes, data))).resolved
+    return [part.samples() for part in read_run_data(resolved)[1][:2]]
 
 
 def table_parts(inputs, labels, kind="number", settings="", layer="", **others):

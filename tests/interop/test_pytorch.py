@@ -23,7 +23,7 @@ THEIRS = {"w0": "weight", "wbias": "bias", "w1": "running_mean", "w2": "running_
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     """Fresh ones for ResNet-18, as PyTorch would save them."""
-    ours = open_any("resnet18").job.start(ReferenceKernels(), None).store.values
+    ours = open_any("resnet18").resolved.start(ReferenceKernels(), None).store.values
     arrays = {
         f"{n[1:].rpartition('.')[0]}.{THEIRS[n.rpartition('.')[2]]}": a for n, a in ours.items()
     }

@@ -30,7 +30,7 @@ model:
 
 
 def layers(config, *overrides):
-    nodes = open_any(config, overrides).job.graph.nodes()
+    nodes = open_any(config, overrides).resolved.graph.nodes()
     return [(node.name, node.inputs, node.spec.size, node.activation) for node in nodes]
 
 
@@ -47,7 +47,7 @@ def test_uses_expand_to_plain_layers():
         ("second", ["second.1.inner", "second.0", "x"], 21, None),
         ("fc1", ["second", "first.wide"], 7, None),
     ]
-    assert not open_any(parse(CONFIG)).job.config.model.blocks
+    assert not open_any(parse(CONFIG)).resolved.config.model.blocks
 
 
 def test_a_plain_layer_repeats_or_is_skipped():
@@ -80,7 +80,7 @@ def test_resnet_20_takes_under_25_lines():
     text = text[text.index("model:") : text.index("data:\n")].replace("[1, 28, 28]", "[3, 32, 32]")
 
     def structure(config):
-        nodes = open_any(config).job.graph.nodes()
+        nodes = open_any(config).resolved.graph.nodes()
         places = {node.name: place for place, node in enumerate(nodes)}
         return [
             (n.config.type, [places[i] for i in n.inputs], n.spec, n.activation, n.layer.flops)

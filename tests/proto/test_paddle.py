@@ -16,8 +16,8 @@ def legacy(*layers, rest=""):
 
 def test_a_bias_is_there_only_if_it_is_named_and_is_not_shared_by_default():
     conv = "type: exconv, inputs: x, num_filters: 3, conv_conf: {filter_size: 2}"
-    job = legacy(IMAGE, f"name: a, {conv}", f"name: b, {conv}, bias_parameter_name: bias")
-    shapes = {name: each.spec.shape for name, each in job.graph.parameters.items()}
+    resolved = legacy(IMAGE, f"name: a, {conv}", f"name: b, {conv}, bias_parameter_name: bias")
+    shapes = {name: each.spec.shape for name, each in resolved.graph.parameters.items()}
     assert shapes == {"_a.w0": (3, 2, 2, 2), "_b.w0": (3, 2, 2, 2), "bias": (3, 4, 4)}
 
 
@@ -44,16 +44,16 @@ def test_the_last_input_s_caffe_mode_applies_to_all():
 
 
 def test_a_label_of_size_one_and_a_decay_for_the_summed_cost():
-    job = legacy(
+    resolved = legacy(
         IMAGE,
         "name: p, type: fc, size: 4, active_type: softmax",
         "name: label, type: data, size: 1",
         "type: multi-class-cross-entropy, inputs: [p, label]",
         rest="parameters: [{name: _p.w0, decay_rate: 0.064}]",
     )
-    assert job.graph.data["label"].size == 4
-    assert job.config.model.parameters[0].decay_rate == pytest.approx(0.001)
-    assert prepare(open_config(job.config)).config == job.config  # translated once only
+    assert resolved.graph.data["label"].size == 4
+    assert resolved.config.model.parameters[0].decay_rate == pytest.approx(0.001)
+    assert prepare(open_config(resolved.config)).config == resolved.config  # translated once only
 
 
 def test_what_would_change_the_result_is_refused_by_name():
@@ -64,19 +64,19 @@ def test_what_would_change_the_result_is_refused_by_name():
 def test_a_target_is_compared_as_a_flat_row():
     conv = "name: y, type: exconv, num_filters: 4, conv_conf: {filter_size: 4}"
     target = "name: t, type: data, size: 16, height: 4, width: 4"
-    job = legacy(IMAGE, conv, target, "type: square_error, inputs: [y, t]")
-    assert job.graph.get_node("t").spec.shape == (16,)
+    resolved = legacy(IMAGE, conv, target, "type: square_error, inputs: [y, t]")
+    assert resolved.graph.get_node("t").spec.shape == (16,)
 
 
 @pytest.mark.parametrize(("height", "width", "flattened"), [(2, 8, True), (4, 4, False)])
 def test_after_addto_an_image_is_taken_for_a_square(height, width, flattened):
-    job = legacy(
+    resolved = legacy(
         f"name: x, type: data, size: 16, height: {height}, width: {width}",
         "name: sum, type: addto, inputs: [x, x]",
         "type: pool, inputs: [{pool_conf: {channels: 1, img_size: 4, size_x: 2, stride: 2}}]",
     )
-    assert job.graph.nodes()[-1].spec.shape == (1, 2, 2)
-    assert any(node.config.type == "flatten" for node in job.graph.nodes()) == flattened
+    assert resolved.graph.nodes()[-1].spec.shape == (1, 2, 2)
+    assert any(node.config.type == "flatten" for node in resolved.graph.nodes()) == flattened
 
 
 def test_a_softmax_and_a_label_cover_a_whole_image():

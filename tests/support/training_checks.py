@@ -47,7 +47,7 @@ def _trained(config, device):
     def flat(name):
         return np.concatenate([getattr(each, name).ravel() for each in network.parameters.values()])
 
-    size, start = trainer._job.config.training.batch_size, flat("value")
+    size, start = trainer._resolved.config.training.batch_size, flat("value")
     feeds = [made_up_batch(network._graph, size, rng, (5, 50)) for _ in range(STEPS)]
     costs, gradients = [trainer.step(feeds[0])], flat("grad")
     costs += map(trainer.step, feeds[1:])

@@ -26,13 +26,13 @@ IMAGE = np.stack([MASK / 4, *np.random.default_rng(1).uniform(0.2, 0.8, (2, 9, 1
 def augmented(settings, device="cpu", seed=1, step=0):
     """What the network gets of many copies of one image, as image, mask and target."""
     config = parse(f"{MODEL}data: {{augment: {{{settings}}}}}\ntraining: {{seed: {seed}}}")
-    learner = TrainStep(open_any(config).job, open_device(device), None)
-    learner.steps = step
+    train_step = TrainStep(open_any(config).resolved, open_device(device), None)
+    train_step.steps = step
     feed = {
         name: np.stack([a] * SAMPLES)
         for name, a in (("x", IMAGE), ("mask", MASK), ("target", IMAGE))
     }
-    plan = learner.step(feed)[1]
+    plan = train_step.step(feed)[1]
     assert (feed["x"] == IMAGE).all()
     return [plan.result(name) for name in feed]
 
@@ -121,7 +121,7 @@ data: {augment: {flip: true, crop_padding: 2}}
 """
     )
     frames = oarlock.Ragged(np.stack([MASK] * 12), [5, 0, 7])
-    cost, plan = TrainStep(open_any(config).job, open_device(), None).step(
+    cost, plan = TrainStep(open_any(config).resolved, open_device(), None).step(
         {"x": frames, "target": frames}
     )
     assert cost == 0

@@ -60,6 +60,6 @@ def test_twenty_steps_of_a_residual_net(section, device):
 @pytest.mark.parametrize("section", sections("rates/"))
 def test_schedules(section):
     text = f"{MODEL}optimizer: {{learning_rate: 1, learning_rate_schedule: {section}}}"
-    schedule = Schedule(open_any(parse(text)).job.config.optimizer, total_steps=20, passes=4)
+    schedule = Schedule(open_any(parse(text)).resolved.config.optimizer, total_steps=20, passes=4)
     rates = [schedule.rate(step) for step in range(20)]
     np.testing.assert_allclose(rates, RECORDED[f"rates/{section}"], rtol=1e-9)

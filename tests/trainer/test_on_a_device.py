@@ -81,16 +81,16 @@ def test_a_step_copies_its_batch_in_and_reads_nothing_back(config):
         Path("net.yaml").write_text(config)
     else:
         table_config(config)
-    job, data = read_run_data(open_any("net.yaml", ["training.batch_size=8"]).job)
-    passes = TrainLoop(job, data)
-    steps = passes.steps(learner := TrainStep(job, RemoteKernels(), None, passes.total_steps))
+    resolved, data = read_run_data(open_any("net.yaml", ["training.batch_size=8"]).resolved)
+    loop = TrainLoop(resolved, data)
+    steps = loop.steps(train_step := TrainStep(resolved, RemoteKernels(), None, loop.total_steps))
     next(steps)
     fake_gpu.device.reset()
     for _ in range(4):
         next(steps)
-    assert fake_gpu.device.reads == 0 and learner.steps == 5
+    assert fake_gpu.device.reads == 0 and train_step.steps == 5
     assert 0 < fake_gpu.device.uploaded_bytes / 4 < 8000
-    assert passes.running.result()["cost"] > 0 and fake_gpu.device.reads
+    assert loop.running.result()["cost"] > 0 and fake_gpu.device.reads
 
 
 @pytest.mark.parametrize("target", ["kind", "weight"])

@@ -160,10 +160,10 @@ def test_a_nan_in_a_gradient_names_its_step_and_layer_and_keeps_the_last_model(
     run("train", project, "--save-dir=good", "--num-passes=1", "--set=optimizer={}")
     flush = TrainStep.flush
 
-    def spoil(learner):
-        if learner.steps == 13 and learner._waiting:
-            learner.engine.store.grads["_conv.w0"][0] = np.nan
-        flush(learner)
+    def spoil(train_step):
+        if train_step.steps == 13 and train_step._waiting:
+            train_step.engine.store.grads["_conv.w0"][0] = np.nan
+        flush(train_step)
 
     monkeypatch.setattr(TrainStep, "flush", spoil)
     for options in ([], ["--saving-period-by-batches=1"]):
@@ -177,10 +177,10 @@ def test_a_nan_in_a_gradient_names_its_step_and_layer_and_keeps_the_last_model(
 GROWTH = """
 import os, sys
 from oarlock.cli import main
-from oarlock.console import progress
+from oarlock.commands import progress
 
-def note(self, passes, learner):
-    if learner.steps in (2000, 12000):
+def note(self, loop, train_step):
+    if train_step.steps in (2000, 12000):
         print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE"))
 
 progress._Lines.batch_done = note

@@ -35,8 +35,8 @@ def as_loss(metric: str, value: float) -> float:
 class Scores:
     """Without `in_full`, it has only the metrics that do not slow training."""
 
-    def __init__(self, job: ResolvedConfig, in_full: bool) -> None:
-        graph, known = job.graph, target_infos(job.as_config)
+    def __init__(self, resolved: ResolvedConfig, in_full: bool) -> None:
+        graph, known = resolved.graph, target_infos(resolved.as_config)
         self._terms, self._cases = list(graph.objective), dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
@@ -48,7 +48,7 @@ class Scores:
                 label, is_sequence = node.inputs[1], node.sources[0] in graph.sequences
                 meaning = known.get(label, TargetInfo())
                 self._cases[node.name] = MetricContext(
-                    cost, label, meaning, is_sequence, job.config.training.top_k, in_full
+                    cost, label, meaning, is_sequence, resolved.config.training.top_k, in_full
                 )
         fed = graph.data_for(graph.objective).keys()  # nothing else is read
         asked = (each for each in graph.config.evaluators if in_full)
@@ -157,7 +157,7 @@ class Scores:
 
 
 def evaluate(
-    job: ResolvedConfig,
+    resolved: ResolvedConfig,
     engine: Engine,
     dataset: Dataset,
     scores: Scores | None = None,
@@ -167,14 +167,14 @@ def evaluate(
 
     Of several ranks, only the first gets the scores.
     """
-    scores = scores or Scores(job, in_full=True)
+    scores = scores or Scores(resolved, in_full=True)
     scores.reset()
     engine.reset_state()
     for batch in dataset.batches(
-        job.config.training.batch_size,
-        fewest=job.fewest_rows(train=False),
-        ranks=job.ranks,
-        keep_places=job.config.training.prev_batch_state,
+        resolved.config.training.batch_size,
+        fewest=resolved.fewest_rows(train=False),
+        ranks=resolved.ranks,
+        keep_places=resolved.config.training.prev_batch_state,
     ):
         plan = engine.forward(batch, scores.request)
         if not math.isfinite(plan.cost(mean=True)):
@@ -182,5 +182,5 @@ def evaluate(
             raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
         after_batch()
-    scores.pool(job.ranks)
+    scores.pool(resolved.ranks)
     return {"samples": len(dataset), **scores.result()}

@@ -40,27 +40,27 @@ def open_together(
         return open_any(given, overrides, models_first, initial, for_new_run=for_new_run)
 
     def stored_on_first() -> Config | None:
-        return opened().job.as_config if initial or is_stored(given, models_first) else None
+        return opened().resolved.as_config if initial or is_stored(given, models_first) else None
 
     if ranks.count == 1:
         return opened()
     if stored := ranks.from_first(stored_on_first):
         ranks.require_same(" ".join(overrides) or "nothing", "--set")
     found = Opened(prepare(stored), None) if stored and not ranks.is_first else opened()
-    return found._replace(job=found.job._replace(ranks=ranks))
+    return found._replace(resolved=found.resolved._replace(ranks=ranks))
 
 
-def require_agreement(job: ResolvedConfig, datasets: Mapping[str, Dataset | None]) -> None:
+def require_agreement(resolved: ResolvedConfig, datasets: Mapping[str, Dataset | None]) -> None:
     """The files may be in different places. Only the first rank raises."""
-    if job.ranks.count == 1:
+    if resolved.ranks.count == 1:
         return
-    config = copy.deepcopy(job.config)
+    config = copy.deepcopy(resolved.config)
     for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
         if getattr(owner, key):
             setattr(owner, key, "a file")
     marks = {name: (len(each), each.fingerprint()) for name, each in datasets.items() if each}
-    job.ranks.meet()  # reading the data may take one of them much longer
-    for number, (other, other_marks) in enumerate(job.ranks.collect((config, marks)), 1):
+    resolved.ranks.meet()  # reading the data may take one of them much longer
+    for number, (other, other_marks) in enumerate(resolved.ranks.collect((config, marks)), 1):
         if changes := _changes(config, other, marks, other_marks):
             raise Error(
                 f"rank {number} has something else than rank 0 for {listed(changes)}. Give every "

@@ -19,8 +19,8 @@ def scores(layers, top_k=(), **columns):
     results = []
     for size in (1, 7, 100):
         config = TrainerConfig(model=model(*layers), training={"batch_size": size, "top_k": top_k})
-        job = open_any(config).job
-        results.append(evaluate(job, job.start(open_device(), None), Dataset(columns)))
+        resolved = open_any(config).resolved
+        results.append(evaluate(resolved, resolved.start(open_device(), None), Dataset(columns)))
     assert results[0] == pytest.approx(results[1], rel=1e-5) == results[2]
     return results[0]
 

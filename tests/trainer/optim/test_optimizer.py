@@ -24,7 +24,7 @@ def weights(network):
 
 
 def schedule(optimizer, total_steps):
-    config = open_any(parse(f"{MODEL}optimizer: {{learning_rate: 1, {optimizer}}}")).job.config
+    config = open_any(parse(f"{MODEL}optimizer: {{learning_rate: 1, {optimizer}}}")).resolved.config
     return Schedule(config.optimizer, total_steps, passes=4)
 
 
@@ -60,10 +60,10 @@ def test_the_average_weighs_recent_weights_most_and_leaves_training_alone(device
 def test_decay_of_the_optimizer_and_of_single_parameters(decay_biases, device):
     own = "{name: '*.wbias', initial_std: 1}, {name: _out.w0, decay_rate: 0, decay_rate_l1: 0.3}"
     shared = f"decay_rate: 0.2, decay_rate_l1: 0.1, decay_biases: {decay_biases}"
-    learner = trainer(f"learning_method: sgd, learning_rate: 0.5, {shared}", own, device)
-    before = {name: each.value for name, each in learner.network.parameters.items()}
-    learner.step(classifier_data(8))
-    for name, each in learner.network.parameters.items():
+    train_step = trainer(f"learning_method: sgd, learning_rate: 0.5, {shared}", own, device)
+    before = {name: each.value for name, each in train_step.network.parameters.items()}
+    train_step.step(classifier_data(8))
+    for name, each in train_step.network.parameters.items():
         l2, l1 = (0, 0.3) if name == "_out.w0" else (0.2, 0.1)
         decay = (l2 * before[name] + l1 * np.sign(before[name])) * (
             decay_biases or "bias" not in name
@@ -72,10 +72,10 @@ def test_decay_of_the_optimizer_and_of_single_parameters(decay_biases, device):
 
 
 def test_a_pattern_freezes_and_a_later_entry_wins():
-    learner = trainer("", "{name: '*', is_static: true}, {name: _out.w0, is_static: false}")
-    before = {name: each.value for name, each in learner.network.parameters.items()}
-    learner.step(classifier_data(8))
-    parameters = learner.network.parameters
+    train_step = trainer("", "{name: '*', is_static: true}, {name: _out.w0, is_static: false}")
+    before = {name: each.value for name, each in train_step.network.parameters.items()}
+    train_step.step(classifier_data(8))
+    parameters = train_step.network.parameters
     assert [name for name in before if (parameters[name].value != before[name]).any()] == [
         "_out.w0"
     ]

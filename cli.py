@@ -243,7 +243,7 @@ def sweep(
 @shared.computes
 def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: Any) -> None:
     """Write a web page about one or more runs, or a sweep."""
-    from oarlock.commands.model_commands import open_kernels
+    from oarlock.commands.inputs import open_kernels
     from oarlock.report.page import write_report
 
     write_report(runs, output, data, open_kernels(**options))
@@ -262,9 +262,9 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
 @click.pass_obj
 def test(ranks: Ranks, /, **options: Any) -> None:
     """Score MODEL on every row of DATA (default: its data.test)."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.test import test as command
 
-    model_commands.test(ranks=ranks, **options)
+    command(ranks=ranks, **options)
 
 
 @main.command()
@@ -288,9 +288,9 @@ def test(ranks: Ranks, /, **options: Any) -> None:
 @shared.reads_a_file
 def predict(**options: Any) -> None:
     """Predict every row of DATA (default: standard input) with MODEL."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.predict import predict as command
 
-    model_commands.predict(**options)
+    command(**options)
 
 
 @main.command()
@@ -302,9 +302,9 @@ def predict(**options: Any) -> None:
 @shared.computes
 def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> None:
     """Check every gradient against finite differences."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.checkgrad import checkgrad as command
 
-    model_commands.checkgrad(overrides=_with(overrides, seed=seed), **options)
+    command(overrides=_with(overrides, seed=seed), **options)
 
 
 @main.command()
@@ -322,9 +322,9 @@ def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> N
 @shared.computes
 def time(**options: Any) -> None:
     """Time training steps, and each layer, on made-up data."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.time import time as command
 
-    model_commands.time(**options)
+    command(**options)
 
 
 @main.command()
@@ -333,16 +333,16 @@ def time(**options: Any) -> None:
 @shared.plugins
 @click.option(
     "--graph",
-    "picture",
+    "graph_file",
     type=shared.PATH,
     metavar="FILE",
     help="Draw the network, as .svg or .dot.",
 )
 def summary(**options: Any) -> None:
     """Check a CONFIG or MODEL, and list its layers."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.summary import summary as command
 
-    model_commands.summary(**options)
+    command(**options)
 
 
 @main.command(cls=shared.InOrder)

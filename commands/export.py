@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oarlock.commands.model_commands import open_model
+from oarlock.commands.inputs import open_model
 from oarlock.commands.outputs import protect_run
-from oarlock.commands.text_table import table
+from oarlock.commands.text import table
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.model.heads import Head, heads_of

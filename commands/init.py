@@ -6,7 +6,7 @@ import logging
 import shlex
 from pathlib import Path
 
-from oarlock.commands.text_table import table
+from oarlock.commands.text import table
 from oarlock.errors import Error
 from oarlock.model.resolved import prepare
 from oarlock.proto import yaml_format

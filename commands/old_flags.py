@@ -92,7 +92,9 @@ def _start_at(number: int, passes: int | None, options: dict[str, Any]) -> dict[
 
 def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     """Takes the old flags out of the options, and runs the command that they come to."""
-    from oarlock.commands import model_commands
+    from oarlock.commands.checkgrad import checkgrad
+    from oarlock.commands.test import test
+    from oarlock.commands.time import time
     from oarlock.commands.train import train
 
     old = {key[4:]: options.pop(key) for key in list(options) if key.startswith("old_")}
@@ -112,7 +114,7 @@ def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
     initial = options["init_model_path"]
     if old["job"] == "test":
         model, initial = _to_test(old["test_pass"], options)
-        model_commands.test(
+        test(
             model,
             None,
             label_map={},
@@ -126,9 +128,9 @@ def run_job(passes: int | None, options: dict[str, Any], ranks: Ranks) -> None:
         return
     elif old["job"] == "checkgrad":
         eps = options["checkgrad_eps"]
-        model_commands.checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
+        checkgrad(options["config"], checkgrad_eps=eps, parameters=initial, **shared)
     elif old["job"] == "time":
-        model_commands.time(options["config"], seq_len=(50, 50), as_json=False, **shared)
+        time(options["config"], seq_len=(50, 50), as_json=False, **shared)
     else:
         if old["start_pass"]:
             options |= ranks.from_first(lambda: _start_at(old["start_pass"], passes, options))

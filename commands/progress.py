@@ -8,10 +8,13 @@ import time
 from collections.abc import Iterator
 
 from oarlock.commands import streams
-from oarlock.commands.text import batch_status, pass_line
+from oarlock.commands.text import headline
+from oarlock.report.numbers import duration
 from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.run import Watcher
 from oarlock.trainer.step import TrainStep
+
+_VALIDATION = "validation_"
 
 
 class _Lines:
@@ -26,7 +29,7 @@ class _Lines:
 
     def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
         if loop.done % self._period == 0 if self._period else time.monotonic() >= self._due:
-            self._show(loop, batch_status(loop, train_step.rate))
+            self._show(loop, f"{headline(loop.running.result())} ({_pace(loop, train_step.rate)})")
             self._due = time.monotonic() + self.interval
 
     def _show(self, loop: TrainLoop, status: str) -> None:
@@ -34,7 +37,7 @@ class _Lines:
 
     def end_pass(self, loop: TrainLoop) -> None:
         self.close()
-        _say(pass_line(loop))
+        _say(_pass_line(loop))
 
     def close(self) -> None:
         """Takes down whatever is drawn."""
@@ -70,6 +73,22 @@ class _Bar(_Lines):
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+
+def _pace(loop: TrainLoop, rate: float) -> str:
+    speed, seconds_left = loop.pace()
+    text = f"rate {rate:.3g}, {speed:,.0f} samples/s"
+    return f"{text}, {duration(seconds_left)} left" if seconds_left >= 0.5 else text
+
+
+def _pass_line(loop: TrainLoop) -> str:
+    record = loop.history[-1]
+    own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
+    held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
+    line = f"pass {record['pass']}/{loop.resolved.config.training.num_passes}: {headline(own)}"
+    if held_out:
+        line += f"; validation {headline(held_out, loop.best_by)}"
+    return f"{line} ({record['seconds']:.1f} s, {_pace(loop, record['learning_rate'])})"
 
 
 def _say(line: str) -> None:

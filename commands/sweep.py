@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock.commands.model_commands import open_kernels
+from oarlock.commands.inputs import open_kernels
 from oarlock.commands.sweep_runs import Desk, logging_to_desk, open_point, train_runs
-from oarlock.commands.text import score
-from oarlock.commands.text_table import table
+from oarlock.commands.text import table
 from oarlock.errors import Error, RunError
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.model.run_files import SWEEP_NAME
+from oarlock.report.numbers import score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.datasets import read_run_data
 from oarlock.trainer.loop import checked_best_by

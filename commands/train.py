@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oarlock.commands import text
-from oarlock.commands.model_commands import open_kernels, require_right_gradients
+from oarlock.commands.checkgrad import show_report
+from oarlock.commands.inputs import open_kernels
 from oarlock.errors import Error, listed
 from oarlock.model.run_files import run_named_by
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.trainer.checkgrad import check_on_samples
 from oarlock.trainer.mpi.consistency import open_together, require_agreement
 
 if TYPE_CHECKING:
@@ -110,7 +112,10 @@ def train(
         if run.is_new and (frozen := resolved.graph.frozen_parameters()):
             _log.info("Frozen: %s.", listed(frozen))
         if checkgrad:
-            require_right_gradients(resolved, data.train, kernels, checkgrad_eps, weights)
+            show_report(
+                resolved.graph,
+                check_on_samples(resolved, data.train, kernels, checkgrad_eps, weights),
+            )
         return weights
 
     if save_dir is not None and save_dir.name == MODEL_NAME and save_dir.is_file():
@@ -126,7 +131,12 @@ def train(
         run = Run(resolved, data, folder, resume)
         weights = ranks.from_first(first_weights)
         if run.is_new:
-            _log.info("%s", text.run_start(resolved, data, folder.path))
+            on_ranks = f" on {ranks.count} ranks" if ranks.count > 1 else ""
+            size = text.parameter_count(resolved.graph)
+            samples = text.data_line(resolved, data.counts())
+            _log.info(
+                "%s", f"Training {size:,} parameters{on_ranks} into {folder.path}: {samples}."
+            )
         try:
             with contextlib.ExitStack() as shown:
                 watchers = [shown.enter_context(progress_display(log_period))] * ranks.is_first
@@ -137,4 +147,6 @@ def train(
             _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
     if ranks.is_first:
-        print(text.run_outcome(outcome))
+        print(f"Model: {outcome.model} (pass {outcome.best['pass']})")
+        if outcome.test:
+            print(f"Test: {text.headline(outcome.test)} on {outcome.test['samples']} samples")

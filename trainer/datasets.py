@@ -181,6 +181,16 @@ def read_run_data(
     return resolved, data._replace(test=test)
 
 
+def count_samples(resolved: ResolvedConfig) -> tuple[ResolvedConfig, dict[str, int]]:
+    """The config as its data settles it, and the size of each part of the data that it names."""
+    if resolved.config.data.train:
+        resolved, data = read_run_data(resolved)
+        return resolved, data.counts()
+    if resolved.config.data.test:
+        return resolved, {"test": len(read_configured(resolved, "test"))}
+    return resolved, {}
+
+
 def split_arrays(resolved: ResolvedConfig, whole: Dataset) -> RunData:
     return _split(resolved, whole, _held_out(resolved, whole))
 

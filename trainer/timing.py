@@ -40,6 +40,7 @@ class Timing(NamedTuple):
     update_ms: float
     layers: list[LayerTime]
     gflops: float
+    sgemm_gflops: float  # of a large product on the same device, for comparison
 
 
 def time_steps(
@@ -86,7 +87,9 @@ def time_steps(
         LayerTime(name, ms, backward_ms[name], flops[name] / (ms + backward_ms[name]) / 1e6)
         for name, ms in forward_ms.items()
     ]
-    return Timing(step_ms, steps, times[-1], layers, flops.total() / step_ms / 1e6)
+    return Timing(
+        step_ms, steps, times[-1], layers, flops.total() / step_ms / 1e6, sgemm_gflops(kernels)
+    )
 
 
 def sgemm_gflops(kernels: Kernels) -> float:

@@ -8,24 +8,28 @@ from __future__ import annotations
 
 import copy
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from oarlock.data.dataset import Dataset, rows_of
-from oarlock.errors import RunError
+from oarlock.errors import RunError, listed
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key
+from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import Array, Kernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.checkgrad.finite_differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.checkgrad.single_layer import Probe
+from oarlock.trainer.datasets import read_configured
 from oarlock.trainer.step import TRAINING
 from oarlock.values.feed import Feed
 
@@ -46,6 +50,45 @@ class Report(NamedTuple):
     @property
     def passed(self) -> bool:
         return all(each.passed for each in (*self.parameters.values(), *self.layers.values()))
+
+    def require_passed(self, graph: Graph) -> None:
+        """Raises an error that names the layers with a wrong gradient, if there are any."""
+        if self.passed:
+            return
+        culprits = [name for name, found in self.layers.items() if not found.passed]
+        if not culprits:
+            failed = (name for name, found in self.parameters.items() if not found.passed)
+            culprits = [graph.parameters[name].layer for name in failed]
+        names = listed(f"layer {name!r}" for name in dict.fromkeys(culprits))
+        raise RunError(f"the gradient check failed: the gradient of {names} is wrong.")
+
+
+def check_model(
+    resolved: ResolvedConfig,
+    weights: Mapping[str, Array] | None,
+    step: float = DEFAULT_STEP,
+    open_kernels: Callable[[], Kernels] = open_device,
+) -> Report:
+    """The gradient check of a config or a model, on its training data if it names any."""
+    resolved.graph.require_objective()
+    # A model must not need the files that it was trained on.
+    path = resolved.config.data.train
+    has_data = path and (weights is None or os.path.exists(path))
+    dataset = read_configured(resolved, "train") if has_data else None
+    return check_on_samples(resolved, dataset, open_kernels(), step, weights)
+
+
+def check_on_samples(
+    resolved: ResolvedConfig,
+    dataset: Dataset | None,
+    kernels: Kernels,
+    step: float,
+    weights: Mapping[str, Array] | None,
+) -> Report:
+    """The gradient check on a few samples, which the config's seed chooses."""
+    seed = resolved.config.training.seed
+    feed = sample_batch(resolved.graph, dataset, seed)
+    return check_gradients(resolved.graph, feed, kernels, seed, step, weights)
 
 
 def sample_batch(graph: Graph, dataset: Dataset | None, seed: int) -> Feed:

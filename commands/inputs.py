@@ -1,0 +1,35 @@
+"""Opens the device and the model that a command's options name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import threadpoolctl
+
+from oarlock.errors import Error
+from oarlock.kernels.devices import open_device
+from oarlock.kernels.interface import Array, Kernels
+from oarlock.model.resolved import ResolvedConfig
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.trainer.mpi.consistency import open_together
+
+
+def open_kernels(device: str, threads: int | None, ranks: Ranks = ALONE) -> Kernels:
+    """The kernels of --device. --threads then holds for the whole process."""
+    threads = threads or ranks.cores
+    kernels = open_device(device, threads, ranks.local_number)
+    if threads:  # NumPy's BLAS, which the reference kernels use, has a pool of its own
+        threadpoolctl.threadpool_limits(threads)
+    return kernels
+
+
+def open_model(
+    model: str, overrides: Sequence[str], parameters: Path | None = None, ranks: Ranks = ALONE
+) -> tuple[ResolvedConfig, Mapping[str, Array]]:
+    """The config and the weights of MODEL. `parameters` names weights that are kept apart."""
+    opened = open_together(ranks, model, overrides, parameters, models_first=True)
+    weights = ranks.from_first(lambda: opened.all_weights(parameters))
+    if weights is None:
+        raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
+    return opened.resolved, weights

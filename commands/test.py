@@ -1,0 +1,108 @@
+"""`oarlock test`."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from oarlock.commands.inputs import open_kernels, open_model
+from oarlock.commands.outputs import protect_run
+from oarlock.commands.text import table
+from oarlock.errors import Error
+from oarlock.model.resolved import ResolvedConfig
+from oarlock.model.run_files import run_named_by
+from oarlock.report.numbers import score
+from oarlock.system.ranks import ALONE, Ranks
+from oarlock.trainer.evaluation import Evaluation, evaluate_model
+
+_MOST_CLASSES = 50
+_MOST_IN_MATRIX = 25
+
+
+def test(
+    model: str,
+    data: Path | None,
+    overrides: Sequence[str],
+    label_map: Mapping[str, str],
+    told: Mapping[str, Any],
+    as_json: bool,
+    device: str,
+    threads: int | None,
+    parameters: Path | None = None,
+    ranks: Ranks = ALONE,
+) -> None:
+    resolved, weights = open_model(model, overrides, parameters, ranks)
+    protect_run(resolved, None)
+    resolved.graph.require_objective()
+    evaluation = evaluate_model(
+        resolved,
+        weights,
+        data or _own_test_data(model, resolved),
+        label_map=label_map,
+        read_overrides=told,
+        open_kernels=functools.partial(open_kernels, device, threads, ranks),
+    )
+    if not ranks.is_first:
+        return
+    print(json.dumps(evaluation.scores | evaluation.details) if as_json else _text(evaluation))
+
+
+def _own_test_data(model: str, resolved: ResolvedConfig) -> Path:
+    """The default for DATA: the model's data.test."""
+    stored = resolved.config.data.test
+    source = resolved.source.name
+    if os.path.exists(stored):
+        return Path(stored)
+    if stored:
+        problem = f"its data.test, {stored}, is not there"
+    elif source.endswith(".safetensors") and not run_named_by(Path(source)):
+        problem = "it has no data.test: a model file does not record where its data was"
+    else:
+        problem = "it has no data.test"
+    raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
+
+
+def _text(evaluation: Evaluation) -> str:
+    scores, details = evaluation
+    rows = [("samples", str(scores["samples"]), "")]
+    for key, value in scores.items():
+        if key != "samples":
+            rows.append((key, score(key, value), _baseline(key, details)))
+    parts = [table(rows, "<<<")]
+    for key in details:
+        if key.startswith("classes"):
+            parts += _by_class(key.removeprefix("classes"), details)
+    return "\n\n".join(parts)
+
+
+def _baseline(key: str, details: Mapping[str, Any]) -> str:
+    value = details.get(f"baseline_{key}")
+    if value is None:
+        return ""
+    rule = details.get(f"baseline/{key}", details.get("baseline"))
+    return f"baseline {score(key, value)}: {rule}"
+
+
+def _by_class(suffix: str, details: Mapping[str, Any]) -> Iterator[str]:
+    """The table of scores for each class, and the confusion matrix if it is small."""
+    classes = details[f"classes{suffix}"]
+    names = [name if name.isprintable() and name.strip() else repr(name) for name in classes]
+    rows = [
+        (name, f"{own['samples']:,}", *(f"{own[key]:.2%}" for key in ("precision", "recall", "f1")))
+        for name, own in zip(names, classes.values(), strict=True)
+    ]
+    header = (f"class{suffix}", "samples", "precision", "recall", "f1")
+    text = table([header, *rows[:_MOST_CLASSES]], "<>>>>")
+    if len(rows) > _MOST_CLASSES:
+        text += f"\n{len(rows) - _MOST_CLASSES:,} more classes are in the output of --json."
+    yield text
+
+    confusion = details.get(f"confusion{suffix}")
+    if confusion and len(names) <= _MOST_IN_MATRIX:
+        titles = ("true \\ predicted", *(name[:12] for name in names))
+        cells = [(name, *map(str, row)) for name, row in zip(names, confusion, strict=True)]
+        yield table([titles, *cells], "<" + ">" * len(names))

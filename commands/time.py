@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from oarlock.commands.outputs import protect_run
 from oarlock.commands.text import table
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.trainer.timing import Timing, time_steps
+from oarlock.trainer.timing import Timing, time_model
 
 
 def time(
@@ -24,24 +25,23 @@ def time(
 ) -> None:
     resolved, weights, _ = open_any(config, overrides)
     protect_run(resolved, None)
-    resolved.require_trainable()
-    timing = time_steps(resolved, open_kernels(device, threads), seq_len, weights)
-    print(json.dumps(_json(resolved, timing)) if as_json else _text(resolved, timing))
+    kernels = functools.partial(open_kernels, device, threads)
+    timing, sgemm = time_model(resolved, weights, seq_len, kernels)
+    print(json.dumps(_json(resolved, timing, sgemm)) if as_json else _text(resolved, timing, sgemm))
 
 
-def _json(resolved: ResolvedConfig, timing: Timing) -> dict[str, Any]:
+def _json(resolved: ResolvedConfig, timing: Timing, sgemm: float) -> dict[str, Any]:
     return {
         "step_ms": timing.step_ms,
         "batch_size": resolved.config.training.batch_size,
         "update_ms": timing.update_ms,
         "gflops": timing.gflops,
-        "sgemm_gflops": timing.sgemm_gflops,
+        "sgemm_gflops": sgemm,
         "layers": [layer._asdict() for layer in timing.layers],
     }
 
 
-def _text(resolved: ResolvedConfig, timing: Timing) -> str:
-    sgemm = timing.sgemm_gflops
+def _text(resolved: ResolvedConfig, timing: Timing, sgemm: float) -> str:
     parts = [(resolved.graph.get_node(each.name).config.type, *each) for each in timing.layers]
     parts.append((resolved.config.optimizer.learning_method, "(update)", 0, timing.update_ms, 0))
     total = sum(forward + backward for _, _, forward, backward, _ in parts)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import threadpoolctl
 
+from oarlock.kernels.devices import open_device
 from oarlock.kernels.interface import Array, Kernels, Program, Step
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
@@ -40,7 +41,18 @@ class Timing(NamedTuple):
     update_ms: float
     layers: list[LayerTime]
     gflops: float
-    sgemm_gflops: float  # of a large product on the same device, for comparison
+
+
+def time_model(
+    resolved: ResolvedConfig,
+    weights: Mapping[str, Array] | None,
+    seq_len: tuple[int, int],
+    open_kernels: Callable[[], Kernels] = open_device,
+) -> tuple[Timing, float]:
+    """The timing of a step, and the GFLOP/s of a large product to compare it with."""
+    resolved.require_trainable()
+    kernels = open_kernels()
+    return time_steps(resolved, kernels, seq_len, weights), sgemm_gflops(kernels)
 
 
 def time_steps(
@@ -87,9 +99,7 @@ def time_steps(
         LayerTime(name, ms, backward_ms[name], flops[name] / (ms + backward_ms[name]) / 1e6)
         for name, ms in forward_ms.items()
     ]
-    return Timing(
-        step_ms, steps, times[-1], layers, flops.total() / step_ms / 1e6, sgemm_gflops(kernels)
-    )
+    return Timing(step_ms, steps, times[-1], layers, flops.total() / step_ms / 1e6)
 
 
 def sgemm_gflops(kernels: Kernels) -> float:

@@ -16,7 +16,7 @@ from oarlock.api.sublayers import Sublayer, outermost
 from oarlock.errors import Error, listed, suggest
 from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.costs.regression import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.runtime.engine import Engine, Request, start

@@ -9,7 +9,8 @@ import threadpoolctl
 
 from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.mpi.consistency import open_together

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.commands.inputs import open_kernels, open_model
 from oarlock.commands.outputs import data_paths, protect_run
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.reference import Kernels
 
 
 def predict(

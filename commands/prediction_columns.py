@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 import numpy as np
 
 from oarlock.data.dataset import Column
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.heads import Head
 from oarlock.values.ragged import Ragged
 

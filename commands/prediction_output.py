@@ -30,7 +30,7 @@ from oarlock.data.images.decoding import mask_image, upright_size
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.heads import Head
 from oarlock.model.predictor import Piece
 from oarlock.system import writing

@@ -12,7 +12,8 @@ from typing import Any
 
 from oarlock.commands.progress import progress_display
 from oarlock.errors import DivergedError
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.opening import Opened, open_any
 from oarlock.model.resolved import prepare
 from oarlock.proto.config import Config

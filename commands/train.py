@@ -19,7 +19,7 @@ from oarlock.trainer.checkgrad import check_on_samples
 from oarlock.trainer.mpi.consistency import open_together, require_agreement
 
 if TYPE_CHECKING:
-    from oarlock.kernels.interface import Array
+    from oarlock.kernels.types import Array
 
 _log = logging.getLogger(__name__)
 

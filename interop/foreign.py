@@ -7,7 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto.config import Config
 
 

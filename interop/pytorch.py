@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto.config import HUB
 from oarlock.system.extras import import_extra
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from oarlock.errors import Error, suggest
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.reference import Kernels
 
 MOST_THREADS = 1024
 

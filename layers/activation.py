@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from oarlock.errors import suggest
-from oarlock.kernels.interface import ACTIVATIONS, IN_PLACE_ACTIVATIONS, Array
+from oarlock.kernels.reference.activation import ACTIVATIONS, IN_PLACE_ACTIVATIONS
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer, LayerError
 from oarlock.layers.rows import Kind, filled_spans
 from oarlock.layers.sequences.padding import blocks_of

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.layers.rows import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
 from oarlock.system.ranks import ALONE, Ranks

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from oarlock.errors import ConfigError, Error, listed, suggest
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
 from oarlock.layers.device_copies import written_on_host
 from oarlock.layers.registry import register_custom

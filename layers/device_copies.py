@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 
 
 def uploaded(kernels: Kernels, values: Any, dtype: Any = None) -> Array:

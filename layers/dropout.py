@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Sequence
 
 from oarlock.errors import out_of_range
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, as_rows, require_numbers
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec, as_rows
 from oarlock.layers.registry import register
 from oarlock.layers.rows import Kind, lengths_of

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from oarlock.errors import ConfigError, suggest
-from oarlock.kernels.interface import ACTIVATIONS
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
 from oarlock.layers.plugins import load_installed
 

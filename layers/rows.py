@@ -6,7 +6,7 @@ import enum
 from typing import Any
 
 from oarlock.errors import DataError
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.values.spec import Rows
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
 from oarlock.layers.images.geometry import IMG_SIZE, Conf, require_axis
 from oarlock.layers.join import copy

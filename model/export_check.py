@@ -17,8 +17,8 @@ from oarlock.errors import RunError
 from oarlock.graph.graph import Graph
 from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
 from oarlock.interop.onnx.model import Output
-from oarlock.kernels.interface import Array
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.types import Array
 from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch

@@ -14,7 +14,7 @@ import safetensors
 import safetensors.numpy
 
 from oarlock.errors import DataError
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config, without_paths
 from oarlock.proto.source import Source

@@ -13,7 +13,7 @@ from oarlock.errors import ConfigError, DataError, listed
 from oarlock.interop.foreign import ImportOptions
 from oarlock.interop.importers import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.model.run_files import run_named_by
 from oarlock.proto import ModelConfig, TrainerConfig

@@ -22,7 +22,8 @@ from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk
 from oarlock.errors import DataError, RunError
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.heads import Head
 from oarlock.model.lengths import require_matching_lengths
 from oarlock.model.preprocessing import open_pipeline

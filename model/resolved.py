@@ -6,7 +6,7 @@ import logging
 from typing import TYPE_CHECKING, NamedTuple
 
 from oarlock.graph.graph import Graph
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.reference import Kernels
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.data.dataset import Column
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, arrange_one, lower
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.sequences.steps import SequenceReshape
 from oarlock.values.ragged import Ragged

@@ -17,7 +17,7 @@ from oarlock.data.encoders.text import Bucket
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.output_layers import heads_of
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.model.preprocessing import open_pipeline, target_infos
 from oarlock.model.resolved import ResolvedConfig

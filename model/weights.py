@@ -13,7 +13,7 @@ from oarlock.interop.foreign import ImportOptions
 from oarlock.interop.importers import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.model_file import read_weights_of
 from oarlock.model.opening import is_safetensors, stored_config
 from oarlock.model.resolved import ResolvedConfig

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import Error
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.charts import bar, sparkline

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.reference import Kernels
 from oarlock.proto.diff import differences
 from oarlock.report.charts import Line, chart, colour
 from oarlock.report.details import details

@@ -18,7 +18,8 @@ from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.data.sources import open_table
 from oarlock.graph.lowering import Key
 from oarlock.graph.node import Node
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.layers.costs.base import Cost
 from oarlock.model.heads import Head, heads_of
 from oarlock.model.preprocessing import open_pipeline, target_infos

@@ -12,7 +12,8 @@ import numpy.typing as npt
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, lower
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
 from oarlock.runtime.locks import NetworkLock

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from oarlock.graph.parameter_settings import ParameterSettings
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 
 def _deviation(settings: ParameterSettings) -> float:

@@ -14,7 +14,9 @@ import numpy.typing as npt
 
 from oarlock.errors import DataError, listed
 from oarlock.graph.parameter_settings import ParameterSettings
-from oarlock.kernels.interface import Array, Derived, Kernels
+from oarlock.kernels.recording import Derived
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.runtime.initializers import initial_value
 from oarlock.runtime.locks import NetworkLock
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from oarlock.errors import DataError
 from oarlock.graph.lowering import Key, Operation, arrange, key_of
-from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array, Program, Step
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import places

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.graph.lowering import Key, Operation
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Division
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.spec import Rows

@@ -11,15 +11,15 @@ from helpers import ROOT, python
 from training_checks import training_checks
 
 from oarlock.errors import Error
-from oarlock.kernels.cpu.augment import Augment
-from oarlock.kernels.cpu.update import Update
+from oarlock.kernels.cpu.augment import CpuAugment
+from oarlock.kernels.cpu.update import CpuUpdate
 
 SOME = "--only", "net_lenet", "layers/maxid", "layers/norm/1", "layers/prelu/1", "activations/gelu"
 FAULTS = """
 import os
 from oarlock.kernels.reference import ReferenceKernels
-from oarlock.kernels.reference.channels import Channels
-from oarlock.kernels.reference.pool import Pool
+from oarlock.kernels.reference.channels import ChannelKernels
+from oarlock.kernels.reference.pool import PoolKernels
 
 def spoil(family, name, fault):
     plain = getattr(family, name)
@@ -69,8 +69,8 @@ def test_a_right_back_end_passes():
 
 def test_wrong_results_fail_and_hide_no_others():
     result, failed = checked(
-        "spoil(Pool, 'max_backward', lambda self, dy, winners, dx, window: None)\n"
-        "spoil(Channels, 'response_backward', lambda self, x, response, dy, dx: None)\n"
+        "spoil(PoolKernels, 'max_backward', lambda self, dy, winners, dx, window: None)\n"
+        "spoil(ChannelKernels, 'response_backward', lambda self, x, response, dy, dx: None)\n"
     )
     assert (result.status, failed) == (1, ["conformance/legacy/net_lenet", "layers/norm/1"])
     assert "layers | 4 of 5" in result.out and "activations | 1 of 1" in result.out
@@ -81,7 +81,7 @@ def test_wrong_results_fail_and_hide_no_others():
     [("bad_address", "illegal address"), ("lambda *given: os._exit(9)", "ended with status 9")],
 )
 def test_a_case_that_ruins_its_process_hides_no_others(fault, message):
-    result, failed = checked(f"spoil(Channels, 'response', {fault})")
+    result, failed = checked(f"spoil(ChannelKernels, 'response', {fault})")
     assert (result.status, failed) == (1, ["layers/norm/1"]) and message in result.out
     assert "layers | 4 of 5" in result.out and "activations | 1 of 1" in result.out
 
@@ -132,9 +132,9 @@ def test_it_says_what_pytorch_lacks(gpu):
 @pytest.mark.parametrize(
     ("family", "kernel", "culprit"),
     [
-        (Update, "step", "adam"),
-        (Update, "blend", "accumulation"),
-        (Augment, "warp", "augmentation"),
+        (CpuUpdate, "step", "adam"),
+        (CpuUpdate, "blend", "accumulation"),
+        (CpuAugment, "warp", "augmentation"),
     ],
 )
 def test_the_training_checks_pass_and_can_fail(monkeypatch, family, kernel, culprit):

@@ -10,7 +10,8 @@ import numpy as np
 
 from oarlock.errors import DataError
 from oarlock.graph.lowering import Key
-from oarlock.kernels.interface import Array, Kernels, Program
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array, Program
 from oarlock.proto import AugmentConfig
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.augment_settings import ImageSource

@@ -15,7 +15,8 @@ import numpy as np
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.errors import listed
 from oarlock.graph.output_layers import Head, heads_of
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
 

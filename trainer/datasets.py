@@ -20,7 +20,7 @@ from oarlock.data.splits.by_group import GroupSplit
 from oarlock.data.splits.copies import copies_in_arrays
 from oarlock.errors import DataError
 from oarlock.graph.lowering import arrange, lower
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.lengths import require_matching_lengths
 from oarlock.model.preprocessing import existing, open_pipeline
 from oarlock.model.resolved import ResolvedConfig, prepare

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.preprocessing import rename_labels
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.trainer.datasets import read_for

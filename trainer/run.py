@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from oarlock.errors import DataError, Error
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.model_file import ModelFile, require_storable
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.trainer.checkpoint import as_it_was_fitted, marks_of, require_same_run

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import DataError, Error, RunError
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model import model_file
 from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
 from oarlock.proto import TrainerConfig, yaml_format

@@ -8,7 +8,8 @@ from typing import Any
 
 from oarlock.errors import DivergedError, listed
 from oarlock.graph.lowering import Key
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Request, Weights
 from oarlock.runtime.plan import Plan

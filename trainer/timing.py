@@ -14,7 +14,8 @@ import numpy as np
 import threadpoolctl
 
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import Array, Kernels, Program, Step
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array, Program, Step
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS

@@ -20,7 +20,7 @@ from oarlock.errors import ConfigError, listed, suggest
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
 from oarlock.graph.wiring import with_inputs
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig
 from oarlock.proto.layer_names import Names, stem_of
 

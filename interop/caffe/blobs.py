@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from oarlock.errors import DataError
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.system.files import read_bytes
 from oarlock.system.resources import shortage
 

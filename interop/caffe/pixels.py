@@ -8,7 +8,7 @@ from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import read_mean
 from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.steps import find_file, tidy
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig
 
 

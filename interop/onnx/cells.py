@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.interop.onnx.writer import INT32, UnableError, Use, exports
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.sequences.recurrent_cells import GruCell, LstmCell, PlainCell, Recurrence
 
 _ACTIVATIONS = {

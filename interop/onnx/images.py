@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.interop.onnx.dense import total
 from oarlock.interop.onnx.writer import LOWEST, Tensor, UnableError, Use, exports
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.types import Array, Window
 from oarlock.layers.images.batch_norm import AffineChannel, BatchNorm, LocalResponse
 from oarlock.layers.images.conv import Conv, TransposedConv
 from oarlock.layers.images.patches import BlockExpand

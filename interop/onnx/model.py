@@ -14,7 +14,7 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, Operation, key_of, lower_plainly
 from oarlock.interop.onnx import cells, columns, dense, images, sequences  # noqa: F401
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import plain
 from oarlock.system.version import __version__

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Layer
 from oarlock.proto.layer_names import Names
 

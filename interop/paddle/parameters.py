@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from oarlock.errors import DataError
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.system.files import open_bytes
 from oarlock.system.resources import shortage
 

@@ -6,21 +6,21 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, cast
 
-from oarlock.kernels.cpu.activation import Activation
-from oarlock.kernels.cpu.augment import Augment
-from oarlock.kernels.cpu.channels import Channels
-from oarlock.kernels.cpu.conv import Conv
-from oarlock.kernels.cpu.cost import Cost
-from oarlock.kernels.cpu.crf import Crf
+from oarlock.kernels.cpu.activation import CpuActivation
+from oarlock.kernels.cpu.augment import CpuAugment
+from oarlock.kernels.cpu.channels import CpuChannels
+from oarlock.kernels.cpu.conv import CpuConv
+from oarlock.kernels.cpu.cost import CpuCost
+from oarlock.kernels.cpu.crf import CpuCrf
 from oarlock.kernels.cpu.launch import Launch, NativeProgram
-from oarlock.kernels.cpu.matrix import Matrix
-from oarlock.kernels.cpu.pool import Pool
-from oarlock.kernels.cpu.recurrent import Recurrent
-from oarlock.kernels.cpu.rows import Rows
+from oarlock.kernels.cpu.matrix import CpuMatrix
+from oarlock.kernels.cpu.pool import CpuPool
+from oarlock.kernels.cpu.recurrent import CpuRecurrent
+from oarlock.kernels.cpu.rows import CpuRows
 from oarlock.kernels.cpu.threads import aligned_zeros
-from oarlock.kernels.cpu.update import Update
-from oarlock.kernels.interface import Array, Program, Step
+from oarlock.kernels.cpu.update import CpuUpdate
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.types import Array, Program, Step
 from oarlock.system.resources import available_cores
 
 
@@ -28,17 +28,17 @@ class CpuKernels(ReferenceKernels):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads = threads or available_cores()
-        self.conv = Conv(self.recorder, threads)
-        self.pool = Pool(self.recorder, threads)
-        self.channels = Channels(self.recorder, threads)
-        self.augment = Augment(self.recorder, threads)
-        self.matrix = Matrix(self.recorder, threads)
-        self.activation = Activation(self.recorder, threads)
-        self.cost = Cost(self.recorder, threads)
-        self.update = Update(self.recorder, threads)
-        self.rows = Rows(self.recorder, threads)
-        self.recurrent = Recurrent(self.recorder, threads)
-        self.crf = Crf(self.recorder, threads)
+        self.conv = CpuConv(self.recorder, threads)
+        self.pool = CpuPool(self.recorder, threads)
+        self.channels = CpuChannels(self.recorder, threads)
+        self.augment = CpuAugment(self.recorder, threads)
+        self.matrix = CpuMatrix(self.recorder, threads)
+        self.activation = CpuActivation(self.recorder, threads)
+        self.cost = CpuCost(self.recorder, threads)
+        self.update = CpuUpdate(self.recorder, threads)
+        self.rows = CpuRows(self.recorder, threads)
+        self.recurrent = CpuRecurrent(self.recorder, threads)
+        self.crf = CpuCrf(self.recorder, threads)
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.arguments import KINDS, RAMPS
 from oarlock.kernels.cpu.launch import Launch, NativeFamily
-from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Array, address_of
-from oarlock.kernels.reference import activation as reference
+from oarlock.kernels.reference.activation import IN_PLACE_ACTIVATIONS, ActivationKernels
+from oarlock.kernels.types import Array, address_of
 
 
 def _same(a: Array | None, b: Array) -> bool:
     return a is not None and a.size == b.size and address_of(a) == address_of(b)
 
 
-class Activation(NativeFamily, reference.Activation):
+class CpuActivation(NativeFamily, ActivationKernels):
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
         last = self.recorder.last
         if name == "relu" and _same(x, y) and isinstance(last, Launch) and _same(last.output, x):

@@ -8,10 +8,11 @@ import numpy as np
 
 from oarlock.kernels.cpu.arguments import Images
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.augment import AugmentKernels
+from oarlock.kernels.types import Array
 
 
-class Augment(NativeFamily):
+class CpuAugment(NativeFamily, AugmentKernels):
     def warp(self, x: Array, maps: Array, holes: Array) -> None:
         samples, channels, height, width = x.shape
         self.launch(

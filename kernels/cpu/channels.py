@@ -8,10 +8,11 @@ from oarlock.kernels.cpu.arguments import NO_FLOOR, RESPONSE_ROWS
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
-from oarlock.kernels.interface import Array, Normalization, Response
+from oarlock.kernels.reference.channels import ChannelKernels
+from oarlock.kernels.types import Array, Normalization, Response
 
 
-class Channels(NativeFamily):
+class CpuChannels(NativeFamily, ChannelKernels):
     def _by_rows(self, kernel: str, x: Array, **arguments: Any) -> None:
         rows, width = x.shape
         arguments.setdefault("scratch", 3 * whole_vectors(width))

@@ -14,13 +14,14 @@ from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.winograd import Winograd
-from oarlock.kernels.interface import Array, ConvKernels, Window
 from oarlock.kernels.recording import Recorder
+from oarlock.kernels.reference.conv import ConvKernels
+from oarlock.kernels.types import Array, Window
 
 _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient together
 
 
-class Dense(NativeFamily):
+class Dense(NativeFamily, ConvKernels):
     def _packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
         """Each group's matrix w[rows[k] + columns[n]], and its width."""
         width, how = whole_vectors(len(columns)), (groups, rows.tobytes(), columns.tobytes())
@@ -113,11 +114,13 @@ class Dense(NativeFamily):
         collect_weight_gradient(self, sums, batch.shares, shape.groups, dw)
 
 
-class Conv:
+class CpuConv(ConvKernels):
     """Picks the kernels for a bank of filters."""
 
     def __init__(self, recorder: Recorder, threads: int) -> None:
-        self._dense, self._depthwise = Dense(recorder, threads), Depthwise(recorder, threads)
+        super().__init__(recorder)
+        self._dense = Dense(recorder, threads)
+        self._depthwise = Depthwise(recorder, threads)
         self._winograd = Winograd(recorder, threads)
 
     def _for(self, x: Array, w: Array, y: Array, window: Window) -> ConvKernels:

@@ -9,7 +9,7 @@ from oarlock.kernels.cpu.arguments import Batch, Frame
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import FEWEST_ROWS, LANES, ROW_BLOCK, whole_vectors
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.types import Array, Window
 
 _CHUNK_FLOATS = 32_768  # of padded input; half of a small L2 cache
 

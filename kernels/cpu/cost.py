@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.interface import Array
-from oarlock.kernels.reference import cost as reference
+from oarlock.kernels.reference.cost import CostKernels
+from oarlock.kernels.types import Array
 
 
-class Cost(NativeFamily, reference.Cost):
+class CpuCost(NativeFamily, CostKernels):
     def _by_rows(self, kernel: str, like: Array, **arguments: Any) -> None:
         rows, width = like.shape
         self.launch(kernel, self.tasks_for(like.size, rows), rows=rows, width=width, **arguments)

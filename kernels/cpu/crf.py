@@ -8,10 +8,11 @@ import numpy as np
 
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.threads import aligned_zeros
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.crf import CrfKernels
+from oarlock.kernels.types import Array
 
 
-class Crf(NativeFamily):
+class CpuCrf(NativeFamily, CrfKernels):
     def _tasks(self, lengths: Array, x: Array) -> int:
         return self.tasks_for(x.size * x.shape[1], len(lengths), per_thread=2)
 

@@ -11,10 +11,11 @@ from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.reference.conv import ConvKernels
+from oarlock.kernels.types import Array, Window
 
 
-class Depthwise(NativeFamily):
+class Depthwise(NativeFamily, ConvKernels):
     def _layout(self, x: Array, y: Array, window: Window) -> dict[str, Any]:
         """The arguments that all three kernels take."""
         samples, channels = len(x), x.shape[3]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 
 def collect_weight_gradient(

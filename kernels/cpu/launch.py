@@ -14,8 +14,8 @@ from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.tables import Table
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros, team
-from oarlock.kernels.interface import Array, address_of
 from oarlock.kernels.recording import Family, Recorder
+from oarlock.kernels.types import Array, address_of
 
 PRODUCTS_PER_VALUE = 16  # multiply-adds that take about as long as moving one value
 _DTYPES = {"Floats": np.dtype("f4"), "Ints": np.dtype("i4"), "Offsets": np.dtype("i8")}

@@ -16,13 +16,13 @@ from oarlock.kernels.cpu.target import (
     ROW_BLOCK,
     whole_vectors,
 )
-from oarlock.kernels.interface import Array
-from oarlock.kernels.reference import matrix as reference
+from oarlock.kernels.reference.matrix import MatrixKernels
+from oarlock.kernels.types import Array
 
 _PADDING_TO_KEEP = 1 << 18  # floats
 
 
-class Matrix(NativeFamily, reference.Matrix):
+class CpuMatrix(NativeFamily, MatrixKernels):
     def multiply(
         self,
         a: Array,

@@ -9,7 +9,8 @@ import numpy as np
 from oarlock.kernels.cpu.arguments import Images
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import steps
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.reference.pool import PoolKernels
+from oarlock.kernels.types import Array, Window
 
 
 def _images(source: Array, target: Array) -> Images:
@@ -47,7 +48,7 @@ def _bands(matrix: Array) -> Array:
     return spans
 
 
-class Pool(NativeFamily):
+class CpuPool(NativeFamily, PoolKernels):
     def _over_boxes(
         self, kernel: str, x: Array, y: Array, spans: list[Array], **arguments: Any
     ) -> None:

@@ -14,8 +14,8 @@ from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES, PANEL
 from oarlock.kernels.cpu.threads import team
-from oarlock.kernels.interface import Array, Cell
-from oarlock.kernels.reference import recurrent as reference
+from oarlock.kernels.reference.recurrent import RecurrentKernels
+from oarlock.kernels.types import Array, Cell
 
 _BLOCKS = {"lstm": 4, "gru": 3, "recurrent": 1}  # square matrices of weights
 _WEIGHTS_WORTH_A_PART = 32_768
@@ -40,7 +40,7 @@ def _deal(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Walk
     )
 
 
-class Recurrent(NativeFamily, reference.Recurrent):
+class CpuRecurrent(NativeFamily, RecurrentKernels):
     def _split(self, lengths: Array, size: int, weights: int) -> tuple[int, int]:
         """The tasks that split the sequences, and the parts that split each step's product.
 

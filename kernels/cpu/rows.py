@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.interface import Array
-from oarlock.kernels.reference.rows import drop_threshold
+from oarlock.kernels.reference.rows import RowKernels, drop_threshold
+from oarlock.kernels.types import Array
 
 
-class Rows(NativeFamily):
+class CpuRows(NativeFamily, RowKernels):
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
         self.launch(
             "rows.combine",

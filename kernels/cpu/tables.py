@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, address_of
+from oarlock.kernels.types import Array, address_of
 
 
 class Table(NamedTuple):

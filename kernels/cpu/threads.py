@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.arguments import BOARD_LINE
-from oarlock.kernels.interface import Array, address_of
+from oarlock.kernels.types import Array, address_of
 
 _CACHE_LINE = 64
 

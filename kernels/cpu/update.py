@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.update import UpdateKernels
+from oarlock.kernels.types import Array
 
 
-class Update(NativeFamily):
+class CpuUpdate(NativeFamily, UpdateKernels):
     def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
         self.launch(
             f"update.{rule}",

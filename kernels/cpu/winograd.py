@@ -11,11 +11,12 @@ import numpy as np
 from oarlock.kernels.cpu.arguments import FAR, NEAR, NO_FLOOR, POINTS, TILING_BLOCK, Tiling
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
-from oarlock.kernels.cpu.matrix import Matrix
+from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.tables import steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
-from oarlock.kernels.interface import Array, Pair, Window
 from oarlock.kernels.recording import Recorder
+from oarlock.kernels.reference.conv import ConvKernels
+from oarlock.kernels.types import Array, Pair, Window
 
 _SQUARE = POINTS * POINTS
 _CHUNK_FLOATS = 65_536  # of transformed tiles, both sides together
@@ -39,10 +40,10 @@ def _tile_counts(y: Array, window: Window) -> tuple[int, int, int]:
     return span, -(-y.shape[1] // span), -(-y.shape[2] // span)
 
 
-class Winograd(NativeFamily):
+class Winograd(NativeFamily, ConvKernels):
     def __init__(self, recorder: Recorder, threads: int) -> None:
         super().__init__(recorder, threads)
-        self._matrix = Matrix(recorder, threads)
+        self._matrix = CpuMatrix(recorder, threads)
 
     def pays(self, x: Array, w: Array, y: Array, window: Window) -> bool:
         channels, size = x.shape[3], window.size[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from oarlock.kernels.cuda.discovery import count_gpus
-from oarlock.kernels.interface import Kernels
+from oarlock.kernels.reference import Kernels
 
 _log = logging.getLogger(__name__)
 

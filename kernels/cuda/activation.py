@@ -6,10 +6,11 @@ from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import activation as native
 from oarlock.kernels.cuda.native import formulas
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.activation import ActivationKernels
+from oarlock.kernels.types import Array
 
 
-class Activation(CudaFamily):
+class CudaActivation(CudaFamily, ActivationKernels):
     @operation
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> Calls:
         if name == "softmax":

@@ -8,10 +8,11 @@ from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import augment as native
 from oarlock.kernels.cuda.native.matrix import sum_each_row
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.augment import AugmentKernels
+from oarlock.kernels.types import Array
 
 
-class Augment(CudaFamily):
+class CudaAugment(CudaFamily, AugmentKernels):
     @operation
     def warp(self, x: Array, maps: Array, holes: Array) -> Calls:
         source = self.gpu.temporary("first", x.size).view(x.dtype)

@@ -4,51 +4,47 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from oarlock.kernels import interface
-from oarlock.kernels.cuda.activation import Activation
-from oarlock.kernels.cuda.augment import Augment
-from oarlock.kernels.cuda.channels import Channels
-from oarlock.kernels.cuda.conv import Conv
-from oarlock.kernels.cuda.cost import Cost
-from oarlock.kernels.cuda.crf import Crf
+from oarlock.kernels.cuda.activation import CudaActivation
+from oarlock.kernels.cuda.augment import CudaAugment
+from oarlock.kernels.cuda.channels import CudaChannels
+from oarlock.kernels.cuda.conv import CudaConv
+from oarlock.kernels.cuda.cost import CudaCost
+from oarlock.kernels.cuda.crf import CudaCrf
 from oarlock.kernels.cuda.gpu import Gpu
-from oarlock.kernels.cuda.matrix import Matrix
-from oarlock.kernels.cuda.pool import Pool
-from oarlock.kernels.cuda.recurrent import Recurrent
+from oarlock.kernels.cuda.matrix import CudaMatrix
+from oarlock.kernels.cuda.pool import CudaPool
+from oarlock.kernels.cuda.recurrent import CudaRecurrent
 from oarlock.kernels.cuda.replay import GraphedStretch, Stretch
-from oarlock.kernels.cuda.rows import Rows
-from oarlock.kernels.cuda.update import Update
-from oarlock.kernels.interface import Array, Derived, Program, Step
-from oarlock.kernels.recording import Recorder
+from oarlock.kernels.cuda.rows import CudaRows
+from oarlock.kernels.cuda.update import CudaUpdate
+from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.types import Array, Program, Step
 
 
-class CudaKernels:
-    threads = 1
+class CudaKernels(ReferenceKernels):
     is_remote = True
-    host: Any = np
 
     def __init__(self, device_index: int = 0) -> None:
-        self.dtype: np.dtype[Any] = np.dtype(np.float32)
+        super().__init__()
         self.gpu = gpu = Gpu(device_index)
-        self.xp: Any = gpu.cupy
-        self.recorder = recorder = Recorder()
-        self.conv: interface.ConvKernels = Conv(recorder, gpu)
-        self.pool: interface.PoolKernels = Pool(recorder, gpu)
-        self.channels: interface.ChannelKernels = Channels(recorder, gpu)
-        self.augment: interface.AugmentKernels = Augment(recorder, gpu)
-        self.matrix: interface.MatrixKernels = Matrix(recorder, gpu)
-        self.activation: interface.ActivationKernels = Activation(recorder, gpu)
-        self.cost: interface.CostKernels = Cost(recorder, gpu)
-        self.update: interface.UpdateKernels = Update(recorder, gpu)
-        self.rows: interface.RowKernels = Rows(recorder, gpu)
-        self.recurrent: interface.RecurrentKernels = Recurrent(recorder, gpu)
-        self.crf: interface.CrfKernels = Crf(recorder, gpu)
+        self.xp = gpu.cupy
+        recorder = self.recorder
+        self.conv = CudaConv(recorder, gpu)
+        self.pool = CudaPool(recorder, gpu)
+        self.channels = CudaChannels(recorder, gpu)
+        self.augment = CudaAugment(recorder, gpu)
+        self.matrix = CudaMatrix(recorder, gpu)
+        self.activation = CudaActivation(recorder, gpu)
+        self.cost = CudaCost(recorder, gpu)
+        self.update = CudaUpdate(recorder, gpu)
+        self.rows = CudaRows(recorder, gpu)
+        self.recurrent = CudaRecurrent(recorder, gpu)
+        self.crf = CudaCrf(recorder, gpu)
         self._uses_graphs = os.environ.get("OARLOCK_CUDA_GRAPHS") != "0"
 
     def compute(self, step: Step) -> None:
@@ -71,12 +67,6 @@ class CudaKernels:
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return self.gpu.zeros(size, dtype or self.dtype)
-
-    def record(self, derived: Derived | None = None) -> AbstractContextManager[list[Step]]:
-        return self.recorder.record(derived)
-
-    def derive(self, key: Hashable, source: Array, make: Callable[[], Array]) -> Array:
-        return self.recorder.derive(key, source, make)
 
     def link(self, steps: Sequence[Step]) -> Program:
         """What `compute` was given may allocate or wait, so it splits the graphs."""

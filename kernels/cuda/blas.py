@@ -8,7 +8,7 @@ from ctypes import c_int, c_longlong, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
 from oarlock.errors import Error
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 ALLOCATION_FAILED = 3  # CUBLAS_STATUS_ALLOC_FAILED
 # What NVIDIA recommends for Hopper. With none, cuBLAS would allocate one for each graph.

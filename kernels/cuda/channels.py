@@ -6,7 +6,8 @@ from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import channels as native
 from oarlock.kernels.cuda.native.matrix import sum_columns
-from oarlock.kernels.interface import Array, Normalization, Response
+from oarlock.kernels.reference.channels import ChannelKernels
+from oarlock.kernels.types import Array, Normalization, Response
 
 
 def _neighbours(response: Response) -> tuple[int, int]:
@@ -18,7 +19,7 @@ def _settings(response: Response) -> tuple[float, ...]:
     return *_neighbours(response), response.scale, response.power, response.offset
 
 
-class Channels(CudaFamily):
+class CudaChannels(CudaFamily, ChannelKernels):
     @operation
     def moments(self, x: Array, mean: Array, variance: Array) -> Calls:
         # Two passes: the mean of squares less the squared mean would cancel in float32.

@@ -14,7 +14,8 @@ from oarlock.kernels.cuda.native import conv as native
 from oarlock.kernels.cuda.native import depthwise
 from oarlock.kernels.cuda.replay import Call
 from oarlock.kernels.cuda.tables import axes
-from oarlock.kernels.interface import Array, Window, address_of
+from oarlock.kernels.reference.conv import ConvKernels
+from oarlock.kernels.types import Array, Window, address_of
 
 MOST_PATCH_VALUES = 1 << 25  # gathered at a time, unless one sample has more
 
@@ -42,7 +43,7 @@ class _Geometry:
         return Operand(array, self.filters, transposed, self.group_filters)
 
 
-class Conv(CudaFamily):
+class CudaConv(CudaFamily, ConvKernels):
     @operation
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> Calls:
         shape = _Geometry(x, w, y, window)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import cost as native
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.cost import CostKernels
+from oarlock.kernels.types import Array
 
 
-class Cost(CudaFamily):
+class CudaCost(CudaFamily, CostKernels):
     @operation
     def cross_entropy(self, p: Array, ids: Array, cost: Array) -> Calls:
         yield self.launch(native.cross_entropy, grids.flat(len(p)), p, ids, cost, *p.shape)

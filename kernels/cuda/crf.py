@@ -8,10 +8,11 @@ from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import crf as native
 from oarlock.kernels.cuda.tables import starts_of
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.crf import CrfKernels
+from oarlock.kernels.types import Array
 
 
-class Crf(CudaFamily):
+class CudaCrf(CudaFamily, CrfKernels):
     @operation
     def forward(
         self, lengths: Array, x: Array, w: Array, ids: Array, alphas: Array, cost: Array

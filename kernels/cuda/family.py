@@ -12,8 +12,8 @@ from oarlock.kernels.cuda.gpu import Gpu
 from oarlock.kernels.cuda.launch import Launch, checked_pointer
 from oarlock.kernels.cuda.native import matrix
 from oarlock.kernels.cuda.replay import Call, Stretch
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, Recorder
+from oarlock.kernels.types import Array
 
 Calls: TypeAlias = Iterator[Call]
 

@@ -17,7 +17,7 @@ from oarlock.errors import Error, RunError
 from oarlock.kernels.cuda import blas, discovery
 from oarlock.kernels.cuda.launch import Function
 from oarlock.kernels.cuda.staging import Staging
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 _OUT_OF_MEMORY = 2  # to both the runtime and the driver
 

@@ -7,7 +7,8 @@ from oarlock.kernels.cuda.blas import Operand
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.launch import Launch
 from oarlock.kernels.cuda.native import matrix as native
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.matrix import MatrixKernels
+from oarlock.kernels.types import Array
 
 
 def _strides(array: Array) -> list[int]:
@@ -17,7 +18,7 @@ def _strides(array: Array) -> list[int]:
     return [stride * (size > 1) for stride, size in zip(strides, array.shape, strict=True)]
 
 
-class Matrix(CudaFamily):
+class CudaMatrix(CudaFamily, MatrixKernels):
     @operation
     def multiply(
         self,

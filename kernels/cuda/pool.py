@@ -11,7 +11,8 @@ from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import pool as native
 from oarlock.kernels.cuda.tables import axes, starts_of
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.reference.pool import PoolKernels
+from oarlock.kernels.types import Array, Window
 
 
 def _grid(images: Array) -> grids.Grid:
@@ -22,7 +23,7 @@ def _geometry(x: Array, y: Array, window: Window) -> tuple[Any, ...]:
     return len(x), *axes(x, y, window), x.shape[3]
 
 
-class Pool(CudaFamily):
+class CudaPool(CudaFamily, PoolKernels):
     @operation
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> Calls:
         yield self.launch(native.maximum, _grid(y), x, y, winners, *_geometry(x, y, window))

@@ -18,7 +18,8 @@ from oarlock.kernels.cuda.native import recurrent as native
 from oarlock.kernels.cuda.native.rows import look_up
 from oarlock.kernels.cuda.replay import Call
 from oarlock.kernels.cuda.tables import starts_of
-from oarlock.kernels.interface import Array, Cell
+from oarlock.kernels.reference.recurrent import RecurrentKernels
+from oarlock.kernels.types import Array, Cell
 
 _Stage: TypeAlias = Callable[[int, int], Call]  # of a step's shift and live sequences
 
@@ -74,7 +75,7 @@ def _codes(*names: str) -> list[int]:
     return [formulas.NAMES.index(name) for name in names]
 
 
-class Recurrent(CudaFamily):
+class CudaRecurrent(CudaFamily, RecurrentKernels):
     @operation
     def lstm(
         self,

@@ -7,13 +7,13 @@ import numpy as np
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import rows as native
-from oarlock.kernels.interface import Array
-from oarlock.kernels.reference.rows import drop_threshold
+from oarlock.kernels.reference.rows import RowKernels, drop_threshold
+from oarlock.kernels.types import Array
 
 SPAN = 4096  # ids that are searched for repeats together, which takes its square in comparisons
 
 
-class Rows(CudaFamily):
+class CudaRows(CudaFamily, RowKernels):
     @operation
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> Calls:
         order, table = np.argsort(targets, kind="stable"), self.gpu.table

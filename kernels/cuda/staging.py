@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 SMALLEST, LARGEST = 1 << 12, 1 << 27  # bytes in a buffer
 # Of each size. They also bound how far the host runs ahead of the GPU.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.kernels.cuda.native.arguments import Axis
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.types import Array, Window
 
 
 def axes(x: Array, y: Array, window: Window) -> tuple[Axis, Axis]:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import update as native
-from oarlock.kernels.interface import Array
+from oarlock.kernels.reference.update import UpdateKernels
+from oarlock.kernels.types import Array
 
 
-class Update(CudaFamily):
+class CudaUpdate(CudaFamily, UpdateKernels):
     @operation
     def step(
         self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array

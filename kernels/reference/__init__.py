@@ -1,74 +1,101 @@
-"""The reference back end: plain NumPy in any float type. It defines what the others must do."""
+"""The reference back end: plain array code in any float type. It is also the interface.
+
+Each file holds one family of operations, and their docstrings are the contract. Other back ends
+inherit these classes, and override what they make fast.
+
+Arrays are C-contiguous, and images are [N, H, W, C]. An operation overwrites its output unless
+it says otherwise. Nothing here checks sizes: the caller has.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from oarlock.kernels import interface
-from oarlock.kernels.interface import Array, Derived, Program, Step
-from oarlock.kernels.recording import Recorder
-from oarlock.kernels.reference.activation import Activation
-from oarlock.kernels.reference.augment import Augment
-from oarlock.kernels.reference.channels import Channels
-from oarlock.kernels.reference.conv import Conv
-from oarlock.kernels.reference.cost import Cost
-from oarlock.kernels.reference.crf import Crf
-from oarlock.kernels.reference.matrix import Matrix
-from oarlock.kernels.reference.pool import Pool
-from oarlock.kernels.reference.recurrent import Recurrent
-from oarlock.kernels.reference.rows import Rows
-from oarlock.kernels.reference.update import Update
+from oarlock.kernels.recording import Derived, Recorder
+from oarlock.kernels.reference.activation import ActivationKernels
+from oarlock.kernels.reference.augment import AugmentKernels
+from oarlock.kernels.reference.channels import ChannelKernels
+from oarlock.kernels.reference.conv import ConvKernels
+from oarlock.kernels.reference.cost import CostKernels
+from oarlock.kernels.reference.crf import CrfKernels
+from oarlock.kernels.reference.matrix import MatrixKernels
+from oarlock.kernels.reference.pool import PoolKernels
+from oarlock.kernels.reference.recurrent import RecurrentKernels
+from oarlock.kernels.reference.rows import RowKernels
+from oarlock.kernels.reference.update import UpdateKernels
+from oarlock.kernels.types import Array, Program, Step
 
 
 class ReferenceKernels:
+    """A back end. An operation runs at once or, within `record`, whenever its program does."""
+
     threads = 1
-    is_remote = False
-    host: Any = np
+    is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
+    host: Any = np  # for lengths, and the tables that are "read at once"
 
     def __init__(self, dtype: Any = np.float32) -> None:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.recorder = recorder = Recorder()
-        self.conv: interface.ConvKernels = Conv(recorder)
-        self.pool: interface.PoolKernels = Pool(recorder)
-        self.channels: interface.ChannelKernels = Channels(recorder)
-        self.augment: interface.AugmentKernels = Augment(recorder)
-        self.matrix: interface.MatrixKernels = Matrix(recorder)
-        self.activation: interface.ActivationKernels = Activation(recorder)
-        self.cost: interface.CostKernels = Cost(recorder)
-        self.update: interface.UpdateKernels = Update(recorder)
-        self.rows: interface.RowKernels = Rows(recorder)
-        self.recurrent: interface.RecurrentKernels = Recurrent(recorder)
-        self.crf: interface.CrfKernels = Crf(recorder)
-        self.xp: Any = np
+        self.conv = ConvKernels(recorder)
+        self.pool = PoolKernels(recorder)
+        self.channels = ChannelKernels(recorder)
+        self.augment = AugmentKernels(recorder)
+        self.matrix = MatrixKernels(recorder)
+        self.activation = ActivationKernels(recorder)
+        self.cost = CostKernels(recorder)
+        self.update = UpdateKernels(recorder)
+        self.rows = RowKernels(recorder)
+        self.recurrent = RecurrentKernels(recorder)
+        self.crf = CrfKernels(recorder)
+        self.xp: Any = np  # the namespace of its own arrays
 
     def compute(self, step: Step) -> None:
+        """Makes an operation of a function that reads and writes arrays through `xp`."""
         self.recorder.compute(step)
 
     def fetch(self, array: Array) -> Array:
+        """One of its arrays as NumPy's: a copy if it is remote, and else the array itself."""
         return array
 
     def put(self, target: Array, values: Any) -> None:
+        """Copies a NumPy array or a list into one of its arrays, and casts it. Never recorded."""
         target[...] = values
 
     def wait(self) -> None:
-        """Nothing here runs in the background."""
+        """Returns when all that has been run is done."""
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
+        """A flat array, of `self.dtype` by default, aligned as the kernels like it."""
         return np.zeros(size, dtype or self.dtype)
 
     def record(self, derived: Derived | None = None) -> AbstractContextManager[list[Step]]:
+        """Collects the operations that are called, in place of running them.
+
+        Those that depend on the weights alone may go to `derived` instead, to run only when it
+        is refreshed.
+        """
         return self.recorder.record(derived)
 
     def derive(self, key: Hashable, source: Array, make: Callable[[], Array]) -> Array:
+        """Returns `make()`, which computes a new array from `source` and other weights.
+
+        If the recording has a `derived` that covers `source`, one array serves all calls with
+        this key.
+        """
         return self.recorder.derive(key, source, make)
 
     def link(self, steps: Sequence[Step]) -> Program:
+        """Joins recorded steps into one call that replays them on the same arrays."""
+
         def program() -> None:
             for step in steps:
                 step()
 
         return program
+
+
+Kernels: TypeAlias = ReferenceKernels  # in a signature: any back end, as each inherits this one

@@ -8,8 +8,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array
+
+# The activations whose derivative follows from their output, so that they can run in place.
+IN_PLACE_ACTIVATIONS = (
+    "relu",
+    "sigmoid",
+    "tanh",
+    "softmax",
+    "stanh",
+    "brelu",
+    "relu6",
+    "elu",
+    "exponential",
+    "sqrt",
+    "reciprocal",
+)
+ACTIVATIONS = (
+    *IN_PLACE_ACTIVATIONS,
+    "softrelu",
+    "abs",
+    "square",
+    "log",
+    "leaky_relu",
+    "gelu",
+    "silu",
+)
 
 _STANH_HEIGHT, _STANH_SLOPE = 1.7159, 2 / 3
 SIGMOID_FLOOR = -40  # of x, so that the logarithm of a sigmoid is finite
@@ -92,9 +117,12 @@ def _formula(name: str, slope: float) -> _Formula:
     return _leaky(slope) if name == "leaky_relu" else FORMULAS[name]
 
 
-class Activation(Family):
+class ActivationKernels(Family):
+    """Arrays are [rows, size]. For IN_PLACE_ACTIVATIONS, y may be x and dx may be dy."""
+
     @recorded
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
+        """`slope` is leaky_relu's."""
         y[...] = _formula(name, slope).value(x)
 
     @recorded

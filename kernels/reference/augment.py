@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array
 
 
 def _pixels(image: Array, rows: Array, columns: Array) -> Array:
@@ -18,9 +18,16 @@ def _pixels(image: Array, rows: Array, columns: Array) -> Array:
     return found
 
 
-class Augment(Family):
+class AugmentKernels(Family):
+    """They work in place on images in the order in which they are fed, [N, C, H, W]."""
+
     @recorded
     def warp(self, x: Array, maps: Array, holes: Array) -> None:
+        """Pixel (i, j) of sample n comes from the point maps[n] @ (i, j, 1); outside are zeros.
+
+        Floats are interpolated, and int32 takes the nearest. Then the box holes[n], which is int32
+        top, bottom, left and right, is set to zero.
+        """
         i, j = np.indices(x.shape[2:])
         for image, own, (top, bottom, left, right) in zip(
             x, maps.astype(float), holes, strict=True
@@ -40,6 +47,10 @@ class Augment(Family):
 
     @recorded
     def recolour(self, x: Array, mixes: Array, lifts: Array, clamp: bool) -> None:
+        """x[n] = mixes[n] @ x[n] + lifts[n] * its mean. x is [N, bands, values], with 1 or 3 bands.
+
+        `clamp` keeps the results from 0 to 1.
+        """
         x[...] = mixes @ x + (lifts * x.mean((1, 2)))[:, None, None]
         if clamp:
             x.clip(0, 1, out=x)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Normalization, Response
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array, Normalization, Response
 
 
 def _spread(norm: Normalization) -> Array:
@@ -28,14 +28,18 @@ def _base(x: Array, response: Response) -> Array:
     return response.offset + response.scale * _window_sums(x * x, response.size, response.before)
 
 
-class Channels(Family):
+class ChannelKernels(Family):
+    """x, y and their gradients are [rows, C], with a row for each pixel. The rest are [C]."""
+
     @recorded
     def moments(self, x: Array, mean: Array, variance: Array) -> None:
+        """The variance is the biased one."""
         mean[...] = _column_sums(x) / len(x)
         variance[...] = _column_sums(np.square(x - mean)) / len(x)
 
     @recorded
     def follow(self, statistic: Array, moving: Array, gain: float, factor: float) -> None:
+        """moving += gain * (factor * statistic - moving), wherever the statistic is finite."""
         moving += np.where(np.isfinite(statistic), gain * (factor * statistic - moving), 0)
 
     @recorded
@@ -53,6 +57,7 @@ class Channels(Family):
     def normalize_backward(
         self, x: Array, norm: Normalization, dy: Array, dscale: Array, dshift: Array, dx: Array
     ) -> None:
+        """For a mean and a variance that are x's own; where they are not, give zeros as sums."""
         standard = (x - norm.mean) / _spread(norm)
         dx[...] = norm.scale / _spread(norm) * (dy - (dshift + standard * dscale) / len(x))
 
@@ -60,6 +65,7 @@ class Channels(Family):
     def fold(
         self, norm: Normalization, w: Array, bias: Array, new_w: Array, new_bias: Array
     ) -> None:
+        """The filters [C, ...] and bias of a convolution that includes the normalization."""
         factor = norm.scale / _spread(norm)
         new_w[...] = (w.T * factor).T
         new_bias[...] = (bias - norm.mean) * factor + norm.shift

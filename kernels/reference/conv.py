@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Window
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array, Window
 
 
 def _canvas(x: Array, y: Array, window: Window) -> tuple[Array, Array]:
@@ -37,9 +37,12 @@ def _taps(
         yield cells[:, : y.shape[1], : y.shape[2]], w[own, :, a, b], y[..., own]
 
 
-class Conv(Family):
+class ConvKernels(Family):
+    """x: [N, H, W, C]   w: [F, C / groups, fh, fw]   y: [N, OH, OW, F]. Outside x are zeros."""
+
     @recorded
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
+        """y = the cross-correlation of x with w, plus bias [F]."""
         canvas, inside = _canvas(x, y, window)
         inside[...] = x
         y[...] = 0 if bias is None else bias
@@ -48,6 +51,7 @@ class Conv(Family):
 
     @recorded
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
+        """x = the adjoint of `forward` applied to y, plus bias [C]."""
         canvas, inside = _canvas(x, y, window)
         for cells, weights, outputs in _taps(canvas, w, y, window):
             cells += np.tensordot(outputs, weights, 1)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.reference.activation import softmax
+from oarlock.kernels.types import Array
 
 
 def _labelled(ids: Array) -> tuple[Array, Array]:
@@ -14,9 +14,12 @@ def _labelled(ids: Array) -> tuple[Array, Array]:
     return np.arange(len(ids))[:, None], ids[:, None]
 
 
-class Cost(Family):
+class CostKernels(Family):
+    """Inputs are [rows, size], ids int32 [rows], and cost and dcost [rows, 1]."""
+
     @recorded
     def cross_entropy(self, p: Array, ids: Array, cost: Array) -> None:
+        """cost = -ln p[id]."""
         cost[...] = -np.log(p[_labelled(ids)])
 
     @recorded
@@ -26,6 +29,7 @@ class Cost(Family):
 
     @recorded
     def softmax_cross_entropy(self, x: Array, ids: Array, p: Array, cost: Array) -> None:
+        """p = softmax(x), and cost = -ln p[id], which stays finite where p underflows."""
         shifted = x - x.max(1, keepdims=True)
         cost[...] = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted[_labelled(ids)]
         p[...] = softmax(x)
@@ -37,6 +41,7 @@ class Cost(Family):
 
     @recorded
     def square_error(self, a: Array, b: Array, cost: Array) -> None:
+        """cost = the sum of (a - b)^2 over each row."""
         cost[...] = np.square(a - b).sum(1, keepdims=True)
 
     @recorded

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array
 
 
 def _spans(lengths: Array) -> Iterator[tuple[int, int, int]]:
@@ -25,11 +25,20 @@ def _shares(scores: Array, axis: int) -> tuple[Array, Array]:
     return powers / total, (top + np.log(total)).squeeze(axis)
 
 
-class Crf(Family):
+class CrfKernels(Family):
+    """x: [rows, K] scores.   w: [K + 2, K]: start scores, end scores, and from row to column.
+
+    `lengths` is read at once. cost and dcost are [sequences, 1], and an empty sequence costs 0.
+    """
+
     @recorded
     def forward(
         self, lengths: Array, x: Array, w: Array, ids: Array, alphas: Array, cost: Array
     ) -> None:
+        """cost = ln Z less the labelled path's score.
+
+        `alphas` gets the logarithms of the forward sums, less the largest of each row.
+        """
         cost[...] = 0
         for number, first, end in _spans(lengths):
             # A Python float, and the path's score taken off step by step, keep a long sum exact.

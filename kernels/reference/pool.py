@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Window
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array, Window
 
 EMPTY_MAXIMUM = float(np.finfo(np.float32).min)
 
@@ -26,9 +26,15 @@ def _windows(x: Array, y: Array, window: Window) -> Iterator[tuple[int, int, sli
         yield i, j, rows, columns, height * width
 
 
-class Pool(Family):
+class PoolKernels(Family):
+    """x: [N, H, W, C]   y: [N, OH, OW, C]. Windows are not dilated."""
+
     @recorded
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
+        """Also stores where each maximum was, as int32 row * W + column; -1 for an empty window.
+
+        The first of tied cells wins, and a NaN beats any number.
+        """
         samples, height, width, channels = x.shape
         positions = np.arange(height * width).reshape(height, width)
         for i, j, rows, columns, _ in _windows(x, y, window):
@@ -48,6 +54,7 @@ class Pool(Family):
 
     @recorded
     def average(self, x: Array, y: Array, window: Window) -> None:
+        """The divisor counts the padding, but not what overhangs it."""
         for i, j, rows, columns, area in _windows(x, y, window):
             y[:, i, j] = x[:, rows, columns].sum((1, 2)) / area
 
@@ -59,6 +66,10 @@ class Pool(Family):
 
     @recorded
     def resample(self, x: Array, y: Array, rows: Array, columns: Array) -> None:
+        """Each channel of y = rows @ that of x @ columns.T. The two matrices are read at once.
+
+        They are narrow bands. Transposing both gives the gradient.
+        """
         # By the cells that are not zero, so that a NaN does not spread through the zeros.
         lines = np.zeros((len(x), len(rows), *x.shape[2:]), x.dtype)
         for i, row in zip(*np.nonzero(rows), strict=True):

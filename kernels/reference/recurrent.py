@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Cell
 from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.reference.activation import FORMULAS
+from oarlock.kernels.types import Array, Cell
 
 
 def _steps(cell: Cell, lengths: Array) -> list[tuple[Array, Array]]:
@@ -27,7 +27,14 @@ def _back(name: str, y: Array, dy: Array) -> Array:
     return FORMULAS[name].gradient(y, y, dy)  # these activations need only their output
 
 
-class Recurrent(Family):
+class RecurrentKernels(Family):
+    """Sequences are stacked rows, and `lengths` is read at once. D is the size of the state.
+
+    x is the input, already projected. `states` are [sequences, D]: the initial states going in, and
+    the final ones coming out. `before` gets the states that entered each row, and `gates` the
+    activated gates; backward passes read both. `dstates` are the initial states' gradients.
+    """
+
     @recorded
     def lstm(
         self,
@@ -43,6 +50,7 @@ class Recurrent(Family):
         h: Array,
         c: Array,
     ) -> None:
+        """x: [rows, 4D], as candidate, input, forget, output.   w: [D, 4D]   peepholes: [3D]."""
         (hs, cs), (pi, pf, po) = states, np.split(peepholes, 3)
         for live, rows in _steps(cell, lengths):
             before[0][rows], before[1][rows] = hs[live], cs[live]
@@ -96,6 +104,10 @@ class Recurrent(Family):
         reset: Array,
         h: Array,
     ) -> None:
+        """x: [rows, 3D], as update, reset, candidate.   w: [D, 2D] and [D, D].
+
+        `reset` gets the reset gate times the state before.
+        """
         for live, rows in _steps(cell, lengths):
             old = before[rows] = state[live]
             zg, za = np.split(x[rows] + bias, [w[0].shape[1]], axis=1)
@@ -139,6 +151,7 @@ class Recurrent(Family):
         before: Array,
         h: Array,
     ) -> None:
+        """h = candidate(x + h_before @ w + bias)."""
         for live, rows in _steps(cell, lengths):
             before[rows] = state[live]
             h[rows] = state[live] = _apply(cell.candidate, x[rows] + state[live] @ w + bias)

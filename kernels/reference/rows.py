@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array
 
 # Each round multiplies a 32-bit word by an odd number, and folds its high bits into its low ones.
 HASH_ROUNDS = ((0x9E3779B1, 16), (0x85EBCA6B, 13), (0xC2B2AE35, 16))
@@ -16,9 +16,15 @@ def drop_threshold(rate: float) -> int:
     return round(rate * 2**31)
 
 
-class Rows(Family):
+class RowKernels(Family):
+    """Arrays are [rows, size]."""
+
     @recorded
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
+        """y = 0, then y[targets[j]] += weights[j] * x[sources[j]]. The tables are read at once.
+
+        Swapping the two tables gives the gradient.
+        """
         y[...] = 0
         np.add.at(y, targets, weights[:, None] * x[sources])
 
@@ -28,6 +34,10 @@ class Rows(Family):
 
     @recorded
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
+        """Touches only the rows in `ids`, and those that `used` marks as not zero.
+
+        `used` has an int32 for each row of the table, and is left marking the rows in `ids`.
+        """
         dtable[used != 0] = 0
         used[...] = 0
         used[ids] = 1
@@ -35,6 +45,12 @@ class Rows(Family):
 
     @recorded
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
+        """y = scale * x, or 0 with probability `rate`.
+
+        The choice is a hash of the position, `salt` and the first two int32 of `key`. So it is the
+        same on every back end and thread, and calling this on a gradient applies the same mask.
+        Positions count from row key[2], for an x that is a share of a batch.
+        """
         key0, key1 = key[:2].view(np.uint32) ^ np.uint32(salt)
         first = np.uint32(int(key[2]) * x.shape[1] % 2**32)
         bits = np.arange(x.size, dtype=np.uint32).reshape(x.shape) + first + key0

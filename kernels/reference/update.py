@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.types import Array
 
 
 def _momentum(g: Array, velocity: Array, kept: float, *_: float) -> Any:
@@ -71,12 +71,20 @@ RULES: dict[str, Callable[..., Any]] = {
 }
 
 
-class Update(Family):
+class UpdateKernels(Family):
+    """Arrays are flat. The settings come in an array because they change between replays."""
+
     @recorded
     def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
+        """One step of an optimizer. `slots` are what it remembers; the reference has each rule.
+
+        settings: rate, L2 decay, L1 decay, the share of w that is taken off it, and three of the
+        rule's own.
+        """
         rate, l2, l1, shrink, *own = settings
         w -= shrink * w + rate * RULES[rule](dw + l2 * w + l1 * np.sign(w), *slots, *own)
 
     @recorded
     def blend(self, x: Array, mean: Array, gain: Array) -> None:
+        """mean += gain[0] * (x - mean). With a gain of 1 it is an exact copy."""
         mean[...] = x if gain[0] == 1 else mean + gain[0] * (x - mean)

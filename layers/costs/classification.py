@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import out_of_range
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
 from oarlock.layers.costs.base import ClassCost, Cost, FormulaCost, require_classes, require_ids
 from oarlock.layers.device_copies import uploaded

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_numbers, weight_name
 from oarlock.layers.costs.base import ClassCost, Cost, require_classes
 from oarlock.layers.device_copies import uploaded, written_on_host

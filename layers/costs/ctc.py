@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import DataError
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
 from oarlock.layers.costs.base import Cost, require_ids
 from oarlock.layers.device_copies import uploaded, written_on_host

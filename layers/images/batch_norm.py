@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oarlock.errors import out_of_range
-from oarlock.kernels.interface import Array, Normalization, Response
+from oarlock.kernels.types import Array, Normalization, Response
 from oarlock.layers.base import (
     Call,
     Gradients,

@@ -11,7 +11,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from oarlock.kernels.interface import Array, Kernels, Pair, Window
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array, Pair, Window
 from oarlock.layers.base import (
     Call,
     Gradients,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.images.batch_norm import AffineChannel
 from oarlock.layers.images.conv import Conv

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oarlock.kernels.interface import Pair, Window
+from oarlock.kernels.types import Pair, Window
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec

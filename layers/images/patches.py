@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oarlock.kernels.interface import Array, Window
+from oarlock.kernels.types import Array, Window
 from oarlock.layers.base import (
     Call,
     Composite,

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.errors import suggest
-from oarlock.kernels.interface import Array, Pair, Window
+from oarlock.kernels.types import Array, Pair, Window
 from oarlock.layers.base import Call, Gradients, Input, Layer, require_numbers
 from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf
 from oarlock.layers.registry import register

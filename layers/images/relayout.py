@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.values.spec import Spec
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from oarlock.errors import out_of_range
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
 from oarlock.layers.images.geometry import IMG_SIZE, Conf
 from oarlock.layers.registry import register

@@ -6,7 +6,7 @@ little arithmetic: between large kernels, each call of NumPy would find nothing 
 
 from __future__ import annotations
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call
 
 

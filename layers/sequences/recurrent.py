@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oarlock.errors import suggest
-from oarlock.kernels.interface import IN_PLACE_ACTIVATIONS, Cell
+from oarlock.kernels.reference.activation import IN_PLACE_ACTIVATIONS
+from oarlock.kernels.types import Cell
 from oarlock.layers.base import (
     Composite,
     Input,

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
-from oarlock.kernels.interface import Array, Cell
+from oarlock.kernels.types import Array, Cell
 from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec
 from oarlock.layers.join import copy
 from oarlock.layers.rows import Kind

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from oarlock.errors import DataError, suggest
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
     Gradients,

@@ -11,8 +11,9 @@ from kernel_checks import compare, normal, output, pairs, seeds, threads, widths
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.winograd import Winograd
-from oarlock.kernels.interface import ACTIVATIONS, Cell, Window
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.kernels.types import Cell, Window
 from oarlock.trainer.optim.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")

@@ -14,8 +14,9 @@ from kernel_checks import GUARD, GUARD_VALUE, normal, output
 
 from oarlock.kernels.cuda import conv, rows
 from oarlock.kernels.cuda.backend import CudaKernels
-from oarlock.kernels.interface import ACTIVATIONS, Cell, Normalization, Response, Window
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.kernels.types import Cell, Normalization, Response, Window
 from oarlock.trainer.optim.methods import METHODS
 
 ON_GPU = os.environ.get("OARLOCK_TEST_GPU") == "1"

@@ -14,7 +14,8 @@ from oarlock.errors import Error, RunError
 from oarlock.kernels.cuda import blas, grids, staging
 from oarlock.kernels.cuda.blas import load_library
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import Derived, Window
+from oarlock.kernels.recording import Derived
+from oarlock.kernels.types import Window
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pytest
 from fake_gpu import OutOfMemoryError, cupy, device
 from remote_kernels import RemoteKernels
 
-from oarlock.kernels.interface import Derived, address_of
+from oarlock.kernels.recording import Derived
+from oarlock.kernels.types import address_of
 
 HOST = np.ones(3)
 

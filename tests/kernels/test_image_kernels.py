@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kernel_checks import compare, normal, output, pairs, seeds, threads, widths
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.interface import Normalization, Response
+from oarlock.kernels.types import Normalization, Response
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 

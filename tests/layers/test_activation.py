@@ -5,7 +5,7 @@ import pytest
 from helpers import DEVICES, graph, network
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.interface import ACTIVATIONS
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.trainer.checkgrad import check_gradients
 
 EVERYWHERE, POSITIVE = [-50, -3, -0.25, 0.5, 2, 30, 50], [0.01, 0.5, 2, 50]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import DEVICES, assert_close, network, randomise
 
-from oarlock.kernels.interface import ACTIVATIONS
+from oarlock.kernels.reference.activation import ACTIVATIONS
 
 NEED_POSITIVE_INPUT = ("log", "sqrt", "reciprocal")
 GRADIENT_CASES = {

@@ -8,8 +8,8 @@ from helpers import after_conv, after_fc, assert_close, graph, sequences
 from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers import registry
 from oarlock.layers.base import Part
 from oarlock.layers.costs.base import Cost

@@ -22,8 +22,8 @@ from training_checks import training_checks
 import oarlock
 from oarlock.data.dataset import rows_of
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import ACTIVATIONS
 from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import Engine, Request

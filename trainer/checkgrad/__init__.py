@@ -19,8 +19,8 @@ from oarlock.errors import RunError, listed
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key
 from oarlock.kernels.devices import open_device
-from oarlock.kernels.interface import Array, Kernels
-from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference import Kernels, ReferenceKernels
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.model.resolved import ResolvedConfig

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 TOLERANCE = 1e-6
 FAST_TOLERANCE = 1e-4

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.device_copies import uploaded
 from oarlock.values.spec import Rows, Spec

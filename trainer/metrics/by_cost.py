@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.data.dataset import Batch, rows_of
 from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.encoders.text import CHUNK_MARKS
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import lengths_of, spans

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 
 _MOST_IN_CONFUSION = 300  # classes
 UNSEEN = "(unseen)"

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
 from oarlock.graph.evaluators import CHUNK_SCHEMES
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.layers.rows import spans
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
 from oarlock.trainer.metrics.class_scores import mean_auc

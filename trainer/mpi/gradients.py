@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.kernels.interface import Array, Step
+from oarlock.kernels.types import Array, Step
 from oarlock.runtime.engine import Engine
 from oarlock.runtime.parameters import ParameterStore
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from oarlock.data.sharding import by_place
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.runtime.engine import Engine
 from oarlock.system.ranks import Ranks
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.model.model_file import ModelFile
 from oarlock.proto import TrainerConfig
 from oarlock.trainer.run_folder import RunFolder

@@ -9,7 +9,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oarlock.kernels.interface import Array, Kernels
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.proto import OptimizerConfig
 from oarlock.runtime.engine import Engine
 from oarlock.trainer.optim.methods import method_of

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.kernels.interface import Array
+from oarlock.kernels.types import Array
 from oarlock.proto import OptimizerConfig
 
 

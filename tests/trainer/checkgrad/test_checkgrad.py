@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import CLASSIFIER, run
 
-from oarlock.kernels.cpu.pool import Pool as FastPool
+from oarlock.kernels.cpu.pool import CpuPool
 from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.images.conv import Conv
@@ -42,7 +42,7 @@ def test_a_planted_fault_names_its_layer_alone(project, monkeypatch, layer, part
 
 
 def test_a_fault_in_the_fast_path_alone_is_caught(project, monkeypatch):
-    monkeypatch.setattr(FastPool, "max_backward", lambda self, dy, winners, dx, _: dx.fill(0))
+    monkeypatch.setattr(CpuPool, "max_backward", lambda self, dy, winners, dx, _: dx.fill(0))
     status, _, err = run("checkgrad", project)
     assert (status, "layer 'pool' is wrong" in err) == (1, True)
     assert run("checkgrad", project, "--device", "reference").status == 0

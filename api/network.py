@@ -14,10 +14,9 @@ from oarlock.api.builder.values import Value
 from oarlock.api.editing.editor import EditableGraph
 from oarlock.api.sublayers import Sublayer, outermost
 from oarlock.errors import Error, listed, suggest
-from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
+from oarlock.graph.predictions import predictions_before
 from oarlock.kernels.types import Array
-from oarlock.layers.costs.regression import Sum
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.runtime.engine import Engine, Request, start
 from oarlock.runtime.parameters import Parameter
@@ -180,38 +179,13 @@ class Network:
 
         def stand_ins(name: str) -> list[str]:
             is_fed = fed.issuperset(graph.data_for([name]))
-            return [name] if is_fed or name not in graph.costly else self._predictions([name], fed)
+            return (
+                [name]
+                if is_fed or name not in graph.costly
+                else predictions_before(graph, [name], fed)
+            )
 
         if (key := frozenset(fed & graph.data.keys())) not in self._default_fetches:
             found = [each for name in graph.outputs for each in stand_ins(name)]
             self._default_fetches[key] = found
         return self._default_fetches[key]
-
-    def _predictions(self, ends: Iterable[str], fed: set[str]) -> list[str]:
-        """The last values before these that are no costs, and that need no more than is fed."""
-        graph, waiting, found = self._graph, dict.fromkeys(ends), list[str]()
-        compared = [each.prediction for each in BuiltCosts(graph.config).differences()]
-        unexplained = []  # the built costs before which any value may be a loss
-        for node in reversed(graph.nodes()):
-            needs = graph.data_for([node.name]) if node.name in waiting else {}
-            if needs and node.name not in graph.costly and fed.issuperset(needs):
-                found.insert(0, node.name)
-            elif needs:
-                sources = node.sources
-                if isinstance(node.layer, Sum) and sources[0] not in graph.costly:
-                    sources = self._before_built_cost(sources[0], compared, fed)
-                    if not sources:
-                        unexplained.append(node.name)
-                elif node.is_cost and len(sources) > 1:  # one of the first two is its target
-                    sources = [min(sources[:2], key=graph.data.__contains__)]
-                waiting |= dict.fromkeys(sources)
-        if unexplained and not found:
-            raise unnamed_output(graph.source.name, unexplained, "give it as `fetch`")
-        return [name for name in found if name not in graph.data] or found or list(ends)
-
-    def _before_built_cost(self, term: str, compared: list[str], fed: set[str]) -> list[str]:
-        """Where to look for the predictions that a sum_cost of `term` judges."""
-        if not fed.issuperset(self._graph.data_for([term])):
-            return [term]  # what does without the target is no loss
-        before = {node.name for node in self._graph.needed_for([term])}
-        return [name for name in compared if name in before]

@@ -7,13 +7,13 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from oarlock.api.network import Fetch, NamedFeed, Network
 from oarlock.data.array_files import checked_dataset
-from oarlock.data.dataset import Column, Dataset, rows_of
+from oarlock.data.dataset import Dataset
 from oarlock.errors import Error
+from oarlock.graph.predictions import predictions_before
 from oarlock.kernels.devices import open_device
+from oarlock.model.batching import forward_all
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import prepare
 from oarlock.proto.config import Config, ConfigLike
@@ -24,7 +24,6 @@ from oarlock.trainer.datasets import RunData, split_arrays
 from oarlock.trainer.loop import TrainLoop
 from oarlock.trainer.metrics.scores import evaluate
 from oarlock.trainer.step import TrainStep
-from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 
 
@@ -140,18 +139,11 @@ class Trainer:
         network, data = self._network.clone(for_test=True), self._network._by_name(data)
         graph, fed = self._resolved.graph, set(data) if isinstance(data, Mapping) else set()
         wanted = network._wanted(
-            network._predictions(graph.outputs, fed) if fetch is None else fetch, fed
+            predictions_before(graph, graph.outputs, fed) if fetch is None else fetch, fed
         )
         dataset = self._dataset(data, graph.data_for(wanted.values()))
-        size, fewest = (
-            self._resolved.config.training.batch_size,
-            self._resolved.fewest_rows(train=False),
-        )
-        parts = [network.forward(batch, wanted) for batch in dataset.batches(size, fewest=fewest)]
-        return {
-            key: _joined([part[key] for part in parts]) if graph.data_for([name]) else parts[0][key]
-            for key, name in wanted.items()
-        }
+        values = forward_all(self._resolved, network._engine, dataset, tuple(wanted.values()))
+        return {key: values[name] for key, name in wanted.items()}
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
@@ -187,9 +179,3 @@ class Trainer:
         if config.training.patience and not parts.validation:
             raise Error("patience needs validation data. Give it, as in train(data, 0.1).")
         return TrainLoop(resolved, parts, self._passes_made)
-
-
-def _joined(parts: list[Column]) -> Column:
-    rows = np.concatenate(list(map(rows_of, parts)))
-    lengths = [part.lengths for part in parts if isinstance(part, Ragged)]
-    return Ragged(rows, np.concatenate(lengths)) if lengths else rows

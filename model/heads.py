@@ -1,111 +1,83 @@
-"""What a model predicts: the values to fetch, and how to say them in the user's own terms."""
+"""Joins each prediction of a graph to the columns, classes and units of its target."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oarlock.data.encoders.base import TargetInfo
 from oarlock.errors import Error, suggest
-from oarlock.graph.built_costs import BuiltCosts, unnamed_output
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
-from oarlock.layers.costs.base import Cost
-from oarlock.layers.costs.ctc import Ctc
-from oarlock.layers.costs.regression import Sum
+from oarlock.graph.predictions import Prediction, plain_outputs, predictions_of
 from oarlock.model.preprocessing import target_infos
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.proto import ColumnConfig, ModelConfig
+from oarlock.proto import ColumnConfig
 
 
 class Head(NamedTuple):
+    """A value to fetch, with what it takes to decode it into the user's own terms."""
+
     value: str
-    # "classes", from probabilities; "margin", one score for two classes; "ids"; "flags"; "numbers";
-    # or "layer", which is numbers as they are.
-    kind: str
-    name: str
+    kind: str  # as that of a Prediction
+    name: str  # for the titles of its columns
     target_info: TargetInfo = TargetInfo()
+    cost: Node | None = None  # the cost layer that scores it
 
 
 def heads_of(
-    resolved: ResolvedConfig, layer: str | None, at_each_step: bool = False
+    resolved: ResolvedConfig, layer: str | None = None, at_each_step: bool = False
 ) -> tuple[Graph, list[Head]]:
-    """The graph has a decoder added wherever a cost needs one."""
+    """The graph to run, which has any decoders added, and its heads: with `layer`, only that.
+
+    A model of running text predicts what comes after each line, unless `at_each_step`.
+    """
     graph = resolved.graph
     if layer is not None:
         if layer not in graph.values:
-            raise Error(
-                f"--layer is {layer!r}, which is not a layer. {suggest(layer, graph.values)}"
-            )
+            hint = suggest(layer, graph.values)
+            raise Error(f"--layer is {layer!r}, which is not a layer. {hint}")
         return graph, [Head(layer, "layer", layer)]
-    model, known = copy.deepcopy(graph.config), target_infos(resolved.as_config)
-    by_prediction: dict[str, Head] = {}
-    for prediction, head in (*_of_costs(resolved, model, known), *_of_built_costs(resolved, known)):
-        by_prediction.setdefault(prediction, head)
-    heads = list(by_prediction.values())
-    if resolved.config.data.HasField("text") and not at_each_step:  # what comes after each line
-        heads = [head._replace(value=_added(model, "seqlastins", head.value)) for head in heads]
-    if len(model.layers) > len(graph.config.layers):
-        graph = Graph(model, graph.source)
-    return graph, heads or _of_outputs(resolved)
+    infos = target_infos(resolved.as_config)
+    last_step_only = resolved.config.data.HasField("text") and not at_each_step
+    graph, predictions = predictions_of(graph, last_step_only)
+    if not predictions:
+        return graph, _of_outputs(resolved)
+    heads = [_head(resolved, graph, each, infos)._replace(cost=each.cost) for each in predictions]
+    return graph, heads
 
 
-def _of_costs(
-    resolved: ResolvedConfig, model: ModelConfig, known: dict[str, TargetInfo]
-) -> Iterator[tuple[str, Head]]:
-    """Each with the value that its cost reads."""
-    graph = resolved.graph
-    for node in graph.needed_for(graph.objective):
-        if not isinstance(node.layer, Cost) or node.layer.predicts == "nothing":
-            continue
-        prediction, target = node.inputs[:2]
-        if node.layer.predicts == "order":  # its second input is another score
-            yield prediction, Head(prediction, "numbers", prediction)
-        elif node.layer.predicts == "numbers":
-            if prediction in graph.data and target not in graph.data:  # they can be in either order
-                prediction, target = target, prediction
-            yield prediction, _of_numbers(resolved, prediction, target, known)
-        else:
-            meaning = known.get(target, TargetInfo())
-            yield prediction, Head(*_decoded(node, model), _name(meaning, target), meaning)
-
-
-def _of_built_costs(
-    resolved: ResolvedConfig, known: dict[str, TargetInfo]
-) -> Iterator[tuple[str, Head]]:
-    built = BuiltCosts(resolved.graph.config)
-    differences = built.differences()
-    targets = [each.target for each in differences]
-    for prediction, target in differences:
-        head = _of_numbers(resolved, prediction, target, known)
-        if (
-            head.target_info.classes
-            and resolved.graph.get_node(layer_of(prediction)).activation == "softmax"
-        ):
-            head = head._replace(kind="classes")
-        # Several predictions of one target, such as quantiles, go by their own layers' names.
-        yield prediction, head._replace(name=prediction) if targets.count(target) > 1 else head
-    if differences:  # beside them it may give others, such as a variance
-        for name in built.named_outputs():
-            yield name, Head(name, "layer", name)
+def _head(
+    resolved: ResolvedConfig, graph: Graph, prediction: Prediction, infos: Mapping[str, TargetInfo]
+) -> Head:
+    value, kind, target = prediction.value, prediction.kind, prediction.target
+    if target is None:
+        return Head(value, kind, value)
+    if kind != "numbers":
+        info = infos.get(target, TargetInfo())
+        return Head(value, kind, _name(info, target), info)
+    node = graph.get_node(layer_of(value))
+    head = _of_numbers(resolved, value, graph.values[value].size, target, infos.get(target))
+    if prediction.cost is None and head.target_info.classes and node.activation == "softmax":
+        head = head._replace(kind="classes")
+    if prediction.shares_target:  # then the target's name would not tell them apart
+        head = head._replace(name=value)
+    return head
 
 
 def _of_numbers(
-    resolved: ResolvedConfig, prediction: str, target: str, known: dict[str, TargetInfo]
+    resolved: ResolvedConfig, value: str, size: int, target: str, info: TargetInfo | None
 ) -> Head:
-    size = resolved.graph.values[prediction].size
-    meaning = known.get(target) or _of_inputs(resolved, target)
-    if len(meaning.means) == 1 < size:  # such as several quantiles of one column
-        means, spreads = list(meaning.means) * size, list(meaning.spreads) * size
-        meaning = meaning._replace(means=means, spreads=spreads)
-    if not meaning.means and _comes_from_numbers(resolved, target):  # their units are lost
-        return Head(prediction, "layer", prediction)
-    return Head(prediction, "numbers", _name(meaning, target), meaning)
+    info = info or _of_inputs(resolved, target)
+    if len(info.means) == 1 < size:  # such as several quantiles of one column
+        info = info._replace(means=list(info.means) * size, spreads=list(info.spreads) * size)
+    if not info.means and _comes_from_numbers(resolved, target):  # their units are lost
+        return Head(value, "layer", value)
+    return Head(value, "numbers", _name(info, target), info)
 
 
 def _of_inputs(resolved: ResolvedConfig, layer: str) -> TargetInfo:
-    """Of a data layer that an autoencoder gives back, if it holds only scaled numbers."""
+    """The units of a data layer that an autoencoder gives back, if it holds only scaled numbers."""
     entries = [entry for entry in resolved.config.data.columns if entry.layer == layer]
     fits = [fit for entry in entries for fit in entry.fitted]
     is_plain = all(entry.type == "number" and not entry.log for entry in entries)
@@ -119,50 +91,42 @@ def _of_inputs(resolved: ResolvedConfig, layer: str) -> TargetInfo:
 
 def _comes_from_numbers(resolved: ResolvedConfig, value: str) -> bool:
     data = resolved.graph.data_for([value])
-    return any(
-        each.layer in data and each.type == "number" for each in resolved.config.data.columns
-    )
+    entries = resolved.config.data.columns
+    return any(entry.layer in data and entry.type == "number" for entry in entries)
 
 
-def _name(meaning: TargetInfo, target: str) -> str:
-    return meaning.columns[0] if meaning.columns else target
+def _name(info: TargetInfo, target: str) -> str:
+    return info.columns[0] if info.columns else target
 
 
 def _of_outputs(resolved: ResolvedConfig) -> list[Head]:
-    """For a model in which no cost shows what is predicted."""
+    """The heads of a model in which no cost shows what is predicted."""
     graph = resolved.graph
-    # Beside a cost, a layer that nothing reads may be one more measure of the error.
-    outputs = BuiltCosts(graph.config).named_outputs() if graph.objective else graph.outputs
-    if not outputs:
-        costs = (n.name for n in graph.needed_for(graph.objective) if isinstance(n.layer, Sum))
-        raise unnamed_output(graph.source.name, costs, "give it to predict with --layer")
+    outputs = plain_outputs(graph)
     only_for_costs = graph.data_for(graph.objective).keys() - graph.data_for(outputs).keys()
     targets = [entry for entry in resolved.config.data.columns if entry.layer in only_for_costs]
     return [_of_output(resolved, graph.get_node(name), targets) for name in outputs]
 
 
 def _of_output(resolved: ResolvedConfig, node: Node, targets: Sequence[ColumnConfig]) -> Head:
-    """`targets` feed the layers that only the costs need."""
+    """The head of one output. `targets` feed the layers that only the costs need."""
+    graph = resolved.graph
     name = node.name
     if node.spec.ids:
         return Head(name, "ids", name)
     if node.activation == "softmax":
-        return Head(name, "classes", name, _classes(resolved.graph, node, targets))
-    beside = {
-        value
-        for user in resolved.graph.users[name]
-        for value in resolved.graph.get_node(user).inputs
-    }
+        return Head(name, "classes", name, _classes(graph, node, targets))
+    beside = {value for user in graph.users[name] for value in graph.get_node(user).inputs}
     for entry in targets:
-        if entry.layer in beside and resolved.graph.values[entry.layer].size == node.spec.size:
-            return _of_numbers(resolved, name, entry.layer, {})
+        if entry.layer in beside and graph.values[entry.layer].size == node.spec.size:
+            return _of_numbers(resolved, name, node.spec.size, entry.layer, None)
     # A cost that read scaled numbers leaves it open which units this has.
     is_scaled = any(fit.mean or fit.spread != 1 for entry in targets for fit in entry.fitted)
     return Head(name, "layer" if is_scaled else "numbers", name)
 
 
 def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> TargetInfo:
-    """Of the one column of categories that has as many as this output."""
+    """The classes of the one column of categories that has as many as this output."""
     fitting = [
         entry
         for entry in targets
@@ -175,23 +139,3 @@ def _classes(graph: Graph, node: Node, targets: Sequence[ColumnConfig]) -> Targe
     (entry,) = fitting
     unknown = [""] if graph.values[entry.layer].ids else []  # it is read as an input is
     return TargetInfo(entry.column, [*unknown, *entry.fitted[0].values])
-
-
-def _decoded(node: Node, model: ModelConfig) -> tuple[str, str]:
-    """The value and the kind of a head for a cost of classes, labels or flags."""
-    assert isinstance(node.layer, Cost)
-    if isinstance(node.layer, Ctc):
-        return _added(model, "ctc_decoding", node.inputs[0]), "ids"
-    if node.layer.parameters:
-        return _added(model, "crf_decoding", node.inputs[0], node.layer.parameters[0].name), "ids"
-    if node.layer.predicts == "classes" and not node.layer.reads_probabilities:
-        return node.inputs[0], "margin"
-    return node.inputs[0], node.layer.predicts
-
-
-def _added(model: ModelConfig, kind: str, source: str, parameter: str | None = None) -> str:
-    layer = model.layers.add(
-        name=f"{kind} of {source} ({len(model.layers)})".replace(":", " "), type=kind
-    )
-    layer.inputs.add(input_layer_name=source, input_parameter_name=parameter)
-    return layer.name

@@ -14,7 +14,7 @@ from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
 from oarlock.data.splits.by_row import held_count
 from oarlock.errors import Error, suggest
-from oarlock.graph.built_costs import BuiltCosts
+from oarlock.graph.predictions import BuiltCosts
 from oarlock.graph.wiring import wire
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost

@@ -16,7 +16,7 @@ import numpy as np
 from oarlock.data.encoders.text import Bucket
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.graph.output_layers import heads_of
+from oarlock.graph.predictions import output_layers
 from oarlock.kernels.types import Array
 from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.model.preprocessing import open_pipeline, target_infos
@@ -89,7 +89,7 @@ def _input_axes(graph: Graph, fed: Mapping[str, Features]) -> Iterator[_Axis]:
 
 def _output_axes(graph: Graph, fed: Mapping[str, Features]) -> Iterator[_Axis]:
     """The axes that run over the classes or the numbers that are predicted."""
-    for head in heads_of(graph):
+    for head in output_layers(graph):
         if head.label is None or head.label.name not in fed:
             continue
         features = fed[head.label.name]
@@ -127,7 +127,9 @@ def _places(old: Features, new: Features) -> _Places:
 
 def _class_parameters(resolved: ResolvedConfig) -> set[str]:
     classes = {layer for layer, each in target_infos(resolved.as_config).items() if each.classes}
-    heads = (head for head in heads_of(resolved.graph) if head.label and head.label.name in classes)
+    heads = (
+        head for head in output_layers(resolved.graph) if head.label and head.label.name in classes
+    )
     nodes = (node for head in heads for node in (*head.layers, *head.after))
     return {each.name for node in nodes for each in node.layer.parameters}
 

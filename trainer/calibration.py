@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.errors import listed
-from oarlock.graph.output_layers import Head, heads_of
+from oarlock.graph.predictions import OutputLayers, output_layers
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
@@ -57,7 +57,7 @@ class _Sample:
         )
 
 
-def _softened(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
+def _softened(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
     """The head's parameters, halved for as long as that lowers its cost."""
     cost = head.after[0].name
     own = {each.name: weights[each.name] for each in head.layers[0].layer.parameters}
@@ -71,7 +71,7 @@ def _softened(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
     return own if lowest < _WORTHWHILE * first else {}
 
 
-def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
+def _stretched(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
     """The head's parameters, with each output put on its least-squares line to the target."""
     node, bias = head.layers[0], head.layers[0].parameter("bias")
     is_linear = node.config.type == "fc" and not (node.activation or node.config.transposed)
@@ -92,7 +92,7 @@ def _stretched(head: Head, sample: _Sample, weights: Arrays) -> Arrays:
     return own
 
 
-def _is_free(head: Head, resolved: ResolvedConfig, weights: Arrays) -> bool:
+def _is_free(head: OutputLayers, resolved: ResolvedConfig, weights: Arrays) -> bool:
     """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
     node, graph = head.layers[0], resolved.graph
     names = {each.name for each in node.layer.parameters}
@@ -112,7 +112,7 @@ def calibrated(
     if weights is None or not config.data.columns or not config.optimizer.learning_rate:
         return weights
     sample, rescaled = _Sample(resolved, data, kernels), []
-    for head in heads_of(resolved.graph):
+    for head in output_layers(resolved.graph):
         kind = head.after[0].config.type
         if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, resolved, weights):
             rescale = _softened if kind in _OF_CLASSES else _stretched

@@ -9,7 +9,7 @@ from oarlock.api.editing.transaction import Draft, Entry
 from oarlock.errors import ConfigError
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.graph.output_layers import WIDTH_FIELDS, Head, heads_of
+from oarlock.graph.predictions import WIDTH_FIELDS, OutputLayers, output_layers
 from oarlock.proto import LayerConfig, ParameterConfig
 
 
@@ -23,9 +23,9 @@ def freeze(draft: Draft, nodes: Iterable[Node], frozen: bool) -> None:
     draft.rest.parameters.extend(entries.values())
 
 
-def resize_head(draft: Draft, graph: Graph, size: int) -> list[Head]:
+def resize_head(draft: Draft, graph: Graph, size: int) -> list[OutputLayers]:
     """Returns the head, once for each cost that reads it."""
-    heads = list(heads_of(graph))
+    heads = list(output_layers(graph))
     if len({tuple(node.name for node in head.layers) for head in heads}) != 1 or size < 1:
         raise ConfigError(
             f"cannot resize the head to {size}: that needs a size of 1 or more, and one fc or "

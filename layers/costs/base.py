@@ -67,6 +67,10 @@ class Cost(Layer):
         fused._from_logits = True
         return fused
 
+    def decoder(self, source: str) -> LayerConfig | None:
+        """The unnamed layer that turns `source`, its first input, into ids, if it needs one."""
+        return None
+
     def best_ids(self, call: Call) -> Array:
         """After a forward pass, the class that it predicts for each row; -1 for none."""
         ids: Array = call.inputs[0].argmax(1)

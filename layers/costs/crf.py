@@ -60,6 +60,11 @@ class Crf(ClassCost):
         self.declared_size = inputs[0].spec.size
         self.parameters = _transitions(config, self.declared_size)
 
+    def decoder(self, source: str) -> LayerConfig:
+        layer = LayerConfig(type="crf_decoding")
+        layer.inputs.add(input_layer_name=source, input_parameter_name=self.parameters[0].name)
+        return layer
+
     def best_ids(self, call: Call) -> Array:
         return uploaded(call.kernels, _best_paths(call), "int32")
 

@@ -132,6 +132,11 @@ class Ctc(Cost):
                     f"has {steps[k]}. Remove the sample, or shorten the input less."
                 )
 
+    def decoder(self, source: str) -> LayerConfig:
+        layer = LayerConfig(type="ctc_decoding")
+        layer.inputs.add(input_layer_name=source)
+        return layer
+
     def best_ids(self, call: Call) -> Array:
         return _greedy(call.kernels.xp, call.inputs[0], _first_rows(call))
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.rewrite import Edits
@@ -15,14 +14,15 @@ from oarlock.layers.activation import Activation
 from oarlock.layers.base import Composite, Layer, Part
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.data import Data
-from oarlock.layers.images.batch_norm import AffineChannel, BatchNorm
+from oarlock.layers.images.affine_channel import AffineChannel
+from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.images.conv import Conv
 from oarlock.layers.images.folded_conv import FoldedConv
 from oarlock.layers.images.relayout import Relayout
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.shaping import Identity
-from oarlock.values.spec import Rows, Spec
+from oarlock.values.spec import Spec
 
 
 class Key(NamedTuple):
@@ -229,27 +229,3 @@ def _mark_in_place(operations: Operations) -> None:
                 and not isinstance(before.layer, Activation)
             ):
                 operations.replace(op.output, [replace(op, in_place=True)])
-
-
-def arrange(operations: Sequence[Operation], fed: Mapping[str, Rows]) -> dict[Key, Rows]:
-    """The rows of every value, from those of the data layers. It checks that they go together."""
-    rows: dict[Key, Rows] = {}
-    for operation in operations:
-        own = fed[operation.owner] if operation.is_data else arrange_one(operation, rows)
-        rows.update(dict.fromkeys(operation.outputs, own))
-    return rows
-
-
-def arrange_one(operation: Operation, rows: Mapping[Key, Rows]) -> Rows:
-    try:
-        total, lengths = operation.layer.arrange([rows[key] for key in operation.inputs])
-    except DataError as error:
-        raise DataError(f"layer {operation.owner!r}: {error}") from None
-    # A step within a layer goes by the name that the user knows: that of its input.
-    return Rows(
-        rows[operation.inputs[0]].name
-        if operation.output.stage and operation.inputs
-        else operation.owner,
-        total,
-        lengths,
-    )

@@ -85,10 +85,10 @@ def open_any(
     resolved = prepare(config)
     if foreign is None or foreign.weights is None:
         return Opened(resolved, None, foreign.aliases if foreign else None)
-    from oarlock.runtime.parameters import all_fitted
+    from oarlock.runtime.parameters import all_reshaped
 
     return Opened(
-        resolved, all_fitted(foreign.weights, resolved.graph.parameters, resolved.source.name)
+        resolved, all_reshaped(foreign.weights, resolved.graph.parameters, resolved.source.name)
     )
 
 
@@ -103,7 +103,7 @@ def _open_model(
     from oarlock.model.model_file import read_model
     from oarlock.model.run_config import restore_paths
     from oarlock.model.transfer import transfer
-    from oarlock.runtime.parameters import all_fitted
+    from oarlock.runtime.parameters import all_reshaped
 
     stored = read_model(path)
     restore_paths(stored.config.message, path)
@@ -117,7 +117,7 @@ def _open_model(
         arrays, redrawn = transfer(arrays, stored.config, resolved)
         if redrawn and not initial:
             _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
-    return Opened(resolved, all_fitted(arrays, resolved.graph.parameters, str(path)))
+    return Opened(resolved, all_reshaped(arrays, resolved.graph.parameters, str(path)))
 
 
 def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_run: bool) -> None:

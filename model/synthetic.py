@@ -8,10 +8,11 @@ import numpy as np
 
 from oarlock.data.dataset import Column
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Key, arrange_one, lower
+from oarlock.graph.lowering import Key, lower
 from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.sequences.steps import SequenceReshape
+from oarlock.runtime.batch_rows import arrange_one
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 

@@ -19,7 +19,7 @@ from oarlock.model.opening import is_safetensors, stored_config
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.transfer import transfer
 from oarlock.proto.config import HUB
-from oarlock.runtime.parameters import all_fitted, fitted
+from oarlock.runtime.parameters import all_reshaped, reshaped
 from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.system.npz import ZIP_START, read_npz
 
@@ -74,7 +74,7 @@ def _of_caffe(path: Path, graph: Graph) -> dict[str, Array]:
 
 
 def all_weights(path: Path, graph: Graph) -> dict[str, Array]:
-    return all_fitted(_read(path, graph), graph.parameters, str(path))
+    return all_reshaped(_read(path, graph), graph.parameters, str(path))
 
 
 def starting_weights(path: Path, resolved: ResolvedConfig) -> dict[str, Array]:
@@ -85,7 +85,7 @@ def starting_weights(path: Path, resolved: ResolvedConfig) -> dict[str, Array]:
         found, stale = transfer(found, stored, resolved)
     for name, each in graph.parameters.items():
         try:
-            value = fitted(name, each.spec.shape, found[name])
+            value = reshaped(name, each.spec.shape, found[name])
         except KeyError:
             fresh.append(f"{name} (not there)")
         except DataError:

@@ -16,9 +16,10 @@ from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.forward import OnGradients, Resources
 from oarlock.runtime.locks import NetworkLock
 from oarlock.runtime.parameters import ParameterStore
-from oarlock.runtime.plan import OnGradients, Plan, Resources
+from oarlock.runtime.plan import Plan
 from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.feed import Fed, Feed, checked, holds_pixels, require_names

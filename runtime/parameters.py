@@ -69,7 +69,7 @@ def _frozen(array: Array) -> Array:
     return array
 
 
-def fitted(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
+def reshaped(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
     """`value` in this shape, if that cannot scramble it."""
     try:
         array = np.asarray(value)
@@ -86,7 +86,7 @@ def fitted(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
     return array.reshape(shape)
 
 
-def all_fitted(
+def all_reshaped(
     arrays: Mapping[str, Array], settings: Mapping[str, ParameterSettings], place: str
 ) -> dict[str, Array]:
     """A value for every parameter, from the arrays that were found at `place`."""
@@ -97,7 +97,7 @@ def all_fitted(
         )
     try:
         return {
-            name: fitted(name, each.spec.shape, arrays[name]) for name, each in settings.items()
+            name: reshaped(name, each.spec.shape, arrays[name]) for name, each in settings.items()
         }
     except DataError as error:
         raise DataError(f"{place}: {error}") from None
@@ -168,7 +168,7 @@ class ParameterStore:
 
     def assign(self, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Sets the named parameters: all of them or, if one does not fit, none."""
-        checked = {name: fitted(name, self.values[name].shape, arrays[name]) for name in arrays}
+        checked = {name: reshaped(name, self.values[name].shape, arrays[name]) for name in arrays}
         with self.lock:
             self.note_change()
             for name, array in checked.items():

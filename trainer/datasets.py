@@ -19,13 +19,14 @@ from oarlock.data.splits import by_row, per_row
 from oarlock.data.splits.by_group import GroupSplit
 from oarlock.data.splits.copies import copies_in_arrays
 from oarlock.errors import DataError
-from oarlock.graph.lowering import arrange, lower
+from oarlock.graph.lowering import lower
 from oarlock.kernels.types import Array
 from oarlock.model.lengths import require_matching_lengths
 from oarlock.model.preprocessing import existing, open_pipeline
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
+from oarlock.runtime.batch_rows import arrange
 from oarlock.values.feed import checked, holds_pixels
 from oarlock.values.spec import Spec
 

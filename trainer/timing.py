@@ -19,7 +19,7 @@ from oarlock.kernels.types import Array, Program, Step
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
-from oarlock.runtime.plan import Section
+from oarlock.runtime.forward import Section
 from oarlock.trainer.memory import require_memory
 from oarlock.trainer.step import TrainStep
 

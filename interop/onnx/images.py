@@ -10,8 +10,10 @@ import numpy as np
 from oarlock.interop.onnx.dense import total
 from oarlock.interop.onnx.writer import LOWEST, Tensor, UnableError, Use, exports
 from oarlock.kernels.types import Array, Window
-from oarlock.layers.images.batch_norm import AffineChannel, BatchNorm, LocalResponse
+from oarlock.layers.images.affine_channel import AffineChannel
+from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.images.conv import Conv, TransposedConv
+from oarlock.layers.images.local_response import LocalResponse
 from oarlock.layers.images.patches import BlockExpand
 from oarlock.layers.images.pool import Pool
 from oarlock.layers.images.resize import Bilinear, Nearest

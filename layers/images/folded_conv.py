@@ -6,7 +6,7 @@ import dataclasses
 
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.layers.images.batch_norm import AffineChannel
+from oarlock.layers.images.affine_channel import AffineChannel
 from oarlock.layers.images.conv import Conv
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
-from oarlock.graph.evaluators import CHUNK_SCHEMES
+from oarlock.graph.checks import CHUNK_SCHEMES
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import spans
 from oarlock.proto.model_config_pb2 import EvaluatorConfig

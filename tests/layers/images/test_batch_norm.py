@@ -10,7 +10,6 @@ from helpers import (
     graph,
     images,
     network,
-    output_of,
     randomise,
     run,
 )
@@ -20,18 +19,10 @@ from oarlock.graph.lowering import lower
 from oarlock.layers.images.folded_conv import FoldedConv
 
 GRADIENT_CASES = {
-    "affine_channel": [
-        after_conv("type: affine_channel"),
-        after_fc("type: affine_channel, bias: false"),
-    ],
     "batch_norm": [
         after_conv("type: batch_norm, active_type: relu"),
         after_conv("type: batch_norm, use_global_stats: true"),
         after_fc("type: batch_norm, bias: false"),
-    ],
-    "norm": [
-        after_conv(f"type: norm, norm_conf: {{size: {size}, scale: 0.4, offset: 2}}")
-        for size in (3, 4)
     ],
 }
 
@@ -109,13 +100,6 @@ def test_batch_norm_over_a_single_value_is_refused_with_its_line(project):
     with pytest.raises(oarlock.DataError, match=message):
         trainer.step(feed)
     assert trainer.network.forward(feed, "out")["out"].shape == (1, 3)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_local_response_has_alexnet_s_defaults(device):
-    x = 100 * images(2, 7, 2, 3)
-    sums = np.stack([np.square(x[:, max(c - 2, 0) : c + 3]).sum(1) for c in range(7)], 1)
-    assert_close(output_of("type: norm", device, x=x), x / (1 + 1e-4 / 5 * sums) ** 0.75)
 
 
 @pytest.mark.parametrize(

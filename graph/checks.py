@@ -1,0 +1,177 @@
+"""The checks of a model as a whole. Each layer checks its own config, and wiring.py the names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from oarlock.errors import ConfigError, suggest
+from oarlock.graph.node import Node, unread_fields
+from oarlock.graph.parameter_settings import ParameterSettings
+from oarlock.graph.wiring import layer_error
+from oarlock.layers.activation import ACTIVATION_NAMES
+from oarlock.layers.base import LayerError
+from oarlock.layers.costs.base import Cost
+from oarlock.layers.costs.classification import CrossEntropy, MultiBinary
+from oarlock.layers.registry import layer_type
+from oarlock.layers.sequences.recurrent import Recurrent
+from oarlock.proto import ModelConfig
+from oarlock.proto.model_config_pb2 import EvaluatorConfig
+from oarlock.proto.paddle.evaluators import TYPES
+from oarlock.proto.source import Source
+from oarlock.system.resources import shortage
+from oarlock.values.spec import Spec
+
+# An id is its chunk's type times the number of marks, plus the place of its mark here.
+CHUNK_SCHEMES = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}
+_UNWEIGHTED_EVALUATORS = ("chunk", "last-column-auc")
+_CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log", "leaky_relu", "elu", "gelu", "silu")
+
+_KEEPING_SIGNS = (
+    "pool",
+    "flatten",
+    "reshape",
+    "nearest_interp",
+    "bilinear_interp",
+    "average",
+    "max",
+)
+
+
+def require_supported(model: ModelConfig, source: Source) -> None:
+    """Refuses what Oarlock lacks. All that another system's model needs goes in one message."""
+    if model.type != "nn":
+        problem = f'the model\'s type is {model.type!r}. Only "nn" is supported.'
+        raise source.error(("model", "type"), problem)
+    if source.refusals is None:
+        return
+    for index, layer in enumerate(model.layers):
+        name = repr(layer.name)
+        path = ("model", "layers", index)
+        try:
+            for field in unread_fields(layer, layer_type(layer.type)):
+                source.refuse(f"the field {field[-1]} of {layer.type}", name, (*path, *field))
+        except LayerError:
+            source.refuse(f"the layer type {layer.type!r}", name, path)
+        if layer.active_type not in ("", *ACTIVATION_NAMES):
+            source.refuse(f"the activation {layer.active_type!r}", name, path)
+    source.raise_refusals()
+
+
+class Checks:
+    """The checks that need a model's layers to be built. Each raises a ConfigError."""
+
+    def __init__(self, model: ModelConfig, source: Source, nodes: Mapping[str, Node]) -> None:
+        self._model = model
+        self._source = source
+        self._nodes = nodes
+
+    def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
+        """An error at the line of this field of the layer."""
+        return layer_error(self._source, self._model, node.index, LayerError(message, *field))
+
+    def listed_names(self, key: str, known: Collection[str], what: str) -> list[str]:
+        """The names in a field of the model, each once. All must be known."""
+        names = list(getattr(self._model, key))
+        for index, name in enumerate(names):
+            if name not in known:
+                problem = f"{key} has {name!r}, which is not {what}. {suggest(name, known)}"
+                raise self._source.error(("model", key, index), problem)
+        return list(dict.fromkeys(names))
+
+    def evaluators(self, values: Mapping[str, Spec]) -> None:
+        """Each evaluator must have a known type, and inputs that suit it."""
+        for index, each in enumerate(self._model.evaluators):
+            if problem := _evaluator_problem(each, values):
+                path = ("model", "evaluators", index)
+                raise self._source.error(path, f"evaluator {each.name!r}: {problem}")
+
+    def coeffs(self, nodes: Iterable[Node], terms: Collection[str]) -> None:
+        """A coeff must be a number, and stand on a term of the objective."""
+        for node in nodes:
+            if not math.isfinite(node.config.coeff):
+                raise self.error(node, f"coeff is {node.config.coeff}. Give a number.", "coeff")
+            if node.config.coeff != 1 and node.name not in terms:
+                problem = "coeff weights a cost that is an output, and this one is not. Remove it."
+                raise self.error(node, problem, "coeff")
+
+    def memory(
+        self, parameters: Mapping[str, ParameterSettings], value_size: int, copies: int
+    ) -> int:
+        """The bytes of the parameters, their gradients and so many more copies. They must fit."""
+        sizes = {name: each.size for name, each in parameters.items()}
+        learned = sum(each.size for each in parameters.values() if each.learns)
+        needed = value_size * (sum(sizes.values()) + (1 + copies) * learned)
+        if problem := shortage(needed):
+            largest = max(sizes, key=sizes.__getitem__)
+            raise self.error(
+                self._nodes[parameters[largest].layer],
+                f"with its {sizes[largest]:,} weights, the model needs {problem}. Make it smaller.",
+            )
+        return needed
+
+    def carried_state(self) -> None:
+        """Every layer's state must be able to go on from one batch to the next."""
+        for node in self._nodes.values():
+            if isinstance(node.layer, Recurrent) and (node.layer.looks_ahead or node.inputs[1:]):
+                obstacle = (
+                    "runs reversed" if node.layer.looks_ahead else "has an initial state of its own"
+                )
+                problem = f"it {obstacle}, so it cannot carry state over."
+                raise self.error(node, f"{problem} Turn prev_batch_state off.", "reversed")
+
+    def objective(self, nodes: Sequence[Node]) -> None:
+        """The model needs a cost that can read its input. `nodes` are what the objective needs."""
+        if not nodes:
+            raise self._source.error(
+                ("model", "layers"),
+                "the model has no cost. Add a data layer for the label, and a cost such as "
+                f"{CrossEntropy.example}.",
+            )
+        for node in nodes:
+            if isinstance(node.layer, MultiBinary):
+                self._probabilities(node, "sigmoid")
+            elif isinstance(node.layer, Cost) and node.layer.reads_probabilities:
+                self._probabilities(node, "softmax")
+
+    def _probabilities(self, cost: Node, activation: str) -> None:
+        scores = self._nodes[cost.sources[0]]
+        if scores.config.drop_rate:
+            problem = f"{cost.name!r} cannot read dropped probabilities. Move drop_rate earlier."
+            raise self.error(scores, problem, "drop_rate")
+        if activation == "softmax" and cost.layer.reads[0].shape[0] == 1:
+            problem = (
+                f"{cost.name!r} needs a probability for each class. For two classes, set "
+                "`size: 2` and `active_type: softmax`."
+            )
+            raise self.error(scores, problem, "size")
+        origin = scores
+        while not origin.activation and origin.config.type in _KEEPING_SIGNS:
+            origin = self._nodes[origin.sources[0]]
+        if origin.layer.parameters and origin.activation in _CAN_BE_NEGATIVE:
+            problem = (
+                f"{cost.name!r} reads its output as probabilities, but it can be "
+                f"negative. Set `active_type: {activation}`."
+            )
+            raise self.error(scores, problem, "active_type")
+
+
+def _evaluator_problem(config: EvaluatorConfig, values: Mapping[str, Spec]) -> str | None:
+    if config.type not in TYPES:
+        return f"unknown type {config.type!r}. {suggest(config.type, TYPES)}"
+    fewest = 1 if config.type == "sum" else 2
+    most = fewest if config.type in _UNWEIGHTED_EVALUATORS else fewest + 1
+    if not fewest <= len(config.input_layers) <= most:
+        return f"it has {len(config.input_layers)} input_layers. Give {fewest}."
+    for name in config.input_layers:
+        if name not in values:
+            return f"its input {name!r} is not a layer. {suggest(name, values)}"
+    if config.type == "chunk" and config.chunk_scheme not in CHUNK_SCHEMES:
+        return f"unknown chunk_scheme. {suggest(config.chunk_scheme, CHUNK_SCHEMES)}"
+    if config.type == "chunk" and not values[config.input_layers[0]].ids:
+        return f"it reads tags, and {config.input_layers[0]!r} holds numbers. Put a maxid between."
+    if config.type == "classification_error":
+        scores, label = (values[name] for name in config.input_layers[:2])
+        if not label.ids and label.size not in (1, scores.size):
+            return f"it cannot compare {scores} scores with {label} labels."
+    return None

@@ -1,0 +1,129 @@
+"""Records the forward pass: gives each value a buffer, and calls each layer's `forward` once."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import NamedTuple, TypeAlias
+
+from oarlock.graph.lowering import Key, Operation
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array, Step
+from oarlock.layers.base import Call
+from oarlock.layers.costs.base import Cost
+from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.parameters import ParameterStore
+from oarlock.runtime.shares import Share
+from oarlock.runtime.state import CarriedState
+from oarlock.system.ranks import Ranks
+from oarlock.values.spec import Rows, Spec
+
+# Given the parameters whose gradients are complete by some point of the backward pass, and the
+# latest of them, it may give a step to run there.
+OnGradients: TypeAlias = Callable[[Set[str], Sequence[str]], Step | None]
+
+
+class Resources(NamedTuple):
+    """What all the plans of a network share."""
+
+    kernels: Kernels
+    store: ParameterStore
+    buffers: Buffers
+    random_key: Array
+    carried: CarriedState | None
+    ranks: Ranks
+    on_gradients: OnGradients | None
+
+
+class Section(NamedTuple):
+    """The steps that one layer adds to a pass."""
+
+    layer: str
+    steps: list[Step]
+    flops: int
+
+
+class ForwardRecorder:
+    """The values of one forward pass, and the Call of each operation on them."""
+
+    def __init__(
+        self,
+        operations: Sequence[Operation],
+        rows: Mapping[Key, Rows],
+        share: Share,
+        train: bool,
+        resources: Resources,
+    ) -> None:
+        self.operations = operations
+        self.rows = rows
+        self.resources = resources
+        self.values: dict[Key, Array] = {}
+        self.calls: dict[Key, Call] = {}  # by each operation's output
+        self._share = share
+        self._train = train
+        resources.buffers.start_plan()
+        # Taken first, since they are filled before any step runs.
+        self.inputs = {
+            op.owner: self._allocate(op.output, op.stored) for op in operations if op.is_data
+        }
+
+    def record(self, fetched: Set[Key]) -> list[Section]:
+        """The steps of the pass. In testing, a value's buffer is reused after its last reader."""
+        kernels, buffers = self.resources.kernels, self.resources.buffers
+        operations = [op for op in self.operations if not op.is_data]
+        costs = (op for op in operations if isinstance(op.layer, Cost))
+        kept = {*fetched, *(key for op in costs for key in (*op.inputs, op.output))}  # for metrics
+        last_reader = {key: op for op in operations for key in op.inputs}
+        sections = []
+        # One recording, so that a back end can fuse neighbours.
+        with kernels.record(None if self._train else self.resources.store.derived) as steps:
+            for op in operations:
+                start = len(steps)
+                call = self.calls[op.output] = self._call(op)
+                if len(call.output):  # every sequence of a batch may be empty
+                    op.layer.forward(call)
+                else:
+                    op.layer.idle_forward(call)
+                if not self._train and not op.in_place:
+                    done = {key for key in op.inputs if last_reader[key] is op} - kept
+                    for array in (*(self.values[key] for key in done), *call.scratches.values()):
+                        buffers.give_back(array)
+                sections.append(Section(op.owner, steps[start:], self.flops(op)))
+        return sections
+
+    def flops(self, operation: Operation) -> int:
+        """The arithmetic of an operation's forward pass on this batch."""
+        return self.rows[operation.output].total * operation.layer.flops
+
+    def _allocate(self, key: Key, spec: Spec) -> Array:
+        shape = (self.rows[key].total, *spec.stored_shape)
+        self.values[key] = self.resources.buffers.take(shape, "int32" if spec.ids else None)
+        return self.values[key]
+
+    def _call(self, operation: Operation) -> Call:
+        resources = self.resources
+        output = operation.output
+        rows = [self.rows[key] for key in operation.inputs]
+        inputs = [
+            self.values[key].reshape(own.total, *spec.stored_shape)
+            for key, own, spec in zip(operation.inputs, rows, operation.layer.reads, strict=True)
+        ]
+        if operation.in_place:
+            self.values[output] = inputs[0]
+        else:
+            for key, spec in operation.outputs.items():
+                self._allocate(key, spec)
+        return Call(
+            resources.kernels,
+            self._train,
+            inputs,
+            [resources.store.values[spec.name] for spec in operation.layer.parameters],
+            self.values[output],
+            resources.buffers.take,
+            rows,
+            {name: self.values[key] for name, key in operation.extras.items()},
+            self._share.random_key(output),
+            functools.partial(resources.carried.take, output) if resources.carried else None,
+            ranks=self._share.ranks_of(output),
+            division=self._share.division(output),
+        )

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import threadpoolctl
 
-from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
@@ -30,7 +29,5 @@ def open_model(
 ) -> tuple[ResolvedConfig, Mapping[str, Array]]:
     """The config and the weights of MODEL. `parameters` names weights that are kept apart."""
     opened = open_together(ranks, model, overrides, parameters, models_first=True)
-    weights = ranks.from_first(lambda: opened.all_weights(parameters))
-    if weights is None:
-        raise Error(f"{model} is a config, with no weights. Train it, and name the run folder.")
+    weights = ranks.from_first(lambda: opened.required_weights(model, parameters))
     return opened.resolved, weights

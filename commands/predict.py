@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock.commands.inputs import open_kernels, open_model
+from oarlock.commands.inputs import open_kernels
 from oarlock.commands.outputs import data_paths, protect_run
-from oarlock.kernels.reference import Kernels
+from oarlock.commands.prediction_output import PredictionWriter
+from oarlock.model.predictor import Predictor
 
 
 def predict(
@@ -23,16 +24,12 @@ def predict(
     device: str,
     threads: int | None,
 ) -> None:
-    output = None if output == Path("-") else output
-    resolved, weights = open_model(model, overrides)
-    from oarlock.commands.prediction_output import Output
-    from oarlock.model.heads import heads_of
-    from oarlock.model.predictor import predict as run_model
-
-    def kernels_for(is_little: bool) -> Kernels:
-        return open_kernels("reference" if is_little and device == "cpu" else device, threads)
-
-    graph, heads = heads_of(resolved, layer)
-    writer = Output(graph, heads, output, top_k, [data, *data_paths(resolved)])
-    protect_run(resolved, writer.path)
-    writer.write(run_model(resolved, graph, heads, weights, kernels_for, data, keep, told))
+    predictor = Predictor.open(
+        model, overrides, layer=layer, device=device, threads=threads, open_kernels=open_kernels
+    )
+    pieces = predictor.pieces(data, keep, top_k, told)
+    path = None if output == Path("-") else output
+    sources = [data, *data_paths(predictor.resolved)]
+    writer = PredictionWriter(path, predictor.outputs_images, sources)
+    protect_run(predictor.resolved, writer.path)
+    writer.write(pieces)

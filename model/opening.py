@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.configs import locate
-from oarlock.errors import ConfigError, DataError, listed
+from oarlock.errors import ConfigError, DataError, Error, listed
 from oarlock.interop.foreign import ImportOptions
 from oarlock.interop.importers import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
@@ -36,6 +36,13 @@ class Opened(NamedTuple):
         from oarlock.model.weights import all_weights
 
         return all_weights(parameters or Path(named), self.resolved.graph)
+
+    def required_weights(self, name: str, parameters: Path | None = None) -> Mapping[str, Array]:
+        """`all_weights`, or an error if `name`, which was opened, has none."""
+        weights = self.all_weights(parameters)
+        if weights is None:
+            raise Error(f"{name} is a config, with no weights. Train it, and name the run folder.")
+        return weights
 
     def first_weights(self, initial: Path | None = None) -> Mapping[str, Array] | None:
         """The same, for a new run: those that do not fit start afresh, and are listed."""

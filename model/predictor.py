@@ -1,117 +1,187 @@
-"""Runs a model over a file that has no labels, a piece at a time."""
+"""The Predictor: a model that is opened once, and turns tables into typed columns."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.data.array_files import is_arrays, read_dataset
-from oarlock.data.dataset import Column, Dataset, rows_of
-from oarlock.data.encoders.base import Encoder
-from oarlock.data.encoders.text import Tokens
-from oarlock.data.images.column import ImageColumn
-from oarlock.data.images.source import ImageSource
-from oarlock.data.read_options import ReadOptions
-from oarlock.data.running_text import character_ids
-from oarlock.data.sources import STANDARD_INPUT, open_table
-from oarlock.data.table import CHUNK_ROWS, Chunk
-from oarlock.errors import DataError, RunError
-from oarlock.graph.graph import Graph
+from oarlock.data.dataset import Column, rows_of
+from oarlock.errors import Error, RunError
+from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
-from oarlock.model.heads import Head
-from oarlock.model.lengths import require_matching_lengths
-from oarlock.model.preprocessing import open_pipeline
+from oarlock.model.batching import forward_batches
+from oarlock.model.data_checks import require_matching_lengths
+from oarlock.model.decoding import Columns, objects, outputs_images
+from oarlock.model.heads import heads_of
+from oarlock.model.opening import open_any
+from oarlock.model.prediction_table import BatchInputs, prediction_table
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.proto.config import Config
-from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.datasets import require_fed
+from oarlock.model.unlabelled import EncodedChunk, read_unlabelled
+from oarlock.runtime.engine import Engine
 from oarlock.values.ragged import Ragged
-from oarlock.values.spec import Spec
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
-_FEW_ROWS, _FEW_FLOPS = 16, 10**8
+_USUAL_STEPS = 32  # of a sequence, to size a batch by
+# Up to this much work is done by the reference kernels, sooner than the fast ones have loaded.
+_FEW_ROWS = 16
+_FEW_FLOPS = 10**8
 
 
 class Piece(NamedTuple):
-    """The rows of one batch."""
+    """The predictions for one batch of samples."""
 
-    outputs: list[Column]  # of each head
-    kept: dict[str, list[str]]
-    tokens: list[list[str]] | None  # where the file has a token on each line
-    pictures: Sequence[ImageSource]  # the input images, if they are files
-    is_last: bool  # of what has come so far
+    columns: Columns
+    samples: int  # fewer than the rows, in a table with a row for each token or step
+    is_last: bool  # of what a stream has sent so far
 
 
-class _Input(NamedTuple):
-    dataset: Dataset
-    chunk: Chunk | None = None
-    tokens: Encoder | None = None
+class Predictor:
+    """A model with its preprocessing, which predicts raw rows in the user's own terms.
 
+        predictor = Predictor.open("runs/wine")
+        predictor.predict(Path("new.csv"))["prediction"]
 
-def predict(
-    resolved: ResolvedConfig,
-    graph: Graph,
-    heads: Sequence[Head],
-    weights: Mapping[str, Array],
-    open_kernels: Callable[[bool], Kernels],
-    path: Path,
-    keep: Sequence[str],
-    told: Mapping[str, Any],
-) -> Iterator[Piece]:
-    """`open_kernels` is told whether the work is too little to be worth compiling kernels for."""
-    names = tuple(head.value for head in heads)
-    layers, engines = graph.data_for(names), dict[bool, Engine]()
-    flops = sum(node.layer.flops for node in graph.needed_for(names))
-    row_values = sum(
-        node.spec.size * (32 if node.name in graph.sequences else 1)
-        for node in graph.needed_for(names)
-        if not node.spec.ids
-    )
-    size = max(resolved.config.training.batch_size, _VALUES_IN_A_BATCH // max(row_values, 1))
-    carries = resolved.config.training.prev_batch_state and not resolved.config.data.HasField(
-        "text"
-    )
-    fewest = resolved.fewest_rows(train=False)
-    if carries or fewest > 1:  # then the batches are part of the result
-        size = resolved.config.training.batch_size
-    with contextlib.closing(_inputs(resolved, layers, path, told)) as inputs:
-        for dataset, chunk, encoder in inputs:
-            if chunk:
-                require_matching_lengths(graph, dataset, layers, chunk.place, names)
-            kept, start = _kept(chunk, keep, path), 0
-            tokens = encoder.given(chunk) if isinstance(encoder, Tokens) and chunk else None
-            pictures = next(
-                (c.pictures for c in dataset.columns.values() if isinstance(c, ImageColumn)), []
+    `layer` names a layer whose values to give in place of the prediction. `open_kernels` opens
+    `device` with `threads`, at the first call that needs it.
+    """
+
+    def __init__(
+        self,
+        resolved: ResolvedConfig,
+        weights: Mapping[str, Array],
+        *,
+        layer: str | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        open_kernels: Callable[[str, int | None], Kernels] = open_device,
+    ) -> None:
+        self.resolved = resolved
+        self.graph, self.heads = heads_of(resolved, layer)
+        self._weights = weights
+        self._device = device
+        self._threads = threads
+        self._open_kernels = open_kernels
+        self._engines: dict[str, Engine] = {}  # by device
+        self._values = [head.value for head in self.heads]
+        self._data_layers = self.graph.data_for(self._values)
+        self._row_flops = sum(node.layer.flops for node in self.graph.needed_for(self._values))
+        is_running_text = resolved.config.data.HasField("text")  # each line then stands alone
+        self._carries_state = resolved.config.training.prev_batch_state and not is_running_text
+        self._batch_size = self._choose_batch_size()
+
+    @classmethod
+    def open(cls, model: str | Path, overrides: Sequence[str] = (), **options: Any) -> Predictor:
+        """The predictor of a run folder or a model file. `options` are those of the class."""
+        opened = open_any(model, overrides, models_first=True)
+        return cls(opened.resolved, opened.required_weights(str(model)), **options)
+
+    @property
+    def outputs_images(self) -> bool:
+        """Whether any of its predictions is an image or a mask."""
+        return any(outputs_images(self.graph, head) for head in self.heads)
+
+    def predict(
+        self,
+        data: Path,
+        keep: Sequence[str] = (),
+        top_k: int | None = None,
+        read_options: Mapping[str, Any] | None = None,
+    ) -> dict[str, Array]:
+        """The columns of `oarlock predict`, each as one array. The arguments are as of `pieces`."""
+        tables = [piece.columns for piece in self.pieces(data, keep, top_k, read_options)]
+        if not tables:
+            return {"prediction": objects([])}
+        return {
+            title: np.concatenate([table[title].array() for table in tables]) for title in tables[0]
+        }
+
+    def pieces(
+        self,
+        data: Path,
+        keep: Sequence[str] = (),
+        top_k: int | None = None,
+        read_options: Mapping[str, Any] | None = None,
+    ) -> Iterator[Piece]:
+        """The predictions a batch at a time, each as soon as its rows have been read.
+
+        `keep` names columns of the data to repeat. `top_k` asks for that many likeliest classes.
+        `read_options` are fields of ReadOptions. A model that carries state from batch to batch
+        starts each call from zeros, so its calls must not overlap.
+        """
+        ranks_classes = any(
+            head.kind == "classes" and not outputs_images(self.graph, head) for head in self.heads
+        )
+        if top_k and not ranks_classes:
+            raise Error(
+                "--top-k is for a model that gives each row one of several classes. Remove it."
             )
-            is_little = (
-                len(dataset) <= _FEW_ROWS and flops * len(dataset) <= _FEW_FLOPS and not carries
+        return self._pieces(data, keep, top_k, read_options or {})
+
+    def _pieces(
+        self, data: Path, keep: Sequence[str], top_k: int | None, read_options: Mapping[str, Any]
+    ) -> Iterator[Piece]:
+        for engine in self._engines.values():
+            engine.reset_state()
+        start = 0
+        chunks = read_unlabelled(self.resolved, self._data_layers, data, read_options)
+        with contextlib.closing(chunks):
+            for chunk in chunks:
+                yield from self._pieces_of_chunk(chunk, start, keep, top_k)
+                start += len(chunk.dataset)
+
+    def _pieces_of_chunk(
+        self, encoded: EncodedChunk, start: int, keep: Sequence[str], top_k: int | None
+    ) -> Iterator[Piece]:
+        dataset = encoded.dataset
+        if encoded.chunk:
+            require_matching_lengths(
+                self.graph, dataset, self._data_layers, encoded.place, self._values
             )
-            if is_little not in engines:
-                engines[is_little] = Engine(graph, open_kernels(is_little), 0, weights, carries)
-            engine = engines[is_little]
-            for batch in dataset.batches(size, fewest=fewest):
-                plan, rows = (
-                    engine.forward(batch, Request(names)),
-                    slice(start, start + len(next(iter(batch.values())))),
+        kept = encoded.texts(keep)
+        images = encoded.images()
+        engine = self._engine_for(len(dataset))
+        batches = forward_batches(self.resolved, engine, dataset, self._values, self._batch_size)
+        for rows, outputs in batches:
+            if spoiled := [sample for output in outputs for sample in _samples_with_nan(output)]:
+                raise RunError(
+                    f"{encoded.place(rows.start + min(spoiled))}: the model gives NaN for this "
+                    "row. Look for a value far from the training data's."
                 )
-                outputs, start = [plan.result(name) for name in names], rows.stop
-                if spoiled := [each for output in outputs for each in _samples_with_nan(output)]:
-                    row = rows.start + min(spoiled)
-                    place = chunk.place(row) if chunk else f"{path}, row {row}"
-                    raise RunError(
-                        f"{place}: the model gives NaN for this row. Look for a value far from the "
-                        "training data's."
-                    )
-                own = {name: texts[rows] for name, texts in kept.items()}
-                yield Piece(
-                    outputs, own, tokens and tokens[rows], pictures[rows], start == len(dataset)
-                )
+            inputs = BatchInputs(
+                start + rows.start,
+                {name: cells[rows] for name, cells in kept.items()},
+                encoded.tokens and encoded.tokens[rows],
+                images[rows],
+            )
+            columns = prediction_table(self.graph, self.heads, outputs, inputs, top_k)
+            yield Piece(columns, len(outputs[0]), is_last=rows.stop == len(dataset))
+
+    def _choose_batch_size(self) -> int:
+        trained_size: int = self.resolved.config.training.batch_size
+        if self._carries_state or self.resolved.fewest_rows(train=False) > 1:
+            return trained_size  # the batches are part of the result
+        row_values = sum(
+            node.spec.size * (_USUAL_STEPS if node.name in self.graph.sequences else 1)
+            for node in self.graph.needed_for(self._values)
+            if not node.spec.ids
+        )
+        return max(trained_size, _VALUES_IN_A_BATCH // max(row_values, 1))
+
+    def _engine_for(self, samples: int) -> Engine:
+        device = self._device
+        is_little = samples <= _FEW_ROWS and self._row_flops * samples <= _FEW_FLOPS
+        if device == "cpu" and is_little and not self._carries_state:
+            device = "reference"
+        if device not in self._engines:
+            kernels = self._open_kernels(device, self._threads)
+            engine = Engine(self.graph, kernels, 0, self._weights, self._carries_state)
+            self._engines[device] = engine
+        return self._engines[device]
 
 
 def _samples_with_nan(output: Column) -> list[int]:
@@ -120,64 +190,3 @@ def _samples_with_nan(output: Column) -> list[int]:
     if isinstance(output, Ragged):
         rows = np.searchsorted(output.lengths.cumsum(), rows, "right")
     return list(rows.tolist())
-
-
-def _kept(chunk: Chunk | None, names: Sequence[str], path: Path) -> dict[str, list[str]]:
-    if chunk is None:
-        if names:
-            raise DataError(f"{path}: arrays have no columns to keep. Remove --keep.")
-        return {}
-    table = chunk.table
-    if table.kind in ("folder", "masks"):
-        names = ["file", *names]
-    return {table.names[table.position(name)]: chunk.texts(name) for name in names}
-
-
-def _inputs(
-    resolved: ResolvedConfig, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
-) -> Generator[_Input, None, None]:
-    data = resolved.config.data
-    if not layers:
-        raise DataError("that depends on no data, so there is nothing to predict.")
-    if data.HasField("text"):
-        yield from _lines(resolved, path, told)
-    elif data.columns:
-        require_fed(resolved, layers)
-        yield from _columns(resolved.as_config, layers, path, told)
-    elif is_arrays(path) or [spec.is_image for spec in layers.values()] != [True]:
-        if path == STANDARD_INPUT:
-            raise DataError("this model reads arrays, and those need a file. Name one, not -.")
-        yield _Input(read_dataset(path, layers))
-    else:  # a model that was trained on arrays of images can read image files too
-        config, ((name, spec),) = copy.deepcopy(resolved.config), layers.items()
-        config.data.columns.add(layer=name, type="image", column=["image"])
-        config.model.layers[resolved.graph.get_node(name).index].shape[:] = spec.shape
-        yield from _columns(Config(config, resolved.source), layers, path, told)
-
-
-def _columns(
-    config: Config, layers: Mapping[str, Spec], path: Path, told: Mapping[str, Any]
-) -> Iterator[_Input]:
-    pipeline = open_pipeline(config, layers)
-    with open_table(path, pipeline.read_options(is_unlabelled=True, **told)) as table:
-        for name in (name for each in pipeline.encoders for name in each.columns):
-            table.position(name)
-        for whole in table:
-            # Looking ahead for the end would hold up a stream.
-            chunk = whole.without_totals() if len(whole) < CHUNK_ROWS else whole
-            dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
-            pipeline.note_short_history(chunk)
-            yield _Input(dataset, chunk, pipeline.encoders[0] if table.kind == "conll" else None)
-        table.notes.report()
-
-
-def _lines(resolved: ResolvedConfig, path: Path, told: Mapping[str, Any]) -> Iterator[_Input]:
-    text = resolved.config.data.text
-    with open_table(
-        path, ReadOptions(**{**told, "format": "lines", "is_unlabelled": True})
-    ) as table:
-        for chunk in table:
-            lines = [line.removesuffix("\n") for line in chunk.cells("text")]
-            ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))
-            yield _Input(Dataset({text.layer: ids}), chunk)
-        table.notes.report()

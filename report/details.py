@@ -66,7 +66,7 @@ def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Htm
             found[key.replace("confusion", "classes", 1)], found[key], key.partition("/")[2]
         )
     if not resolved.config.data.HasField("text"):  # a running text has no samples
-        yield from sample_sections(resolved, kernels, weights, scored)
+        yield from sample_sections(resolved, kernels, weights, scored)  # type: ignore[misc]
 
 
 def _data(

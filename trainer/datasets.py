@@ -21,7 +21,7 @@ from oarlock.data.splits.copies import copies_in_arrays
 from oarlock.errors import DataError
 from oarlock.graph.lowering import lower
 from oarlock.kernels.types import Array
-from oarlock.model.lengths import require_matching_lengths
+from oarlock.model.data_checks import require_fed, require_matching_lengths
 from oarlock.model.preprocessing import existing, open_pipeline
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
@@ -48,14 +48,6 @@ def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
     """
     training = config.training
     return None if training.prev_batch_state else np.random.default_rng([training.seed, number])
-
-
-def require_fed(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
-    data = resolved.config.data
-    fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
-    if missing := [name for name in layers if name not in fed]:
-        problem = f"nothing in the files feeds the data layer {missing[0]!r}. Give it a column."
-        raise resolved.source.error(("data",), problem)
 
 
 def _read(

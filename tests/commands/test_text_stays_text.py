@@ -18,10 +18,11 @@ from helpers import run, write_table
 
 import oarlock
 from oarlock.cli import main
-from oarlock.commands.prediction_columns import kept_apart, of_rows, side_by_side
 from oarlock.commands.spreadsheets import TableWriter
 from oarlock.data.encoders.base import TargetInfo
+from oarlock.model.decoding import decode_rows
 from oarlock.model.heads import Head
+from oarlock.model.prediction_table import kept_apart, side_by_side
 from oarlock.system.extras import import_extra
 
 LIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
@@ -163,7 +164,7 @@ def test_ordinary_text_and_numbers_stay_as_they_are(separator):
 
 def titles(*heads, top_k=None):
     values = np.array([[0.25, 0.75]])
-    return list(side_by_side((head, of_rows(head, values, top_k)) for head in heads))
+    return list(side_by_side((head, decode_rows(head, values, top_k)) for head in heads))
 
 
 def test_each_further_target_s_columns_say_whose_they_are():
@@ -184,8 +185,9 @@ def test_each_further_target_s_columns_say_whose_they_are():
 
 
 def test_a_lone_flag_s_probability_is_that_of_1():
-    found = of_rows(Head("a", "flags", "y"), np.array([[0.75]]), None)
-    assert found == {"prediction": ["1"], "probability_1": ["0.75"]}
+    found = decode_rows(Head("a", "flags", "y"), np.array([[0.75]]), None)
+    texts = {title: column.texts() for title, column in found.items()}
+    assert texts == {"prediction": ["1"], "probability_1": ["0.75"]}
 
 
 def test_kept_columns_give_way_and_none_is_lost():

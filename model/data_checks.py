@@ -1,4 +1,4 @@
-"""Checks that each sample's sequences have lengths that the model's layers can work with."""
+"""Checks that the data feeds every data layer, with sequences whose lengths suit the model."""
 
 from __future__ import annotations
 
@@ -10,10 +10,20 @@ from oarlock.data.dataset import Dataset, Indexes
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Operation, lower
+from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.batch_rows import arrange
 from oarlock.values.spec import Rows, Spec
 
 _BLOCK = 4096  # samples that are checked together
+
+
+def require_fed(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
+    """Refuses a config in which no column, and no running text, feeds one of `layers`."""
+    data = resolved.config.data
+    fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
+    if missing := [name for name in layers if name not in fed]:
+        problem = f"nothing in the files feeds the data layer {missing[0]!r}. Give it a column."
+        raise resolved.source.error(("data",), problem)
 
 
 def require_matching_lengths(
@@ -46,7 +56,7 @@ def require_matching_lengths(
 
 
 def _lengths(dataset: Dataset, sample: int) -> str:
-    """By the data layers, since the layer that refuses may be far from them."""
+    """The lengths that a sample feeds to the data layers, which the user can find in the file."""
     counts = []
     for name, column in dataset.sequences(np.array([sample])).items():
         steps = len(column.values)

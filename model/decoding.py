@@ -1,0 +1,193 @@
+"""Restores a head's values to the user's own terms: classes, probabilities, units and images."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from oarlock.data.dataset import Column
+from oarlock.data.images.decoding import mask_image, upright_size
+from oarlock.data.images.source import ImageSource
+from oarlock.graph.graph import Graph
+from oarlock.kernels.types import Array
+from oarlock.model.heads import Head
+from oarlock.values.ragged import Ragged
+
+_MOST_PROBABILITIES = 100  # past this many classes, only the prediction's own is given
+_UNSEEN = "(unseen)"  # the title of the class that stands for any other character
+_DIGITS = 7
+_FLOAT32_DIGITS = 9  # enough to read the same float32 back
+_FLOAT64_DIGITS = 17
+
+
+class DecodedColumn(NamedTuple):
+    """One typed column of predictions, with what it takes to write it as text."""
+
+    # Numbers, or objects: texts, lists of labels or images. With `lengths`, one for each step.
+    values: Array
+    digits: int = _DIGITS  # how many of a float's are significant
+    label_separator: str | None = None  # set where the values are lists of labels
+    lengths: Array | None = None  # set where each row is a sequence
+    step_separator: str = " "
+    image_head: int | None = None  # set where the values are images: which head's, from 0
+
+    def array(self) -> Array:
+        """An entry for each row. That of a sequence is an array of its steps."""
+        if self.lengths is None:
+            return self.values
+        return objects(self.values[steps] for steps in _slices(self.lengths))
+
+    def texts(self) -> list[str]:
+        """A cell for each row. The steps of a sequence share one."""
+        values = self.values.tolist()
+        if self.label_separator is not None:
+            cells = list(map(self.label_separator.join, values))
+        elif self.values.dtype.kind == "f":
+            style = f".{self.digits}g"
+            cells = [format(value, style) for value in values]
+        else:
+            cells = list(map(str, values))
+        if self.lengths is None:
+            return cells
+        return [self.step_separator.join(cells[steps]) for steps in _slices(self.lengths)]
+
+
+Columns = dict[str, DecodedColumn]  # by title
+
+
+def objects(items: Iterable[object]) -> Array:
+    """The items as a one-dimensional array, even if they are lists or arrays themselves."""
+    return np.fromiter(items, object)
+
+
+def _slices(lengths: Array) -> Iterable[slice]:
+    ends = lengths.cumsum().tolist()
+    return itertools.starmap(slice, itertools.pairwise([0, *ends]))
+
+
+def decode_samples(head: Head, output: Column, top_k: int | None = None) -> Columns:
+    """The columns of a head, with a row for each sample."""
+    if not isinstance(output, Ragged):
+        return decode_rows(head, output, top_k)
+    separator = head.target_info.separator if head.kind == "ids" else " "
+    return {
+        title: column._replace(lengths=output.lengths, step_separator=separator)
+        for title, column in decode_rows(head, output.values, top_k or 1).items()
+    }
+
+
+def decode_rows(head: Head, values: Array, top_k: int | None = None) -> Columns:
+    """The columns of a head, with a row for each row of `values`."""
+    if head.kind == "ids":
+        return {"prediction": _labels(head, values)}
+    values = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    if head.kind == "margin":
+        score = values[:, 0]
+        return {"prediction": _labels(head, (score > 0).astype(int)), "score": DecodedColumn(score)}
+    if head.kind == "classes":
+        return _classes(head, values, top_k)
+    if head.kind == "flags":
+        return _flags(head, values)
+    if head.kind == "numbers":
+        return _numbers(head, values)
+    return {
+        f"{head.name}_{number}": DecodedColumn(column, _FLOAT32_DIGITS)
+        for number, column in enumerate(values.T, 1)
+    }
+
+
+def _class_names(head: Head, count: int) -> Sequence[str]:
+    return head.target_info.classes or [str(number) for number in range(count)]
+
+
+def _labels(head: Head, ids: Array) -> DecodedColumn:
+    """The names of these classes; their ids, if they have no names."""
+    names = head.target_info.classes
+    if not names:
+        return DecodedColumn(ids)
+    return DecodedColumn(objects(names[i] if i < len(names) else str(i) for i in ids.tolist()))
+
+
+def _probabilities(head: Head, p: Array) -> Columns:
+    if p.shape[1] > _MOST_PROBABILITIES:
+        return {}
+    return {
+        f"probability_{name or _UNSEEN}": DecodedColumn(column)
+        for name, column in zip(_class_names(head, p.shape[1]), p.T, strict=False)
+    }
+
+
+def _classes(head: Head, p: Array, top_k: int | None) -> Columns:
+    if not top_k and p.shape[1] <= _MOST_PROBABILITIES:
+        return {"prediction": _labels(head, p.argmax(1))} | _probabilities(head, p)
+    columns = {}
+    likeliest = (-p).argsort(1, kind="stable").T[: top_k or 1]
+    for rank, ids in enumerate(likeliest, 1):
+        suffix = f"_{rank}" if rank > 1 else ""
+        columns[f"prediction{suffix}"] = _labels(head, ids)
+        columns[f"probability{suffix}"] = DecodedColumn(p[np.arange(len(p)), ids])
+    return columns
+
+
+def _flags(head: Head, p: Array) -> Columns:
+    is_set = p > 0.5
+    if p.shape[1] == 1 and not head.target_info.classes:  # a yes or a no
+        return {
+            "prediction": _labels(head, is_set[:, 0].astype(int)),
+            "probability_1": DecodedColumn(p[:, 0]),
+        }
+    names = _class_names(head, p.shape[1])
+    labels = objects(list(itertools.compress(names, row)) for row in is_set.tolist())
+    prediction = DecodedColumn(labels, label_separator=head.target_info.separator)
+    return {"prediction": prediction} | _probabilities(head, p)
+
+
+def _numbers(head: Head, values: Array) -> Columns:
+    info = head.target_info
+    digits = _DIGITS
+    if info.means:
+        values = values.astype(float) * info.spreads + info.means
+        # The network's digits are those of the spread, so a large mean needs more.
+        digits += int(np.log10(max(1, *(abs(np.array(info.means)) / info.spreads))))
+    width = values.shape[1]
+    names = info.columns if len(info.columns) == width else range(1, width + 1)
+    titles = ["prediction", *(f"prediction_{name}" for name in names[1:])]
+    return {
+        title: DecodedColumn(column, min(digits, _FLOAT64_DIGITS))
+        for title, column in zip(titles, values.T, strict=True)
+    }
+
+
+def outputs_images(graph: Graph, head: Head) -> bool:
+    """Whether the head gives an image or a mask for each sample."""
+    if head.kind == "layer" or head.value in graph.sequences:
+        return False
+    spec = graph.values[head.value]
+    has_channels = head.kind == "classes" or spec.shape[0] in (1, 3, 4)
+    is_image = spec.is_image and spec.size > spec.shape[0] and has_channels
+    return is_image or bool(spec.grid)
+
+
+def decode_images(head: Head, values: Array, inputs: Sequence[ImageSource]) -> Array:
+    """An array of pixels for each sample. A mask gets the size of its image in `inputs`, if any."""
+    images = [as_image(head, value) for value in values]
+    if inputs and head.kind != "numbers":
+        images = [
+            image.resize(source.read(upright_size)[::-1], Image.Resampling.NEAREST)
+            for image, source in zip(images, inputs, strict=True)
+        ]
+    return objects(map(np.asarray, images))
+
+
+def as_image(head: Head, value: Array) -> Image.Image:
+    """One sample's value, [channels, H, W] or ids [H, W], as an image or a mask."""
+    if head.kind in ("classes", "ids"):
+        ids = value.argmax(0) if head.kind == "classes" else value
+        return mask_image(ids, list(_class_names(head, ids.max() + 1)))
+    brightness = value > 0.5 if head.kind == "flags" else value.clip(0, 1)
+    levels = (255 * brightness).round().astype(np.uint8)
+    return Image.fromarray(levels[0] if len(levels) == 1 else levels.transpose(1, 2, 0))

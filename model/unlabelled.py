@@ -1,0 +1,123 @@
+"""Reads the data that a model is to predict, and encodes it as its training data was."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.data.array_files import is_arrays, read_dataset
+from oarlock.data.dataset import Dataset
+from oarlock.data.encoders.text import Tokens
+from oarlock.data.images.column import ImageColumn
+from oarlock.data.images.source import ImageSource
+from oarlock.data.read_options import ReadOptions
+from oarlock.data.running_text import character_ids
+from oarlock.data.sources import STANDARD_INPUT, open_table
+from oarlock.data.table import CHUNK_ROWS, Chunk
+from oarlock.errors import DataError
+from oarlock.model.data_checks import require_fed
+from oarlock.model.preprocessing import open_pipeline
+from oarlock.model.resolved import ResolvedConfig
+from oarlock.proto.config import Config
+from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Spec
+
+
+class EncodedChunk(NamedTuple):
+    """Some samples, ready to feed, with the rows that they were made from."""
+
+    dataset: Dataset
+    source: str  # the name of the file or the table
+    chunk: Chunk | None = None  # a file of arrays has none
+    tokens: Sequence[Sequence[str]] | None = None  # where a file has a token on each line
+
+    def place(self, sample: int) -> str:
+        """Where a sample is in the user's data."""
+        return self.chunk.place(sample) if self.chunk else f"{self.source}, row {sample}"
+
+    def images(self) -> Sequence[ImageSource]:
+        """The input images, if they are files."""
+        columns = self.dataset.columns.values()
+        return next((each.pictures for each in columns if isinstance(each, ImageColumn)), [])
+
+    def texts(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """These columns as the data has them. Those of a folder start with the file's name."""
+        if self.chunk is None:
+            if names:
+                raise DataError(f"{self.source}: arrays have no columns to keep. Remove --keep.")
+            return {}
+        table = self.chunk.table
+        if table.kind in ("folder", "masks"):
+            names = ["file", *names]
+        return {table.names[table.position(name)]: self.chunk.texts(name) for name in names}
+
+
+def read_unlabelled(
+    resolved: ResolvedConfig,
+    layers: Mapping[str, Spec],
+    data: Path,
+    read_options: Mapping[str, Any],
+) -> Generator[EncodedChunk, None, None]:
+    """What `data` feeds to the data layers `layers`, a chunk at a time."""
+    if not layers:
+        raise DataError("that depends on no data, so there is nothing to predict.")
+    settings = resolved.config.data
+    reads_one_image = [spec.is_image for spec in layers.values()] == [True]
+    if settings.HasField("text"):
+        yield from _lines(resolved, data, read_options)
+    elif settings.columns:
+        require_fed(resolved, layers)
+        yield from _columns(resolved.as_config, layers, data, read_options)
+    elif reads_one_image and not is_arrays(data):
+        yield from _columns(_for_image_files(resolved, layers), layers, data, read_options)
+    elif data == STANDARD_INPUT:
+        raise DataError("this model reads arrays, and those need a file. Name one, not -.")
+    else:
+        yield EncodedChunk(read_dataset(data, layers), str(data))
+
+
+def _for_image_files(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> Config:
+    """A config with which a model that was trained on arrays of images reads image files."""
+    ((name, spec),) = layers.items()
+    config = copy.deepcopy(resolved.config)
+    config.data.columns.add(layer=name, type="image", column=["image"])
+    config.model.layers[resolved.graph.get_node(name).index].shape[:] = spec.shape
+    return Config(config, resolved.source)
+
+
+def _columns(
+    config: Config, layers: Mapping[str, Spec], data: Path, read_options: Mapping[str, Any]
+) -> Iterator[EncodedChunk]:
+    pipeline = open_pipeline(config, layers)  # a new one, as encoders remember the rows before
+    with open_table(data, pipeline.read_options(is_unlabelled=True, **read_options)) as table:
+        for name in (name for each in pipeline.encoders for name in each.columns):
+            table.position(name)
+        first = pipeline.encoders[0]
+        for whole in table:
+            # Looking ahead for the end would hold up a stream.
+            chunk = whole.without_totals() if len(whole) < CHUNK_ROWS else whole
+            dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
+            pipeline.note_short_history(chunk)
+            tokens = None
+            if table.kind == "conll" and isinstance(first, Tokens):
+                tokens = first.given(chunk)
+            yield EncodedChunk(dataset, table.name, chunk, tokens)
+        table.notes.report()
+
+
+def _lines(
+    resolved: ResolvedConfig, data: Path, read_options: Mapping[str, Any]
+) -> Iterator[EncodedChunk]:
+    """The lines of a file, for a model of running text."""
+    text = resolved.config.data.text
+    options = ReadOptions(**{**read_options, "format": "lines", "is_unlabelled": True})
+    with open_table(data, options) as table:
+        for chunk in table:
+            lines = [line.removesuffix("\n") for line in chunk.cells("text")]
+            ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))
+            yield EncodedChunk(Dataset({text.layer: ids}), table.name, chunk)
+        table.notes.report()

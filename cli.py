@@ -38,7 +38,8 @@ class _Commands(click.Group):
             run_as_rank(started, functools.partial(super().main, *args, **settings))
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("oarlock"), _LogToStderr()
+        log = logging.getLogger("oarlock")
+        handler = _LogToStderr()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
@@ -73,7 +74,8 @@ def main(context: click.Context) -> None:
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     Under mpiexec, the ranks share the work of train, test and sweep.
     """
-    ranks, command = context.obj, context.invoked_subcommand
+    ranks = context.obj
+    command = context.invoked_subcommand
     ranks.require_same(command, "the command")
     if not ranks.is_first and command not in ("train", "test", "sweep"):
         context.exit()

@@ -62,10 +62,13 @@ class Trainer:
 
         if isinstance(config, Network):
             adjust(opened := Config(copy.deepcopy(config._config), Source("Trainer")))
-            self._resolved, kernels, weights = prepare(opened), config._engine.kernels, None
+            self._resolved = prepare(opened)
+            kernels = config._engine.kernels
+            weights = None
         else:
             found = open_any(config, adjust=adjust)
-            self._resolved, weights = found.resolved, found.first_weights()
+            self._resolved = found.resolved
+            weights = found.first_weights()
             kernels = open_device(device, threads)
         self._resolved.require_trainable()
         self._train_step = TrainStep(
@@ -74,7 +77,8 @@ class Trainer:
         self._network = Network(
             self._train_step.engine, self._resolved.config, given._names if given else None
         )
-        self._has_own_schedule, self._passes_made = total_steps is not None, 0
+        self._has_own_schedule = total_steps is not None
+        self._passes_made = 0
         self._is_stopping = False
 
     @property
@@ -103,7 +107,8 @@ class Trainer:
         """
         if not all(each is None or callable(each) for each in (on_batch, on_pass)):
             raise Error("on_batch and on_pass each take one function.")
-        loop, train_step = self._loop(data, validation, num_passes), self._train_step
+        loop = self._loop(data, validation, num_passes)
+        train_step = self._train_step
         best = None
         if not self._has_own_schedule:
             train_step.start_schedule(loop.resolved, loop.total_steps)
@@ -136,8 +141,10 @@ class Trainer:
 
     def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Any]:
         """What `network.forward` gives in test mode, for any number of rows."""
-        network, data = self._network.clone(for_test=True), self._network._by_name(data)
-        graph, fed = self._resolved.graph, set(data) if isinstance(data, Mapping) else set()
+        network = self._network.clone(for_test=True)
+        data = self._network._by_name(data)
+        graph = self._resolved.graph
+        fed = set(data) if isinstance(data, Mapping) else set()
         wanted = network._wanted(
             predictions_before(graph, graph.outputs, fed) if fetch is None else fetch, fed
         )
@@ -148,7 +155,8 @@ class Trainer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
-        turn, stack = self._train_step.engine.lock, contextlib.ExitStack()
+        turn = self._train_step.engine.lock
+        stack = contextlib.ExitStack()
         with turn:  # another thread may be packing the weights
             stack.enter_context(self._train_step.optimizer.averaged())
         try:
@@ -166,7 +174,8 @@ class Trainer:
     def _loop(
         self, data: NamedFeed, validation: NamedFeed | float | None, num_passes: int | None
     ) -> TrainLoop:
-        config, whole = copy.deepcopy(self._resolved.config), self._labelled(data)
+        config = copy.deepcopy(self._resolved.config)
+        whole = self._labelled(data)
         if num_passes is not None:
             fill(config.training, {"num_passes": num_passes}, "train")
         if validation is not None and not isinstance(validation, Mapping):

@@ -16,8 +16,10 @@ def tell(error: BaseException) -> int:
         message = "out of memory. Lower training.batch_size, or make the model smaller."
         status = FAILURE
     elif isinstance(error, KeyboardInterrupt):
-        message, status = "interrupted.", getattr(error, "status", _INTERRUPTED)
+        message = "interrupted."
+        status = getattr(error, "status", _INTERRUPTED)
     else:
-        message, status = str(error), FAILURE if isinstance(error, RunError) else MISTAKE
+        message = str(error)
+        status = FAILURE if isinstance(error, RunError) else MISTAKE
     print(f"error: {message}", file=sys.stderr, flush=True)
     return status

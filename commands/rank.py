@@ -75,7 +75,8 @@ class _Interrupts:
     """Outside training, only the first rank acts on a signal: it may have runs to save first."""
 
     def __init__(self) -> None:
-        self._number, self._is_acting = 0, False
+        self._number = 0
+        self._is_acting = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._receive)
 
@@ -123,7 +124,8 @@ def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
         if not started.local_number:  # with no MPI, a host cannot know what the others say
             tell(error)
         sys.exit(MISTAKE)
-    real_stderr, last_words = sys.stderr, _LastWords()
+    real_stderr = sys.stderr
+    last_words = _LastWords()
     if not world.is_first:
         sys.stdout, sys.stderr = open(os.devnull, "w"), last_words  # noqa: PTH123, SIM115
     if not (status := _status_of(world, command, interrupts)):

@@ -29,9 +29,12 @@ _log = logging.getLogger(__name__)
 
 def _metric(jobs: Iterable[ResolvedConfig]) -> str:
     """What to rank by. Costs can be compared only if they are the same kind of cost."""
-    chosen, costs, shared = set(), set(), ["accuracy", "rmse"]
+    chosen = set()
+    costs = set()
+    shared = ["accuracy", "rmse"]
     for resolved in jobs:
-        scores, graph = Scores(resolved, in_full=True), resolved.graph
+        scores = Scores(resolved, in_full=True)
+        graph = resolved.graph
         chosen.add(checked_best_by(resolved, scores, has_validation=True))
         costs.add(str([node.config for node in graph.needed_for(graph.objective) if node.is_cost]))
         shared = [name for name in shared if name in scores.names()]
@@ -60,7 +63,8 @@ def sweep(
     threads: int | None,
     ranks: Ranks = ALONE,
 ) -> None:
-    points, is_alone = grid(settings), ranks.count == 1
+    points = grid(settings)
+    is_alone = ranks.count == 1
     # A mistake in the last point is to be found before the first is trained.
     jobs = (open_point(config, point, init_model_path).resolved for point in points)
     metric = ranks.from_first(lambda: _metric(jobs))
@@ -86,7 +90,8 @@ def sweep(
         except KeyboardInterrupt:
             _log.info("To go on, add: --resume --save-dir %s", folder.path)
             raise
-    results, varied = sorted(desk.results, key=lambda each: each["run"]), desk.varied
+    results = sorted(desk.results, key=lambda each: each["run"])
+    varied = desk.varied
     key = f"validation_{metric}"
     results.sort(key=lambda each: as_loss(metric, each[key]) if key in each else float("inf"))
     print(

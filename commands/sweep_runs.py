@@ -51,7 +51,9 @@ class Desk:
     """Hands out the runs, and keeps their folders and results. Each method takes a rank first."""
 
     def __init__(self, config: str, initial: Path | None, runs: Mapping[Path, Point]) -> None:
-        self._config, self._initial, self._count = config, initial, len(runs)
+        self._config = config
+        self._initial = initial
+        self._count = len(runs)
         points = list(runs.values())
         self.varied = [key for key in points[0] if len({p[key] for p in points}) > 1]
         # The old runs first: they are what shows that the config or the data has changed.
@@ -101,7 +103,8 @@ class _ToDesk(logging.Handler):
 
 @contextlib.contextmanager
 def logging_to_desk(office: Office) -> Iterator[None]:
-    log, handler = logging.getLogger("oarlock"), _ToDesk(office)
+    log = logging.getLogger("oarlock")
+    handler = _ToDesk(office)
     log.addHandler(handler)
     try:
         yield

@@ -86,7 +86,8 @@ def train(
         save_dir = _folder_to_resume(save_dir)
     resumed = _run_to_resume(config, save_dir, overrides) if resume and ranks.is_first else None
     if resumed:
-        config, save_dir = str(_latest_config(resumed)), resumed
+        config = str(_latest_config(resumed))
+        save_dir = resumed
     opened = open_together(ranks, config, overrides, init_model_path, for_new_run=not resumed)
     resolved = opened.resolved
     resolved.require_trainable()

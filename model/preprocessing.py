@@ -68,7 +68,8 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
 
 
 def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipeline:
-    model, uses = _wired(config), defaultdict[str, list[_Use]](list)
+    model = _wired(config)
+    uses = defaultdict[str, list[_Use]](list)
     for user in model.layers:
         for position, source in enumerate(user.inputs):
             uses[source.input_layer_name].append((layer_type(user.type), position))
@@ -160,11 +161,13 @@ def _specs(config: Config) -> dict[str, Spec]:
 
 
 def _column_specs(config: Config) -> dict[str, Spec]:
-    pipeline, specs = open_pipeline(config), dict[str, Spec]()
+    pipeline = open_pipeline(config)
+    specs = dict[str, Spec]()
     for index, each in enumerate(pipeline.encoders):
         if each.is_fitted:
             with pipeline.reporting(index):
-                spec, layer = each.spec(), each.entry.layer
+                spec = each.spec()
+                layer = each.entry.layer
             if layer in specs:
                 if each.role.is_target or any(
                     own != Spec((own.size,)) for own in (spec, specs[layer])
@@ -189,7 +192,8 @@ def _give_spec(config: Config, index: int, name: str, spec: Spec) -> None:
             f"layer {name!r}: size is {layer.size}, but its data needs {spec.size}. Leave the size "
             "out.",
         )
-    layer.size, layer.ids = spec.size, spec.ids
+    layer.size = spec.size
+    layer.ids = spec.ids
     if spec.sequence:
         layer.sequence = True
 
@@ -202,13 +206,15 @@ def _head_sizes(
     written = dict(zip((layer.name for layer in wired), config.message.model.layers, strict=True))
     inputs = {layer.name: [each.input_layer_name for each in layer.inputs] for layer in wired}
     for cost in wired:
-        kind, label = layer_type(cost.type), "".join(inputs[cost.name][1:2])
+        kind = layer_type(cost.type)
+        label = "".join(inputs[cost.name][1:2])
         if not issubclass(kind, Cost) or kind.predicts == "order" or cost.type == "huber":
             continue
         if label not in specs:
             continue
         wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
-        waiting, seen = inputs[cost.name][:1], set[str]()
+        waiting = inputs[cost.name][:1]
+        seen = set[str]()
         while waiting:
             name = waiting.pop()
             if name in seen or name not in written:

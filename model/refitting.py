@@ -12,10 +12,10 @@ import logging
 from collections.abc import Sequence
 
 from oarlock.model.preprocessing import check_layers, clear_sizes, fit, open_pipeline, target_infos
+from oarlock.model.settings import check_settings, settle_split
 from oarlock.proto import DataConfig
 from oarlock.proto.config import Config
 from oarlock.system.patterns import matching
-from oarlock.trainer.settings import check_settings, settle_split
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,8 @@ def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
     check_settings(config)
     settle_split(config)
     check_layers(config)
-    data, own = config.message.data, copy.deepcopy(config.message.data)
+    data = config.message.data
+    own = copy.deepcopy(config.message.data)
     classes = {layer: list(each.classes) for layer, each in target_infos(config).items()}
     if is_stored:
         forget_fits(config)

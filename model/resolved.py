@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from oarlock.graph.graph import Graph
 from oarlock.kernels.reference import Kernels
+from oarlock.model.preprocessing import settle
+from oarlock.model.settings import check_settings, settle_split, write_out_defaults
+from oarlock.model.settings.advice import likely_mistakes, require_softmax, require_supported
+from oarlock.model.settings.augment import augmented_layers
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.source import Source
+from oarlock.runtime.engine import Engine, Weights, start
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.trainer.advice import doubts, require_softmax, require_supported
-from oarlock.trainer.augment_settings import pictures
-from oarlock.trainer.settings import check_settings, settle_split, write_out_defaults
-
-if TYPE_CHECKING:
-    from oarlock.runtime.engine import Engine, Weights
 
 _log = logging.getLogger(__name__)
 
 
 class ResolvedConfig(NamedTuple):
-    config: TrainerConfig  # resolved: layer names, inputs and defaults are written out
+    """A checked config with its graph: what training, scoring and predicting start from."""
+
+    config: TrainerConfig  # layer names, inputs and defaults are written out
     graph: Graph
     ranks: Ranks = ALONE  # those that share each of its batches
 
@@ -35,8 +36,7 @@ class ResolvedConfig(NamedTuple):
         return Config(self.config, self.source)
 
     def start(self, kernels: Kernels, weights: Weights) -> Engine:
-        from oarlock.runtime.engine import start  # only now, since it imports NumPy
-
+        """An engine for the graph. Parameters that `weights` lacks are drawn from the seed."""
         return start(self.config, self.graph, kernels, weights, self.ranks)
 
     def require_training_data(self) -> None:
@@ -49,6 +49,7 @@ class ResolvedConfig(NamedTuple):
             raise self.source.error(("model",), "the model has no data layer to feed. Add one.")
 
     def require_trainable(self) -> None:
+        """Refuses a config that can predict but not train, and warns of likely mistakes."""
         require_supported(self.config, self.source)
         graph = self.graph
         graph.require_objective()
@@ -70,23 +71,23 @@ class ResolvedConfig(NamedTuple):
         self.warn_of_likely_mistakes()
 
     def fewest_rows(self, train: bool) -> int:
-        """In one batch."""
-        return 1 + any(
-            n.layer.needs_two_rows(train) for n in self.graph.needed_for(self.graph.objective)
-        )
+        """The fewest rows that a batch can have: two where a layer takes statistics over them."""
+        nodes = self.graph.needed_for(self.graph.objective)
+        return 2 if any(node.layer.needs_two_rows(train) for node in nodes) else 1
 
     def warn_of_likely_mistakes(self) -> None:
-        for doubt in doubts(self.config, self.graph):
-            _log.warning("%s", doubt)
+        for warning in likely_mistakes(self.config, self.graph):
+            _log.warning("%s", warning)
 
 
 def prepare(config: Config) -> ResolvedConfig:
-    """Reads no data, unless there is preprocessing to fit: the model's sizes depend on that."""
+    """Checks a config and resolves it.
+
+    It reads no data, unless there is preprocessing to fit: the model's sizes depend on that.
+    """
     check_settings(config)
     settle_split(config)
     if config.message.data.columns or config.message.data.HasField("text"):
-        from oarlock.model.preprocessing import settle
-
         settle(config)
     graph = Graph(config.message.model, config.source)
     if config.message.training.prev_batch_state:
@@ -95,5 +96,5 @@ def prepare(config: Config) -> ResolvedConfig:
     resolved.CopyFrom(config.message)
     resolved.model.CopyFrom(graph.config)
     write_out_defaults(resolved)
-    pictures(resolved.data.augment, graph)
+    augmented_layers(resolved.data.augment, graph)  # for its checks
     return ResolvedConfig(resolved, graph)

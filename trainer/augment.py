@@ -12,9 +12,9 @@ from oarlock.errors import DataError
 from oarlock.graph.lowering import Key
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Program
+from oarlock.model.settings.augment import AugmentedLayer
 from oarlock.proto import AugmentConfig
 from oarlock.runtime.plan import Plan
-from oarlock.trainer.augment_settings import ImageSource
 
 _GREY = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
 _TO_YIQ = np.array([_GREY, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
@@ -32,9 +32,9 @@ class _Changes(NamedTuple):
     lifts: Array
 
 
-def _draw(config: AugmentConfig, picture: ImageSource, chances: Array) -> _Changes:
-    """`chances` is 11 rows of numbers from 0 to 1. Every picture gets the same ones."""
-    channels, height, width = picture.shape
+def _draw(config: AugmentConfig, layer: AugmentedLayer, chances: Array) -> _Changes:
+    """`chances` is 11 rows of numbers from 0 to 1. Every layer gets the same ones."""
+    channels, height, width = layer.shape
     flip, flip_vertical, down, across, turn, hole_y, hole_x, *colour = chances
     angle = math.radians(config.rotation) * (2 * turn - 1)
     signs = np.where(
@@ -46,7 +46,7 @@ def _draw(config: AugmentConfig, picture: ImageSource, chances: Array) -> _Chang
     shift = centre - (linear * centre).sum(1) + crop
     maps = np.concatenate([linear, shift[:, None]], 1).transpose(2, 0, 1)
 
-    side = 0 if picture.is_target else config.cutout
+    side = 0 if layer.is_target else config.cutout
     top, left = (
         np.floor(at * size) - side // 2 for at, size in ((hole_y, height), (hole_x, width))
     )
@@ -67,7 +67,8 @@ def _colours(config: AugmentConfig, channels: int, swings: Array) -> tuple[Array
     brightness, contrast, saturation = np.maximum(1 + amounts * swings[:3], 0)
     mixes = (brightness * contrast)[:, None, None]
     if channels == 3:  # hue and saturation are the angle and the length of a colour's I and Q
-        angle, chroma = 2 * math.pi * config.hue * swings[3], np.zeros((len(mixes), 3, 3))
+        angle = 2 * math.pi * config.hue * swings[3]
+        chroma = np.zeros((len(mixes), 3, 3))
         chroma[:, 0, 0] = 1
         chroma[:, 1, 1] = chroma[:, 2, 2] = saturation * np.cos(angle)
         chroma[:, 2, 1] = saturation * np.sin(angle)
@@ -80,11 +81,14 @@ class Augmenter:
     def __init__(
         self,
         config: AugmentConfig,
-        pictures: Mapping[str, ImageSource],
+        layers: Mapping[str, AugmentedLayer],
         kernels: Kernels,
         seed: int,
     ) -> None:
-        self._config, self._pictures, self._kernels, self._seed = config, pictures, kernels, seed
+        self._config = config
+        self._layers = layers
+        self._kernels = kernels
+        self._seed = seed
         self._drawn_for: tuple[int, int] | None = None
         self._drawn: dict[str, _Changes] = {}
         self._plan: Plan | None = None
@@ -93,8 +97,9 @@ class Augmenter:
 
     def apply(self, plan: Plan, step: int) -> None:
         """Changes the plan's copy of the batch."""
-        first = self._first_picture(plan)
-        (_, rows, lengths, _), samples = plan.rows[first], plan.share.whole(first).samples
+        first = self._first_layer(plan)
+        (_, rows, lengths, _) = plan.rows[first]
+        samples = plan.share.whole(first).samples
         steps = max(1, _DRAWN_TOGETHER // max(samples, 1))
         if self._drawn_for != (samples, step // steps):
             self._drawn_for = samples, step // steps
@@ -102,7 +107,7 @@ class Augmenter:
                 (11, steps * samples)
             )
             self._drawn = {
-                name: _draw(self._config, each, chances) for name, each in self._pictures.items()
+                name: _draw(self._config, each, chances) for name, each in self._layers.items()
             }
         if plan is not self._plan:
             self._record(plan, rows)
@@ -114,28 +119,30 @@ class Augmenter:
                 self._kernels.put(array, own if lengths is None else own.repeat(lengths, 0))
         self._program()
 
-    def _first_picture(self, plan: Plan) -> Key:
-        counts = {len(plan.inputs[name]) for name in self._pictures}
+    def _first_layer(self, plan: Plan) -> Key:
+        counts = {len(plan.inputs[name]) for name in self._layers}
         if len(counts) > 1:
             raise DataError(
                 "the images to augment differ in their number of rows, so they cannot move "
                 "together. Name the ones to change in data.augment.layers."
             )
-        return Key(next(iter(self._pictures)))
+        return Key(next(iter(self._layers)))
 
     def _record(self, plan: Plan, samples: int) -> None:
-        config, augment = self._config, self._kernels.augment
+        config = self._config
+        augment = self._kernels.augment
         recolours = config.brightness or config.contrast or config.saturation or config.hue
         with self._kernels.record() as steps:
-            for name, picture in self._pictures.items() if samples else ():
+            for name, layer in self._layers.items() if samples else ():
                 own = self._current[name] = _Changes(
                     *(self._kernels.xp.asarray(a[:1].repeat(samples, 0)) for a in self._drawn[name])
                 )
-                x = plan.inputs[name].reshape(samples, *picture.shape)
-                if recolours and not picture.is_target:
+                x = plan.inputs[name].reshape(samples, *layer.shape)
+                if recolours and not layer.is_target:
                     bands = x.reshape(samples, own.mixes.shape[1], -1)
-                    augment.recolour(bands, own.mixes, own.lifts, picture.has_pixels)
+                    augment.recolour(bands, own.mixes, own.lifts, layer.has_pixels)
                 augment.warp(x, own.maps, own.holes)
-        self._plan, self._program = plan, self._kernels.link(steps)
+        self._plan = plan
+        self._program = self._kernels.link(steps)
         if not samples:
             self._current.clear()

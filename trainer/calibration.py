@@ -34,7 +34,9 @@ class _Sample:
     """A few batches of training rows, on which to try weights."""
 
     def __init__(self, resolved: ResolvedConfig, data: Dataset, kernels: Kernels) -> None:
-        self._resolved, self._data, self._kernels = resolved, data, kernels
+        self._resolved = resolved
+        self._data = data
+        self._kernels = kernels
 
     @functools.cached_property
     def _batches(self) -> list[Batch]:
@@ -67,13 +69,15 @@ def _softened(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
         found = sample.output(cost, {**weights, **halved}).sum()
         if not found < lowest:
             break
-        own, lowest = halved, found
+        own = halved
+        lowest = found
     return own if lowest < _WORTHWHILE * first else {}
 
 
 def _stretched(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
     """The head's parameters, with each output put on its least-squares line to the target."""
-    node, bias = head.layers[0], head.layers[0].parameter("bias")
+    node = head.layers[0]
+    bias = head.layers[0].parameter("bias")
     is_linear = node.config.type == "fc" and not (node.activation or node.config.transposed)
     if not (is_linear and bias and head.label and len(head.after) == 1):
         return {}
@@ -94,7 +98,8 @@ def _stretched(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
 
 def _is_free(head: OutputLayers, resolved: ResolvedConfig, weights: Arrays) -> bool:
     """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
-    node, graph = head.layers[0], resolved.graph
+    node = head.layers[0]
+    graph = resolved.graph
     names = {each.name for each in node.layer.parameters}
     others = (each for each in graph.needed_for(graph.objective) if each is not node)
     return (
@@ -111,7 +116,8 @@ def calibrated(
     config = resolved.config
     if weights is None or not config.data.columns or not config.optimizer.learning_rate:
         return weights
-    sample, rescaled = _Sample(resolved, data, kernels), []
+    sample = _Sample(resolved, data, kernels)
+    rescaled = []
     for head in output_layers(resolved.graph):
         kind = head.after[0].config.type
         if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, resolved, weights):

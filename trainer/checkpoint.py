@@ -41,7 +41,8 @@ def is_sound(state: Any) -> bool:
         )
 
     try:
-        history, gradients = state["history"], state.get("gradients", {})
+        history = state["history"]
+        gradients = state.get("gradients", {})
         counts = [
             state.get(key, 0)
             for key in ("batch", "steps", "updates", "samples", "threads", "ranks")
@@ -66,10 +67,8 @@ def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
     They may differ from those of a new run: they may be from a model that has gone, or from a
     release with other defaults. None if they are the same, or if other settings have changed.
     """
-    resumed, before = (
-        Config(copy.deepcopy(config.message), config.source),
-        checkpoint.config.message,
-    )
+    resumed = Config(copy.deepcopy(config.message), config.source)
+    before = checkpoint.config.message
     data = resumed.message.data
     if data.split == "stratified_group" and before.data.split in ("stratified", "group"):
         data.split = before.data.split
@@ -84,7 +83,8 @@ def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
 
 
 def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]) -> Iterator[str]:
-    before, then = checkpoint.config.message, checkpoint.progress
+    before = checkpoint.config.message
+    then = checkpoint.progress
     settings = {k: v for k, v in differences([before, config]).items() if not _FREE.fullmatch(k)}
     chosen = {key: values for key, values in settings.items() if not FITTED.fullmatch(key)}
     yield from (f"{key} ({old} then, {new} now)" for key, (old, new) in chosen.items())

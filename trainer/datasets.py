@@ -54,12 +54,10 @@ def _read(
     resolved: ResolvedConfig, path: Path, is_training_file: bool, told: Mapping[str, Any]
 ) -> tuple[Dataset, Array | None]:
     """What the objective needs or, for a model without one, every data layer; and any split."""
-    graph, layers, settings, parts = (
-        resolved.graph,
-        _layers_to_read(resolved),
-        resolved.config.data,
-        None,
-    )
+    graph = resolved.graph
+    layers = _layers_to_read(resolved)
+    settings = resolved.config.data
+    parts = None
     if resolved.ranks.count > 1 and (path == STANDARD_INPUT or path.is_fifo()):
         raise DataError(f"{path} is a pipe, which only one rank could read. Save it to a file.")
     if settings.columns or settings.HasField("text"):
@@ -202,7 +200,8 @@ def _split(resolved: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
 
 def _with_pixels_settled(resolved: ResolvedConfig, train: Dataset) -> ResolvedConfig:
     """Writes down how whole numbers were read, so that the model reads later ones alike."""
-    config, columns = copy.deepcopy(resolved.config), train.whole()
+    config = copy.deepcopy(resolved.config)
+    columns = train.whole()
     for name, spec in _layers_to_read(resolved).items():
         if not spec.ids and (rows := rows_of(columns[name])).dtype.kind in "iu":
             config.model.layers[resolved.graph.get_node(name).index].pixels = holds_pixels(

@@ -12,9 +12,8 @@ import numpy as np
 from oarlock.errors import suggest
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.trainer.datasets import RunData, generator
-from oarlock.trainer.memory import require_memory
 from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
-from oarlock.trainer.step import TrainStep, unseen_divergence
+from oarlock.trainer.step import TrainStep, require_memory, unseen_divergence
 
 PassRecord = dict[str, float]  # one line of metrics.jsonl
 
@@ -27,7 +26,9 @@ class Pace(NamedTuple):
 class TrainLoop:
     def __init__(self, resolved: ResolvedConfig, data: RunData, earlier: int = 0) -> None:
         """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
-        self.resolved, self.data, self._earlier = resolved, data, earlier
+        self.resolved = resolved
+        self.data = data
+        self._earlier = earlier
         self._training = training = resolved.config.training
         require_memory(resolved, min(training.batch_size, len(data.train)) // resolved.ranks.count)
         self._fewest = min(resolved.fewest_rows(train=True), training.batch_size)
@@ -35,15 +36,14 @@ class TrainLoop:
         if training.num_steps:
             training.num_passes = min(-(-training.num_steps // self.batches), 2**32 - 1)
             training.ClearField("num_steps")
-        self.running, self._held_out = (
-            Scores(resolved, in_full=False),
-            Scores(resolved, in_full=True),
-        )
+        self.running = Scores(resolved, in_full=False)
+        self._held_out = Scores(resolved, in_full=True)
         self.best_by = checked_best_by(resolved, self._held_out, bool(data.validation))
         self.history: list[PassRecord] = []
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
-        self._started, self._seconds_before = time.perf_counter(), 0.0
+        self._started = time.perf_counter()
+        self._seconds_before = 0.0
 
     @property
     def total_steps(self) -> int:
@@ -54,7 +54,8 @@ class TrainLoop:
         return self._seconds_before + time.perf_counter() - self._started
 
     def is_finished(self) -> bool:
-        done, patience = len(self.history), self._training.patience
+        done = len(self.history)
+        patience = self._training.patience
         if not (done and patience):
             return done >= self._training.num_passes
         first_best = min(self.history, key=self.loss)["pass"]
@@ -62,7 +63,8 @@ class TrainLoop:
 
     def steps(self, train_step: TrainStep, wants_costs: bool = False) -> Iterator[float]:
         """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
-        training, number = self._training, self._earlier + len(self.history) + 1
+        training = self._training
+        number = self._earlier + len(self.history) + 1
         train_step.schedule.observe(map(self.loss, self.history))
         if not self.done:
             self.running.reset()
@@ -110,12 +112,14 @@ class TrainLoop:
         self.history.append(
             self.resolved.ranks.exchange(record)[0]
         )  # the first rank has the scores
-        self.done, self._seconds_before = 0, 0.0
+        self.done = 0
+        self._seconds_before = 0.0
         return self.history[-1]
 
     def _note_gradients(self, train_step: TrainStep) -> None:
         """The root mean square, over each layer's parameters."""
-        store, by_layer = train_step.engine.store, dict[str, list[str]]()
+        store = train_step.engine.store
+        by_layer = dict[str, list[str]]()
         for name, each in store.settings.items():
             if each.learns:
                 by_layer.setdefault(each.layer, []).append(name)
@@ -156,8 +160,10 @@ class TrainLoop:
         return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.history, self.gradients = state["history"], state.get("gradients", {})
-        self.done, self._seconds_before = state.get("batch", 0), state.get("seconds", 0.0)
+        self.history = state["history"]
+        self.gradients = state.get("gradients", {})
+        self.done = state.get("batch", 0)
+        self._seconds_before = state.get("seconds", 0.0)
         if self.done > self.batches or any(math.isnan(self.loss(row)) for row in self.history):
             raise ValueError("it is of another run")
         if self.done and self.resolved.ranks.is_first:
@@ -165,7 +171,8 @@ class TrainLoop:
 
 
 def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
-    metric, known = resolved.config.training.best_by or "cost", scores.names()
+    metric = resolved.config.training.best_by or "cost"
+    known = scores.names()
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
     elif metric != "cost" and not has_validation:

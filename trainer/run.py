@@ -55,8 +55,11 @@ class Run:
             resolved, data = read_run_data(
                 prepare(config)._replace(ranks=resolved.ranks), data.test is not None
             )
-        self._resolved, self._folder, self._training = resolved, folder, resolved.config.training
-        self.loop, self._marks = TrainLoop(resolved, data), marks_of(data)
+        self._resolved = resolved
+        self._folder = folder
+        self._training = resolved.config.training
+        self.loop = TrainLoop(resolved, data)
+        self._marks = marks_of(data)
         self._saved_at = time.monotonic()
         if checkpoint is None:
             folder.require_unused(resume)
@@ -110,13 +113,16 @@ class Run:
         return self._outcome(train_step)
 
     def _place(self) -> str:
-        whole, batch, loop = len(self.loop.history), self.loop.done, self._training.num_passes
+        whole = len(self.loop.history)
+        batch = self.loop.done
+        loop = self._training.num_passes
         if batch:
             return f"in pass {whole + 1} of {loop}, after batch {batch} of {self.loop.batches}"
         return f"after pass {whole} of {loop}"
 
     def _restore(self, train_step: TrainStep, checkpoint: ModelFile) -> None:
-        loop, state = self.loop, checkpoint.progress
+        loop = self.loop
+        state = checkpoint.progress
         steps = len(loop.history) * loop.batches + loop.done
         with self._trusting_checkpoint():
             train_step.restore(checkpoint.arrays, {"updates": steps, **state, "steps": steps})
@@ -137,10 +143,8 @@ class Run:
             _log.info("With --threads %d it would match an unbroken run bit for bit.", threads)
 
     def _is_due(self, train_step: TrainStep) -> bool:
-        batches, minutes = (
-            self._training.saving_period_by_batches,
-            self._training.saving_period_minutes,
-        )
+        batches = self._training.saving_period_by_batches
+        minutes = self._training.saving_period_minutes
         is_late = minutes > 0 and time.monotonic() - self._saved_at >= 60 * minutes
         return bool(self._resolved.ranks.highest(is_late)) or (
             batches > 0 and train_step.steps % batches == 0
@@ -172,7 +176,8 @@ class Run:
 
     def _save_checkpoint(self, train_step: TrainStep) -> None:
         train_step.require_finite_weights()
-        loop, (arrays, state) = self.loop, train_step.state()
+        loop = self.loop
+        (arrays, state) = train_step.state()
         state |= loop.state() | self._marks
         state |= {"threads": train_step.engine.kernels.threads, "ranks": self._resolved.ranks.count}
         self._folder.save_checkpoint(

@@ -19,7 +19,8 @@ class Stopped(KeyboardInterrupt):
 
 class Requests:
     def __init__(self, ranks: Ranks) -> None:
-        self._number, self._ranks = 0, ranks
+        self._number = 0
+        self._ranks = ranks
 
     def receive(self, number: int, _: object) -> None:
         if self._number == number == signal.SIGINT:  # a second Ctrl-C does not wait
@@ -34,7 +35,8 @@ class Requests:
 
 @contextlib.contextmanager
 def stop_requests(ranks: Ranks = ALONE) -> Iterator[Requests]:
-    requests, numbers = Requests(ranks), [signal.SIGINT, signal.SIGTERM]
+    requests = Requests(ranks)
+    numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     with contextlib.ExitStack() as stack:

@@ -11,11 +11,12 @@ from oarlock.graph.lowering import Key
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
+from oarlock.model.settings.augment import augmented_layers
+from oarlock.model.settings.optimizer import method_of
 from oarlock.runtime.engine import Request, Weights
 from oarlock.runtime.plan import Plan
+from oarlock.system.resources import shortage
 from oarlock.trainer.augment import Augmenter
-from oarlock.trainer.augment_settings import pictures
-from oarlock.trainer.memory import require_memory
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.recurrent_state import own_rows, whole_state
 from oarlock.trainer.optim.optimizer import Optimizer
@@ -25,6 +26,7 @@ from oarlock.values.feed import Feed
 TRAINING = Request(objective=True, train=True)
 DIVERGENCE_FIX = "Lower optimizer.learning_rate, or scale the data to about 1."
 _STEPS_UNWATCHED = 100  # on a device, between two looks at a cost that nobody has asked for
+_FLOAT_SIZE = 4
 
 
 class TrainStep:
@@ -49,12 +51,11 @@ class TrainStep:
             if resolved.config.optimizer.formulas == "paddle"
             else None
         )
-        self._waiting, self._batches_per_update = (
-            0,
-            resolved.config.optimizer.accumulate_batches or 1,
-        )
-        augment, seed = resolved.config.data.augment, resolved.config.training.seed
-        changed = pictures(augment, resolved.graph)
+        self._waiting = 0
+        self._batches_per_update = resolved.config.optimizer.accumulate_batches or 1
+        augment = resolved.config.data.augment
+        seed = resolved.config.training.seed
+        changed = augmented_layers(augment, resolved.graph)
         self._augmenter = Augmenter(augment, changed, kernels, seed) if changed else None
 
     def start_schedule(self, resolved: ResolvedConfig, total_steps: int | None) -> None:
@@ -83,7 +84,8 @@ class TrainStep:
         Reading a cost makes a device wait. So there, one that is not wanted is mostly given as 0.
         """
         self.engine.use_randomness_of(self.steps)
-        plan, cost = self.engine.forward(feed, TRAINING, self._augment), 0.0
+        plan = self.engine.forward(feed, TRAINING, self._augment)
+        cost = 0.0
         is_due = self.steps - self._sound_through >= _STEPS_UNWATCHED
         if wants_cost or is_due or self._sums or not self.engine.kernels.is_remote:
             if not math.isfinite(cost := plan.cost(mean=True)):
@@ -94,7 +96,8 @@ class TrainStep:
         if self._sums:
             self._sums.finish()
         self.optimizer.gather(max(1, plan.share.whole(Key(next(iter(plan.objective)))).rows))
-        self.steps, self._waiting = self.steps + 1, self._waiting + 1
+        self.steps = self.steps + 1
+        self._waiting = self._waiting + 1
         if self._waiting == self._batches_per_update:
             self.flush()
         return cost, plan
@@ -107,7 +110,9 @@ class TrainStep:
 
     def require_finite_weights(self, after_failed_step: bool = False) -> None:
         """Looking in every step would slow it, and the last step's gradients still tell."""
-        store, graph, xp = self.engine.store, self.engine.graph, self.engine.kernels.xp
+        store = self.engine.store
+        graph = self.engine.graph
+        xp = self.engine.kernels.xp
         spoiled = [
             name
             for name, value in store.values.items()
@@ -145,7 +150,8 @@ class TrainStep:
         }
 
     def restore(self, arrays: Mapping[str, Array], state: Mapping[str, Any]) -> None:
-        self.steps, self.optimizer.updates = state["steps"], state["updates"]
+        self.steps = state["steps"]
+        self.optimizer.updates = state["updates"]
         self._sound_through = self.steps
         self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
         for name, array in self._arrays().items():
@@ -159,6 +165,28 @@ class TrainStep:
     def _arrays(self) -> dict[str, Array]:
         remembered = {f"optimizer:{key}": each for key, each in self.optimizer.state().items()}
         return self.engine.store.values | remembered
+
+
+def require_memory(resolved: ResolvedConfig, rows: int) -> None:
+    """Refuses a step on so many rows if it cannot fit, before the system kills the process for it.
+
+    The estimate is a lower bound, so nothing that would fit is refused.
+    """
+    graph = resolved.graph
+    optimizer = resolved.config.optimizer
+    copies = len(method_of(optimizer).slots)
+    if optimizer.average_decay:
+        copies += 1
+    if optimizer.accumulate_batches > 1:
+        copies += 1
+    weights = graph.require_memory(_FLOAT_SIZE, copies)
+    row = sum(node.spec.size for node in graph.needed_for(graph.objective) if not node.spec.ids)
+    if problem := shortage(weights + _FLOAT_SIZE * rows * row):
+        raise resolved.source.error(
+            ("training", "batch_size"),
+            f"a step on {rows:,} rows needs {problem}. Lower training.batch_size, or make the "
+            "model smaller.",
+        )
 
 
 def _diverged(step: int, cause: str) -> DivergedError:

@@ -22,7 +22,8 @@ _PIECES = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![^\s,:\[{])'[^']*'|.""", re.DOTAL
 
 def _values(text: str) -> list[str]:
     """Cut at the commas that are not within brackets or quotes."""
-    values, depth = [""], 0
+    values = [""]
+    depth = 0
     for piece in _PIECES.findall(text):
         depth += (piece in "[{") - (piece in "]}")
         if piece == "," and not depth:
@@ -84,7 +85,8 @@ def run_folders(
     folder: Path, points: Sequence[Point], resume: bool, initial: Path | None
 ) -> list[Path]:
     """A point keeps its folder when the grid grows. All start from the weights `initial`."""
-    (known, earlier), start = _index(folder), str(initial.absolute()) if initial else None
+    (known, earlier) = _index(folder)
+    start = str(initial.absolute()) if initial else None
     if (known and not resume) or run_named_by(folder):
         raise Error(
             f"{folder} holds an earlier {'sweep' if known else 'run'}. Add --resume to go on with "
@@ -93,7 +95,8 @@ def run_folders(
     if known and earlier != start:
         raise Error(f"cannot resume {folder}: its --init-model-path was {earlier or 'not given'}.")
     ignored = [key for key in _LENGTH if len({point.get(key) for point in points}) == 1]
-    essences, paths = [_essence(each, ignored) for each in known], []
+    essences = [_essence(each, ignored) for each in known]
+    paths = []
     for point in points:
         if (own := _essence(point, ignored)) not in essences:
             essences.append(own)

@@ -20,8 +20,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import made_up_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.runtime.forward import Section
-from oarlock.trainer.memory import require_memory
-from oarlock.trainer.step import TrainStep
+from oarlock.trainer.step import TrainStep, require_memory
 
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
@@ -71,10 +70,8 @@ def time_steps(
     frozen = copy.deepcopy(resolved.config)
     frozen.optimizer.learning_rate = 0
     train_step = TrainStep(resolved._replace(config=frozen), kernels, weights)
-    rng, size = (
-        np.random.default_rng(resolved.config.training.seed),
-        resolved.config.training.batch_size,
-    )
+    rng = np.random.default_rng(resolved.config.training.seed)
+    size = resolved.config.training.batch_size
     batches = itertools.cycle(
         [made_up_batch(resolved.graph, size, rng, seq_len) for _ in range(_BATCHES)]
     )

@@ -14,7 +14,7 @@ from oarlock.kernels.cpu.winograd import Winograd
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.types import Cell, Window
-from oarlock.trainer.optim.methods import METHODS
+from oarlock.model.settings.optimizer import METHODS
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 

@@ -17,7 +17,7 @@ from oarlock.kernels.cuda.backend import CudaKernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.types import Cell, Normalization, Response, Window
-from oarlock.trainer.optim.methods import METHODS
+from oarlock.model.settings.optimizer import METHODS
 
 ON_GPU = os.environ.get("OARLOCK_TEST_GPU") == "1"
 CASES = {}

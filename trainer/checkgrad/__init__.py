@@ -149,7 +149,9 @@ class _Check:
         step: float,
         initial: Mapping[str, Array] | None,
     ) -> None:
-        self._feed, self._step, self._rng = feed, step, np.random.default_rng(seed)
+        self._feed = feed
+        self._step = step
+        self._rng = np.random.default_rng(seed)
         self._exact = Engine(graph, ReferenceKernels(np.float64), seed, initial)
         self._fast = Engine(graph, fast_kernels, seed)
         self._plain = Engine(graph, ReferenceKernels(np.float32), seed)
@@ -177,7 +179,8 @@ class _Check:
         return plan
 
     def parameters(self, done: set[str]) -> Iterator[tuple[str, Finding]]:
-        plan, store = self._forward_from_new_start(), self._exact.store
+        plan = self._forward_from_new_start()
+        store = self._exact.store
         plan.backward(mean=False)
         for engine in (self._fast, self._plain):
             engine.forward(self._feed, TRAINING).backward(mean=False)
@@ -208,7 +211,8 @@ class _Check:
         operations = plan.operations.values()
         values = {op.output: plan.inputs[op.owner] for op in operations if op.is_data}
         for op in (op for op in operations if not op.is_data):
-            inputs, rows = [values[key] for key in op.inputs], [plan.rows[key] for key in op.inputs]
+            inputs = [values[key] for key in op.inputs]
+            rows = [plan.rows[key] for key in op.inputs]
             parameters = [self._exact.store.values[spec.name] for spec in op.layer.parameters]
             probe = Probe(op.layer, self._exact.kernels, inputs, parameters, rows)
             values.update(zip(op.outputs, probe.forward(), strict=True))
@@ -219,7 +223,8 @@ class _Check:
                 yield (op.owner, op.output), self._alone(probes, _unit(op.layer))
 
     def _alone(self, probes: list[Probe], unit: float) -> Finding:
-        exact, outputs = probes[0], [probe.forward() for probe in probes]
+        exact = probes[0]
+        outputs = [probe.forward() for probe in probes]
         findings = [
             Finding(0, 0, fast_error(y, fast, plain, 0))
             for y, fast, plain in zip(*outputs, strict=True)

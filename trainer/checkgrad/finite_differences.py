@@ -59,8 +59,10 @@ def difference_error(
         value[...] = start + step * direction
         above = cost()
         value[...] = start - step * direction
-        measured, claimed = (above - cost()) / (2 * step), float((gradient * direction).sum())
-        size, floor = max(abs(measured), abs(claimed)), _ROUND_OFF * cost_scale / step
+        measured = (above - cost()) / (2 * step)
+        claimed = float((gradient * direction).sum())
+        size = max(abs(measured), abs(claimed))
+        floor = _ROUND_OFF * cost_scale / step
         return _relative(abs(measured - claimed), size, floor, TOLERANCE)
 
     # The gradient's own direction shows a wrong scale best, and random ones show what it misses.
@@ -68,7 +70,8 @@ def difference_error(
     worst = 0.0
     for direction in directions:
         if length := norm(direction):
-            errors, smaller = [error(direction / length, step)], step / 10
+            errors = [error(direction / length, step)]
+            smaller = step / 10
             # A smaller step may stay clear of a kink.
             while errors[-1] > TOLERANCE and smaller > _SMALLEST_RETRY / 2:
                 errors.append(error(direction / length, smaller))

@@ -28,7 +28,8 @@ class Probe:
         parameters: Sequence[Array],
         rows: Sequence[Rows] = (),
     ) -> None:
-        self._layer, self._kernels = layer, kernels
+        self._layer = layer
+        self._kernels = kernels
         rows = rows or [Rows("", len(x)) for x in inputs]
         self.inputs = [
             self._own(x, np.int32 if spec.ids else None).reshape(len(x), *spec.stored_shape)

@@ -38,7 +38,8 @@ class MetricContext(NamedTuple):
 class Metric(ABC):
     def __init__(self, case: MetricContext) -> None:
         self._case = case
-        self._above, self._below = Counter[str](), Counter[str]()
+        self._above = Counter[str]()
+        self._below = Counter[str]()
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -98,7 +99,8 @@ class Numbers(Metric):
         super().__init__(case)
         self._origin: Array | None = None  # a target; distances from it do not cancel when squared
         self._sums: Any = 0
-        self._rows, self._squares = 0, 0.0
+        self._rows = 0
+        self._squares = 0.0
 
     def names(self) -> list[str]:
         return ["rmse", "mae", "r2"] if self._case.in_full else ["rmse"]
@@ -107,7 +109,8 @@ class Numbers(Metric):
         xp, predicted, wanted = self._seen(call, *call.inputs[:2])
         if spreads := self._case.target_info.spreads:  # in the user's own units
             units = xp.asarray(spreads)
-            predicted, wanted = predicted * units, wanted * units
+            predicted = predicted * units
+            wanted = wanted * units
         if spreads and (latest := batch.metric_inputs.get(self._case.label)) is not None:
             misses = xp.asarray(rows_of(latest)) * units - wanted
             self._count("baseline", xp.square(misses).sum(), wanted.size)
@@ -118,19 +121,23 @@ class Numbers(Metric):
             self._count("mae", abs(errors).sum(dtype=float), errors.size)
             self._origin = wanted[0].astype(float) if self._origin is None else self._origin
             distances = wanted - self._origin
-            self._rows, self._sums = self._rows + len(wanted), self._sums + distances.sum(0)
+            self._rows = self._rows + len(wanted)
+            self._sums = self._sums + distances.sum(0)
             self._squares += np.square(distances).sum()
 
     def absorb(self, other: Numbers) -> None:
         super().absorb(other)
         if other._origin is not None:
             self._origin = other._origin if self._origin is None else self._origin
-            shift, rows = other._origin - self._origin, other._rows
+            shift = other._origin - self._origin
+            rows = other._rows
             self._squares += other._squares + (shift * (2 * other._sums + rows * shift)).sum()
-            self._rows, self._sums = self._rows + rows, self._sums + other._sums + rows * shift
+            self._rows = self._rows + rows
+            self._sums = self._sums + other._sums + rows * shift
 
     def _values(self) -> dict[str, float]:
-        values, spread = super()._values(), self._spread()
+        values = super()._values()
+        spread = self._spread()
         r2 = 1 - float(self._above["mse"]) / spread if spread > 0 else math.nan
         return values | {"rmse": math.sqrt(values.get("mse", 0)), "r2": r2}
 
@@ -189,7 +196,8 @@ class _Choices(Metric):
 class Classes(_Choices):
     def __init__(self, case: MetricContext) -> None:
         super().__init__(case)
-        self._classes, tags = case.layer.reads[1].size, case.target_info.classes[1:]
+        self._classes = case.layer.reads[1].size
+        tags = case.target_info.classes[1:]
         self._chunk_tags = (
             ["O", *tags] if case.in_full and case.is_sequence and are_chunk_tags(tags) else []
         )
@@ -197,7 +205,8 @@ class Classes(_Choices):
         self._tops = tops if case.in_full and case.layer.reads_probabilities else []
 
     def names(self) -> list[str]:
-        case, (accuracy, *by_class) = self._case, super().names()
+        case = self._case
+        (accuracy, *by_class) = super().names()
         has_sequences = case.is_sequence or "surprise" in self._above  # the data may decide
         of_sequences = (
             ["chunk_f1"] if self._chunk_tags else ["perplexity"] * case.layer.is_likelihood
@@ -227,10 +236,8 @@ class Classes(_Choices):
                 for row, i in enumerate(wanted.tolist())
             ]
             for span in spans(lengths):
-                found, real = (
-                    chunks(self._chunk_tags[i] for i in predicted[span]),
-                    chunks(truth[span]),
-                )
+                found = chunks(self._chunk_tags[i] for i in predicted[span])
+                real = chunks(truth[span])
                 self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
         elif lengths is not None:
             self._count("surprise", self._seen(call, call.output)[1].sum(dtype=float), len(wanted))
@@ -241,10 +248,8 @@ class Classes(_Choices):
     def _add_ranks(self, cost: Any, call: Call, wanted: Array) -> None:
         if self._tops:
             scores = call.kernels.fetch(call.inputs[0]).reshape(len(wanted), self._classes)
-            own, earlier = (
-                np.take_along_axis(scores, wanted[:, None] % self._classes, 1),
-                np.arange(self._classes) < wanted[:, None],
-            )
+            own = np.take_along_axis(scores, wanted[:, None] % self._classes, 1)
+            earlier = np.arange(self._classes) < wanted[:, None]
             places = np.where(earlier, scores >= own, scores > own).sum(
                 1
             )  # the first of a tie wins

@@ -18,11 +18,13 @@ class ClassCounts:
     def __init__(self) -> None:
         self._counts: Any = 0  # rows of: right, predicted and wanted; a column for each class
         self._confusion: Any = 0
-        self._is_binary, self._flag_rows = False, 0
+        self._is_binary = False
+        self._flag_rows = 0
 
     def add_ids(self, predicted: Array, wanted: Array, classes: int) -> None:
         """One more class stands for the labels that training never saw."""
-        ids, count = (wanted[predicted == wanted], predicted, wanted), classes + 1
+        ids = (wanted[predicted == wanted], predicted, wanted)
+        count = classes + 1
         self._counts += np.array([np.bincount(each, minlength=count) for each in ids])
         self._is_binary = classes == 2
         if classes <= _MOST_IN_CONFUSION:
@@ -45,17 +47,16 @@ class ClassCounts:
     def details(self, names: Sequence[str]) -> dict[str, Any]:
         if not np.any(self._counts):
             return {}
-        (right, predicted, wanted), names = self._counts, [*names, UNSEEN]
+        (right, predicted, wanted) = self._counts
+        names = [*names, UNSEEN]
         present = np.flatnonzero(predicted + wanted).tolist()
         if self._flag_rows:
             commoner = np.maximum(wanted, self._flag_rows - wanted)[:-1]
             accuracy = commoner.sum() / (len(commoner) * self._flag_rows + wanted[-1])
             baseline = "always the commoner answer for each label"
         else:
-            accuracy, baseline = (
-                wanted[:-1].max() / wanted.sum(),
-                f"always {names[wanted[:-1].argmax()]!r}",
-            )
+            accuracy = wanted[:-1].max() / wanted.sum()
+            baseline = f"always {names[wanted[:-1].argmax()]!r}"
         found: dict[str, Any] = {"baseline_accuracy": float(accuracy), "baseline": baseline}
         found["classes"] = {
             names[i]: {
@@ -93,7 +94,8 @@ def mean_auc(scores: Array, truth: Array) -> float:
     """The area under the ROC curve, as a mean over the columns that have both kinds of row."""
     areas = []
     for column, is_true in zip(scores.T, truth.T, strict=True):
-        yes, no = column[is_true], np.sort(column[~is_true])
+        yes = column[is_true]
+        no = np.sort(column[~is_true])
         if len(yes) and len(no):
             beaten = sum(np.searchsorted(no, yes, side).sum() for side in ("left", "right"))
             areas.append(beaten / (2 * len(yes) * len(no)))  # a tie counts as half

@@ -19,26 +19,21 @@ from oarlock.values.ragged import Ragged
 
 class Evaluator:
     def __init__(self, config: EvaluatorConfig) -> None:
-        self.config, self._counts = config, defaultdict[object, float](float)
+        self.config = config
+        self._counts = defaultdict[object, float](float)
         self._kept: list[tuple[Array, Array]] = []
 
     def names(self) -> list[str]:
-        name, is_triple = (
-            self.config.name or self.config.type,
-            self.config.type == "precision_recall",
-        )
+        name = self.config.name or self.config.type
+        is_triple = self.config.type == "precision_recall"
         return [f"{name}.{each}" for each in ("precision", "recall", "f1")] if is_triple else [name]
 
     def add(self, values: list[Column]) -> None:
         """Of its input_layers."""
-        kind, rows = (
-            self.config.type,
-            [
-                rows_of(each).reshape(len(rows_of(each)), -1)
-                for each in values
-                if len(rows_of(each))
-            ],
-        )
+        kind = self.config.type
+        rows = [
+            rows_of(each).reshape(len(rows_of(each)), -1) for each in values if len(rows_of(each))
+        ]
         if len(rows) < len(values):
             return
         if kind == "chunk":
@@ -84,7 +79,8 @@ class Evaluator:
         return np.asarray((best != labels).all(1))
 
     def _add_chunks(self, predicted: Array, wanted: Array, lengths: Array) -> None:
-        config, marks = self.config, CHUNK_SCHEMES[self.config.chunk_scheme]
+        config = self.config
+        marks = CHUNK_SCHEMES[self.config.chunk_scheme]
         excluded = set(map(str, config.excluded_chunk_types))
 
         def chunks_of(ids: Array) -> set[tuple[int, int, str]]:
@@ -95,7 +91,8 @@ class Evaluator:
             return {each for each in chunks(tags) if each[2] not in excluded}
 
         for span in spans(lengths):
-            found, real = chunks_of(predicted[span]), chunks_of(wanted[span])
+            found = chunks_of(predicted[span])
+            real = chunks_of(wanted[span])
             self._counts["above"] += 2 * len(found & real)
             self._counts["below"] += len(found) + len(real)
 
@@ -112,7 +109,8 @@ class Evaluator:
             )
             return sum(shares) / max(len(classes), 1)
 
-        precision, recall = mean_share(0), mean_share(1)
+        precision = mean_share(0)
+        recall = mean_share(1)
         return [precision, recall, 2 * precision * recall / (precision + recall or 1)]
 
     def result(self) -> dict[str, float]:

@@ -36,8 +36,10 @@ class Scores:
     """Without `in_full`, it has only the metrics that do not slow training."""
 
     def __init__(self, resolved: ResolvedConfig, in_full: bool) -> None:
-        graph, known = resolved.graph, target_infos(resolved.as_config)
-        self._terms, self._cases = list(graph.objective), dict[str, MetricContext]()
+        graph = resolved.graph
+        known = target_infos(resolved.as_config)
+        self._terms = list(graph.objective)
+        self._cases = dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
             if (
@@ -45,7 +47,8 @@ class Scores:
                 and cost.predicts in METRICS
                 and (in_full or cost.output_kind == Kind.ROWS)
             ):
-                label, is_sequence = node.inputs[1], node.sources[0] in graph.sequences
+                label = node.inputs[1]
+                is_sequence = node.sources[0] in graph.sequences
                 meaning = known.get(label, TargetInfo())
                 self._cases[node.name] = MetricContext(
                     cost, label, meaning, is_sequence, resolved.config.training.top_k, in_full
@@ -70,7 +73,8 @@ class Scores:
         if not len(next(iter(batch.values()))):  # an empty share
             return
         for name in self._terms:
-            costs, case = plan.value(name), self._cases.get(name)
+            costs = plan.value(name)
+            case = self._cases.get(name)
             unseen = batch.metric_inputs.get(case.label) if case else None
             if isinstance(unseen, np.ndarray) and unseen.dtype == bool and unseen.any():
                 costs = costs[np.flatnonzero(~unseen)]  # such a label has no cost

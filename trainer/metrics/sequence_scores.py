@@ -17,14 +17,17 @@ def chunks(tags: Iterable[str]) -> set[tuple[int, int, str]]:
 
     So an I tag starts a chunk too, if it cannot go on with the one before.
     """
-    found, start, open_type = set(), 0, None
+    found = set()
+    start = 0
+    open_type = None
     for position, tag in enumerate([*tags, "O"]):
         mark, _, kind = tag.partition("-")
         if open_type is not None and (mark not in ("I", "E") or kind != open_type):
             found.add((start, position, open_type))
             open_type = None
         if open_type is None and mark in ("B", "I", "E", "S"):
-            start, open_type = position, kind
+            start = position
+            open_type = kind
         if mark in ("E", "S"):
             found.add((start, position + 1, kind))
             open_type = None
@@ -35,7 +38,8 @@ def edit_distance(a: Sequence[int], b: Sequence[int]) -> int:
     """The fewest insertions, deletions and replacements that turn one into the other."""
     row = list(range(len(b) + 1))
     for i, item in enumerate(a, start=1):
-        above, row = row, [i]
+        above = row
+        row = [i]
         for j, other in enumerate(b):
             row.append(min(above[j] + (item != other), above[j + 1] + 1, row[j] + 1))
     return row[-1]

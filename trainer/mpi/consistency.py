@@ -76,7 +76,8 @@ def _changes(
     changes = {key: f"{key} ({own} there, {ours} here)" for key, (own, ours) in settings.items()}
     of_data = []
     for name in marks.keys() & other_marks.keys():
-        (count, checksum), (other_count, other_checksum) = marks[name], other_marks[name]
+        (count, checksum) = marks[name]
+        (other_count, other_checksum) = other_marks[name]
         if count != other_count:
             of_data.append(f"the {name} data ({other_count:,} samples there, {count:,} here)")
         elif checksum != other_checksum:

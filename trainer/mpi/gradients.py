@@ -15,14 +15,14 @@ from oarlock.runtime.parameters import ParameterStore
 BUCKET = 1 << 17  # values: enough that a message's latency is small beside its transfer
 
 
-class Bucket(NamedTuple):
+class GradientBucket(NamedTuple):
     """Neighbouring parameters, whose gradients travel as one array."""
 
     span: slice
     names: frozenset[str]
 
 
-def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[Bucket]:
+def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[GradientBucket]:
     """From the last layer to the first, as the backward pass goes."""
     names: list[str] = []
     for name in [*reversed(store.spans), None]:
@@ -32,7 +32,7 @@ def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[Bucket]:
         if names:
             span = slice(store.spans[names[-1]].start, store.spans[names[0]].stop)
             if not joins or span.stop - span.start >= BUCKET:
-                yield Bucket(span, frozenset(names))
+                yield GradientBucket(span, frozenset(names))
                 names = []
         if name is not None and joins:
             names.append(name)
@@ -40,7 +40,9 @@ def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[Bucket]:
 
 class GradientSums:
     def __init__(self, engine: Engine) -> None:
-        self._store, self._kernels, self._ranks = engine.store, engine.kernels, engine.ranks
+        self._store = engine.store
+        self._kernels = engine.kernels
+        self._ranks = engine.ranks
         self._trained = frozenset(
             name
             for name in engine.graph.objective_parameters()
@@ -72,7 +74,9 @@ class GradientSums:
 
     def _send_rows(self, name: str) -> None:
         """Only those that some rank has used."""
-        xp, fetch, table = self._kernels.xp, self._kernels.fetch, self._store.grads[name]
+        xp = self._kernels.xp
+        fetch = self._kernels.fetch
+        table = self._store.grads[name]
         marked = xp.flatnonzero(self._store.used_rows[name])
         # A rank with an empty share has cleared its rows, but not its marks.
         own = fetch(marked[table[marked].any(1)])
@@ -89,4 +93,5 @@ class GradientSums:
             self._store.grads[name][ids] = self._kernels.xp.asarray(rows)
             self._store.used_rows[name].fill(0)
             self._store.used_rows[name][ids] = 1
-        self._spans, self._tables = [], []
+        self._spans = []
+        self._tables = []

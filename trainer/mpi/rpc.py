@@ -37,7 +37,8 @@ class Office:
 class _Branch(Office):
     def __init__(self, desk: object, world: World) -> None:
         super().__init__(desk)
-        self._world, self._present = world, set(range(1, world.count))
+        self._world = world
+        self._present = set(range(1, world.count))
         self._stop = 0  # the signal that a rank has left for
 
     def ask(self, method: str, *arguments: object) -> Any:
@@ -65,7 +66,8 @@ class _Branch(Office):
             method, arguments = self._receive(Tag.REQUEST)
             if method == _LEAVE:
                 self._present.remove(rank)
-                self._stop, answer = self._stop or arguments[0], None
+                self._stop = self._stop or arguments[0]
+                answer = None
             else:
                 answer = getattr(self._desk, method)(rank, *arguments)
             self._send(answer, rank, Tag.REPLY)

@@ -62,10 +62,13 @@ def _packed(value: object) -> npt.NDArray[np.uint8]:
 
 class World(Ranks):
     def __init__(self, mpi: Any) -> None:
-        self._mpi, self._comm = mpi, mpi.COMM_WORLD
+        self._mpi = mpi
+        self._comm = mpi.COMM_WORLD
         self.Fault: type[Exception] = mpi.Exception
-        self.number, self.count = self._comm.rank, self._comm.size
-        self.host, self.timeout = socket.gethostname(), _TIMEOUT
+        self.number = self._comm.rank
+        self.count = self._comm.size
+        self.host = socket.gethostname()
+        self.timeout = _TIMEOUT
         self._hosts = ["an unknown host"] * self.count
         self._sums: list[Any] = []
         self._sent: list[Any] = []
@@ -82,7 +85,8 @@ class World(Ranks):
     def wait_until(self, is_done: Callable[[], object], asleep: bool = False) -> None:
         """`asleep` has no time limit. It is not for transfers, which move only when polled."""
         # The others wait longer, since only the first can tell which rank is at fault.
-        started, limit = time.monotonic(), self.timeout * (1 if self.is_first else 2)
+        started = time.monotonic()
+        limit = self.timeout * (1 if self.is_first else 2)
         while not is_done():
             if (waited := time.monotonic() - started) > _GRACE:
                 self.hear_failures()
@@ -124,7 +128,8 @@ class World(Ranks):
         return every
 
     def stacking(self, array: npt.NDArray[Any], every: npt.NDArray[Any]) -> Callable[[], None]:
-        start, mpi = self._comm.Iallgather, self._mpi
+        start = self._comm.Iallgather
+        mpi = self._mpi
         sent, received = ((mpi.buffer(each), mpi.BYTE) for each in (array, every))
         return lambda: self._wait(start(sent, received))
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
+from oarlock.model.settings.optimizer import method_of
 from oarlock.proto import OptimizerConfig
 from oarlock.runtime.engine import Engine
-from oarlock.trainer.optim.methods import method_of
-from oarlock.trainer.optim.paddle_caffe import OLD_RULES, Turn
+from oarlock.trainer.optim.paddle_caffe import UPDATE_RULES, Update
 
 _SETTINGS = 7
 
@@ -32,18 +32,22 @@ class Optimizer:
     """Neighbouring parameters with one rule are updated together: usually all in one kernel."""
 
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
-        store, kernels = engine.store, engine.kernels
-        self._config, self._store, self._put = config, store, kernels.put
-        self._method, self._trained = (
-            method_of(config),
-            engine.graph.objective_parameters(),
-        )
+        store = engine.store
+        kernels = engine.kernels
+        self._config = config
+        self._store = store
+        self._put = kernels.put
+        self._method = method_of(config)
+        self._trained = engine.graph.objective_parameters()
         self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
         self._rules: dict[_Rule, int] = {}  # each with its row of the settings
         self._numbers = kernels.zeros(len(store.spans) * _SETTINGS).reshape(-1, _SETTINGS)
-        self._gather_gain, self._average_gain = kernels.zeros(1), kernels.zeros(1)
-        self._gradients, self.rows = store.flat_grads, 0
-        self.updates, self._rate = 0, 0.0
+        self._gather_gain = kernels.zeros(1)
+        self._average_gain = kernels.zeros(1)
+        self._gradients = store.flat_grads
+        self.rows = 0
+        self.updates = 0
+        self._rate = 0.0
         with kernels.record() as steps:
             if config.accumulate_batches > 1:
                 self._gradients = kernels.zeros(store.size)
@@ -58,7 +62,9 @@ class Optimizer:
         self._update = kernels.link(steps)
 
     def _clip(self, kernels: Kernels) -> None:
-        xp, flat, most = kernels.xp, self._gradients, self._config.gradient_clipping_norm
+        xp = kernels.xp
+        flat = self._gradients
+        most = self._config.gradient_clipping_norm
         for name, gradient in self._store.split(flat).items():
             own = self._store.settings[name].config.gradient_clipping_threshold
             if limit := own or self._config.gradient_clipping_threshold:
@@ -84,28 +90,30 @@ class Optimizer:
             if rule is not None:
                 spans = [store.spans[name] for name in names]
                 span = slice(spans[0].start, spans[-1].stop)
-                w, dw, slots = (
-                    store.flat_values[span],
-                    self._gradients[span],
-                    [s[span] for s in self._slots.values()],
-                )
-                if self._method.rule in OLD_RULES:
+                w = store.flat_values[span]
+                dw = self._gradients[span]
+                slots = [s[span] for s in self._slots.values()]
+                if self._method.rule in UPDATE_RULES:
                     kernels.compute(
-                        functools.partial(self._old_step, kernels.xp, rule, w, dw, slots)
+                        functools.partial(self._paddle_caffe_step, kernels.xp, rule, w, dw, slots)
                     )
                 else:
                     settings = self._numbers[self._rules.setdefault(rule, len(self._rules))]
                     kernels.update.step(self._method.rule, w, dw, slots, settings)
 
-    def _old_step(self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]) -> None:
-        turn = Turn(self._config, self.updates, self._rate * rule.rate_factor, *rule[1:])
-        OLD_RULES[self._method.rule](xp, turn, w, dw, slots)
+    def _paddle_caffe_step(
+        self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]
+    ) -> None:
+        update = Update(self._config, self.updates, self._rate * rule.rate_factor, *rule[1:])
+        UPDATE_RULES[self._method.rule](xp, update, w, dw, slots)
 
     def _rule(self, name: str) -> _Rule | None:
-        parameter, shared = self._store.settings[name], self._config
+        parameter = self._store.settings[name]
+        shared = self._config
         if not parameter.learns or name not in self._trained:
             return None
-        own, decays = parameter.config, shared.decay_biases or len(parameter.spec.shape) > 1
+        own = parameter.config
+        decays = shared.decay_biases or len(parameter.spec.shape) > 1
         return _Rule(
             own.learning_rate,
             own.decay_rate if own.HasField("decay_rate") else shared.decay_rate * decays,
@@ -114,13 +122,15 @@ class Optimizer:
         )
 
     def _settings(self, rule: _Rule, rate: float) -> tuple[float, ...]:
-        config, rate = self._config, rate * rule.rate_factor
+        config = self._config
+        rate = rate * rule.rate_factor
         is_decoupled = config.learning_method == "adamw"
         decays = (0, rule.l1, rate * rule.l2) if is_decoupled else (rule.l2, rule.l1, 0)
         if self._method.rule not in ("adam", "adamax"):
             return rate, *decays, rule.momentum, 1 - config.ada_rou, config.ada_epsilon
         # The bias corrections fold into the rate and epsilon.
-        beta1, beta2 = config.adam_beta1, config.adam_beta2
+        beta1 = config.adam_beta1
+        beta2 = config.adam_beta2
         root = math.sqrt(1 - beta2**self.updates) if self._method.rule == "adam" else 1
         rate *= root / (1 - beta1**self.updates)
         return rate, *decays, 1 - beta1, 1 - beta2, config.adam_epsilon * root
@@ -134,7 +144,9 @@ class Optimizer:
 
     def update(self, rate: float) -> None:
         """Applies what has been gathered."""
-        self.updates, self.rows, self._rate = self.updates + 1, 0, rate
+        self.updates = self.updates + 1
+        self.rows = 0
+        self._rate = rate
         if numbers := [self._settings(rule, rate) for rule in self._rules]:
             self._put(self._numbers[: len(numbers)], numbers)
         if decay := self._config.average_decay:  # corrected as Adam's means are, so it starts at 1

@@ -4,24 +4,15 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
+from oarlock.model.settings.optimizer import DECAY_SCHEDULES, MANUAL_SCHEDULES
 from oarlock.proto import OptimizerConfig
-from oarlock.trainer.optim.paddle_caffe_schedules import FORMULAS, MANUAL, old_rate
+from oarlock.trainer.optim.paddle_caffe import scheduled_rate
 
-# Each with the fields that it reads, and their defaults.
-SCHEDULES: dict[str, Mapping[str, float | None]] = {
-    "constant": {},
-    "cosine": {},
-    "one_cycle": {},
-    "polynomial": {"schedule_power": 1},
-    "step": {"schedule_factor": 0.1, "schedule_passes": None, "schedule_steps": None},
-    "exponential": {"schedule_factor": 0.9, "schedule_passes": None, "schedule_steps": None},
-    "plateau": {"schedule_factor": 0.1, "schedule_patience": 2},
-    **{name: {"learning_rate_decay_a": None, "learning_rate_decay_b": None} for name in FORMULAS},
-    **{name: {"learning_rate_args": None} for name in MANUAL},
-}
-_CYCLE_RISE, _CYCLE_START, _CYCLE_END = 0.3, 1 / 25, 1 / 25e4
+_CYCLE_RISE = 0.3
+_CYCLE_START = 1 / 25
+_CYCLE_END = 1 / 25e4
 _NOTICEABLE = 1e-4  # the share by which a score must beat the best to end a plateau
 
 
@@ -40,8 +31,10 @@ class Schedule:
         first_step: int = 0,
         batch_size: int = 1,
     ) -> None:
-        self._first_step, self._batch_size = first_step, batch_size
-        self._config, self._total = config, total_steps or math.inf
+        self._first_step = first_step
+        self._batch_size = batch_size
+        self._config = config
+        self._total = total_steps or math.inf
         per_pass = self._per_pass = self._total / passes
         self.warmup = config.warmup_steps or round(
             config.warmup_passes * (total_steps or 0) / passes
@@ -53,12 +46,16 @@ class Schedule:
 
     def observe(self, losses: Iterable[float]) -> None:
         """Takes the score of every pass so far; lower is better."""
-        best, waited, self._plateaus = math.inf, 0, 0
+        best = math.inf
+        waited = 0
+        self._plateaus = 0
         for loss in losses:
             if loss + _NOTICEABLE * abs(loss) < best:
-                best, waited = loss, 0
+                best = loss
+                waited = 0
             elif (waited := waited + 1) > self._config.schedule_patience:
-                self._plateaus, waited = self._plateaus + 1, 0
+                self._plateaus = self._plateaus + 1
+                waited = 0
 
     def rate(self, step: int) -> float:
         """Steps count from 0."""
@@ -69,9 +66,13 @@ class Schedule:
         return rate * (step + 1) / self.warmup if step < self.warmup else rate
 
     def _scheduled(self, step: int) -> float:
-        config, marks = self._config, self._marks
-        top, bottom, factor = config.learning_rate, config.min_learning_rate, config.schedule_factor
-        since, length = max(step - self.warmup, 0), max(self._total - self.warmup, 1)
+        config = self._config
+        marks = self._marks
+        top = config.learning_rate
+        bottom = config.min_learning_rate
+        factor = config.schedule_factor
+        since = max(step - self.warmup, 0)
+        length = max(self._total - self.warmup, 1)
         match config.learning_rate_schedule:
             case "cosine":
                 return _wave(top, min(bottom, top), since / length)
@@ -91,9 +92,9 @@ class Schedule:
             case "plateau":
                 return top * factor**self._plateaus
             case "pass_manual":
-                return old_rate(config, step // self._per_pass)
-            case name if name in (*FORMULAS, *MANUAL):
+                return scheduled_rate(config, step // self._per_pass)
+            case name if name in (*DECAY_SCHEDULES, *MANUAL_SCHEDULES):
                 if config.formulas == "paddle":  # it counted the samples, with this batch's
-                    return old_rate(config, (step + 1) * self._batch_size)
-                return old_rate(config, step // (config.accumulate_batches or 1))
+                    return scheduled_rate(config, (step + 1) * self._batch_size)
+                return scheduled_rate(config, step // (config.accumulate_batches or 1))
         return top

@@ -1,4 +1,4 @@
-"""Which data layers augmentation changes, and how."""
+"""Which data layers `data.augment` changes, and the checks of its settings against them."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ from oarlock.proto import AugmentConfig
 from oarlock.values.spec import Spec
 
 
-class ImageSource(NamedTuple):
+class AugmentedLayer(NamedTuple):
+    """A data layer of images that augmentation changes."""
+
     shape: tuple[int, int, int]
     is_target: bool  # it moves with the images, but keeps its colours and gets no hole
     has_pixels: bool
 
 
-def pictures(config: AugmentConfig, graph: Graph) -> dict[str, ImageSource]:
+def augmented_layers(config: AugmentConfig, graph: Graph) -> dict[str, AugmentedLayer]:
+    """The layers to augment, by name. Settings that do not suit them are an error."""
     if not any(value for field, value in config.ListFields() if field.name != "layers"):
         return {}
 
@@ -24,16 +27,15 @@ def pictures(config: AugmentConfig, graph: Graph) -> dict[str, ImageSource]:
         return graph.source.error(("data", "augment", key), problem)
 
     data = graph.data_for(graph.objective) or graph.data
-    found = {
-        name: picture for name, spec in data.items() if (picture := _picture(name, spec, graph))
-    }
+    found = {name: image for name, spec in data.items() if (image := _as_image(name, spec, graph))}
     for name in config.layers:
         if name not in found:
             raise fault("layers", f"{name!r} is not a data layer of images. {suggest(name, found)}")
     found = {name: found[name] for name in config.layers or found}
     if not found:
         raise fault("layers", "there is no image to augment. Give a data layer `shape: [C, H, W]`.")
-    first, (_, height, width) = next(iter(found)), next(iter(found.values())).shape
+    first = next(iter(found))
+    _, height, width = found[first].shape
     for name, ((channels, *size), is_target, _) in found.items():
         if config.crop_padding and size != [height, width]:
             raise fault(
@@ -50,13 +52,14 @@ def pictures(config: AugmentConfig, graph: Graph) -> dict[str, ImageSource]:
     return found
 
 
-def _picture(name: str, spec: Spec, graph: Graph) -> ImageSource | None:
-    users = [node for node in graph.nodes() if name in node.inputs]
-    is_target = all(node.is_cost for node in users)
-    reads = (node.layer.reads[node.inputs.index(name)] for node in users)
+def _as_image(name: str, spec: Spec, graph: Graph) -> AugmentedLayer | None:
+    """The data layer as an image, if it has that shape or a layer reads it as one."""
+    readers = [node for node in graph.nodes() if name in node.inputs]
+    is_target = all(node.is_cost for node in readers)
+    reads = (node.layer.reads[node.inputs.index(name)] for node in readers)
     shape = next((each.shape for each in (spec, *reads) if each.is_image), ())
     if spec.grid:
-        return ImageSource((1, spec.grid[0], spec.grid[1]), True, False)
+        return AugmentedLayer((1, spec.grid[0], spec.grid[1]), is_target=True, has_pixels=False)
     if shape and spec.size > shape[0]:
-        return ImageSource((shape[0], shape[1], shape[2]), is_target, bool(spec.pixels))
+        return AugmentedLayer((shape[0], shape[1], shape[2]), is_target, bool(spec.pixels))
     return None

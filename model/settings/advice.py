@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from oarlock.errors import ConfigError, listed
 from oarlock.graph.graph import Graph
 from oarlock.layers.costs.classification import CrossEntropy
+from oarlock.model.settings.optimizer import OWN_FIELDS, SCHEDULES, method_of
 from oarlock.proto import TrainerConfig
 from oarlock.proto.source import Source
-from oarlock.trainer.optim.methods import OWN_FIELDS, method_of
-from oarlock.trainer.optim.schedules import SCHEDULES
 
 _SOFTMAXES = ("softmax", "flat_softmax", "sequence_softmax")
 
@@ -28,18 +27,17 @@ def require_supported(config: TrainerConfig, source: Source) -> None:
     raise source.error(("optimizer", "unsupported"), problem)
 
 
-def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
+def likely_mistakes(config: TrainerConfig, graph: Graph) -> Iterator[str]:
+    """A warning for each thing that is allowed, but probably not meant."""
     used = graph.needed_for(graph.objective)
     yield from _unused_settings(config, graph)
     trained = graph.objective_parameters()
     if idle := [repr(each.layer) for name, each in graph.parameters.items() if name not in trained]:
         layers = listed(dict.fromkeys(idle))
         yield f"{graph.source.name}: no cost depends on {layers}, so it will not be trained."
+    fed = graph.data_for(graph.objective).keys()
     for each in graph.config.evaluators:
-        if (
-            unread := graph.data_for(each.input_layers).keys()
-            - graph.data_for(graph.objective).keys()
-        ):
+        if unread := graph.data_for(each.input_layers).keys() - fed:
             problem = f"no cost reads {listed(map(repr, unread))}"
             yield f"{graph.source.name}: {problem}, so the evaluator {each.name!r} is left out."
     for node in used:
@@ -55,7 +53,7 @@ def doubts(config: TrainerConfig, graph: Graph) -> Iterator[str]:
 
 
 def require_softmax(graph: Graph) -> None:
-    """Without one, training brings the cost to 0 by calling every class certain."""
+    """Refuses a cross-entropy with no softmax, which calling every class certain brings to 0."""
     for error in _without_softmax(graph):
         raise error
 
@@ -73,11 +71,13 @@ def _without_softmax(graph: Graph) -> Iterator[ConfigError]:
 
 
 def _unused_settings(config: TrainerConfig, graph: Graph) -> Iterator[str]:
-    method, schedule = config.optimizer.learning_method, config.optimizer.learning_rate_schedule
+    method = config.optimizer.learning_method
+    schedule = config.optimizer.learning_rate_schedule
     given = [
         field.name for field, value in config.optimizer.ListFields() if value != field.default_value
     ]
-    given += ["momentum"] * any(entry.momentum for entry in config.model.parameters)
+    if any(entry.momentum for entry in config.model.parameters):
+        given.append("momentum")
     for key in dict.fromkeys(given):
         if key in OWN_FIELDS and key not in method_of(config.optimizer).defaults:
             yield f"{graph.source.where(('optimizer', key))}: {method} makes no use of {key}."

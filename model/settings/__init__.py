@@ -1,4 +1,7 @@
-"""Checks the sections of a config other than the model, and writes their defaults out."""
+"""The checks and the defaults of a config's data, optimizer and training sections.
+
+They are below `trainer/` because every command refuses a faulty config, whether it trains or not.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,15 @@ import functools
 import math
 
 from oarlock.errors import out_of_range, suggest
-from oarlock.proto import OptimizerConfig, TrainerConfig
+from oarlock.model.settings.optimizer import (
+    FORMULAS,
+    SCHEDULES,
+    find_conflict,
+    method_of,
+    methods_for,
+)
+from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
-from oarlock.trainer.optim.methods import FORMULAS, method_of, methods_for
-from oarlock.trainer.optim.paddle_caffe_schedules import old_schedule_fault
-from oarlock.trainer.optim.schedules import SCHEDULES
 
 CHOICES = {
     "optimizer.formulas": tuple(FORMULAS),
@@ -21,7 +28,9 @@ CHOICES = {
     "data.date_order": ("dmy", "mdy"),
 }
 _SPLIT_NEEDS = {"group": ["group_column"], "latest_groups": ["group_column", "time_column"]}
-_SHARE, _AMOUNT, _COUNT = (0, 1), (0, math.inf), (1, math.inf)
+_SHARE = (0, 1)
+_AMOUNT = (0, math.inf)
+_COUNT = (1, math.inf)
 _TINY = (1e-30, math.inf)  # an epsilon of 0 would divide a zero gradient by zero
 _RANGES = {
     "data.validation": _SHARE,
@@ -57,6 +66,7 @@ _RANGES = {
 
 
 def check_settings(config: Config) -> None:
+    """Refuses an unknown choice, a number out of its range, and settings that conflict."""
     message, source = config
     for name, choices in CHOICES.items():
         section_name, key = name.split(".")
@@ -65,9 +75,9 @@ def check_settings(config: Config) -> None:
             raise source.error(
                 (section_name, key), f"unknown {key} {choice!r}. {suggest(choice, choices)}"
             )
-    if (method := message.optimizer.learning_method) not in (
-        known := methods_for(message.optimizer)
-    ):
+    method = message.optimizer.learning_method
+    known = methods_for(message.optimizer)
+    if method not in known:
         problem = f"unknown learning_method {method!r}. {suggest(method, known)}"
         raise source.error(("optimizer", "learning_method"), problem)
     if message.training.patience and not message.data.validation and message.data.train:
@@ -83,41 +93,14 @@ def check_settings(config: Config) -> None:
     if message.training.prev_batch_state and message.training.batch_by_length:
         problem = "prev_batch_state needs the samples in order. Turn batch_by_length off."
         raise source.error(("training", "batch_by_length"), problem)
-    if conflict := _conflict(message.optimizer):
+    if conflict := find_conflict(message.optimizer):
         raise source.error(("optimizer", conflict[0]), conflict[1])
 
 
-def _conflict(optimizer: OptimizerConfig) -> tuple[str, str] | None:
-    """The field at fault, and what is wrong with it."""
-    # With no method named, `momentum: 0.9` would quietly train with Adam.
-    if optimizer.momentum and not optimizer.HasField("learning_method"):
-        fix = "Add `learning_method: momentum`."
-        return "momentum", f"momentum is set, but the default method is adam. {fix}"
-    top = optimizer.learning_rate or method_of(optimizer).defaults["learning_rate"]
-    if optimizer.min_learning_rate > top:
-        return (
-            "min_learning_rate",
-            f"min_learning_rate is above the learning rate, {top}. Lower it.",
-        )
-    for stem in ("warmup", "schedule"):
-        if getattr(optimizer, f"{stem}_steps") and getattr(optimizer, f"{stem}_passes"):
-            return f"{stem}_steps", f"{stem}_steps and {stem}_passes are both set. Remove one."
-    marks, schedule = (
-        optimizer.schedule_passes or optimizer.schedule_steps,
-        optimizer.learning_rate_schedule,
-    )
-    if problem := old_schedule_fault(optimizer):
-        return "learning_rate_schedule", problem
-    if schedule == "step" and not marks:
-        fix = "Add `schedule_passes: 10` for every 10 passes, or a list of the passes."
-        return "learning_rate_schedule", f"the step schedule needs to know when to step. {fix}"
-    if schedule == "exponential" and len(marks) > 1:
-        return "learning_rate_schedule", "the exponential schedule has one period. Give one number."
-    return None
-
-
 def settle_split(config: Config) -> None:
-    data, is_carried = config.message.data, config.message.training.prev_batch_state
+    """Checks data.split, and gives it its default."""
+    data = config.message.data
+    is_carried = config.message.training.prev_batch_state
     for key in ("time_column", "group_column"):
         if getattr(data, key) and not data.columns:
             raise config.source.error(("data", key), f"{key} needs `columns`: arrays have none.")
@@ -132,11 +115,12 @@ def settle_split(config: Config) -> None:
 
 
 def write_out_defaults(config: TrainerConfig) -> None:
-    """So that a stored config keeps its meaning whatever later defaults are."""
-    optimizer, training = config.optimizer, config.training
+    """Sets each default, so that a stored config keeps its meaning whatever later ones are."""
+    optimizer = config.optimizer
+    training = config.training
     if training.HasField("num_passes"):
         training.ClearField("num_steps")
-    for section in (optimizer, config.training):
+    for section in (optimizer, training):
         for field in section.DESCRIPTOR.fields:
             if field.has_default_value and not field.name.startswith(("adam_", "decay_")):
                 setattr(section, field.name, getattr(section, field.name))

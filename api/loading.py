@@ -12,7 +12,7 @@ from oarlock.api.builder.values import Value
 from oarlock.api.network import Network
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
-from oarlock.interop.foreign import ImportOptions
+from oarlock.interop.imported import ImportOptions
 from oarlock.kernels.devices import open_device
 from oarlock.model.model_file import encode
 from oarlock.model.opening import open_any
@@ -40,7 +40,7 @@ def load(
     parameter. Without it, a config starts from the weights that it names, or from its seed's.
     """
     given = None if parameters is None else Path(parameters)
-    opened = open_any(path, models_first=True, known=ImportOptions(given))
+    opened = open_any(path, models_first=True, import_options=ImportOptions(given))
     weights = opened.all_weights(given) if given else opened.first_weights()
     engine = opened.resolved.start(open_device(device, threads), weights)
     return Network(engine, opened.resolved.config, aliases=opened.aliases)

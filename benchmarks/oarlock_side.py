@@ -20,7 +20,7 @@ from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device
 from oarlock.model.export_check import padded
 from oarlock.model.opening import open_any
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.trainer.datasets import read_run_data
 from oarlock.trainer.loop import TrainLoop
@@ -39,7 +39,7 @@ def config_of(name: str) -> str:
 
 
 def made_up(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str, Column]:
-    return made_up_batch(graph, samples, np.random.default_rng(seed), LENGTHS.get(name, (1, 1)))
+    return synthetic_batch(graph, samples, np.random.default_rng(seed), LENGTHS.get(name, (1, 1)))
 
 
 def step(options: argparse.Namespace) -> dict[str, float]:

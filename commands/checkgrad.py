@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.outputs import protect_run
 from oarlock.commands.text import table
 from oarlock.graph.graph import Graph
 from oarlock.model.opening import open_any
+from oarlock.model.outputs import protect_run
 from oarlock.trainer.checkgrad import Report, check_model
 from oarlock.trainer.checkgrad.finite_differences import Finding
 

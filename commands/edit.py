@@ -11,10 +11,10 @@ from oarlock.api.editing.editor import EditableGraph
 from oarlock.api.loading import checked_config, save
 from oarlock.api.network import Network
 from oarlock.commands import text as reports
-from oarlock.commands.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error, listed
 from oarlock.kernels.devices import open_device
 from oarlock.model.opening import open_any
+from oarlock.model.outputs import protect_run, with_relative_paths
 from oarlock.proto import LayerConfig, ModelConfig, TrainerConfig, write_message, yaml_format
 from oarlock.system.patterns import matching
 from oarlock.system.writing import claim_output, reporting, write_atomically

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.commands.inputs import open_model
-from oarlock.commands.outputs import protect_run
 from oarlock.commands.text import table
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.model.heads import Head, heads_of
+from oarlock.model.outputs import protect_run
 from oarlock.proto.layer_names import Names
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import claim_output, reporting, write_atomically

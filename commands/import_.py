@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oarlock.commands import text
-from oarlock.commands.outputs import protect_run, with_relative_paths
 from oarlock.errors import Error
-from oarlock.interop.foreign import ImportOptions
+from oarlock.interop.imported import ImportOptions
 from oarlock.model.model_file import encode
 from oarlock.model.opening import open_any
+from oarlock.model.outputs import protect_run, with_relative_paths
 from oarlock.proto import yaml_format
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.writing import write_atomically
@@ -37,7 +37,7 @@ def import_model(
     model, config = _places(output)
     if taken := next(filter(os.path.lexists, (model, config)), None):
         raise Error(f"{taken} would be overwritten. Remove it, or name another place with -o.")
-    opened = open_any(source, known=ImportOptions(parameters, shapes, phase))
+    opened = open_any(source, import_options=ImportOptions(parameters, shapes, phase))
     resolved, weights = opened.resolved, opened.all_weights(parameters)
     protect_run(resolved, model)
     resolved.config.ClearField("weights")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.outputs import data_paths, protect_run
 from oarlock.commands.prediction_output import PredictionWriter
+from oarlock.model.outputs import data_paths, protect_run
 from oarlock.model.predictor import Predictor
 
 

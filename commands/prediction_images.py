@@ -11,9 +11,9 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from oarlock.commands.outputs import is_within
 from oarlock.data.sources.folders import is_picture
 from oarlock.errors import Error, RunError
+from oarlock.model.outputs import is_within
 from oarlock.system import read_files, writing
 
 _NAME = re.compile(r"\d{6,}(-\d+)?\.png")

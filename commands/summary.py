@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from oarlock.commands.outputs import protect_run
 from oarlock.commands.text import data_line, layer_table
 from oarlock.model.opening import open_any
+from oarlock.model.outputs import protect_run
 from oarlock.report import drawing
 from oarlock.trainer.datasets import count_samples
 

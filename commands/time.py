@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.outputs import protect_run
 from oarlock.commands.text import table
 from oarlock.model.opening import open_any
+from oarlock.model.outputs import protect_run
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.trainer.timing import Timing, time_model
 

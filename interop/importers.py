@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from oarlock.errors import ConfigError
-from oarlock.interop.foreign import Imported, ImportOptions
+from oarlock.interop.imported import Imported, ImportOptions
 from oarlock.proto.formats import decoded, is_binary_config, read_config_bytes
 from oarlock.system.files import read_bytes
 

@@ -21,7 +21,7 @@ from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array
 from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.values.ragged import Ragged
 
@@ -81,7 +81,7 @@ def _feeds(
     rng, theirs = np.random.default_rng(0), {}
     ours = {
         n: c
-        for n, c in made_up_batch(graph, _SAMPLES, rng, _LENGTHS).items()
+        for n, c in synthetic_batch(graph, _SAMPLES, rng, _LENGTHS).items()
         if n in graph.data_for(names)
     }
     encoders = (

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from oarlock.configs import locate
 from oarlock.errors import ConfigError, DataError, Error, listed
-from oarlock.interop.foreign import ImportOptions
+from oarlock.interop.imported import ImportOptions
 from oarlock.interop.importers import open_foreign
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.types import Array
@@ -60,7 +60,7 @@ def open_any(
     models_first: bool = False,
     initial: Path | None = None,
     adjust: Callable[[Config], None] = lambda config: None,
-    known: ImportOptions | None = None,
+    import_options: ImportOptions | None = None,
     for_new_run: bool = False,
 ) -> Opened:
     """A config or a model, checked and with its preprocessing fitted.
@@ -77,7 +77,9 @@ def open_any(
         return _open_model(model, overrides, initial, adjust, for_new_run)
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     foreign = (
-        open_foreign(path, known or ImportOptions(initial)) if path and not is_of_run else None
+        open_foreign(path, import_options or ImportOptions(initial))
+        if path and not is_of_run
+        else None
     )
     if path and is_of_run:
         from oarlock.model.run_config import read_run_config

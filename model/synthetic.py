@@ -17,7 +17,7 @@ from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 
 
-def made_up_batch(
+def synthetic_batch(
     graph: Graph, samples: int, rng: np.random.Generator, seq_len: tuple[int, int] = (2, 5)
 ) -> dict[str, Column]:
     """Numbers are from 0 to 1, which suits images, weights and probabilities alike."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from oarlock.errors import DataError, listed
 from oarlock.graph.graph import Graph
 from oarlock.interop import pytorch
-from oarlock.interop.foreign import ImportOptions
+from oarlock.interop.imported import ImportOptions
 from oarlock.interop.importers import is_merged_model, open_foreign
 from oarlock.interop.paddle import parameters as paddle
 from oarlock.interop.unreadable import refuse_unreadable

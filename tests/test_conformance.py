@@ -7,7 +7,7 @@ from helpers import CONFORMANCE, DEVICES, ROOT, run
 from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 
 LENET = CONFORMANCE / "legacy" / "net_lenet"
 
@@ -46,5 +46,5 @@ FULL_SIZE = sorted((ROOT.parent / "shared" / "conformance" / "legacy-models").gl
 def test_a_full_size_legacy_model_takes_a_training_step(file):
     trainer = oarlock.Trainer(file, optimizer={"learning_method": "sgd", "learning_rate": 1e-3})
     network = trainer.network
-    assert np.isfinite(trainer.step(made_up_batch(network._graph, 2, np.random.default_rng(0))))
+    assert np.isfinite(trainer.step(synthetic_batch(network._graph, 2, np.random.default_rng(0))))
     assert any(each.grad.any() for each in network.parameters.values())

@@ -17,7 +17,7 @@ from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Program, Step
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.runtime.forward import Section
 from oarlock.trainer.step import TrainStep, require_memory
@@ -73,7 +73,7 @@ def time_steps(
     rng = np.random.default_rng(resolved.config.training.seed)
     size = resolved.config.training.batch_size
     batches = itertools.cycle(
-        [made_up_batch(resolved.graph, size, rng, seq_len) for _ in range(_BATCHES)]
+        [synthetic_batch(resolved.graph, size, rng, seq_len) for _ in range(_BATCHES)]
     )
     train_step.step(next(batches))
     (step_ms,), steps = _medians([lambda: train_step.step(next(batches))], _SECONDS, kernels)

@@ -13,7 +13,7 @@ from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
 from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.solver import convert
 from oarlock.interop.caffe.steps import Step, all_steps, find_file, is_active
-from oarlock.interop.foreign import Imported, ImportOptions
+from oarlock.interop.imported import Imported, ImportOptions
 from oarlock.proto import TrainerConfig, text_format
 from oarlock.proto.config import Config
 from oarlock.proto.formats import decoded, read_config_bytes

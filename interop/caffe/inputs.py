@@ -11,7 +11,7 @@ from oarlock.interop.caffe.layers import LOSSES, Tops
 from oarlock.interop.caffe.net_builder import Draft
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
 from oarlock.interop.caffe.steps import Step
-from oarlock.interop.foreign import ImportOptions
+from oarlock.interop.imported import ImportOptions
 from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig
 

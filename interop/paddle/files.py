@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 from oarlock.errors import ConfigError, DataError
-from oarlock.interop.foreign import Imported
+from oarlock.interop.imported import Imported
 from oarlock.interop.paddle import schema_pb2
 from oarlock.interop.paddle.optimization import convert
 from oarlock.proto import TrainerConfig, paddle, text_format

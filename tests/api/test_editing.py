@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import oarlock
 from oarlock import nn
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 
 FEED = {"x": images(3, 1, 32, 32)}
 RELU = "type: activation, active_type: relu"
@@ -225,7 +225,7 @@ def test_a_random_edit_gives_a_graph_that_runs_or_changes_nothing(data):
             assert state(graph) == before
             continue
         net = graph.get_network()
-        feed = made_up_batch(net._graph, 2, np.random.default_rng(0))
+        feed = synthetic_batch(net._graph, 2, np.random.default_rng(0))
         found = net.forward(feed, names(graph.nodes()))
         assert all(found[n.get_name()].shape[1:] == n.get_shape() for n in graph.nodes())
         assert built_by_code(graph).parameters.keys() == net.parameters.keys()

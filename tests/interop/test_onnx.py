@@ -27,7 +27,7 @@ from oarlock.layers.costs.base import Cost
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.model.export_check import padded
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 
 UNABLE = re.findall(
     r"`(\w+)`",
@@ -122,11 +122,11 @@ def test_recurrences_over_ragged_batches_of_any_size(layer):
 def test_the_examples(name):
     trainer, rng = oarlock.Trainer(name, total_steps=9), np.random.default_rng(1)
     for _ in range(3):
-        trainer.step(made_up_batch(trainer.network._graph, 8, rng))
+        trainer.step(synthetic_batch(trainer.network._graph, 8, rng))
     oarlock.save(trainer.network, "model.safetensors")
     session, net = exported("model.safetensors"), oarlock.load("model.safetensors")
     assert len([each for each in session.get_inputs() if "lengths" not in each.name]) == 1
-    assert_matches(session, net, made_up_batch(net._graph, 5, rng), "out")
+    assert_matches(session, net, synthetic_batch(net._graph, 5, rng), "out")
 
 
 @pytest.mark.parametrize(

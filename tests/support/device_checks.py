@@ -25,7 +25,7 @@ from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.registry import layer_type, registered_types
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.checkgrad import check_gradients
 from oarlock.trainer.step import TRAINING
@@ -95,7 +95,7 @@ def with_cost(layers):
 
 
 def batch_for(model, seed=0):
-    return made_up_batch(model, 4, np.random.default_rng(seed), seq_len=(0, 5))
+    return synthetic_batch(model, 4, np.random.default_rng(seed), seq_len=(0, 5))
 
 
 def check_backward(model, kernels):

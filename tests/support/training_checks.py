@@ -6,7 +6,7 @@ import numpy as np
 from helpers import ROOT, parse
 
 import oarlock
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 
 STEPS = 4  # enough for a back end to replay them in each of its ways
 WORKLOADS = ("mlp", "lenet", "autoencoder", "tagger", "smallnet", "resnet20", "text_lstm")
@@ -48,7 +48,7 @@ def _trained(config, device):
         return np.concatenate([getattr(each, name).ravel() for each in network.parameters.values()])
 
     size, start = trainer._resolved.config.training.batch_size, flat("value")
-    feeds = [made_up_batch(network._graph, size, rng, (5, 50)) for _ in range(STEPS)]
+    feeds = [synthetic_batch(network._graph, size, rng, (5, 50)) for _ in range(STEPS)]
     costs, gradients = [trainer.step(feeds[0])], flat("grad")
     costs += map(trainer.step, feeds[1:])
     return costs, gradients, flat("value") - start

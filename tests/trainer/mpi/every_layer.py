@@ -9,7 +9,7 @@ from mpi4py import MPI
 from oarlock.data.dataset import Dataset
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import registered_types
-from oarlock.model.synthetic import made_up_batch
+from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import Engine
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.world import World
@@ -33,7 +33,7 @@ def check(layers, world):
     shared = Engine(model, ReferenceKernels(np.float64), 0, ranks=world)
     sums = GradientSums(shared)
     for samples, divisor in ((7, None), (2, None), (4, 5)):  # 2 leaves a rank with nothing
-        data = Dataset(made_up_batch(model, samples, np.random.default_rng(samples), (0, 5)))
+        data = Dataset(synthetic_batch(model, samples, np.random.default_rng(samples), (0, 5)))
         costs = []
         for engine in (alone, shared):
             plan = engine.forward(next(data.batches(samples, ranks=engine.ranks)), TRAINING)

@@ -50,7 +50,7 @@ def _try_out(proposal: Proposal, folder: Path, wishes: InitOptions) -> None:
     if proposal.survey.rows > _MOST_ROWS_TRIED or (
         proposal.survey.shapes and proposal.survey.rows > 2000
     ):
-        proposal.notes.report()
+        proposal.warnings.report()
         return
     message = open_config(yaml_format.parse(proposal.text, Source()), folder=folder).message
     read_run_data(prepare(Config(message, Source(str(wishes.data)))))

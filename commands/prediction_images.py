@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from oarlock.data.sources.folders import is_picture
+from oarlock.data.file_kinds import is_image
 from oarlock.errors import Error, RunError
 from oarlock.model.outputs import is_within
 from oarlock.system import read_files, writing
@@ -47,7 +47,7 @@ class ImageFolder:
                 raise Error(f"images written to {path} would land in the data, {source}. {fix}")
         with writing.reporting(path):
             listed = sorted(path.iterdir()) if os.path.lexists(path) else []
-        self.earlier = [each for each in listed if is_picture(each) and each.name[0] != "."]
+        self.earlier = [each for each in listed if is_image(each) and each.name[0] != "."]
         for file in self.earlier:
             if not _is_prediction(file):
                 raise Error(f"{path} holds images that are not predictions, such as {file}. {fix}")

@@ -16,7 +16,7 @@ from PIL import Image
 from oarlock.commands import streams
 from oarlock.commands.prediction_images import ImageFolder
 from oarlock.commands.spreadsheets import TableWriter
-from oarlock.data.sources.folders import is_picture
+from oarlock.data.file_kinds import is_image
 from oarlock.errors import Error, RunError
 from oarlock.model.decoding import DecodedColumn
 from oarlock.model.predictor import Piece
@@ -46,7 +46,7 @@ class PredictionWriter:
             writing.claim_output(self.path)
 
     def _place_images(self, path: Path | None, sources: Sequence[Path]) -> None:
-        if path is None or is_picture(path):
+        if path is None or is_image(path):
             raise Error("this model outputs images. Name a folder for them, as in -o predicted.")
         if path.suffix.lower() in _TABLES:
             self._images = ImageFolder(path.with_suffix(""), sources)

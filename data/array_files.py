@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from oarlock.data.dataset import Column, Dataset
-from oarlock.data.sources.idx import GZIP_START, is_idx, labels_path, read_idx
+from oarlock.data.file_kinds import GZIP_START
+from oarlock.data.sources.idx import is_idx, labels_path, read_idx
 from oarlock.errors import DataError, listed
 from oarlock.system import read_files
 from oarlock.system.files import read_bytes

@@ -10,6 +10,11 @@ from oarlock.data.spelling import column_key
 from oarlock.errors import DataError, suggest
 
 
+def numbered(count: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [str(number) for number in range(1, count + 1)]
+
+
 def _positions(names: Iterable[str]) -> dict[str, list[int]]:
     found = defaultdict(list)
     for position, name in enumerate(names):

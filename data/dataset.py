@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data import cache, sharding
+from oarlock.data import cache
 from oarlock.system import memory_maps
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.ragged import Ragged
@@ -181,8 +181,8 @@ class Dataset:
 
         def share(samples: Indexes) -> Indexes:
             if keep_places or ranks.count == 1:
-                return samples[sharding.by_place(size, ranks.number, ranks.count)]
-            return samples[sharding.by_weight(self._work(samples), ranks)]
+                return samples[shard_by_place(size, ranks.number, ranks.count)]
+            return samples[shard_by_weight(self._work(samples), ranks)]
 
         batches = (
             self.batch(share(order[n * size : (n + 1) * size if n + 1 < count else None]))
@@ -235,6 +235,19 @@ class Dataset:
     def selection_fingerprint(self) -> int:
         """Changes when it has other rows of the columns, as after another split."""
         return _checksum([self.samples()])
+
+
+def shard_by_weight(weights: Indexes, ranks: Ranks) -> slice:
+    """This rank's run of a batch, within the weight of one sample of an even share."""
+    doubled_middles = 2 * weights.cumsum() - weights
+    owners = doubled_middles * ranks.count // (2 * weights.sum())
+    return slice(*np.searchsorted(owners, [ranks.number, ranks.number + 1]).tolist())
+
+
+def shard_by_place(batch_size: int, number: int, count: int) -> slice:
+    """A rank's run of every batch, for state that is carried. The last rank takes any more."""
+    stop = batch_size * (number + 1) // count
+    return slice(batch_size * number // count, stop if number + 1 < count else None)
 
 
 def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | Lazy]:

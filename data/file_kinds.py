@@ -7,6 +7,7 @@ import re
 import zlib
 
 IMAGE = "images"
+GZIP_START = b"\x1f\x8b"
 _ENDINGS = {
     IMAGE: "png apng jpg jpeg jpe jfif mpo bmp gif tif tiff webp avif pgm ppm pbm pnm",
     "HEIC photos": "heic heif hif",
@@ -30,7 +31,7 @@ def kind_of(name: str | os.PathLike[str]) -> str:
     return _KINDS.get(dot + ending, "")
 
 
-def is_picture(name: str | os.PathLike[str]) -> bool:
+def is_image(name: str | os.PathLike[str]) -> bool:
     return kind_of(name) == IMAGE
 
 

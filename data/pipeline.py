@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from oarlock.data.sources import open_table
 from oarlock.data.spelling import USUALLY_MISSING
 from oarlock.data.splits import by_row
 from oarlock.data.splits.holdout import Chooser, Holdout
-from oarlock.data.table import Chunk, Table
+from oarlock.data.table import Chunk, Table, TableSource
 from oarlock.errors import DataError
 from oarlock.proto.config import Config
 from oarlock.system.patterns import matching
@@ -112,14 +111,19 @@ class Pipeline:
         has_names = bool(self.data.column_names) or all(isinstance(e, Tokens) for e in self._all)
         return has_names and all(each.is_fitted for each in self._all)
 
-    def fit(self, path: Path) -> None:
+    def fit(self, source: TableSource) -> None:
         """Fits the entries that are not fitted yet, on the training part alone."""
-        with open_table(path, self.read_options(is_training_file=True)) as table:
-            entry = cache.Entry(("fit", path.resolve()), self.recipe(table, is_training_file=True))
+        with open_table(source, self.read_options(is_training_file=True)) as table:
+            if isinstance(source, Table):
+                self._fit(table, source)
+                return
+            entry = cache.Entry(
+                ("fit", source.resolve()), self.recipe(table, is_training_file=True)
+            )
             if remembered := entry.recall():
                 self.data.ParseFromString(remembered)
                 return
-            self._fit(table, path)
+            self._fit(table, source)
         is_large = sum(file.stat().st_size for file in table.files) > cache.LARGEST_IN_MEMORY
         if is_large and not any(isinstance(each, Masks) for each in self._all):
             entry.remember(self.data.SerializeToString())
@@ -135,12 +139,12 @@ class Pipeline:
             *cache.stamps(table.files),
         ]
 
-    def _fit(self, table: Table, path: Path) -> None:
+    def _fit(self, table: Table, source: TableSource) -> None:
         waiting = {index: each for index, each in enumerate(self._all) if not each.is_fitted}
         self._name_columns(table)
         if not waiting:
             return
-        is_held = self.chooser(path)
+        is_held = self.chooser(source)
         count = 0
         for chunk, labelled in self.labelled(table):
             rows = chunk.where(labelled)
@@ -154,10 +158,9 @@ class Pipeline:
                         # Rows at the end that await their target are no history.
                         each.follow(chunk.where(labelled[::-1].cumsum()[::-1] > 0))
         if not count:
-            raise DataError(f"{path}: it has no row with a target that is left to train on.")
-        for key, what in (("decimal", "decimal"), ("date_order", "order")):
-            if len(found := table.settled(what)) == 1 and found != {"."}:
-                setattr(self.data, key, found.pop())
+            raise DataError(f"{source}: it has no row with a target that is left to train on.")
+        for key, value in table.parser.settled().items():
+            setattr(self.data, key, value)
         for index, each in waiting.items():
             with self.reporting(index):
                 each.finish()
@@ -195,7 +198,7 @@ class Pipeline:
             usable = np.ones(len(chunk), bool)
             for each in self.targets:
                 blanks = each.blanks(chunk)
-                chunk.note(
+                chunk.warn(
                     "blank",
                     each.columns[0],
                     blanks,
@@ -205,13 +208,13 @@ class Pipeline:
             yield chunk, usable
             chunk = following
 
-    def chooser(self, path: Path) -> Chooser:
+    def chooser(self, source: TableSource) -> Chooser:
         """A function that says which rows of each chunk of the training file are held out."""
         if not self.data.validation:
             return lambda chunk: np.zeros(len(chunk), bool)
 
         def chunks() -> Iterator[Chunk]:
-            with open_table(path, self.read_options(is_training_file=True)) as table:
+            with open_table(source, self.read_options(is_training_file=True)) as table:
                 for chunk, labelled in self.labelled(table):
                     if labelled.any():
                         yield chunk.where(labelled)
@@ -219,7 +222,7 @@ class Pipeline:
         seed = self.config.message.training.seed
         # Fitting and encoding must agree on the inputs, though encoding may not need them all.
         encoders = [each for each in self._all if not each.role.is_target] + self.targets
-        with open_table(path, self.read_options(is_training_file=True)) as table:
+        with open_table(source, self.read_options(is_training_file=True)) as table:
             files = table.files
         return Holdout(self.data, seed, encoders, chunks, files).chooser()
 
@@ -235,10 +238,10 @@ class Pipeline:
             parts.setdefault(each.entry.layer, []).append(column)
         return {layer: own[0] if len(own) == 1 else np.hstack(own) for layer, own in parts.items()}
 
-    def note_short_history(self, chunk: Chunk) -> None:
+    def warn_of_short_history(self, chunk: Chunk) -> None:
         for each in self.encoders:
             if isinstance(each, Window):
-                chunk.note(
+                chunk.warn(
                     "history",
                     each.columns[0],
                     ~each.has_history,

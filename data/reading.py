@@ -20,7 +20,7 @@ from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.data.splits import by_row
 from oarlock.data.store import Store, stored
-from oarlock.data.table import Chunk, Table
+from oarlock.data.table import Chunk, Table, TableSource
 from oarlock.errors import DataError, listed
 from oarlock.system.ranks import ALONE, Ranks
 
@@ -49,21 +49,29 @@ def _metric_inputs(
             yield target.entry.layer + _ASIDE, aside
 
 
-def gather(
-    pipeline: Pipeline, path: Path, is_training_file: bool, ranks: Ranks = ALONE, **told: Any
+def read_labelled(
+    pipeline: Pipeline,
+    source: TableSource,
+    is_training_file: bool,
+    ranks: Ranks = ALONE,
+    **told: Any,
 ) -> tuple[Dataset, np.ndarray[Any, Any]]:
     """The rows that have a target, and each one's part in the split."""
-    with open_table(path, pipeline.read_options(is_training_file, **told)) as table:
-        entry = cache.Entry(path.resolve(), pipeline.recipe(table, is_training_file))
-        columns, notes = stored(entry) or _store(pipeline, table, path, entry, is_training_file)
-    for message in notes:
+    with open_table(source, pipeline.read_options(is_training_file, **told)) as table:
+        entry = None
+        if isinstance(source, Path):
+            entry = cache.Entry(source.resolve(), pipeline.recipe(table, is_training_file))
+        cached = stored(entry) if entry else None
+        columns, warnings = cached or _store(pipeline, table, source, entry, is_training_file)
+    for message in warnings:
         _log.warning("%s", message)
     for layer, column in columns.items():
         if isinstance(column, ImageColumn):  # faults in a test file are to be found before training
             own = [
                 (each.entry, each.role) for each in pipeline.encoders if each.entry.layer == layer
             ]
-            column.remember((path.resolve(), layer), own, not is_training_file, ranks)
+            origin = source.resolve() if isinstance(source, Path) else source.name
+            column.remember((origin, layer), own, not is_training_file, ranks)
     parts = np.asarray(columns.pop(_PART))
     metric_inputs = {
         name.removesuffix(_ASIDE): columns.pop(name)
@@ -74,10 +82,16 @@ def gather(
 
 
 def _store(
-    pipeline: Pipeline, table: Table, path: Path, entry: cache.Entry, is_training_file: bool
+    pipeline: Pipeline,
+    table: Table,
+    source: TableSource,
+    entry: cache.Entry | None,
+    is_training_file: bool,
 ) -> tuple[dict[str, Stored], list[str]]:
     store, pictures = Store(entry), dict[str, ImageColumn]()
-    is_held = pipeline.chooser(path) if is_training_file else lambda rows: np.zeros(len(rows), bool)
+    is_held = (
+        pipeline.chooser(source) if is_training_file else lambda rows: np.zeros(len(rows), bool)
+    )
     for chunk, labelled in pipeline.labelled(table):
         rows = chunk.where(labelled)
         if not len(rows):
@@ -88,7 +102,7 @@ def _store(
         columns |= dict(_metric_inputs(pipeline, rows, labelled))
         columns[_PART] = is_held(rows).astype(np.int8)
         if not is_training_file:
-            pipeline.note_short_history(chunk)
+            pipeline.warn_of_short_history(chunk)
         for window in (e for e in pipeline.encoders if isinstance(e, Window) and is_training_file):
             columns[_PART][~window.has_history[labelled]] = by_row.UNUSED
         if is_training_file:
@@ -96,14 +110,18 @@ def _store(
         for layer in [name for name, column in columns.items() if isinstance(column, ImageColumn)]:
             new = columns.pop(layer)
             if pictures.setdefault(layer, new) is not new:
-                pictures[layer].pictures += new.pictures
+                pictures[layer].sources += new.sources
         store.add(columns)
     # The validation part is bound to have the odd value that the rest lacks.
-    notes = table.notes.messages(without=("unknown", "missing", "far") if is_training_file else ())
-    whole = store.finish(notes, keep=not pictures and all(file.is_file() for file in table.files))
+    warnings = table.warnings.messages(
+        without=("unknown", "missing", "far") if is_training_file else ()
+    )
+    whole = store.finish(
+        warnings, keep=not pictures and all(file.is_file() for file in table.files)
+    )
     if not whole:
-        raise DataError(f"{table.name}: it has no row with a target. {' '.join(notes)}".strip())
-    return whole | pictures, notes
+        raise DataError(f"{table.name}: it has no row with a target. {' '.join(warnings)}".strip())
+    return whole | pictures, warnings
 
 
 def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[np.int8]) -> None:
@@ -113,7 +131,7 @@ def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[n
             continue
         unknown = each.unknown(rows) & (parts == by_row.TRAINING)
         if each.entry.min_count > 1:
-            rows.note("rare", each.columns[0], unknown, "is rarer than min_count, and is skipped.")
+            rows.warn("rare", each.columns[0], unknown, "is rarer than min_count, and is skipped.")
             parts[unknown] = by_row.UNUSED
         elif unknown.any():
             problem = (
@@ -124,14 +142,14 @@ def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[n
             raise DataError(rows.about(int(unknown.argmax()), each.columns[0], problem))
 
 
-def place_of(pipeline: Pipeline, path: Path, options: ReadOptions, sample: int) -> str:
-    """The file and the line of one of the samples that `gather` gave. It reads the file again."""
-    if path.is_file() or path.is_dir():
-        with open_table(path, options) as table:
+def place_of(pipeline: Pipeline, source: TableSource, options: ReadOptions, sample: int) -> str:
+    """The file and the line of a sample from `read_labelled`. It reads the file again."""
+    if isinstance(source, Table) or source.is_file() or source.is_dir():
+        with open_table(source, options) as table:
             left = sample
             for chunk, labelled in pipeline.labelled(table):
                 rows = np.flatnonzero(labelled)
                 if left < len(rows):
                     return chunk.place(int(rows[left]))
                 left -= len(rows)
-    return f"{path}, sample {sample + 1}"
+    return f"{source}, sample {sample + 1}"

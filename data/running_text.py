@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from oarlock.data.dataset import Batch, Column, Dataset, Indexes
-from oarlock.data.notes import Warnings
-from oarlock.data.sharding import by_place
-from oarlock.data.sources.lines import Lines
+from oarlock.data.dataset import Batch, Column, Dataset, Indexes, shard_by_place
+from oarlock.data.lines import Lines
+from oarlock.data.table import Warnings
 from oarlock.errors import DataError
 from oarlock.proto import DataConfig, TextConfig
 from oarlock.system.files import open_bytes
@@ -19,9 +18,9 @@ from oarlock.system.read_files import reading_data
 from oarlock.values.ragged import Ragged
 
 
-def read_text(path: Path, encoding: str, notes: Warnings, usual_encoding: str = "") -> str:
+def read_text(path: Path, encoding: str, warnings: Warnings, usual_encoding: str = "") -> str:
     with reading_data([path]), open_bytes(path, DataError) as stream:
-        lines = Lines(stream, str(path), encoding, notes, usual_encoding)
+        lines = Lines(stream, str(path), encoding, warnings, usual_encoding)
         text = "".join(lines)
     if len(text := text.removesuffix("\n" * lines.ends_open)) < 2:
         raise DataError(f"{path}: the text is too short to predict anything from.")
@@ -35,9 +34,9 @@ def character_ids(text: str, config: TextConfig) -> Indexes:
 
 def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
     """`encoding` is the one that the user gave for this very file."""
-    notes = Warnings()
-    ids = character_ids(read_text(path, encoding, notes, config.encoding), config.text)
-    notes.report()
+    warnings = Warnings()
+    ids = character_ids(read_text(path, encoding, warnings, config.encoding), config.text)
+    warnings.report()
     return RunningText(
         {config.text.layer: ids[:-1], config.text.next_layer: ids[1:]}, config.text.steps
     )
@@ -69,7 +68,7 @@ class RunningText(Dataset):
     ) -> Iterator[Batch]:
         """Never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds, own = self._stream_bounds(size), self.samples()
-        streams = by_place(size, ranks.number, ranks.count)
+        streams = shard_by_place(size, ranks.number, ranks.count)
         for number in range(skip, self.batch_count(size)):
             places = bounds[:-1, None][streams] + number * self._steps + np.arange(self._steps)
             inside = places < bounds[1:, None][streams]

@@ -21,9 +21,12 @@ _MANIFEST, _ENDS = "manifest.json", ":ends"
 
 
 class Store:
-    """The encoded columns of one file, as they are added a chunk at a time."""
+    """The encoded columns of one file, as they are added a chunk at a time.
 
-    def __init__(self, entry: cache.Entry) -> None:
+    With no entry of the cache to spill into, they stay in memory.
+    """
+
+    def __init__(self, entry: cache.Entry | None) -> None:
         self._entry = entry
         self._folder: Path | None = None
         self._waiting: dict[str, list[npt.NDArray[Any]]] = defaultdict(list)
@@ -36,7 +39,7 @@ class Store:
                 before = self._layouts[name][1][0] if name in self._layouts else 0
                 self._append(name + _ENDS, before + column.lengths.cumsum())
             self._append(name, column.values if isinstance(column, Ragged) else column)
-        if self._size > cache.LARGEST_IN_MEMORY:
+        if self._entry and self._size > cache.LARGEST_IN_MEMORY:
             self._folder = self._folder or self._entry.start()
             self._write(self._folder)
 
@@ -50,13 +53,13 @@ class Store:
             with cache.writing(), writing.append_to(folder / f"{number}.bin") as file:
                 file.writelines(array.tobytes() for array in self._waiting.pop(name, ()))
 
-    def finish(self, notes: list[str], keep: bool) -> dict[str, Stored]:
-        if self._folder is None:
+    def finish(self, warnings: list[str], keep: bool) -> dict[str, Stored]:
+        if self._entry is None or self._folder is None:
             return _columns({name: np.concatenate(parts) for name, parts in self._waiting.items()})
         self._write(self._folder)
         with cache.writing():
             with writing.append_to(self._folder / _MANIFEST) as file:
-                file.write(json.dumps({"arrays": self._layouts, "notes": notes}).encode())
+                file.write(json.dumps({"arrays": self._layouts, "warnings": warnings}).encode())
             try:
                 columns = _mapped(self._folder)[0]
             except ValueError:  # a file is shorter than what was written to it
@@ -86,11 +89,11 @@ def _mapped(folder: Path) -> tuple[dict[str, Stored], list[str]]:
         name: _mapped_array(folder / f"{number}.bin", dtype, tuple(shape))
         for number, (name, (dtype, shape)) in enumerate(manifest["arrays"].items())
     }
-    return _columns(arrays), manifest["notes"]
+    return _columns(arrays), manifest["warnings"]
 
 
 def stored(entry: cache.Entry) -> tuple[dict[str, Stored], list[str]] | None:
-    """The columns and the notes of an earlier reading, if they are there and whole."""
+    """The columns and the warnings of an earlier reading, if they are there and whole."""
     try:
         return _mapped(folder) if (folder := entry.find()) else None
     except (OSError, ValueError, KeyError, TypeError):

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from oarlock.data.encoders.base import Role, TargetInfo
-from oarlock.data.notes import Warnings
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
 from oarlock.data.splits.by_row import held_count
+from oarlock.data.table import Warnings
 from oarlock.errors import Error, suggest
 from oarlock.graph.predictions import BuiltCosts
 from oarlock.graph.wiring import wire

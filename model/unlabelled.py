@@ -42,7 +42,7 @@ class EncodedChunk(NamedTuple):
     def images(self) -> Sequence[ImageSource]:
         """The input images, if they are files."""
         columns = self.dataset.columns.values()
-        return next((each.pictures for each in columns if isinstance(each, ImageColumn)), [])
+        return next((each.sources for each in columns if isinstance(each, ImageColumn)), [])
 
     def texts(self, names: Sequence[str]) -> dict[str, list[str]]:
         """These columns as the data has them. Those of a folder start with the file's name."""
@@ -101,12 +101,12 @@ def _columns(
             # Looking ahead for the end would hold up a stream.
             chunk = whole.without_totals() if len(whole) < CHUNK_ROWS else whole
             dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
-            pipeline.note_short_history(chunk)
+            pipeline.warn_of_short_history(chunk)
             tokens = None
             if table.kind == "conll" and isinstance(first, Tokens):
                 tokens = first.given(chunk)
             yield EncodedChunk(dataset, table.name, chunk, tokens)
-        table.notes.report()
+        table.warnings.report()
 
 
 def _lines(
@@ -120,4 +120,4 @@ def _lines(
             lines = [line.removesuffix("\n") for line in chunk.cells("text")]
             ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))
             yield EncodedChunk(Dataset({text.layer: ids}), table.name, chunk)
-        table.notes.report()
+        table.warnings.report()

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from oarlock.data.column_index import numbered
 from oarlock.data.images.lookup import MASK_WORDS, name_words
-from oarlock.data.notes import Warnings
-from oarlock.data.sniff.header import numbered
 from oarlock.data.sources import open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
 from oarlock.data.spelling import USUALLY_MISSING
+from oarlock.data.table import Warnings
 from oarlock.errors import Error
 from oarlock.scaffold.draft import flow
 from oarlock.scaffold.options import InitOptions
@@ -26,7 +26,7 @@ from oarlock.scaffold.validation import validation_share
 class Proposal(NamedTuple):
     text: str
     survey: Survey
-    notes: Warnings
+    warnings: Warnings
 
 
 def propose(wishes: InitOptions, folder: Path) -> Proposal:
@@ -48,7 +48,7 @@ def propose(wishes: InitOptions, folder: Path) -> Proposal:
     elif table.separator and "header" not in wishes.told and _has_only_words(found):
         found.remarks.append("The first row names the columns. If it is data, give --no-header.")
     return Proposal(
-        "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.notes
+        "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.warnings
     )
 
 

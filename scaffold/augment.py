@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 
-from oarlock.data.encoders.images import pictures_in
+from oarlock.data.cells import Floats
+from oarlock.data.encoders.images import images_in
 from oarlock.data.images import decoding
 from oarlock.data.images.source import read_all
-from oarlock.data.table import Floats
 from oarlock.scaffold.column_names import words_of
 from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
@@ -97,7 +97,7 @@ def _may_be_position(target: Profile, images: Sequence[Guess]) -> bool:
         return True
     rows = np.unique(pairs)
     chosen = target.rows.where(np.isin(np.arange(len(target.rows)), rows))
-    subjects = (np.array(read_all(pictures_in(chosen, each.name), _subject)) for each in images)
+    subjects = (np.array(read_all(images_in(chosen, each.name), _subject)) for each in images)
     return any(_differ_by_place(each, np.searchsorted(rows, pairs)) for each in subjects)
 
 

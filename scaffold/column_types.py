@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -11,11 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.data.cells import CellError
 from oarlock.data.encoders.numbers import DAY
 from oarlock.data.encoders.words import words
-from oarlock.data.sniff.dates import looks_like_date
-from oarlock.data.sniff.lists import series_items, written_list
-from oarlock.data.sniff.numbers import NO_NUMBER, CellError, common_unit, looks_like_number
 from oarlock.data.spelling import distinct_values, spelling_key
 from oarlock.errors import DataError
 from oarlock.scaffold import column_names as names
@@ -24,7 +23,6 @@ from oarlock.scaffold.sample import Profile
 
 DROPPED = "dropped"
 MOST_ONE_HOT = 50
-_FEWEST_STEPS = 4  # of a series that is not in brackets
 _SKEWED = 3
 _PADDED = re.compile(r"0\d+")
 _TYPED_EITHER_WAY = frozenset(("y", "n", "no", "t", "f", "m", "ok"))
@@ -47,15 +45,21 @@ def _is_mostly(profile: Profile, test: Callable[[str], object]) -> bool:
 
 def _is_numeric(profile: Profile) -> bool:
     def test(text: str) -> bool:
-        return looks_like_number(text) or text.casefold() in NO_NUMBER
+        return profile.parser.is_number(text) or text.casefold() in profile.parser.no_number
 
     some = list(profile.counts)[:1000]
     # A word such as "unknown" may fill many cells. Reading it says how to make it a gap.
     has_markers = len(some) > 15 and sum(not test(text) for text in some) <= 3
-    if not (has_markers or _is_mostly(profile, test)) or not profile.share(looks_like_number):
+    if not (has_markers or _is_mostly(profile, test)) or not profile.share(
+        profile.parser.is_number
+    ):
         return False
-    unit = common_unit(some)
-    others = [text for text in some if not test(text) or common_unit([text]) not in ("", unit)]
+    unit = profile.parser.common_unit(some)
+    others = [
+        text
+        for text in some
+        if not test(text) or profile.parser.common_unit([text]) not in ("", unit)
+    ]
     # 0, 1, 2 and 3+ are categories; so are 2a, 4b and 9c.
     is_choice = len(profile.counts) <= 12 and any(profile.counts[text] > 1 for text in others)
     return not is_choice and len(others) <= max(1, len(some) // 4)
@@ -63,30 +67,14 @@ def _is_numeric(profile: Profile) -> bool:
 
 def _is_dates(profile: Profile) -> bool:
     def test(text: str) -> bool:
-        return text.casefold() in NO_NUMBER or looks_like_date(text)
+        return text.casefold() in profile.parser.no_number or profile.parser.is_date(text)
 
-    return _is_mostly(profile, test) and profile.share(looks_like_date) > 0
+    return _is_mostly(profile, test) and profile.share(profile.parser.is_date) > 0
 
 
-def _is_series(text: str) -> bool:
-    if text[:1] + text[-1:] in ("(]", "[)"):  # an interval, as pandas' and R's cut write it
-        return False
+def _is_list(profile: Profile, text: str) -> bool:
     try:
-        items = series_items(text, has_decimal_comma=False)
-    except CellError:  # if it is one, reading it says what is wrong
-        return text.startswith("[") and looks_like_number(text.strip("[ ").partition(" ")[0])
-    steps = [item for each in items[:50] for item in (each if isinstance(each, list) else [each])]
-    numbers = sum(map(looks_like_number, steps))
-    if text.startswith("["):
-        return numbers >= len(steps) / 2
-    if text.startswith("("):  # a tuple, such as a latitude and a longitude
-        return numbers == len(steps) >= 2
-    return numbers >= max(_FEWEST_STEPS, 0.8 * len(steps))
-
-
-def _is_list(text: str) -> bool:
-    try:
-        return written_list(text) is not None
+        return profile.parser.written_list(text) is not None
     except CellError:
         return False
 
@@ -106,9 +94,9 @@ def _type_of_cells(profile: Profile) -> str:
         return "date"
     if _is_numeric(profile):
         return "number"
-    if _is_mostly(profile, _is_series) and profile.share(re.compile(r"\d").search):
+    if _is_mostly(profile, profile.parser.is_series) and profile.share(re.compile(r"\d").search):
         return "series"
-    return "tokens" if _is_mostly(profile, _is_list) else "category"
+    return "tokens" if _is_mostly(profile, functools.partial(_is_list, profile)) else "category"
 
 
 def natural_type(profile: Profile) -> str:

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
-from oarlock.data.encoders.images import pictures_in, unnamed
-from oarlock.data.file_kinds import IMAGE, is_picture, kind_of
+from oarlock.data.encoders.images import images_in, unnamed
+from oarlock.data.file_kinds import IMAGE, is_image, kind_of
 from oarlock.data.images import decoding
 from oarlock.data.images.lookup import MASK_WORDS, name_words
 from oarlock.data.images.source import read_all
@@ -72,7 +72,7 @@ def _kind_of_files(profile: Profile) -> str:
 
 def _kind_of_cell(cell: object, folder: Path) -> str:
     if isinstance(cell, bytes):
-        return IMAGE if decoding.is_image(cell) else "bytes that are neither text nor images"
+        return IMAGE if decoding.is_decodable(cell) else "bytes that are neither text nor images"
     text = str(cell).strip().replace("\\", "/")
     if not _PATH.fullmatch(text):
         return ""
@@ -82,7 +82,7 @@ def _kind_of_cell(cell: object, folder: Path) -> str:
         return kind if file or text.count(" ") < 4 or "/" in text.partition(" ")[0] else ""
     if file is None:
         return ""
-    return IMAGE if decoding.is_image(file) else f"such as {file.name}"
+    return IMAGE if decoding.is_decodable(file) else f"such as {file.name}"
 
 
 def _are_image_ids(profile: Profile) -> bool:
@@ -97,7 +97,7 @@ def _are_image_ids(profile: Profile) -> bool:
     for other in others:
         path = PurePath(str(other.rows.cells(other.name)[0]))
         is_mask = not MASK_WORDS.isdisjoint(name_words(f"{other.name} {path}"))
-        if path.stem == first and is_picture(path) and not is_mask:
+        if path.stem == first and is_image(path) and not is_mask:
             return False
     return True
 
@@ -163,7 +163,7 @@ def measure_images(
 
 def _describe_images(guess: Guess, rows: Chunk, longest: int, step: int) -> list[int]:
     """Returns the shape to read them at, whose sides are multiples of `step`."""
-    measures = read_all(pictures_in(rows, guess.name), _measure)
+    measures = read_all(images_in(rows, guess.name), _measure)
     height = statistics.median(each.height for each in measures)
     width = statistics.median(each.width for each in measures)
     shrink = min(1, longest / max(height, width))
@@ -177,7 +177,7 @@ def _describe_images(guess: Guess, rows: Chunk, longest: int, step: int) -> list
 
 
 def _describe_masks(guess: Guess, rows: Chunk, size: tuple[int, ...]) -> None:
-    masks = pictures_in(rows, guess.name, are_masks=True)
+    masks = images_in(rows, guess.name, are_masks=True)
     codes = np.array(read_all(masks, functools.partial(decoding.colour_codes, size=size)))
     count = len(np.unique(codes))
     guess.about = f"{count} colours, each a class"

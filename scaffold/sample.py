@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.sniff.numbers import common_unit
-from oarlock.data.table import Chunk, Floats, Table
+from oarlock.data.cells import Floats
+from oarlock.data.table import Chunk, Table
 from oarlock.errors import DataError
 from oarlock.scaffold.tally import Tally, column_chunk
 
@@ -80,6 +80,7 @@ class Profile:
         self.name = name
         self.sample = sample
         self.rows = sample.rows
+        self.parser = sample.rows.table.parser
         self.total = sample.total
         self.natural_type = ""  # kept here once it is judged
         self._tally = sample.tallies[name]
@@ -140,7 +141,11 @@ class Profile:
 
     @functools.cached_property
     def unit(self) -> str:
-        return "" if self.plain_numbers is not None else common_unit(list(self.counts)[:100])
+        return (
+            ""
+            if self.plain_numbers is not None
+            else self.parser.common_unit(list(self.counts)[:100])
+        )
 
     @functools.cached_property
     def numbers(self) -> Floats:

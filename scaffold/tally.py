@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.table import Cells, Chunk
+from oarlock.data.cells import Cells
+from oarlock.data.table import Chunk
 
 _EXAMPLES = 8
 _HASHES = 1 << 32

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.data.cells import Floats
 from oarlock.data.encoders.numbers import DAY, times
-from oarlock.data.table import Floats
 from oarlock.scaffold import column_names as names
 from oarlock.scaffold.column_types import natural_type
 from oarlock.scaffold.sample import Profile

@@ -11,7 +11,7 @@ from helpers import fitted_run, run, write_table
 
 import oarlock
 from oarlock import nn
-from oarlock.data.sources import lines
+from oarlock.data import lines
 from oarlock.system import resources
 
 DATA = "{name: x, type: data, size: 40000}"

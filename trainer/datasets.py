@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock.data.array_files import read_dataset
 from oarlock.data.dataset import Dataset, rows_of
-from oarlock.data.reading import gather, place_of
+from oarlock.data.reading import place_of, read_labelled
 from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import STANDARD_INPUT
 from oarlock.data.splits import by_row, per_row
@@ -67,7 +67,7 @@ def _read(
         if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
             problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
             raise resolved.source.error(("data", "columns"), problem)
-        dataset, parts = gather(pipeline, path, is_training_file, resolved.ranks, **told)
+        dataset, parts = read_labelled(pipeline, path, is_training_file, resolved.ranks, **told)
         place = functools.partial(
             place_of, pipeline, path, pipeline.read_options(is_training_file, **told)
         )

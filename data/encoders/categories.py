@@ -159,7 +159,7 @@ class _Choice(Encoder):
         name = self.columns[position]
         if not self.role.is_target:
             rare = " or was too rare there," * (self.entry.min_count > 1)
-            chunk.note(
+            chunk.warn(
                 "unknown",
                 name,
                 rows,
@@ -170,7 +170,7 @@ class _Choice(Encoder):
                 chunk.texts(name)[int(rows.argmax())], self.entry.fitted[position].values
             )
             fix = f" {hint} --label-map OLD=NEW renames a label." * hint.endswith("?")
-            chunk.note(
+            chunk.warn(
                 "unseen",
                 name,
                 rows,
@@ -288,7 +288,7 @@ class Labels(_Choice):
             unseen = np.isin(np.arange(len(chunk)), owners[ids < 0])
             outcome = "counts as missed" if self.role.is_target else "counts as unknown"
             problem = f"has a label that training never saw, which {outcome}."
-            chunk.note("unseen", self.columns[0], unseen, problem)
+            chunk.warn("unseen", self.columns[0], unseen, problem)
             flags[owners[ids >= 0], ids[ids >= 0]] = 1
             return flags
         for position, name in enumerate(self.columns):

@@ -27,7 +27,7 @@ from oarlock.values.spec import Spec
 MOST_COLOURS = 256
 
 
-def pictures_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSource]:
+def images_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSource]:
     """The images of a column, whose cells are arrays, the bytes of files, paths or ids.
 
     A path starts from the table's folder or, if it leads nowhere from there, the current one.
@@ -88,12 +88,12 @@ class Images(Encoder):
 
     def encode(self, chunk: Chunk) -> Stored:
         if (caffe := self.role.caffe_images) is not None:
-            return caffe_pictures(pictures_in(chunk, self.columns[0]), self.role.shape, caffe)
+            return caffe_pictures(images_in(chunk, self.columns[0]), self.role.shape, caffe)
         decode = functools.partial(
             pictures.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
         )
         return ImageColumn(
-            pictures_in(chunk, self.columns[0]),
+            images_in(chunk, self.columns[0]),
             decode,
             self.role.shape,
             np.float32 if self.entry.white else np.uint8,
@@ -131,11 +131,11 @@ class Masks(Encoder):
             )
 
     def _masks(self, chunk: Chunk) -> list[ImageSource]:
-        masks = pictures_in(chunk, self.columns[0], are_masks=True)
+        masks = images_in(chunk, self.columns[0], are_masks=True)
         names = [entry.column[0] for entry in self.data.columns if entry.type == "image"]
         if not names:
             return masks
-        pairs = zip(masks, pictures_in(chunk, names[0]), strict=True)
+        pairs = zip(masks, images_in(chunk, names[0]), strict=True)
         return [mask._replace(under=image.source) for mask, image in pairs]
 
     def _codes(self, image: Image.Image, by_colour: bool = False) -> npt.NDArray[Any]:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.cells import Floats
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
 from oarlock.data.encoders.scaling import (
@@ -20,9 +21,8 @@ from oarlock.data.encoders.scaling import (
     is_far,
     standardized,
 )
-from oarlock.data.sniff.numbers import common_unit
 from oarlock.data.spelling import column_key
-from oarlock.data.table import Chunk, Floats
+from oarlock.data.table import Chunk
 from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.trainer_config_pb2 import ColumnFit
@@ -54,7 +54,7 @@ class Number(Encoder):
         if self._units is None:
             head = chunk.table.head
             self._units = [fit.unit for fit in self.entry.fitted] or [
-                common_unit(head.texts(name)[:100]) for name in self.columns
+                chunk.table.parser.common_unit(head.texts(name)[:100]) for name in self.columns
             ]
         values = np.stack(
             [chunk.numbers(*each) for each in zip(self.columns, self._units, strict=True)], 1
@@ -87,7 +87,7 @@ class Number(Encoder):
             self.columns, self.entry.fitted, np.isnan(values).T, strict=True
         ):
             if not fit.has_missing:
-                chunk.note("missing", name, gaps, _FILLED)
+                chunk.warn("missing", name, gaps, _FILLED)
         self._note_far(chunk, values)
         self._require_limits(chunk, values)
         if chunk.table.options.is_unlabelled and not self.role.is_scored:
@@ -97,7 +97,7 @@ class Number(Encoder):
     def _note_far(self, chunk: Chunk, values: Floats) -> None:
         far = is_far(values, self.entry)
         for position in np.flatnonzero(far.any(0)).tolist():
-            chunk.note("far", self.columns[position], far[:, position], FAR)
+            chunk.warn("far", self.columns[position], far[:, position], FAR)
 
     def _require_reach(self, chunk: Chunk, values: Floats) -> None:
         beyond = is_beyond_reach(values, self.entry.fitted)
@@ -185,7 +185,7 @@ class Date(Encoder):
     def encode(self, chunk: Chunk) -> Stored:
         seconds, fit = chunk.dates(self.columns[0])[:, None], self.entry.fitted[0]
         if not fit.has_missing:
-            chunk.note("missing", self.columns[0], np.isnan(seconds[:, 0]), _FILLED)
+            chunk.warn("missing", self.columns[0], np.isnan(seconds[:, 0]), _FILLED)
 
         def wave(*periods: float) -> Floats:
             angles = 2 * math.pi * seconds / periods

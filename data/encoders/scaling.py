@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.table import Floats
+from oarlock.data.cells import Floats
 from oarlock.proto import ColumnConfig
 from oarlock.proto.trainer_config_pb2 import ColumnFit
 

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.cells import Floats
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.numbers import TOO_FAR, Number, times
@@ -21,7 +22,7 @@ from oarlock.data.encoders.scaling import (
     without_leaps,
 )
 from oarlock.data.spelling import column_key, value_key
-from oarlock.data.table import Chunk, Floats
+from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.values.ragged import Ragged
@@ -74,7 +75,7 @@ class Series(Encoder):
 
         def note(kind: str, places: npt.NDArray[np.bool_], problem: str) -> None:
             rows = np.isin(np.arange(len(chunk)), owners[places.any(1)])
-            chunk.note(kind, self.columns[0], rows, problem)
+            chunk.warn(kind, self.columns[0], rows, problem)
 
         unflagged = [self.role.is_target or not fit.has_missing for fit in self.entry.fitted]
         note("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
@@ -181,7 +182,7 @@ class Window(Number):
             raise DataError(chunk.about(int(row), self.data.time_column, problem))
         if len(steps := np.diff(known)) > 2:
             late = known[1:][steps > _LONG_GAP * np.median(steps)]
-            chunk.note(
+            chunk.warn(
                 "gap",
                 self.data.time_column,
                 np.isin(np.arange(len(chunk)), np.array(rows)[np.isin(own, late)]),
@@ -220,7 +221,7 @@ class Window(Number):
             stale[rows] = (places[:, -1] >= 0) & is_gap[places[:, -1].clip(0)]
             self._before[group] = series[-self._reach :]
         if stale.any():
-            chunk.table.notes.add(
+            chunk.table.warnings.add(
                 ("missing", self.columns[0]),
                 f"{chunk.place(int(stale.argmax()))}: the newest {self.columns[0]!r} that this row "
                 "is predicted from is missing, and an earlier one stands in. To look further "
@@ -235,7 +236,7 @@ class Window(Number):
         self.has_history = np.asarray(~np.isnan(self.latest).all(1))
         held = without_leaps(windows, self.entry.fitted)
         if (leaps := (abs(held - windows) > 0).any((1, 2))).any():
-            chunk.table.notes.add(
+            chunk.table.warnings.add(
                 ("leap", self.columns[0]),
                 f"{chunk.place(int(leaps.argmax()))}: a value that this row is predicted from "
                 "leaps far outside the training data, so a nearer one stands in for it.",

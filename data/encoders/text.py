@@ -105,7 +105,7 @@ class Tokens(Encoder):
                         f"{place}: the tag {tag!r} is not in the training data, so it counts as "
                         "wrong."
                     )
-                    chunk.table.notes.add(("unseen", self.columns[0]), message)
+                    chunk.table.warnings.add(("unseen", self.columns[0]), message)
         return Ragged(np.array(marks, np.int8), np.array(list(map(len, rows)), np.int64))
 
     def target_info(self) -> TargetInfo:

@@ -37,7 +37,7 @@ class ImageColumn(Lazy):
         shape: tuple[int, ...],
         dtype: Any,
     ) -> None:
-        self.pictures, self._decode, self._shape, self._dtype = (
+        self.sources, self._decode, self._shape, self._dtype = (
             pictures,
             decode,
             shape,
@@ -51,7 +51,7 @@ class ImageColumn(Lazy):
         read_files.note_inputs(_files(pictures))
 
     def __len__(self) -> int:
-        return len(self.pictures)
+        return len(self.sources)
 
     def remember(self, source: object, recipe: object, at_once: bool, ranks: Ranks) -> None:
         """From now on each is decoded only once. A file that is no image is found straight away.
@@ -60,7 +60,7 @@ class ImageColumn(Lazy):
         """
         ranks.meet()
         ranks.require_same(len(self), "the number of images")  # what follows depends on it
-        files = _files(self.pictures)
+        files = _files(self.sources)
         self._stamps = dict(zip(files, read_files.first_stamps(files), strict=True))
         self._fingerprint = self.fingerprint()
         shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
@@ -75,7 +75,7 @@ class ImageColumn(Lazy):
             if at_once:
                 self.take(waiting)
             else:
-                read_all([self.pictures[i] for i in waiting], lambda image: None)
+                read_all([self.sources[i] for i in waiting], lambda image: None)
 
     def _find(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
         with contextlib.suppress(OSError, ValueError):
@@ -118,9 +118,7 @@ class ImageColumn(Lazy):
 
     def take(self, samples: Indexes) -> npt.NDArray[Any]:
         if self._decoded is None:
-            return np.array(
-                read_all([self.pictures[i] for i in samples], self._decode), self._dtype
-            )
+            return np.array(read_all([self.sources[i] for i in samples], self._decode), self._dtype)
         with memory_maps.unchanged(watches := memory_maps.watches_of([self._decoded, self._done])):
             new = samples[~self._done[samples]]
         decoded = self._decode_unchanged(new) if len(new) else None
@@ -134,7 +132,7 @@ class ImageColumn(Lazy):
 
     def _decode_unchanged(self, samples: Indexes) -> list[Any]:
         """Decodes images, which must be the ones that were there when the run began."""
-        pictures = [self.pictures[i] for i in samples]
+        pictures = [self.sources[i] for i in samples]
         files = _files(pictures)
         try:
             return read_all(pictures, self._decode)
@@ -145,6 +143,6 @@ class ImageColumn(Lazy):
         if self._fingerprint is not None:
             return self._fingerprint
         checksum = 0
-        for picture in self.pictures:
+        for picture in self.sources:
             checksum = picture.checksum(checksum)
         return checksum

@@ -72,7 +72,7 @@ def opened(cell: Source) -> Iterator[Image.Image]:
         raise ImageError(f"cannot read it: {_cause(error)}") from None
 
 
-def is_image(cell: Path | bytes) -> bool:
+def is_decodable(cell: Path | bytes) -> bool:
     """Whether a file or some bytes are an image, whatever their name."""
     with contextlib.suppress(ImageError), opened(cell):
         return True

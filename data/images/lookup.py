@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from oarlock.data.file_kinds import is_litter, is_picture
+from oarlock.data.file_kinds import is_image, is_litter
 from oarlock.errors import DataError
 
 MASK_WORDS = frozenset(
@@ -48,7 +48,7 @@ def _listings(folder: Path, depth: int) -> Iterator[tuple[Path, Listing]]:
         for entry in entries:
             if is_litter(entry.name):
                 continue
-            if is_picture(entry.name):
+            if is_image(entry.name):
                 listing.setdefault(entry.name, []).append(entry.name)
                 listing.setdefault(entry.name.rpartition(".")[0], []).append(entry.name)
             elif depth and entry.is_dir():

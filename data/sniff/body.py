@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.notes import Warnings
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.header import Layout, Row
+from oarlock.data.table import Warnings
 from oarlock.errors import DataError
 
 
@@ -15,11 +15,11 @@ def body(
     layout: Layout,
     name: str,
     options: ReadOptions,
-    notes: Warnings,
+    warnings: Warnings,
 ) -> Iterator[tuple[list[str], int]]:
     """The rows of data, each with its line, all as wide as the header."""
     width, remaining = len(layout.names), iter(rows)
-    _skip_top(remaining, layout, name, notes)
+    _skip_top(remaining, layout, name, warnings)
     blanks: list[tuple[list[str], int]] = []  # both wait to see whether any data follows
     footer: list[tuple[list[str], int]] = []
     for row, line in remaining:
@@ -41,24 +41,24 @@ def body(
                 yield from blanks
             else:
                 message = f"{name}:{blanks[0][1]}: this row is empty, and gets no prediction."
-                notes.add("empty", message, len(blanks))
+                warnings.add("empty", message, len(blanks))
             blanks = []
         yield (row if len(row) == width else row[:width]), line
     for row, line in footer:
-        _note_skipped(row, f"{name}:{line}", "stands below the table", notes)
+        _note_skipped(row, f"{name}:{line}", "stands below the table", warnings)
 
 
 def _is_blank(row: Row) -> bool:
     return not (row and row[0].strip()) and not "".join(row).strip()
 
 
-def _note_skipped(row: Row, place: str, what: str, notes: Warnings) -> None:
+def _note_skipped(row: Row, place: str, what: str, warnings: Warnings) -> None:
     if not row[0].startswith("```"):
-        notes.add(what, f"{place}: {' '.join(row).strip()[:40]!r} {what}, and is skipped.")
+        warnings.add(what, f"{place}: {' '.join(row).strip()[:40]!r} {what}, and is skipped.")
 
 
 def _skip_top(
-    rows: Iterator[tuple[list[str], int]], layout: Layout, name: str, notes: Warnings
+    rows: Iterator[tuple[list[str], int]], layout: Layout, name: str, warnings: Warnings
 ) -> None:
     kinds = ["stands above the table"] * layout.skipped
     if layout.has_header:
@@ -68,4 +68,4 @@ def _skip_top(
     filled = (each for each in rows if not _is_blank(each[0]))
     for what, (row, line) in zip(kinds, filled, strict=False):
         if what:
-            _note_skipped(row, f"{name}:{line}", what, notes)
+            _note_skipped(row, f"{name}:{line}", what, warnings)

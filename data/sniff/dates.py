@@ -11,7 +11,8 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from oarlock.data.sniff.numbers import AmbiguousError, CellError
+from oarlock.data.cells import CellError
+from oarlock.data.sniff.numbers import AmbiguousError
 
 DATE_ORDERS = ("dmy", "mdy")
 _MONTHS = "january february march april may june july august september october november december"

@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from oarlock.data.notes import Warnings
+from oarlock.data.column_index import numbered
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.dates import looks_like_date
 from oarlock.data.sniff.numbers import NO_NUMBER, looks_like_number
 from oarlock.data.spelling import column_key, value_key
+from oarlock.data.table import Warnings
 from oarlock.errors import DataError, listed
 
 Row = Sequence[str]
@@ -29,10 +30,6 @@ class Layout(NamedTuple):
     has_units: bool = False  # a second row of words, below the header
     nameless: Sequence[str] = ()  # the columns whose header cell is empty
     header_rows: int = 1
-
-
-def numbered(count: int) -> list[str]:
-    return [str(number) for number in range(1, count + 1)]
 
 
 def known_names(row: Row, options: ReadOptions) -> int:
@@ -174,7 +171,7 @@ def _has_numeric_names(rows: Sequence[Row], options: ReadOptions) -> bool:
     return is_same and len(rows) > 1 and _header_row(rows, 0, len(rows[0]), options) == 0
 
 
-def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, notes: Warnings) -> Layout:
+def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, warnings: Warnings) -> Layout:
     """The rows are stripped, and none is blank."""
     if not rows:
         raise DataError(f"{name}: the file is empty.")
@@ -189,7 +186,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, notes: War
             width = max(_width(rows[best:], 0), last)
             return _headed(rows, best, min(width, len(rows[best]) + 1), options)
     if options.column_names:
-        return _as_in_training(rows, options, name, notes)
+        return _as_in_training(rows, options, name, warnings)
     width = _width(rows, 0)
     untitled = (i for i, row in enumerate(rows) if not _is_title(row, width))
     first = 0 if options.skip_rows else next(untitled, 0)
@@ -286,7 +283,7 @@ def _header_row(rows: Sequence[Row], first: int, width: int, options: ReadOption
 
 
 def _as_in_training(
-    rows: Sequence[Row], options: ReadOptions, name: str, notes: Warnings
+    rows: Sequence[Row], options: ReadOptions, name: str, warnings: Warnings
 ) -> Layout:
     """With none of the known names, it has the training file's columns, or all but the target."""
     known = list(options.column_names)
@@ -316,7 +313,7 @@ def _as_in_training(
     if had_header and options.header is not False and (is_header or not numeric):
         raise DataError(f"{name}: {wanted}. Name them in its header, or give --no-header.")
     if had_header:
-        notes.add(
+        warnings.add(
             "header", f"{name}: it has no header, so its columns are taken to be {listed(names)}."
         )
     return Layout(names, first, is_header)

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.sniff.numbers import CellError, looks_like_number
+from oarlock.data.cells import CellError
+from oarlock.data.sniff.numbers import looks_like_number
 
 _CLOSING = {"[": "]", "(": ")", "{": "}"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -8,6 +8,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from oarlock.data.cells import LIST_IT, CellError
+
 # Excel's errors in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _ERROR_CELLS = (
     "#div/0! #value! #ref! #num! #name? #null! #spill! #calc! #error! #n/a "
@@ -37,11 +39,6 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or t
 _OTHER_MARK = {".": ",", ",": "."}
 _MOST_VOTES = 9
 _INFINITE = ("inf", "infinity")
-LIST_IT = "if it stands for no value, list it in data.missing_values (init --missing)."
-
-
-class CellError(ValueError):
-    """Its message says what is wrong with a cell, and what to do."""
 
 
 class AmbiguousError(CellError):

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from oarlock.data.lines import Lines
 from oarlock.data.sniff.numbers import looks_like_number
-from oarlock.data.sources.lines import Lines
 
 LONGEST_CELL = 1 << 26  # characters
 _ESCAPE = re.compile(r'\\([\\"])')

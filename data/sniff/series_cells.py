@@ -8,13 +8,11 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
+from oarlock.data.cells import LARGEST_NUMBER, LIST_IT, CellError, Floats
 from oarlock.data.sniff.lists import series_items
-from oarlock.data.sniff.numbers import LIST_IT, CellError, missing_numbers, parse_number
+from oarlock.data.sniff.numbers import missing_numbers, parse_number
 
-Floats = npt.NDArray[np.float64]
-_LARGEST = float(np.finfo(np.float32).max)
 _UNEVEN = "is not a list of numbers, with as many steps in each channel."
 
 
@@ -51,7 +49,7 @@ class SeriesParser:
             values = self._one_by_one(items)
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
-        if (abs(values) > _LARGEST).any():
+        if (abs(values) > LARGEST_NUMBER).any():
             raise CellError("has a step that is too large. Correct it, or write NaN.")
         return values
 
@@ -67,7 +65,7 @@ class SeriesParser:
         if step is None:
             return math.nan
         if isinstance(step, int | float):
-            return math.inf if abs(step) > _LARGEST else float(step)
+            return math.inf if abs(step) > LARGEST_NUMBER else float(step)
         if not isinstance(step, str):
             raise CellError(_UNEVEN)
         text = step.strip().strip("'\"")

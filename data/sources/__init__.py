@@ -10,16 +10,16 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oarlock.data.notes import Warnings
+from oarlock.data.file_kinds import GZIP_START, is_image
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import arrays, folders, parquet, sheets
 from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
 from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
-from oarlock.data.sources.idx import GZIP_START, is_idx
-from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.idx import is_idx
 from oarlock.data.sources.records import is_json, read_records
 from oarlock.data.sources.series import is_series, read_series
-from oarlock.data.table import Table
+from oarlock.data.table import Table, TableSource, Warnings
 from oarlock.errors import DataError
 from oarlock.system.files import open_bytes, read_bytes
 from oarlock.system.npz import NPY_START
@@ -36,8 +36,12 @@ TEXT_FORMATS = {
 
 
 @contextlib.contextmanager
-def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
-    """The table in a file or a folder, which must not change while the command reads it."""
+def open_table(source: TableSource, options: ReadOptions) -> Iterator[Table]:
+    """The table in a file, a folder or memory. Its files must not change while they are read."""
+    if isinstance(source, Table):
+        yield source.with_options(options)
+        return
+    path = source
     with reading_data([path]), contextlib.ExitStack() as stack:
         table = stack.enter_context(_opened(path, options))
         stack.enter_context(reading_data(table.files))
@@ -48,13 +52,13 @@ def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
 
 @contextlib.contextmanager
 def _opened(path: Path, options: ReadOptions) -> Iterator[Table]:
-    notes, is_piped = Warnings(), path == STANDARD_INPUT
+    warnings, is_piped = Warnings(), path == STANDARD_INPUT
     if path.is_dir() and not is_piped:
-        yield folders.read_folder(path, options, notes, open_table)
-    elif path.is_file() and not is_piped and folders.is_picture(path):
-        yield folders.read_pictures(path.parent, [path], options, notes)
+        yield folders.read_folder(path, options, warnings, open_table)
+    elif path.is_file() and not is_piped and is_image(path):
+        yield folders.read_pictures(path.parent, [path], options, warnings)
     elif path.is_file() and not is_piped and (read := _binary_reader(path)):
-        yield _from_file(read(path, options, notes), path)
+        yield _from_file(read(path, options, warnings), path)
     else:
         with (
             contextlib.nullcontext(sys.stdin.buffer)
@@ -62,10 +66,10 @@ def _opened(path: Path, options: ReadOptions) -> Iterator[Table]:
             else open_bytes(path, DataError) as stream
         ):
             name = "standard input" if is_piped else str(path)
-            lines = Lines(stream, name, options.encoding, notes, options.usual_encoding)
+            lines = Lines(stream, name, options.encoding, warnings, options.usual_encoding)
             lines.skip(options.skip_rows)
             yield _from_file(
-                TEXT_FORMATS[_text_format(lines, options)](lines, options, notes), path
+                TEXT_FORMATS[_text_format(lines, options)](lines, options, warnings), path
             )
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import Cells, array_cells
+from oarlock.data.column_index import numbered
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sniff.header import numbered
+from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.sources.idx import labels_path, read_idx
-from oarlock.data.sources.typed import from_bytes
-from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
+from oarlock.data.table import CHUNK_ROWS, Part, Table, Warnings
 from oarlock.errors import DataError
 from oarlock.system.npz import read_npy, read_npz
 
@@ -67,21 +67,11 @@ def _cells(column: Cells, is_numeric: bool) -> Cells:
     """A piece of a column as a table holds it: numbers as an array, and the rest as text."""
     if not isinstance(column, np.ndarray) or column.ndim > 1:
         return column
-    kind = column.dtype.kind
-    if kind in "iuf" or (kind == "b" and is_numeric):
-        return np.asarray(column, np.uint8 if kind == "b" else column.dtype.newbyteorder("="))
-    if kind == "m":
-        return np.asarray(column / np.timedelta64(1, "s"))
-    if kind in "SV":
-        return list(map(from_bytes, column.tolist()))
-    if kind == "M":
-        column = column.astype(np.promote_types(column.dtype, "M8[D]"))  # a year alone is no date
-        return list(np.where(np.isnat(column), "", column.astype(str)).tolist())
-    return list(column.astype(str).tolist())
+    return array_cells(column, is_numeric)
 
 
 def _table(
-    path: Path, arrays: Mapping[str, npt.NDArray[Any]], options: ReadOptions, notes: Warnings
+    path: Path, arrays: Mapping[str, npt.NDArray[Any]], options: ReadOptions, warnings: Warnings
 ) -> Table:
     columns: dict[str, Cells] = {}
     for name, array in arrays.items():
@@ -108,18 +98,27 @@ def _table(
                 range(start + 1, stop + 1),
             )
 
-    return Table(str(path), list(columns), parts(), options, notes, has_lines=False, files=[path])
+    return Table(
+        str(path),
+        list(columns),
+        parts(),
+        options,
+        warnings,
+        has_lines=False,
+        files=[path],
+        parser_type=SniffingParser,
+    )
 
 
-def read_matrix(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+def read_matrix(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
     """One .npy file: a matrix with numbered columns, records, or a stack of images or series."""
     array = read_npy(path)
     if array.dtype.names:
-        return _table(path, {name: array[name] for name in array.dtype.names}, options, notes)
+        return _table(path, {name: array[name] for name in array.dtype.names}, options, warnings)
     if _is_one_image(array, options.channels):
         array = array[None]
     if array.ndim not in (1, 2):
-        return _table(path, {options.named("x", "")[0]: array}, options, notes)
+        return _table(path, {options.named("x", "")[0]: array}, options, warnings)
     targets = set(options.targets)
     choices = options.column_names, [name for name in options.column_names if name not in targets]
     matrix = array
@@ -132,15 +131,20 @@ def read_matrix(path: Path, options: ReadOptions, notes: Warnings) -> Table:
             f"{len(choices[0])}."
         )
     return _table(
-        path, dict(zip(names or numbered(matrix.shape[1]), matrix.T, strict=True)), options, notes
+        path,
+        dict(zip(names or numbered(matrix.shape[1]), matrix.T, strict=True)),
+        options,
+        warnings,
     )
 
 
-def read_archive(path: Path, options: ReadOptions, notes: Warnings) -> Table:
-    return _table(path, read_npz(path, None).loaded, options, notes)
+def read_archive(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
+    return _table(path, read_npz(path, None).loaded, options, warnings)
 
 
-def read_npy_folder(path: Path, files: list[Path], options: ReadOptions, notes: Warnings) -> Table:
+def read_npy_folder(
+    path: Path, files: list[Path], options: ReadOptions, warnings: Warnings
+) -> Table:
     """Reads the arrays of one folder, each under its file's name."""
     files = [file for file in files if file.parent == path] or files
     if len({file.parent for file in files}) > 1:
@@ -148,17 +152,17 @@ def read_npy_folder(path: Path, files: list[Path], options: ReadOptions, notes: 
             f"{path}: its .npy files lie in several folders. Stack the samples into one array, "
             "and save that beside an array of their labels."
         )
-    table = _table(path, {file.stem: read_npy(file) for file in files}, options, notes)
+    table = _table(path, {file.stem: read_npy(file) for file in files}, options, warnings)
     table.files = files
     return table
 
 
-def read_idx_pair(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+def read_idx_pair(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
     (image, label), arrays, files = options.named("image", "label"), {}, [path]
     arrays[image] = read_idx(path)
     if not options.is_unlabelled:
         files.append(labels_path(path))
         arrays[label] = read_idx(files[1])
-    table = _table(path, arrays, options, notes)
+    table = _table(path, arrays, options, warnings)
     table.files = files
     return table

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from oarlock.data.notes import Warnings
+from oarlock.data.column_index import numbered
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sniff.header import numbered
 from oarlock.data.sniff.numbers import looks_like_number
-from oarlock.data.sources.lines import Lines
-from oarlock.data.table import Table, in_parts
+from oarlock.data.sniff.parser import SniffingParser
+from oarlock.data.sources.chunking import in_parts
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import DataError
 
 _NOTE = re.compile(r"-DOCSTART-|# \S+ = |# new(doc|par)")
@@ -84,7 +85,7 @@ def _names(width: int, options: ReadOptions, file: str) -> list[str]:
     return unlabelled if options.is_unlabelled and len(unlabelled) == width else numbered(width)
 
 
-def read_conll(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+def read_conll(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
     widths = Counter(map(len, _tokens(lines.head)))
     if not widths:
         raise DataError(f"{lines.name}: the file holds no tokens.")
@@ -110,5 +111,11 @@ def read_conll(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
 
     parts = in_parts(sentences(), lines.is_waiting if lines.is_stream else None)
     return Table(
-        lines.name, _names(width, options, lines.name), parts, options, notes, kind="conll"
+        lines.name,
+        _names(width, options, lines.name),
+        parts,
+        options,
+        warnings,
+        kind="conll",
+        parser_type=SniffingParser,
     )

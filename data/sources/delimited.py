@@ -10,11 +10,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from oarlock.data.notes import Warnings
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.body import body
 from oarlock.data.sniff.header import find_layout, known_names, name_matches
 from oarlock.data.sniff.numbers import looks_like_number
+from oarlock.data.sniff.parser import TextFileParser
 from oarlock.data.sniff.quoting import (
     LONGEST_CELL,
     Quoting,
@@ -23,9 +24,9 @@ from oarlock.data.sniff.quoting import (
     split_rows,
     with_late_backslashes,
 )
-from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.chunking import in_parts
 from oarlock.data.sources.path_lists import is_path_list, split_paths
-from oarlock.data.table import Table, in_parts
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import DataError
 
 _SEPARATORS = "\x01\t;|,"  # ties go to the earlier: a comma is the likeliest within a cell
@@ -94,7 +95,7 @@ def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) 
     return is_named_so and (len(options.column_names) > 2 or is_even)
 
 
-def read_delimited(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+def read_delimited(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
     separator = _WORDS.get(options.separator, options.separator)
     if len(separator) > 1 or separator in ("\n", "\r", '"'):
         raise DataError(f"the separator is {separator!r}. Give one character, tab or space.")
@@ -109,12 +110,12 @@ def read_delimited(lines: Lines, options: ReadOptions, notes: Warnings) -> Table
         rows: Rows = ((split_paths(line), lines.count) for line in lines)
     else:
         first = _head_rows(head, separator, options)
-        rows = _rows(lines, separator, options.quotes, RowShape(first, separator), notes)
+        rows = _rows(lines, separator, options.quotes, RowShape(first, separator), warnings)
     if not first:
         next((row for row, _ in rows if any(row)), None)  # raises what kept it from being read
-    layout = find_layout(first, options, lines.name, notes)
+    layout = find_layout(first, options, lines.name, warnings)
     parts = in_parts(
-        body(rows, layout, lines.name, options, notes),
+        body(rows, layout, lines.name, options, warnings),
         lines.is_waiting if lines.is_stream else None,
     )
     return Table(
@@ -122,15 +123,15 @@ def read_delimited(lines: Lines, options: ReadOptions, notes: Warnings) -> Table
         layout.names,
         parts,
         options,
-        notes,
-        points_are_decimal=False,
+        warnings,
+        parser_type=TextFileParser,
         separator=separator,
         nameless=layout.nameless,
     )
 
 
 def _rows(
-    lines: Lines, separator: str, quotes: bool | None, shape: RowShape, notes: Warnings
+    lines: Lines, separator: str, quotes: bool | None, shape: RowShape, warnings: Warnings
 ) -> Rows:
     """What quotes mean is judged where the first of them is, however late in the file."""
     line = lines.count + 1
@@ -151,7 +152,7 @@ def _rows(
                 if shape.has_swallowed(row):
                     raise DataError(f"{joined} lines that look like rows. {fix}")
                 if shape.width == 1:  # then nothing tells a row from a line of a cell
-                    notes.add("joined", f"{joined} their lines in one row. {fix}")
+                    warnings.add("joined", f"{joined} their lines in one row. {fix}")
             yield row, line
             line = lines.count + 1
     except csv.Error as error:

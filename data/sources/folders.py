@@ -9,17 +9,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oarlock.data.file_kinds import PHOTO_KINDS, is_litter, kind_of
-from oarlock.data.file_kinds import is_picture as is_picture
-from oarlock.data.images.decoding import is_image
-from oarlock.data.notes import Warnings
+from oarlock.data.file_kinds import PHOTO_KINDS, is_image, is_litter, kind_of
+from oarlock.data.images.decoding import is_decodable
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
+from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.sources.arrays import read_npy_folder
-from oarlock.data.sources.lines import Lines
+from oarlock.data.sources.chunking import in_parts
 from oarlock.data.sources.masks import Pairs, pair_masks
 from oarlock.data.sources.partitions import Opener, part_files, read_parts
 from oarlock.data.spelling import value_key
-from oarlock.data.table import Table, in_parts
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import DataError, listed
 from oarlock.system.files import open_bytes
 
@@ -54,7 +54,7 @@ def unwrapped(folder: Path, classes: Sequence[str] = ()) -> Path:
     inner = subfolders(folder)
     if len(inner) != 1 or inner[0].name in classes or "=" in inner[0].name:
         return folder
-    is_wrapper = subfolders(inner[0]) and not any(map(is_picture, folder.iterdir()))
+    is_wrapper = subfolders(inner[0]) and not any(map(is_image, folder.iterdir()))
     return inner[0] if is_wrapper else folder
 
 
@@ -62,7 +62,7 @@ def has_labels(folder: Path) -> bool:
     """Whether a folder has more than bare samples: classes, masks, or the parts of a table."""
     folder = unwrapped(folder)
     files = _files(folder)
-    pictures = list(filter(is_picture, files))
+    pictures = list(filter(is_image, files))
     if len(_classes(folder, files)) > 1 or (pictures and pair_masks(pictures)):
         return True
     return any(file.suffix == ".npy" for file in files) or bool(part_files(folder, files))
@@ -81,12 +81,12 @@ def _name_in(folder: Path, file: Path) -> str:
     return "/".join(file.parts[len(folder.parts) :])
 
 
-def read_folder(folder: Path, options: ReadOptions, notes: Warnings, open_part: Opener) -> Table:
+def read_folder(folder: Path, options: ReadOptions, warnings: Warnings, open_part: Opener) -> Table:
     given = folder
     folder = unwrapped(folder, options.classes)
     files = [file for file in _files(folder) if not _is_about(file)]
     if parts := part_files(given, files):
-        return read_parts(given, parts, options, notes, open_part)
+        return read_parts(given, parts, options, warnings, open_part)
     pictures = _pictures_among(files)
     others = _without_sidecars(files, pictures)
     _require_readable(folder, pictures, others)
@@ -98,12 +98,12 @@ def read_folder(folder: Path, options: ReadOptions, notes: Warnings, open_part: 
     if not chosen:
         raise DataError(f"{folder}: the folder has no data in it.")
     for other in sorted({*others, *pictures} - {*chosen}):
-        notes.add("other", f"{other}: it is not data like the rest, and is skipped.")
+        warnings.add("other", f"{other}: it is not data like the rest, and is skipped.")
     if chosen is arrays:
-        return read_npy_folder(folder, arrays, options, notes)
+        return read_npy_folder(folder, arrays, options, warnings)
     options = dataclasses.replace(options, missing_values=())  # a class may be named NA
     if chosen is pictures:
-        table = read_pictures(folder, pictures, options, notes)
+        table = read_pictures(folder, pictures, options, warnings)
         is_bare = table.kind == "folder" and len(_classes(folder, pictures)) < 2
         if is_bare and not options.is_unlabelled and not options.classes:
             _refuse_tables(
@@ -112,13 +112,13 @@ def read_folder(folder: Path, options: ReadOptions, notes: Warnings, open_part: 
         return table
     if any(file.parent != folder for file in chosen):
         _refuse_tables(folder, [file for file in chosen if file.suffix != ".json"])
-        return _read_documents(folder, chosen, options, notes)
+        return _read_documents(folder, chosen, options, warnings)
     _refuse_tables(folder, chosen)
-    return read_class_files(folder, chosen, options, notes)
+    return read_class_files(folder, chosen, options, warnings)
 
 
 def _is_about(file: Path) -> bool:
-    return bool(_ABOUT.fullmatch(file.name)) and not is_picture(file)
+    return bool(_ABOUT.fullmatch(file.name)) and not is_image(file)
 
 
 def _pictures_among(files: list[Path]) -> list[Path]:
@@ -128,12 +128,12 @@ def _pictures_among(files: list[Path]) -> list[Path]:
     def is_unnamed_image(file: Path) -> bool:
         if kind_of(file) or file.suffix in other_endings or not file.is_file():
             return False
-        found = is_image(file)
+        found = is_decodable(file)
         if not found and file.suffix:  # then thousands of .txt files need not be opened
             other_endings.add(file.suffix)
         return found
 
-    return [file for file in files if is_picture(file) or is_unnamed_image(file)]
+    return [file for file in files if is_image(file) or is_unnamed_image(file)]
 
 
 def _without_sidecars(files: list[Path], pictures: list[Path]) -> list[Path]:
@@ -174,7 +174,7 @@ def _by_class(
     folder: Path,
     files: list[Path],
     options: ReadOptions,
-    notes: Warnings,
+    warnings: Warnings,
     own: str,
     cells: Iterator[str],
 ) -> Table:
@@ -188,14 +188,17 @@ def _by_class(
         [*options.named(own, "label"), "file"],
         in_parts(rows),
         options,
-        notes,
+        warnings,
         folder,
         "folder",
         files=files,
+        parser_type=SniffingParser,
     )
 
 
-def read_pictures(folder: Path, files: list[Path], options: ReadOptions, notes: Warnings) -> Table:
+def read_pictures(
+    folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings
+) -> Table:
     """Reads images with their masks, or else with the classes that their folders name."""
     pairs = pair_masks(files)
     # The target is `label` where it was asked for, or where a model learned it from such a folder.
@@ -203,45 +206,57 @@ def read_pictures(folder: Path, files: list[Path], options: ReadOptions, notes: 
         not options.column_names or "file" in options.column_names
     )
     if pairs and not wants_classes:
-        return _with_masks(folder, pairs, files, options, notes)
+        return _with_masks(folder, pairs, files, options, warnings)
     if pairs and len(_classes(folder, list(pairs.masks))) > 1:  # masks lie among the classes
         files = list(pairs.masks)
     names = (_name_in(folder, file) for file in files)
-    return _by_class(folder, files, options, notes, "image", names)
+    return _by_class(folder, files, options, warnings, "image", names)
 
 
 def _with_masks(
-    folder: Path, pairs: Pairs, files: list[Path], options: ReadOptions, notes: Warnings
+    folder: Path, pairs: Pairs, files: list[Path], options: ReadOptions, warnings: Warnings
 ) -> Table:
     if not options.is_unlabelled:
         if pairs.problem:
             raise DataError(pairs.problem)
         for mask in pairs.lone_masks:
-            notes.add("mask", f"{mask}: this mask has no image of the same name, and is skipped.")
+            warnings.add(
+                "mask", f"{mask}: this mask has no image of the same name, and is skipped."
+            )
 
     def name(file: Path | None) -> str:
         return _name_in(folder, file) if file else ""
 
     rows = (([name(each), name(mask), name(each)], str(each)) for each, mask in pairs.masks.items())
     names = [*options.named("image", "mask"), "file"]
-    return Table(str(folder), names, in_parts(rows), options, notes, folder, "masks", files=files)
+    return Table(
+        str(folder),
+        names,
+        in_parts(rows),
+        options,
+        warnings,
+        folder,
+        "masks",
+        files=files,
+        parser_type=SniffingParser,
+    )
 
 
-def _lines_of(file: Path, options: ReadOptions, notes: Warnings) -> Iterator[str]:
+def _lines_of(file: Path, options: ReadOptions, warnings: Warnings) -> Iterator[str]:
     with open_bytes(file, DataError) as stream:
-        yield from Lines(stream, str(file), options.encoding, notes, options.usual_encoding)
+        yield from Lines(stream, str(file), options.encoding, warnings, options.usual_encoding)
 
 
 def _read_documents(
-    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings
+    folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings
 ) -> Table:
     return _by_class(
         folder,
         files,
         options,
-        notes,
+        warnings,
         "text",
-        ("".join(_lines_of(f, options, notes)) for f in files),
+        ("".join(_lines_of(f, options, warnings)) for f in files),
     )
 
 
@@ -266,13 +281,13 @@ def class_names(files: Sequence[Path], known: Sequence[str]) -> list[str]:
 
 
 def read_class_files(
-    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings
+    folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings
 ) -> Table:
     """Each file is a class, and each of its lines a sample."""
     rows = (
         ([text, label], f"{file}:{line}")
         for file, label in zip(files, class_names(files, options.classes), strict=True)
-        for line, text in enumerate(_lines_of(file, options, notes), 1)
+        for line, text in enumerate(_lines_of(file, options, warnings), 1)
         if options.is_unlabelled or not text.isspace()
     )
     return Table(
@@ -280,13 +295,14 @@ def read_class_files(
         options.named("text", "label"),
         in_parts(rows),
         options,
-        notes,
+        warnings,
         kind="lines",
         files=files,
+        parser_type=SniffingParser,
     )
 
 
-def read_lines(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+def read_lines(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
     """One text on each line. If the file is named for a class, that is their label."""
     label = class_names([Path(lines.name)], options.classes)[0]
     label = label if label in options.classes else ""
@@ -296,4 +312,12 @@ def read_lines(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
         if options.is_unlabelled or not text.isspace()
     )
     parts = in_parts(rows, lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, options.named("text", "label"), parts, options, notes, kind="lines")
+    return Table(
+        lines.name,
+        options.named("text", "label"),
+        parts,
+        options,
+        warnings,
+        kind="lines",
+        parser_type=SniffingParser,
+    )

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.file_kinds import GZIP_START
 from oarlock.errors import DataError
 from oarlock.system.files import open_bytes
 from oarlock.system.resources import shortage
 
-GZIP_START = b"\x1f\x8b"
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from oarlock.data.file_kinds import is_picture
+from oarlock.data.file_kinds import is_image
 from oarlock.data.images.decoding import ImageError, opened
 from oarlock.data.images.lookup import MASK_WORDS, SPLIT_WORDS, name_words, splits_in
 
@@ -145,10 +145,10 @@ def _look_like_masks(files: list[_File]) -> bool:
 
 def _name_keys(file: _File, is_mask: bool) -> list[str]:
     """Its names, from the strictest to the loosest. The first pairs x.jpg with x.jpg.png."""
-    stem = file.stem.rpartition(".")[0] if is_mask and is_picture(file.stem) else file.stem
+    stem = file.stem.rpartition(".")[0] if is_mask and is_image(file.stem) else file.stem
     bare = file._replace(stem=stem).bare_name
     marked = _SPLIT_MARK.sub("", bare)
-    if is_mask and is_picture(marked):
+    if is_mask and is_image(marked):
         marked = marked.rpartition(".")[0]
     unmarked = _MASK_MARK.sub("", stem).strip("-_. ") if is_mask else stem
     unpadded = _PADDING.sub("", marked)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import Cells, as_cell, from_bytes
 from oarlock.data.read_options import ReadOptions
+from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.sources.sheets import reading
-from oarlock.data.sources.typed import from_bytes
-from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table, as_cell
+from oarlock.data.table import CHUNK_ROWS, Part, Table, Warnings
 from oarlock.errors import DataError
 from oarlock.system.extras import import_extra
 
@@ -31,7 +31,7 @@ _FILE = ["bytes", "path"]  # how Hugging Face datasets store an image or a sound
 Columns = Iterator[tuple[str, Cells]]
 
 
-def read_parquet(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+def read_parquet(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
     parquet = import_extra("pyarrow.parquet", "parquet", f"{path}: reading Parquet")
     arrow = import_extra("pyarrow", "parquet", f"{path}: reading Parquet")
     # Spark's INT96 times go beyond the year 2262, and nanoseconds do not.
@@ -56,7 +56,9 @@ def read_parquet(path: Path, options: ReadOptions, notes: Warnings) -> Table:
                 yield columns, range(start + 1, start + len(batch) + 1)
                 start += len(batch)
 
-    return Table(str(path), names, parts(), options, notes, has_lines=False)
+    return Table(
+        str(path), names, parts(), options, warnings, has_lines=False, parser_type=SniffingParser
+    )
 
 
 class _Reader:

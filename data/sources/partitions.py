@@ -17,11 +17,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import Cells, as_texts
+from oarlock.data.column_index import numbered
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sniff.header import numbered
-from oarlock.data.sources.typed import as_texts
-from oarlock.data.table import CHUNK_ROWS, Cells, Part, Table
+from oarlock.data.table import CHUNK_ROWS, Part, Table, Warnings
 from oarlock.errors import DataError, listed
 
 Opener: TypeAlias = Callable[[Path, ReadOptions], AbstractContextManager[Table]]
@@ -95,7 +94,7 @@ def _require_one_table(folder: Path, files: list[Path]) -> None:
 
 
 def read_parts(
-    folder: Path, files: list[Path], options: ReadOptions, notes: Warnings, open_part: Opener
+    folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings, open_part: Opener
 ) -> Table:
     _require_one_table(folder, files)
     keys = list(dict.fromkeys(key for file in files for key in _keys(file, folder)))
@@ -121,19 +120,19 @@ def read_parts(
         for file in filled:
             with open_part(file, own_hints) as table:
                 yield from _parts_of(table, names, _keys(file, folder))
-                for message in table.notes.messages():
-                    notes.add(message.replace(str(file), ""), message)
+                for message in table.warnings.messages():
+                    warnings.add(message.replace(str(file), ""), message)
 
     return Table(
         str(folder),
         names,
         _gathered(parts()),
         options,
-        notes,
+        warnings,
         folder.parent,
         has_lines=largest.has_lines,
         files=files,
-        points_are_decimal=largest.points_are_decimal,
+        parser_type=largest.parser_type,
         separator=largest.separator,
         nameless=largest.nameless,
         open_again=lambda: read_parts(folder, files, options, Warnings(), open_part),

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from oarlock.data.file_kinds import is_picture
+from oarlock.data.file_kinds import is_image
 
 
 def split_paths(line: str) -> list[str]:
@@ -16,7 +16,7 @@ def split_paths(line: str) -> list[str]:
     start = end = 0
     for word in rest.split():
         end = rest.index(word, end) + len(word)
-        if is_picture(word):
+        if is_image(word):
             cells.append(rest[start:end].strip())
             start = end
     return cells + rest[start:].split()
@@ -25,7 +25,7 @@ def split_paths(line: str) -> list[str]:
 def is_path_list(head: Sequence[str], folder: Path) -> bool:
     """Whether the lines start with paths. Only the files tell if `cat 1.png` is one path."""
     rows = [split_paths(line) for line in head if line.strip()]
-    paths = [row[0] for row in rows if is_picture(row[0])]
+    paths = [row[0] for row in rows if is_image(row[0])]
     if 2 * len(paths) <= len(rows) or any('"' in line or "\t" in line for line in head):
         return False
     spaced = [path for path in paths if " " in path]

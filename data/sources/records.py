@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import as_cell
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
+from oarlock.data.sniff.parser import TextFileParser
+from oarlock.data.sources.chunking import in_parts
 from oarlock.data.sources.json_tables import Record, flattened, records_of
-from oarlock.data.sources.lines import Lines
 from oarlock.data.spelling import column_key
-from oarlock.data.table import CHUNK_ROWS, Table, as_cell, in_parts
+from oarlock.data.table import CHUNK_ROWS, Table, Warnings
 from oarlock.errors import DataError
 
 _NOT_DATA = ("//", "#", "```")
@@ -84,7 +86,7 @@ def _has_all(keys: Collection[str], options: ReadOptions) -> bool:
     return bool(options.inputs) and set(wanted) <= {*keys, *unneeded}
 
 
-def read_records(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+def read_records(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
     is_document = _is_document(lines)
     if is_document:
         start = lines.count + 1
@@ -104,7 +106,7 @@ def read_records(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
         lines.skip(options.skip_rows)
         first = []
         rest = _line_records(lines)
-    columns = _Columns(keys, options, lines.name, notes)
+    columns = _Columns(keys, options, lines.name, warnings)
     rows = ((columns.row(record, place), place) for record, place in itertools.chain(first, rest))
     taken = itertools.count(1)
 
@@ -118,16 +120,18 @@ def read_records(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
         columns.names,
         parts,
         options,
-        notes,
+        warnings,
         has_lines=has_lines,
-        points_are_decimal=False,
+        parser_type=TextFileParser,
     )
 
 
 class _Columns:
     """The column of each key. Another spelling of a training column's name is that column."""
 
-    def __init__(self, keys: list[str], options: ReadOptions, file: str, notes: Warnings) -> None:
+    def __init__(
+        self, keys: list[str], options: ReadOptions, file: str, warnings: Warnings
+    ) -> None:
         self._file = file
         self._known = set(options.column_names)
         counts = Counter(map(column_key, self._known))
@@ -140,7 +144,7 @@ class _Columns:
             self.names += absent
             for name in absent:
                 message = f"{file}: its first records have no {name!r}, which counts as missing."
-                notes.add(("absent", name), message)
+                warnings.add(("absent", name), message)
         self._positions: dict[str, int | None] = {name: i for i, name in enumerate(self.names)}
 
     def _name(self, key: str) -> str:

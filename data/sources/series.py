@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import CellError
+from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sniff.numbers import NO_NUMBER, CellError
+from oarlock.data.sniff.numbers import NO_NUMBER
+from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.sniff.series_cells import SeriesParser
-from oarlock.data.sources.lines import Lines
-from oarlock.data.table import Table, in_parts
+from oarlock.data.sources.chunking import in_parts
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import DataError
 
 
@@ -18,7 +20,7 @@ def is_series(head: list[str]) -> bool:
     return any(line.strip().lower() == "@data" for line in head)
 
 
-def read_series(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
+def read_series(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
     settings: dict[str, str] = {}
     for line in lines:
         key, *values = line.lower().split() or [""]
@@ -53,7 +55,7 @@ def read_series(lines: Lines, options: ReadOptions, notes: Warnings) -> Table:
     names = options.named("series", "label")[: 1 + is_labelled]
     kind = "classified series" if settings.get("@classlabel") == "true" else "series"
     parts = in_parts(rows(), lines.is_waiting if lines.is_stream else None)
-    return Table(lines.name, names, parts, options, notes, kind=kind)
+    return Table(lines.name, names, parts, options, warnings, kind=kind, parser_type=SniffingParser)
 
 
 def _steps(channels: list[str], parser: SeriesParser, place: str) -> Any:

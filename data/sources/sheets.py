@@ -8,18 +8,21 @@ import functools
 import io
 import itertools
 import re
-import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings, simplefilter
 
-from oarlock.data.notes import Warnings
+from oarlock.data.cells import TypedNumber, as_text
+from oarlock.data.column_index import numbered
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.body import body
-from oarlock.data.sniff.header import Layout, find_layout, known_names, numbered
-from oarlock.data.table import Table, TypedNumber, as_text, in_parts
+from oarlock.data.sniff.header import Layout, find_layout, known_names
+from oarlock.data.sniff.parser import TextFileParser
+from oarlock.data.sources.chunking import in_parts
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import DataError, Error, listed, suggest
 from oarlock.system.extras import import_extra
 from oarlock.system.files import read_bytes
@@ -53,8 +56,8 @@ class _Formula(str):
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turns a library's failure on a file into a message."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and the like, which are not read
+        with catch_warnings():
+            simplefilter("ignore")  # about styles and the like, which are not read
             yield
     except (Error, MemoryError):
         raise
@@ -103,12 +106,12 @@ class _Workbook:
         rows = itertools.islice(self.rows(title, Warnings()), _HEAD_ROWS)
         return [row for row, _ in rows if any(row)]
 
-    def rows(self, title: str, notes: Warnings) -> Rows:
+    def rows(self, title: str, warnings: Warnings) -> Rows:
         # A read-only sheet tells neither its merged cells nor whether it has formulas.
         with reading(self.path, _KIND), self.sheets[title]._get_source() as source:
             xml = source.read()
         has_formulas = bool(_FORMULA.search(xml))
-        rows = self._unmerged(self._texts(title, has_formulas, notes), _MERGED.findall(xml))
+        rows = self._unmerged(self._texts(title, has_formulas, warnings), _MERGED.findall(xml))
         del xml
         rows = itertools.islice(rows, self._skip_rows, None)
         while True:
@@ -118,7 +121,7 @@ class _Workbook:
                 return
             yield from block
 
-    def _texts(self, title: str, has_formulas: bool, notes: Warnings) -> Rows:
+    def _texts(self, title: str, has_formulas: bool, warnings: Warnings) -> Rows:
         formulas = self._formula_rows(title)  # read only as far as a cell is in doubt
         zeros = self._columns_of_zeros(title) if has_formulas else set()
         for line, cells in enumerate(_all_rows(self.sheets[title]), 1):
@@ -129,7 +132,7 @@ class _Workbook:
                     row[place] = ""
                     if cell.value != "#N/A":
                         problem = f"cell {cell.coordinate} has the error {cell.value}"
-                        notes.add("error", f"{self.path}:{line}: {problem}, and is a gap.")
+                        warnings.add("error", f"{self.path}:{line}: {problem}, and is a gap.")
                 elif has_formulas and _may_be_uncalculated(cell, zeros):
                     written = written or next(own for at, own in formulas if at == line)
                     if written[place].data_type == "f":
@@ -233,7 +236,7 @@ def _choose_sheet(book: _Workbook, options: ReadOptions) -> str:
     return largest
 
 
-def _layout(head: list[list[str]], options: ReadOptions, path: Path, notes: Warnings) -> Layout:
+def _layout(head: list[list[str]], options: ReadOptions, path: Path, warnings: Warnings) -> Layout:
     """Finds the header. Remarks to the right of the table, with no heading, are no part of it."""
     widest = max(map(len, head), default=0)
     head = [_padded(row, widest) for row in head]
@@ -255,10 +258,10 @@ def _layout(head: list[list[str]], options: ReadOptions, path: Path, notes: Warn
         width = max([width, *known])
         while width < widest and goes_on[width]:
             width += 1
-    return find_layout(within(width), options, str(path), notes)
+    return find_layout(within(width), options, str(path), warnings)
 
 
-def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Warnings) -> Rows:
+def _cut_to_width(rows: Rows, layout: Layout, path: Path, warnings: Warnings) -> Rows:
     width = len(layout.names)
     for count, (row, line) in enumerate(rows):
         if beside := next(filter(None, row[width:]), None):
@@ -267,13 +270,13 @@ def _cut_to_width(rows: Rows, layout: Layout, path: Path, notes: Warnings) -> Ro
                     f"{path}:{line}: this row is wider than the {width} columns of those above. "
                     "Give the sheet a header that names them all."
                 )
-            notes.add(
+            warnings.add(
                 "beside", f"{path}:{line}: {beside[:40]!r} is in no named column, and is skipped."
             )
         yield _padded(row[:width], width), line
 
 
-def _without_footnotes(rows: Rows, path: Path, notes: Warnings) -> Rows:
+def _without_footnotes(rows: Rows, path: Path, warnings: Warnings) -> Rows:
     """Leaves out sentences at the end that stand alone in their rows, below an empty one."""
     waiting: list[tuple[list[str], int]] = []
     for row, line in rows:
@@ -286,7 +289,7 @@ def _without_footnotes(rows: Rows, path: Path, notes: Warnings) -> Rows:
         waiting = []
     for row, line in waiting:
         if text := "".join(row):
-            notes.add(
+            warnings.add(
                 "below", f"{path}:{line}: {text[:40]!r} stands below the table, and is skipped."
             )
 
@@ -329,21 +332,23 @@ def _as_configured(rows: Rows, names: list[str], options: ReadOptions) -> Rows:
         yield row, line
 
 
-def read_workbook(path: Path, options: ReadOptions, notes: Warnings) -> Table:
+def read_workbook(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
     book = _Workbook(path, options.skip_rows)
     title = _choose_sheet(book, options)
-    layout = _layout(book.head(title), options, path, notes)
-    rows = _cut_to_width(book.rows(title, notes), layout, path, notes)
+    layout = _layout(book.head(title), options, path, warnings)
+    rows = _cut_to_width(book.rows(title, warnings), layout, path, warnings)
     if len(set(layout.names) - set(numbered(len(layout.names)))) > 2 or options.numeric:
-        rows = _without_footnotes(rows, path, notes)  # in a table of texts, they would be rows
-    rows = _calculated(body(rows, layout, str(path), options, notes), layout.names, path, options)
+        rows = _without_footnotes(rows, path, warnings)  # in a table of texts, they would be rows
+    rows = _calculated(
+        body(rows, layout, str(path), options, warnings), layout.names, path, options
+    )
     return Table(
         str(path),
         layout.names,
         in_parts(_as_configured(rows, layout.names, options)),
         options,
-        notes,
-        points_are_decimal=False,  # a cell of text may be 1.500, and the others say what they are
+        warnings,
+        parser_type=TextFileParser,  # a cell of text may be 1.500, and the others say what they are
         nameless=layout.nameless,
         open_again=lambda: read_workbook(path, options, Warnings()),
     )

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from oarlock.data.cells import Floats
 from oarlock.data.splits import by_row, per_row
 from oarlock.data.splits.by_row import Flags
 from oarlock.data.splits.copies import Copies, Integers, first_rows, hashed
-from oarlock.data.table import Floats
 
 _LARGEST_SHARE = 0.5
 

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.dataset import Column
-from oarlock.data.encoders.images import pictures_in
+from oarlock.data.encoders.images import images_in
 from oarlock.data.images.decoding import Source
 from oarlock.data.spelling import value_key
 from oarlock.data.splits import per_row
@@ -143,7 +143,7 @@ def _content(source: Source) -> Hashable:
 
 def _column_feature(chunk: Chunk, name: str, kind: str) -> Feature:
     if kind in ("image", "mask"):
-        found = pictures_in(chunk, name, are_masks=kind == "mask")
+        found = images_in(chunk, name, are_masks=kind == "mask")
         return Feature(hashed(_content(each.source) for each in found), 0)
     if kind in ("number", "window"):
         return Feature(_number_column_hashes(chunk, name), _MOST_LEVELS)

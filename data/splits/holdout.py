@@ -65,14 +65,19 @@ class Holdout:
 
     def _planned(self) -> by_row.Flags | None:
         """The held rows of a split that has to read the whole file first."""
+        if not self._files:  # nothing tells one table in memory from another
+            return self._plan()
         layers = [entry.layer for entry in self._inputs]
         key = repr([self._settings(), self._seed, layers, *cache.stamps(self._files)])
         with contextlib.suppress(KeyError):
             return _last_plan.pop(key)
-        held = self._by_time() if self._data.split == "time" else self._whole_groups()
+        held = self._plan()
         _last_plan.clear()
         _last_plan[key] = held
         return held
+
+    def _plan(self) -> by_row.Flags | None:
+        return self._by_time() if self._data.split == "time" else self._whole_groups()
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, 0])

@@ -22,7 +22,7 @@ def read(content, name="data", **options):
 
 
 def notes(chunk):
-    return " ".join(chunk.table.notes.messages())
+    return " ".join(chunk.table.warnings.messages())
 
 
 @pytest.mark.parametrize(

@@ -294,7 +294,7 @@ def test_stray_quotes_in_one_column_or_between_spaces():
         head("item\n" + "nut\nbolt\n" * 3 + '"big\nnut\nnut\nbolt\n3"\n')
     with pytest.raises(oarlock.DataError, match=r"data:5: .*--no-quotes"):
         head("item x\n" + "nut 1\n" * 3 + '"big 2\nnut 3\n3" 4\n', separator="space")
-    (note,) = head('text\none\n"two\nthree"\nfour\n').table.notes.messages()
+    (note,) = head('text\none\n"two\nthree"\nfour\n').table.warnings.messages()
     assert "data:3: a quote here and one on line 4" in note
 
 

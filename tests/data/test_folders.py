@@ -138,7 +138,7 @@ def test_every_image_is_read_whatever_its_ending_and_sidecars_are_not():
     write("a/{}.xmp", "a/{}.CR2", "a/{}.MOV", "b/{}.jpe.json", "b/._{}.jpe", content=b"\0other")
     chunk = read()
     assert chunk.texts("label") == ["a"] * 6 + ["b"] * 9
-    assert chunk.table.notes.messages() == []
+    assert chunk.table.warnings.messages() == []
 
 
 @pytest.mark.parametrize(

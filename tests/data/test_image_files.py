@@ -10,7 +10,7 @@ from helpers import run, write_table
 from PIL import Image, PngImagePlugin
 
 import oarlock
-from oarlock.data.encoders.images import pictures_in
+from oarlock.data.encoders.images import images_in
 from oarlock.data.images import decoding
 from oarlock.data.images.source import ImageSource
 from oarlock.data.read_options import ReadOptions
@@ -158,7 +158,7 @@ def test_classes_of_a_mask_that_look_alike_stay_apart():
 def files_of(table, ids, are_masks=False):
     write_table(table, [["id", "y"], *([each, "a"] for each in ids)])
     with open_table(Path(table), ReadOptions(header=True)) as opened:
-        return [each.source.as_posix() for each in pictures_in(opened.head, "id", are_masks)]
+        return [each.source.as_posix() for each in images_in(opened.head, "id", are_masks)]
 
 
 def test_ids_find_their_images_in_the_folder_of_their_own_table():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from oarlock.data.read_options import ReadOptions
+from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.table import Table
 from oarlock.errors import DataError
 
@@ -11,7 +12,8 @@ NAN = np.nan
 
 
 def chunk_of(*cells, **told):
-    return Table("t.csv", ["a"], [([cells], range(2, len(cells) + 2))], ReadOptions(**told)).head
+    parts = [([cells], range(2, len(cells) + 2))]
+    return Table("t.csv", ["a"], parts, ReadOptions(**told), parser_type=SniffingParser).head
 
 
 @pytest.mark.parametrize(

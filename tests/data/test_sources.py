@@ -110,7 +110,7 @@ def test_without_a_header_columns_go_by_number_or_by_the_training_file():
     assert read(text(ROWS), ReadOptions()).texts("4") == ["a", "b", "a", "b"]
     assert_is_the_table(read(text(ROWS)))
     assert_is_the_table(chunk := read(text(row[:3] for row in ROWS)))
-    assert "it has no header" in chunk.table.notes.messages()[0]
+    assert "it has no header" in chunk.table.warnings.messages()[0]
 
 
 def test_a_table_of_words_has_a_header_unless_its_first_row_recurs():

@@ -114,7 +114,7 @@ def test_a_remark_beside_the_table_is_no_column(line):
     book["data"][f"E{line}"] = "check this"
     chunk = read(book)
     assert (chunk.table.names, len(chunk)) == (["x", "y"], 390)
-    assert f"data:{line}: 'check this'" in chunk.table.notes.messages()[0]
+    assert f"data:{line}: 'check this'" in chunk.table.warnings.messages()[0]
 
 
 def test_a_table_away_from_the_corner_with_a_footnote():

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from oarlock.data.sharding import by_place
+from oarlock.data.dataset import shard_by_place
 from oarlock.kernels.types import Array
 from oarlock.runtime.engine import Engine
 from oarlock.system.ranks import Ranks
@@ -19,7 +19,7 @@ def whole_state(engine: Engine, batch_size: int) -> dict[Hashable, Array]:
     own = {key: engine.kernels.fetch(array) for key, array in engine.carried.arrays.items()}
     whole: dict[Hashable, Array] = {}
     for number, arrays in enumerate(engine.ranks.exchange(own)):
-        start = by_place(batch_size, number, engine.ranks.count).start
+        start = shard_by_place(batch_size, number, engine.ranks.count).start
         for key, array in arrays.items():
             before = whole.get(key, array[:0])
             gap = np.zeros((start - len(before), array.shape[1]), array.dtype)
@@ -28,4 +28,4 @@ def whole_state(engine: Engine, batch_size: int) -> dict[Hashable, Array]:
 
 
 def own_rows(stored: Array, batch_size: int, ranks: Ranks) -> Array:
-    return stored[by_place(batch_size, ranks.number, ranks.count)]
+    return stored[shard_by_place(batch_size, ranks.number, ranks.count)]

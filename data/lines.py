@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.data.notes import Warnings
-from oarlock.data.sources.idx import GZIP_START
+from oarlock.data.file_kinds import GZIP_START
+from oarlock.data.table import Warnings
 from oarlock.errors import DataError
 from oarlock.system.text_encoding import WESTERN, encoding_of, require_text
 
@@ -33,11 +33,11 @@ class Lines:
     """
 
     def __init__(
-        self, stream: Any, name: str, encoding: str, notes: Warnings, usual_encoding: str = ""
+        self, stream: Any, name: str, encoding: str, warnings: Warnings, usual_encoding: str = ""
     ) -> None:
         self.name = name
         self.is_stream = not stream.seekable()
-        self._notes = notes
+        self._warnings = warnings
         self._raw = stream
         self._offset = 0 if self.is_stream else stream.tell()
         self._encoding = _codec_name(encoding)  # empty while all is plain ASCII
@@ -107,7 +107,7 @@ class Lines:
             raise DataError(f"{place}: this is not UTF-8, UTF-16 or Latin-1 text. {_FIX}.")
         if found == WESTERN != self._usual_encoding:
             message = f"this is not UTF-8, so it is read as Latin-1. {_FIX} if that is wrong."
-            self._notes.add("encoding", f"{place}: {message}")
+            self._warnings.add("encoding", f"{place}: {message}")
         self._encoding = codecs.lookup(found).name
         self._decoder = codecs.getincrementaldecoder(found)()
 

@@ -148,7 +148,8 @@ class _Expansion:
                 )
                 raise self._error(scope, path, problem)
             own = copy.deepcopy(layer)
-            own.name += f".{turn}" * (count > 1)
+            if count > 1:
+                own.name += f".{turn}"
             if own.inputs:
                 own.inputs[0].input_layer_name = output
             own_start = len(self._made)

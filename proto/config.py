@@ -19,6 +19,8 @@ ConfigLike: TypeAlias = "str | os.PathLike[str] | TrainerConfig | ModelConfig"
 
 
 class Config(NamedTuple):
+    """A config's message, with where each of its fields was written."""
+
     message: TrainerConfig
     source: Source
 

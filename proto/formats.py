@@ -33,17 +33,54 @@ _LARGEST = 16 << 20
 
 
 def read_message(path: str | os.PathLike[str]) -> TrainerConfig | ModelConfig:
-    """The message in a config file, exactly as it is written there."""
+    """Reads a config file in any of the three formats, exactly as it is written.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of YAML, protobuf text or protobuf binary.
+
+    Returns
+    -------
+    TrainerConfig or ModelConfig
+        Whichever the file holds. Blocks are not expanded, and no default is filled in.
+
+    Examples
+    --------
+    >>> from oarlock.proto import read_message
+    >>> with open("net.yaml", "w") as file:
+    ...     print("layers: [{name: x, type: data, size: 4}]", file=file)
+    >>> read_message("net.yaml").layers[0].size
+    4
+    """
     return read_with_source(Path(path))[0]
 
 
 def write_message(message: TrainerConfig | ModelConfig, path: str | os.PathLike[str]) -> None:
-    """Writes YAML, protobuf text or protobuf binary, as the file's suffix says."""
+    """Writes a config as YAML, protobuf text or protobuf binary.
+
+    Parameters
+    ----------
+    message : TrainerConfig or ModelConfig
+        What to write.
+    path : str or path
+        The file. Its ending chooses the format: .yaml, .pbtxt or .bin.
+
+    Examples
+    --------
+    >>> from oarlock.proto import TrainerConfig, read_message, write_message
+    >>> config = TrainerConfig()
+    >>> config.training.batch_size = 32
+    >>> write_message(config, "net.pbtxt")
+    >>> read_message("net.pbtxt") == config
+    True
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix in _BINARY:
-        untyped = isinstance(message, ModelConfig) and not message.HasField("type")
-        content = _MODEL_START * untyped + message.SerializeToString(deterministic=True)
+        content = message.SerializeToString(deterministic=True)
+        if isinstance(message, ModelConfig) and not message.HasField("type"):
+            content = _MODEL_START + content
     elif suffix in _YAML + _TEXT:
         content = (yaml_format if suffix in _YAML else text_format).dump(message).encode()
     else:
@@ -105,7 +142,7 @@ def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig
 
 
 def parse_foreign_binary(content: bytes, message: Message, source: Source) -> None:
-    """It may have fields that we do not know."""
+    """Parses protobuf binary into `message`. It may have fields that the schema lacks."""
     damaged = ConfigError(f"{source.name}: this binary config is damaged or cut short.")
     try:
         message.ParseFromString(content)

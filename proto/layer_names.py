@@ -10,20 +10,20 @@ from oarlock.proto.model_config_pb2 import LayerConfig
 
 
 class Names:
-    """Hands out names, each once. The `wishes` are kept for those who ask for just that name."""
+    """Hands out names, each once. The `reserved` ones go only to those who ask for just them."""
 
-    def __init__(self, wishes: Iterable[str]) -> None:
-        self._wishes = set(wishes)
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._reserved = set(reserved)
         self._given = set[str]()
         self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
-    def claim(self, wish: str, type_name: str) -> str:
-        """The wish, as far as it is free; with none, the type and the lowest free number."""
-        if wish and wish not in self._given:
-            self._given.add(wish)
-            return wish
-        if wish:
-            return self.fresh(wish)
+    def claim(self, wanted: str, type_name: str) -> str:
+        """The wanted name, as far as it is free; with none, the type and the lowest free number."""
+        if wanted and wanted not in self._given:
+            self._given.add(wanted)
+            return wanted
+        if wanted:
+            return self.fresh(wanted)
         return self._first_free(f"{type_name}{number}" for number in self._counters[type_name])
 
     def fresh(self, prefix: str) -> str:
@@ -33,7 +33,7 @@ class Names:
 
     def _first_free(self, choices: Iterable[str]) -> str:
         name = next(
-            each for each in choices if each not in self._given and each not in self._wishes
+            each for each in choices if each not in self._given and each not in self._reserved
         )
         self._given.add(name)
         return name

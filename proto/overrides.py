@@ -1,4 +1,4 @@
-"""`--set key.path=value`."""
+"""Overrides of single fields, as `--set key.path=value` gives them."""
 
 from __future__ import annotations
 

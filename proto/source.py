@@ -16,6 +16,8 @@ Known = TypeVar("Known")
 
 @dataclass
 class Source:
+    """Where a config came from: its file, and the line or the option that set each field."""
+
     name: str = "config"
     lines: dict[FieldPath, int] = field(default_factory=dict)
     options: dict[FieldPath, str] = field(default_factory=dict)  # set from the command line
@@ -54,6 +56,8 @@ class Source:
 
 
 class Placed(NamedTuple):
+    """A layer that an expansion made, with where it was written."""
+
     layer: LayerConfig
     origin: FieldPath  # where it was written
     note: str = ""  # ends any message about it

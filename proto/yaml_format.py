@@ -28,6 +28,11 @@ _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 LONGEST_VALUE, _DEEPEST_VALUE = 10_000, 8  # of an argument or a template
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
+_WHOLE_RANGES = {
+    FieldDescriptor.CPPTYPE_INT32: (-(2**31), 2**31),
+    FieldDescriptor.CPPTYPE_INT64: (-(2**63), 2**63),
+    FieldDescriptor.CPPTYPE_UINT32: (0, 2**32),
+}
 
 
 def parse(text: str, source: Source, is_generated: bool = False) -> TrainerConfig | ModelConfig:
@@ -163,29 +168,7 @@ class Reader:
             setattr(message, field.name, self._scalar(field, node))
 
     def _scalar(self, field: Any, node: yaml.Node) -> str | bool | float | int:
-        convert: Callable[[str], str | bool | float | int]
-        if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
-            wanted = "one name or word"
-            convert = lambda text: text.encode().decode()
-        elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
-            wanted = "true or false"
-            convert = lambda text: TRUTHS[text.lower()]
-        elif field.cpp_type in (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT):
-            wanted = "a number, such as 0.5 or 1e-3"
-            convert = _number
-        else:
-            bits = (
-                32
-                if field.cpp_type in (FieldDescriptor.CPPTYPE_INT32, FieldDescriptor.CPPTYPE_UINT32)
-                else 64
-            )
-            signed = field.cpp_type in (
-                FieldDescriptor.CPPTYPE_INT32,
-                FieldDescriptor.CPPTYPE_INT64,
-            )
-            lowest = -(2 ** (bits - 1)) if signed else 0
-            wanted = f"a whole number from {lowest:,} to {lowest + 2**bits - 1:,}"
-            convert = lambda text: _whole_number(text, lowest, lowest + 2**bits)  # noqa: E731
+        wanted, convert = _scalar_type(field)
         try:
             if isinstance(node, yaml.ScalarNode):
                 return convert(node.value)
@@ -201,8 +184,21 @@ class Reader:
         raise self._error(node, f"{field.name} is {_described(node)}. It takes {wanted}.")
 
 
+def _scalar_type(field: Any) -> tuple[str, Callable[[str], str | bool | float | int]]:
+    """What a field takes, in words, and the function that reads it from a text."""
+    if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
+        return "one name or word", lambda text: text.encode().decode()
+    if field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
+        return "true or false", lambda text: TRUTHS[text.lower()]
+    if field.cpp_type in (FieldDescriptor.CPPTYPE_DOUBLE, FieldDescriptor.CPPTYPE_FLOAT):
+        return "a number, such as 0.5 or 1e-3", _number
+    lowest, beyond = _WHOLE_RANGES.get(field.cpp_type, (0, 2**64))
+    wanted = f"a whole number from {lowest:,} to {beyond - 1:,}"
+    return wanted, lambda text: _whole_number(text, lowest, beyond)
+
+
 def scalar_text(value: str) -> str:
-    """Quoted, unless it would read the same without."""
+    """A text as a YAML scalar: quoted, unless it would read the same without."""
     is_plain = re.fullmatch(r"[\w.+-]+", value) and value.lower() not in ("null", "-")
     quoted = json.dumps(value, ensure_ascii=False)
     return (
@@ -278,7 +274,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 class _FastDumper(yaml.CSafeDumper):
-    """libyaml's, which does not indent a list below its key."""
+    """The dumper of libyaml, which does not indent a list below its key."""
 
 
 def _represent_one_line(dumper: Any, fields: _OneLine) -> Any:

@@ -12,7 +12,7 @@ _LEAST_SIZE = 8  # characters that any value counts for
 
 
 class LimitError(yaml.MarkedYAMLError):
-    """Its `problem` is a whole message."""
+    """A text that passes a limit. Its `problem` is a whole message."""
 
 
 class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
@@ -53,7 +53,7 @@ class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
 
 
 class Loader(_Composer, yaml.BaseLoader):
-    """For what people write: its parser's messages are the clearer."""
+    """The loader for what people write, whose parser has the clearer messages."""
 
     def __init__(self, text: str) -> None:
         yaml.BaseLoader.__init__(self, text)
@@ -61,7 +61,7 @@ class Loader(_Composer, yaml.BaseLoader):
 
 
 class FastLoader(_Composer, yaml.CBaseLoader):
-    """For what Oarlock wrote, which may list many thousands of columns: libyaml parses it."""
+    """The loader for what Oarlock wrote, which may list many thousands of columns."""
 
     def __init__(self, text: str) -> None:
         yaml.CBaseLoader.__init__(self, text)

@@ -33,6 +33,8 @@ _DAMAGE = (
 
 
 class Archive(NamedTuple):
+    """The names of all the arrays in an .npz file, and those that were loaded."""
+
     names: list[str]
     loaded: dict[str, npt.NDArray[Any]]
 

@@ -23,7 +23,7 @@ class Ranks:
 
     @property
     def is_first(self) -> bool:
-        """The first rank alone prints and writes."""
+        """Whether this is rank 0, which alone prints and writes."""
         return not self.number
 
     def meet(self) -> None:
@@ -38,7 +38,7 @@ class Ranks:
         return []
 
     def require_same(self, value: object, what: str) -> None:
-        """Only the first rank raises."""
+        """Refuses a value that differs between ranks. Only the first rank raises."""
         for number, other in enumerate(self.collect(value), 1):
             if other != value:
                 raise Error(
@@ -59,21 +59,21 @@ class Ranks:
         return stack
 
     def highest(self, number: int) -> int:
-        """Of all the ranks' numbers. It is quick enough for every step."""
+        """The highest of all the ranks' numbers. It is quick enough for every step."""
         return number
 
     def from_first(self, make: Callable[[], Value]) -> Value:
-        """Only the first rank calls `make`, and the others sleep for as long as that takes."""
+        """What `make` returns on the first rank. The others sleep for as long as that takes."""
         return make()
 
     def start_sum(self, array: npt.NDArray[Any]) -> None:
-        """The array will hold the sum of every rank's. Leave it alone until `finish_sums`."""
+        """Starts to add up every rank's array, in place. Leave it alone until `finish_sums`."""
 
     def advance_sums(self) -> None:
-        """Moves them on, and does not wait."""
+        """Moves the sums on, and does not wait."""
 
     def finish_sums(self) -> None:
-        """Waits for all that were started."""
+        """Waits for all the sums that were started."""
 
 
 ALONE = Ranks()

@@ -25,7 +25,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(*files: Path) -> list[int]:
-    """None where there is no such file, or no limit."""
+    """The numbers in some files of a control group; none without a file, or without a limit."""
     try:
         numbers = [int(word) for file in files for word in file.read_text().split()]
     except (OSError, ValueError):
@@ -34,7 +34,7 @@ def _numbers(*files: Path) -> list[int]:
 
 
 def usable_cores() -> frozenset[int]:
-    """The numbers of those that the process is bound to."""
+    """The numbers of the cores that the process is bound to."""
     if hasattr(os, "sched_getaffinity"):
         return frozenset(os.sched_getaffinity(0))
     return frozenset(range(os.cpu_count() or 1))
@@ -51,7 +51,7 @@ def _quota() -> float:
 
 
 def available_cores() -> int:
-    """Within the process's affinity and its container's quota."""
+    """How many cores to use, within the process's affinity and its container's quota."""
     return core_share([usable_cores()], 0)
 
 
@@ -63,7 +63,7 @@ def core_share(bindings: Sequence[frozenset[int]], own: int) -> int:
 
 @functools.cache
 def available_memory() -> float:
-    """In bytes: what is installed, within the limits of the process and of its container."""
+    """The bytes that are installed, within the limits of the process and of its container."""
     if sys.platform == "win32":
         return math.inf
     import resource

@@ -54,11 +54,20 @@ def with_words_changed(text, rng):
     return "".join(pieces)
 
 
+def with_a_digit_changed(text, rng):
+    """The mildest change, which many files survive."""
+    digits = [found.start() for found in re.finditer(r"\d", text)] or [0]
+    at = rng.choice(digits)
+    return text[:at] + rng.choice("1234") + text[at + 1 :]
+
+
 def mutations(content, is_text):
     for seed in range(COUNT):
         rng = random.Random(seed)
         faulthandler.dump_traceback_later(120, exit=True)  # a hang fails the run
-        if is_text and seed % 4:
+        if is_text and seed % 8 == 1:
+            yield with_a_digit_changed(content.decode(), rng).encode()
+        elif is_text and seed % 4:
             yield with_words_changed(content.decode(), rng).encode()
         else:
             yield with_bytes_changed(content, rng)
@@ -71,15 +80,24 @@ def no_watchdog_left():
     faulthandler.cancel_dump_traceback_later()
 
 
-def try_all(name, is_text, *commands):
-    """Some mutations must be refused and some not, or they miss what they are meant to reach."""
-    original, statuses = Path(name).read_bytes(), set()
-    for content in mutations(original, is_text):
+def try_all(name, is_text, *commands, has_checksum=False):
+    """Some mutations must be refused and some not, or they miss what they are meant to reach.
+
+    A file with a checksum may refuse them all. Whole, every file must pass.
+    """
+
+    def statuses_with(content):
         Path(name).write_bytes(content)
         for command in commands:
             shutil.rmtree("runs", ignore_errors=True)
-            statuses.add(run(*command).status)
-    assert statuses <= {0, 1, 2} and 2 in statuses
+            yield run(*command).status
+
+    original = Path(name).read_bytes()
+    assert set(statuses_with(original)) == {0}
+    statuses = {each for content in mutations(original, is_text) for each in statuses_with(content)}
+    assert statuses <= {0, 1, 2}
+    assert 2 in statuses
+    assert 0 in statuses or has_checksum
 
 
 TRAIN = "--num-passes=1", "--set=training.batch_size=8"
@@ -122,7 +140,7 @@ def table_model():
 
 @pytest.mark.usefixtures("table_model")
 def test_model_files():
-    try_all("run/model.safetensors", False, ("test", "run", "t.csv"))
+    try_all("run/model.safetensors", False, ("test", "run", "t.csv"), has_checksum=True)
 
 
 @pytest.mark.usefixtures("table_model")

@@ -17,6 +17,8 @@ Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 
 
 class Fed(NamedTuple):
+    """What a data layer was fed, once it is checked."""
+
     array: npt.NDArray[Any]  # the values of `rows`, in any shape
     rows: Rows
     is_sparse: bool = False  # the array has the positions of each row's ones, and -1 for none
@@ -36,7 +38,7 @@ def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -
 
 
 def refuse_raw_tables(feed: Feed, preprocessed: Collection[str]) -> None:
-    """`preprocessed` are the data layers whose values are scaled or coded from a file's columns."""
+    """Refuses a DataFrame for a `preprocessed` data layer: one that is scaled or coded."""
     for name, fed in feed.items():
         if name in preprocessed and _is_table(fed):
             raise DataError(
@@ -103,7 +105,7 @@ def _checked(
 
 
 def _positions(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed | None:
-    """None if it is fed whole rows."""
+    """A feed of the positions of a sparse layer's ones, or None if it is fed whole rows."""
     ids, lengths = (fed.values, fed.lengths) if isinstance(fed, Ragged) else (fed, None)
     if not isinstance(ids, np.ndarray) or ids.dtype.kind != "i" or ids.ndim not in (1, 2):
         return None

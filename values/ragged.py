@@ -11,7 +11,22 @@ from oarlock.errors import DataError
 
 
 class Ragged:
-    """The steps of several sequences stacked as rows, and the number of rows in each."""
+    """Sequences of different lengths, stacked as rows with no padding.
+
+    Parameters
+    ----------
+    values : array of shape [steps of all the sequences, ...]
+        The steps of the first sequence, then those of the second, and so on.
+    lengths : array of shape [sequences]
+        The number of steps in each. They add up to `len(values)`, and may be 0.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> words = oarlock.Ragged([4, 1, 7, 2, 9], lengths=[3, 2])
+    >>> len(words), words.lengths.tolist()
+    (2, [3, 2])
+    """
 
     __slots__ = ("_lengths", "_values")
 
@@ -31,10 +46,12 @@ class Ragged:
 
     @property
     def values(self) -> npt.NDArray[Any]:
+        """The steps of all the sequences, one after another."""
         return self._values
 
     @property
     def lengths(self) -> npt.NDArray[np.int64]:
+        """The number of steps in each sequence."""
         return self._lengths
 
     def __len__(self) -> int:

@@ -83,10 +83,8 @@ def _translate_parameters(config: TrainerConfig, statistics: set[str]) -> None:
             config.optimizer.formulas == "paddle"
             and config.optimizer.learning_method.startswith("adam")
         )
-        for key in (
-            "gradient_clipping_threshold",
-            *("decay_rate", "decay_rate_l1") * (not is_adam),
-        ):
+        decays = () if is_adam else ("decay_rate", "decay_rate_l1")
+        for key in ("gradient_clipping_threshold", *decays):
             if rate := getattr(parameter, key):
                 setattr(parameter, key, rate / max(config.training.batch_size, 1))
 
@@ -193,8 +191,9 @@ def _translate_data(layer: LayerConfig, cost: LayerConfig | None, sizes: dict[st
 
 
 def _flatten_oblong_images(model: ModelConfig, source: Source) -> None:
-    """After a layer that knew only rows, the parser took any image for a square.
+    """Flattens an image where PaddlePaddle's parser lost its shape.
 
+    After a layer that knew only rows, the parser took any image for a square.
     Where the images that such a layer reads are squares of one size, nothing needs to change.
     """
     sides: dict[str, tuple[int, int]] = {}

@@ -1,12 +1,10 @@
-"""Line charts as SVG."""
+"""The geometry of line charts, which the page's template draws as SVG."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-from oarlock.report.markup import Html, tag
 
 # Okabe and Ito's, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -15,13 +13,53 @@ _MOST_POINTS, _MOST_DOTS = 500, 40
 
 
 class Line(NamedTuple):
+    """One series of a chart: a value for each pass."""
+
     label: str
     colour: str
     points: Sequence[tuple[float, float]]
     is_dashed: bool = False
 
 
+class Tick(NamedTuple):
+    """A labelled place on an axis, in pixels."""
+
+    position: float
+    label: str
+
+
+class Dot(NamedTuple):
+    """A marked point of a curve, in pixels, with its tooltip."""
+
+    x: float
+    y: float
+    tip: str
+
+
+class Curve(NamedTuple):
+    """A line as it is drawn."""
+
+    line: Line
+    points: str  # as SVG's polyline takes them
+    dots: list[Dot]
+
+
+class Chart(NamedTuple):
+    """A chart that is ready to draw."""
+
+    title: str
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    curves: list[Curve]
+    width: int = _WIDTH
+    height: int = _HEIGHT
+    left: int = _LEFT
+    right: int = _WIDTH - _RIGHT
+    bottom: int = _HEIGHT - _BOTTOM
+
+
 def colour(index: int) -> str:
+    """The colour of the run at this place."""
     # The golden angle keeps any further hues apart.
     return _COLOURS[index] if index < len(_COLOURS) else f"hsl({index * 137.5 % 360:.0f},55%,45%)"
 
@@ -40,8 +78,11 @@ def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]
     return [*points[: -1 : len(points) // _MOST_POINTS + 1], points[-1]]
 
 
-def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Html:
-    """By pass. Values that span more than a factor of 100 get a logarithmic axis."""
+def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Chart:
+    """Lays some lines out by pass. `show` words a value.
+
+    Values that span more than a factor of 100 get a logarithmic axis.
+    """
     xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
     is_log = min(ys) > 0 and max(ys) > 100 * min(ys)
     scale: Callable[[float], float] = math.log10 if is_log else float
@@ -56,41 +97,23 @@ def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Ht
     def y(level: float) -> float:
         return round(bottom - (bottom - _TOP) * (level - up[0]) / (up[-1] - up[0]), 1)
 
-    def parts() -> Iterator[Html]:
-        for level in up:
-            yield tag("path", d=f"M{_LEFT} {y(level)}H{right}", class_="grid")
-            label = show(10**level if is_log else level)
-            yield tag("text", label, x=_LEFT - 6, y=y(level) + 4, text_anchor="end")
-        for tick in across:
-            yield tag("text", f"{tick:,.0f}", x=x(tick), y=bottom + 16, text_anchor="middle")
-        yield tag("text", "pass", x=(_LEFT + right) / 2, y=_HEIGHT - 4, text_anchor="middle")
-        for line in lines:
-            points = " ".join(f"{x(a)},{y(scale(b))}" for a, b in _thinned(line.points))
-            dashes = "4 3" if line.is_dashed else None
-            yield tag(
-                "polyline",
-                tag("title", line.label),
-                points=points,
-                stroke=line.colour,
-                stroke_dasharray=dashes,
-            )
-            has_dots = len(line.points) <= (1 if line.is_dashed else _MOST_DOTS)
-            for a, b in line.points if has_dots else ():
-                tip = tag("title", f"{line.label}, pass {a}: {show(b)}")
-                yield tag("circle", tip, cx=x(a), cy=y(scale(b)), r=2.5, fill=line.colour)
+    def curve(line: Line) -> Curve:
+        points = " ".join(f"{x(a)},{y(scale(b))}" for a, b in _thinned(line.points))
+        if len(line.points) > (1 if line.is_dashed else _MOST_DOTS):
+            return Curve(line, points, [])
+        dots = [
+            Dot(x(a), y(scale(b)), f"{line.label}, pass {a}: {show(b)}") for a, b in line.points
+        ]
+        return Curve(line, points, dots)
 
-    picture = tag("svg", *parts(), viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
-    return tag("figure", tag("figcaption", title), picture, class_="chart")
+    x_ticks = [Tick(x(tick), f"{tick:,.0f}") for tick in across]
+    y_ticks = [Tick(y(level), show(10**level if is_log else level)) for level in up]
+    return Chart(title, x_ticks, y_ticks, list(map(curve, lines)))
 
 
-def sparkline(values: Sequence[float]) -> Html:
-    """From zero up."""
+def sparkline(values: Sequence[float], width: int, height: int) -> str:
+    """The points of a small polyline whose axis starts at zero."""
     top = max(values) or 1
     last = max(len(values) - 1, 1)
-    points = _thinned([(120 * i / last, 19 - 18 * value / top) for i, value in enumerate(values)])
-    line = tag("polyline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in points), stroke=colour(0))
-    return tag("svg", line, width=120, height=20)
-
-
-def bar(share: float) -> Html:
-    return tag("span", class_="bar", style=f"width:{120 * share:.0f}px")
+    points = [(width * i / last, height - 1 - (height - 2) * v / top) for i, v in enumerate(values)]
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in _thinned(points))

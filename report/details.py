@@ -6,19 +6,17 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from oarlock.errors import Error
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.report.charts import bar, sparkline
 from oarlock.report.drawing import svg
-from oarlock.report.markup import Html, joined, note, table, tag
 from oarlock.report.numbers import score
 from oarlock.report.records import Record
-from oarlock.report.samples import Scored, sample_sections
+from oarlock.report.samples import SampleSection, Scored, sample_sections
 from oarlock.trainer.datasets import read_for, read_run_data
 from oarlock.trainer.metrics.scores import Scores, evaluate
 from oarlock.trainer.timing import time_steps
@@ -28,51 +26,112 @@ _log = logging.getLogger(__name__)
 
 
 class _NoDataError(Error):
-    """Says why a run has no data to be judged on, in words that hold no path."""
+    """The reason that a run has no data to be scored on, in words that hold no path."""
 
 
-def details(record: Record, kernels: Kernels, data: Path | None) -> Iterator[Html]:
+class LayerRow(NamedTuple):
+    """One layer's gradient after each pass, and its time in a step."""
+
+    name: str
+    gradients: list[float]
+    ms: float
+    share: float  # of the slowest layer's time
+
+
+class Confusion(NamedTuple):
+    """A confusion matrix, with a row for each true class."""
+
+    cost: str  # empty for the first
+    classes: list[str]
+    counts: list[list[int]]
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.classes) > _MOST_IN_MATRIX
+
+    def commonest_mistakes(self) -> list[tuple[int, str, str]]:
+        """The count, the truth and the prediction of each."""
+        mistakes = [
+            (count, self.classes[i], self.classes[j])
+            for i, row in enumerate(self.counts)
+            for j, count in enumerate(row)
+            if count and i != j
+        ]
+        return sorted(mistakes, reverse=True)[:_MOST_IN_MATRIX]
+
+
+class HeldOutResults(NamedTuple):
+    """What a model does on data that it was not trained on."""
+
+    about: str  # which data
+    scores: dict[str, str]
+    matrices: list[Confusion]
+    sections: list[SampleSection]
+
+
+class RunDetails(NamedTuple):
+    """All that the page shows of one run."""
+
+    drawing: str  # SVG
+    layers: list[LayerRow]
+    sequence_length: int  # of the batches that were timed; 0 without sequences
+    results: HeldOutResults | None = None
+    why_no_results: str = ""
+
+
+def details_of(record: Record, kernels: Kernels, data: Path | None) -> RunDetails:
+    """Times a run's model, and scores it on `data` or else on its own held-out data."""
     resolved, weights, _ = open_any(record.path)
     assert weights is not None
-    drawing = tag("div", Html(svg(resolved.graph)), class_="network")
-    yield tag("h3", "The network, its gradients and its time")
-    yield tag(
-        "div", drawing, tag("div", *_layers(record, resolved, kernels, weights)), class_="wraps"
-    )
+    layers = _layers(record, resolved, kernels, weights)
+    length = _SEQUENCE_LENGTH if resolved.graph.sequences else 0
+    details = RunDetails(svg(resolved.graph), layers, length)
     try:
         scored, about = _data(resolved, data, record.progress().get("data"))
     except _NoDataError as error:
-        yield note(f"Its mistakes are not shown: {error}")
-        return
+        return details._replace(why_no_results=str(error))
     except Error as error:
         if data:
             raise
         _log.warning("%s", error)  # it names paths, so it stays out of the page
-        yield note(
-            "Its mistakes are not shown: its data cannot be read. Name other data with --data."
-        )
-        return
+        problem = "its data cannot be read. Name other data with --data."
+        return details._replace(why_no_results=problem)
+    return details._replace(results=_results(resolved, kernels, weights, scored, about))
+
+
+def _results(
+    resolved: ResolvedConfig,
+    kernels: Kernels,
+    weights: Mapping[str, Array],
+    scored: Scored,
+    about: str,
+) -> HeldOutResults:
     scores = Scores(resolved, in_full=True)
-    result = evaluate(resolved, resolved.start(kernels, weights), scored.dataset, scores)
+    values = evaluate(resolved, resolved.start(kernels, weights), scored.dataset, scores)
     found = scores.details()
-    yield tag("h3", f"On {about}")
-    baselines = {key: value for key, value in found.items() if key.startswith("baseline_")}
-    yield table(
-        [key.replace("_", " ") for key in (*result, *baselines)],
-        [[f"{v:,}" if k == "samples" else score(k, v) for k, v in (result | baselines).items()]],
-    )
-    for key in (key for key in found if key.startswith("confusion")):
-        yield _confusion(
-            found[key.replace("confusion", "classes", 1)], found[key], key.partition("/")[2]
+    values |= {key: value for key, value in found.items() if key.startswith("baseline_")}
+    texts = {key.replace("_", " "): score(key, value) for key, value in values.items()}
+    texts["samples"] = f"{values['samples']:,}"
+    matrices = [
+        Confusion(
+            key.partition("/")[2], list(found[key.replace("confusion", "classes", 1)]), counts
         )
-    if not resolved.config.data.HasField("text"):  # a running text has no samples
-        yield from sample_sections(resolved, kernels, weights, scored)  # type: ignore[misc]
+        for key, counts in found.items()
+        if key.startswith("confusion")
+    ]
+    if resolved.config.data.HasField("text"):  # a running text has no samples
+        return HeldOutResults(about, texts, matrices, [])
+    sections = sample_sections(resolved, kernels, weights, scored)
+    return HeldOutResults(about, texts, matrices, sections)
 
 
 def _data(
     resolved: ResolvedConfig, given: Path | None, fingerprint: int | None
 ) -> tuple[Scored, str]:
-    """Validation data comes first, since looking at test data leads to choices made by it."""
+    """The data to score a run on, and what to call it.
+
+    Validation data comes first, since looking at test data leads to choices made by it.
+    """
     files = resolved.config.data
     if given is None and files.validation and os.path.exists(files.train):
         train, validation, _ = read_run_data(resolved, with_test=False)[1]
@@ -90,44 +149,10 @@ def _data(
 
 def _layers(
     record: Record, resolved: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array]
-) -> Iterator[Html]:
-    timing, gradients = (
-        time_steps(resolved, kernels, (_SEQUENCE_LENGTH,) * 2, weights),
-        record.gradients(),
-    )
+) -> list[LayerRow]:
+    timing = time_steps(resolved, kernels, (_SEQUENCE_LENGTH,) * 2, weights)
     times = {each.name: each.forward_ms + each.backward_ms for each in timing.layers}
-    times["(update)"], rows = timing.update_ms, []
-    for name, ms in times.items():
-        sizes = gradients.get(name)
-        gradient = [f"{sizes[-1]:.2g}", sparkline(sizes)] if sizes else ["", ""]
-        rows.append(
-            [name, *gradient, f"{ms:.3f}", tag("td", bar(ms / max(times.values())), class_="left")]
-        )
-    yield table(["layer", "gradient", "by pass", "ms a step", ""], rows)
-    length = f", in sequences of {_SEQUENCE_LENGTH}" * bool(resolved.graph.sequences)
-    yield note(
-        "A gradient is the root mean square over the layer's parameters, in the last batch of a "
-        f"pass. The times were taken for this page, on made-up data{length}."
-    )
-
-
-def _confusion(
-    classes: Mapping[str, Mapping[str, Any]], counts: list[list[int]], cost: str
-) -> Html:
-    names, title = list(classes), tag("h3", "The confusion matrix" + f" of {cost}" * bool(cost))
-    if len(names) > _MOST_IN_MATRIX:
-        pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if i != j]
-        commonest = sorted(filter(lambda pair: pair[0], pairs), reverse=True)[:_MOST_IN_MATRIX]
-        rows = ([names[i], names[j], f"{n:,}"] for n, i, j in commonest)
-        return joined([title, table(["truth", "predicted as", "samples"], rows)])
-
-    def cell(i: int, j: int) -> Html:
-        share, rgb = counts[i][j] / max(sum(counts[i]), 1), "0,158,115" if i == j else "213,94,0"
-        shade = f"background:rgba({rgb},{0.6 * share**0.5:.2f})"
-        return tag("td", f"{counts[i][j]:,}" if counts[i][j] else "", style=shade)
-
-    lines = (
-        [name, *(cell(i, j) for j in range(len(names))), f"{classes[name]['recall']:.0%}"]
-        for i, name in enumerate(names)
-    )
-    return joined([title, table(["truth \\ predicted", *names, "recall"], lines, "matrix")])
+    times["(update)"] = timing.update_ms
+    gradients = record.gradients()
+    slowest = max(times.values())
+    return [LayerRow(name, gradients.get(name, []), ms, ms / slowest) for name, ms in times.items()]

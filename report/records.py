@@ -53,7 +53,7 @@ class Record(NamedTuple):
         return checkpoint.progress if checkpoint else {}
 
     def gradients(self) -> dict[str, list[float]]:
-        """By layer, their size at the end of each pass."""
+        """The size of each layer's gradient at the end of each pass."""
         sizes: dict[str, list[float]] = {}
         for own in self.progress().get("gradients", {}).values():
             for layer, size in own.items():

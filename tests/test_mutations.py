@@ -215,6 +215,7 @@ def test_sequences(name, text):
 @pytest.mark.parametrize("kind", ["npz", "npy", "idx"])
 def test_arrays(project, kind):
     data = classifier_data(20)
+    data["x"] = data["x"].reshape(20, -1)
     np.savez("test.npz", **data)
     Path("set").mkdir()
     for key, array in data.items():
@@ -222,8 +223,8 @@ def test_arrays(project, kind):
     Path("a-images").write_bytes(idx_bytes((100 * data["x"]).astype(np.uint8)))
     Path("a-labels").write_bytes(idx_bytes(data["label"].astype(np.uint8)))
     name = {"npz": "test.npz", "npy": "set/x.npy", "idx": "a-images"}[kind]
-    option = f"--set=data.train={name.partition('/')[0]}"
-    try_all(name, False, ("train", project, option, *TRAIN), ("init", name))
+    whole = name.partition("/")[0]
+    try_all(name, False, ("train", project, f"--set=data.train={whole}", *TRAIN), ("init", whole))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")

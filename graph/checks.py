@@ -9,7 +9,7 @@ from oarlock.errors import ConfigError, suggest
 from oarlock.graph.node import Node, unread_fields
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.graph.wiring import layer_error
-from oarlock.layers.activation import ACTIVATION_NAMES
+from oarlock.layers.activation import ACTIVATION_NAMES, gives_negative_values
 from oarlock.layers.base import LayerError
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.costs.classification import CrossEntropy, MultiBinary
@@ -25,7 +25,6 @@ from oarlock.values.spec import Spec
 # An id is its chunk's type times the number of marks, plus the place of its mark here.
 CHUNK_SCHEMES = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}
 _UNWEIGHTED_EVALUATORS = ("chunk", "last-column-auc")
-_CAN_BE_NEGATIVE = (None, "tanh", "stanh", "log", "leaky_relu", "elu", "gelu", "silu")
 
 _KEEPING_SIGNS = (
     "pool",
@@ -148,7 +147,7 @@ class Checks:
         origin = scores
         while not origin.activation and origin.config.type in _KEEPING_SIGNS:
             origin = self._nodes[origin.sources[0]]
-        if origin.layer.parameters and origin.activation in _CAN_BE_NEGATIVE:
+        if origin.layer.parameters and gives_negative_values(origin.activation):
             problem = (
                 f"{cost.name!r} reads its output as probabilities, but it can be "
                 f"negative. Set `active_type: {activation}`."

@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Recorder(threading.local):  # networks in two threads may share a back end
             self._steps.append(step)
 
     def compute(self, step: Step) -> None:
-        """Submits a step that computes with NumPy."""
+        """Submits a step that is written in array code."""
 
         def quietly() -> None:
             # Infinities and NaNs flow on in silence, as in compiled kernels; the trainer looks.
@@ -88,10 +88,11 @@ class Recorder(threading.local):  # networks in two threads may share a back end
 
 
 class Family:
-    """A group of related operations of one back end."""
+    """A group of related operations of one back end. `xp` makes that back end's arrays."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, xp: Any = np) -> None:
         self.recorder = recorder
+        self.xp = xp
 
 
 F = TypeVar("F", bound=Family)
@@ -99,7 +100,7 @@ P = ParamSpec("P")
 
 
 def recorded(method: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:
-    """Makes a method that computes with NumPy a recordable operation."""
+    """Makes a method that is written in array code a recordable operation."""
 
     @functools.wraps(method)
     def submit(self: F, /, *args: P.args, **kwargs: P.kwargs) -> None:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 
 from oarlock.errors import suggest
-from oarlock.kernels.reference.activation import ACTIVATIONS, IN_PLACE_ACTIVATIONS
-from oarlock.kernels.types import Array
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.base import Call, Gradients, Layer, LayerError
-from oarlock.layers.rows import Kind, filled_spans
-from oarlock.layers.sequences.padding import blocks_of
+from oarlock.layers.rows import Kind
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
 ACTIVATION_NAMES = ("linear", *ACTIVATIONS, "flat_softmax", "sequence_softmax")
+
+
+def gives_negative_values(name: str | None) -> bool:
+    """Whether a layer with this activation is meant to. None stands for no activation."""
+    return name is None or (name in ACTIVATIONS and ACTIVATIONS[name].is_signed)
 
 
 def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
@@ -28,7 +31,7 @@ def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
             )
             raise LayerError(problem, "active_type")
         return SequenceSoftmax(spec)
-    if name not in ACTIVATION_NAMES:
+    if name not in ACTIVATIONS and name != "flat_softmax":
         hint = suggest(name, ACTIVATION_NAMES)
         raise LayerError(f"unknown active_type {name!r}. {hint}", "active_type")
     if not math.isfinite(config.negative_slope):
@@ -50,7 +53,7 @@ class Activation(Layer):
     def __init__(self, name: str, spec: Spec, width: int, slope: float = 0) -> None:
         self.name, self.reads, self.output = name, [spec], spec
         self.width, self.slope = width, slope  # a softmax goes over `width` values
-        self.can_run_in_place = name in IN_PLACE_ACTIVATIONS
+        self.can_run_in_place = ACTIVATIONS[name].in_place
 
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.width) for a in (call.inputs[0], call.output))
@@ -72,48 +75,11 @@ class SequenceSoftmax(Layer):
     def __init__(self, spec: Spec) -> None:
         self.reads, self.output = [spec], spec
 
-    @staticmethod
-    def _each(call: Call, *arrays: Array) -> list[list[Array]]:
-        """Every sequence of these arrays, as one row."""
-        own = filled_spans(call.lengths).values()
-        return [[array[span].reshape(1, -1) for array in arrays] for span in own]
-
     def forward(self, call: Call) -> None:
-        if call.kernels.is_remote:
-            self._forward_in_blocks(call)
-            return
-        for x, y in self._each(call, call.inputs[0], call.output):
-            call.kernels.activation.forward("softmax", x, y)
+        x, y = (array.reshape(-1, 1) for array in (call.inputs[0], call.output))
+        call.kernels.sequences.softmax(call.lengths, x, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        if (dx := gradients.inputs[0]) is None:
-            return
-        if call.kernels.is_remote:
-            self._backward_in_blocks(call, gradients.output, dx)
-            return
-        for y, dy, own in self._each(call, call.output, gradients.output, dx):
-            call.kernels.activation.backward("softmax", y, y, dy, own)
-
-    @staticmethod
-    def _forward_in_blocks(call: Call) -> None:
-        xp, x, blocks = call.kernels.xp, call.inputs[0].reshape(-1), blocks_of(call)
-
-        def normalise() -> None:
-            for block in blocks:
-                scores = xp.where(block.is_real, block.gather(x), -math.inf)
-                powers = xp.exp(scores - scores.max(1, keepdims=True))
-                block.scatter(powers / powers.sum(1, keepdims=True), call.output)
-
-        call.kernels.compute(normalise)
-
-    @staticmethod
-    def _backward_in_blocks(call: Call, dy: Array, dx: Array) -> None:
-        xp, blocks = call.kernels.xp, blocks_of(call)
-
-        def pass_back() -> None:
-            for block in blocks:
-                y, dys = (block.gather(array.reshape(-1)) for array in (call.output, dy))
-                along = xp.where(block.is_real, y * dys, 0).sum(1, keepdims=True)
-                block.scatter(y * (dys - along), dx)
-
-        call.kernels.compute(pass_back)
+        if (dx := gradients.inputs[0]) is not None:
+            y, dy, dx = (array.reshape(-1, 1) for array in (call.output, gradients.output, dx))
+            call.kernels.sequences.softmax_backward(call.lengths, y, dy, dx)

@@ -10,13 +10,12 @@ from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from oarlock.kernels.reference import Kernels
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.spec import Rows, Spec
-
-_RECTIFIERS = ("relu", "brelu", "softrelu", "relu6", "leaky_relu", "elu", "gelu", "silu")
 
 
 class LayerError(Exception):
@@ -125,6 +124,7 @@ class Layer(ABC):
     differentiable: ClassVar[bool] = True
     constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
+    keeps_signs: ClassVar[bool] = False  # it only picks or averages, so negative values get through
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit
@@ -166,6 +166,14 @@ class Layer(ABC):
         """Whether it cannot work on a batch of one row."""
         return False
 
+    def frozen(self) -> Layer:
+        """The same layer, for statistics that must not change."""
+        return self
+
+    def carry_obstacle(self) -> str | None:
+        """Why its state cannot go on to the next batch, in words that follow "it"; or None."""
+        return None
+
     def plausible_lengths(self, position: int, first: Array) -> Array:
         """Lengths for made-up data at one input, from those of the first."""
         return first
@@ -202,6 +210,34 @@ class Composite(Layer):
         raise NotImplementedError("its parts run in its place")
 
 
+class MaybeBiased(Layer):
+    """The base of layers that have no weights, but may add a bias."""
+
+    fields: ClassVar[tuple[str, ...]] = ("active_type", "bias", "bias_parameter_name", "size")
+
+    def _set_output(self, config: LayerConfig, spec: Spec) -> None:
+        self.output = spec
+        if name := bias_name(config, by_default=False):
+            self.parameters = [ParameterSpec(name, (spec.size,), 1, 0)]
+
+    @abstractmethod
+    def _unbiased(self, call: Call) -> None: ...
+
+    @abstractmethod
+    def _input_gradients(self, call: Call, gradients: Gradients) -> None: ...
+
+    def forward(self, call: Call) -> None:
+        self._unbiased(call)
+        for bias in call.parameters:
+            call.kernels.matrix.add(bias, call.output)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        for db in gradients.parameters:
+            if db is not None:
+                call.kernels.matrix.sum_rows(gradients.output, db)
+        self._input_gradients(call, gradients)
+
+
 def require_numbers(inputs: Sequence[Input], *positions: int) -> None:
     for position in positions or range(len(inputs)):
         name, spec = inputs[position]
@@ -225,7 +261,9 @@ def weights_and_bias(
     The weights start so that the signal keeps its variance: He's rule before a rectifier, and
     LeCun's otherwise. The bias starts at 0.
     """
-    std = math.sqrt((2 if config.active_type in _RECTIFIERS else 1) / fan_in)
+    activation = ACTIVATIONS.get(config.active_type)
+    gain = 2 if activation and activation.is_rectifier else 1
+    std = math.sqrt(gain / fan_in)
     weights = [
         ParameterSpec(weight_name(config, position), shape, fan_in, std)
         for position, shape in enumerate(shapes)

@@ -13,7 +13,6 @@ from typing import Any, ClassVar, TypeVar
 from oarlock.errors import ConfigError, Error, listed, suggest
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
-from oarlock.layers.device_copies import written_on_host
 from oarlock.layers.registry import register_custom
 from oarlock.proto import LayerConfig
 from oarlock.proto.initializer_specs import Initializer, Uniform
@@ -171,7 +170,7 @@ class Custom(Layer):
             call.kept["own"] = self.users(**self.option_values)
             shape = (len(call.output), *self.output.shape)
             y = self._checked(call, self._run(call, "forward"), shape, "the result of forward")
-            with written_on_host(call.kernels, call.output) as output:
+            with call.kernels.written_on_host(call.output) as output:
                 _public(output, self.output)[...] = y
 
         call.kernels.compute(compute)

@@ -9,7 +9,6 @@ from typing import Any
 
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
-from oarlock.layers.device_copies import uploaded
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
@@ -68,15 +67,15 @@ class Normalize(Layer):
         xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
         lines = call.kernels.host.empty((2, *y.shape[1:][-2:]), y.dtype)  # for long inner loops
         lines[0], lines[1] = self.mean, self.std
-        mean, std = uploaded(call.kernels, lines)
+        mean, std = call.kernels.upload(lines)
         if self._mean_image:
             whole = self.whole_mean(call.kernels.host)
             stored = whole.transpose(1, 2, 0) if self.output.is_image else whole
-            mean = uploaded(call.kernels, stored.astype(y.dtype, order="C"))
+            mean = call.kernels.upload(stored.astype(y.dtype, order="C"))
         call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             xp, turned = call.kernels.xp, dx[..., :: self.step]
-            std = uploaded(call.kernels, self.std)
+            std = call.kernels.upload(self.std)
             call.kernels.compute(lambda: xp.divide(gradients.output, std, out=turned))

@@ -13,11 +13,11 @@ from oarlock.layers.base import (
     Input,
     Layer,
     LayerError,
+    MaybeBiased,
     as_rows,
     bias_name,
     require_numbers,
 )
-from oarlock.layers.biased import MaybeBiased
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec

@@ -67,8 +67,3 @@ def spans(lengths: Array) -> list[slice]:
     """The rows of each sequence."""
     ends = lengths.cumsum().tolist()
     return [slice(end - length, end) for end, length in zip(ends, lengths.tolist(), strict=True)]
-
-
-def filled_spans(lengths: Array) -> dict[int, slice]:
-    """The rows of each sequence that is not empty, by its number."""
-    return {k: span for k, span in enumerate(spans(lengths)) if span.start < span.stop}

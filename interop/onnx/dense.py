@@ -8,7 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oarlock.interop.onnx.writer import Tensor, Use, Writer, exports
+from oarlock.interop.onnx.writer import Tensor, UnableError, Use, Writer, exports
+from oarlock.kernels.reference.activation import (
+    BRELU_TOP,
+    RELU6_TOP,
+    SOFTRELU_LIMIT,
+    STANH_HEIGHT,
+    STANH_SLOPE,
+)
 from oarlock.layers import arithmetic, elementwise, ids, join, rectifiers, shaping
 from oarlock.layers.activation import Activation
 from oarlock.layers.dropout import Dropout
@@ -17,15 +24,24 @@ from oarlock.layers.parameter import JustParameter, Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences.transformer import LayerNorm
 
-_PLAIN = {
-    **{"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "elu": "Elu", "abs": "Abs"},
-    **{"exponential": "Exp", "log": "Log", "sqrt": "Sqrt", "reciprocal": "Reciprocal"},
+_OPERATORS = {
+    "relu": "Relu",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "elu": "Elu",
+    "abs": "Abs",
+    "exponential": "Exp",
+    "log": "Log",
+    "sqrt": "Sqrt",
+    "reciprocal": "Reciprocal",
 }
 _FORMULAS: dict[str, Callable[[Writer, str], str]] = {
-    "stanh": lambda g, x: g("Mul", g("Tanh", g("Mul", x, 2 / 3)), 1.7159),
-    "brelu": lambda g, x: g("Clip", x, 0.0, 24.0),
-    "relu6": lambda g, x: g("Clip", x, 0.0, 6.0),
-    "softrelu": lambda g, x: g("Softplus", g("Clip", x, -40.0, 40.0)),
+    "stanh": lambda g, x: g("Mul", g("Tanh", g("Mul", x, STANH_SLOPE)), STANH_HEIGHT),
+    "brelu": lambda g, x: g("Clip", x, 0.0, float(BRELU_TOP)),
+    "relu6": lambda g, x: g("Clip", x, 0.0, float(RELU6_TOP)),
+    "softrelu": lambda g, x: g(
+        "Softplus", g("Clip", x, -float(SOFTRELU_LIMIT), float(SOFTRELU_LIMIT))
+    ),
     "square": lambda g, x: g("Mul", x, x),
     "silu": lambda g, x: g("Mul", x, g("Sigmoid", x)),
     "gelu": lambda g, x: g(
@@ -47,7 +63,11 @@ def _activation(layer: Activation, use: Use) -> str:
         return g.rows(g("Softmax", g.rows(x, [layer.width]), axis=1), spec.shape)
     if layer.name == "leaky_relu":
         return g("LeakyRelu", x, alpha=float(layer.slope))
-    return g(_PLAIN[layer.name], x) if layer.name in _PLAIN else _FORMULAS[layer.name](g, x)
+    if layer.name in _OPERATORS:
+        return g(_OPERATORS[layer.name], x)
+    if layer.name in _FORMULAS:
+        return _FORMULAS[layer.name](g, x)
+    raise UnableError(f"its activation {layer.name} has no counterpart in ONNX")
 
 
 @exports(FullyConnected)

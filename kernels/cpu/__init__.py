@@ -12,11 +12,12 @@ from oarlock.kernels.cpu.channels import CpuChannels
 from oarlock.kernels.cpu.conv import CpuConv
 from oarlock.kernels.cpu.cost import CpuCost
 from oarlock.kernels.cpu.crf import CpuCrf
-from oarlock.kernels.cpu.launch import Launch, NativeProgram
+from oarlock.kernels.cpu.launch import CpuLaunch, NativeProgram
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.pool import CpuPool
 from oarlock.kernels.cpu.recurrent import CpuRecurrent
 from oarlock.kernels.cpu.rows import CpuRows
+from oarlock.kernels.cpu.sequences import CpuSequences
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import CpuUpdate
 from oarlock.kernels.reference import ReferenceKernels
@@ -39,6 +40,7 @@ class CpuKernels(ReferenceKernels):
         self.rows = CpuRows(self.recorder, threads)
         self.recurrent = CpuRecurrent(self.recorder, threads)
         self.crf = CpuCrf(self.recorder, threads)
+        self.sequences = CpuSequences(self.recorder, threads)
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)
@@ -46,7 +48,7 @@ class CpuKernels(ReferenceKernels):
     def link(self, steps: Sequence[Step]) -> Program:
         """Each stretch of compiled kernels becomes one native call."""
         joined: list[Step] = []
-        for native, group in itertools.groupby(steps, lambda step: isinstance(step, Launch)):
+        for native, group in itertools.groupby(steps, lambda step: isinstance(step, CpuLaunch)):
             stretch = list(group)
-            joined += [NativeProgram(cast(list[Launch], stretch))] if native else stretch
+            joined += [NativeProgram(cast(list[CpuLaunch], stretch))] if native else stretch
         return joined[0] if len(joined) == 1 else super().link(joined)

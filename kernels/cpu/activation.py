@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from oarlock.kernels.cpu.arguments import KINDS, RAMPS
-from oarlock.kernels.cpu.launch import Launch, NativeFamily
-from oarlock.kernels.reference.activation import IN_PLACE_ACTIVATIONS, ActivationKernels
+from oarlock.kernels.cpu.launch import CpuLaunch, NativeFamily
+from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationKernels
 from oarlock.kernels.types import Array, address_of
 
 
@@ -15,7 +15,7 @@ def _same(a: Array | None, b: Array) -> bool:
 class CpuActivation(NativeFamily, ActivationKernels):
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
         last = self.recorder.last
-        if name == "relu" and _same(x, y) and isinstance(last, Launch) and _same(last.output, x):
+        if name == "relu" and _same(x, y) and isinstance(last, CpuLaunch) and _same(last.output, x):
             last.arguments["floor"] = 0.0  # the kernel that makes x applies it as it stores
         elif name in KINDS:
             tasks = self.tasks_for(x.size, x.size)
@@ -41,7 +41,7 @@ class CpuActivation(NativeFamily, ActivationKernels):
                 self.tasks_for(y.size, y.size),
                 kind=RAMPS[name],
                 slope=slope,
-                known=y if name in IN_PLACE_ACTIVATIONS else x,
+                known=y if ACTIVATIONS[name].in_place else x,
                 dy=dy,
                 dx=dx,
                 size=y.size,

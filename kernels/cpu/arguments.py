@@ -25,7 +25,7 @@ class Frame(NamedTuple):
     stride: int  # rows from one line of windows to the next
 
 
-class Batch(NamedTuple):
+class ConvSplit(NamedTuple):
     """How a convolution is shared out. A piece is a band of one sample's lines of windows."""
 
     pieces: int
@@ -61,7 +61,7 @@ class Tiling(NamedTuple):
     y_step: int
 
 
-class Images(NamedTuple):
+class ImageShapes(NamedTuple):
     """The shapes on both sides of a pooling kernel."""
 
     samples: int
@@ -72,7 +72,7 @@ class Images(NamedTuple):
     out_width: int
 
 
-class Recurrence(NamedTuple):
+class CellCodes(NamedTuple):
     size: int
     direction: int  # from one step's row to the next's: 1 or -1
     candidate: int

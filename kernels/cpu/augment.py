@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from oarlock.kernels.cpu.arguments import Images
+from oarlock.kernels.cpu.arguments import ImageShapes
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.reference.augment import AugmentKernels
 from oarlock.kernels.types import Array
@@ -19,7 +19,7 @@ class CpuAugment(NativeFamily, AugmentKernels):
             "augment.warp",
             self.tasks_for(x.size, samples, per_thread=1),
             scratch=channels * (height + 4) * (width + 4),
-            images=Images(samples, channels, height, width, height, width),
+            images=ImageShapes(samples, channels, height, width, height, width),
             x=x.view(np.float32),  # ids are only moved, so their bits stay as they are
             nearest=x.dtype.kind == "i",
             maps=maps,

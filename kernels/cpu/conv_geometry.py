@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from oarlock.kernels.cpu.arguments import Batch, Frame
+from oarlock.kernels.cpu.arguments import ConvSplit, Frame
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import FEWEST_ROWS, LANES, ROW_BLOCK, whole_vectors
@@ -68,12 +68,12 @@ class Geometry:
         for_cache = min(-(-floats // (2 * _CHUNK_FLOATS)), self.pixels // ROW_BLOCK)
         return max(1, min(most, -(-max(for_cache, 1) // even) * even))
 
-    def batch(self, shares: int) -> Batch:
+    def batch(self, shares: int) -> ConvSplit:
         # Small images go through the product together, so that each weight is used more often.
         wanted = min(2 * ROW_BLOCK // self.pixels, _CHUNK_FLOATS // self.frame.size)
         chunk = max(1, min(wanted, -(-self.samples // shares))) if self.bands == 1 else 1
         sizes = self.groups, self.pixels, self.filters, self.taps
-        return Batch(self.pieces, shares, chunk, *sizes, self.bands, self.lines, self.across)
+        return ConvSplit(self.pieces, shares, chunk, *sizes, self.bands, self.lines, self.across)
 
     def window_axes(self, chunk: int) -> tuple[Array, Array, Array]:
         """The offsets of the windows by sample, line and column."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.tables import Table
+from oarlock.kernels.cpu.tables import OffsetTable
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros, team
 from oarlock.kernels.recording import Family, Recorder
@@ -25,7 +25,7 @@ _TASKS_PER_THREAD = 4  # lets a thread that is ahead take work from one that is 
 
 
 @dataclass(slots=True)
-class Launch:
+class CpuLaunch:
     kernel: str
     threads: int
     tasks: int
@@ -44,7 +44,7 @@ def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
         value: Any = arguments.get(name)
         if kind == "int":
             words.append(value)
-        elif type(value) is Table:
+        elif type(value) is OffsetTable:
             words.append(value.address)
         elif kind in _DTYPES:
             # The last check before a raw pointer.
@@ -61,7 +61,7 @@ def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
 
 
 class NativeProgram:
-    def __init__(self, launches: Sequence[Launch]) -> None:
+    def __init__(self, launches: Sequence[CpuLaunch]) -> None:
         self._launches = launches  # they keep the arrays alive
         table: list[int] = []
         words: list[int] = []
@@ -134,7 +134,9 @@ class NativeFamily(Family):
         **arguments: Any,
     ) -> None:
         wakes = tasks > 1 or shares_out
-        self.recorder.submit(Launch(kernel, self.threads, tasks, scratch, arguments, wakes, output))
+        self.recorder.submit(
+            CpuLaunch(kernel, self.threads, tasks, scratch, arguments, wakes, output)
+        )
 
     def packed_matrix(self, b: Array, transposed: bool, name: str = "packed") -> Array:
         depth, columns = b.shape[::-1] if transposed else b.shape

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.tables import shared_steps
@@ -79,6 +81,12 @@ class CpuMatrix(NativeFamily, MatrixKernels):
         # With few tasks, their count must be a multiple of the threads', or one would wait.
         row_parts = 1 if column_parts >= 4 * wanted else wanted // math.gcd(wanted, column_parts)
         return min(row_parts, most_row_parts), task_columns
+
+    def einsum(self, subscripts: str, a: Array, b: Array, c: Array) -> None:
+        def without_a_copy() -> None:
+            np.einsum(subscripts, a, b, out=c)
+
+        self.recorder.compute(without_a_copy)
 
     def sum_rows(self, x: Array, total: Array) -> None:
         rows, width = x.size // total.size, total.size

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.kernels.cpu.arguments import Images
+from oarlock.kernels.cpu.arguments import ImageShapes
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import steps
 from oarlock.kernels.reference.pool import PoolKernels
 from oarlock.kernels.types import Array, Window
 
 
-def _images(source: Array, target: Array) -> Images:
+def _images(source: Array, target: Array) -> ImageShapes:
     samples, height, width, channels = source.shape
-    return Images(samples, channels, height, width, target.shape[1], target.shape[2])
+    return ImageShapes(samples, channels, height, width, target.shape[1], target.shape[2])
 
 
 def _windows(x: Array, y: Array, window: Window) -> tuple[list[Array], Array]:

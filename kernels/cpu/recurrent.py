@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.arguments import KINDS, Crew, Recurrence, Walk
+from oarlock.kernels.cpu.arguments import KINDS, CellCodes, Crew, Walk
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES, PANEL
@@ -58,7 +58,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         arrays |= {"crew": Crew(team(self.threads).board_address, gemm, panels, parts)}
         walk = _deal(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks)
         kinds = KINDS[cell.candidate], KINDS[cell.gate], KINDS[cell.state]
-        recurrence = Recurrence(size, -1 if cell.reversed else 1, *kinds)
+        recurrence = CellCodes(size, -1 if cell.reversed else 1, *kinds)
         scratch = -(-len(lengths) // tasks) * 4 * size
         arrays |= {"cell": recurrence, "walk": walk}
         self.launch(kernel, tasks, scratch=scratch, shares_out=parts > 1, **arrays)

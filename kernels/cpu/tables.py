@@ -10,16 +10,16 @@ import numpy as np
 from oarlock.kernels.types import Array, address_of
 
 
-class Table(NamedTuple):
+class OffsetTable(NamedTuple):
     """One that many launches share. Finding an array's address is much of a launch's cost."""
 
     address: int
     array: Array
 
 
-def shared(array: Array) -> Table:
+def shared(array: Array) -> OffsetTable:
     array = np.ascontiguousarray(array, np.int64)
-    return Table(address_of(array), array)
+    return OffsetTable(address_of(array), array)
 
 
 def steps(count: int, step: int = 1) -> Array:
@@ -27,13 +27,13 @@ def steps(count: int, step: int = 1) -> Array:
     return np.arange(0, count * step, step, dtype=np.int64) if step else np.zeros(count, np.int64)
 
 
-def shared_steps(count: int, step: int = 1) -> Table:
+def shared_steps(count: int, step: int = 1) -> OffsetTable:
     """At least so many."""
     return _shared_steps(count.bit_length(), step)
 
 
 @functools.lru_cache(256)
-def _shared_steps(bits: int, step: int) -> Table:
+def _shared_steps(bits: int, step: int) -> OffsetTable:
     return shared(steps(1 << bits, step))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock.kernels.cuda import grids
-from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
+from oarlock.kernels.cuda.family import CudaFamily
 from oarlock.kernels.cuda.native import activation as native
 from oarlock.kernels.cuda.native import formulas
 from oarlock.kernels.reference.activation import ActivationKernels
@@ -11,20 +11,24 @@ from oarlock.kernels.types import Array
 
 
 class CudaActivation(CudaFamily, ActivationKernels):
-    @operation
-    def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> Calls:
-        if name == "softmax":
-            yield self.on_rows(native.softmax, x.shape, x, y)
-        else:
-            code = formulas.NAMES.index(name)
-            yield self.launch(native.forward, grids.flat(x.size), code, x, y, x.size, slope)
+    """The activations that have a CUDA formula. The reference computes the rest."""
 
-    @operation
+    def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
+        if name == "softmax":
+            self.submit([self.on_rows(native.softmax, x.shape, x, y)])
+        elif name in formulas.NAMES:
+            arguments = formulas.NAMES.index(name), x, y, x.size, slope
+            self.submit([self.launch(native.forward, grids.flat(x.size), *arguments)])
+        else:
+            super().forward(name, x, y, slope)
+
     def backward(
         self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
-    ) -> Calls:
+    ) -> None:
         if name == "softmax":
-            yield self.on_rows(native.softmax_backward, y.shape, y, dy, dx)
+            self.submit([self.on_rows(native.softmax_backward, y.shape, y, dy, dx)])
+        elif name in formulas.NAMES:
+            arguments = formulas.NAMES.index(name), x, y, dy, dx, y.size, slope
+            self.submit([self.launch(native.backward, grids.flat(y.size), *arguments)])
         else:
-            code, grid = formulas.NAMES.index(name), grids.flat(y.size)
-            yield self.launch(native.backward, grid, code, x, y, dy, dx, y.size, slope)
+            super().backward(name, x, y, dy, dx, slope)

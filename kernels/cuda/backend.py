@@ -15,25 +15,43 @@ from oarlock.kernels.cuda.channels import CudaChannels
 from oarlock.kernels.cuda.conv import CudaConv
 from oarlock.kernels.cuda.cost import CudaCost
 from oarlock.kernels.cuda.crf import CudaCrf
+from oarlock.kernels.cuda.device_arrays import DeviceKernels
 from oarlock.kernels.cuda.gpu import Gpu
 from oarlock.kernels.cuda.matrix import CudaMatrix
 from oarlock.kernels.cuda.pool import CudaPool
 from oarlock.kernels.cuda.recurrent import CudaRecurrent
 from oarlock.kernels.cuda.replay import GraphedStretch, Stretch
 from oarlock.kernels.cuda.rows import CudaRows
+from oarlock.kernels.cuda.sequences import CudaSequences
 from oarlock.kernels.cuda.update import CudaUpdate
-from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.recording import Recorder
 from oarlock.kernels.types import Array, Program, Step
 
 
-class CudaKernels(ReferenceKernels):
-    is_remote = True
+class _GpuRecorder(Recorder):
+    """A recorder whose array code runs on this GPU, whichever thread replays it."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        super().__init__()
+        self._gpu = gpu
+
+    def compute(self, step: Step) -> None:
+        gpu = self._gpu
+
+        def on_this_gpu() -> None:
+            with gpu.working_on("running a pass"):
+                step()
+
+        super().compute(on_this_gpu)
+
+
+class CudaKernels(DeviceKernels):
+    """The back end of one GPU. What it has no kernel for, the reference computes through CuPy."""
 
     def __init__(self, device_index: int = 0) -> None:
-        super().__init__()
         self.gpu = gpu = Gpu(device_index)
-        self.xp = gpu.cupy
-        recorder = self.recorder
+        recorder = _GpuRecorder(gpu)
+        super().__init__(xp=gpu.cupy, recorder=recorder)
         self.conv = CudaConv(recorder, gpu)
         self.pool = CudaPool(recorder, gpu)
         self.channels = CudaChannels(recorder, gpu)
@@ -45,14 +63,8 @@ class CudaKernels(ReferenceKernels):
         self.rows = CudaRows(recorder, gpu)
         self.recurrent = CudaRecurrent(recorder, gpu)
         self.crf = CudaCrf(recorder, gpu)
+        self.sequences = CudaSequences(recorder, gpu.cupy, gpu.table)
         self._uses_graphs = os.environ.get("OARLOCK_CUDA_GRAPHS") != "0"
-
-    def compute(self, step: Step) -> None:
-        def on_this_gpu() -> None:
-            with self.gpu.working_on("running a pass"):
-                step()
-
-        self.recorder.compute(on_this_gpu)
 
     def fetch(self, array: Array) -> Array:
         with self.gpu.working_on("sending an array"):

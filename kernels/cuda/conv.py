@@ -12,7 +12,7 @@ from oarlock.kernels.cuda.blas import Operand
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import conv as native
 from oarlock.kernels.cuda.native import depthwise
-from oarlock.kernels.cuda.replay import Call
+from oarlock.kernels.cuda.replay import StreamCall
 from oarlock.kernels.cuda.tables import axes
 from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.types import Array, Window, address_of
@@ -109,7 +109,7 @@ class CudaConv(CudaFamily, ConvKernels):
         if not is_packed:
             yield self.transposing(packed, dw, shape.filters, shape.taps, shape.depth)
 
-    def _packing(self, w: Array, shape: _Geometry) -> Generator[Call, None, Array]:
+    def _packing(self, w: Array, shape: _Geometry) -> Generator[StreamCall, None, Array]:
         """Returns the filters with their channels last, as a patch has them."""
         if 1 in (shape.taps, shape.depth):
             return w

@@ -9,32 +9,32 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.blas import Operand, Product
 from oarlock.kernels.cuda.gpu import Gpu
-from oarlock.kernels.cuda.launch import Launch, checked_pointer
+from oarlock.kernels.cuda.launch import CudaLaunch, checked_pointer
 from oarlock.kernels.cuda.native import matrix
-from oarlock.kernels.cuda.replay import Call, Stretch
+from oarlock.kernels.cuda.replay import StreamCall, Stretch
 from oarlock.kernels.recording import Family, Recorder
 from oarlock.kernels.types import Array
 
-Calls: TypeAlias = Iterator[Call]
+Calls: TypeAlias = Iterator[StreamCall]
 
 
 class CudaFamily(Family):
     def __init__(self, recorder: Recorder, gpu: Gpu) -> None:
-        super().__init__(recorder)
+        super().__init__(recorder, gpu.cupy)
         self.gpu = gpu
 
-    def submit(self, calls: list[Call]) -> None:
+    def submit(self, calls: list[StreamCall]) -> None:
         self.recorder.submit(Stretch(self.gpu, calls))
 
-    def launch(self, kernel: Any, grid: grids.Grid, *arguments: Any) -> Launch:
+    def launch(self, kernel: Any, grid: grids.Grid, *arguments: Any) -> CudaLaunch:
         function = self.gpu.function(kernel)
-        return Launch(function, grid, function.values_of(arguments), arguments)
+        return CudaLaunch(function, grid, function.values_of(arguments), arguments)
 
-    def on_cells(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> Launch:
+    def on_cells(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> CudaLaunch:
         """For a kernel whose last parameters are the rows and the width of a matrix."""
         return self.launch(kernel, grids.cells(*shape), *arguments, *shape)
 
-    def on_rows(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> Launch:
+    def on_rows(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> CudaLaunch:
         """The same, for one that reduces each row."""
         return self.launch(kernel, grids.whole_rows(*shape), *arguments, *shape)
 
@@ -52,7 +52,7 @@ class CudaFamily(Family):
             checked_pointer(operand.array)
         return Product(self.gpu.blas, shape, a, b, c, adds=adds, groups=groups)
 
-    def clearing(self, x: Array) -> Launch:
+    def clearing(self, x: Array) -> CudaLaunch:
         return self.launch(matrix.clear, grids.flat(x.size), x, x.size)
 
     def adding(self, x: Array | None, y: Array) -> Calls:
@@ -60,13 +60,13 @@ class CudaFamily(Family):
         if x is not None and y.size:
             yield self.on_cells(matrix.add_to_rows, (y.size // x.size, x.size), x, y)
 
-    def transposing(self, x: Array, y: Array, samples: int, height: int, width: int) -> Launch:
+    def transposing(self, x: Array, y: Array, samples: int, height: int, width: int) -> CudaLaunch:
         if 1 in (height, width):
             return self.copying(x, y)
         shape = samples, height, width
         return self.launch(matrix.transpose, grids.tiles(*shape), x, y, *shape)
 
-    def copying(self, x: Array, y: Array) -> Launch:
+    def copying(self, x: Array, y: Array) -> CudaLaunch:
         return self.on_cells(matrix.copy_columns, (1, x.size), x, 0, 0, y, 0, 0)
 
     def summing_columns(

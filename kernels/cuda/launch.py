@@ -58,7 +58,7 @@ class Function:
         return values
 
 
-class Launch:
+class CudaLaunch:
     def __init__(self, function: Function, grid: Grid, values: list[Any], held: object) -> None:
         """`held` is what the values point into. Its memory must last as long as the launch."""
         self._function, self._values, self._held = function, values, held
@@ -68,10 +68,10 @@ class Launch:
         function.layout.pack_into(self._memory, 0, *values, *range(start, self._table, _SLOT))
         self._shape = grid.blocks_x, grid.blocks_y, 1, grid.threads_x, grid.threads_y, 1
 
-    def ending_with(self, grid: Grid, *numbers: int) -> Launch:
+    def ending_with(self, grid: Grid, *numbers: int) -> CudaLaunch:
         """The same but for its last arguments, which spares checking the arrays again."""
         values = [*self._values[: -len(numbers)], *numbers]
-        return Launch(self._function, grid, values, self._held)
+        return CudaLaunch(self._function, grid, values, self._held)
 
     def issue(self, stream: int) -> None:
         self._function.start(self._function.handle, *self._shape, 0, stream, self._table, 0)

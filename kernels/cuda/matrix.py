@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.blas import Operand
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
-from oarlock.kernels.cuda.launch import Launch
+from oarlock.kernels.cuda.launch import CudaLaunch
 from oarlock.kernels.cuda.native import matrix as native
 from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.kernels.types import Array
@@ -53,7 +53,7 @@ class CudaMatrix(CudaFamily, MatrixKernels):
     def add(self, x: Array, y: Array) -> Calls:
         return self.adding(x, y)
 
-    def _on_equal_shapes(self, sign: str, a: Array, b: Array, c: Array) -> Launch:
+    def _on_equal_shapes(self, sign: str, a: Array, b: Array, c: Array) -> CudaLaunch:
         code = native.SIGNS.index(sign)
         return self.launch(native.elementwise, grids.flat(c.size), code, a, b, c, c.size)
 

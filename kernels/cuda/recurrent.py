@@ -12,16 +12,16 @@ import numpy as np
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.blas import Operand
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
-from oarlock.kernels.cuda.launch import Launch
+from oarlock.kernels.cuda.launch import CudaLaunch
 from oarlock.kernels.cuda.native import formulas
 from oarlock.kernels.cuda.native import recurrent as native
 from oarlock.kernels.cuda.native.rows import look_up
-from oarlock.kernels.cuda.replay import Call
+from oarlock.kernels.cuda.replay import StreamCall
 from oarlock.kernels.cuda.tables import starts_of
 from oarlock.kernels.reference.recurrent import RecurrentKernels
 from oarlock.kernels.types import Array, Cell
 
-_Stage: TypeAlias = Callable[[int, int], Call]  # of a step's shift and live sequences
+_Stage: TypeAlias = Callable[[int, int], StreamCall]  # of a step's shift and live sequences
 
 
 class _Schedule:
@@ -40,10 +40,10 @@ class _Schedule:
     def room(self, name: str, blocks: int = 1) -> Array:
         return self._family.gpu.temporary(name, blocks * math.prod(self._shape))
 
-    def ranking(self, states: Array, ranked: Array) -> Launch:
+    def ranking(self, states: Array, ranked: Array) -> CudaLaunch:
         return self._family.on_cells(look_up, self._shape, states, self.order, ranked)
 
-    def unranking(self, ranked: Array, states: Array) -> Launch:
+    def unranking(self, ranked: Array, states: Array) -> CudaLaunch:
         return self._family.on_cells(look_up, self._shape, ranked, self._ranks, states)
 
     def kernel(self, kernel: Any, *arguments: Any) -> _Stage:
@@ -59,7 +59,7 @@ class _Schedule:
         operands = Operand(a, depth), Operand(w, w.shape[1], back), Operand(c, columns)
 
         @functools.cache
-        def for_rows(live: int) -> Call:
+        def for_rows(live: int) -> StreamCall:
             return self._family.multiplying((live, columns, depth), *operands, adds=adds)
 
         return lambda shift, live: for_rows(live)
@@ -178,7 +178,6 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         )
         yield time.unranking(ranked, dstate)
 
-    @operation
     def plain(
         self,
         cell: Cell,
@@ -189,25 +188,29 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         state: Array,
         before: Array,
         h: Array,
-    ) -> Calls:
+    ) -> None:
+        if cell.candidate not in formulas.NAMES:
+            super().plain(cell, lengths, x, w, bias, state, before, h)
+            return
         time = _Schedule(self, cell, lengths, len(w))
         ranked, z = time.room("first"), time.room("second")
         given = *_codes(cell.candidate), time.order, time.firsts, x, z, bias
-        yield time.ranking(state, ranked)
-        yield from time.forward(
+        steps = time.forward(
             time.product(ranked, w, z), time.kernel(native.plain, *given, ranked, state, before, h)
         )
+        self.submit([time.ranking(state, ranked), *steps])
 
-    @operation
     def plain_backward(
         self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
-    ) -> Calls:
+    ) -> None:
+        if cell.candidate not in formulas.NAMES:
+            super().plain_backward(cell, lengths, w, h, dh, dx, dstate)
+            return
         time = _Schedule(self, cell, lengths, len(w))
         ranked, dz = time.room("first"), time.room("second")
         given = *_codes(cell.candidate), time.firsts, h, dh
-        yield self.clearing(ranked)
-        yield from time.backward(
+        steps = time.backward(
             time.kernel(native.plain_backward, *given, ranked, dx, dz),
             time.product(dz, w, ranked, back=True),
         )
-        yield time.unranking(ranked, dstate)
+        self.submit([self.clearing(ranked), *steps, time.unranking(ranked, dstate)])

@@ -11,7 +11,7 @@ _log = logging.getLogger(__name__)
 RUNS_BEFORE_CAPTURE = 2  # a plan for a ragged batch runs once, and would not repay its capture
 
 
-class Call(Protocol):
+class StreamCall(Protocol):
     def issue(self, stream: int) -> None:
         """Neither allocates nor waits, so it can be captured."""
 
@@ -19,7 +19,7 @@ class Call(Protocol):
 class Stretch:
     """Calls that run with no other thread's between them. They keep the arrays that they use."""
 
-    def __init__(self, gpu: Gpu, calls: list[Call]) -> None:
+    def __init__(self, gpu: Gpu, calls: list[StreamCall]) -> None:
         self.gpu, self.calls = gpu, calls
 
     def __call__(self) -> None:
@@ -37,7 +37,7 @@ class Stretch:
 class GraphedStretch(Stretch):
     """One that becomes a single launch once it has shown that it repeats."""
 
-    def __init__(self, gpu: Gpu, calls: list[Call]) -> None:
+    def __init__(self, gpu: Gpu, calls: list[StreamCall]) -> None:
         super().__init__(gpu, calls)
         self._runs = 0
         self._graph: Any = None

@@ -3,14 +3,17 @@
 Each file holds one family of operations, and their docstrings are the contract. Other back ends
 inherit these classes, and override what they make fast.
 
+A GPU runs what it does not override through CuPy. NumPy's functions hand a CuPy array on to CuPy,
+so an operation need only make its new arrays, and copy its tables, with `self.xp`.
+
 Arrays are C-contiguous, and images are [N, H, W, C]. An operation overwrites its output unless
 it says otherwise. Nothing here checks sizes: the caller has.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +29,7 @@ from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.kernels.reference.pool import PoolKernels
 from oarlock.kernels.reference.recurrent import RecurrentKernels
 from oarlock.kernels.reference.rows import RowKernels
+from oarlock.kernels.reference.sequences import SequenceKernels
 from oarlock.kernels.reference.update import UpdateKernels
 from oarlock.kernels.types import Array, Program, Step
 
@@ -37,21 +41,24 @@ class ReferenceKernels:
     is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
     host: Any = np  # for lengths, and the tables that are "read at once"
 
-    def __init__(self, dtype: Any = np.float32) -> None:
+    def __init__(
+        self, dtype: Any = np.float32, *, xp: Any = np, recorder: Recorder | None = None
+    ) -> None:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
-        self.recorder = recorder = Recorder()
-        self.conv = ConvKernels(recorder)
-        self.pool = PoolKernels(recorder)
-        self.channels = ChannelKernels(recorder)
-        self.augment = AugmentKernels(recorder)
-        self.matrix = MatrixKernels(recorder)
-        self.activation = ActivationKernels(recorder)
-        self.cost = CostKernels(recorder)
-        self.update = UpdateKernels(recorder)
-        self.rows = RowKernels(recorder)
-        self.recurrent = RecurrentKernels(recorder)
-        self.crf = CrfKernels(recorder)
-        self.xp: Any = np  # the namespace of its own arrays
+        self.xp = xp  # the namespace of its own arrays: NumPy, or CuPy
+        self.recorder = recorder = recorder or Recorder()
+        self.conv = ConvKernels(recorder, xp)
+        self.pool = PoolKernels(recorder, xp)
+        self.channels = ChannelKernels(recorder, xp)
+        self.augment = AugmentKernels(recorder, xp)
+        self.matrix = MatrixKernels(recorder, xp)
+        self.activation = ActivationKernels(recorder, xp)
+        self.cost = CostKernels(recorder, xp)
+        self.update = UpdateKernels(recorder, xp)
+        self.rows = RowKernels(recorder, xp)
+        self.recurrent = RecurrentKernels(recorder, xp)
+        self.crf = CrfKernels(recorder, xp)
+        self.sequences = SequenceKernels(recorder, xp)
 
     def compute(self, step: Step) -> None:
         """Makes an operation of a function that reads and writes arrays through `xp`."""
@@ -64,6 +71,28 @@ class ReferenceKernels:
     def put(self, target: Array, values: Any) -> None:
         """Copies a NumPy array or a list into one of its arrays, and casts it. Never recorded."""
         target[...] = values
+
+    def upload(self, values: Any, dtype: Any = None) -> Array:
+        """The values as one of its arrays, of `self.dtype` by default. It may share their memory.
+
+        For a constant, call it outside `compute`, or every replay would make the copy again.
+        """
+        return np.asarray(values, dtype or self.dtype)
+
+    def host_mirror(self, array: Array) -> Array:
+        """NumPy memory to use in place of one of its arrays. Its first values are undefined."""
+        return array
+
+    @contextmanager
+    def written_on_host(self, target: Array) -> Iterator[Array]:
+        """A NumPy array to overwrite, whose values end up in `target`."""
+        yield target
+
+    def compute_on_host(
+        self, bind: Callable[[Array, Array], Step], source: Array, target: Array
+    ) -> None:
+        """Makes an operation of `bind(source, target)`, a step that needs NumPy's own arrays."""
+        self.compute(bind(source, target))
 
     def wait(self) -> None:
         """Returns when all that has been run is done."""

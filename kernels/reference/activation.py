@@ -1,4 +1,8 @@
-"""Activations and their derivatives."""
+"""The activations: one table of their formulas and facts, and the operations that apply them.
+
+A row of the table is all that a new activation needs. The compiled back ends and the ONNX exporter
+have formulas of their own for some of them.
+"""
 
 from __future__ import annotations
 
@@ -11,42 +15,24 @@ import numpy as np
 from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.types import Array
 
-# The activations whose derivative follows from their output, so that they can run in place.
-IN_PLACE_ACTIVATIONS = (
-    "relu",
-    "sigmoid",
-    "tanh",
-    "softmax",
-    "stanh",
-    "brelu",
-    "relu6",
-    "elu",
-    "exponential",
-    "sqrt",
-    "reciprocal",
-)
-ACTIVATIONS = (
-    *IN_PLACE_ACTIVATIONS,
-    "softrelu",
-    "abs",
-    "square",
-    "log",
-    "leaky_relu",
-    "gelu",
-    "silu",
-)
-
-_STANH_HEIGHT, _STANH_SLOPE = 1.7159, 2 / 3
+STANH_HEIGHT = 1.7159
+STANH_SLOPE = 2 / 3
 SIGMOID_FLOOR = -40  # of x, so that the logarithm of a sigmoid is finite
-_BRELU_TOP = 24
+BRELU_TOP = 24
 RELU6_TOP = 6
-_SOFTRELU_LIMIT = 40
+SOFTRELU_LIMIT = 40
 
 
 def softmax(x: Array) -> Array:
-    powers: Array = np.exp(x - x.max(1, keepdims=True))
-    powers /= powers.sum(1, keepdims=True)
+    """The softmax along the last axis."""
+    powers: Array = np.exp(x - x.max(-1, keepdims=True))
+    powers /= powers.sum(-1, keepdims=True)
     return powers
+
+
+def softmax_gradient(y: Array, dy: Array) -> Array:
+    dx: Array = y * (dy - (dy * y).sum(-1, keepdims=True))
+    return dx
 
 
 def _sigmoid(x: Array) -> Array:
@@ -54,79 +40,112 @@ def _sigmoid(x: Array) -> Array:
     return y
 
 
-def _normal_share(x: Array) -> Array:
-    """The share of a standard normal distribution that lies below x. NumPy has no erfc."""
+def _normal_cdf(x: Array) -> Array:
+    """The standard normal distribution function. NumPy has no erfc, so CuPy cannot run this."""
     doubled: Array = np.vectorize(math.erfc, [x.dtype])(-x / math.sqrt(2))
     return doubled / 2
 
 
-class _Formula(NamedTuple):
-    value: Callable[[Array], Array]
-    gradient: Callable[[Array, Array, Array], Array]  # from x, y and dy
+class ActivationSpec(NamedTuple):
+    """An activation's formulas, and what the rest of Oarlock needs to know about it."""
+
+    value: Callable[[Array], Array]  # y, from x
+    gradient: Callable[[Array, Array, Array], Array]  # dx, from x, y and dy
+    in_place: bool = False  # its gradient does not read x, so y may overwrite x
+    is_rectifier: bool = False  # the weights before it start by He's rule
+    is_signed: bool = False  # it is meant to give negative values too, so never probabilities
 
 
-def _clamped(top: float) -> _Formula:
-    return _Formula(
-        lambda x: np.clip(x, 0, top), lambda x, y, dy: np.where((y > 0) & (y < top), dy, 0)
+def _clamped(top: float) -> ActivationSpec:
+    return ActivationSpec(
+        lambda x: np.clip(x, 0, top),
+        lambda x, y, dy: np.where((y > 0) & (y < top), dy, 0),
+        in_place=True,
+        is_rectifier=True,
     )
 
 
-def _leaky(slope: float) -> _Formula:
-    return _Formula(
-        lambda x: np.where(x > 0, x, slope * x), lambda x, y, dy: np.where(x > 0, dy, slope * dy)
+def _leaky(slope: float) -> ActivationSpec:
+    return ActivationSpec(
+        lambda x: np.where(x > 0, x, slope * x),
+        lambda x, y, dy: np.where(x > 0, dy, slope * dy),
+        is_rectifier=True,
+        is_signed=True,
     )
 
 
-FORMULAS = {
-    "linear": _Formula(lambda x: x, lambda x, y, dy: dy),
-    "relu": _Formula(lambda x: np.maximum(x, 0), lambda x, y, dy: np.where(y > 0, dy, 0)),
-    "sigmoid": _Formula(_sigmoid, lambda x, y, dy: dy * y * (1 - y)),
-    "tanh": _Formula(np.tanh, lambda x, y, dy: dy * (1 - y * y)),
-    "softmax": _Formula(softmax, lambda x, y, dy: y * (dy - (dy * y).sum(1, keepdims=True))),
-    "stanh": _Formula(
-        lambda x: _STANH_HEIGHT * np.tanh(_STANH_SLOPE * x),
-        lambda x, y, dy: dy * _STANH_SLOPE * (_STANH_HEIGHT - y * y / _STANH_HEIGHT),
+ACTIVATIONS = {
+    "relu": ActivationSpec(
+        lambda x: np.maximum(x, 0),
+        lambda x, y, dy: np.where(y > 0, dy, 0),
+        in_place=True,
+        is_rectifier=True,
     ),
-    "brelu": _clamped(_BRELU_TOP),
+    "sigmoid": ActivationSpec(_sigmoid, lambda x, y, dy: dy * y * (1 - y), in_place=True),
+    "tanh": ActivationSpec(
+        np.tanh, lambda x, y, dy: dy * (1 - y * y), in_place=True, is_signed=True
+    ),
+    "softmax": ActivationSpec(softmax, lambda x, y, dy: softmax_gradient(y, dy), in_place=True),
+    "stanh": ActivationSpec(
+        lambda x: STANH_HEIGHT * np.tanh(STANH_SLOPE * x),
+        lambda x, y, dy: dy * STANH_SLOPE * (STANH_HEIGHT - y * y / STANH_HEIGHT),
+        in_place=True,
+        is_signed=True,
+    ),
+    "brelu": _clamped(BRELU_TOP),
     "relu6": _clamped(RELU6_TOP),
-    "elu": _Formula(
+    "elu": ActivationSpec(
         lambda x: np.where(x > 0, x, np.expm1(x)),
         lambda x, y, dy: np.where(y > 0, dy, dy * (y + 1)),
+        in_place=True,
+        is_rectifier=True,
+        is_signed=True,
     ),
-    "gelu": _Formula(
-        lambda x: x * _normal_share(x),
-        lambda x, y, dy: dy * (_normal_share(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+    "exponential": ActivationSpec(np.exp, lambda x, y, dy: dy * y, in_place=True),
+    "sqrt": ActivationSpec(np.sqrt, lambda x, y, dy: dy / (2 * y), in_place=True),
+    "reciprocal": ActivationSpec(np.reciprocal, lambda x, y, dy: -dy * y * y, in_place=True),
+    "softrelu": ActivationSpec(
+        lambda x: np.log1p(np.exp(np.clip(x, -SOFTRELU_LIMIT, SOFTRELU_LIMIT))),
+        lambda x, y, dy: np.where(np.abs(x) < SOFTRELU_LIMIT, dy * _sigmoid(x), 0),
+        is_rectifier=True,
     ),
-    "silu": _Formula(
-        lambda x: x * _sigmoid(x), lambda x, y, dy: dy * _sigmoid(x) * (1 + x * _sigmoid(-x))
+    "abs": ActivationSpec(np.abs, lambda x, y, dy: dy * np.sign(x)),
+    "square": ActivationSpec(np.square, lambda x, y, dy: 2 * dy * x),
+    "log": ActivationSpec(np.log, lambda x, y, dy: dy / x, is_signed=True),
+    "leaky_relu": _leaky(0),  # `activation_spec` gives it the layer's slope
+    "gelu": ActivationSpec(
+        lambda x: x * _normal_cdf(x),
+        lambda x, y, dy: dy * (_normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+        is_rectifier=True,
+        is_signed=True,
     ),
-    "exponential": _Formula(np.exp, lambda x, y, dy: dy * y),
-    "sqrt": _Formula(np.sqrt, lambda x, y, dy: dy / (2 * y)),
-    "reciprocal": _Formula(np.reciprocal, lambda x, y, dy: -dy * y * y),
-    "softrelu": _Formula(
-        lambda x: np.log1p(np.exp(np.clip(x, -_SOFTRELU_LIMIT, _SOFTRELU_LIMIT))),
-        lambda x, y, dy: np.where(np.abs(x) < _SOFTRELU_LIMIT, dy * _sigmoid(x), 0),
+    "silu": ActivationSpec(
+        lambda x: x * _sigmoid(x),
+        lambda x, y, dy: dy * _sigmoid(x) * (1 + x * _sigmoid(-x)),
+        is_rectifier=True,
+        is_signed=True,
     ),
-    "abs": _Formula(np.abs, lambda x, y, dy: dy * np.sign(x)),
-    "square": _Formula(np.square, lambda x, y, dy: 2 * dy * x),
-    "log": _Formula(np.log, lambda x, y, dy: dy / x),
 }
+_LINEAR = ActivationSpec(lambda x: x, lambda x, y, dy: dy, in_place=True, is_signed=True)
 
 
-def _formula(name: str, slope: float) -> _Formula:
-    return _leaky(slope) if name == "leaky_relu" else FORMULAS[name]
+def activation_spec(name: str, slope: float = 0) -> ActivationSpec:
+    """The row of the table with this name, or the identity for "linear"."""
+    if name == "linear":
+        return _LINEAR
+    return _leaky(slope) if name == "leaky_relu" else ACTIVATIONS[name]
 
 
 class ActivationKernels(Family):
-    """Arrays are [rows, size]. For IN_PLACE_ACTIVATIONS, y may be x and dx may be dy."""
+    """Activations, on arrays [rows, size]. For one that is `in_place`, y may be x, and dx dy."""
 
     @recorded
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
         """`slope` is leaky_relu's."""
-        y[...] = _formula(name, slope).value(x)
+        y[...] = activation_spec(name, slope).value(x)
 
     @recorded
     def backward(
         self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
     ) -> None:
-        dx[...] = _formula(name, slope).gradient(x, y, dy)
+        dx[...] = activation_spec(name, slope).gradient(x, y, dy)

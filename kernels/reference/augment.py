@@ -28,9 +28,10 @@ class AugmentKernels(Family):
         Floats are interpolated, and int32 takes the nearest. Then the box holes[n], which is int32
         top, bottom, left and right, is set to zero.
         """
-        i, j = np.indices(x.shape[2:])
+        i = self.xp.arange(x.shape[2])[:, None]
+        j = self.xp.arange(x.shape[3])
         for image, own, (top, bottom, left, right) in zip(
-            x, maps.astype(float), holes, strict=True
+            x, maps.tolist(), holes.tolist(), strict=True
         ):
             row, column = (down * i + across * j + shift for down, across, shift in own)
             if x.dtype.kind == "i":

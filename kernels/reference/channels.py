@@ -20,7 +20,7 @@ def _column_sums(x: Array) -> Array:
 
 def _window_sums(x: Array, size: int, before: int) -> Array:
     padded = np.pad(x, ((0, 0), (before, size - 1 - before)))
-    sums: Array = np.lib.stride_tricks.sliding_window_view(padded, size, 1).sum(2)
+    sums: Array = np.stack([padded[:, k : k + x.shape[1]] for k in range(size)], 2).sum(2)
     return sums
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.types import Array, Window
 
 
-def _canvas(x: Array, y: Array, window: Window) -> tuple[Array, Array]:
+def _canvas(xp: Any, x: Array, y: Array, window: Window) -> tuple[Array, Array]:
     """Zeros that hold x and every window, and the view of them where x belongs."""
     (top, left), (samples, height, width, channels) = window.padding, x.shape
     rows = max(top + height, window.reach(0, y.shape[1]))
     columns = max(left + width, window.reach(1, y.shape[2]))
-    canvas = np.zeros((samples, rows, columns, channels), x.dtype)
+    canvas = xp.zeros((samples, rows, columns, channels), x.dtype)
     return canvas, canvas[:, top : top + height, left : left + width]
 
 
@@ -43,7 +44,7 @@ class ConvKernels(Family):
     @recorded
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
         """y = the cross-correlation of x with w, plus bias [F]."""
-        canvas, inside = _canvas(x, y, window)
+        canvas, inside = _canvas(self.xp, x, y, window)
         inside[...] = x
         y[...] = 0 if bias is None else bias
         for cells, weights, outputs in _taps(canvas, w, y, window):
@@ -52,14 +53,14 @@ class ConvKernels(Family):
     @recorded
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
         """x = the adjoint of `forward` applied to y, plus bias [C]."""
-        canvas, inside = _canvas(x, y, window)
+        canvas, inside = _canvas(self.xp, x, y, window)
         for cells, weights, outputs in _taps(canvas, w, y, window):
             cells += np.tensordot(outputs, weights, 1)
         x[...] = inside if bias is None else inside + bias
 
     @recorded
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        canvas, inside = _canvas(x, dy, window)
+        canvas, inside = _canvas(self.xp, x, dy, window)
         inside[...] = x
         for cells, gradients, outputs in _taps(canvas, dw, dy, window):
             gradients[...] = np.tensordot(outputs, cells, ((0, 1, 2), (0, 1, 2)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
@@ -9,9 +11,9 @@ from oarlock.kernels.reference.activation import softmax
 from oarlock.kernels.types import Array
 
 
-def _labelled(ids: Array) -> tuple[Array, Array]:
+def _labelled(xp: Any, ids: Array) -> tuple[Array, Array]:
     """Indexes each row's labelled cell, keeping a column's shape."""
-    return np.arange(len(ids))[:, None], ids[:, None]
+    return xp.arange(len(ids))[:, None], ids[:, None]
 
 
 class CostKernels(Family):
@@ -20,24 +22,24 @@ class CostKernels(Family):
     @recorded
     def cross_entropy(self, p: Array, ids: Array, cost: Array) -> None:
         """cost = -ln p[id]."""
-        cost[...] = -np.log(p[_labelled(ids)])
+        cost[...] = -np.log(p[_labelled(self.xp, ids)])
 
     @recorded
     def cross_entropy_backward(self, p: Array, ids: Array, dcost: Array, dp: Array) -> None:
         dp[...] = 0
-        dp[_labelled(ids)] = -dcost / p[_labelled(ids)]
+        dp[_labelled(self.xp, ids)] = -dcost / p[_labelled(self.xp, ids)]
 
     @recorded
     def softmax_cross_entropy(self, x: Array, ids: Array, p: Array, cost: Array) -> None:
         """p = softmax(x), and cost = -ln p[id], which stays finite where p underflows."""
         shifted = x - x.max(1, keepdims=True)
-        cost[...] = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted[_labelled(ids)]
+        cost[...] = np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted[_labelled(self.xp, ids)]
         p[...] = softmax(x)
 
     @recorded
     def softmax_cross_entropy_backward(self, p: Array, ids: Array, dcost: Array, dx: Array) -> None:
         dx[...] = p * dcost
-        dx[_labelled(ids)] -= dcost
+        dx[_labelled(self.xp, ids)] -= dcost
 
     @recorded
     def square_error(self, a: Array, b: Array, cost: Array) -> None:

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
+from oarlock.kernels.reference.sequences import filled_spans
 from oarlock.kernels.types import Array
-
-
-def _spans(lengths: Array) -> Iterator[tuple[int, int, int]]:
-    """The number, first row and end of each sequence that is not empty."""
-    for number, end in enumerate(lengths.cumsum()):
-        if lengths[number]:
-            yield number, end - lengths[number], end
 
 
 def _shares(scores: Array, axis: int) -> tuple[Array, Array]:
@@ -40,17 +32,20 @@ class CrfKernels(Family):
         `alphas` gets the logarithms of the forward sums, less the largest of each row.
         """
         cost[...] = 0
-        for number, first, end in _spans(lengths):
+        tags = ids.tolist()
+        for number, span in filled_spans(lengths).items():
+            first = span.start
+            end = span.stop
             # A Python float, and the path's score taken off step by step, keep a long sum exact.
-            total, arriving = -float(w[0, ids[first]]), w[0]
+            total, arriving = -float(w[0, tags[first]]), w[0]
             for row in range(first, end):
                 if row > first:
                     arriving = _shares(alphas[row - 1, :, None] + w[2:], 0)[1]
-                    total -= float(w[2 + ids[row - 1], ids[row]])
+                    total -= float(w[2 + tags[row - 1], tags[row]])
                 alpha = arriving + x[row]
                 alphas[row] = alpha - alpha.max()
-                total += float(alpha.max()) - float(x[row, ids[row]])
-            cost[number] = total + _shares(alphas[end - 1] + w[1], 0)[1] - w[1, ids[end - 1]]
+                total += float(alpha.max()) - float(x[row, tags[row]])
+            cost[number] = total + _shares(alphas[end - 1] + w[1], 0)[1] - w[1, tags[end - 1]]
 
     @recorded
     def backward(
@@ -65,17 +60,20 @@ class CrfKernels(Family):
         dw: Array,
     ) -> None:
         dw[...] = 0
-        for number, first, end in _spans(lengths):
+        tags = ids.tolist()
+        for number, span in filled_spans(lengths).items():
+            first = span.start
+            end = span.stop
             # The chance of each tag is handed back step by step, as the forward sums shared it.
             weight = dcost[number, 0]
             chances = weight * _shares(alphas[end - 1] + w[1], 0)[0]
             for row in reversed(range(first, end)):
                 dx[row] = chances
-                dx[row, ids[row]] -= weight
+                dx[row, tags[row]] -= weight
                 if row > first:
                     pairs = _shares(alphas[row - 1, :, None] + w[2:], 0)[0] * chances
                     dw[2:] += pairs
-                    dw[2 + ids[row - 1], ids[row]] -= weight
+                    dw[2 + tags[row - 1], tags[row]] -= weight
                     chances = pairs.sum(1)
             dw[0] += dx[first]
             dw[1] += dx[end - 1]

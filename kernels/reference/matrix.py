@@ -26,6 +26,11 @@ class MatrixKernels(Family):
             c += bias
 
     @recorded
+    def einsum(self, subscripts: str, a: Array, b: Array, c: Array) -> None:
+        """c = numpy.einsum(subscripts, a, b)."""
+        c[...] = np.einsum(subscripts, a, b)  # CuPy's has no `out`
+
+    @recorded
     def sum_rows(self, x: Array, total: Array) -> None:
         """Sums x, read as rows of total.size values."""
         x.reshape(-1, total.size).sum(0, out=total.reshape(-1))

@@ -36,7 +36,7 @@ class PoolKernels(Family):
         The first of tied cells wins, and a NaN beats any number.
         """
         samples, height, width, channels = x.shape
-        positions = np.arange(height * width).reshape(height, width)
+        positions = self.xp.arange(height * width).reshape(height, width)
         for i, j, rows, columns, _ in _windows(x, y, window):
             places = positions[rows, columns].ravel()
             if places.size:
@@ -50,7 +50,7 @@ class PoolKernels(Family):
         dx[...] = 0
         won = np.nonzero(winners >= 0)
         rows, columns = np.divmod(winners[won], dx.shape[2])
-        np.add.at(dx, (won[0], rows, columns, won[3]), dy[won])
+        self.xp.add.at(dx, (won[0], rows, columns, won[3]), dy[won])
 
     @recorded
     def average(self, x: Array, y: Array, window: Window) -> None:
@@ -71,7 +71,7 @@ class PoolKernels(Family):
         They are narrow bands. Transposing both gives the gradient.
         """
         # By the cells that are not zero, so that a NaN does not spread through the zeros.
-        lines = np.zeros((len(x), len(rows), *x.shape[2:]), x.dtype)
+        lines = self.xp.zeros((len(x), len(rows), *x.shape[2:]), x.dtype)
         for i, row in zip(*np.nonzero(rows), strict=True):
             lines[:, i] += rows[i, row] * x[:, row]
         y[...] = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
-from oarlock.kernels.reference.activation import FORMULAS
+from oarlock.kernels.reference.activation import activation_spec
 from oarlock.kernels.types import Array, Cell
 
 
@@ -20,11 +20,11 @@ def _steps(cell: Cell, lengths: Array) -> list[tuple[Array, Array]]:
 
 
 def _apply(name: str, x: Array) -> Array:
-    return FORMULAS[name].value(x)
+    return activation_spec(name).value(x)
 
 
 def _back(name: str, y: Array, dy: Array) -> Array:
-    return FORMULAS[name].gradient(y, y, dy)  # these activations need only their output
+    return activation_spec(name).gradient(y, y, dy)  # these activations need only their output
 
 
 class RecurrentKernels(Family):

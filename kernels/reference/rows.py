@@ -26,7 +26,7 @@ class RowKernels(Family):
         Swapping the two tables gives the gradient.
         """
         y[...] = 0
-        np.add.at(y, targets, weights[:, None] * x[sources])
+        self.xp.add.at(y, targets, self.xp.asarray(weights)[:, None] * x[sources])
 
     @recorded
     def look_up(self, table: Array, ids: Array, y: Array) -> None:
@@ -41,7 +41,7 @@ class RowKernels(Family):
         dtable[used != 0] = 0
         used[...] = 0
         used[ids] = 1
-        np.add.at(dtable, ids, dy)
+        self.xp.add.at(dtable, ids, dy)
 
     @recorded
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
@@ -53,7 +53,7 @@ class RowKernels(Family):
         """
         key0, key1 = key[:2].view(np.uint32) ^ np.uint32(salt)
         first = np.uint32(int(key[2]) * x.shape[1] % 2**32)
-        bits = np.arange(x.size, dtype=np.uint32).reshape(x.shape) + first + key0
+        bits = self.xp.arange(x.size, dtype=np.uint32).reshape(x.shape) + first + key0
         for multiplier, shift in HASH_ROUNDS:
             bits *= np.uint32(multiplier)
             bits ^= (bits >> shift) ^ key1

@@ -10,7 +10,6 @@ from oarlock.errors import out_of_range
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
 from oarlock.layers.costs.base import ClassCost, Cost, FormulaCost, require_classes, require_ids
-from oarlock.layers.device_copies import uploaded
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
@@ -117,7 +116,7 @@ class CrossEntropy(ClassCost):
             call.kernels.cost.cross_entropy(x, ids, plain)
         if self._is_plain:
             return
-        own, spread = (uploaded(call.kernels, shares) for shares in self._shares(call))
+        own, spread = (call.kernels.upload(shares) for shares in self._shares(call))
 
         def weigh() -> None:
             terms = own[ids] * plain[:, 0]
@@ -140,8 +139,8 @@ class CrossEntropy(ClassCost):
         dplain, (own, spread) = call.scratch("dplain", (len(x), 1)), self._shares(call)
         total_spread = spread.sum()
         # From logits, -ln p[c] is -ln p[label] + x[label] - x[c].
-        through_plain = uploaded(kernels, own + total_spread * self._from_logits)
-        spread = uploaded(kernels, spread)
+        through_plain = kernels.upload(own + total_spread * self._from_logits)
+        spread = kernels.upload(spread)
 
         def weigh() -> None:
             dplain.reshape(len(dcost), -1)[...] = dcost * through_plain[ids].reshape(len(dcost), -1)
@@ -171,7 +170,7 @@ class _ClassWeighted(FormulaCost):
     _weights: list[float]
 
     def forward(self, call: Call) -> None:
-        call.kept["weights"] = uploaded(call.kernels, self._weights or [1])
+        call.kept["weights"] = call.kernels.upload(self._weights or [1])
         super().forward(call)
 
 

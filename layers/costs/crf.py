@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from oarlock.kernels.reference.sequences import filled_spans
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, ParameterSpec, require_numbers, weight_name
 from oarlock.layers.costs.base import ClassCost, Cost, require_classes
-from oarlock.layers.device_copies import uploaded, written_on_host
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
-from oarlock.layers.rows import Kind, filled_spans
+from oarlock.layers.rows import Kind
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
@@ -66,7 +66,7 @@ class Crf(ClassCost):
         return layer
 
     def best_ids(self, call: Call) -> Array:
-        return uploaded(call.kernels, _best_paths(call), "int32")
+        return call.kernels.upload(_best_paths(call), "int32")
 
     def _arrays(self, call: Call) -> tuple[Array, Array, Array, Array, Array]:
         x, ids = call.inputs[:2]
@@ -114,7 +114,7 @@ class CrfDecoding(Decision):
 
         def decode() -> None:
             path = _best_paths(call)
-            with written_on_host(kernels, call.output) as y:
+            with kernels.written_on_host(call.output) as y:
                 y[...] = (
                     path if self.output.ids else (path != kernels.fetch(call.inputs[1]))[:, None]
                 )

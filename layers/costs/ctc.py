@@ -10,15 +10,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import DataError
+from oarlock.kernels.reference.sequences import filled_spans
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, require_numbers
 from oarlock.layers.costs.base import Cost, require_ids
-from oarlock.layers.device_copies import uploaded, written_on_host
 from oarlock.layers.ids import Decision
 from oarlock.layers.registry import register
 from oarlock.layers.rows import (
     Kind,
-    filled_spans,
     lengths_of,
     require_one_each,
     require_same_count,
@@ -31,7 +30,7 @@ from oarlock.values.spec import Rows, Spec
 def _first_rows(call: Call) -> Array:
     """Of the sequences that are not empty."""
     lengths = call.lengths
-    return uploaded(call.kernels, (lengths.cumsum() - lengths)[lengths > 0], "int64")
+    return call.kernels.upload((lengths.cumsum() - lengths)[lengths > 0], "int64")
 
 
 def _greedy(xp: Any, x: Array, first_rows: Array) -> Array:
@@ -149,11 +148,11 @@ class Ctc(Cost):
 
     @staticmethod
     def _shares(call: Call) -> Array:
-        """NumPy's, since only the host reads it."""
-        shape, kernels = call.inputs[0].shape, call.kernels
-        if not kernels.is_remote:
-            return call.scratch("shares", shape)
-        shares: Array = call.kept.setdefault("shares", kernels.host.empty(shape, kernels.dtype))
+        """The chance of each class at each step. It is NumPy's, since only the host reads it."""
+        if "shares" not in call.kept:
+            scratch = call.scratch("shares", call.inputs[0].shape)
+            call.kept["shares"] = call.kernels.host_mirror(scratch)
+        shares: Array = call.kept["shares"]
         return shares
 
     def _unweighted(self, call: Call, cost: Array) -> None:
@@ -166,7 +165,7 @@ class Ctc(Cost):
             except DataError as error:
                 raise DataError(f"layer {self._name!r}: {error}") from None
             log_p, labels = self._log_probabilities(call), spans(lengths)
-            with written_on_host(kernels, cost) as costs:
+            with kernels.written_on_host(cost) as costs:
                 shares[...] = costs[...] = 0
                 for k, steps in filled_spans(call.lengths).items():
                     own = shares[steps] if call.train else None

@@ -17,7 +17,6 @@ from oarlock.layers.base import (
     Part,
     require_numbers,
 )
-from oarlock.layers.device_copies import written_on_host
 from oarlock.layers.ids import Decision
 from oarlock.layers.images.geometry import IMG_SIZE, OUTPUT, Conf, require_axis
 from oarlock.layers.images.pool import Pool, is_maximum
@@ -198,7 +197,7 @@ class SimilarityFocus(Decision):
         kernels = call.kernels
 
         def focus() -> None:
-            with written_on_host(kernels, call.output) as output:
+            with kernels.written_on_host(call.output) as output:
                 x, y = (a.transpose(self._order) for a in (kernels.fetch(call.inputs[0]), output))
                 y.fill(0)
                 for index in self._indexes:

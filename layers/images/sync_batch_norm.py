@@ -16,10 +16,7 @@ def _from_all(call: Call, own: Array, name: str) -> Array:
     every = call.scratch(name, (1, ranks.count, own.size))
     if not len(call.output):
         kernels.matrix.clear(own)
-    if kernels.is_remote:
-        kernels.compute(lambda: kernels.put(every[0], ranks.stack(kernels.fetch(own).ravel())))
-    else:
-        kernels.compute(ranks.stacking(own, every))
+    kernels.compute_on_host(ranks.stacking, own, every)
     return every
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oarlock.errors import suggest
-from oarlock.kernels.reference.activation import IN_PLACE_ACTIVATIONS
+from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.types import Cell
 from oarlock.layers.base import (
     Composite,
@@ -92,6 +92,11 @@ class Recurrent(Composite):
         self.consist_of(*ahead, *behind, *joins, Part("both", both, ("cell", f"cell{_BEHIND}")))
         self.extras = dict.fromkeys(cell.extras, both.output)
         self.extra_sources = {extra: extra for extra in cell.extras}
+
+    def carry_obstacle(self) -> str | None:
+        if self.looks_ahead:
+            return "runs reversed"
+        return "has an initial state of its own" if len(self.reads) > 1 else None
 
     def _size(self, config: LayerConfig, inputs: Sequence[Input]) -> int:
         (name, spec), blocks = inputs[0], self.cell.blocks
@@ -214,4 +219,7 @@ class Plain(Recurrent):
     fields = _FIELDS
     example = "{type: recurrent, reversed: true}"
     cell = PlainCell
-    activations = ("linear", *(name for name in IN_PLACE_ACTIVATIONS if name != "softmax"))
+    activations = (
+        "linear",
+        *(name for name, spec in ACTIVATIONS.items() if spec.in_place and name != "softmax"),
+    )

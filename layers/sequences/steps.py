@@ -17,16 +17,14 @@ from oarlock.layers.base import (
     Gradients,
     Input,
     LayerError,
+    MaybeBiased,
     require_numbers,
     require_size,
     sum_over_inputs,
 )
-from oarlock.layers.biased import MaybeBiased
-from oarlock.layers.device_copies import uploaded
 from oarlock.layers.join import copy
 from oarlock.layers.registry import register
-from oarlock.layers.rows import Kind, filled_spans, lengths_of, places, require_same_count
-from oarlock.layers.sequences.padding import blocks_of
+from oarlock.layers.rows import Kind, lengths_of, places, require_same_count
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Rows, Spec
 
@@ -83,6 +81,7 @@ class Average(_RowMap):
     type_names = ("average",)
     fields = ("average_strategy", *MaybeBiased.fields)
     output_kind = Kind.ONE_EACH
+    keeps_signs = True
     example = "{type: average, average_strategy: sum}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -132,52 +131,19 @@ class Maximum(_OverSteps):
 
     type_names = ("max",)
     output_kind = Kind.ONE_EACH
+    keeps_signs = True
     example = "{type: max}"
 
-    def _winners(self, call: Call) -> tuple[Array, Array]:
-        """The row and the column of each maximum."""
-        columns = uploaded(call.kernels, call.kernels.host.arange(self.output.size), "int64")
-        return call.scratch("winners", call.output.shape, "int32"), columns
+    def _winners(self, call: Call) -> Array:
+        return call.scratch("winners", call.output.shape, "int32")
 
     def _unbiased(self, call: Call) -> None:
-        x, y, (winners, columns) = call.inputs[0], call.output, self._winners(call)
-        if call.kernels.is_remote:
-            self._pool_in_blocks(call, winners, columns)
-            return
-        filled = filled_spans(call.lengths)
-
-        def pool() -> None:
-            y[...] = 0
-            for k, span in filled.items():
-                winners[k] = span.start + x[span].argmax(0)
-                y[k] = x[winners[k], columns]
-
-        call.kernels.compute(pool)
-
-    @staticmethod
-    def _pool_in_blocks(call: Call, winners: Array, columns: Array) -> None:
-        x, y, blocks = call.inputs[0], call.output, blocks_of(call)
-
-        def pool() -> None:
-            y[...] = 0
-            for block in blocks:
-                # Padding never wins: it ties with the last step, which comes before it.
-                rows = block.rows[:, :1] + block.gather(x).argmax(1).astype("int32")
-                winners[block.numbers], y[block.numbers] = rows, x[rows, columns]
-
-        call.kernels.compute(pool)
+        call.kernels.sequences.max(call.lengths, call.inputs[0], call.output, self._winners(call))
 
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
-        if (dx := gradients.inputs[0]) is None:
-            return
-        winners, columns = self._winners(call)
-        numbers = uploaded(call.kernels, call.kernels.host.flatnonzero(call.lengths), "int64")
-
-        def spread() -> None:
-            dx[...] = 0
-            dx[winners[numbers], columns] = gradients.output[numbers]
-
-        call.kernels.compute(spread)
+        if (dx := gradients.inputs[0]) is not None:
+            winners = self._winners(call)
+            call.kernels.sequences.max_backward(call.lengths, gradients.output, winners, dx)
 
 
 @register

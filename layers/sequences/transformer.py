@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from oarlock.errors import out_of_range
 from oarlock.kernels.types import Array
@@ -21,15 +20,11 @@ from oarlock.layers.base import (
     require_numbers,
     weight_name,
 )
-from oarlock.layers.device_copies import uploaded
 from oarlock.layers.fc import projection
 from oarlock.layers.registry import register
-from oarlock.layers.rows import Kind, filled_spans, places
-from oarlock.layers.sequences.padding import Block, blocks_of
+from oarlock.layers.rows import Kind, places
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
-
-_MOST_PAIRS = 1 << 24  # of steps, in all the heads, whose scores a device holds at once
 
 
 def _steps_or_flat(spec: Spec) -> Spec:
@@ -71,7 +66,7 @@ class PositionEncoding(Layer):
         angles = host.arange(steps.max() + 1)[:, None] / 10000**exponents
         table = self.beta * host.hstack([host.sin(angles), host.cos(angles)])
         xp = call.kernels.xp
-        encoding = uploaded(call.kernels, table)[uploaded(call.kernels, steps, "int64")]
+        encoding = call.kernels.upload(table)[call.kernels.upload(steps, "int64")]
         call.kernels.compute(lambda: xp.add(self.alpha * call.inputs[0], encoding, out=call.output))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
@@ -145,75 +140,18 @@ class Attend(Layer):
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
         self.reads, self.output = [Spec((3 * width,))], Spec((width,))
-        self.heads, self._depth, self.causal = heads, width // heads, causal
-
-    def _by_sequence(self, call: Call, *arrays: Array) -> Iterator[list[Array]]:
-        """Views of each sequence of the arrays, as [q, k, v or just one, heads, steps, depth]."""
-        for span in filled_spans(call.lengths).values():
-            shape = span.stop - span.start, -1, self.heads, self._depth
-            yield [array[span].reshape(shape).transpose(1, 2, 0, 3) for array in arrays]
-
-    def _blocks(self, call: Call) -> list[Block]:
-        return blocks_of(call, _MOST_PAIRS / self.heads)
-
-    def _by_head(self, block: Array) -> Array:
-        """A view of a padded block, as [q, k, v or just one, sequences, heads, steps, depth]."""
-        return block.reshape(*block.shape[:2], -1, self.heads, self._depth).transpose(2, 0, 3, 1, 4)
-
-    def _weights(self, xp: Any, q: Array, k: Array, block: Block | None = None) -> Array:
-        # The backward pass computes them again: kept, they would take memory by the length squared.
-        scores = q @ k.swapaxes(-1, -2) / math.sqrt(self._depth)
-        if self.causal:  # which hides any padding too
-            scores = xp.where(xp.tri(q.shape[-2], dtype=bool), scores, -math.inf)
-        elif block:
-            scores = xp.where(block.is_real[:, None, None], scores, -math.inf)
-        powers: Array = xp.exp(scores - scores.max(-1, keepdims=True))
-        powers /= powers.sum(-1, keepdims=True)
-        return powers
-
-    def _pass_back(self, weights: Array, qkv: Array, dy: Array, into: Array) -> None:
-        q, k, v = qkv
-        dweights = dy @ v.swapaxes(-1, -2)
-        dscores = weights * (dweights - (dweights * weights).sum(-1, keepdims=True))
-        dscores /= math.sqrt(self._depth)
-        into[0], into[1] = dscores @ k, dscores.swapaxes(-1, -2) @ q
-        into[2] = weights.swapaxes(-1, -2) @ dy
+        self.heads = heads
+        self.causal = causal
 
     def forward(self, call: Call) -> None:
-        xp, x = call.kernels.xp, call.inputs[0]
-        blocks = self._blocks(call) if call.kernels.is_remote else []
-
-        def one_by_one() -> None:
-            for (q, k, v), y in self._by_sequence(call, x, call.output):
-                y[0] = self._weights(xp, q, k) @ v
-
-        def in_blocks() -> None:
-            for block in blocks:
-                q, k, v = self._by_head(block.gather(x))
-                block.scatter((self._weights(xp, q, k, block) @ v).swapaxes(1, 2), call.output)
-
-        call.kernels.compute(in_blocks if blocks else one_by_one)
+        x = call.inputs[0]
+        call.kernels.sequences.attention(call.lengths, self.heads, self.causal, x, call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        if (dx := gradients.inputs[0]) is None:
-            return
-        xp, x = call.kernels.xp, call.inputs[0]
-        blocks = self._blocks(call) if call.kernels.is_remote else []
-
-        def one_by_one() -> None:
-            for qkv, (dy,), into in self._by_sequence(call, x, gradients.output, dx):
-                self._pass_back(self._weights(xp, qkv[0], qkv[1]), qkv, dy, into)
-
-        def in_blocks() -> None:
-            for block in blocks:
-                padded = block.gather(x)
-                qkv, dpadded = self._by_head(padded), xp.empty(padded.shape, padded.dtype)
-                dy = xp.where(block.is_real[..., None], block.gather(gradients.output), 0)
-                weights = self._weights(xp, qkv[0], qkv[1], block)
-                self._pass_back(weights, qkv, self._by_head(dy)[0], self._by_head(dpadded))
-                block.scatter(dpadded, dx)
-
-        call.kernels.compute(in_blocks if blocks else one_by_one)
+        if (dx := gradients.inputs[0]) is not None:
+            call.kernels.sequences.attention_backward(
+                call.lengths, self.heads, self.causal, call.inputs[0], gradients.output, dx
+            )
 
 
 @register

@@ -8,8 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from oarlock.kernels.reference import Kernels
-from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -125,14 +123,6 @@ class SequenceConv(Composite):
         self.consist_of(Part("windows", windows, (0,)), Part("filters", filters, ("windows",)))
 
 
-def _sum_products(kernels: Kernels, subscripts: str, a: Array, b: Array, total: Array) -> None:
-    xp = kernels.xp
-    if kernels.is_remote:  # CuPy's einsum has no `out`
-        kernels.compute(lambda: xp.copyto(total, xp.einsum(subscripts, a, b)))
-    else:
-        kernels.compute(lambda: xp.einsum(subscripts, a, b, out=total))
-
-
 class WeighSteps(Layer):
     """y = the sum over k of w[k] * windows[:, k]."""
 
@@ -144,13 +134,13 @@ class WeighSteps(Layer):
     def forward(self, call: Call) -> None:
         w = call.parameters[0]
         x = call.inputs[0].reshape(-1, *w.shape)
-        _sum_products(call.kernels, "tkd,kd->td", x, w, call.output)
+        call.kernels.matrix.einsum("tkd,kd->td", x, w, call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         xp, w, dy = call.kernels.xp, call.parameters[0], gradients.output
         x = call.inputs[0].reshape(-1, *w.shape)
         if (dw := gradients.parameters[0]) is not None:
-            _sum_products(call.kernels, "tkd,td->kd", x, dy, dw)
+            call.kernels.matrix.einsum("tkd,td->kd", x, dy, dw)
         if (dx := gradients.inputs[0]) is not None:
             call.kernels.compute(lambda: xp.multiply(dy[:, None], w, out=dx.reshape(x.shape)))
 

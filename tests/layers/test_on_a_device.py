@@ -1,13 +1,17 @@
 """Every layer on a back end whose arrays are on a device."""
 
+import re
+
 import device_checks as checks
 import fake_gpu
 import numpy as np
 import pytest
-from helpers import after_conv, after_fc, assert_close, graph, sequences
+from helpers import ROOT, after_conv, after_fc, assert_close, graph, sequences
 from remote_kernels import RemoteKernels
 
 import oarlock
+from oarlock.kernels.cuda import sequences as padded
+from oarlock.kernels.cuda.padding import PaddedBlock
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers import registry
@@ -15,7 +19,6 @@ from oarlock.layers.base import Part
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.registry import layer_type, registered_types
 from oarlock.layers.rows import Kind
-from oarlock.layers.sequences import transformer
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.step import TRAINING
 
@@ -43,6 +46,15 @@ def test_each_layer_matches_the_reference_and_is_where_it_says(name):
         assert name in [node.config.type for node in model.nodes()]
         checks.check_case(layers, RemoteKernels(), differentiable)
         assert_stays_on_the_device(model)
+
+
+def test_no_layer_asks_where_it_runs():
+    asks = re.compile(
+        r"is_remote|cupy|\.gpu\b|kernels\.(cpu|cuda|devices)|(Cpu|Cuda|Device)Kernels"
+    )
+    files = list((ROOT / "layers").rglob("*.py"))
+    assert len(files) > 30
+    assert [file.name for file in files if asks.search(file.read_text("utf-8"))] == []
 
 
 def test_only_serial_layers_run_on_the_host():
@@ -94,15 +106,21 @@ def test_what_a_cost_gives_the_metrics_is_on_the_device(name):
     ],
 )
 def test_sequences_of_very_different_lengths_are_padded_in_several_blocks(layer, monkeypatch):
-    monkeypatch.setattr(transformer, "_MOST_PAIRS", 200)
+    monkeypatch.setattr(padded, "MOST_PAIRS", 200)
     lengths = [1, 0, 40, 2, 7, 1, 0, 6, 3, 1, 7, 1, 2, 0]
     model = graph(
         *after_fc(layer, "type: fc, size: 2, active_type: square", "name: cost, type: sum_cost")
     )
     feed = {"fed": sequences(lengths, 3)}
     checks.check_replays(model, RemoteKernels(), feed)
-    calls = Engine(model, RemoteKernels(), 0).forward(feed, TRAINING)._calls.values()
-    (blocks,) = (call.kept["blocks"] for call in calls if "blocks" in call.kept)
+    blocks = []
+
+    def noted_block(*arguments):
+        blocks.append(PaddedBlock(*arguments))
+        return blocks[-1]
+
+    monkeypatch.setattr(padded, "PaddedBlock", noted_block)
+    Engine(model, RemoteKernels(), 0).forward(feed, TRAINING).backward(mean=True)
     assert 1 < len(blocks) < 6
     assert sum(block.rows.size for block in blocks) <= 2 * sum(lengths)
     if "attention" in layer:

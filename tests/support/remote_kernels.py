@@ -6,7 +6,7 @@
     assert fake_gpu.device.reads == 0
 
 The reference does the arithmetic. What this adds is the CUDA back end's rules: `xp` is the stand-in
-for CuPy, operations take contiguous device arrays of the right types, and what the interface says
+for CuPy, operations take contiguous device arrays of the right types, and what the reference says
 is "read at once" must be NumPy's. To use it by name, patch `open_device` where it is imported.
 """
 
@@ -17,12 +17,17 @@ import numpy as np
 from fake_gpu import cupy, unwrap
 
 from oarlock.errors import RunError
-from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.cuda.device_arrays import DeviceKernels
+from oarlock.kernels.cuda.sequences import CudaSequences
+from oarlock.kernels.recording import Family, Recorder
 
-FAMILIES = "conv pool channels augment matrix activation cost update rows recurrent crf"
 READ_AT_ONCE = {"lengths", "targets", "sources", "weights", "rows", "columns"}
 INTEGERS = {"ids", "used", "key", "winners", "holes"}
 ONLY_MOVE_VALUES = {"clear", "transpose", "copy_columns", "warp"}  # so they take ids too
+
+
+def families_of(kernels):
+    return {name: each for name, each in vars(kernels).items() if isinstance(each, Family)}
 
 
 class _RemoteFamily:
@@ -68,17 +73,18 @@ def _reporting_memory(function, *args):
         raise RunError(f"GPU 0 (Stand-in) is out of memory: {error}") from None
 
 
-class RemoteKernels(ReferenceKernels):
-    is_remote = True
-
-    def __init__(self, dtype=np.float32):
-        super().__init__(dtype)
-        self.xp = cupy
-        for name in FAMILIES.split():
-            setattr(self, name, _RemoteFamily(getattr(self, name), self.dtype))
-
+class _RemoteRecorder(Recorder):
     def compute(self, step):
         super().compute(lambda: _reporting_memory(step))
+
+
+class RemoteKernels(DeviceKernels):
+    def __init__(self, dtype=np.float32):
+        super().__init__(dtype, recorder=_RemoteRecorder())
+        self.xp = cupy
+        for name, family in families_of(self).items():
+            setattr(self, name, _RemoteFamily(family, self.dtype))
+        self.sequences = CudaSequences(self.recorder, cupy, lambda table: self.upload(table, "i4"))
 
     def fetch(self, array):
         return array.get()

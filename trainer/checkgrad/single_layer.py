@@ -10,7 +10,6 @@ import numpy as np
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Layer
-from oarlock.layers.device_copies import uploaded
 from oarlock.values.spec import Rows, Spec
 
 
@@ -56,11 +55,11 @@ class Probe:
         )
 
     def _own(self, array: Array, dtype: Any = None) -> Array:
-        return uploaded(self._kernels, array.astype(dtype or self._kernels.dtype, "C"), dtype)
+        return self._kernels.upload(array.astype(dtype or self._kernels.dtype, "C"), dtype)
 
     def _blank(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         # NaN, so that a layer that skips a cell, or adds to it, is caught.
-        return uploaded(self._kernels, np.full(shape, 0 if dtype else np.nan), dtype)
+        return self._kernels.upload(np.full(shape, 0 if dtype else np.nan), dtype)
 
     def forward(self) -> list[Array]:
         """The output, then any extra ones."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import Images
+from oarlock.kernels.cpu.arguments import ImageShapes
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, helper, share
 from oarlock.kernels.cpu.native.simd import (
     at_least,
@@ -20,7 +20,7 @@ _BORDER = 2  # of zeros around the copy of an image; a point outside is moved in
 
 
 @helper
-def _shift(framed: Floats, images: Images, own: Floats, image: Floats) -> None:
+def _shift(framed: Floats, images: ImageShapes, own: Floats, image: Floats) -> None:
     """A map that only flips and shifts by whole pixels, which is a copy of rows."""
     height, width, line = images.height, images.width, images.width + 2 * _BORDER
     down, top, left = int(own[0]), int(own[2]), int(own[5])
@@ -43,7 +43,7 @@ def _shift(framed: Floats, images: Images, own: Floats, image: Floats) -> None:
 
 
 @helper
-def _turn(framed: Floats, images: Images, own: Floats, nearest: int, image: Floats) -> None:
+def _turn(framed: Floats, images: ImageShapes, own: Floats, nearest: int, image: Floats) -> None:
     height, width, line = images.height, images.width, images.width + 2 * _BORDER
     plane, offset = (height + 2 * _BORDER) * line, _BORDER + 0.5 * nearest
     for i in range(height):
@@ -66,7 +66,7 @@ def warp(
     task: int,
     tasks: int,
     scratch: Floats,
-    images: Images,
+    images: ImageShapes,
     x: Floats,
     nearest: int,
     maps: Floats,

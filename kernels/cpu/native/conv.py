@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, Batch, Frame
+from oarlock.kernels.cpu.arguments import NO_FLOOR, ConvSplit, Frame
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import pack, turn
@@ -57,7 +57,7 @@ def crop(
 
 
 @helper
-def _place(batch: Batch, piece: int) -> tuple[int, int, int]:
+def _place(batch: ConvSplit, piece: int) -> tuple[int, int, int]:
     """A piece's sample, and the start and stop of its lines."""
     sample = piece // batch.bands
     line, end = share(batch.lines, piece - sample * batch.bands, batch.bands)
@@ -70,7 +70,7 @@ def _in_x(frame: Frame, sample: int, group: int) -> int:
 
 
 @helper
-def _in_y(batch: Batch, sample: int, line: int, group: int) -> int:
+def _in_y(batch: ConvSplit, sample: int, line: int, group: int) -> int:
     return ((sample * batch.pixels + line * batch.across) * batch.groups + group) * batch.filters
 
 
@@ -85,7 +85,7 @@ def forward(
     tasks: int,
     scratch: Floats,
     gemm: Routine,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     windows: Offsets,
     taps: Offsets,
@@ -123,7 +123,7 @@ def transposed(
     tasks: int,
     scratch: Floats,
     gemm: Routine,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     band_lines: int,
     windows: Offsets,
@@ -172,7 +172,7 @@ def weight_gradient(
     tasks: int,
     scratch: Floats,
     gemm: Routine,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     windows: Offsets,
     taps: Offsets,

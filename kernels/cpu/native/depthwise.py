@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import Batch, Frame
+from oarlock.kernels.cpu.arguments import ConvSplit, Frame
 from oarlock.kernels.cpu.native.conv import crop, pad, repeat_bias
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import Vector, at_least, fill_zeros, load, splat, store
@@ -54,7 +54,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     windows: Offsets,
     taps: Offsets,
@@ -97,7 +97,7 @@ def transposed(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     windows: Offsets,
     taps: Offsets,
@@ -143,7 +143,7 @@ def weight_gradient(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: Batch,
+    batch: ConvSplit,
     frame: Frame,
     windows: Offsets,
     taps: Offsets,

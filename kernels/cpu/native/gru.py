@@ -5,7 +5,7 @@ A row of scratch is those three, then the state times the reset gate, or its gra
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import Crew, Recurrence, Walk
+from oarlock.kernels.cpu.arguments import CellCodes, Crew, Walk
 from oarlock.kernels.cpu.native.lowlevel import Floats
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import load, store
@@ -18,7 +18,7 @@ def forward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     x: Floats,
     w_gates: Floats,
@@ -70,7 +70,7 @@ def backward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     w_gates: Floats,
     w_candidate: Floats,

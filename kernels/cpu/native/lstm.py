@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import Crew, Recurrence, Walk
+from oarlock.kernels.cpu.arguments import CellCodes, Crew, Walk
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
@@ -46,7 +46,7 @@ def forward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     x: Floats,
     w: Floats,
@@ -98,7 +98,7 @@ def backward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     w: Floats,
     zeros: Floats,

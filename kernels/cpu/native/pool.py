@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import Images
+from oarlock.kernels.cpu.arguments import ImageShapes
 from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, share
 from oarlock.kernels.cpu.native.simd import (
     add_scaled,
@@ -28,7 +28,7 @@ def maximum(
     task: int,
     tasks: int,
     scratch: Floats,
-    images: Images,
+    images: ImageShapes,
     rows: Offsets,
     columns: Offsets,
     x: Floats,
@@ -60,7 +60,13 @@ def maximum(
 
 
 def maximum_backward(
-    task: int, tasks: int, scratch: Floats, images: Images, dy: Floats, winners: Ints, dx: Floats
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    images: ImageShapes,
+    dy: Floats,
+    winners: Ints,
+    dx: Floats,
 ) -> None:
     channels, windows = images.channels, images.out_height * images.out_width
     size = images.height * images.width * channels
@@ -79,7 +85,7 @@ def weighted_sum(
     task: int,
     tasks: int,
     scratch: Floats,
-    images: Images,
+    images: ImageShapes,
     rows: Offsets,
     columns: Offsets,
     x: Floats,
@@ -114,7 +120,7 @@ def resample(
     task: int,
     tasks: int,
     scratch: Floats,
-    images: Images,
+    images: ImageShapes,
     rows: Offsets,
     columns: Offsets,
     x: Floats,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from numba import int64
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, Crew, Recurrence, Walk
+from oarlock.kernels.cpu.arguments import NO_FLOOR, CellCodes, Crew, Walk
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import (
     Floats,
@@ -96,7 +96,7 @@ def forward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     x: Floats,
     w: Floats,
@@ -126,7 +126,7 @@ def backward(
     tasks: int,
     scratch: Floats,
     crew: Crew,
-    cell: Recurrence,
+    cell: CellCodes,
     walk: Walk,
     w: Floats,
     zeros: Floats,

@@ -12,8 +12,16 @@ from oarlock.kernels.cuda.native.blocks import (
     ZERO,
 )
 from oarlock.kernels.cuda.native.jit import device
-from oarlock.kernels.reference.activation import RELU6_TOP, SIGMOID_FLOOR
+from oarlock.kernels.reference.activation import (
+    BRELU_TOP,
+    RELU6_TOP,
+    SIGMOID_FLOOR,
+    SOFTRELU_LIMIT,
+    STANH_HEIGHT,
+    STANH_SLOPE,
+)
 
+# The activations that have a formula here, by their codes. CuPy runs any other.
 NAMES = (
     "linear",
     "relu",
@@ -38,9 +46,9 @@ _LINEAR, _RELU, _SIGMOID, _TANH, _STANH, _BRELU, _RELU6, _ELU, _EXP, _SQRT = ran
 _RECIPROCAL, _SOFTRELU, _ABS, _SQUARE, _LOG, _LEAKY_RELU, _GELU, _SILU = range(10, len(NAMES))
 
 _HALF, _TWO = float32(0.5), float32(2)
-_STANH_HEIGHT, _STANH_SLOPE = float32(1.7159), float32(2 / 3)
-_SIGMOID_FLOOR, _SOFTRELU_LIMIT = float32(SIGMOID_FLOOR), float32(40)
-_BRELU_TOP, _RELU6_TOP = float32(24), float32(RELU6_TOP)
+_STANH_HEIGHT, _STANH_SLOPE = float32(STANH_HEIGHT), float32(STANH_SLOPE)
+_SIGMOID_FLOOR, _SOFTRELU_LIMIT = float32(SIGMOID_FLOOR), float32(SOFTRELU_LIMIT)
+_BRELU_TOP, _RELU6_TOP = float32(BRELU_TOP), float32(RELU6_TOP)
 _ROOT_OF_HALF, _NORMAL_PEAK = float32(math.sqrt(0.5)), float32(1 / math.sqrt(2 * math.pi))
 
 

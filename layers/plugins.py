@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 import sys
 import traceback
 import types
+from importlib import metadata
 from pathlib import Path
 
 from oarlock.errors import Error
@@ -31,11 +31,8 @@ def load_file(path: Path) -> None:
         raise Error(f"{place}: the plugin failed: {problem}") from error
 
 
-@functools.cache
 def load_installed() -> None:
     """All of them or none, so that a config has no say in which code runs."""
-    from importlib import metadata
-
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         try:
             entry.load()

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 import importlib
+import logging
 import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from oarlock.errors import ConfigError, suggest
+from oarlock.errors import suggest
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
 from oarlock.layers.plugins import load_installed
 
+_log = logging.getLogger(__name__)
 _TYPES: dict[str, type[Layer]] = {}
 _CUSTOM: dict[str, type[Layer]] = {}
 # What other tools call our layers. They are suggested, never accepted.
@@ -50,18 +52,31 @@ def register(layer: LayerType) -> LayerType:
 
 
 def register_custom(layer: type[Layer]) -> None:
-    """A later one takes the place of an earlier, so that a notebook's cell can be run again."""
+    """Adds a user's layer type, in place of any built-in or earlier one of its name."""
     _import_families()
     (name,) = layer.type_names
     if name in _TYPES:
-        raise ConfigError(f"{name!r} is a built-in layer type. Give yours another name.")
-    _CUSTOM[name] = layer
+        _log.warning(
+            "the custom layer %r takes the place of the built-in one, in every model. To have "
+            "both, give yours another name.",
+            name,
+        )
+    _CUSTOM[name] = layer  # so a notebook's cell can be run again
 
 
 @functools.cache
 def _import_families() -> None:
     for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
         importlib.import_module(module.name)
+
+
+@functools.cache
+def _import_all() -> None:
+    """Imports the built-in layers and the installed plugins. A program's own layers win."""
+    _import_families()
+    own = dict(_CUSTOM)
+    load_installed()
+    _CUSTOM.update(own)
 
 
 def registered_types() -> dict[str, type[Layer]]:
@@ -71,20 +86,16 @@ def registered_types() -> dict[str, type[Layer]]:
 
 
 def available_types() -> dict[str, type[Layer]]:
-    """The custom ones too."""
-    load_installed()
+    """The built-in layers and the custom ones."""
+    _import_all()
     return registered_types() | _CUSTOM
 
 
 def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
-    """`blocks` are other names that a misspelt type may have meant."""
-    _import_families()
-    if name in _TYPES:
-        return _TYPES[name]
-    if name not in _CUSTOM:
-        load_installed()  # only now, since looking for them takes a while
-    if name in _CUSTOM:
-        return _CUSTOM[name]
+    """The class of a layer type. `blocks` are other names that a misspelt type may have meant."""
+    _import_all()
+    if found := _CUSTOM.get(name) or _TYPES.get(name):
+        return found
     hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *available_types()])
     if name and name.lower() not in _OTHER_NAMES:
         hint += " A custom layer needs --plugin FILE."

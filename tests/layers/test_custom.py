@@ -59,11 +59,44 @@ def test_a_wrong_backward_is_caught_and_a_right_one_trains():
     assert "A custom layer needs --plugin FILE" in run("test", "run").err
 
 
-@pytest.mark.usefixtures("with_swish")
-def test_an_installed_package_can_add_a_layer():
+def install_mine():
     Path("mine-1.dist-info").mkdir()
     Path("mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
     Path("mine-1.dist-info/entry_points.txt").write_text("[oarlock.layers]\na = mine\nb = gone\n")
+
+
+def test_a_registered_layer_shadows_a_built_in_one(caplog):
+    @oarlock.register_layer("cos")
+    class Cos:
+        def forward(self, x):
+            return np.cos(x)
+
+        def backward(self, dy, x):
+            return -dy * np.sin(x)
+
+    assert "the custom layer 'cos' takes the place of the built-in one" in caplog.text
+    x = images(2, 3)
+    written = network("name: x, type: data, size: 3", "name: y, type: cos", device="reference")
+    built = nn.build(nn.cos(nn.data("x", size=3), name="y"), device="reference")
+    for each in (written, built):
+        assert_close(each.forward({"x": x})["y"], np.cos(x))
+
+
+def test_an_installed_layer_shadows_a_built_in_one_and_yields_to_a_plugin_file(project):
+    project.write_text(CLASSIFIER.replace(POOL, "    - {name: mine, type: prelu}\n" + POOL))
+    Path("mine.py").write_text(PLUGIN.replace('"swish"', '"prelu"'))
+    Path("own.py").write_text(Path("mine.py").read_text().replace("gain", "own"))
+    install_mine()
+    result = python("-m", "oarlock", "summary", "net.yaml")
+    assert "_mine.gain 4x1x1" in result.out and "'prelu' takes the place" in result.err
+    assert (
+        "_mine.own 4x1x1" in python("-m", "oarlock", "summary", "net.yaml", "--plugin=own.py").out
+    )
+
+
+@pytest.mark.usefixtures("with_swish")
+def test_an_installed_package_can_add_a_layer():
+    install_mine()
     result = python("-m", "oarlock", "summary", "net.yaml")
     assert "_mine.gain 4x1x1" in result.out and "the plugin gone failed" in result.err
 
@@ -73,7 +106,6 @@ def test_an_installed_package_can_add_a_layer():
     ("old", "new", "message"),
     [
         ("import numpy", "import numbpy", "mine.py:2: the plugin failed: ModuleNotFoundError"),
-        ('"swish"', '"fc"', "'fc' is a built-in layer type"),
         ("def backward", "def back", "needs a method backward"),
         ("beta: float = 1", "alpha=1", "net.yaml:5: layer 'mine': it has no option 'beta'"),
         ("beta: float = 1", "beta: int", "option beta is 1.5"),

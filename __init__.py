@@ -11,14 +11,17 @@ from oarlock.system.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oarlock import nn
-    from oarlock.api.editing.editor import EditableGraph
+    from oarlock.api.editing import editor
     from oarlock.api.editing.nodes import EditableNode
     from oarlock.api.loading import load, save
     from oarlock.api.network import Network
+    from oarlock.api.parameter import Parameter
     from oarlock.api.sublayers import Sublayer
     from oarlock.api.trainer import Trainer
     from oarlock.layers.custom import register_layer
     from oarlock.values.ragged import Ragged
+
+    EditableGraph = editor.EditableGraph[Network]
 
 __all__ = [
     "ConfigError",
@@ -27,6 +30,7 @@ __all__ = [
     "EditableNode",
     "Error",
     "Network",
+    "Parameter",
     "Ragged",
     "RunError",
     "Sublayer",
@@ -42,6 +46,7 @@ _HOMES = {
     "EditableGraph": "oarlock.api.editing.editor",
     "EditableNode": "oarlock.api.editing.nodes",
     "Network": "oarlock.api.network",
+    "Parameter": "oarlock.api.parameter",
     "Ragged": "oarlock.values.ragged",
     "Sublayer": "oarlock.api.sublayers",
     "Trainer": "oarlock.api.trainer",

@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from oarlock.api.builder.values import Value
 from oarlock.api.editing.editor import EditableGraph
+from oarlock.api.parameter import Parameter
 from oarlock.api.sublayers import Sublayer, outermost
 from oarlock.errors import Error, listed, suggest
 from oarlock.graph.graph import Graph
@@ -19,7 +20,6 @@ from oarlock.graph.predictions import predictions_before
 from oarlock.kernels.types import Array
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.runtime.engine import Engine, Request, start
-from oarlock.runtime.parameters import Parameter
 from oarlock.runtime.pending_backward import TrainingPass, TrainingPasses
 from oarlock.values.feed import refuse_raw_tables
 from oarlock.values.ragged import Ragged
@@ -89,7 +89,7 @@ class Network:
     def get_config(self) -> ModelConfig:
         return copy.deepcopy(self._graph.config)
 
-    def get_graph(self) -> EditableGraph:
+    def get_graph(self) -> EditableGraph[Network]:
         """A copy of the graph and the weights, to edit. This network stays as it is."""
         kernels, names = self._engine.kernels, self._names
 
@@ -115,7 +115,8 @@ class Network:
         unfed = [name for name in self._objective_data if train and name not in fed]
         with self._engine.lock:
             engine = self._training_passes.free_engine()
-            self._training_count += train
+            if train:
+                self._training_count += 1
             engine.use_randomness_of(-self._training_count)  # a trainer counts upwards
             plan = engine.forward(feed, Request(names, train and not unfed, train))
             if train:
@@ -151,7 +152,7 @@ class Network:
             return key
         if (name := self._names.get(Value(key._use))) is None:
             raise Error(f"{key!r} is not in this network. Give it to nn.build as an output.")
-        return name + f":{key._extra}" * bool(key._extra)
+        return key._named(name)
 
     def _by_name(self, feed: NamedFeed) -> NamedFeed:
         if not isinstance(feed, Mapping):
@@ -163,9 +164,9 @@ class Network:
     def _wanted(self, fetch: Fetch, fed: set[str]) -> dict[Any, str]:
         """The name of each value, under the key that its result gets."""
         keys = self._default_fetch(fed) if fetch is None else fetch
-        wanted = {
-            key: self._name(key) for key in ([keys] if isinstance(keys, str | Value) else keys)
-        }
+        if isinstance(keys, str | Value):
+            keys = [keys]
+        wanted = {key: self._name(key) for key in keys}
         if fetch is not None:
             wanted = {key: self._aliases.get(name, name) for key, name in wanted.items()}
         for name in wanted.values():
@@ -178,12 +179,9 @@ class Network:
         graph = self._graph
 
         def stand_ins(name: str) -> list[str]:
-            is_fed = fed.issuperset(graph.data_for([name]))
-            return (
-                [name]
-                if is_fed or name not in graph.costly
-                else predictions_before(graph, [name], fed)
-            )
+            if name in graph.costly and not fed.issuperset(graph.data_for([name])):
+                return predictions_before(graph, [name], fed)
+            return [name]
 
         if (key := frozenset(fed & graph.data.keys())) not in self._default_fetches:
             found = [each for name in graph.outputs for each in stand_ins(name)]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+from oarlock.api.parameter import Parameter
 from oarlock.graph.graph import Graph
-from oarlock.runtime.parameters import Parameter
 
 
 class Sublayer:

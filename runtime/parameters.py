@@ -7,7 +7,6 @@ import threading
 import weakref
 import zlib
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -21,52 +20,6 @@ from oarlock.runtime.initializers import initial_value
 from oarlock.runtime.locks import NetworkLock
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
-
-
-class Parameter:
-    """One named array of weights, in the public order of its layer."""
-
-    def __init__(self, name: str, store: ParameterStore) -> None:
-        self._name, self._store, self._value = name, store, store.values[name]
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self._value.shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._value.dtype
-
-    def numpy(self) -> Array:
-        """A copy of the value that is yours to change."""
-        return self._store.copy_of_value(self._name)
-
-    @property
-    def value(self) -> Array:
-        """A read-only copy."""
-        return _frozen(self.numpy())
-
-    @property
-    def grad(self) -> Array:
-        """A read-only copy of the gradient from the last backward pass: this thread's, if any."""
-        return _frozen(self._store.copy_of_grad(self._name))
-
-    def set_value(self, value: npt.ArrayLike) -> None:
-        """Takes an array of the parameter's shape, a flat one, or one number for every place."""
-        is_number = isinstance(value, int | float | np.number)
-        self._store.assign({self._name: np.full(self.shape, value) if is_number else value})
-
-    def __repr__(self) -> str:
-        return f"Parameter({self._name!r}, shape={self.shape})"
-
-
-def _frozen(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
 
 
 def reshaped(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.api.builder.values import Sequential, Use, Value
+from oarlock.api.builder.values import LayerCall, Sequential, Value
 from oarlock.errors import ConfigError
 from oarlock.graph.node import Node, build_node
 from oarlock.proto import LayerConfig, ModelConfig
@@ -19,21 +19,23 @@ class Assembly(NamedTuple):
     names: dict[Value, str]  # of the layers
 
 
-def _uses_behind(values: Sequence[Value], with_starts: bool) -> list[Use]:
+def _uses_behind(values: Sequence[Value], with_initializers: bool) -> list[LayerCall]:
     """In the order in which they were called."""
-    found, waiting = set[Use](), [value._use for value in values]
+    found, waiting = set[LayerCall](), [value._use for value in values]
     while waiting:
         if (use := waiting.pop()) not in found:
             found.add(use)
-            starts = use.starts.values() if with_starts else ()
-            waiting += [each._use for each in (*use.inputs, *starts) if isinstance(each, Value)]
+            initializers = use.initializers.values() if with_initializers else ()
+            waiting += [
+                each._use for each in (*use.inputs, *initializers) if isinstance(each, Value)
+            ]
     return sorted(found, key=lambda use: use.serial)
 
 
 class _Assembler:
     def __init__(self, outputs: Sequence[Value]) -> None:
-        self.model, self._layers = ModelConfig(), _uses_behind(outputs, with_starts=False)
-        everything = _uses_behind(outputs, with_starts=True)
+        self.model, self._layers = ModelConfig(), _uses_behind(outputs, with_initializers=False)
+        everything = _uses_behind(outputs, with_initializers=True)
         names = Names(use.written.name for use in everything)
         self._names = {
             use: names.claim(use.written.name, stem_of(use.written)) for use in everything
@@ -48,19 +50,19 @@ class _Assembler:
                 self.model.layers.append(config)
 
     def name(self, value: Value) -> str:
-        return self._names[value._use] + f":{value._extra}" * bool(value._extra)
+        return value._named(self._names[value._use])
 
     def names(self) -> dict[Value, str]:
         return {Value(use): self._names[use] for use in self._layers}
 
-    def _config(self, use: Use) -> LayerConfig:
+    def _config(self, use: LayerCall) -> LayerConfig:
         config = use.config(self._names[use], list(map(self.name, use.inputs)))
         config.group.extend(self._groups[each] for each in use.containers)
         if use.names_its_parameter:
             config.parameter_name = config.name
         if not (use.node and use.node.layer.parameters):
             return config
-        for role, start in use.starts.items():
+        for role, start in use.initializers.items():
             if isinstance(start, Value) and role == "bias":
                 config.bias_parameter_name = self._first[start._use.layer].layer.parameters[0].name
             elif isinstance(start, Value):
@@ -70,16 +72,16 @@ class _Assembler:
             config.parameter_prefix = first.parameter_prefix
         else:
             node = self._first[use.layer] = build_node(0, config, use.read)
-            self.model.parameters.extend(entries_for(node, use.starts))
+            self.model.parameters.extend(entries_for(node, use.initializers))
         return config
 
 
-def entries_for(node: Node, starts: Mapping[str, object]) -> list[Any]:
+def entries_for(node: Node, initializers: Mapping[str, object]) -> list[Any]:
     """What model.parameters must say for a layer's weight and bias to start as wanted."""
-    specs = {role: node.parameter(role) for role in starts}
+    specs = {role: node.parameter(role) for role in initializers}
     return [
         start.entry(spec.name)
-        for role, start in starts.items()
+        for role, start in initializers.items()
         if isinstance(start, Initializer) and (spec := specs[role])
     ]
 

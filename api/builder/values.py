@@ -24,14 +24,14 @@ _serials = itertools.count()
 _containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", default=())
 
 
-class Step(ABC):
+class Module(ABC):
     """What a Sequential is made of."""
 
     @abstractmethod
     def __call__(self, *inputs: Value) -> Value: ...
 
 
-class Layer(Step):
+class Layer(Module):
     """A layer type with its fields. Call it on values; a second call shares its parameters."""
 
     def __init__(self, type: str, /, **fields: Any) -> None:
@@ -39,16 +39,16 @@ class Layer(Step):
             self._kind = layer_type(type)
         except LayerError as error:
             raise ConfigError(str(error)) from None
-        self._starts: dict[str, Initializer | Value] = {}
+        self._initializers: dict[str, Initializer | Value] = {}
         for role in ("weight", "bias"):
             if role not in self._kind.options and isinstance(fields.get(role), Initializer | Value):
-                self._starts[role] = fields.pop(role)
+                self._initializers[role] = fields.pop(role)
         if "weight" in fields and "weight" not in self._kind.options:
             raise ConfigError(
                 f"{type}: weight takes an initializer, such as nn.Constant(1), or what "
                 "nn.create_parameter gives. To set an array, use set_value on the built network."
             )
-        if "bias" in self._starts and "bias" in self._kind.fields:
+        if "bias" in self._initializers and "bias" in self._kind.fields:
             fields["bias"] = True
         self._config = layer_config(self._kind, type, fields)
 
@@ -59,7 +59,7 @@ class Layer(Step):
                     f"{self._config.type} reads values, such as nn.data gives, and not a "
                     f"{type(each).__name__}. Give its fields by name, and arrays to forward()."
                 )
-        use = Use(self, self._config, self._starts, inputs, _containers.get())
+        use = LayerCall(self, self._config, self._initializers, inputs, _containers.get())
         if self._config.type != "data" or inputs:  # a label's size may come from its cost
             use.check()
         return Value(use)
@@ -69,12 +69,12 @@ class Layer(Step):
 
 
 @dataclass(eq=False)
-class Use:
+class LayerCall:
     """One call of a layer."""
 
     layer: Layer
     written: LayerConfig
-    starts: dict[str, Initializer | Value]  # by role: weight or bias
+    initializers: dict[str, Initializer | Value]  # by role: weight or bias
     inputs: Sequence[Value]
     containers: tuple[Sequential, ...]
     serial: int = field(default_factory=lambda: next(_serials))
@@ -108,7 +108,7 @@ class Use:
         for value in self.inputs:
             self.read.append(Input(value._use.label, value._spec(expects(self.read))))
         self.node = self.built()
-        for role, start in self.starts.items():
+        for role, start in self.initializers.items():
             if (wanted := self.node.parameter(role)) is None:
                 raise ConfigError(f"layer {self.label!r}: it has no {role}. Remove that.")
             if isinstance(start, Value) and (
@@ -124,7 +124,7 @@ class Use:
 class Value:
     """What a layer will give. `+`, `-` and `*` take another value or a number."""
 
-    _use: Use
+    _use: LayerCall
     _extra: str = ""
 
     __array_ufunc__ = None  # so that NumPy's numbers leave the arithmetic to us
@@ -132,6 +132,10 @@ class Value:
     def _spec(self, expected: Spec | None = None) -> Spec:
         layer = (self._use.node or self._use.built(expected)).layer
         return layer.extras[self._extra] if self._extra else layer.output
+
+    def _named(self, layer: str) -> str:
+        """Its name in a graph, given that of its layer."""
+        return f"{layer}:{self._extra}" if self._extra else layer
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -190,7 +194,7 @@ def _number(value: object) -> float:
     return float(value)
 
 
-class Sequential(Step):
+class Sequential(Module):
     """Calls each step on the result of the one before: layers, other Sequentials or functions."""
 
     def __init__(self, *steps: Callable[..., Value], name: str = "sequential") -> None:

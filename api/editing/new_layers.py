@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from oarlock.api.builder.values import Layer, Value
-from oarlock.api.editing.transaction import Entry
+from oarlock.api.editing.transaction import DraftLayer
 from oarlock.errors import ConfigError
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import with_inputs
@@ -23,12 +23,14 @@ def flattened(layers: object) -> list[object]:
     return [layer for each in layers for layer in flattened(each)]
 
 
-def config_and_starts(layer: object) -> tuple[LayerConfig, Mapping[str, object]]:
+def config_and_initializers(layer: object) -> tuple[LayerConfig, Mapping[str, object]]:
     """Its config, and the initializers of its weight and bias."""
     if isinstance(layer, Value) and not layer._use.inputs:  # nn.data, or nn.create_parameter
         layer = layer._use.layer
-    if isinstance(layer, Layer) and not any(isinstance(s, Value) for s in layer._starts.values()):
-        return layer._config, layer._starts
+    if isinstance(layer, Layer) and not any(
+        isinstance(s, Value) for s in layer._initializers.values()
+    ):
+        return layer._config, layer._initializers
     if isinstance(layer, LayerConfig):
         return layer, {}
     if not isinstance(layer, Mapping):
@@ -41,11 +43,11 @@ def config_and_starts(layer: object) -> tuple[LayerConfig, Mapping[str, object]]
     return config, {}
 
 
-def placed(config: LayerConfig, usual: Sequence[str], neighbour: Node) -> Entry:
+def placed(config: LayerConfig, defaults: Sequence[str], neighbour: Node) -> DraftLayer:
     """With the usual inputs if it names none, and in its neighbour's container."""
-    if not any(Entry(config).inputs):
+    if not any(DraftLayer(config).inputs):
         with contextlib.suppress(LayerError):  # the graph reports an unknown type
             most = layer_type(config.type).input_counts[1]
-            config = with_inputs(config, usual[: int(min(most, len(usual)))])
+            config = with_inputs(config, defaults[: int(min(most, len(defaults)))])
     config.group[:] = config.group or neighbour.config.group
-    return Entry(config)
+    return DraftLayer(config)

@@ -1,29 +1,37 @@
-"""A layer of a graph that is being edited."""
+"""The nodes of a graph that is being edited, and the state that keeps them up to date."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
-from oarlock.api.editing.transaction import Entry
-from oarlock.errors import ConfigError
+from oarlock.api.editing.new_layers import config_and_initializers, flattened
+from oarlock.api.editing.transaction import DraftLayer, GraphDraft
+from oarlock.errors import ConfigError, suggest
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
 from oarlock.graph.wiring import with_inputs
+from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig, ParameterConfig
+from oarlock.proto.layer_names import Names, stem_of
 
-if TYPE_CHECKING:
-    from oarlock.api.editing.editor import EditableGraph
+NodeLike: TypeAlias = "EditableNode | str"
 
 
 class EditableNode:
     """It may be in its graph, or new, or erased. The last two can be inserted."""
 
     def __init__(
-        self, graph: EditableGraph, config: LayerConfig, starts: Mapping[str, object] | None = None
+        self,
+        state: EditState,
+        config: LayerConfig,
+        initializers: Mapping[str, object] | None = None,
     ) -> None:
-        self._graph, self._name, self._starts = graph, config.name, starts or {}
+        self._state = state
+        self._name = config.name
+        self._initializers = initializers or {}
         self._outside: LayerConfig | None = config  # None while it is in the graph
         self._is_erased = False
         self._entries: list[ParameterConfig] = []  # its parameters' settings, while it is erased
@@ -36,42 +44,43 @@ class EditableNode:
 
     def get_config(self) -> LayerConfig:
         """A copy."""
-        return copy.deepcopy(self._outside or self._graph._config_of(self._name))
+        return copy.deepcopy(self._outside or self._state.config_of(self._name))
 
     def get_shape(self) -> tuple[int, ...]:
         """Of one row of its output."""
-        spec = self._graph._built(self).spec
+        spec = self._state.built(self).spec
         return spec.grid if spec.ids else spec.shape
 
     def get_args(self) -> list[str]:
         """The names of the values that it reads."""
-        return list(filter(None, Entry(self.get_config()).inputs))
+        return list(filter(None, DraftLayer(self.get_config()).inputs))
 
     def get_targets(self) -> list[str]:
         """The names of the values that it makes: its own, and then any extra ones."""
-        return [self._name] if self._outside else list(self._graph._built(self).values)
+        return [self._name] if self._outside else list(self._state.built(self).values)
 
     def get_inputs(self) -> list[EditableNode]:
-        known = self._graph._nodes
+        known = self._state.nodes
         return [known[name] for name in map(layer_of, self.get_args()) if name in known]
 
     def get_users(self) -> list[EditableNode]:
-        return self._graph._users_of(self)
+        return self._state.users_of(self)
 
     def set_arg(self, index: int, name: str) -> None:
         """Points an input at a value. If its node is not inserted yet, this waits until it is."""
         count = len(self.get_args())
         if not isinstance(name, str):
             raise ConfigError("set_arg takes the name of a value. For a node, use set_arg_by_node.")
-        if not 0 <= index < count + bool(self._outside):
+        limit = count + 1 if self._outside else count  # a new node can be given one more
+        if not 0 <= index < limit:
             raise ConfigError(
                 f"layer {self._name!r} has no input {index}. It has {count}, counting from 0."
             )
-        self._graph._set_arg(self, index, name)
+        self._state.set_arg(self, index, name)
 
     def set_arg_by_node(self, index: int, node: EditableNode | str, output: int = 0) -> None:
         """Points an input at one of a node's targets."""
-        targets = self._graph._node(node).get_targets()
+        targets = self._state.node(node).get_targets()
         if not 0 <= output < len(targets):
             raise ConfigError(f"layer {targets[0]!r} has no target {output}. It has {targets}.")
         self.set_arg(index, targets[output])
@@ -90,3 +99,175 @@ class EditableNode:
 class Position(NamedTuple):
     node: EditableNode
     is_after: bool
+
+
+class EditState:
+    """A graph under edit, with its nodes, its weights and the inputs that wait for a node.
+
+    EditableGraph and its nodes are both views of one of these.
+    """
+
+    def __init__(self, graph: Graph, weights: Mapping[str, Array]) -> None:
+        self.graph = graph
+        self.names = Names(())
+        self.nodes = {node.name: EditableNode(self, node.config) for node in graph.nodes()}
+        self.promised: set[str] = set()  # names that inputs may point at ahead of their nodes
+        self._waiting: dict[tuple[str, int], str] = {}  # such inputs, by user and position
+        self._original = graph
+        self._weights = weights
+        for name, node in self.nodes.items():
+            node._outside = None
+            self.names.fresh(name)
+
+    def kept_weights(self) -> dict[str, Array]:
+        def is_kept(name: str) -> bool:
+            old, new = self._original.parameters[name], self.graph.parameters.get(name)
+            if new is None or new.spec.shape != old.spec.shape:
+                return False
+            # A default name may have passed to a layer in which it means something else.
+            owners = self._original.get_node(old.layer), self.graph.get_node(new.layer)
+            kinds = {node.layer.type_names[0].removesuffix("_decoding") for node in owners}
+            return len(kinds) == 1 or old.is_shared or not name.startswith(f"_{new.layer}.")
+
+        return {name: value for name, value in self._weights.items() if is_kept(name)}
+
+    def forget(self, names: Iterable[str]) -> None:
+        stale = set(names)
+        self._weights = {name: each for name, each in self._weights.items() if name not in stale}
+
+    def complete(self) -> Graph:
+        for (user, position), value in self._waiting.items():
+            raise ConfigError(
+                f"input {position} of {user!r} is pointed at {value!r}, which is not inserted. "
+                "Insert it, or point the input elsewhere."
+            )
+        return self.graph
+
+    def node(self, given: NodeLike) -> EditableNode:
+        if isinstance(given, EditableNode) and given._state is self:
+            return given
+        if not isinstance(given, str):
+            raise ConfigError(f"{given!r} is not a node of this graph. Use get_node, or its name.")
+        if given not in self.nodes:
+            names = (node.name for node in self.graph.nodes())
+            raise ConfigError(f"there is no layer {given!r}. {suggest(given, names)}")
+        return self.nodes[given]
+
+    def present(self, given: NodeLike) -> EditableNode:
+        node = self.node(given)
+        if node._outside:
+            raise ConfigError(f"{node._name!r} is not in the graph: it is erased, or not inserted.")
+        return node
+
+    def built(self, node: EditableNode) -> Node:
+        return self.graph.get_node(self.present(node)._name)
+
+    def config_of(self, name: str) -> LayerConfig:
+        """With the inputs that are waiting."""
+        config = copy.deepcopy(self.graph.config.layers[self.graph.get_node(name).index])
+        for (user, position), value in self._waiting.items():
+            if user == name:
+                config.inputs[position].input_layer_name = value
+        return config
+
+    def users_of(self, source: EditableNode) -> list[EditableNode]:
+        def sources(node: Node) -> Iterator[str]:
+            inputs = enumerate(node.inputs)
+            return (layer_of(self._waiting.get((node.name, i), name)) for i, name in inputs)
+
+        if self.nodes.get(source._name) is not source:
+            return []
+        if not self._waiting:
+            return [self.nodes[name] for name in self.graph.users.get(source._name, ())]
+        return [self.nodes[n.name] for n in self.graph.nodes() if source._name in sources(n)]
+
+    def new_nodes(self, layers: object, old: Node | None = None) -> list[EditableNode]:
+        """`old` is the node that they replace, whose name one of them may take."""
+        added: list[EditableNode] = []
+        taken: set[str] = set()
+        for layer in flattened(layers):
+            added.append(self.new_node(layer, old=old, taken=taken))
+            taken.add(added[-1]._name)
+        if not added or len(taken) < len(added):
+            raise ConfigError("give one or more layers, and no node twice.")
+        return added
+
+    def new_node(
+        self,
+        layer: object,
+        inputs: Sequence[NodeLike] = (),
+        name: str | None = None,
+        old: Node | None = None,
+        taken: Collection[str] = (),
+    ) -> EditableNode:
+        if isinstance(layer, EditableNode):
+            holder = self.nodes.get(self.node(layer)._name, layer)
+            if not holder._outside and (holder is layer or not old or old.name != holder._name):
+                raise ConfigError(f"{layer._name!r} is in the graph already.")
+            return layer
+        config, initializers = config_and_initializers(layer)
+        inputs = [inputs] if isinstance(inputs, str | EditableNode) else inputs
+        config = with_inputs(
+            config, [i if isinstance(i, str) else self.node(i)._name for i in inputs]
+        )
+        is_same_type = old is not None and old.config.type == config.type
+        # The data section and the feeds go by a data layer's name.
+        inherited = old.name if old and is_same_type and old.is_data else ""
+        wanted = name or config.name or inherited
+        owner = self.nodes.get(wanted)
+        is_free = not owner or owner._is_erased or (old is not None and wanted == old.name)
+        claimed = self.names.claim(wanted, stem_of(config))
+        config.name = wanted if wanted and is_free and wanted not in taken else claimed
+        if old and is_same_type and config.name == old.name and not initializers:
+            config.parameter_prefix = config.parameter_prefix or old.config.parameter_prefix
+        elif config.name in self.graph.parameter_prefixes:
+            config.parameter_prefix = config.parameter_prefix or self.names.fresh(config.name)
+        if not config.parameter_prefix:
+            config.ClearField("parameter_prefix")
+        return EditableNode(self, config, initializers)
+
+    def set_arg(self, node: EditableNode, position: int, value: str) -> None:
+        source = self.nodes.get(layer_of(value))
+        is_pending = source._outside if source else layer_of(value) in self.promised
+        if node._outside:
+            inputs = node.get_args()
+            inputs[position : position + 1] = [value]
+            node._outside = with_inputs(node._outside, inputs)
+        elif is_pending:
+            self._waiting[node._name, position] = value
+        else:
+            with self.edit(f"cannot point {node._name!r} at {value!r}") as draft:
+                draft.set_input(node._name, position, value)
+            self._waiting.pop((node._name, position), None)
+
+    @contextlib.contextmanager
+    def edit(self, refusal: str, new: Sequence[EditableNode] = ()) -> Iterator[GraphDraft]:
+        """Nothing changes until the draft has passed every check."""
+        draft, before = GraphDraft(self.graph, refusal), self.graph
+        draft.initializers = {node._name: node._initializers for node in new}
+        draft.restored = [entry for node in new for entry in node._entries]
+        yield draft
+        due = {
+            key: name for key, name in self._waiting.items() if layer_of(name) in draft.initializers
+        }
+        for (user, position), value in due.items():
+            if draft.get(user) and user not in draft.initializers:
+                draft.set_input(user, position, value)
+        self.graph = draft.finish()
+        entries = {entry.name: entry for entry in before.config.parameters}
+        for node in before.nodes():
+            if node.name in draft.initializers or not draft.get(node.name):
+                self.nodes[node.name]._leave(before, node, entries)
+        restarted = []
+        for each in new:
+            self.nodes[each._name] = each
+            each._outside = None
+            each._is_erased = False
+            restarted += [self.built(each).parameter(role) for role in each._initializers]
+            each._initializers, each._entries = {}, []
+        self.forget(spec.name for spec in restarted if spec)
+        self._waiting = {
+            (user, position): value
+            for (user, position), value in self._waiting.items()
+            if (user, position) not in due and draft.get(user) and user not in draft.initializers
+        }

@@ -25,7 +25,7 @@ _OF_A_CONF = (
 )
 
 
-class Entry(NamedTuple):
+class DraftLayer(NamedTuple):
     config: LayerConfig
 
     @property
@@ -36,19 +36,19 @@ class Entry(NamedTuple):
     def output(self) -> str:
         return self.config.name
 
-    def reading(self, inputs: Sequence[str]) -> Entry:
-        return Entry(with_inputs(self.config, inputs))
+    def reading(self, inputs: Sequence[str]) -> DraftLayer:
+        return DraftLayer(with_inputs(self.config, inputs))
 
 
-class Draft(Edits[str, Entry]):
+class GraphDraft(Edits[str, DraftLayer]):
     def __init__(self, graph: Graph, place: str) -> None:
         """An error starts with `place`."""
-        super().__init__(Entry(graph.config.layers[node.index]) for node in graph.nodes())
+        super().__init__(DraftLayer(graph.config.layers[node.index]) for node in graph.nodes())
         self._before, self._place = graph, place
         self.rest = copy.deepcopy(graph.config)  # all but the layers
         self.rest.ClearField("layers")
         self.restored: list[ParameterConfig] = []  # the entries of erased layers that come back
-        self.starts: dict[str, Mapping[str, object]] = {}  # the initializers of new layers
+        self.initializers: dict[str, Mapping[str, object]] = {}  # the initializers of new layers
 
     def redirect(self, old: str, new: str) -> None:
         super().redirect(old, new)
@@ -71,12 +71,12 @@ class Draft(Edits[str, Entry]):
         except ConfigError:
             before = {node.name: node for node in self._before.nodes()}
             for layer in model.layers:
-                if (node := before.get(layer.name)) and layer.name not in self.starts:
+                if (node := before.get(layer.name)) and layer.name not in self.initializers:
                     _loosen(layer, node, self._before)
             graph = Graph(model, Source(self._place))
         if model.output_layer_names:  # or else a new cost would not count
             read = {name for node in graph.nodes() for name in node.sources}
-            ends = (name for name in self.starts if name in graph.costly and name not in read)
+            ends = (name for name in self.initializers if name in graph.costly and name not in read)
             model.output_layer_names.extend(n for n in ends if n not in model.output_layer_names)
         model.parameters.extend(self._entries(graph))
         return graph if graph.config == model else Graph(model, Source(self._place))
@@ -86,13 +86,13 @@ class Draft(Edits[str, Entry]):
         own = {
             name
             for name, each in graph.parameters.items()
-            if each.layer in self.starts
+            if each.layer in self.initializers
             and not each.is_shared
             and name.startswith(f"_{each.layer}.")
         }
         entries = [e for e in self.rest.parameters if e.name not in own] + self.restored
-        for name, starts in self.starts.items():
-            entries += entries_for(graph.get_node(name), starts)
+        for name, initializers in self.initializers.items():
+            entries += entries_for(graph.get_node(name), initializers)
         kept = {e.name: copy.deepcopy(e) for e in entries if matching(e.name, graph.parameters)}
         for entry in kept.values():
             entry.ClearField("size")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 
-from oarlock.api.editing.transaction import Draft, Entry
+from oarlock.api.editing.transaction import DraftLayer, GraphDraft
 from oarlock.errors import ConfigError
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
@@ -13,7 +13,7 @@ from oarlock.graph.predictions import WIDTH_FIELDS, OutputLayers, output_layers
 from oarlock.proto import LayerConfig, ParameterConfig
 
 
-def freeze(draft: Draft, nodes: Iterable[Node], frozen: bool) -> None:
+def freeze(draft: GraphDraft, nodes: Iterable[Node], frozen: bool) -> None:
     entries = {entry.name: copy.deepcopy(entry) for entry in draft.rest.parameters}
     for name in dict.fromkeys(spec.name for node in nodes for spec in node.layer.parameters):
         # It goes last, so that it wins over any pattern.
@@ -23,7 +23,7 @@ def freeze(draft: Draft, nodes: Iterable[Node], frozen: bool) -> None:
     draft.rest.parameters.extend(entries.values())
 
 
-def resize_head(draft: Draft, graph: Graph, size: int) -> list[OutputLayers]:
+def resize_head(draft: GraphDraft, graph: Graph, size: int) -> list[OutputLayers]:
     """Returns the head, once for each cost that reads it."""
     heads = list(output_layers(graph))
     if len({tuple(node.name for node in head.layers) for head in heads}) != 1 or size < 1:
@@ -34,7 +34,7 @@ def resize_head(draft: Draft, graph: Graph, size: int) -> list[OutputLayers]:
 
     def opened(node: Node) -> LayerConfig:
         config = copy.deepcopy(graph.config.layers[node.index])
-        draft.replace(node.name, [Entry(config)])
+        draft.replace(node.name, [DraftLayer(config)])
         return config
 
     labels, layers = [head.label for head in heads if head.label], heads[0].layers

@@ -264,7 +264,7 @@ class _OneLine(dict[str, Any]):
     """A mapping that is written in braces."""
 
 
-class _Written(str):
+class YamlText(str):
     """A value that is YAML already."""
 
 
@@ -281,13 +281,13 @@ def _represent_one_line(dumper: Any, fields: _OneLine) -> Any:
     return dumper.represent_mapping("tag:yaml.org,2002:map", fields, True)
 
 
-def _represent_written(dumper: Any, text: _Written) -> Any:
+def _represent_written(dumper: Any, text: YamlText) -> Any:
     return compose(text, lambda _: repr(str(text))) or dumper.represent_none(None)
 
 
 for _dumper in (_Dumper, _FastDumper):
     yaml.add_representer(_OneLine, _represent_one_line, _dumper)
-    yaml.add_representer(_Written, _represent_written, _dumper)
+    yaml.add_representer(YamlText, _represent_written, _dumper)
 
 
 def plain(message: Message) -> Any:
@@ -295,7 +295,7 @@ def plain(message: Message) -> Any:
     fields: dict[str, Any] = {}
     for field, value in message.ListFields():
         if field.message_type is NamedValue.DESCRIPTOR:
-            named = {each.name: _Written(each.value) for each in value}
+            named = {each.name: YamlText(each.value) for each in value}
             fields |= named if field.name == "templates" else {field.name: _OneLine(named)}
             continue
         values = value if is_repeated(field) else [value]

@@ -411,9 +411,9 @@ def import_(**options: Any) -> None:
     NETWORK is PaddlePaddle's ModelConfig, TrainerConfig or merged model, or Caffe's net or solver.
     WEIGHTS is its folder of parameters, its tar, or its caffemodel.
     """
-    from oarlock.commands.import_ import import_model
+    from oarlock.commands.import_ import import_ as command
 
-    import_model(**options)
+    command(**options)
 
 
 @main.command()
@@ -429,9 +429,9 @@ def import_(**options: Any) -> None:
 @shared.plugins
 def export(model: str, output: Path) -> None:
     """Write MODEL as ONNX, and check it against onnxruntime if that is installed."""
-    from oarlock.commands.export import export_model
+    from oarlock.commands.export import export as command
 
-    export_model(model, output)
+    command(model, output)
 
 
 @main.command()

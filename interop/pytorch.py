@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
+from oarlock.interop.safetensors_file import read_safetensors
 from oarlock.kernels.types import Array
 from oarlock.proto.config import HUB
 from oarlock.system.extras import import_extra
@@ -18,16 +19,25 @@ _ALIKE = ("fc", "exconv", "exconvt", "batch_norm", "layer_norm", "embedding", "p
 _log = logging.getLogger(__name__)
 
 
-def renamed(arrays: Mapping[str, Array], graph: Graph) -> dict[str, Array]:
-    """Under our names, for the layers that are named as PyTorch's modules are."""
+def read_weights(path: Path, graph: Graph) -> dict[str, Array]:
+    """The graph's parameters in a safetensors file, under our names or under PyTorch's."""
+    return for_graph(read_safetensors(path)[0], graph)
+
+
+def for_graph(arrays: Mapping[str, Array], graph: Graph) -> dict[str, Array]:
+    """The arrays that the graph has a parameter for, under our names.
+
+    PyTorch's names are understood for the layers that are named as its modules are.
+    """
     found = {}
     for node in (each for each in graph.nodes() if each.config.type in _ALIKE):
+        is_transposed = node.config.type == "fc" and not node.config.transposed
         for key, theirs in _NAMES.items():
-            ours, array = f"_{node.name}.{key}", arrays.get(f"{node.name}.{theirs}")
+            ours = f"_{node.name}.{key}"
+            array = arrays.get(f"{node.name}.{theirs}")
             if array is not None and ours in graph.parameters:
-                is_turned = node.config.type == "fc" and not node.config.transposed
-                found[ours] = array.T if is_turned else array
-    return found
+                found[ours] = array.T if is_transposed else array
+    return found | {name: array for name, array in arrays.items() if name in graph.parameters}
 
 
 def download(name: str) -> Path:

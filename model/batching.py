@@ -19,7 +19,7 @@ def forward_batches(
     names: Sequence[str],
     batch_size: int | None = None,
 ) -> Iterator[tuple[slice, list[Column]]]:
-    """For each batch, which samples it has, and copies of the values `names`.
+    """Yields the samples that each batch has, with copies of its values `names`.
 
     `batch_size` is that of training by default.
     """

@@ -15,8 +15,8 @@ from oarlock.data.read_options import ReadOptions
 from oarlock.data.table import Table
 from oarlock.errors import RunError
 from oarlock.graph.graph import Graph
+from oarlock.interop.onnx import OnnxOutput
 from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
-from oarlock.interop.onnx.model import Output
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array
 from oarlock.model.preprocessing import open_pipeline
@@ -106,7 +106,7 @@ def _feeds(
     return ours, theirs
 
 
-def _difference(found: Array, wanted: Column, output: Output) -> float:
+def _difference(found: Array, wanted: Column, output: OnnxOutput) -> float:
     if isinstance(wanted, Ragged):  # ids are -1 in the padding, and where CTC gives no label
         is_real = (
             found >= 0
@@ -129,7 +129,7 @@ def check_export(
     resolved: ResolvedConfig,
     graph: Graph,
     weights: Mapping[str, Array],
-    outputs: Sequence[Output],
+    outputs: Sequence[OnnxOutput],
 ) -> float:
     """Returns the largest difference."""
     names = tuple(each.value for each in outputs)

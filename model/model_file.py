@@ -5,25 +5,29 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from oarlock.errors import DataError
+from oarlock.interop.safetensors_file import (
+    damaged,
+    is_safetensors,
+    read_metadata,
+    read_safetensors,
+)
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config, without_paths
 from oarlock.proto.source import Source
-from oarlock.system.files import read_bytes
-from oarlock.system.resources import shortage
+from oarlock.system.files import MODEL_NAME
 
 FORMAT_VERSION = 1
-LARGEST_HEADER = 100_000_000  # safetensors reads no more
-_LARGEST_CONFIG = 90_000_000  # the rest is for the names of the tensors, and a run's history
+_LARGEST_CONFIG = 90_000_000  # the rest of a header is for the tensors' names and a run's history
 # One entry, because safetensors writes several in no fixed order.
 _HEADER_KEY = "oarlock"
 
@@ -33,6 +37,8 @@ class NewerFormatError(DataError):
 
 
 class ModelFile(NamedTuple):
+    """What a model file or a checkpoint holds."""
+
     config: Config
     arrays: dict[str, Array]
     progress: dict[str, Any]  # a checkpoint's; empty in a model
@@ -48,7 +54,7 @@ def _checksum(config: str, progress: Mapping[str, Any], arrays: Mapping[str, Arr
 
 @functools.lru_cache(maxsize=1)
 def _as_yaml(config: bytes) -> str:
-    """Kept, since with a vocabulary it takes longer than a small pass does."""
+    """A serialized config as YAML. It is cached: a vocabulary takes longer than a small pass."""
     return yaml_format.dump(without_paths(TrainerConfig.FromString(config)), for_people=False)
 
 
@@ -81,42 +87,25 @@ def encode(
     return safetensors.numpy.save(dict(arrays), {_HEADER_KEY: json.dumps(header)})
 
 
-def _read_safetensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
-    start = read_bytes(path, DataError, limit=9)
-    if (
-        start[8:] == b"{"
-        and LARGEST_HEADER < int.from_bytes(start[:8], "little") < path.stat().st_size
-    ):
-        raise DataError(f"{path}: its header is larger than the limit, {LARGEST_HEADER:,} bytes.")
-    if problem := shortage(path.stat().st_size):
-        raise DataError(f"{path}: reading it needs {problem}.")
+def is_model_file(path: Path) -> bool:
+    """Whether it is a safetensors file that has an Oarlock config."""
+    return not os.path.isdir(path) and is_safetensors(path) and _HEADER_KEY in read_metadata(path)
+
+
+def stored_config(path: Path) -> Config | None:
+    """The config in a model file or a run folder's model.
+
+    It is None for bare weights, and for a fault that reading the weights will report.
+    """
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
-    except OSError as error:
-        raise DataError(f"{path}: cannot read it: {error.strerror or error}.") from None
-    except (TypeError, AttributeError):
-        raise DataError(f"{path}: NumPy cannot hold its values. Save them as float32.") from None
-    except (safetensors.SafetensorError, ValueError):
-        raise _damaged(path) from None
-
-
-def _damaged(path: Path) -> DataError:
-    return DataError(f"{path}: the file is truncated or damaged. Copy it again.")
-
-
-def read_weights_of(path: Path) -> dict[str, Array]:
-    """The arrays of any safetensors file. One of ours is held to its checksum."""
-    arrays, metadata = _read_safetensors(path)
-    return _decode(path, arrays, metadata).arrays if _HEADER_KEY in metadata else arrays
+        return read_model(path / MODEL_NAME if path.is_dir() else path).config
+    except DataError:
+        return None
 
 
 def read_model(path: Path) -> ModelFile:
-    return _decode(path, *_read_safetensors(path))
-
-
-def _decode(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> ModelFile:
+    """The content of a model file or a checkpoint, once it has passed its checksum."""
+    arrays, metadata = read_safetensors(path)
     if _HEADER_KEY not in metadata:
         raise DataError(
             f"{path}: it holds weights but no Oarlock config. Give it beside one, with "
@@ -130,11 +119,11 @@ def _decode(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> M
                 f"reads up to {FORMAT_VERSION}. Upgrade Oarlock."
             )
         if header["sha256"] != _checksum(header["config"], header["progress"], arrays):
-            raise _damaged(path)
+            raise damaged(path)
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise _damaged(path) from None
+        raise damaged(path) from None
     source = Source(str(path))
     message = yaml_format.parse(header["config"], Source(f"{path}, config"), is_generated=True)
     if not isinstance(message, TrainerConfig):
-        raise _damaged(path)
+        raise damaged(path)
     return ModelFile(Config(message, source), arrays, header["progress"])

@@ -9,32 +9,39 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.configs import locate
-from oarlock.errors import ConfigError, DataError, Error, listed
+from oarlock.errors import ConfigError, Error, listed
 from oarlock.interop.imported import ImportOptions
-from oarlock.interop.importers import open_foreign
+from oarlock.interop.importers import import_network
+from oarlock.interop.safetensors_file import is_safetensors
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.types import Array
+from oarlock.model.model_file import read_model, stored_config
+from oarlock.model.refitting import adopt_inputs, refit
 from oarlock.model.resolved import ResolvedConfig, prepare
+from oarlock.model.run_config import read_run_config, restore_paths
 from oarlock.model.run_files import run_named_by
+from oarlock.model.transfer import transfer
+from oarlock.model.weights import all_weights, starting_weights
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
-from oarlock.system.files import MODEL_NAME, read_bytes
+from oarlock.runtime.parameters import all_reshaped
+from oarlock.system.files import MODEL_NAME
 
 _log = logging.getLogger(__name__)
 
 
 class Opened(NamedTuple):
+    """A config or a model that has been read and checked."""
+
     resolved: ResolvedConfig
     weights: Mapping[str, Array] | None  # a model has them, and a config does not
-    aliases: Mapping[str, str] | None = None
+    aliases: Mapping[str, str] | None = None  # other names by which layers are fetched
 
     def all_weights(self, parameters: Path | None = None) -> Mapping[str, Array] | None:
-        """From `parameters`, or its own, or those that its config names. Every one must fit."""
+        """The weights in `parameters`, or its own, or those that its config names. All must fit."""
         named = self.resolved.config.weights if self.weights is None else ""
         if not (parameters or named):
             return self.weights
-        from oarlock.model.weights import all_weights
-
         return all_weights(parameters or Path(named), self.resolved.graph)
 
     def required_weights(self, name: str, parameters: Path | None = None) -> Mapping[str, Array]:
@@ -45,12 +52,10 @@ class Opened(NamedTuple):
         return weights
 
     def first_weights(self, initial: Path | None = None) -> Mapping[str, Array] | None:
-        """The same, for a new run: those that do not fit start afresh, and are listed."""
+        """The weights to start a run from. Those that do not fit start afresh, and are listed."""
         named = self.resolved.config.weights if self.weights is None else ""
         if not (initial or named):
             return self.weights
-        from oarlock.model.weights import starting_weights
-
         return starting_weights(initial or Path(named), self.resolved)
 
 
@@ -76,29 +81,24 @@ def open_any(
     if model := _model_file(path) if path else None:
         return _open_model(model, overrides, initial, adjust, for_new_run)
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
-    foreign = (
-        open_foreign(path, import_options or ImportOptions(initial))
-        if path and not is_of_run
-        else None
-    )
+    imported = None
     if path and is_of_run:
-        from oarlock.model.run_config import read_run_config
-
         config = open_config(read_run_config(path), overrides, path.parent)
     else:
-        config = open_config(foreign.config if foreign else given, overrides)
+        if path:
+            imported = import_network(path, import_options or ImportOptions(initial))
+        config = open_config(imported.config if imported else given, overrides)
     adjust(config)
     named = Path(config.message.weights) if config.message.weights else None
     is_stored = is_of_run or bool(config.message.data.column_names)
     _settle_fits(config, initial or named, is_stored, for_new_run)
     resolved = prepare(config)
-    if foreign is None or foreign.weights is None:
-        return Opened(resolved, None, foreign.aliases if foreign else None)
-    from oarlock.runtime.parameters import all_reshaped
-
-    return Opened(
-        resolved, all_reshaped(foreign.weights, resolved.graph.parameters, resolved.source.name)
-    )
+    if imported is None:
+        return Opened(resolved, None)
+    if imported.weights is None:
+        return Opened(resolved, None, imported.aliases)
+    weights = all_reshaped(imported.weights, resolved.graph.parameters, resolved.source.name)
+    return Opened(resolved, weights)
 
 
 def _open_model(
@@ -108,12 +108,6 @@ def _open_model(
     adjust: Callable[[Config], None],
     for_new_run: bool,
 ) -> Opened:
-    # Only now, so that an error in a config does not wait for NumPy.
-    from oarlock.model.model_file import read_model
-    from oarlock.model.run_config import restore_paths
-    from oarlock.model.transfer import transfer
-    from oarlock.runtime.parameters import all_reshaped
-
     stored = read_model(path)
     restore_paths(stored.config.message, path)
     config = Config(open_config(stored.config.message, overrides).message, stored.config.source)
@@ -130,11 +124,10 @@ def _open_model(
 
 
 def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_run: bool) -> None:
+    """Fits the preprocessing to a new run's data, or takes it from the model in `weights`."""
     data = config.message.data
     if not (data.columns or data.HasField("text")):
         return
-    from oarlock.model.refitting import adopt_inputs, refit
-
     initial = stored_config(weights) if weights else None
     if for_new_run and data.train and (initial or is_stored):
         refit(config, initial.message.data if initial else None, is_stored)
@@ -154,17 +147,8 @@ def is_stored(given: str, models_first: bool) -> bool:
     return bool(path and (run_named_by(path) or _model_file(path)))
 
 
-def stored_config(path: Path) -> Config | None:
-    """None for bare weights, and for a fault that reading the weights will report."""
-    from oarlock.model.model_file import read_model
-
-    try:
-        return read_model(path / MODEL_NAME if path.is_dir() else path).config
-    except DataError:
-        return None
-
-
 def _model_file(path: Path) -> Path | None:
+    """The model file that a path stands for; None if it may be a config."""
     refuse_unreadable(path, ConfigError)
     if os.path.isdir(path):
         if not (path / MODEL_NAME).exists():
@@ -173,9 +157,5 @@ def _model_file(path: Path) -> Path | None:
                 "folder of a run that has finished a pass."
             )
         return path / MODEL_NAME
-    start = read_bytes(path, ConfigError, limit=9)
-    return path if path.suffix == ".safetensors" or is_safetensors(start) else None
-
-
-def is_safetensors(start: bytes) -> bool:
-    return start[4:9] == b"\0\0\0\0{"  # the length of a JSON header, and its first character
+    is_model = is_safetensors(path, ConfigError) or path.suffix == ".safetensors"
+    return path if is_model else None

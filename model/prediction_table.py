@@ -102,7 +102,7 @@ def _by_step(predicted: Columns, lengths: Array, inputs: BatchInputs) -> Columns
 
 
 def _sample_numbers(lengths: Array, start: int) -> DecodedColumn:
-    """For each step, the number of its sample, from 1."""
+    """The number of each step's sample, from 1."""
     return DecodedColumn((start + 1 + np.arange(len(lengths))).repeat(lengths))
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
+from oarlock.data.sources import TableSource
 from oarlock.errors import Error, RunError
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
@@ -45,6 +46,7 @@ class Predictor:
 
         predictor = Predictor.open("runs/wine")
         predictor.predict(Path("new.csv"))["prediction"]
+        predictor.predict(Table.from_columns({"alcohol": [12.8], "acidity": [0.3]}))
 
     `layer` names a layer whose values to give in place of the prediction. `open_kernels` opens
     `device` with `threads`, at the first call that needs it.
@@ -87,7 +89,7 @@ class Predictor:
 
     def predict(
         self,
-        data: Path,
+        data: TableSource,
         keep: Sequence[str] = (),
         top_k: int | None = None,
         read_options: Mapping[str, Any] | None = None,
@@ -102,7 +104,7 @@ class Predictor:
 
     def pieces(
         self,
-        data: Path,
+        data: TableSource,
         keep: Sequence[str] = (),
         top_k: int | None = None,
         read_options: Mapping[str, Any] | None = None,
@@ -123,7 +125,11 @@ class Predictor:
         return self._pieces(data, keep, top_k, read_options or {})
 
     def _pieces(
-        self, data: Path, keep: Sequence[str], top_k: int | None, read_options: Mapping[str, Any]
+        self,
+        data: TableSource,
+        keep: Sequence[str],
+        top_k: int | None,
+        read_options: Mapping[str, Any],
     ) -> Iterator[Piece]:
         for engine in self._engines.values():
             engine.reset_state()

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from oarlock.errors import ConfigError, Error
-from oarlock.model.model_file import LARGEST_HEADER
+from oarlock.interop.safetensors_file import LARGEST_HEADER
 from oarlock.model.run_files import run_named_by
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config

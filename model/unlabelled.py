@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,8 @@ from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import character_ids
-from oarlock.data.sources import STANDARD_INPUT, open_table
-from oarlock.data.table import CHUNK_ROWS, Chunk
+from oarlock.data.sources import STANDARD_INPUT, TableSource, open_table
+from oarlock.data.table import CHUNK_ROWS, Chunk, Table
 from oarlock.errors import DataError
 from oarlock.model.data_checks import require_fed
 from oarlock.model.preprocessing import open_pipeline
@@ -45,7 +44,7 @@ class EncodedChunk(NamedTuple):
         return next((each.sources for each in columns if isinstance(each, ImageColumn)), [])
 
     def texts(self, names: Sequence[str]) -> dict[str, list[str]]:
-        """These columns as the data has them. Those of a folder start with the file's name."""
+        """The cells of some columns, by title. For a folder, the files' names come first."""
         if self.chunk is None:
             if names:
                 raise DataError(f"{self.source}: arrays have no columns to keep. Remove --keep.")
@@ -59,7 +58,7 @@ class EncodedChunk(NamedTuple):
 def read_unlabelled(
     resolved: ResolvedConfig,
     layers: Mapping[str, Spec],
-    data: Path,
+    data: TableSource,
     read_options: Mapping[str, Any],
 ) -> Generator[EncodedChunk, None, None]:
     """What `data` feeds to the data layers `layers`, a chunk at a time."""
@@ -72,8 +71,13 @@ def read_unlabelled(
     elif settings.columns:
         require_fed(resolved, layers)
         yield from _columns(resolved.as_config, layers, data, read_options)
-    elif reads_one_image and not is_arrays(data):
+    elif reads_one_image and (isinstance(data, Table) or not is_arrays(data)):
         yield from _columns(_for_image_files(resolved, layers), layers, data, read_options)
+    elif isinstance(data, Table):
+        raise DataError(
+            f"{data.name}: this model has no data.columns, so it reads arrays, and not a table. "
+            "Give them to network.forward."
+        )
     elif data == STANDARD_INPUT:
         raise DataError("this model reads arrays, and those need a file. Name one, not -.")
     else:
@@ -90,7 +94,7 @@ def _for_image_files(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> Co
 
 
 def _columns(
-    config: Config, layers: Mapping[str, Spec], data: Path, read_options: Mapping[str, Any]
+    config: Config, layers: Mapping[str, Spec], data: TableSource, read_options: Mapping[str, Any]
 ) -> Iterator[EncodedChunk]:
     pipeline = open_pipeline(config, layers)  # a new one, as encoders remember the rows before
     with open_table(data, pipeline.read_options(is_unlabelled=True, **read_options)) as table:
@@ -110,7 +114,7 @@ def _columns(
 
 
 def _lines(
-    resolved: ResolvedConfig, data: Path, read_options: Mapping[str, Any]
+    resolved: ResolvedConfig, data: TableSource, read_options: Mapping[str, Any]
 ) -> Iterator[EncodedChunk]:
     """The lines of a file, for a model of running text."""
     text = resolved.config.data.text

@@ -9,6 +9,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from oarlock.errors import DataError
+from oarlock.graph.graph import Graph
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.kernels.types import Array
 from oarlock.system.files import read_bytes
@@ -107,4 +108,17 @@ def read_caffemodel(path: Path) -> dict[str, Array]:
         arrays |= {f"_{prefix_of(layer.name)}.{key}": value for key, value in own.items()}
     if not layers or any(layer.HasField("layer") for layer in net.layers):
         raise DataError(f"{path}: it holds no layers, or is of Caffe's oldest format, V0.")
+    return arrays
+
+
+def read_weights(path: Path, graph: Graph) -> dict[str, Array]:
+    """The weights in a caffemodel, which must have no blob that its layer in `graph` lacks."""
+    arrays = read_caffemodel(path)
+    for name in arrays.keys() - graph.parameters.keys():
+        layer, _, key = name[1:].rpartition(".")
+        weights = graph.parameters.get(f"_{layer}.w0")
+        if weights and key != "w0" and not graph.get_node(weights.layer).parameter("bias"):
+            raise DataError(
+                f"{path}: layer {layer!r} has more blobs there than in the net, as for a bias."
+            )
     return arrays

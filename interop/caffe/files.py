@@ -10,9 +10,9 @@ from oarlock.errors import ConfigError, listed, suggest
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.inputs import READERS, declared_inputs, read_data
 from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
-from oarlock.interop.caffe.net_builder import Draft
+from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.solver import convert
-from oarlock.interop.caffe.steps import Step, all_steps, find_file, is_active
+from oarlock.interop.caffe.steps import NetStep, all_steps, find_file, is_active
 from oarlock.interop.imported import Imported, ImportOptions
 from oarlock.proto import TrainerConfig, text_format
 from oarlock.proto.config import Config
@@ -21,46 +21,41 @@ from oarlock.proto.source import FieldPath, Source
 
 # They say how or where Caffe computed, read, tested or logged, and not what.
 _HARMLESS = {
-    *(
-        "engine",
-        "force_nd_im2col",
-        "force_backward",
-        "debug_info",
-        "stable_prod_grad",
-        "share_mode",
-    ),
+    *("engine", "force_nd_im2col", "force_backward", "debug_info", "stable_prod_grad"),
+    *("share_mode", "blob_share_mode", "layer_wise_reduce", "solver_mode", "device_id"),
     *("backend", "prefetch", "rand_skip", "shuffle", "root_folder", "force_encoded_color"),
-    *(
-        "test_net",
-        "test_net_param",
-        "test_state",
-        "test_iter",
-        "test_interval",
-        "test_compute_loss",
-    ),
-    *("test_initialization", "display", "average_loss", "solver_mode", "device_id"),
+    *("test_net", "test_net_param", "test_state", "test_iter", "test_interval"),
+    *("test_compute_loss", "test_initialization", "display", "average_loss"),
     *("snapshot_prefix", "snapshot_diff", "snapshot_format", "snapshot_after_train"),
-    *("layer_wise_reduce", "blob_share_mode"),
 }
 _log = logging.getLogger(__name__)
 
 
-def read_net(
+def read_net(path: Path, options: ImportOptions) -> Imported:
+    """A net's prototxt, with no solver."""
+    return _read_net(path, Source(str(path), refusals=[]), TrainerConfig(), None, options)
+
+
+def _read_net(
     path: Path,
-    text: str,
-    known: ImportOptions,
-    config: TrainerConfig | None = None,
-    state: caffe.State | None = None,
-    refusals: Source | None = None,
+    source: Source,
+    config: TrainerConfig,
+    state: caffe.State | None,
+    options: ImportOptions,
 ) -> Imported:
-    net, source = caffe.Net(), Source(str(path), refusals=refusals.refusals if refusals else [])
-    unknown = text_format.parse_foreign(text, net, source)
-    return _converted(net, (), unknown, source, config or TrainerConfig(), state, known)
+    net = caffe.Net()
+    unknown = text_format.parse_foreign(_text_of(path), net, source)
+    return _converted(net, (), unknown, source, config, state, options)
 
 
-def read_solver(path: Path, text: str, known: ImportOptions) -> Imported:
+def _text_of(path: Path) -> str:
+    return decoded(read_config_bytes(path), str(path))
+
+
+def read_solver(path: Path, options: ImportOptions) -> Imported:
+    """A solver's prototxt, with the net that it holds or names."""
     solver, source = caffe.Solver(), Source(str(path), refusals=[])
-    unknown = text_format.parse_foreign(text, solver, source)
+    unknown = text_format.parse_foreign(_text_of(path), solver, source)
     for key in unknown:
         if len(key) == 1 and key[0] not in _HARMLESS:
             source.refuse(f"the field {key[0]}", "the solver", key)
@@ -69,22 +64,22 @@ def read_solver(path: Path, text: str, known: ImportOptions) -> Imported:
     for inner in ("net_param", "train_net_param"):
         if solver.HasField(inner):
             return _converted(
-                getattr(solver, inner), (inner,), unknown, source, config, state, known
+                getattr(solver, inner), (inner,), unknown, source, config, state, options
             )
     named = solver.net or solver.train_net
     if (file := find_file(named, path)) is None:
         raise source.error(("net",), f"its net, {named!r}, is not there. Put it beside the solver.")
-    return read_net(file, decoded(read_config_bytes(file), str(file)), known, config, state, source)
+    return _read_net(file, Source(str(file), refusals=source.refusals), config, state, options)
 
 
 def _active(
-    net: caffe.Net, prefix: FieldPath, told: caffe.State | None, known: ImportOptions
-) -> list[Step]:
+    net: caffe.Net, prefix: FieldPath, solver_state: caffe.State | None, options: ImportOptions
+) -> list[NetStep]:
     steps, state = list(all_steps(net, prefix)), caffe.State()
     state.MergeFrom(net.state)
-    state.MergeFrom(told or caffe.State())
-    if known.phase:
-        state.phase = caffe.TRAIN if known.phase == "train" else caffe.TEST
+    state.MergeFrom(solver_state or caffe.State())
+    if options.phase:
+        state.phase = caffe.TRAIN if options.phase == "train" else caffe.TEST
     elif not any(is_active(each, state) and not each.layer.bottom for each in steps):
         state.phase = caffe.TRAIN  # it has no input for testing
     if idle := [repr(each.layer.name) for each in steps if not is_active(each, state)]:
@@ -99,55 +94,62 @@ def _converted(
     source: Source,
     config: TrainerConfig,
     state: caffe.State | None,
-    known: ImportOptions,
+    options: ImportOptions,
 ) -> Imported:
-    if not (steps := _active(net, prefix, state, known)):
+    if not (steps := _active(net, prefix, state, options)):
         raise ConfigError(f"{source.name}: the net has no layers.")
-    draft, strange = (
-        Draft(source, config, steps),
+    builder, strange = (
+        NetBuilder(source, config, steps),
         [key for key in unknown if key[-1] not in _HARMLESS],
     )
     for key in strange:
         if key[:-1] == prefix:
             source.refuse(f"the field {key[-1]}", "the net", key)
     for step in steps:
-        draft.step = step
-        _add(draft, steps, known, [key for key in strange if key[: len(step.path)] == step.path])
+        builder.step = step
+        _add(
+            builder, steps, options, [key for key in strange if key[: len(step.path)] == step.path]
+        )
     source.raise_refusals()
-    for blob in known.shapes.keys() - draft.blobs.keys():
-        raise ConfigError(f"--input-shape: there is no blob {blob!r}. {suggest(blob, draft.blobs)}")
-    return Imported(Config(config, source), aliases=draft.finish())
+    for blob in options.shapes.keys() - builder.blobs.keys():
+        raise ConfigError(
+            f"--input-shape: there is no blob {blob!r}. {suggest(blob, builder.blobs)}"
+        )
+    return Imported(Config(config, source), aliases=builder.finish())
 
 
 def _add(
-    draft: Draft, steps: Sequence[Step], known: ImportOptions, strange: Sequence[FieldPath]
+    builder: NetBuilder,
+    steps: Sequence[NetStep],
+    options: ImportOptions,
+    strange: Sequence[FieldPath],
 ) -> None:
-    layer = draft.layer
+    layer = builder.layer
     if layer.type not in (*CONVERTERS, *READERS, "Input"):
-        draft.refuse(
+        builder.refuse(
             "Caffe's oldest syntax, V0" if layer.type == "V0" else f"the layer type {layer.type!r}"
         )
-        draft.blobs |= {blob: draft.add("data") for blob in layer.top}
+        builder.blobs |= {blob: builder.add("data") for blob in layer.top}
         return
     if layer.type == "Accuracy" and not any(each.layer.type in LOSSES for each in steps):
-        draft.note("it is left out, since accuracy is scored only where there is a loss.")
+        builder.note("it is left out, since accuracy is scored only where there is a loss.")
         return
     for key in strange:
-        field = ".".join(part for part in key[len(draft.step.path) :] if isinstance(part, str))
-        draft.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
+        field = ".".join(part for part in key[len(builder.step.path) :] if isinstance(part, str))
+        builder.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
     if any(layer.loss_weight) and layer.type not in LOSSES:
-        draft.refuse("a loss_weight on a layer that is no loss")
+        builder.refuse("a loss_weight on a layer that is no loss")
     if layer.blobs:
-        draft.refuse("weights within a prototxt")
+        builder.refuse("weights within a prototxt")
     if layer.type == "Input":
-        tops = declared_inputs(draft, known)
+        tops = declared_inputs(builder, options)
     else:
         tops = (
-            read_data(draft, steps, known)
+            read_data(builder, steps, options)
             if layer.type in READERS
-            else CONVERTERS[layer.type](draft)
+            else CONVERTERS[layer.type](builder)
         )
     if len(layer.top) > len(tops) > 0:
-        draft.refuse(f"a {layer.type} with {len(layer.top)} tops")
+        builder.refuse(f"a {layer.type} with {len(layer.top)} tops")
         tops = [tops[0]] * len(layer.top)
-    draft.blobs |= dict(zip(list(layer.top) or [layer.name], tops, strict=False))
+    builder.blobs |= dict(zip(list(layer.top) or [layer.name], tops, strict=False))

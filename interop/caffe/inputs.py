@@ -8,9 +8,9 @@ from pathlib import Path
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel, read_trained_net
 from oarlock.interop.caffe.layers import LOSSES, Tops
-from oarlock.interop.caffe.net_builder import Draft
+from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
-from oarlock.interop.caffe.steps import Step
+from oarlock.interop.caffe.steps import NetStep
 from oarlock.interop.imported import ImportOptions
 from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig
@@ -25,7 +25,7 @@ _DECODERS = ("Data", "ImageData")  # they held images; the others were given blo
 _UNSHAPED = "an input of unknown shape (`oarlock import` takes --input-shape BLOB=C,H,W)"
 
 
-def _data(net: Draft, blob: str, shape: Sequence[int], is_rgb: bool = False) -> LayerConfig:
+def _data(net: NetBuilder, blob: str, shape: Sequence[int], is_rgb: bool = False) -> LayerConfig:
     if len(shape) not in (0, 1, 3):
         net.refuse(f"an input with {len(shape) + 1} axes")
     layer = net.add_data(blob, shape=shape)
@@ -37,24 +37,24 @@ def _data(net: Draft, blob: str, shape: Sequence[int], is_rgb: bool = False) -> 
     return layer
 
 
-def _caffemodel(known: ImportOptions) -> Path | None:
-    path = known.parameters
+def _caffemodel(options: ImportOptions) -> Path | None:
+    path = options.parameters
     return path if path and path.suffix == ".caffemodel" and path.is_file() else None
 
 
-def declared_inputs(net: Draft, known: ImportOptions) -> Tops:
+def declared_inputs(net: NetBuilder, options: ImportOptions) -> Tops:
     shapes, tops = [list(each.dim) for each in net.layer.input_param.shape], []
     for position, blob in enumerate(net.layer.top):
         own = shapes[min(position, len(shapes) - 1)] if shapes else None
-        if own is None and blob not in known.shapes:
+        if own is None and blob not in options.shapes:
             net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
-        tops.append(_data(net, blob, known.shapes.get(blob) or (own or [])[1:] or [1]))
-    if tops and len(tops[0].shape) == 3 and (path := _caffemodel(known)):
+        tops.append(_data(net, blob, options.shapes.get(blob) or (own or [])[1:] or [1]))
+    if tops and len(tops[0].shape) == 3 and (path := _caffemodel(options)):
         read_as_trained(net, tops[0], net.layer.top[0], read_trained_net(path), path)
     return tops
 
 
-def _channels(net: Draft, reader: caffe.Reader, known: ImportOptions) -> int:
+def _channels(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) -> int:
     """0 if nothing shows it."""
     transform = net.layer.transform_param
     if net.layer.type == "ImageData" or transform.force_color or transform.force_gray:
@@ -62,7 +62,7 @@ def _channels(net: Draft, reader: caffe.Reader, known: ImportOptions) -> int:
     if reader.channels or len(transform.mean_value) > 1:
         return reader.channels or len(transform.mean_value)
     first = net.first_reader(net.layer.top[0])
-    if first and first.type == "Convolution" and (path := _caffemodel(known)):
+    if first and first.type == "Convolution" and (path := _caffemodel(options)):
         filters = read_caffemodel(path).get(f"_{prefix_of(first.name)}.w0")
         if filters is not None and filters.ndim == 4:
             return int(filters.shape[1] * first.convolution_param.group)
@@ -70,26 +70,26 @@ def _channels(net: Draft, reader: caffe.Reader, known: ImportOptions) -> int:
 
 
 def _uncropped_shape(
-    net: Draft, reader: caffe.Reader, mean: Array | None, known: ImportOptions
+    net: NetBuilder, reader: caffe.Reader, mean: Array | None, options: ImportOptions
 ) -> tuple[int, ...]:
     """Of the first top. Empty if nothing shows it."""
-    if given := known.shapes.get(net.layer.top[0]):
+    if given := options.shapes.get(net.layer.top[0]):
         return given
     if height := reader.new_height or reader.height:
-        return _channels(net, reader, known), height, reader.new_width or reader.width
+        return _channels(net, reader, options), height, reader.new_width or reader.width
     return () if mean is None else mean.shape
 
 
-def _first_top(net: Draft, reader: caffe.Reader, known: ImportOptions) -> LayerConfig:
+def _first_top(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) -> LayerConfig:
     blob, transform = net.layer.top[0], caffe.Transform()
     for key in ("scale", "mirror", "crop_size", "mean_file"):
         if reader.HasField(key):
             setattr(transform, key, getattr(reader, key))
     transform.MergeFrom(net.layer.transform_param)
     mean = mean_of(net, transform)
-    uncropped = _uncropped_shape(net, reader, mean, known)
+    uncropped = _uncropped_shape(net, reader, mean, options)
     side = transform.crop_size
-    shape = uncropped or (side and _channels(net, reader, known), side, side)
+    shape = uncropped or (side and _channels(net, reader, options), side, side)
     if 0 in shape:
         net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
     is_rgb = len(shape) == 3 and shape[0] == 3 and net.layer.type in _DECODERS
@@ -100,7 +100,7 @@ def _first_top(net: Draft, reader: caffe.Reader, known: ImportOptions) -> LayerC
     return transformed(net, x, transform, mean, is_rgb)
 
 
-def read_data(net: Draft, steps: Sequence[Step], known: ImportOptions) -> Tops:
+def read_data(net: NetBuilder, steps: Sequence[NetStep], options: ImportOptions) -> Tops:
     layer = net.layer
     reader: caffe.Reader = getattr(layer, READERS[layer.type])
     if reader.batch_size:
@@ -109,9 +109,9 @@ def read_data(net: Draft, steps: Sequence[Step], known: ImportOptions) -> Tops:
         net.note(f"its source, {reader.source}, is not read. Name the data in data.train.")
     labels = {s.layer.bottom[-1] for s in steps if s.layer.bottom and s.layer.type in LOSSES}
     read = {blob for s in steps if s.layer.type != "Accuracy" for blob in s.layer.bottom}
-    tops = [_first_top(net, reader, known)] if layer.top else []
+    tops = [_first_top(net, reader, options)] if layer.top else []
     for blob in layer.top[1:]:
-        shape: Sequence[int] = known.shapes.get(blob, ())
+        shape: Sequence[int] = options.shapes.get(blob, ())
         if not shape and blob not in labels:
             shape = [1] if layer.type != "HDF5Data" or blob not in read else [0]
         if 0 in shape:

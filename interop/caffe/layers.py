@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.net_builder import Draft
+from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.steps import tidy
 from oarlock.proto import LayerConfig
 
@@ -17,16 +17,16 @@ Tops = Sequence[LayerConfig]
 _TAKE_AN_ACTIVATION = ("exconv", "exconvt", "fc", "batch_norm", "affine_channel", "addto")
 
 
-def _is_channels(net: Draft, axis: int, x: LayerConfig) -> bool:
+def _is_channels(net: NetBuilder, axis: int, x: LayerConfig) -> bool:
     return axis in (1, -len(net.shape(x))) or (axis < 0 and not net.shape(x))
 
 
-def _require_channels(net: Draft, axis: int, x: LayerConfig) -> None:
+def _require_channels(net: NetBuilder, axis: int, x: LayerConfig) -> None:
     if not _is_channels(net, axis, x):
         net.refuse(f"{net.layer.type} along axis {axis}")
 
 
-def _weighted(net: Draft, layer: LayerConfig, param: Any, filler: caffe.Filler) -> Tops:
+def _weighted(net: NetBuilder, layer: LayerConfig, param: Any, filler: caffe.Filler) -> Tops:
     layer.inputs[0].input_parameter_name = net.parameter(0, filler)
     if param.bias_term:
         layer.ClearField("bias")
@@ -37,7 +37,7 @@ def _weighted(net: Draft, layer: LayerConfig, param: Any, filler: caffe.Filler) 
 
 
 def _axes(
-    net: Draft, param: Any, key: str, stem: str, ours: tuple[str, str], default: int
+    net: NetBuilder, param: Any, key: str, stem: str, ours: tuple[str, str], default: int
 ) -> dict[str, int]:
     """One number for both axes, a list of two, or `stem`_h and `stem`_w."""
     given = getattr(param, key)
@@ -51,7 +51,7 @@ def _axes(
     return fields | ({ours[0]: height} if height != width else {})
 
 
-def _convolution(kind: str, net: Draft) -> Tops:
+def _convolution(kind: str, net: NetBuilder) -> Tops:
     param, bottoms = net.layer.convolution_param, net.bottoms(None)
     _require_channels(net, param.axis, bottoms[0])
     conf = {"groups": param.group} if param.group > 1 else {}
@@ -69,14 +69,14 @@ def _convolution(kind: str, net: Draft) -> Tops:
     return [first, *others]
 
 
-def _inner_product(net: Draft) -> Tops:
+def _inner_product(net: NetBuilder) -> Tops:
     param, (x,) = net.layer.inner_product_param, net.bottoms()
     _require_channels(net, param.axis, x)
     layer = net.add("fc", x, size=param.num_output, transposed=not param.transpose or None)
     return _weighted(net, layer, param, param.weight_filler)
 
 
-def _pooling(net: Draft) -> Tops:
+def _pooling(net: NetBuilder) -> Tops:
     param, (x,) = net.layer.pooling_param, net.bottoms()
     if param.pool == param.STOCHASTIC:
         net.refuse("stochastic pooling")
@@ -92,7 +92,7 @@ def _pooling(net: Draft) -> Tops:
     return [net.add("pool", x, pool_conf=conf)]
 
 
-def _activation(name: str, net: Draft, **fields: Any) -> Tops:
+def _activation(name: str, net: NetBuilder, **fields: Any) -> Tops:
     (x,) = net.bottoms()
     if x.type in _TAKE_AN_ACTIVATION and not x.active_type and net.is_overwritten(x):
         x.MergeFrom(LayerConfig(active_type=name, **fields))
@@ -100,19 +100,19 @@ def _activation(name: str, net: Draft, **fields: Any) -> Tops:
     return [net.add("activation", x, active_type=name, **fields)]
 
 
-def _relu(net: Draft) -> Tops:
+def _relu(net: NetBuilder) -> Tops:
     slope = tidy(net.layer.relu_param.negative_slope)
     return (
         _activation("leaky_relu", net, negative_slope=slope) if slope else _activation("relu", net)
     )
 
 
-def _softmax(net: Draft) -> Tops:
+def _softmax(net: NetBuilder) -> Tops:
     _require_channels(net, net.layer.softmax_param.axis, *net.bottoms())
     return _activation("softmax", net)
 
 
-def _prelu(net: Draft) -> Tops:
+def _prelu(net: NetBuilder) -> Tops:
     param, (x,) = net.layer.prelu_param, net.bottoms()
     layer = net.add(
         "prelu", x, partial_sum=math.prod(net.shape(x)) if param.channel_shared else None
@@ -121,7 +121,7 @@ def _prelu(net: Draft) -> Tops:
     return [layer]
 
 
-def _to_the(net: Draft, x: LayerConfig, power: float) -> LayerConfig:
+def _to_the(net: NetBuilder, x: LayerConfig, power: float) -> LayerConfig:
     if power in (1, 2, 0.5, -1):
         name = {1: "linear", 2: "square", 0.5: "sqrt", -1: "reciprocal"}[power]
         return x if power == 1 else net.add("activation", x, active_type=name)
@@ -132,7 +132,7 @@ def _to_the(net: Draft, x: LayerConfig, power: float) -> LayerConfig:
     return net.add("slope_intercept", logarithm, slope=power, active_type="exponential")
 
 
-def _power(net: Draft) -> Tops:
+def _power(net: NetBuilder) -> Tops:
     param = net.layer.power_param
     if param.power <= 0 and param.power.is_integer() and param.power != -1:
         net.refuse(f"the power {param.power:g}")
@@ -142,7 +142,7 @@ def _power(net: Draft) -> Tops:
     return [_to_the(net, line, tidy(param.power))]
 
 
-def _lrn(net: Draft) -> Tops:
+def _lrn(net: NetBuilder) -> Tops:
     param, (x,) = net.layer.lrn_param, net.bottoms()
     size, alpha, beta = param.local_size, tidy(param.alpha), tidy(param.beta)
     if size % 2 == 0:
@@ -156,7 +156,7 @@ def _lrn(net: Draft) -> Tops:
     return [net.add("elementwise_mul", x, _to_the(net, base, -beta))]
 
 
-def _batch_norm(net: Draft) -> Tops:
+def _batch_norm(net: NetBuilder) -> Tops:
     param = net.layer.batch_norm_param
     layer = net.add(
         "batch_norm",
@@ -180,7 +180,7 @@ def _batch_norm(net: Draft) -> Tops:
     return [layer]
 
 
-def _scale(net: Draft) -> Tops:
+def _scale(net: NetBuilder) -> Tops:
     param, bottoms = net.layer.scale_param, net.bottoms(None)
     if len(bottoms) == 2:
         if param.axis != 0 or param.bias_term:
@@ -199,7 +199,7 @@ def _scale(net: Draft) -> Tops:
     return _weighted(net, x, param, param.filler)
 
 
-def _eltwise(net: Draft) -> Tops:
+def _eltwise(net: NetBuilder) -> Tops:
     param, terms = net.layer.eltwise_param, net.bottoms(None)
     if param.operation != param.SUM:
         kind = "elementwise_mul" if param.operation == param.PROD else "elementwise_max"
@@ -212,7 +212,7 @@ def _eltwise(net: Draft) -> Tops:
     return [net.add("addto", *terms)]
 
 
-def _concat(net: Draft) -> Tops:
+def _concat(net: NetBuilder) -> Tops:
     param, bottoms = net.layer.concat_param, net.bottoms(None)
     _require_channels(
         net, param.concat_dim if param.HasField("concat_dim") else param.axis, bottoms[0]
@@ -220,14 +220,14 @@ def _concat(net: Draft) -> Tops:
     return [net.add("concat", *bottoms)]
 
 
-def _flatten(net: Draft) -> Tops:
+def _flatten(net: NetBuilder) -> Tops:
     param, (x,) = net.layer.flatten_param, net.bottoms()
     if not _is_channels(net, param.axis, x) or param.end_axis not in (-1, len(net.shape(x))):
         net.refuse("a Flatten of only some axes")
     return [net.add("flatten", x)]
 
 
-def _reshape(net: Draft) -> Tops:
+def _reshape(net: NetBuilder) -> Tops:
     dims, (x,) = list(net.layer.reshape_param.shape.dim), net.bottoms()
     old = [*net.shape(x), 1, 1, 1, 1]
     shape = [size or old[position] for position, size in enumerate(dims[1:4])]
@@ -237,7 +237,7 @@ def _reshape(net: Draft) -> Tops:
     return [net.add("reshape", x, shape=shape)]
 
 
-def _slice(net: Draft) -> Tops:
+def _slice(net: NetBuilder) -> Tops:
     param, (x,), count = net.layer.slice_param, net.bottoms(), max(len(net.layer.top), 1)
     axis, shape = param.slice_dim if param.HasField("slice_dim") else param.axis, net.shape(x)
     if shape and not 1 <= abs(axis) <= len(shape):
@@ -253,7 +253,7 @@ def _slice(net: Draft) -> Tops:
     return [net.add("slice", x, axis=axis if shape else 1, start=a, stop=b) for a, b in ends]
 
 
-def _dropout(net: Draft) -> Tops:
+def _dropout(net: NetBuilder) -> Tops:
     rate = tidy(net.layer.dropout_param.dropout_ratio)
     if net.layer.HasField("phase"):  # its own phase beats the net's
         if net.layer.phase == caffe.TRAIN:
@@ -262,7 +262,7 @@ def _dropout(net: Draft) -> Tops:
     return [net.add("dropout", *net.bottoms(), drop_rate=rate)]
 
 
-def _loss(kind: str, activation: str, weight: float, net: Draft) -> Tops:
+def _loss(kind: str, activation: str, weight: float, net: NetBuilder) -> Tops:
     scores, label = net.bottoms(2)
     if activation == "softmax":
         _require_channels(net, net.layer.softmax_param.axis, scores)
@@ -276,19 +276,19 @@ def _loss(kind: str, activation: str, weight: float, net: Draft) -> Tops:
     return [net.add(kind, scores, label, coeff=None if coeff == 1 else coeff)]
 
 
-def _accuracy(net: Draft) -> Tops:
+def _accuracy(net: NetBuilder) -> Tops:
     """It is a metric here, and no layer."""
     k, tops = net.layer.accuracy_param.top_k, net.config.training.top_k
     tops.extend([k] * (k > 1 and k not in tops))
     return []
 
 
-LOSSES: dict[str, Callable[[Draft], Tops]] = {
+LOSSES: dict[str, Callable[[NetBuilder], Tops]] = {
     "SoftmaxWithLoss": functools.partial(_loss, "cross_entropy", "softmax", 1),
     "MultinomialLogisticLoss": functools.partial(_loss, "cross_entropy", "", 1),
     "EuclideanLoss": functools.partial(_loss, "square_error", "", 0.5),
 }
-CONVERTERS: dict[str, Callable[[Draft], Tops]] = LOSSES | {
+CONVERTERS: dict[str, Callable[[NetBuilder], Tops]] = LOSSES | {
     "AbsVal": functools.partial(_activation, "abs"),
     "Accuracy": _accuracy,
     "BatchNorm": _batch_norm,

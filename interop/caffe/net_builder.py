@@ -11,7 +11,7 @@ from oarlock.errors import ConfigError, suggest
 from oarlock.graph.node import build_node
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of
-from oarlock.interop.caffe.steps import Step, tidy
+from oarlock.interop.caffe.steps import NetStep, tidy
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig, ParameterConfig, TrainerConfig
 from oarlock.proto.layer_names import Names
@@ -28,19 +28,19 @@ _FILLERS: dict[tuple[str, int], dict[str, Any]] = {
 }
 
 
-class Draft:
+class NetBuilder:
     """Until `finish`, a layer's name is only a handle: a blob's name goes to its last writer."""
 
-    def __init__(self, source: Source, config: TrainerConfig, steps: Sequence[Step]) -> None:
+    def __init__(self, source: Source, config: TrainerConfig, steps: Sequence[NetStep]) -> None:
         self.source, self.config, self._steps = source, config, steps
         self.step = steps[0]
         self.blobs: dict[str, LayerConfig] = {}  # the layer that last wrote each
         self.unscaled: set[str] = set()  # the batch norms that no Scale has been merged into
-        self._layers: list[tuple[LayerConfig, Step]] = []
+        self._layers: list[tuple[LayerConfig, NetStep]] = []
         self._specs: dict[str, Spec] = {}
         self._readers: Counter[str] = Counter()
         self._shared: dict[str, str] = {}
-        self._owners: dict[str, Step] = {}  # of the parameters, by the layer's name
+        self._owners: dict[str, NetStep] = {}  # of the parameters, by the layer's name
         self._fed: dict[str, str] = {}  # the blob of each data layer, by its handle
 
     @property
@@ -165,10 +165,10 @@ class Draft:
         self._layers = [each for each in self._layers if each[0].name not in unread]
         self.blobs = {blob: each for blob, each in self.blobs.items() if each.name not in unread}
 
-    def _is_auxiliary(self, layer: LayerConfig, step: Step) -> bool:
+    def _is_auxiliary(self, layer: LayerConfig, step: NetStep) -> bool:
         """Whether it is a loss, and a heavier one has the same label."""
 
-        def weight(each: Step) -> float:
+        def weight(each: NetStep) -> float:
             return next(iter(each.layer.loss_weight), 1)
 
         return (

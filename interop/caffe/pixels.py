@@ -6,13 +6,13 @@ from pathlib import Path
 
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import read_mean
-from oarlock.interop.caffe.net_builder import Draft
+from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.steps import find_file, tidy
 from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig
 
 
-def mean_of(net: Draft, transform: caffe.Transform) -> Array | None:
+def mean_of(net: NetBuilder, transform: caffe.Transform) -> Array | None:
     """The mean_file, as [channels, height, width]."""
     if not transform.mean_file:
         return None
@@ -27,7 +27,7 @@ def mean_of(net: Draft, transform: caffe.Transform) -> Array | None:
 
 
 def transformed(
-    net: Draft, x: LayerConfig, transform: caffe.Transform, mean: Array | None, is_rgb: bool
+    net: NetBuilder, x: LayerConfig, transform: caffe.Transform, mean: Array | None, is_rgb: bool
 ) -> LayerConfig:
     """Adds the layers that do what a data layer's transform_param says."""
     if transform.mirror:
@@ -48,7 +48,7 @@ def transformed(
     )
 
 
-def _cropped(net: Draft, x: LayerConfig, size: int) -> LayerConfig:
+def _cropped(net: NetBuilder, x: LayerConfig, size: int) -> LayerConfig:
     """The middle, as Caffe takes it in testing."""
     sides = net.shape(x)[1:]
     for axis, length in enumerate(sides, 2):
@@ -64,7 +64,7 @@ def _cropped(net: Draft, x: LayerConfig, size: int) -> LayerConfig:
 
 
 def _mean_image(
-    net: Draft, shape: tuple[int, ...], mean: Array | None, crop_size: int
+    net: NetBuilder, shape: tuple[int, ...], mean: Array | None, crop_size: int
 ) -> str | None:
     if mean is None or not shape:
         return None
@@ -79,7 +79,9 @@ def _mean_image(
     return " ".join(f"{value:.7g}" for value in mean.ravel().tolist())
 
 
-def read_as_trained(net: Draft, x: LayerConfig, blob: str, trained: caffe.Net, path: Path) -> None:
+def read_as_trained(
+    net: NetBuilder, x: LayerConfig, blob: str, trained: caffe.Net, path: Path
+) -> None:
     """Has image files prepared for a deploy net as its caffemodel, at `path`, says they were."""
     layers: list[caffe.Layer | caffe.Layer1] = [*trained.layers, *trained.layer]
     readers = [each for each in layers if each.HasField("transform_param")]

@@ -23,7 +23,7 @@ _NEW_NAMES = {
 }
 
 
-class Step(NamedTuple):
+class NetStep(NamedTuple):
     layer: caffe.Layer
     path: FieldPath  # where it is written
 
@@ -74,17 +74,17 @@ def _upgraded(old: caffe.Layer1) -> caffe.Layer:
     return new
 
 
-def all_steps(net: caffe.Net, prefix: FieldPath) -> Iterator[Step]:
+def all_steps(net: caffe.Net, prefix: FieldPath) -> Iterator[NetStep]:
     if net.input:
         inputs = caffe.Layer(name="input", type="Input", top=net.input)
         inputs.input_param.shape.extend(net.input_shape)
         for start in range(0, len(net.input_dim), 4):
             inputs.input_param.shape.add(dim=net.input_dim[start : start + 4])
-        yield Step(inputs, (*prefix, "input"))
+        yield NetStep(inputs, (*prefix, "input"))
     for index, old in enumerate(net.layers):
-        yield Step(_upgraded(old), (*prefix, "layers", index))
+        yield NetStep(_upgraded(old), (*prefix, "layers", index))
     for index, layer in enumerate(net.layer):
-        yield Step(layer, (*prefix, "layer", index))
+        yield NetStep(layer, (*prefix, "layer", index))
 
 
 def _matches(rule: caffe.Rule, state: caffe.State) -> bool:
@@ -97,7 +97,7 @@ def _matches(rule: caffe.Rule, state: caffe.State) -> bool:
     )
 
 
-def is_active(step: Step, state: caffe.State) -> bool:
+def is_active(step: NetStep, state: caffe.State) -> bool:
     if step.layer.include:
         return any(_matches(rule, state) for rule in step.layer.include)
     return not any(_matches(rule, state) for rule in step.layer.exclude)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, helper
@@ -12,7 +12,7 @@ from onnx import ModelProto, helper
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, Operation, key_of, lower_plainly
-from oarlock.interop.onnx import cells, columns, dense, images, sequences  # noqa: F401
+from oarlock.interop.onnx import OnnxOutput, cells, columns, dense, images, sequences  # noqa: F401
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
 from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig, DataConfig
@@ -21,14 +21,6 @@ from oarlock.system.version import __version__
 
 OPSET, _IR_VERSION = 17, 8
 _LARGEST = 2**31 - 1  # bytes in one protobuf message
-
-
-class Output(NamedTuple):
-    name: str
-    value: str
-    about: Mapping[str, Any]
-    means: Sequence[float] = ()  # with the spreads, they give the target's own units
-    spreads: Sequence[float] = ()
 
 
 def numeric_entries(data: DataConfig, layer: str) -> list[ColumnConfig]:
@@ -41,7 +33,7 @@ class _Export:
         graph: Graph,
         weights: Mapping[str, Array],
         data: DataConfig,
-        outputs: Sequence[Output],
+        outputs: Sequence[OnnxOutput],
     ) -> None:
         self._graph, self._weights, self._data = graph, weights, data
         self.g = Writer([*graph.data, *(each.name for each in outputs)])
@@ -101,7 +93,7 @@ class _Export:
             y = EXPORTERS[type(op.layer)](op.layer, use)
             self._tensors[op.output] = y if isinstance(y, Tensor) else Tensor(y, steps)
 
-    def output(self, output: Output) -> Any:
+    def output(self, output: OnnxOutput) -> Any:
         g, key, spec = self.g, key_of(output.value), self._graph.values[output.value]
         shape = spec.grid if spec.ids else spec.shape
         y, steps = self._read(key, shape), self._tensors[key].steps
@@ -117,7 +109,7 @@ class _Export:
         )
 
 
-def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[Output]) -> dict[str, str]:
+def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[OnnxOutput]) -> dict[str, str]:
     inputs = {
         name: [columns.described(entry) for entry in data.columns if entry.layer == name]
         for name in graph.data_for(each.value for each in outputs)
@@ -134,7 +126,7 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[Output]) -> dict
 
 
 def to_onnx(
-    graph: Graph, weights: Mapping[str, Array], data: DataConfig, outputs: Sequence[Output]
+    graph: Graph, weights: Mapping[str, Array], data: DataConfig, outputs: Sequence[OnnxOutput]
 ) -> ModelProto:
     if 4 * sum(each.size for each in graph.parameters.values()) > _LARGEST:
         raise Error(f"{graph.source.name}: an ONNX file holds at most 2 GB, and it is larger.")

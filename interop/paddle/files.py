@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import logging
 import struct
+from collections.abc import Mapping
 from pathlib import Path
 
 from oarlock.errors import ConfigError, DataError
-from oarlock.interop.imported import Imported
+from oarlock.graph.graph import Graph
+from oarlock.interop.imported import Imported, ImportOptions
 from oarlock.interop.paddle import schema_pb2
 from oarlock.interop.paddle.optimization import convert
+from oarlock.interop.paddle.parameters import read_values
+from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig, paddle, text_format
 from oarlock.proto.config import Config
-from oarlock.proto.formats import parse_foreign_binary, read_config_bytes, require_known_fields
+from oarlock.proto.formats import (
+    decoded,
+    parse_foreign_binary,
+    read_config_bytes,
+    require_known_fields,
+)
 from oarlock.proto.source import Source
 from oarlock.system.files import open_bytes
 
+_SECTIONS = {"model_config": "model", "opt_config": "optimizer"}  # ours, by their names
 _log = logging.getLogger(__name__)
 
 
-def read_text(path: Path, text: str) -> Imported:
+def read_text(path: Path, options: ImportOptions) -> Imported:
+    """A TrainerConfig in protobuf text."""
+    text = decoded(read_config_bytes(path), str(path))
     old, source = schema_pb2.TrainerConfig(), Source(str(path), refusals=[])
     unknown = text_format.parse_foreign(text, old, source)
     source.lines = {
-        (
-            {"model_config": "model", "opt_config": "optimizer"}.get(str(key[0]), key[0]),
-            *key[1:],
-        ): line
-        for key, line in source.lines.items()
+        (_SECTIONS.get(str(key[0]), key[0]), *key[1:]): line for key, line in source.lines.items()
     }
     for key in unknown:
         if key[0] == "model_config":  # the rest are for its servers, its readers and its folders
@@ -42,15 +50,19 @@ def _parsed(content: bytes, source: Source) -> schema_pb2.TrainerConfig:
     return old
 
 
-def read_binary(path: Path) -> Imported:
+def read_binary(path: Path, options: ImportOptions) -> Imported:
+    """A TrainerConfig in protobuf binary."""
     source = Source(str(path))
     return Imported(_converted(_parsed(read_config_bytes(path), source), source, has_weights=False))
 
 
-def read_merged(path: Path) -> Imported:
-    """The length of a TrainerConfig, then that, and then each parameter's file."""
-    from oarlock.interop.paddle.parameters import read_values
+def read_merged_weights(path: Path, graph: Graph) -> Mapping[str, Array]:
+    """The parameters of a merged model."""
+    return read_merged(path, ImportOptions()).weights or {}
 
+
+def read_merged(path: Path, options: ImportOptions) -> Imported:
+    """A merged model: the length of a TrainerConfig, then that, and then each parameter's file."""
     source, left = Source(str(path)), path.stat().st_size - 8
     with open_bytes(path, DataError) as file:
         (length,) = struct.unpack("<q", file.read(8))

@@ -138,12 +138,12 @@ def main(context: click.Context) -> None:
     "--pretrained", type=click.Choice(["resnet18", "resnet50"]), help="Fine-tune this image model."
 )
 @shared.reads_a_file
-def init(output: Path | None, **options: Any) -> None:
+def init(data: Path, output: Path | None, told: dict[str, Any], **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
     from oarlock.commands.init import init as write_config
     from oarlock.scaffold.options import InitOptions
 
-    write_config(InitOptions(**options), output)
+    write_config(data, InitOptions(read_overrides=told, **options), output)
 
 
 @main.command(cls=old_flags.Train, epilog="The flags of PaddlePaddle v1's trainer work too.")

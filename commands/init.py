@@ -8,21 +8,18 @@ from pathlib import Path
 
 from oarlock.commands.text import table
 from oarlock.errors import Error
-from oarlock.model.resolved import prepare
-from oarlock.proto import yaml_format
-from oarlock.proto.config import Config, open_config
-from oarlock.proto.source import Source
-from oarlock.scaffold import Proposal, propose
+from oarlock.proto import commented_yaml
+from oarlock.scaffold import propose, try_out
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.survey import Survey
 from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
-from oarlock.trainer.datasets import read_run_data
 
-_MOST_ROWS_TRIED, _MOST_SHOWN = 200_000, 60
+_MOST_SHOWN = 60
 _log = logging.getLogger(__name__)
 
 
-def init(wishes: InitOptions, output: Path | None) -> None:
+def init(data: Path, options: InitOptions, output: Path | None) -> None:
+    """Writes the config that `propose` makes, to a file or else to standard output."""
     if output and (output.suffix.lower() not in (".yaml", ".yml") or output.is_dir()):
         raise Error(f"{output}: the config is YAML. End its name in .yaml.")
     folder = output.parent if output else Path()
@@ -30,30 +27,20 @@ def init(wishes: InitOptions, output: Path | None) -> None:
         raise Error(f"{output}: there is no folder {folder}. Make it first.")
     if output:
         claim_output(output)
-    proposal = propose(wishes, folder)
-    _try_out(proposal, folder, wishes)
+    proposal = propose(data, options, folder)
+    try_out(proposal, data, folder)
+    text = commented_yaml.dump(proposal.config, proposal.comments)
     if output is None:
         _log.info("%s", _report(proposal.survey))
-        print(proposal.text, end="")
+        print(text, end="")
         return
     print(_report(proposal.survey))
-    content = proposal.text.encode(errors="backslashreplace")
+    content = text.encode(errors="backslashreplace")
     with reporting(output):
         if output.is_file() and output.read_bytes() != content:  # it may have been edited by hand
             _log.info("The earlier %s is now %s.", output, set_aside(output))
         write_atomically(output, content)
     print(f"\nWrote {output}. Next: oarlock train {shlex.quote(str(output))}")
-
-
-def _try_out(proposal: Proposal, folder: Path, wishes: InitOptions) -> None:
-    """Reads the data as training will, so that a fault in it shows now."""
-    if proposal.survey.rows > _MOST_ROWS_TRIED or (
-        proposal.survey.shapes and proposal.survey.rows > 2000
-    ):
-        proposal.warnings.report()
-        return
-    message = open_config(yaml_format.parse(proposal.text, Source()), folder=folder).message
-    read_run_data(prepare(Config(message, Source(str(wishes.data)))))
 
 
 def _report(found: Survey) -> str:

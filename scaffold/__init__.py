@@ -1,75 +1,103 @@
-"""`oarlock init`: from a look at some data to the text of a config."""
+"""From data to a TrainerConfig that suits it: what `oarlock init` does, below the command line.
+
+`survey` decides what each column is and how to validate, and `recipes` builds a model for that.
+A guess about what data means belongs here; one about how a file is written, in data/sniff/.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import os
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.data.column_index import numbered
 from oarlock.data.images.lookup import MASK_WORDS, name_words
-from oarlock.data.sources import open_table
+from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
-from oarlock.data.spelling import USUALLY_MISSING
-from oarlock.data.table import Warnings
+from oarlock.data.table import Table, TableSource, Warnings
 from oarlock.errors import Error
-from oarlock.scaffold.draft import flow
+from oarlock.model.resolved import prepare
+from oarlock.proto import DataConfig, TrainerConfig
+from oarlock.proto.commented_yaml import Comments
+from oarlock.proto.config import Config, open_config
+from oarlock.proto.source import Source
+from oarlock.scaffold.draft import Draft
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.recipes import Recipe
 from oarlock.scaffold.survey import Survey, survey
 from oarlock.scaffold.validation import validation_share
+from oarlock.trainer.datasets import read_run_data
+
+_MOST_DROPPED_LISTED = 20
+_MOST_ROWS_TRIED = 200_000
+_MOST_IMAGES_TRIED = 2000
 
 
 class Proposal(NamedTuple):
-    text: str
-    survey: Survey
-    warnings: Warnings
+    """A config for some data, and the reasons for it."""
+
+    config: TrainerConfig
+    comments: Comments  # for `commented_yaml.dump`
+    survey: Survey  # what each column was taken for
+    warnings: Warnings  # from reading the data
 
 
-def propose(wishes: InitOptions, folder: Path) -> Proposal:
-    """The config's paths start from `folder`."""
-    if (
-        wishes.data.exists() and not (wishes.data.is_file() or wishes.data.is_dir())
-    ) or wishes.data == Path("-"):
+def propose(source: TableSource, options: InitOptions, folder: Path = Path()) -> Proposal:
+    """A config that suits a file, a folder or a table in memory.
+
+    Its paths start from `folder`. For a table in memory, it has no `data.train`.
+
+    >>> table = Table.from_columns({"x": [0.5, 1.5, 2.5, 3.5], "y": ["a", "b", "a", "b"]})
+    >>> propose(table, InitOptions(targets=["y"])).config.model.layers[-1].type
+    'cross_entropy'
+    """
+    if isinstance(source, Path):
+        _refuse_stream(source)
+        source, test = _train_and_test(source)
+        options = dataclasses.replace(options, test=options.test or test)
+    with open_table(source, options.read_options(source)) as table:
+        found = survey(table, source, options)
+    _remark_on_format(found, table, options)
+    try:
+        draft = Recipe(found).draft
+        draft.config.data.MergeFrom(_data_section(source, options, found, folder))
+    except UnicodeError:
+        raise Error(f"{source}: a config is UTF-8, and a name here is not. Rename it.") from None
+    except ValueError as error:  # protobuf's, for a number that is too large for its field
+        raise Error(f"an option does not fit in a config: {error}. Lower it.") from None
+    _add_comments(draft, found)
+    return Proposal(draft.config, draft.comments, found, table.warnings)
+
+
+def try_out(proposal: Proposal, path: Path, folder: Path) -> None:
+    """Reads the data at `path` as training will, so that a fault shows now, unless it is large."""
+    found = proposal.survey
+    if found.rows > (_MOST_IMAGES_TRIED if found.shapes else _MOST_ROWS_TRIED):
+        proposal.warnings.report()
+        return
+    message = open_config(proposal.config, folder=folder).message
+    read_run_data(prepare(Config(message, Source(str(path)))))
+
+
+def _refuse_stream(path: Path) -> None:
+    is_device = path.exists() and not (path.is_file() or path.is_dir())
+    if is_device or path == STANDARD_INPUT:
         raise Error("a config names a file, so init cannot read a stream. Save the data first.")
-    wishes = _with_parts(wishes)
-    with open_table(wishes.data, wishes.read_options()) as table:
-        found = survey(table, wishes)
-    if table.kind == "conll":
-        found.data["format"] = "conll"
-        found.remarks.append("It is read as CoNLL, a token on each line. --format changes that.")
-    elif table.kind == "table" and table.has_lines and table.names == numbered(len(table.names)):
-        found.remarks.append(
-            "The columns go by number. If the first row names them, give --header."
-        )
-    elif table.separator and "header" not in wishes.told and _has_only_words(found):
-        found.remarks.append("The first row names the columns. If it is data, give --no-header.")
-    return Proposal(
-        "".join(f"{line}\n" for line in _lines(wishes, found, folder)), found, table.warnings
-    )
 
 
-def _has_only_words(found: Survey) -> bool:
-    """Whether no column has numbers, dates or a few classes, which would set a header apart."""
-    columns = (*found.inputs, *found.targets)
-    return all(each.type in ("text", "tokens", "labels") for each in columns)
-
-
-def _with_parts(wishes: InitOptions) -> InitOptions:
-    """A folder may hold one for training, and one for testing."""
-    parts = {each.name.casefold(): each for each in subfolders(unwrapped(wishes.data))}
+def _train_and_test(path: Path) -> tuple[Path, Path | None]:
+    """The folders for training and for testing that a folder holds, or else the path itself."""
+    parts = {each.name.casefold(): each for each in subfolders(unwrapped(path))}
     train = parts.get("train") or parts.get("training")
     if train is None or _has_masks_beside(train):
-        return wishes
+        return path, None
     held_out = (
         parts[name]
         for name in ("test", "testing", "val", "valid", "validation")
         if name in parts and has_labels(parts[name])
     )
-    return dataclasses.replace(wishes, data=train, test=wishes.test or next(held_out, None))
+    return train, next(held_out, None)
 
 
 def _has_masks_beside(train: Path) -> bool:
@@ -78,8 +106,43 @@ def _has_masks_beside(train: Path) -> bool:
     return any(words & MASK_WORDS for words in names) and not has_labels(train)
 
 
-def _from(folder: Path, path: Path) -> str:
-    """A path near the config is relative, so that the two can be moved together."""
+def _remark_on_format(found: Survey, table: Table, options: InitOptions) -> None:
+    if table.kind == "conll":
+        found.data["format"] = "conll"
+        found.remarks.append("It is read as CoNLL, a token on each line. --format changes that.")
+    elif table.kind == "table" and table.has_lines and table.names == numbered(len(table.names)):
+        found.remarks.append(
+            "The columns go by number. If the first row names them, give --header."
+        )
+    elif table.separator and "header" not in options.read_overrides and _has_only_words(found):
+        found.remarks.append("The first row names the columns. If it is data, give --no-header.")
+
+
+def _has_only_words(found: Survey) -> bool:
+    """Whether no column has numbers, dates or a few classes, which would set a header apart."""
+    columns = (*found.inputs, *found.targets)
+    return all(each.type in ("text", "tokens", "labels") for each in columns)
+
+
+def _data_section(
+    source: TableSource, options: InitOptions, found: Survey, folder: Path
+) -> DataConfig:
+    """The data section, but for its columns."""
+    data = DataConfig(**{**options.read_overrides, **found.data})
+    data.validation = validation_share(found.rows)
+    if isinstance(source, Path):
+        data.train = _path_from(folder, source)
+    if options.test:
+        data.test = _path_from(folder, options.test)
+    if options.missing:
+        data.missing_values[:] = options.read_options(source).missing_values
+    if found.crop_padding:
+        data.augment.crop_padding = found.crop_padding
+    return data
+
+
+def _path_from(folder: Path, path: Path) -> str:
+    """A path as a config has it: relative if it is near, so that the two can be moved together."""
     whole = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
     try:
         relative = Path(os.path.relpath(whole, folder.resolve()))
@@ -88,45 +151,17 @@ def _from(folder: Path, path: Path) -> str:
     return (whole if relative.parts[:2] == ("..", "..") else relative).as_posix()
 
 
-def _comment(text: str, indent: str = "") -> str:
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    return textwrap.fill(
-        printable, 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
-    )
-
-
-def _lines(wishes: InitOptions, found: Survey, folder: Path) -> Iterator[str]:
-    recipe = Recipe(found)
-    optimizer, training = recipe.training()
-    yield _comment(
-        f"Predicts {', '.join(each.name for each in found.targets)}. `oarlock layers TYPE` "
-        "explains a layer."
-    )
-    if recipe.backbone:
-        yield f"{recipe.backbone.weights}  # or a safetensors file of your own"
-    yield from ("model:", *(recipe.backbone.blocks if recipe.backbone else ()))
-    yield from ("  layers:", *recipe.draft.layers)
-    if recipe.parameters:
-        yield from ("  parameters:", *(f"    - {flow(entry)}" for entry in recipe.parameters))
-    yield from ("data:", f"  train: {flow(_from(folder, wishes.data))}")
-    if wishes.test:
-        yield f"  test: {flow(_from(folder, wishes.test))}"
-    yield _comment(found.about_split, "  ")
-    yield f"  validation: {validation_share(found.rows)}  # held out, to pick the best pass"
-    missing = {"missing_values": [*USUALLY_MISSING, *wishes.missing]} if wishes.missing else {}
-    yield from (
-        f"  {key}: {flow(value)}" for key, value in ({**wishes.told} | found.data | missing).items()
-    )
-    if found.augment:
-        hint = "add `flip: true` if a mirror image means the same"
-        yield f"  augment: {flow(found.augment)}  # {hint}"
-    yield from ("  columns:", *recipe.draft.columns)
-    if found.dropped:
-        yield _comment(
-            "Left out: "
-            + ", ".join(f"{each.name} ({each.about})" for each in found.dropped[:20])
-            + (", ..." if len(found.dropped) > 20 else ""),
-            "    ",
-        )
-    yield f"optimizer: {flow(optimizer)}"
-    yield f"training: {flow(training)}  # stops after so many passes with no gain"
+def _add_comments(draft: Draft, found: Survey) -> None:
+    comments = draft.comments
+    targets = ", ".join(each.name for each in found.targets)
+    comments.above[()] = f"Predicts {targets}. `oarlock layers TYPE` explains a layer."
+    comments.beside["weights",] = "or a safetensors file of your own"
+    comments.above["data", "validation"] = found.about_split
+    comments.beside["data", "validation"] = "held out, to pick the best pass"
+    comments.beside["data", "augment"] = "add `flip: true` if a mirror image means the same"
+    comments.beside["training",] = "stops after so many passes with no gain"
+    dropped = [f"{each.name} ({each.about})" for each in found.dropped]
+    if len(dropped) > _MOST_DROPPED_LISTED:
+        dropped[_MOST_DROPPED_LISTED:] = ["..."]
+    if dropped:
+        comments.below["data", "columns"] = f"Left out: {', '.join(dropped)}"

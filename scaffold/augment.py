@@ -101,13 +101,13 @@ def _may_be_position(target: Profile, images: Sequence[Guess]) -> bool:
     return any(_differ_by_place(each, np.searchsorted(rows, pairs)) for each in subjects)
 
 
-def augmentation(
+def crop_padding(
     inputs: Sequence[Guess],
     targets: Sequence[Guess],
     shapes: Mapping[str, Sequence[int]],
     profiles: Mapping[str, Profile],
-) -> dict[str, int]:
-    """The data section's `augment`. A mask moves with its image, and a number may be a place."""
+) -> int:
+    """How far images may be shifted. A mask moves with its image, and a number may be a place."""
     sides = {tuple(shape[-2:]) for shape in shapes.values()}
     padding = min(next(iter(sides))) // 14 if len(sides) == 1 else 0
     images = [each for each in inputs if each.type == "image"]
@@ -116,5 +116,5 @@ def augmentation(
         or (each.type == "category" and not _may_be_position(profiles[each.name], images))
         for each in targets
     ):
-        return {"crop_padding": padding}
-    return {}
+        return padding
+    return 0

@@ -12,6 +12,7 @@ from oarlock.data.encoders.numbers import times
 from oarlock.data.sources import open_table
 from oarlock.data.splits import per_row
 from oarlock.data.splits.by_row import first_held_time
+from oarlock.data.table import TableSource
 from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import data_chunks
@@ -20,7 +21,11 @@ from oarlock.scaffold.validation import Validation, validation_share
 
 
 def class_weights(
-    targets: Sequence[Guess], validation: Validation, rows: int, wishes: InitOptions
+    targets: Sequence[Guess],
+    validation: Validation,
+    rows: int,
+    source: TableSource,
+    options: InitOptions,
 ) -> dict[str, list[float]]:
     """For each target that has classes, weights by which they count alike, and a row 1 on average.
 
@@ -32,7 +37,7 @@ def class_weights(
     earliest: dict[tuple[str, str], float] = {}
     moments = per_row.Growing(np.float64)
     needed = [each.name for each in targets if each.type in ("category", "number")]
-    with open_table(wishes.data, wishes.read_options()) as table:
+    with open_table(source, options.read_options(source)) as table:
         for whole in data_chunks(table):
             chunk = whole.where(~np.any([whole.blanks(name) for name in needed], 0))
             own = len(moments.array) + np.arange(len(chunk), dtype=float)

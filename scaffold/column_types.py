@@ -18,7 +18,7 @@ from oarlock.data.encoders.words import words
 from oarlock.data.spelling import distinct_values, spelling_key
 from oarlock.errors import DataError
 from oarlock.scaffold import column_names as names
-from oarlock.scaffold.images import holds_images, unreadable_files
+from oarlock.scaffold.file_columns import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile
 
 DROPPED = "dropped"

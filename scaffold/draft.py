@@ -1,77 +1,63 @@
-"""The text of a config, as it is put together."""
+"""A config with its comments, as it is put together layer by layer."""
 
 from __future__ import annotations
 
 import re
-import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from oarlock.proto import TrainerConfig
+from oarlock.proto.commented_yaml import Comments
+from oarlock.proto.layer_names import Names
 from oarlock.proto.yaml_format import scalar_text
 
-_WIDTH = 100
-_NOT_PLAIN = re.compile(
-    r"(?i)y|n|yes|no|on|off|true|false|[-+.\d].*"
-)  # other YAML readers retype these
-
-
-def flow(value: Any) -> str:
-    """A value as YAML on one line."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(flow, value)) + "]"
-    if not isinstance(value, str):
-        return str(value).lower()
-    text = scalar_text(value)
-    return f'"{text}"' if _NOT_PLAIN.fullmatch(text) else text
+_LONGEST_NAME = 24
 
 
 class Draft:
-    def __init__(self) -> None:
-        self.layers: list[str] = []
-        self.columns: list[str] = []
-        self._taken: set[str] = set()
+    """A config that layers and columns are added to. No layer gets a name that is `reserved`."""
 
-    def name(self, wish: str) -> str:
-        """A layer's name, from a column's."""
-        stem = re.sub(r"\W+", "_", wish.lower()).strip("_")[:24]
-        stem = stem if stem[:1].isalpha() else f"column_{stem}"
-        name, number = stem, 1
-        while name in self._taken:
-            name, number = f"{stem}_{number + 1}", number + 1
-        self._taken.add(name)
-        return name
+    def __init__(self, reserved: Sequence[str] = ()) -> None:
+        self.config = TrainerConfig()
+        self.comments = Comments()
+        self._names = Names(reserved)
 
-    def reserve(self, lines: Iterable[str]) -> None:
-        """The names of a pretrained model's layers and of its old head, which have weights."""
-        self._taken |= {"fc", *re.findall(r"name: (\w+)", " ".join(lines))}
+    def _layer_name(self, text: str) -> str:
+        stem = re.sub(r"\W+", "_", text.lower()).strip("_")[:_LONGEST_NAME]
+        return self._names.fresh(stem if stem[:1].isalpha() else f"column_{stem}")
 
-    def layer(self, kind: str, name: str = "", remark: str = "", /, **fields: Any) -> str:
-        """Returns the name that it was given."""
-        name = name and self.name(name)
-        fields = ({"name": name} if name else {}) | {"type": kind} | fields
-        if isinstance(fields.get("inputs"), list) and len(fields["inputs"]) == 1:
-            fields["inputs"] = fields["inputs"][0]
-        self.layers.append(f"    - {flow(fields)}" + f"  # {remark}" * bool(remark))
-        return name
+    def layer(
+        self,
+        kind: str,
+        name: str = "",
+        comment: str = "",
+        /,
+        inputs: Sequence[str] = (),
+        **fields: Any,
+    ) -> str:
+        """Adds a layer, and returns its name: a free one that is made of `name`, or else none."""
+        layers = self.config.model.layers
+        if comment:
+            self.comments.beside["model", "layers", len(layers)] = comment
+        layer = layers.add(type=kind, **fields)
+        if name:
+            layer.name = self._layer_name(name)
+        for source in inputs:
+            layer.inputs.add(input_layer_name=source)
+        return layer.name
 
-    def column(self, layer: str, kind: str, names: list[str], **settings: Any) -> None:
-        entry = {
-            "layer": layer,
-            "type": kind,
-            "column": names if len(names) > 1 else names[0],
-        } | settings
-        line = f"    - {flow(entry)}"
-        if len(line) > _WIDTH:  # it is broken only between names
-            del entry["column"]
-            listed = textwrap.fill(
-                ", ".join(flow(n).replace(" ", "\0") for n in names),
-                _WIDTH,
-                initial_indent=" " * 8,
-                subsequent_indent=" " * 8,
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-            line = f"    - {flow(entry)[:-1]}, column: [\n{listed}]}}".replace("\0", " ")
-        self.columns.append(line)
+    def parameter(self, name: str, **fields: Any) -> None:
+        self.config.model.parameters.add(name=name, **fields)
+
+    def column(
+        self,
+        layer: str,
+        kind: str,
+        names: Sequence[str],
+        label_map: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> None:
+        """Adds an entry to data.columns."""
+        entry = self.config.data.columns.add(layer=layer, type=kind, column=names, **settings)
+        for old, new in (label_map or {}).items():
+            entry.label_map.add(name=old, value=scalar_text(new))

@@ -1,4 +1,4 @@
-"""What the user told `init`."""
+"""The options of `init` and of `propose`."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import Any
 
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.spelling import USUALLY_MISSING
+from oarlock.data.table import Table, TableSource
 
 
 @dataclass(frozen=True)
 class InitOptions:
-    data: Path
+    """What the user settles, in place of a guess. The fields are the options of `oarlock init`."""
+
     targets: Sequence[str] = ()
     task: str | None = None
     test: Path | None = None
@@ -28,8 +30,10 @@ class InitOptions:
     horizon: int | None = None
     balance: bool = False
     pretrained: str | None = None
-    told: Mapping[str, Any] = field(default_factory=dict)  # about the file
+    read_overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of ReadOptions
 
-    def read_options(self) -> ReadOptions:
-        missing = (*USUALLY_MISSING, *self.missing)
-        return ReadOptions(missing_values=missing, targets=self.targets, **self.told)
+    def read_options(self, source: TableSource) -> ReadOptions:
+        usual = () if isinstance(source, Table) else USUALLY_MISSING
+        return ReadOptions(
+            missing_values=(*usual, *self.missing), targets=self.targets, **self.read_overrides
+        )

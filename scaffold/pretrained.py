@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from oarlock.configs import examples
+from oarlock.proto import TrainerConfig, yaml_format
+from oarlock.proto.source import Source
 
-SHAPE, CROP = (3, 224, 224), 0.95
+SHAPE = (3, 224, 224)
+CROP = 0.95
 FEATURES = "features"
+OLD_HEAD = "fc"  # the file of weights has some under this name too
 FROZEN = ("_conv1.*", "_bn1.*", "_layer1.*", "_layer2.*", "_layer3.*")  # all but the last stage
 
 
-class Backbone(NamedTuple):
-    weights: str  # its line of the config
-    blocks: list[str]
-    layers: list[str]  # after the data layer, up to the features
-
-
-def backbone(name: str) -> Backbone:
-    lines = examples()[name].read_text("utf-8").splitlines()
-    start, end = (
-        lines.index("  layers:"),
-        next(i for i, line in enumerate(lines) if f"name: {FEATURES}," in line),
-    )
-    weights = next(line for line in lines if line.startswith("weights:"))
-    return Backbone(weights, lines[lines.index("  blocks:") : start], lines[start + 2 : end + 1])
+def backbone(name: str) -> TrainerConfig:
+    """A bundled config with only its layers from after the data layer up to the features."""
+    config = yaml_format.parse(examples()[name].read_text("utf-8"), Source(name))
+    assert isinstance(config, TrainerConfig)
+    layers = config.model.layers
+    end = [layer.name for layer in layers].index(FEATURES) + 1
+    del layers[end:]
+    del layers[0]
+    return config

@@ -13,10 +13,10 @@ import numpy as np
 
 from oarlock.data.encoders.numbers import DAY, times
 from oarlock.data.sources.arrays import TARGET_NAMES
-from oarlock.data.table import Table
+from oarlock.data.table import Table, TableSource
 from oarlock.errors import DataError, Error, suggest
 from oarlock.scaffold import pretrained, validation
-from oarlock.scaffold.augment import augmentation
+from oarlock.scaffold.augment import crop_padding
 from oarlock.scaffold.balance import class_weights
 from oarlock.scaffold.column_names import is_written_index
 from oarlock.scaffold.column_types import DROPPED, Guess, described, guess_input, natural_type
@@ -42,44 +42,45 @@ class Survey:
     window: dict[str, int] = field(default_factory=dict)  # its settings, in a forecast
     remarks: list[str] = field(default_factory=list)
     pretrained: str | None = None
-    augment: dict[str, int] = field(default_factory=dict)
+    crop_padding: int = 0  # how far images may be shifted
     about_split: str = ""
 
 
-def survey(table: Table, wishes: InitOptions) -> Survey:
+def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
+    """What a table holds. It was opened from `source`, which --balance reads again."""
     remarks: list[str] = []
-    wishes = _with_own_names(wishes, table, remarks)
-    sample = take_sample(table, wishes.targets)
+    options = _with_own_names(options, table, remarks)
+    sample = take_sample(table, options.targets)
     profiles = {name: Profile(sample, name) for name in table.names}
-    targets = [profiles[name] for name in wishes.targets]
-    columns = _guess_columns(table, profiles, wishes)
+    targets = [profiles[name] for name in options.targets]
+    columns = _guess_columns(table, profiles, options)
     inputs = [each for each in columns if each.type != DROPPED]
     dropped = [each for each in columns if each.type == DROPPED]
     found = Survey(sample.total, inputs, [], dropped, remarks=remarks)
-    if _is_forecast(found, sample, targets, wishes):
-        found.targets = guess_targets(targets, inputs, InitOptions(wishes.data, task="forecast"))
-        split = validation.of_forecast(wishes)
-        _name_series_columns(found, sample, wishes)
-        _drop_what_is_not_known_ahead(found, wishes.types)
-        _plan_forecast(found, sample, wishes)
+    if _is_forecast(found, sample, targets, options):
+        found.targets = guess_targets(targets, inputs, InitOptions(task="forecast"))
+        split = validation.of_forecast(options)
+        _name_series_columns(found, sample, options)
+        _drop_what_is_not_known_ahead(found, options.types)
+        _plan_forecast(found, sample, options)
     else:
-        found.targets = guess_targets(targets, inputs, wishes)
+        found.targets = guess_targets(targets, inputs, options)
         planner = validation.Planner(profiles, columns, targets[0], found.targets[0].type)
-        split = planner.plan(wishes)
-        _apply_split(found, split, wishes.types)
+        split = planner.plan(options)
+        _apply_split(found, split, options.types)
         _require_inputs(found, table)
-        if split.is_by_time and found.targets[0].type == "number" and not wishes.task:
+        if split.is_by_time and found.targets[0].type == "number" and not options.task:
             remarks.append("To predict from earlier rows, give --task forecast.")
     found.about_split = split.about
     found.shapes = measure_images(found.inputs, found.targets, sample)
-    if wishes.pretrained:
-        _plan_fine_tuning(found, wishes.pretrained)
-    found.augment = augmentation(found.inputs, found.targets, found.shapes, profiles)
-    if wishes.balance:
+    if options.pretrained:
+        _plan_fine_tuning(found, options.pretrained)
+    found.crop_padding = crop_padding(found.inputs, found.targets, found.shapes, profiles)
+    if options.balance:
         if not any(each.type == "category" for each in found.targets):
             raise Error("--balance is for a target that is one of several classes. Remove it.")
-        found.class_weights = class_weights(found.targets, split, found.rows, wishes)
-    if (wishes.window or wishes.horizon) and not found.window:
+        found.class_weights = class_weights(found.targets, split, found.rows, source, options)
+    if (options.window or options.horizon) and not found.window:
         raise Error("--window and --horizon are for a forecast. Give --task forecast.")
     return found
 
@@ -116,36 +117,36 @@ def _default_target(table: Table, remarks: list[str]) -> str:
     return last
 
 
-def _with_own_names(wishes: InitOptions, table: Table, remarks: list[str]) -> InitOptions:
-    """The wishes with a target, and with each column named as the file has it."""
-    types = {own: kind for name, kind in wishes.types.items() for own in _own_names(table, [name])}
+def _with_own_names(options: InitOptions, table: Table, remarks: list[str]) -> InitOptions:
+    """The options with a target, and with each column named as the file has it."""
+    types = {own: kind for name, kind in options.types.items() for own in _own_names(table, [name])}
     return dataclasses.replace(
-        wishes,
-        targets=_own_names(table, wishes.targets or [_default_target(table, remarks)]),
+        options,
+        targets=_own_names(table, options.targets or [_default_target(table, remarks)]),
         types=types,
-        drop=_own_names(table, wishes.drop),
-        time=_own_names(table, [wishes.time])[0] if wishes.time else None,
-        group=_own_names(table, [wishes.group])[0] if wishes.group else None,
+        drop=_own_names(table, options.drop),
+        time=_own_names(table, [options.time])[0] if options.time else None,
+        group=_own_names(table, [options.group])[0] if options.group else None,
     )
 
 
 def _guess_columns(
-    table: Table, profiles: Mapping[str, Profile], wishes: InitOptions
+    table: Table, profiles: Mapping[str, Profile], options: InitOptions
 ) -> list[Guess]:
     """A guess for each column but the targets."""
-    skipped = set(wishes.targets)
+    skipped = set(options.targets)
     if table.kind in ("folder", "masks"):
         skipped.add("file")
-    reasons = dict.fromkeys(wishes.drop, "as asked")
+    reasons = dict.fromkeys(options.drop, "as asked")
     if _is_conllu(table):
-        annotations = set(table.names) - {_CONLLU_WORDS, *wishes.types}
+        annotations = set(table.names) - {_CONLLU_WORDS, *options.types}
         reasons |= dict.fromkeys(annotations, "new text does not have it")
     names = [name for name in table.names if name not in skipped]
     is_alone = sum(name not in reasons for name in names) == 1
     return [
         Guess(name, DROPPED, reasons[name])
         if name in reasons
-        else _input(profiles[name], wishes.types.get(name), is_alone)
+        else _input(profiles[name], options.types.get(name), is_alone)
         for name in names
     ]
 
@@ -176,23 +177,23 @@ def _require_inputs(found: Survey, table: Table) -> None:
 
 
 def _is_forecast(
-    found: Survey, sample: Sample, targets: Sequence[Profile], wishes: InitOptions
+    found: Survey, sample: Sample, targets: Sequence[Profile], options: InitOptions
 ) -> bool:
     """Whether a forecast is asked for, or the table has nothing but dates and quantities."""
-    if wishes.task or wishes.window or wishes.horizon:
-        return wishes.task in ("forecast", None)
+    if options.task or options.window or options.horizon:
+        return options.task in ("forecast", None)
     is_bare = {each.type for each in found.inputs} == {"date"} and sample.rows.table.kind == "table"
     return is_bare and all(natural_type(each) == "number" for each in targets)
 
 
-def _name_series_columns(found: Survey, sample: Sample, wishes: InitOptions) -> None:
+def _name_series_columns(found: Survey, sample: Sample, options: InitOptions) -> None:
     """Dates that only ever rise are the order of the rows."""
     dates = [each.name for each in found.inputs if each.type == "date"]
     rising = [name for name in dates if (np.diff(sample.rows.dates(name)) > 0).mean() > 0.99]
-    if time := wishes.time or next(iter(rising + dates), None):
+    if time := options.time or next(iter(rising + dates), None):
         found.data["time_column"] = time
-    if wishes.group:
-        found.data["group_column"] = wishes.group
+    if options.group:
+        found.data["group_column"] = options.group
 
 
 def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
@@ -204,7 +205,7 @@ def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
             found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
 
 
-def _plan_forecast(found: Survey, sample: Sample, wishes: InitOptions) -> None:
+def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
     """The window holds a few of the cycles that the step between rows suggests."""
     name, length = found.data.get("time_column"), 24
     if (
@@ -214,8 +215,8 @@ def _plan_forecast(found: Survey, sample: Sample, wishes: InitOptions) -> None:
     ):
         days = np.nanmedian(np.diff(moments)) / DAY
         length = 48 if 0 < days < 0.9 else 28 if days < 2 else 13 if days < 40 else 8
-    found.window = {"window": wishes.window or max(1, min(length, sample.total // 6))}
-    found.window |= {"horizon": wishes.horizon} if wishes.horizon else {}
+    found.window = {"window": options.window or max(1, min(length, sample.total // 6))}
+    found.window |= {"horizon": options.horizon} if options.horizon else {}
     found.inputs = [
         each
         for each in found.inputs
@@ -226,7 +227,7 @@ def _plan_forecast(found: Survey, sample: Sample, wishes: InitOptions) -> None:
             guess.type, guess.about = "window", "its earlier rows"
         elif guess.type == "date":  # the window has the level, and the trend would not go on
             guess.settings["parts"] = guess.settings["parts"][1:] or ["trend"]
-    ahead = wishes.horizon or 1
+    ahead = options.horizon or 1
     found.remarks.append(
         f"It is a forecast, {ahead} row{'s' * (ahead > 1)} ahead, from the "
         f"{found.window['window']} before. --window and --horizon change that."

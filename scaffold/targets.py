@@ -20,7 +20,7 @@ from oarlock.scaffold.column_types import (
     is_spelled_as_codes,
     natural_type,
 )
-from oarlock.scaffold.images import unreadable_files
+from oarlock.scaffold.file_columns import unreadable_files
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import Profile
 
@@ -93,7 +93,7 @@ def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
 
 
 def guess_targets(
-    profiles: Sequence[Profile], inputs: Sequence[Guess], wishes: InitOptions
+    profiles: Sequence[Profile], inputs: Sequence[Guess], options: InitOptions
 ) -> list[Guess]:
     """Several columns of yes and no become one set of labels, with their names in `column`."""
     for profile in profiles:
@@ -107,11 +107,11 @@ def guess_targets(
                 f"{profile.rows.table.name}: the target, {profile.name!r}, is {reason}. {_FIX[0]}"
             )
     are_flags = all(set(map(value_key, each.counts)) <= {*YES, *NO} for each in profiles)
-    if len(profiles) > 1 and are_flags and wishes.task in (None, "multilabel"):
+    if len(profiles) > 1 and are_flags and options.task in (None, "multilabel"):
         flags = [each.name for each in profiles]
         return [Guess("labels", "labels", f"yes or no for {listed(flags)}", {"column": flags})]
     return [
-        _target(each, _BY_TASK.get(wishes.task or "") or _kind(each, inputs), wishes)
+        _target(each, _BY_TASK.get(options.task or "") or _kind(each, inputs), options)
         for each in profiles
     ]
 
@@ -119,7 +119,7 @@ def guess_targets(
 _FIX = ("Name another with --target.", "Put the files of each class in a folder of their own.")
 
 
-def _target(profile: Profile, kind: str, wishes: InitOptions) -> Guess:
+def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:
     place, guess = (
         f"{profile.rows.table.name}: the target, {profile.name!r},",
         Guess(profile.name, kind),
@@ -128,8 +128,8 @@ def _target(profile: Profile, kind: str, wishes: InitOptions) -> Guess:
         raise DataError(
             f"{place} is a {kind}, and not a class or a number. Name another with --target."
         )
-    if wishes.label_map and kind in ("category", "labels"):
-        guess.settings["label_map"] = dict(wishes.label_map)
+    if options.label_map and kind in ("category", "labels"):
+        guess.settings["label_map"] = dict(options.label_map)
     if kind == "number":
         guess.about = described(profile, kind).about.replace(", with a long tail", "")
     elif kind == "labels" and natural_type(profile) in ("tokens", "series"):
@@ -142,7 +142,7 @@ def _target(profile: Profile, kind: str, wishes: InitOptions) -> Guess:
     elif kind == "category":
         describe_category(profile, guess)
         guess.settings.pop("min_count", None)
-        if not wishes.task and guess.size > max(10, profile.filled / 2):
+        if not options.task and guess.size > max(10, profile.filled / 2):
             raise DataError(
                 f"{place} is different in nearly every row, so there are no classes to learn. Name "
                 "another with --target."
@@ -153,7 +153,7 @@ def _target(profile: Profile, kind: str, wishes: InitOptions) -> Guess:
             natural_type(profile) == "number"
             and not is_spelled_as_codes(profile)
             and guess.size > 2
-            and not wishes.task
+            and not options.task
             and profile.rows.table.kind == "table"
         ):
             guess.about += ". For a quantity, give --task regression"

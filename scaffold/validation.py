@@ -41,8 +41,8 @@ def validation_share(rows: int) -> float:
     return 0.02
 
 
-def of_forecast(wishes: InitOptions) -> Validation:
-    if wishes.split not in (None, "time"):
+def of_forecast(options: InitOptions) -> Validation:
+    if options.split not in (None, "time"):
         raise Error("a forecast is validated on its latest rows. Remove --split.")
     return Validation("Validation takes the latest rows.")
 
@@ -82,43 +82,43 @@ class Planner:
         self._has_classes = target_type == "category"
         self._groups = GroupFinder(profiles, self._inputs, target, target_type)
 
-    def plan(self, wishes: InitOptions) -> Validation:
-        """The wishes must have the file's own names for the columns."""
-        if wishes.split in ("stratified", "random") and (wishes.time or wishes.group):
-            raise Error(f"--split {wishes.split} goes by no column. Remove --time and --group.")
-        if wishes.split == "random":
+    def plan(self, options: InitOptions) -> Validation:
+        """The options must have the file's own names for the columns."""
+        if options.split in ("stratified", "random") and (options.time or options.group):
+            raise Error(f"--split {options.split} goes by no column. Remove --time and --group.")
+        if options.split == "random":
             return Validation("Validation takes any rows, at random.", {"split": "random"})
-        if wishes.split == "stratified":
+        if options.split == "stratified":
             return _by_rows()
-        clock = clock_of(self._profiles[wishes.time]) if wishes.time else None
-        group = self._groups.measure(self._profiles[wishes.group]) if wishes.group else None
-        if wishes.split == "time":
+        clock = clock_of(self._profiles[options.time]) if options.time else None
+        group = self._groups.measure(self._profiles[options.group]) if options.group else None
+        if options.split == "time":
             clock = clock or self._find_clock()
             return _by_time(clock.profile.name if clock else None)
-        if wishes.split == "group":
-            if not (group := group or self._find_group(wishes)):
+        if options.split == "group":
+            if not (group := group or self._find_group(options)):
                 raise Error("no column looks like the rows' group. Name it with --group COLUMN.")
             return self._by_group(group, clock)
         if clock or group:
             return self._choose(clock, group, is_told=True)
-        return self._detect(wishes)
+        return self._detect(options)
 
     def _find_clock(self) -> Clock | None:
         return find_clock(self._profiles[each.name] for each in self._columns)
 
-    def _find_group(self, wishes: InitOptions) -> Group | None:
+    def _find_group(self, options: InitOptions) -> Group | None:
         """Of the columns with a type given, only one that is named as a group can be it."""
         candidates = [
             each
             for each in self._columns
-            if each.name not in wishes.types or is_named_group(self._profiles[each.name])
+            if each.name not in options.types or is_named_group(self._profiles[each.name])
         ]
         return self._groups.find(candidates)
 
-    def _detect(self, wishes: InitOptions) -> Validation:
+    def _detect(self, options: InitOptions) -> Validation:
         if self._target.rows.table.kind != "table":
             return _by_rows()
-        group = self._find_group(wishes)
+        group = self._find_group(options)
         clock = self._find_clock()
         fault = self._fault_of(clock) if clock else ""
         if not group and (not clock or fault) and self._follows_calendar():

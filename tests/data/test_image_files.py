@@ -15,7 +15,7 @@ from oarlock.data.images import decoding
 from oarlock.data.images.source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
-from oarlock.scaffold.images import holds_images, unreadable_files
+from oarlock.scaffold.file_columns import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile, take_sample
 
 UPRIGHT = np.kron(np.uint8([[0, 50, 100], [150, 200, 250]]), np.ones((8, 8), np.uint8))

@@ -55,7 +55,8 @@ def build(
     **fields: Any,
 ) -> Network:
     """The network that computes these values. `fields` are more of the model's, as in a config."""
-    (model, names), config = assemble(outputs, fields), TrainerConfig()
+    (model, names) = assemble(outputs, fields)
+    config = TrainerConfig()
     config.model.CopyFrom(model)
     fill(config.training, {"seed": seed}, "build")
     graph = Graph(model, Source("build"))

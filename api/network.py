@@ -49,8 +49,11 @@ class Network:
         aliases: Mapping[str, str] | None = None,
     ) -> None:
         self._aliases = aliases or {}  # a Caffe net's blobs that no layer is named for
-        self._engine, self._graph, self._config = engine, engine.graph, config
-        self._names, self._for_test = names or {}, for_test
+        self._engine = engine
+        self._graph = engine.graph
+        self._config = config
+        self._names = names or {}
+        self._for_test = for_test
         self._training_passes = TrainingPasses(engine)
         self._training_count = 0
         self._objective_data = self._graph.data_for(self._graph.objective)
@@ -91,7 +94,8 @@ class Network:
 
     def get_graph(self) -> EditableGraph[Network]:
         """A copy of the graph and the weights, to edit. This network stays as it is."""
-        kernels, names = self._engine.kernels, self._names
+        kernels = self._engine.kernels
+        names = self._names
 
         def edited(config: TrainerConfig, graph: Graph, weights: Mapping[str, Array]) -> Network:
             return Network(start(config, graph, kernels, weights), config, names)
@@ -108,7 +112,8 @@ class Network:
         The default is the model's outputs, with a cost's prediction in place of a cost whose label
         is not fed. `train=True` prepares for `backward`.
         """
-        feed, train = self._by_name(feed), train and not self._for_test
+        feed = self._by_name(feed)
+        train = train and not self._for_test
         fed = set(feed) if isinstance(feed, Mapping) else set()
         wanted = self._wanted(fetch, fed)
         names = tuple(wanted.values())

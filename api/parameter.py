@@ -15,7 +15,9 @@ class Parameter:
     """One named array of weights, in the public order of its layer."""
 
     def __init__(self, name: str, store: ParameterStore) -> None:
-        self._name, self._store, self._value = name, store, store.values[name]
+        self._name = name
+        self._store = store
+        self._value = store.values[name]
 
     @property
     def name(self) -> str:

@@ -14,7 +14,8 @@ class Sublayer:
     """A layer or, with the type "Sequential", a container of others."""
 
     def __init__(self, name: str, type: str) -> None:
-        self.name, self.type = name, type
+        self.name = name
+        self.type = type
         # None where it has none. That follows from its type, which a type checker cannot see.
         self.weight: Parameter | Any = None
         self.bias: Parameter | Any = None

@@ -119,13 +119,12 @@ class Graph:
 
         def build(name: str, expected: Spec | None = None) -> Node:
             if name not in built:
-                config, inputs = layers[indexes[name]], list[Input]()
+                config = layers[indexes[name]]
+                inputs = list[Input]()
                 try:
                     for position, source in enumerate(config.inputs):
-                        value, wanted = (
-                            source.input_layer_name,
-                            layer_type(config.type).expects(inputs),
-                        )
+                        value = source.input_layer_name
+                        wanted = layer_type(config.type).expects(inputs)
                         inputs.append(_as_input(build(layer_of(value), wanted), value, position))
                     built[name] = build_node(
                         indexes[name], config, inputs, expected or demands.get(name)

@@ -97,14 +97,15 @@ def lower_plainly(graph: Graph, names: Iterable[str]) -> list[Operation]:
 
 def _expand(node: Node) -> list[Operation]:
     """A layer's parts, its activation and its dropout."""
-    name, whole, inputs = node.name, node.layer, list(map(key_of, node.inputs))
+    name = node.name
+    whole = node.layer
+    inputs = list(map(key_of, node.inputs))
     if isinstance(whole, Composite):
-        parts, public = (
-            list(whole.parts),
-            {part: extra for extra, part in whole.extra_sources.items()},
-        )
+        parts = list(whole.parts)
+        public = {part: extra for extra, part in whole.extra_sources.items()}
     else:
-        parts, public = [Part("main", whole, tuple(range(len(inputs))))], {}
+        parts = [Part("main", whole, tuple(range(len(inputs))))]
+        public = {}
     for step in node.finishing:
         parts.append(Part(type(step).__name__, step, (parts[-1].name,)))
     if isinstance(whole, Identity) and len(parts) > 1:
@@ -202,7 +203,8 @@ def _repeat_constants(operations: Operations) -> None:
     """A value that depends on no data has one row. Beside data, it gets as many as that has."""
     constants: set[Key] = set()
     for op in operations.nodes():
-        layer, varying = op.layer, [i for i, key in enumerate(op.inputs) if key not in constants]
+        layer = op.layer
+        varying = [i for i, key in enumerate(op.inputs) if key not in constants]
         if not varying and not op.is_data:
             constants.update(op.outputs)
         for i, key in enumerate(op.inputs):

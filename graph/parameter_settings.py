@@ -85,7 +85,8 @@ def collect_parameters(
 
 
 def _merge(entry: ParameterConfig, known: ParameterSettings) -> None:
-    own, spec = copy.deepcopy(entry), known.spec
+    own = copy.deepcopy(entry)
+    spec = known.spec
     if entry.name != spec.name:  # a pattern is not meant to scramble statistics, scales and biases
         if spec.is_statistic:
             for key in ("initializer", "initial_mean", "initial_std"):

@@ -56,12 +56,15 @@ class _Formula(Layer):
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]: ...
 
     def forward(self, call: Call) -> None:
-        xp, inputs, y = call.kernels.xp, list(map(as_rows, call.inputs)), as_rows(call.output)
+        xp = call.kernels.xp
+        inputs = list(map(as_rows, call.inputs))
+        y = as_rows(call.output)
         call.kernels.compute(lambda: xp.copyto(y, self._value(xp, inputs)))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         def differentiate() -> None:
-            inputs, dy = list(map(as_rows, call.inputs)), as_rows(gradients.output)
+            inputs = list(map(as_rows, call.inputs))
+            dy = as_rows(gradients.output)
             found = self._gradients(call.kernels.xp, inputs, dy)
             for dx, gradient in zip(gradients.inputs, found, strict=True):
                 if dx is not None:
@@ -83,7 +86,8 @@ class SlopeIntercept(_Formula):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self.slope, self.intercept = _number(config, "slope", 1), _number(config, "intercept", 0)
+        self.slope = _number(config, "slope", 1)
+        self.intercept = _number(config, "intercept", 0)
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
         return self.slope * inputs[0] + self.intercept
@@ -118,7 +122,8 @@ class Scaling(_Formula):
     """
 
     type_names = ("scaling",)
-    input_counts, is_weighted = (2, 2), True
+    input_counts = (2, 2)
+    is_weighted = True
     example = "{type: scaling, inputs: [w, x]}"
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
@@ -137,7 +142,8 @@ class Power(_Formula):
     """
 
     type_names = ("power",)
-    input_counts, is_weighted = (2, 2), True
+    input_counts = (2, 2)
+    is_weighted = True
     example = "{type: power, inputs: [w, x]}"
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
@@ -156,7 +162,8 @@ class Interpolation(_Formula):
     """
 
     type_names = ("interpolation",)
-    input_counts, is_weighted = (3, 3), True
+    input_counts = (3, 3)
+    is_weighted = True
     example = "{type: interpolation, inputs: [w, x, x]}"
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
@@ -182,7 +189,8 @@ class Cosine(_Formula):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self.output, self.scale = _ONE, _number(config, "cos_scale", 1)
+        self.output = _ONE
+        self.scale = _number(config, "cos_scale", 1)
 
     @staticmethod
     def _inverse_lengths(xp: Any, inputs: list[Array]) -> list[Array]:
@@ -190,13 +198,16 @@ class Cosine(_Formula):
         return [xp.where(length == 0, 0, 1 / length) for length in lengths]
 
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
-        (a, b), (over_a, over_b) = inputs, self._inverse_lengths(xp, inputs)
+        (a, b) = inputs
+        (over_a, over_b) = self._inverse_lengths(xp, inputs)
         return self.scale * _row_sums(a * b) * over_a * over_b
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
         over_a, over_b = self._inverse_lengths(xp, inputs)
-        a, b = inputs[0] * over_a, inputs[1] * over_b
-        cosine, dcosine = _row_sums(a * b), self.scale * dy
+        a = inputs[0] * over_a
+        b = inputs[1] * over_b
+        cosine = _row_sums(a * b)
+        dcosine = self.scale * dy
         return dcosine * over_a * (b - cosine * a), dcosine * over_b * (a - cosine * b)
 
 

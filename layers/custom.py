@@ -100,7 +100,8 @@ class Custom(Layer):
                 raise LayerError(
                     f"it has no option {key!r}. {suggest(key, self.options)}", "options"
                 )
-            hint, default = self.options[key].annotation, self.options[key].default
+            hint = self.options[key].annotation
+            default = self.options[key].default
             kind = getattr(hint, "__name__", hint) if hint is not inspect.Parameter.empty else None
             # A default of 1 does not forbid 1.5.
             kind = kind or (type(default).__name__ if not isinstance(default, int) else None)
@@ -119,7 +120,8 @@ class Custom(Layer):
         """Unless it is told how to start, a matrix keeps the variance, and a vector is 0."""
         is_pair = isinstance(declared, tuple) and isinstance(declared[-1], Initializer)
         shape = _as_shape(declared[0] if is_pair else declared, f"its parameter {key!r}")
-        name, fan_in = f"_{self._name}.{key}", math.prod(shape[:-1])
+        name = f"_{self._name}.{key}"
+        fan_in = math.prod(shape[:-1])
         if not is_pair:
             return ParameterSpec(name, shape, fan_in, (len(shape) > 1) / math.sqrt(fan_in))
         if isinstance(declared[-1], Uniform):
@@ -128,7 +130,8 @@ class Custom(Layer):
         return ParameterSpec(name, shape, fan_in, entry.initial_std, entry.initial_mean)
 
     def _run(self, call: Call, method: str, *first: Array) -> Any:
-        fetch, wanted = call.kernels.fetch, self._wanted[method]
+        fetch = call.kernels.fetch
+        wanted = self._wanted[method]
         inputs = [
             fetch(x).reshape(len(x), *shape)
             for x, shape in zip(call.inputs, self._shapes, strict=True)

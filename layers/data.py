@@ -91,7 +91,8 @@ def _grid(config: LayerConfig, expected: Spec | None) -> tuple[int, ...]:
 
 def _shape_from_sizes(config: LayerConfig, expected: Spec | None) -> tuple[int, ...]:
     if config.height or config.width:
-        height, width = config.height or config.width, config.width or config.height
+        height = config.height or config.width
+        width = config.width or config.height
         channels, rest = divmod(config.size or height * width, height * width)
         if rest:
             raise LayerError(

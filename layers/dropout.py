@@ -33,7 +33,8 @@ class Dropout(Layer):
             raise LayerError(problem, "drop_rate")
         self.output = Spec(inputs[0].spec.shape)
         self.reads = [self.output]
-        self._rate, kept = config.drop_rate, 1 - config.drop_rate
+        self._rate = config.drop_rate
+        kept = 1 - config.drop_rate
         self._train_scale = 1 if config.scale_at_test else 1 / kept
         self.test_scale = kept if config.scale_at_test else 1
         self._salt = zlib.crc32(config.name.encode())

@@ -59,11 +59,13 @@ class Elementwise(Layer):
         call.kernels.matrix.elementwise(self.sign, a, b, call.output.reshape(-1, *self._whole))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        matrix, dy = call.kernels.matrix, gradients.output.reshape(-1, *self._whole)
+        matrix = call.kernels.matrix
+        dy = gradients.output.reshape(-1, *self._whole)
         for position, wanted in enumerate(gradients.inputs):
             if wanted is None:
                 continue
-            dx, terms = self._operand(position, wanted), dy
+            dx = self._operand(position, wanted)
+            terms = dy
             is_repeated = dx.shape != dy.shape
             if self.sign == "*":
                 terms = call.scratch("terms", dy.shape) if is_repeated else dx

@@ -66,7 +66,8 @@ class FullyConnected(Layer):
         sum_over_inputs(call, product)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        matrix, dy = call.kernels.matrix, gradients.output
+        matrix = call.kernels.matrix
+        dy = gradients.output
         if self.has_channel_bias and (db := gradients.parameters[-1]) is not None:
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):

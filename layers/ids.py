@@ -33,12 +33,14 @@ class Embedding(Layer):
     example = "{type: embedding, size: 64, inputs: words}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        size, (name, spec) = require_size(config, "the length of each vector"), inputs[0]
+        size = require_size(config, "the length of each vector")
+        (name, spec) = inputs[0]
         if not spec.ids:
             raise LayerError(f"it reads ids, but {name!r} holds numbers. Use an fc.", "inputs", 0)
         if spec.grid:
             raise LayerError(f"it reads one id in each row, but {name!r} is a mask.", "inputs", 0)
-        self.reads, self.output = [spec], Spec((size,))
+        self.reads = [spec]
+        self.output = Spec((size,))
         self.parameters = [
             ParameterSpec(weight_name(config), (spec.size, size), 1, 1, by_rows=True)
         ]
@@ -83,11 +85,13 @@ class MaxId(Decision):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
         spec = inputs[0].spec
-        self.reads, self.output = [spec.flat], Spec((spec.size,), ids=True)
+        self.reads = [spec.flat]
+        self.output = Spec((spec.size,), ids=True)
         if config.axis != 1:
             raise LayerError("it picks along the channels, axis 1, or over the whole row.", "axis")
         if config.HasField("axis") and spec.is_image:
-            self.reads, self.output = [spec], Spec(spec.shape[:1], ids=True, grid=spec.shape[1:])
+            self.reads = [spec]
+            self.output = Spec(spec.shape[:1], ids=True, grid=spec.shape[1:])
 
     def forward(self, call: Call) -> None:
         def choose() -> None:

@@ -40,9 +40,12 @@ class Normalize(Layer):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
         self.output = Spec(inputs[0].spec.shape)
-        self.reads, self.flops = [self.output], 2 * self.output.size
-        self.mean, self.std = list(config.mean) or [0.0], list(config.std) or [1.0]
-        self.step, channels = -1 if config.reverse_channels else 1, self.output.stored_shape[-1]
+        self.reads = [self.output]
+        self.flops = 2 * self.output.size
+        self.mean = list(config.mean) or [0.0]
+        self.std = list(config.std) or [1.0]
+        self.step = -1 if config.reverse_channels else 1
+        channels = self.output.stored_shape[-1]
         for key, values in (("mean", self.mean), ("std", self.std)):
             if len(values) not in (1, channels):
                 problem = f"{key} has {len(values)} numbers, and {inputs[0].name!r} has {channels}"
@@ -64,7 +67,9 @@ class Normalize(Layer):
         return mean + host.reshape(self._mean_image, shape) if self._mean_image else mean
 
     def forward(self, call: Call) -> None:
-        xp, x, y = call.kernels.xp, call.inputs[0][..., :: self.step], call.output
+        xp = call.kernels.xp
+        x = call.inputs[0][..., :: self.step]
+        y = call.output
         lines = call.kernels.host.empty((2, *y.shape[1:][-2:]), y.dtype)  # for long inner loops
         lines[0], lines[1] = self.mean, self.std
         mean, std = call.kernels.upload(lines)
@@ -76,6 +81,7 @@ class Normalize(Layer):
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
-            xp, turned = call.kernels.xp, dx[..., :: self.step]
+            xp = call.kernels.xp
+            turned = dx[..., :: self.step]
             std = call.kernels.upload(self.std)
             call.kernels.compute(lambda: xp.divide(gradients.output, std, out=turned))

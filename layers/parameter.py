@@ -30,7 +30,8 @@ class JustParameter(Layer):
         shape = tuple(config.shape) or (config.size,)
         if min(shape) < 1:
             raise LayerError("it needs a size, or a shape of sizes that are 1 or more.", "shape")
-        self.reads, self.output = (), Spec(shape)
+        self.reads = ()
+        self.output = Spec(shape)
         self.parameters = [
             ParameterSpec(config.parameter_name or f"_{config.name}.w0", shape, 1, 0)
         ]
@@ -40,7 +41,8 @@ class JustParameter(Layer):
         return 1, None
 
     def forward(self, call: Call) -> None:
-        w, y = call.parameters[0], call.output
+        w = call.parameters[0]
+        y = call.output
         call.kernels.matrix.transpose(
             w.reshape(1, self._channels, -1), y.reshape(1, -1, self._channels)
         )
@@ -60,7 +62,9 @@ class Repeat(Layer):
     constant_inputs = (1,)
 
     def __init__(self, spec: Spec, kind: Kind, leader: Spec) -> None:
-        self.reads, self.output, self.kind = [spec, leader], spec, kind
+        self.reads = [spec, leader]
+        self.output = spec
+        self.kind = kind
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
         if self.kind == Kind.ONE_EACH:
@@ -69,7 +73,8 @@ class Repeat(Layer):
 
     def forward(self, call: Call) -> None:
         rows = call.kernels.host.arange(len(call.output))
-        x, y = as_rows(call.inputs[0]), as_rows(call.output)
+        x = as_rows(call.inputs[0])
+        y = as_rows(call.output)
         call.kernels.rows.combine(x, y, rows, 0 * rows, call.kernels.host.ones(len(rows)))
 
     def backward(self, call: Call, gradients: Gradients) -> None:

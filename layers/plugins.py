@@ -17,7 +17,8 @@ _log = logging.getLogger(__name__)
 
 
 def load_file(path: Path) -> None:
-    source, name = read_bytes(path), f"oarlock_plugin_{path.stem}"
+    source = read_bytes(path)
+    name = f"oarlock_plugin_{path.stem}"
     module = sys.modules[name] = types.ModuleType(name)  # dataclasses look their module up
     module.__file__ = str(path)
     sys.path.append(str(path.resolve().parent))  # as a script does, it finds its neighbours

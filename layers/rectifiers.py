@@ -64,13 +64,16 @@ class Prelu(Layer):
             raise LayerError(f"{problem} {inputs[0].name!r}.", "partial_sum")
         # The kernel has a slope for each column: of a pixel if that will do, or else of a row.
         self._step = pixels if run % pixels == 0 else 1
-        self.run, self._width = run, spec.size // self._step
-        self.reads, self.flops = [spec], spec.size
+        self.run = run
+        self._width = spec.size // self._step
+        self.reads = [spec]
+        self.flops = spec.size
         self.parameters = [ParameterSpec(weight_name(config), (spec.size // run,), 1, 0, 0.25)]
 
     def _tables(self, call: Call) -> tuple[Array, Array, Array]:
         """Each column, the slope that it has, and a weight of 1."""
-        host, spec = call.kernels.host, self.output
+        host = call.kernels.host
+        spec = self.output
         places = host.arange(0, spec.size, self._step)
         if spec.is_image and self._step == 1:
             places = places.reshape(spec.shape).transpose(1, 2, 0).ravel()
@@ -109,7 +112,8 @@ class Maxout(Layer):
         require_numbers(inputs)
         message = config.inputs[0].maxout_conf
         spec = Conf(message.image_conf, 0, inputs[0], "maxout_conf", "image_conf").image_or_vector()
-        self.groups, channels = message.groups, spec.stored_shape[-1]
+        self.groups = message.groups
+        channels = spec.stored_shape[-1]
         if not self.groups or channels % self.groups:
             raise LayerError(
                 f"groups is {self.groups}. It must divide the {channels} channels of "
@@ -118,14 +122,13 @@ class Maxout(Layer):
             )
         shape = list(spec.shape)
         shape[0 if spec.is_image else -1] //= self.groups
-        self.reads, self.output = [spec], Spec(tuple(shape))
+        self.reads = [spec]
+        self.output = Spec(tuple(shape))
 
     def forward(self, call: Call) -> None:
-        xp, x, y = (
-            call.kernels.xp,
-            call.inputs[0].reshape(-1, self.groups),
-            call.output.reshape(-1),
-        )
+        xp = call.kernels.xp
+        x = call.inputs[0].reshape(-1, self.groups)
+        y = call.output.reshape(-1)
 
         def take_largest() -> None:
             y[...] = x[:, 0]
@@ -137,7 +140,8 @@ class Maxout(Layer):
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        xp, x = call.kernels.xp, call.inputs[0].reshape(-1, self.groups)
+        xp = call.kernels.xp
+        x = call.inputs[0].reshape(-1, self.groups)
 
         def pass_to_winners() -> None:
             won = x.argmax(1)[:, None] == xp.arange(self.groups)

@@ -26,7 +26,8 @@ def lengths_of(rows: Rows) -> Array:
 
 
 def require_same_count(first: Rows, other: Rows) -> None:
-    count, found = len(lengths_of(first)), len(lengths_of(other))
+    count = len(lengths_of(first))
+    found = len(lengths_of(other))
     if found != count:
         raise DataError(f"{first.name!r} has {count} sequences, but {other.name!r} has {found}.")
 

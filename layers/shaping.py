@@ -55,7 +55,8 @@ class Reshape(Identity):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        (name, spec), shape = inputs[0], list(config.shape)
+        (name, spec) = inputs[0]
+        shape = list(config.shape)
         known = [size for size in shape if size != -1]
         if not shape or len(known) < len(shape) - 1 or min(known, default=1) < 1:
             problem = f"shape is {shape}. Give sizes of 1 or more, of which one may be -1."
@@ -103,7 +104,8 @@ class Slice(_Boxed):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        (name, spec), axis = inputs[0], require_axis(config, inputs[0])
+        (name, spec) = inputs[0]
+        axis = require_axis(config, inputs[0])
         length = spec.shape[axis]
         ends = config.start, config.stop if config.HasField("stop") else length
         start, stop = (end + length * (end < 0) for end in ends)
@@ -116,7 +118,8 @@ class Slice(_Boxed):
         box = [slice(0, size) for size in spec.shape]
         box[axis] = slice(start, stop)
         self._set_box(box)
-        self.reads, self.output = [Spec(spec.shape)], Spec(tuple(s.stop - s.start for s in box))
+        self.reads = [Spec(spec.shape)]
+        self.output = Spec(tuple(s.stop - s.start for s in box))
 
     def forward(self, call: Call) -> None:
         self._cut(call, call.inputs[0], call.output)
@@ -141,7 +144,8 @@ class Pad(_Boxed):
         require_numbers(inputs)
         message = config.inputs[0].pad_conf
         image = Conf(message.image_conf, 0, inputs[0], "pad_conf", "image_conf").image(IMG_SIZE)
-        box, shape = [], []
+        box = []
+        shape = []
         for key, size in zip(("pad_c", "pad_h", "pad_w"), image, strict=True):
             borders = list(getattr(message, key)) or [0]
             if len(borders) > 2:
@@ -150,7 +154,8 @@ class Pad(_Boxed):
             box.append(slice(borders[0], borders[0] + size))
             shape.append(borders[0] + size + borders[-1])
         self._set_box(box)
-        self.reads, self.output = [Spec(image)], Spec(tuple(shape))
+        self.reads = [Spec(image)]
+        self.output = Spec(tuple(shape))
 
     def forward(self, call: Call) -> None:
         self._paste(call, call.inputs[0], call.output)

@@ -52,7 +52,8 @@ class Buffers:
             number = self._free.pop(smallest)[1]
         else:
             # With room to spare, since the next batch of sequences may be a little larger.
-            block, number = self._kernels.zeros(length + length // 4, np.uint8), len(self._blocks)
+            block = self._kernels.zeros(length + length // 4, np.uint8)
+            number = len(self._blocks)
             self._blocks.append(block)
             self._by_owner[id(block[:].base)] = len(block), number
         self._used[number] = max(self._used.get(number, 0), length)

@@ -60,7 +60,10 @@ class Engine:
 
         With several ranks, each is fed its own share of every batch.
         """
-        self.graph, self.kernels, self._seed, self.ranks = graph, kernels, seed, ranks
+        self.graph = graph
+        self.kernels = kernels
+        self._seed = seed
+        self.ranks = ranks
         self.on_gradients: OnGradients | None = None
         if isinstance(weights, Engine):
             self.store: ParameterStore = weights.store
@@ -143,7 +146,8 @@ class Engine:
     def _refuse_lone_rows(self, plan: Plan, needy: list[Operation]) -> None:
         for op in needy:
             if plan.share.whole(op.output).rows == 1:
-                node, fix = self.graph.get_node(op.owner), "Feed 2 rows or more."
+                node = self.graph.get_node(op.owner)
+                fix = "Feed 2 rows or more."
                 raise DataError(str(self.graph.lone_row_error(node, fix)))
 
     def _plan(self, request: Request, route: _Route, fed: dict[str, Rows]) -> Plan:

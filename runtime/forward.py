@@ -69,7 +69,8 @@ class ForwardRecorder:
 
     def record(self, fetched: Set[Key]) -> list[Section]:
         """The steps of the pass. In testing, a value's buffer is reused after its last reader."""
-        kernels, buffers = self.resources.kernels, self.resources.buffers
+        kernels = self.resources.kernels
+        buffers = self.resources.buffers
         operations = [op for op in self.operations if not op.is_data]
         costs = (op for op in operations if isinstance(op.layer, Cost))
         kept = {*fetched, *(key for op in costs for key in (*op.inputs, op.output))}  # for metrics

@@ -11,7 +11,8 @@ from oarlock.kernels.types import Array
 
 
 def _deviation(settings: ParameterSettings) -> float:
-    spec, config = settings.spec, settings.config
+    spec = settings.spec
+    config = settings.config
     rule = config.initializer or ("lecun" if config.initial_smart else "")
     # Whichever of the first two axes is the inputs, the sum is the same.
     both_fans = sum(spec.shape[:2]) * math.prod(spec.shape[2:])
@@ -21,7 +22,8 @@ def _deviation(settings: ParameterSettings) -> float:
 
 def _orthogonal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """As a matrix with shape[0] rows, it has orthonormal rows or columns, whichever are fewer."""
-    rows, columns = shape[0], math.prod(shape[1:])
+    rows = shape[0]
+    columns = math.prod(shape[1:])
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(r.diagonal())
     return (q if rows >= columns else q.T).reshape(shape)
@@ -37,7 +39,8 @@ def _bilinear(shape: tuple[int, ...]) -> Array:
 
 
 def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
-    spec, config = settings.spec, settings.config
+    spec = settings.spec
+    config = settings.config
     mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean
     if config.initializer == "constant":
         return np.full(spec.shape, mean)
@@ -45,7 +48,8 @@ def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Arra
         return _orthogonal(spec.shape, rng)
     if config.initializer == "bilinear":
         return _bilinear(spec.shape)
-    is_uniform, std = config.initial_strategy == 1, _deviation(settings)
+    is_uniform = config.initial_strategy == 1
+    std = _deviation(settings)
     if config.HasField("initial_std"):
         std = config.initial_std
     elif is_uniform:

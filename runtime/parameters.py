@@ -58,7 +58,8 @@ def all_reshaped(
 
 class ParameterStore:
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
-        self.settings, self._kernels = settings, kernels
+        self.settings = settings
+        self._kernels = kernels
         self.lock = NetworkLock()
         self._grads_thread: threading.Thread | None = None  # whose backward pass was the last
         self._earlier_grads = weakref.WeakKeyDictionary[threading.Thread, dict[str, Array]]()
@@ -66,9 +67,11 @@ class ParameterStore:
         self.size = 0
         self.revision = 0  # rises whenever the values are set or updated
         for name, each in settings.items():
-            start, self.size = self.size, self.size + -(-each.size // _ALIGNMENT) * _ALIGNMENT
+            start = self.size
+            self.size = self.size + -(-each.size // _ALIGNMENT) * _ALIGNMENT
             self.spans[name] = slice(start, self.size)
-        self.flat_values, self.flat_grads = kernels.zeros(self.size), kernels.zeros(self.size)
+        self.flat_values = kernels.zeros(self.size)
+        self.flat_grads = kernels.zeros(self.size)
         self.values, self.grads = self.split(self.flat_values), self.split(self.flat_grads)
         self.derived = Derived(self.flat_values, kernels.link)
         # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
@@ -80,7 +83,8 @@ class ParameterStore:
 
     def claim_grads(self) -> None:
         """Call it before a backward pass. Another thread's gradients are put aside for it."""
-        thread, last = threading.current_thread(), self._grads_thread
+        thread = threading.current_thread()
+        last = self._grads_thread
         if last is not thread:
             if last and last.is_alive():
                 self._earlier_grads[last] = self.split(self.flat_grads.copy())

@@ -30,7 +30,8 @@ class Share:
     ranks = ALONE
 
     def __init__(self, rows: Mapping[Key, Rows], random_key: Array) -> None:
-        self._rows, self._random_key = rows, random_key
+        self._rows = rows
+        self._random_key = random_key
 
     def meet(self) -> None:
         """Learns the sizes of the other shares of the batch that is about to run."""
@@ -72,7 +73,8 @@ class _Part(Share):
         random_key: Array,
     ) -> None:
         super().__init__(rows, random_key)
-        self.ranks, self._kernels = ranks, kernels
+        self.ranks = ranks
+        self._kernels = kernels
         self._places: dict[Key, int] = {}  # of the values that are divided
         for op in operations:
             if op.is_data or any(key in self._places for key in op.inputs):
@@ -84,7 +86,8 @@ class _Part(Share):
 
     def meet(self) -> None:
         every = self.ranks.stack(self._own)
-        self._before, self._whole = every[: self.ranks.number].sum(0), every.sum(0)
+        self._before = every[: self.ranks.number].sum(0)
+        self._whole = every.sum(0)
         with np.errstate(invalid="ignore"):
             self._kernels.put(self._fractions, (every[..., 0] / self._whole[:, 0]).T)
         self._random_keys[...] = self._random_key

@@ -33,7 +33,8 @@ def annotation(path):
 
 
 def function(name, kind, fields, about):
-    keywords, doc = f"**fields: Unpack[{fields}]", f'\n    """{about}"""'
+    keywords = f"**fields: Unpack[{fields}]"
+    doc = f'\n    """{about}"""'
     if kind.input_counts[1] == 0:
         return f"def {name}(name: str = ..., /, {keywords}) -> Value:{doc}"
     return (

@@ -21,7 +21,8 @@ class Assembly(NamedTuple):
 
 def _uses_behind(values: Sequence[Value], with_initializers: bool) -> list[LayerCall]:
     """In the order in which they were called."""
-    found, waiting = set[LayerCall](), [value._use for value in values]
+    found = set[LayerCall]()
+    waiting = [value._use for value in values]
     while waiting:
         if (use := waiting.pop()) not in found:
             found.add(use)
@@ -34,7 +35,8 @@ def _uses_behind(values: Sequence[Value], with_initializers: bool) -> list[Layer
 
 class _Assembler:
     def __init__(self, outputs: Sequence[Value]) -> None:
-        self.model, self._layers = ModelConfig(), _uses_behind(outputs, with_initializers=False)
+        self.model = ModelConfig()
+        self._layers = _uses_behind(outputs, with_initializers=False)
         everything = _uses_behind(outputs, with_initializers=True)
         names = Names(use.written.name for use in everything)
         self._names = {
@@ -93,9 +95,11 @@ def assemble(outputs: Sequence[Value], fields: Mapping[str, Any]) -> Assembly:
             "build takes the values that are the network's outputs. Call a layer or a Sequential "
             "on nn.data(...) to get one."
         )
-    assembler, more = _Assembler(outputs), ModelConfig()
+    assembler = _Assembler(outputs)
+    more = ModelConfig()
     fill(more, fields, "build")
-    model, wanted = assembler.model, [assembler.name(Value(each._use)) for each in outputs]
+    model = assembler.model
+    wanted = [assembler.name(Value(each._use)) for each in outputs]
     read = {entry.input_layer_name for layer in model.layers for entry in layer.inputs}
     if read.intersection(wanted) and not more.output_layer_names:
         model.output_layer_names.extend(dict.fromkeys(wanted))

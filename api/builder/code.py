@@ -44,11 +44,9 @@ def _call(target: str, function: str, inputs: list[str], fields: Mapping[str, An
 
 def _fields(config: LayerConfig, layer: Layer) -> dict[str, Any]:
     """As keywords, with the fields of a conf standing alone where they can."""
-    written, known, fields = (
-        dict(plain(config)),
-        keywords_of(type(layer)),
-        dict[str, Any](),
-    )
+    written = dict(plain(config))
+    known = keywords_of(type(layer))
+    fields = dict[str, Any]()
     entries: list[dict[str, Any]] = [
         {} if isinstance(each, str) else each for each in written.pop("inputs", [])
     ]
@@ -68,7 +66,8 @@ def _fields(config: LayerConfig, layer: Layer) -> dict[str, Any]:
 
 
 def code_of(graph: Graph) -> str:
-    names, variables = Names(()), dict[str, str]()
+    names = Names(())
+    variables = dict[str, str]()
     for reserved in ("nn", "network", "float", *keyword.kwlist):
         names.fresh(reserved)
 
@@ -80,7 +79,8 @@ def code_of(graph: Graph) -> str:
     for node in graph.nodes():
         stem = re.sub(r"\W+", "_", node.name, flags=re.ASCII).strip("_")
         own = variables[node.name] = names.fresh(stem if stem[:1].isalpha() else f"layer_{stem}")
-        config, inputs = graph.config.layers[node.index], list(map(value, node.inputs))
+        config = graph.config.layers[node.index]
+        inputs = list(map(value, node.inputs))
         if config.type.isidentifier():
             lines.append(_call(own, config.type, inputs, _fields(config, node.layer)))
         else:

@@ -25,18 +25,24 @@ def function_for(name: str) -> Callable[..., Layer | Value]:
         raise AttributeError(name)
     fixed = {}
     try:
-        kind, type_name = layer_type(name), name
+        kind = layer_type(name)
+        type_name = name
     except LayerError as error:
         if name not in ACTIVATIONS:
             raise AttributeError(f"oarlock.nn: {error}") from None
-        kind, type_name, fixed = layer_type("activation"), "activation", {"active_type": name}
+        kind = layer_type("activation")
+        type_name = "activation"
+        fixed = {"active_type": name}
 
     def function(*inputs: Any, **fields: Any) -> Layer | Value:
         is_source = kind.input_counts[1] == 0
         if is_source and inputs and isinstance(inputs[0], str):
-            fields, inputs = {"name": inputs[0], **fields}, inputs[1:]
+            fields = {"name": inputs[0], **fields}
+            inputs = inputs[1:]
         layer = Layer(type_name, **fixed | fields)
         return layer(*inputs) if inputs or is_source else layer
 
-    function.__name__, function.__qualname__, function.__doc__ = name, name, kind.__doc__
+    function.__name__ = name
+    function.__qualname__ = name
+    function.__doc__ = kind.__doc__
     return function

@@ -28,7 +28,8 @@ def keywords_of(kind: type[Layer]) -> dict[str, tuple[str, ...]]:
 
 
 def layer_config(kind: type[Layer], type_name: str, keywords: Mapping[str, Any]) -> LayerConfig:
-    place, known = f"layer {keywords.get('name') or type_name!r}", keywords_of(kind)
+    place = f"layer {keywords.get('name') or type_name!r}"
+    known = keywords_of(kind)
     values: dict[str, Any] = {"type": type_name}
     for key, value in keywords.items():
         if key not in known and (key not in _FIELDS or key in ("type", "repeat", "args")):

@@ -166,7 +166,8 @@ class Value:
             return Layer("elementwise_mul")(self, other)
         return self._scaled(_number(other), 0)
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def __rsub__(self, other: float) -> Value:
         return self._scaled(-1, _number(other))
@@ -206,7 +207,8 @@ class Sequential(Module):
                 )
         if not steps:
             raise ConfigError("a Sequential needs at least one step.")
-        self._steps, self._name = steps, name
+        self._steps = steps
+        self._name = name
 
     def __iter__(self) -> Iterator[Callable[..., Value]]:
         return iter(self._steps)

@@ -78,8 +78,10 @@ class EditableGraph(Generic[NetworkT]):
             raise ConfigError(
                 "insert takes a position first: graph.before(node) or graph.after(node)."
             )
-        neighbour, added = self._state.built(position.node), self._state.new_nodes(layers)
-        order, last = [node.name for node in self._state.graph.nodes()], added[-1]._name
+        neighbour = self._state.built(position.node)
+        added = self._state.new_nodes(layers)
+        order = [node.name for node in self._state.graph.nodes()]
+        last = added[-1]._name
         place = order.index(neighbour.name)
         following = order[place + 1 :] if position.is_after else order[place:]
         default_inputs = [neighbour.name] if position.is_after else neighbour.inputs[:1]

@@ -121,7 +121,8 @@ class EditState:
 
     def kept_weights(self) -> dict[str, Array]:
         def is_kept(name: str) -> bool:
-            old, new = self._original.parameters[name], self.graph.parameters.get(name)
+            old = self._original.parameters[name]
+            new = self.graph.parameters.get(name)
             if new is None or new.spec.shape != old.spec.shape:
                 return False
             # A default name may have passed to a layer in which it means something else.
@@ -243,7 +244,8 @@ class EditState:
     @contextlib.contextmanager
     def edit(self, refusal: str, new: Sequence[EditableNode] = ()) -> Iterator[GraphDraft]:
         """Nothing changes until the draft has passed every check."""
-        draft, before = GraphDraft(self.graph, refusal), self.graph
+        draft = GraphDraft(self.graph, refusal)
+        before = self.graph
         draft.initializers = {node._name: node._initializers for node in new}
         draft.restored = [entry for node in new for entry in node._entries]
         yield draft
@@ -264,7 +266,8 @@ class EditState:
             each._outside = None
             each._is_erased = False
             restarted += [self.built(each).parameter(role) for role in each._initializers]
-            each._initializers, each._entries = {}, []
+            each._initializers = {}
+            each._entries = []
         self.forget(spec.name for spec in restarted if spec)
         self._waiting = {
             (user, position): value

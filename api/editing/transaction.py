@@ -44,7 +44,8 @@ class GraphDraft(Edits[str, DraftLayer]):
     def __init__(self, graph: Graph, place: str) -> None:
         """An error starts with `place`."""
         super().__init__(DraftLayer(graph.config.layers[node.index]) for node in graph.nodes())
-        self._before, self._place = graph, place
+        self._before = graph
+        self._place = place
         self.rest = copy.deepcopy(graph.config)  # all but the layers
         self.rest.ClearField("layers")
         self.restored: list[ParameterConfig] = []  # the entries of erased layers that come back

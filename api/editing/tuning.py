@@ -37,7 +37,8 @@ def resize_head(draft: GraphDraft, graph: Graph, size: int) -> list[OutputLayers
         draft.replace(node.name, [DraftLayer(config)])
         return config
 
-    labels, layers = [head.label for head in heads if head.label], heads[0].layers
+    labels = [head.label for head in heads if head.label]
+    layers = heads[0].layers
     blank = any(node.config.type == "ctc" for head in heads for node in head.after)
     for config in map(opened, layers):
         config.ClearField("size")

@@ -54,7 +54,8 @@ class CrossEntropy(ClassCost):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self._classes, self._pixels = self.reads[1].size, math.prod(self.reads[1].grid)
+        self._classes = self.reads[1].size
+        self._pixels = math.prod(self.reads[1].grid)
         self._weights = _class_weights(config, inputs[0], self._classes)
         self._smoothing = _smoothing(config)
         self.is_likelihood = not (
@@ -89,7 +90,8 @@ class CrossEntropy(ClassCost):
         return ids
 
     def class_scores(self, call: Call) -> Array:
-        xp, x = call.kernels.xp, self._rows(call)[0]
+        xp = call.kernels.xp
+        x = self._rows(call)[0]
         if not self._from_logits:
             return x
         # Logarithms, since sure predictions would all round to a probability of 1, and tie.
@@ -108,7 +110,8 @@ class CrossEntropy(ClassCost):
         return (1 - self._smoothing) * weights, self._smoothing / self._classes * weights
 
     def _unweighted(self, call: Call, cost: Array) -> None:
-        xp, (x, ids) = call.kernels.xp, self._rows(call)
+        xp = call.kernels.xp
+        (x, ids) = self._rows(call)
         plain = cost if self._is_plain else call.scratch("plain", (len(x), 1))
         if self._from_logits:
             call.kernels.cost.softmax_cross_entropy(x, ids, call.scratch("p", x.shape), plain)
@@ -131,12 +134,14 @@ class CrossEntropy(ClassCost):
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         if gradients.inputs[0] is None:
             return
-        kernels, (x, ids) = call.kernels, self._rows(call)
+        kernels = call.kernels
+        (x, ids) = self._rows(call)
         dx = gradients.inputs[0].reshape(x.shape)
         if self._is_plain:
             self._plain_backward(call, dcost, dx)
             return
-        dplain, (own, spread) = call.scratch("dplain", (len(x), 1)), self._shares(call)
+        dplain = call.scratch("dplain", (len(x), 1))
+        (own, spread) = self._shares(call)
         total_spread = spread.sum()
         # From logits, -ln p[c] is -ln p[label] + x[label] - x[c].
         through_plain = kernels.upload(own + total_spread * self._from_logits)
@@ -157,7 +162,8 @@ class CrossEntropy(ClassCost):
             kernels.compute(add_the_spread)
 
     def _plain_backward(self, call: Call, dplain: Array, dx: Array) -> None:
-        cost, (x, ids) = call.kernels.cost, self._rows(call)
+        cost = call.kernels.cost
+        (x, ids) = self._rows(call)
         if self._from_logits:
             cost.softmax_cross_entropy_backward(call.scratch("p", x.shape), ids, dplain, dx)
         else:
@@ -214,7 +220,8 @@ class MultiBinary(_ClassWeighted):
 
     def flags(self, call: Call) -> tuple[Array, Array, Array]:
         """[rows or pixels, classes] of each: a score, whether that says yes, and the truth."""
-        x, labels = call.inputs[0].reshape(-1, self._classes), call.inputs[1]
+        x = call.inputs[0].reshape(-1, self._classes)
+        labels = call.inputs[1]
         if self.reads[1].ids and self._classes > 1:
             truth = labels[:, None] == call.kernels.xp.arange(self._classes)
         else:
@@ -289,7 +296,8 @@ class Huber(_ClassWeighted):
 
     def _margins(self, call: Call) -> tuple[Array, Array, Array]:
         """The margins, their signs, and their classes' weights."""
-        score, ids = call.inputs[0], as_rows(call.inputs[1])
+        score = call.inputs[0]
+        ids = as_rows(call.inputs[1])
         signs = (2 * ids - 1).astype(score.dtype)
         return score * signs, signs, call.kept["weights"][ids]
 

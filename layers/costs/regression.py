@@ -23,7 +23,8 @@ class _Regression(Cost):
 
     def _pair(self, prediction: Input, target: Input) -> tuple[Spec, Spec]:
         require_numbers([prediction, target])
-        a, b = prediction.spec, target.spec
+        a = prediction.spec
+        b = target.spec
         are_images = a.is_image and b.is_image
         if a.size != b.size or (are_images and a.shape != b.shape):
             hint = "; an exconvt's img_size picks its output size" if are_images else ""

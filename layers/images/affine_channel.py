@@ -51,7 +51,8 @@ class AffineChannel(Layer):
         self.output = Conf(
             config.inputs[0].image_conf, 0, inputs[0], "image_conf"
         ).image_or_vector()
-        self.reads, self.flops = [self.output], 2 * self.output.size
+        self.reads = [self.output]
+        self.flops = 2 * self.output.size
         self._channels = self.output.stored_shape[-1]
         self.parameters = [ParameterSpec(weight_name(config), (self._channels,), 1, 0, 1)]
         self._shifted = bool(name := bias_name(config, by_default=True))
@@ -81,12 +82,15 @@ class AffineChannel(Layer):
         return True
 
     def forward(self, call: Call) -> None:
-        x, y = self._pixels(call.inputs[0]), self._pixels(call.output)
+        x = self._pixels(call.inputs[0])
+        y = self._pixels(call.output)
         call.kernels.channels.normalize(x, self.normalization(call), y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        channels, norm = call.kernels.channels, self.normalization(call)
-        x, dy = self._pixels(call.inputs[0]), self._pixels(gradients.output)
+        channels = call.kernels.channels
+        norm = self.normalization(call)
+        x = self._pixels(call.inputs[0])
+        dy = self._pixels(gradients.output)
         wanted = gradients.parameters[0], gradients.parameters[1] if self._shifted else None
         dscale, dshift = (call.kernels.zeros(self._channels) if d is None else d for d in wanted)
         if self._uses_batch(call) or any(each is not None for each in wanted):

@@ -51,7 +51,8 @@ class BatchNorm(AffineChannel):
         for key, limits in (("epsilon", (1e-30, math.inf)), ("moving_average_fraction", (0, 1))):
             if problem := out_of_range(key, getattr(config, key), *limits):
                 raise LayerError(problem, key)
-        self.epsilon, self._gain = config.epsilon, 1 - config.moving_average_fraction
+        self.epsilon = config.epsilon
+        self._gain = 1 - config.moving_average_fraction
         self._is_biased = config.biased_variance
         self._moving_in_training = config.use_global_stats
         self._moving_in_testing = config.use_global_stats or not config.HasField("use_global_stats")
@@ -94,15 +95,18 @@ class BatchNorm(AffineChannel):
         return call.scratch("moments", (2, self._channels))
 
     def _measure(self, call: Call) -> None:
-        channels, x = call.kernels.channels, self._pixels(call.inputs[0])
+        channels = call.kernels.channels
+        x = self._pixels(call.inputs[0])
         mean, variance, _ = self._statistics(call)
         if len(x):
             channels.moments(x, mean, variance)
         if self._spans_ranks(call):
             pixels = self.output.size // self._channels
-            unbiased, correction = pool_moments(call, self._moments(call), pixels), 1.0
+            unbiased = pool_moments(call, self._moments(call), pixels)
+            correction = 1.0
         else:
-            unbiased, correction = variance, len(x) / max(len(x) - 1, 1)
+            unbiased = variance
+            correction = len(x) / max(len(x) - 1, 1)
         if call.train:
             tracked, factor = (variance, 1) if self._is_biased else (unbiased, correction)
             channels.follow(mean, call.parameters[-2], self._gain, 1)

@@ -76,7 +76,8 @@ class _Convolution(Layer):
                 conf.pair(("dilation_y", "dilation"), (1, 1)),
             )
             branches.append(self._branch(config, message, conf, window))
-            (height, width), first = branches[-1].output, branches[0].output
+            (height, width) = branches[-1].output
+            first = branches[0].output
             if (height, width) != first:
                 raise conf.error(
                     "filter_size",
@@ -121,7 +122,8 @@ class _Convolution(Layer):
 
     def forward(self, call: Call) -> None:
         def convolve(i: int, y: Array) -> None:
-            x, w = call.inputs[i], call.parameters[i]
+            x = call.inputs[i]
+            w = call.parameters[i]
             bias = call.parameters[-1] if self.has_channel_bias and i == 0 else None
             self._convolve(call.kernels, x, w, bias, y, self.windows[i])
 
@@ -134,7 +136,9 @@ class _Convolution(Layer):
             call.kernels.matrix.add(stored, call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        kernels, dy, db = call.kernels, gradients.output, gradients.parameters[-1]
+        kernels = call.kernels
+        dy = gradients.output
+        db = gradients.parameters[-1]
         if self.has_channel_bias and db is not None:
             kernels.matrix.sum_rows(dy, db)
         elif self._unshared_bias and db is not None:
@@ -153,7 +157,8 @@ class _Convolution(Layer):
 
 
 def _groups(conf: Conf, message: ConvConfig, channels: int, filters: int) -> int:
-    groups, common = message.groups or 1, math.gcd(channels, filters)
+    groups = message.groups or 1
+    common = math.gcd(channels, filters)
     for count, what in ((channels, "input channels"), (filters, "filters")):
         if count % groups:
             raise conf.error(
@@ -271,13 +276,15 @@ def _transposed_size(
         told[0] = told[1]
     if not any(told) and config.size:
         # A size settles it if both axes grow by the same number of cells.
-        gap, area = choices[1][0] - choices[0][0], config.size // config.num_filters
+        gap = choices[1][0] - choices[0][0]
+        area = config.size // config.num_filters
         height = (math.isqrt(gap * gap + 4 * area) - gap) // 2
         if height in choices[0] and height + gap in choices[1]:
             told = [height, height + gap]
     for axis, side in ((1, "width"), (0, "height")):
         if told[axis] and told[axis] not in choices[axis]:
-            lowest, highest = choices[axis][0], choices[axis][-1]
+            lowest = choices[axis][0]
+            highest = choices[axis][-1]
             possible = f"{lowest} to {highest}" if highest > lowest else f"only {lowest}"
             key = IMG_SIZE[axis] if conf.given(IMG_SIZE)[axis] else side
             raise conf.error(

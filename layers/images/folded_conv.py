@@ -14,8 +14,10 @@ class FoldedConv(Layer):
     differentiable = False
 
     def __init__(self, conv: Conv, norm: AffineChannel) -> None:
-        self._conv, self._norm = conv, norm
-        self.reads, self.output = conv.reads, conv.output
+        self._conv = conv
+        self._norm = norm
+        self.reads = conv.reads
+        self.output = conv.output
         self.parameters = [*conv.parameters, *norm.parameters]
 
     @staticmethod

@@ -10,7 +10,8 @@ from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
-IMG_SIZE, OUTPUT = ("img_size_y", "img_size"), ("output_y", "output_x")
+IMG_SIZE = ("img_size_y", "img_size")
+OUTPUT = ("output_y", "output_x")
 MOST_VALUES = 2**31 - 1  # in one row or parameter; kernels keep some positions in 32 bits
 
 
@@ -30,7 +31,8 @@ class Conf:
     """A conf of one input, at the field `path`. Pairs of keys and of values are (y, x)."""
 
     def __init__(self, message: Any, position: int, source: Input, *path: str) -> None:
-        self._message, self._source = message, source
+        self._message = message
+        self._source = source
         self._path: tuple[str | int, ...] = ("inputs", position, *path)
         self._name = ".".join(path)
 
@@ -75,7 +77,8 @@ class Conf:
             self.check("channels", channels, f"{name!r} has {channels}")
             self.check_pair(keys, (height, width), f"in this layer that is the input, and {name!r}")
             return channels, height, width
-        channels, (height, width) = self._message.channels, self.given(keys)
+        channels = self._message.channels
+        (height, width) = self.given(keys)
         if channels and not width:
             width = (
                 spec.size // (channels * height) if height else math.isqrt(spec.size // channels)
@@ -98,7 +101,8 @@ class Conf:
 
     def image_or_vector(self) -> Spec:
         """For a layer that works on channels, of which a vector has one for each value."""
-        spec, (height, width) = self._source.spec, self.given(IMG_SIZE)
+        spec = self._source.spec
+        (height, width) = self.given(IMG_SIZE)
         if (
             not spec.is_image
             and max(height, width) <= 1
@@ -120,7 +124,8 @@ class Conf:
         if min(height, width) < 1:
             axis = 1 if width < 1 else 0
             both = not self.given(keys)[0] and width < 1  # one field sizes them, and it is at fault
-            key, room = keys[axis], min(padded) if both else padded[axis]
+            key = keys[axis]
+            room = min(padded) if both else padded[axis]
             largest = (room - 1) // window.dilation[axis] + 1
             kind = "filter" if self._name == "conv_conf" else "window"
             if window.dilation != (1, 1):

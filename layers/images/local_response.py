@@ -60,7 +60,8 @@ class LocalResponse(Layer):
             message.offset,
         )
         self.output = Spec((channels, height, width))
-        self.reads, self.flops = [self.output], 2 * size * self.output.size
+        self.reads = [self.output]
+        self.flops = 2 * size * self.output.size
 
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.output.shape[0]) for a in (call.inputs[0], call.output))

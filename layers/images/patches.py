@@ -107,7 +107,8 @@ class BlockExpand(Layer):
         conf = Conf(config.inputs[0].block_expand_conf, 0, inputs[0], "block_expand_conf")
         channels, height, width = conf.image(("img_size_y", "img_size_x"))
         size = conf.size(_BLOCK)
-        stride, padding = conf.pair(("stride_y", "stride_x"), size), conf.padding("padding_x")
+        stride = conf.pair(("stride_y", "stride_x"), size)
+        padding = conf.padding("padding_x")
         self.window = Window(size, stride, padding)
         self.counts = conf.window_counts(self.window, (height, width), True, _BLOCK)
         conf.check_pair(OUTPUT, self.counts, "the grid of patches")
@@ -123,7 +124,8 @@ class BlockExpand(Layer):
 
     def _canvas(self, call: Call) -> tuple[Array, Array]:
         """Room for the images and every patch, and the view of it where the images belong."""
-        (samples, height, width, channels), (top, left) = call.inputs[0].shape, self.window.padding
+        (samples, height, width, channels) = call.inputs[0].shape
+        (top, left) = self.window.padding
         rows = max(top + height, self.window.reach(0, self.counts[0]))
         columns = max(left + width, self.window.reach(1, self.counts[1]))
         canvas = call.scratch("canvas", (samples, rows, columns, channels))
@@ -131,7 +133,8 @@ class BlockExpand(Layer):
 
     def _cells(self, canvas: Array, patches: Array) -> Iterator[tuple[Array, Array]]:
         """For each cell of a patch, views of it in all the patches: on the canvas, and cut out."""
-        (rows, columns), (down, across) = self.counts, self.window.stride
+        (rows, columns) = self.counts
+        (down, across) = self.window.stride
         patches = patches.reshape(len(canvas), rows, columns, -1, *self.window.size)
         for a, b in itertools.product(*map(range, self.window.size)):
             yield canvas[:, a::down, b::across][:, :rows, :columns], patches[..., a, b]
@@ -181,7 +184,8 @@ class SimilarityFocus(Decision):
         name, spec = inputs[0]
         if not spec.is_image:
             raise LayerError(f"it needs an image, but {name!r} is {spec}.", "inputs", 0)
-        axis, self._indexes = require_axis(config, inputs[0]), list(config.indexes)
+        axis = require_axis(config, inputs[0])
+        self._indexes = list(config.indexes)
         if not self._indexes or not all(0 <= index < spec.shape[axis] for index in self._indexes):
             raise LayerError(
                 f"indexes is {self._indexes}, and {name!r} is {spec}. List positions on axis "
@@ -210,7 +214,8 @@ class SimilarityFocus(Decision):
 def _best_cells(host: Any, matrices: Array) -> Iterator[tuple[Array, Array, Array]]:
     """The cell that each matrix takes next, until it has no free row or no free column."""
     count, height, width = matrices.shape
-    samples, cells = host.arange(count), height * width
+    samples = host.arange(count)
+    cells = height * width
     # By rank, since no value can mark a cell as taken where the values may be infinite.
     ranks = (-matrices.reshape(count, cells)).argsort(1, kind="stable").argsort(1)
     grid = ranks.reshape(matrices.shape)

@@ -46,7 +46,8 @@ class Pool(Layer):
         if not message.keep_empty_windows:
             output = _without_empty_windows(self.window, image, output)
         conf.check_pair(OUTPUT, output, "the output")
-        self.reads, self.output = [Spec((channels, *image))], Spec((channels, *output))
+        self.reads = [Spec((channels, *image))]
+        self.output = Spec((channels, *output))
         self.flops = self.output.size * math.prod(self.window.size)
 
     def forward(self, call: Call) -> None:
@@ -83,7 +84,8 @@ def _whole(conf: Conf, image: Pair) -> Window:
 
 
 def _window(conf: Conf, message: PoolConfig) -> Window:
-    size, padding = conf.size(_SIZE), conf.padding()
+    size = conf.size(_SIZE)
+    padding = conf.padding()
     for axis in (1, 0):
         if padding[axis] >= size[axis] and not message.keep_empty_windows:
             raise conf.error(

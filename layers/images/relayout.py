@@ -12,7 +12,8 @@ class Relayout(Layer):
     """The network puts one wherever a layer reads a value in the other order."""
 
     def __init__(self, image: Spec, to_flat: bool) -> None:
-        channels, pixels = image.shape[0], image.size // image.shape[0]
+        channels = image.shape[0]
+        pixels = image.size // image.shape[0]
         self.reads, self.output = ([image], image.flat) if to_flat else ([image.flat], image)
         self._rows, self._columns = (pixels, channels) if to_flat else (channels, pixels)
 

@@ -44,8 +44,10 @@ class _Resize(Layer):
                 f"{height}x{width} output of {inputs[0].name!r}.",
                 "scale_factor",
             )
-        self.reads, self.output = [Spec((channels, height, width))], Spec((channels, down, across))
-        self._aligned, self._factor = config.align_corners, config.scale_factor
+        self.reads = [Spec((channels, height, width))]
+        self.output = Spec((channels, down, across))
+        self._aligned = config.align_corners
+        self._factor = config.scale_factor
 
     @abstractmethod
     def blend(self, host: Any, before: int, after: int) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
-from oarlock.data.sources import TableSource
+from oarlock.data.table import TableSource
 from oarlock.errors import Error, RunError
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels

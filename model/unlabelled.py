@@ -15,8 +15,8 @@ from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import character_ids
-from oarlock.data.sources import STANDARD_INPUT, TableSource, open_table
-from oarlock.data.table import CHUNK_ROWS, Chunk, Table
+from oarlock.data.sources import STANDARD_INPUT, open_table
+from oarlock.data.table import CHUNK_ROWS, Chunk, Table, TableSource
 from oarlock.errors import DataError
 from oarlock.model.data_checks import require_fed
 from oarlock.model.preprocessing import open_pipeline

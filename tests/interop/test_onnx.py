@@ -71,7 +71,8 @@ def assert_matches(session, net, feed, fetch=None):
 
 
 def cases_for(name):
-    file = ROOT / "tests" / "layers" / f"test_{layer_type(name).__module__.rpartition('.')[2]}.py"
+    _, *folders, module = layer_type(name).__module__.split(".")
+    file = ROOT.joinpath("tests", *folders, f"test_{module}.py")
     known = runpy.run_path(str(file)).get("GRADIENT_CASES", {}) if file.exists() else {}
     return [*known.get(name, ()), *MORE_CASES.get(name, ())]
 

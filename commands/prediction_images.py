@@ -21,7 +21,7 @@ _MARK_KEY = "Software"  # a keyword of PNG's own
 
 
 def _mark(image: Image.Image) -> str:
-    """Says who made an image. It has a checksum, since a corrected mask is the user's."""
+    """The text that marks an image as ours. It has a checksum: a corrected mask is the user's."""
     return f"Oarlock {zlib.crc32(image.tobytes()):08x}"
 
 
@@ -36,7 +36,10 @@ def _is_prediction(file: Path) -> bool:
 
 
 class ImageFolder:
-    """Its images are named by their row, and replace an earlier prediction's once all are made."""
+    """The folder that predicted images go to.
+
+    They are named by their row, and replace an earlier prediction's once all are made.
+    """
 
     def __init__(self, path: Path, sources: Sequence[Path]) -> None:
         """`sources` are the files and folders of data, which it must keep out of."""
@@ -55,6 +58,7 @@ class ImageFolder:
 
     @contextlib.contextmanager
     def filling(self) -> Iterator[None]:
+        """Surrounds the calls of `add` and `publish`, and clears up if they fail."""
         with contextlib.ExitStack() as stack:
             with writing.reporting(self.path):
                 writing.make_folder(self.path, stack)
@@ -63,7 +67,7 @@ class ImageFolder:
             yield
 
     def add(self, image: Image.Image, name: str) -> Path:
-        """Returns where the image will be."""
+        """Saves an image out of sight, and returns where `publish` will put it."""
         texts = PngImagePlugin.PngInfo()
         texts.add_text(_MARK_KEY, _mark(image))
         with (
@@ -74,6 +78,7 @@ class ImageFolder:
         return self.path / name
 
     def publish(self) -> None:
+        """Moves the new images in, and removes the rest of an earlier prediction's."""
         with writing.reporting(self.path, RunError):
             names = {file.name for file in self._unfinished.iterdir()}
             for name in names:

@@ -13,12 +13,12 @@ from oarlock.system.files import MODEL_NAME, read_bytes
 
 _AS_NPZ = (
     "Describe the network in a config, save the weights with numpy.savez under the names that "
-    "`oarlock summary` lists, and give that file with --init-model-path."
+    "`oarlock summary` lists, and name that file in `weights` or with --init-model-path."
 )
 _PYTORCH = (
     "it is a PyTorch pickle, which could run code, and is not read. In PyTorch, save its "
-    "state_dict with safetensors.torch.save_file, and give that file with --init-model-path, "
-    "beside a config whose layers are named as the modules are."
+    "state_dict with safetensors.torch.save_file, and name that file in `weights` or with "
+    "--init-model-path, for a config whose layers are named as the modules are."
 )
 _PICKLE = f"it is a Python pickle, as joblib writes, which could run code. {_AS_NPZ}"
 _ONNX = (
@@ -71,6 +71,7 @@ def refuse_unreadable(path: Path, error: type[Error]) -> None:
 
 
 def _problem(path: Path, error: type[Error]) -> str | None:
+    """Why Oarlock does not read the file or folder; None if it may."""
     if os.path.isdir(path):
         found = (text for name, text in _CONTENTS.items() if os.path.exists(path / name))
         return None if os.path.exists(path / MODEL_NAME) else next(found, None)

@@ -67,6 +67,7 @@ def _lengths(dataset: Dataset, sample: int) -> str:
 def _fault(
     operations: Sequence[Operation], dataset: Dataset, layers: Mapping[str, Spec], samples: Indexes
 ) -> str:
+    """Why a layer would refuse these samples; empty if none would."""
     rows = {name: Rows(name, len(samples), None) for name in layers}
     for name, column in dataset.sequences(samples).items():
         ids = column.values.reshape(-1) if layers[name].ids else None

@@ -1,4 +1,4 @@
-"""Runs an exported model in onnxruntime and in Oarlock, on the same made-up raw data."""
+"""Runs an exported model in onnxruntime and in Oarlock, on the same synthetic raw data."""
 
 from __future__ import annotations
 
@@ -26,10 +26,12 @@ from oarlock.runtime.engine import Engine, Request
 from oarlock.values.ragged import Ragged
 
 TOLERANCE = 1e-4  # of the largest output, or of 1
-_SAMPLES, _LENGTHS = 3, (1, 6)
+_SAMPLES = 3
+_LENGTHS = (1, 6)
 
 
 def _raw(encoder: Encoder, rows: int, rng: np.random.Generator) -> Array:
+    """Random raw values that suit an encoder's fitted columns."""
     entry = encoder.entry
     width = raw_width(entry, encoder.role.is_sequence)
     if entry.type == "labels":
@@ -46,8 +48,9 @@ def _raw(encoder: Encoder, rows: int, rng: np.random.Generator) -> Array:
 
 
 def _encoded(encoder: Encoder, raw: Array) -> Array:
-    """By the very code that reads files, wherever that takes one row at a time."""
-    entry, cells = encoder.entry, list[Any](raw.T)
+    """Raw values as Oarlock is fed them: by the encoder itself, if it takes one row at a time."""
+    entry = encoder.entry
+    cells = list[Any](raw.T)
     if entry.type == "labels":
         return raw
     if entry.type == "series" or isinstance(encoder, Window):
@@ -66,6 +69,7 @@ def _encoded(encoder: Encoder, raw: Array) -> Array:
 
 
 def padded(column: Column) -> Array:
+    """Sequences as [N, T, ...], padded with zeros. Any other column stays as it is."""
     if not isinstance(column, Ragged):
         return column
     shape = len(column), max(column.lengths.max(), 1), *column.values.shape[1:]
@@ -77,8 +81,9 @@ def padded(column: Column) -> Array:
 def _feeds(
     resolved: ResolvedConfig, graph: Graph, names: Sequence[str]
 ) -> tuple[dict[str, Column], dict[str, Array]]:
-    """Oarlock's, and the exported model's."""
-    rng, theirs = np.random.default_rng(0), {}
+    """The same samples twice: as Oarlock's feed, and as the exported model's raw inputs."""
+    rng = np.random.default_rng(0)
+    theirs = {}
     ours = {
         n: c
         for n, c in synthetic_batch(graph, _SAMPLES, rng, _LENGTHS).items()
@@ -91,7 +96,8 @@ def _feeds(
         given = rows_of(column)
         if own := [e for e in encoders if e.entry.layer == name and e.entry.type in NUMERIC]:
             parts = [_raw(each, len(given), rng) for each in own]
-            given, values = np.hstack(parts), np.column_stack(list(map(_encoded, own, parts)))
+            given = np.hstack(parts)
+            values = np.column_stack(list(map(_encoded, own, parts)))
             given = (
                 given[:, 0]
                 if graph.data[name].ids
@@ -107,18 +113,20 @@ def _feeds(
 
 
 def _difference(found: Array, wanted: Column, output: OnnxOutput) -> float:
+    """The largest difference in one output, relative to its size."""
     if isinstance(wanted, Ragged):  # ids are -1 in the padding, and where CTC gives no label
         is_real = (
             found >= 0
             if found.dtype.kind == "i"
             else np.arange(found.shape[1]) < wanted.lengths[:, None]
         )
-        found, wanted = found[is_real], wanted.values
+        found = found[is_real]
+        wanted = wanted.values
     if output.means:
         wanted = wanted.astype(float) * output.spreads + output.means
     if found.size != wanted.size:
         return np.inf
-    is_finite = np.isfinite(wanted := wanted.reshape(found.shape))  # made-up data may not suit it
+    is_finite = np.isfinite(wanted := wanted.reshape(found.shape))  # the data may not suit it
     scale = 1 if found.dtype.kind == "i" else abs(wanted[is_finite]).max(initial=1)
     return float(np.nan_to_num(abs(found - wanted)[is_finite], nan=np.inf).max(initial=0) / scale)
 
@@ -131,7 +139,7 @@ def check_export(
     weights: Mapping[str, Array],
     outputs: Sequence[OnnxOutput],
 ) -> float:
-    """Returns the largest difference."""
+    """The largest difference between onnxruntime and Oarlock, or an error if that is too large."""
     names = tuple(each.value for each in outputs)
     ours, theirs = _feeds(resolved, graph, names)
     plan = Engine(graph, ReferenceKernels(np.float64), 0, weights).forward(ours, Request(names))

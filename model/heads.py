@@ -50,7 +50,9 @@ def heads_of(
 def _head(
     resolved: ResolvedConfig, graph: Graph, prediction: Prediction, infos: Mapping[str, TargetInfo]
 ) -> Head:
-    value, kind, target = prediction.value, prediction.kind, prediction.target
+    value = prediction.value
+    kind = prediction.kind
+    target = prediction.target
     if target is None:
         return Head(value, kind, value)
     if kind != "numbers":

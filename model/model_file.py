@@ -77,7 +77,8 @@ def encode(
     config: TrainerConfig, arrays: Mapping[str, Array], progress: Mapping[str, Any] | None = None
 ) -> bytes:
     """The content of a model file. It is passed on, so it has no path of this machine."""
-    text, progress = _as_yaml(config.SerializeToString(deterministic=True)), progress or {}
+    text = _as_yaml(config.SerializeToString(deterministic=True))
+    progress = progress or {}
     header = {
         "format_version": FORMAT_VERSION,
         "config": text,

@@ -23,11 +23,15 @@ def is_within(path: Path, folder: Path) -> bool:
 
 
 def data_paths(resolved: ResolvedConfig) -> list[Path]:
+    """The training and test data that the config names."""
     return [Path(each) for each in (resolved.config.data.train, resolved.config.data.test) if each]
 
 
 def protect_run(resolved: ResolvedConfig, output: Path | None) -> None:
-    """Counts as read all of the run that the job is from, and the files that its config names."""
+    """Refuses an output that would overwrite the run that `resolved` is from, or join it.
+
+    Its files, and those that its config names, then count as read by this command.
+    """
     source = Path(resolved.source.name)
     run = RunFiles(folder_of(source))
     read_files.note_inputs([*data_paths(resolved), Path(resolved.config.weights)])

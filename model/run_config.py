@@ -27,6 +27,7 @@ def _text_of(path: Path) -> str:
 
 
 def read_run_config(path: Path) -> Config:
+    """The config in a run's config.yaml, which may be larger than a user's is allowed to be."""
     source = Source(str(path))
     message = yaml_format.parse(_text_of(path), source, is_generated=True)
     if not isinstance(message, TrainerConfig):

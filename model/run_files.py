@@ -10,14 +10,16 @@ from pathlib import Path
 from oarlock.system.files import MODEL_NAME
 
 CONFIG_NOTE = b"# The config of this run, with its names, inputs, paths and defaults written out.\n"
-_CONFIG_NAME, SWEEP_NAME = "config.yaml", "sweep.json"
-_METRICS_NAME, _CHECKPOINTS_NAME = "metrics.jsonl", "checkpoints"
+SWEEP_NAME = "sweep.json"
+_CONFIG_NAME = "config.yaml"
+_METRICS_NAME = "metrics.jsonl"
+_CHECKPOINTS_NAME = "checkpoints"
 _MODEL_MARK = b'{"__metadata__":{"oarlock'  # how the header of our model files starts
 _CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
 
 
 def _start_of(file: Path, size: int) -> bytes:
-    """A look at a file's mark, which does not count as reading it."""
+    """The first bytes of a file. This look at its mark does not count as reading it."""
     with contextlib.suppress(OSError):
         if file.is_file():
             with file.open("rb") as opened:
@@ -26,10 +28,12 @@ def _start_of(file: Path, size: int) -> bytes:
 
 
 def is_own_model(file: Path) -> bool:
+    """Whether the file starts as the model files that Oarlock writes do."""
     return _start_of(file, 8 + len(_MODEL_MARK))[8:] == _MODEL_MARK
 
 
 def is_own_config(file: Path) -> bool:
+    """Whether the file starts as the config.yaml of a run does."""
     return _start_of(file, len(CONFIG_NOTE)) == CONFIG_NOTE
 
 
@@ -53,8 +57,10 @@ class RunFiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model, self._config = path / MODEL_NAME, path / _CONFIG_NAME
-        self._metrics, self._checkpoints = path / _METRICS_NAME, path / _CHECKPOINTS_NAME
+        self.model = path / MODEL_NAME
+        self._config = path / _CONFIG_NAME
+        self._metrics = path / _METRICS_NAME
+        self._checkpoints = path / _CHECKPOINTS_NAME
 
     def is_run(self) -> bool:
         """Whether a run has written here. Any one of its files may be lost or edited."""
@@ -79,7 +85,7 @@ class RunFiles:
         return is_named_so and folder == Path(os.path.realpath(self.path))
 
     def _checkpoint_files(self) -> list[Path]:
-        """The newest first."""
+        """The checkpoints, the newest first."""
         found = ((_CHECKPOINT.fullmatch(f.name), f) for f in self._checkpoints.glob("pass-*"))
         places = [((int(name[1]), float(name[2] or "inf")), file) for name, file in found if name]
         return [file for _, file in sorted(places, reverse=True)]

@@ -20,7 +20,7 @@ from oarlock.values.spec import Rows
 def synthetic_batch(
     graph: Graph, samples: int, rng: np.random.Generator, seq_len: tuple[int, int] = (2, 5)
 ) -> dict[str, Column]:
-    """Numbers are from 0 to 1, which suits images, weights and probabilities alike."""
+    """A random feed. Its numbers, from 0 to 1, suit images, weights and probabilities alike."""
     lengths = rng.permutation(np.linspace(*seq_len, samples).round().astype(np.int64))
     classes = {name: spec.size for name, spec in graph.data.items()}
     for node in graph.nodes():
@@ -41,13 +41,14 @@ def synthetic_batch(
 
 
 def _data_rows(graph: Graph, lengths: Array) -> dict[str, Rows]:
-    """Each data layer's rows are settled by its first user, to suit that one's other inputs."""
+    """The rows of each data layer, chosen to suit the other inputs of its first reader."""
     operations = lower(graph, graph.values)
     data = {op.output: op.owner for op in operations if op.is_data}
     rows: dict[Key, Rows] = {}
 
     def settle(key: Key, own: Array) -> None:
-        name, is_sequence = data[key], graph.data[data[key]].sequence
+        name = data[key]
+        is_sequence = graph.data[name].sequence
         rows[key] = Rows(name, int(own.sum()), own) if is_sequence else Rows(name, len(own))
 
     for op in (op for op in operations if not op.is_data):

@@ -33,12 +33,16 @@ _BY_FEATURE = ("batch_norm", "layer_norm")  # their parameters have a value for 
 
 
 class Transferred(NamedTuple):
+    """The weights of a model, after they were rearranged for other features."""
+
     arrays: dict[str, Array]
     redrawn: list[str]  # the parameters of which nothing could be kept
 
 
 def _of_data(config: Config) -> dict[str, list[Hashable]]:
-    data, features = config.message.data, defaultdict[str, list[Hashable]](list)
+    """The features that each data layer is fed."""
+    data = config.message.data
+    features = defaultdict[str, list[Hashable]](list)
     if data.text.vocabulary:
         return {
             name: [None, *data.text.vocabulary] for name in (data.text.layer, data.text.next_layer)
@@ -51,7 +55,8 @@ def _of_data(config: Config) -> dict[str, list[Hashable]]:
 
 def _read_by(node: Node, position: int, features: Features) -> Iterator[_Axis]:
     """The axes of a layer's parameters that run over the features of one of its inputs."""
-    config, parameters = node.config, node.layer.parameters
+    config = node.config
+    parameters = node.layer.parameters
     if config.type in ("fc", "embedding"):
         yield parameters[position].name, int(config.transposed), features
     elif config.type == "sequence_conv":
@@ -108,7 +113,9 @@ def _output_axes(graph: Graph, fed: Mapping[str, Features]) -> Iterator[_Axis]:
 
 
 def _axes(config: Config, graph: Graph) -> dict[str, dict[int, Features]]:
-    fed, axes = _of_data(config), defaultdict[str, dict[int, Features]](dict)
+    """The features along each axis that has any, by parameter."""
+    fed = _of_data(config)
+    axes = defaultdict[str, dict[int, Features]](dict)
     for name, axis, features in (*_input_axes(graph, fed), *_output_axes(graph, fed)):
         axes[name][axis] = features
     return axes
@@ -126,6 +133,7 @@ def _places(old: Features, new: Features) -> _Places:
 
 
 def _class_parameters(resolved: ResolvedConfig) -> set[str]:
+    """The parameters whose size is set by a target's classes."""
     classes = {layer for layer, each in target_infos(resolved.as_config).items() if each.classes}
     heads = (
         head for head in output_layers(resolved.graph) if head.label and head.label.name in classes
@@ -154,7 +162,8 @@ def transfer(arrays: Mapping[str, Array], stored: Config, resolved: ResolvedConf
     A parameter that differs in any other way is left as it is.
     """
     before = _axes(stored, Graph(stored.message.model, stored.source))
-    result, of_classes = Transferred(dict(arrays), []), _class_parameters(resolved)
+    result = Transferred(dict(arrays), [])
+    of_classes = _class_parameters(resolved)
     for name, axes in _axes(resolved.as_config, resolved.graph).items():
         changed = {
             axis: _places(before[name][axis], features)

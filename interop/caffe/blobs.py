@@ -19,7 +19,7 @@ _LAYER_FIELDS = {2: 4, 100: 1}  # in a net, each syntax's field, with that of a 
 
 
 def prefix_of(layer_name: str) -> str:
-    """A colon marks a layer's extra output here."""
+    """A Caffe layer's name without colons, which mark a layer's extra output in ours."""
     return layer_name.replace(":", "_")
 
 
@@ -36,18 +36,25 @@ def _array(blob: caffe.Blob, place: str) -> Array:
 
 
 def _varint(content: bytes, at: int) -> tuple[int, int]:
-    """Its value, and where it ends. Raises IndexError."""
+    """The protobuf varint at a position, and where it ends. Raises IndexError if it is cut."""
     value = 0
     for shift in range(0, 70, 7):
-        value, at = value | (content[at] & 127) << shift, at + 1
+        value |= (content[at] & 127) << shift
+        at += 1
         if content[at - 1] < 128:
             break
     return value, at
 
 
 def _damage(content: bytes) -> str:
-    """The library says only that it failed, so this follows the lengths to where they overrun."""
-    at, name_field, name, problem = 0, 0, "", "it is damaged, or not a caffemodel"
+    """What is wrong with a caffemodel that does not parse.
+
+    The library says only that it failed, so this follows the lengths to where they overrun.
+    """
+    at = 0
+    name_field = 0
+    name = ""
+    problem = "it is damaged, or not a caffemodel"
     try:
         while at < len(content):
             tag, at = _varint(content, at)
@@ -81,7 +88,7 @@ def read_mean(path: Path) -> Array:
 
 
 def read_trained_net(path: Path) -> caffe.Net:
-    """A caffemodel has every layer of the net that was trained."""
+    """The net in a caffemodel, which has every layer that was trained."""
     if problem := shortage(3 * path.stat().st_size):
         raise DataError(f"{path}: reading it needs {problem}.")
     content = read_bytes(path, DataError)
@@ -92,6 +99,7 @@ def read_trained_net(path: Path) -> caffe.Net:
 
 
 def read_caffemodel(path: Path) -> dict[str, Array]:
+    """Every blob of a caffemodel, by the name of its parameter."""
     net = read_trained_net(path)
     arrays: dict[str, Array] = {}
     layers: list[caffe.Layer | caffe.Layer1] = [*net.layers, *net.layer]

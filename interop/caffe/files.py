@@ -54,12 +54,14 @@ def _text_of(path: Path) -> str:
 
 def read_solver(path: Path, options: ImportOptions) -> Imported:
     """A solver's prototxt, with the net that it holds or names."""
-    solver, source = caffe.Solver(), Source(str(path), refusals=[])
+    solver = caffe.Solver()
+    source = Source(str(path), refusals=[])
     unknown = text_format.parse_foreign(_text_of(path), solver, source)
     for key in unknown:
         if len(key) == 1 and key[0] not in _HARMLESS:
             source.refuse(f"the field {key[0]}", "the solver", key)
-    config, state = convert(solver, source), caffe.State(phase=caffe.TRAIN)
+    config = convert(solver, source)
+    state = caffe.State(phase=caffe.TRAIN)
     state.MergeFrom(solver.train_state)
     for inner in ("net_param", "train_net_param"):
         if solver.HasField(inner):
@@ -75,7 +77,9 @@ def read_solver(path: Path, options: ImportOptions) -> Imported:
 def _active(
     net: caffe.Net, prefix: FieldPath, solver_state: caffe.State | None, options: ImportOptions
 ) -> list[NetStep]:
-    steps, state = list(all_steps(net, prefix)), caffe.State()
+    """The layers of the phase that is imported."""
+    steps = list(all_steps(net, prefix))
+    state = caffe.State()
     state.MergeFrom(net.state)
     state.MergeFrom(solver_state or caffe.State())
     if options.phase:
@@ -98,17 +102,18 @@ def _converted(
 ) -> Imported:
     if not (steps := _active(net, prefix, state, options)):
         raise ConfigError(f"{source.name}: the net has no layers.")
-    builder, strange = (
-        NetBuilder(source, config, steps),
-        [key for key in unknown if key[-1] not in _HARMLESS],
-    )
-    for key in strange:
+    builder = NetBuilder(source, config, steps)
+    unsupported = [key for key in unknown if key[-1] not in _HARMLESS]
+    for key in unsupported:
         if key[:-1] == prefix:
             source.refuse(f"the field {key[-1]}", "the net", key)
     for step in steps:
         builder.step = step
         _add(
-            builder, steps, options, [key for key in strange if key[: len(step.path)] == step.path]
+            builder,
+            steps,
+            options,
+            [key for key in unsupported if key[: len(step.path)] == step.path],
         )
     source.raise_refusals()
     for blob in options.shapes.keys() - builder.blobs.keys():
@@ -122,8 +127,9 @@ def _add(
     builder: NetBuilder,
     steps: Sequence[NetStep],
     options: ImportOptions,
-    strange: Sequence[FieldPath],
+    unsupported: Sequence[FieldPath],
 ) -> None:
+    """Adds the builder's current step. `unsupported` are its fields that our schema lacks."""
     layer = builder.layer
     if layer.type not in (*CONVERTERS, *READERS, "Input"):
         builder.refuse(
@@ -132,9 +138,9 @@ def _add(
         builder.blobs |= {blob: builder.add("data") for blob in layer.top}
         return
     if layer.type == "Accuracy" and not any(each.layer.type in LOSSES for each in steps):
-        builder.note("it is left out, since accuracy is scored only where there is a loss.")
+        builder.warn("it is left out, since accuracy is scored only where there is a loss.")
         return
-    for key in strange:
+    for key in unsupported:
         field = ".".join(part for part in key[len(builder.step.path) :] if isinstance(part, str))
         builder.source.refuse(f"the field {field} of {layer.type}", repr(layer.name), key)
     if any(layer.loss_weight) and layer.type not in LOSSES:
@@ -143,12 +149,10 @@ def _add(
         builder.refuse("weights within a prototxt")
     if layer.type == "Input":
         tops = declared_inputs(builder, options)
+    elif layer.type in READERS:
+        tops = read_data(builder, steps, options)
     else:
-        tops = (
-            read_data(builder, steps, options)
-            if layer.type in READERS
-            else CONVERTERS[layer.type](builder)
-        )
+        tops = CONVERTERS[layer.type](builder)
     if len(layer.top) > len(tops) > 0:
         builder.refuse(f"a {layer.type} with {len(layer.top)} tops")
         tops = [tops[0]] * len(layer.top)

@@ -43,7 +43,9 @@ def _caffemodel(options: ImportOptions) -> Path | None:
 
 
 def declared_inputs(net: NetBuilder, options: ImportOptions) -> Tops:
-    shapes, tops = [list(each.dim) for each in net.layer.input_param.shape], []
+    """The data layers of an Input layer."""
+    shapes = [list(each.dim) for each in net.layer.input_param.shape]
+    tops = []
     for position, blob in enumerate(net.layer.top):
         own = shapes[min(position, len(shapes) - 1)] if shapes else None
         if own is None and blob not in options.shapes:
@@ -55,7 +57,7 @@ def declared_inputs(net: NetBuilder, options: ImportOptions) -> Tops:
 
 
 def _channels(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) -> int:
-    """0 if nothing shows it."""
+    """The number of channels of a data layer's images; 0 if nothing shows it."""
     transform = net.layer.transform_param
     if net.layer.type == "ImageData" or transform.force_color or transform.force_gray:
         return 3 if reader.is_color and not transform.force_gray else 1
@@ -72,7 +74,7 @@ def _channels(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) -> 
 def _uncropped_shape(
     net: NetBuilder, reader: caffe.Reader, mean: Array | None, options: ImportOptions
 ) -> tuple[int, ...]:
-    """Of the first top. Empty if nothing shows it."""
+    """The shape of the first top before any crop; empty if nothing shows it."""
     if given := options.shapes.get(net.layer.top[0]):
         return given
     if height := reader.new_height or reader.height:
@@ -81,7 +83,8 @@ def _uncropped_shape(
 
 
 def _first_top(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) -> LayerConfig:
-    blob, transform = net.layer.top[0], caffe.Transform()
+    blob = net.layer.top[0]
+    transform = caffe.Transform()
     for key in ("scale", "mirror", "crop_size", "mean_file"):
         if reader.HasField(key):
             setattr(transform, key, getattr(reader, key))
@@ -101,12 +104,13 @@ def _first_top(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) ->
 
 
 def read_data(net: NetBuilder, steps: Sequence[NetStep], options: ImportOptions) -> Tops:
+    """The data layers of a layer that read a database or files, with its transform."""
     layer = net.layer
     reader: caffe.Reader = getattr(layer, READERS[layer.type])
     if reader.batch_size:
         net.config.training.batch_size = reader.batch_size
     if reader.source:
-        net.note(f"its source, {reader.source}, is not read. Name the data in data.train.")
+        net.warn(f"its source, {reader.source}, is not read. Name the data in data.train.")
     labels = {s.layer.bottom[-1] for s in steps if s.layer.bottom and s.layer.type in LOSSES}
     read = {blob for s in steps if s.layer.type != "Accuracy" for blob in s.layer.bottom}
     tops = [_first_top(net, reader, options)] if layer.top else []

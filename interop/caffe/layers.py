@@ -39,20 +39,26 @@ def _weighted(net: NetBuilder, layer: LayerConfig, param: Any, filler: caffe.Fil
 def _axes(
     net: NetBuilder, param: Any, key: str, stem: str, ours: tuple[str, str], default: int
 ) -> dict[str, int]:
-    """One number for both axes, a list of two, or `stem`_h and `stem`_w."""
+    """Our fields, `ours`, for a size along height and width. The default is left out.
+
+    Caffe gives one number for both axes, a list of two, or `stem`_h and `stem`_w.
+    """
     given = getattr(param, key)
     sizes = ([given] if isinstance(given, int) else list(given)) or [default]
     if len(sizes) > 2:
         net.refuse(f"a {net.layer.type} of more than two dimensions")
-    height, width = sizes[0], sizes[-1]
+    height = sizes[0]
+    width = sizes[-1]
     if stem and (param.HasField(f"{stem}_h") or param.HasField(f"{stem}_w")):
-        height, width = getattr(param, f"{stem}_h"), getattr(param, f"{stem}_w")
+        height = getattr(param, f"{stem}_h")
+        width = getattr(param, f"{stem}_w")
     fields = {ours[1]: width} if width != default else {}
     return fields | ({ours[0]: height} if height != width else {})
 
 
 def _convolution(kind: str, net: NetBuilder) -> Tops:
-    param, bottoms = net.layer.convolution_param, net.bottoms(None)
+    param = net.layer.convolution_param
+    bottoms = net.bottoms(None)
     _require_channels(net, param.axis, bottoms[0])
     conf = {"groups": param.group} if param.group > 1 else {}
     conf |= _axes(net, param, "kernel_size", "kernel", ("filter_size_y", "filter_size"), 0)
@@ -65,19 +71,22 @@ def _convolution(kind: str, net: NetBuilder) -> Tops:
     _weighted(net, first, param, param.weight_filler)
     for other in others:  # the same filters go over each bottom
         other.inputs[0].input_parameter_name = first.inputs[0].input_parameter_name
-        other.bias, other.bias_parameter_name = param.bias_term, first.bias_parameter_name
+        other.bias = param.bias_term
+        other.bias_parameter_name = first.bias_parameter_name
     return [first, *others]
 
 
 def _inner_product(net: NetBuilder) -> Tops:
-    param, (x,) = net.layer.inner_product_param, net.bottoms()
+    param = net.layer.inner_product_param
+    (x,) = net.bottoms()
     _require_channels(net, param.axis, x)
     layer = net.add("fc", x, size=param.num_output, transposed=not param.transpose or None)
     return _weighted(net, layer, param, param.weight_filler)
 
 
 def _pooling(net: NetBuilder) -> Tops:
-    param, (x,) = net.layer.pooling_param, net.bottoms()
+    param = net.layer.pooling_param
+    (x,) = net.bottoms()
     if param.pool == param.STOCHASTIC:
         net.refuse("stochastic pooling")
     conf: dict[str, Any] = {"pool_type": "avg" if param.pool == param.AVE else "max"}
@@ -113,7 +122,8 @@ def _softmax(net: NetBuilder) -> Tops:
 
 
 def _prelu(net: NetBuilder) -> Tops:
-    param, (x,) = net.layer.prelu_param, net.bottoms()
+    param = net.layer.prelu_param
+    (x,) = net.bottoms()
     layer = net.add(
         "prelu", x, partial_sum=math.prod(net.shape(x)) if param.channel_shared else None
     )
@@ -122,6 +132,7 @@ def _prelu(net: NetBuilder) -> Tops:
 
 
 def _to_the(net: NetBuilder, x: LayerConfig, power: float) -> LayerConfig:
+    """The layers that raise `x` to a power."""
     if power in (1, 2, 0.5, -1):
         name = {1: "linear", 2: "square", 0.5: "sqrt", -1: "reciprocal"}[power]
         return x if power == 1 else net.add("activation", x, active_type=name)
@@ -143,8 +154,11 @@ def _power(net: NetBuilder) -> Tops:
 
 
 def _lrn(net: NetBuilder) -> Tops:
-    param, (x,) = net.layer.lrn_param, net.bottoms()
-    size, alpha, beta = param.local_size, tidy(param.alpha), tidy(param.beta)
+    param = net.layer.lrn_param
+    (x,) = net.bottoms()
+    size = param.local_size
+    alpha = tidy(param.alpha)
+    beta = tidy(param.beta)
     if size % 2 == 0:
         raise net.error(f"local_size is {size}. Caffe takes only odd ones.")
     if param.norm_region == param.ACROSS_CHANNELS:
@@ -181,12 +195,14 @@ def _batch_norm(net: NetBuilder) -> Tops:
 
 
 def _scale(net: NetBuilder) -> Tops:
-    param, bottoms = net.layer.scale_param, net.bottoms(None)
+    param = net.layer.scale_param
+    bottoms = net.bottoms(None)
     if len(bottoms) == 2:
         if param.axis != 0 or param.bias_term:
             net.refuse("a Scale with two bottoms, unless its axis is 0 and it has no bias")
         return [net.add("elementwise_mul", *bottoms)]
-    (x,), entries = net.bottoms(), net.config.model.parameters
+    (x,) = net.bottoms()
+    entries = net.config.model.parameters
     _require_channels(net, param.axis, x)
     if param.num_axes != 1:
         net.refuse(f"a Scale with num_axes {param.num_axes}")
@@ -200,7 +216,8 @@ def _scale(net: NetBuilder) -> Tops:
 
 
 def _eltwise(net: NetBuilder) -> Tops:
-    param, terms = net.layer.eltwise_param, net.bottoms(None)
+    param = net.layer.eltwise_param
+    terms = net.bottoms(None)
     if param.operation != param.SUM:
         kind = "elementwise_mul" if param.operation == param.PROD else "elementwise_max"
         return [functools.reduce(lambda a, b: net.add(kind, a, b), terms)]
@@ -213,7 +230,8 @@ def _eltwise(net: NetBuilder) -> Tops:
 
 
 def _concat(net: NetBuilder) -> Tops:
-    param, bottoms = net.layer.concat_param, net.bottoms(None)
+    param = net.layer.concat_param
+    bottoms = net.bottoms(None)
     _require_channels(
         net, param.concat_dim if param.HasField("concat_dim") else param.axis, bottoms[0]
     )
@@ -221,14 +239,16 @@ def _concat(net: NetBuilder) -> Tops:
 
 
 def _flatten(net: NetBuilder) -> Tops:
-    param, (x,) = net.layer.flatten_param, net.bottoms()
+    param = net.layer.flatten_param
+    (x,) = net.bottoms()
     if not _is_channels(net, param.axis, x) or param.end_axis not in (-1, len(net.shape(x))):
         net.refuse("a Flatten of only some axes")
     return [net.add("flatten", x)]
 
 
 def _reshape(net: NetBuilder) -> Tops:
-    dims, (x,) = list(net.layer.reshape_param.shape.dim), net.bottoms()
+    dims = list(net.layer.reshape_param.shape.dim)
+    (x,) = net.bottoms()
     old = [*net.shape(x), 1, 1, 1, 1]
     shape = [size or old[position] for position, size in enumerate(dims[1:4])]
     keeps_batch = dims[:1] == [0] or (dims[:1] == [-1] and math.prod(shape) == math.prod(old))
@@ -238,12 +258,16 @@ def _reshape(net: NetBuilder) -> Tops:
 
 
 def _slice(net: NetBuilder) -> Tops:
-    param, (x,), count = net.layer.slice_param, net.bottoms(), max(len(net.layer.top), 1)
-    axis, shape = param.slice_dim if param.HasField("slice_dim") else param.axis, net.shape(x)
+    param = net.layer.slice_param
+    (x,) = net.bottoms()
+    count = max(len(net.layer.top), 1)
+    axis = param.slice_dim if param.HasField("slice_dim") else param.axis
+    shape = net.shape(x)
     if shape and not 1 <= abs(axis) <= len(shape):
         net.refuse(f"Slice along axis {axis}")
         shape = ()
-    length = shape[axis - (axis > 0)] if shape else count
+    position = axis - 1 if axis > 0 else axis  # Caffe's axis 0 is the batch
+    length = shape[position] if shape else count
     if param.slice_point and len(param.slice_point) != count - 1:
         raise net.error(f"it has {count} tops, and {len(param.slice_point)} values of slice_point.")
     if not param.slice_point and length % count:
@@ -277,9 +301,11 @@ def _loss(kind: str, activation: str, weight: float, net: NetBuilder) -> Tops:
 
 
 def _accuracy(net: NetBuilder) -> Tops:
-    """It is a metric here, and no layer."""
-    k, tops = net.layer.accuracy_param.top_k, net.config.training.top_k
-    tops.extend([k] * (k > 1 and k not in tops))
+    """Adds an Accuracy's top_k to the metrics. It becomes no layer."""
+    k = net.layer.accuracy_param.top_k
+    tops = net.config.training.top_k
+    if k > 1 and k not in tops:
+        tops.append(k)
     return []
 
 

@@ -29,10 +29,15 @@ _FILLERS: dict[tuple[str, int], dict[str, Any]] = {
 
 
 class NetBuilder:
-    """Until `finish`, a layer's name is only a handle: a blob's name goes to its last writer."""
+    """Collects the native layers of a Caffe net, one step after another.
+
+    Until `finish`, a layer's name is only a handle: a blob's name goes to its last writer.
+    """
 
     def __init__(self, source: Source, config: TrainerConfig, steps: Sequence[NetStep]) -> None:
-        self.source, self.config, self._steps = source, config, steps
+        self.source = source
+        self.config = config
+        self._steps = steps
         self.step = steps[0]
         self.blobs: dict[str, LayerConfig] = {}  # the layer that last wrote each
         self.unscaled: set[str] = set()  # the batch norms that no Scale has been merged into
@@ -48,15 +53,17 @@ class NetBuilder:
         return self.step.layer
 
     def refuse(self, what: str) -> None:
+        """Records something of this step that cannot be imported. All are reported together."""
         self.source.refuse(what, repr(self.layer.name), self.step.path)
 
     def error(self, problem: str) -> ConfigError:
         return self.source.error(self.step.path, f"layer {self.layer.name!r}: {problem}")
 
-    def note(self, text: str) -> None:
+    def warn(self, text: str) -> None:
         _log.warning("%s", self.error(text))
 
     def bottoms(self, count: int | None = 1) -> list[LayerConfig]:
+        """The layers that this step reads. A `count` of None stands for one or more."""
         names = list(self.layer.bottom)
         if len(names) != (count or max(len(names), 1)):
             raise self.error(f"it has {len(names)} bottoms, and takes {count or 'one or more'}.")
@@ -71,7 +78,7 @@ class NetBuilder:
         return next((each.layer for each in self._steps if blob in each.layer.bottom), None)
 
     def shape(self, layer: LayerConfig) -> tuple[int, ...]:
-        """Empty if an earlier layer was refused, or has a mistake that the graph will report."""
+        """A layer's shape; empty after a refusal, or a mistake that the graph will report."""
         return self._specs[layer.name].shape if layer.name in self._specs else ()
 
     def is_overwritten(self, layer: LayerConfig) -> bool:
@@ -81,6 +88,7 @@ class NetBuilder:
         return is_in_place and is_alone and not self._readers[layer.name]
 
     def add(self, kind: str, *inputs: LayerConfig, **fields: Any) -> LayerConfig:
+        """Appends a native layer for this step."""
         layer = LayerConfig(name=str(len(self._layers)), type=kind, **fields)
         for each in inputs:
             layer.inputs.add(input_layer_name=each.name)
@@ -99,6 +107,7 @@ class NetBuilder:
         return layer
 
     def own(self, key: str) -> str:
+        """The name of this step's parameter `key`."""
         prefix = prefix_of(self.layer.name)
         if self._owners.setdefault(prefix, self.step) is not self.step:
             self._owners[prefix] = self.step  # so that it is refused once
@@ -119,7 +128,8 @@ class NetBuilder:
         name = self.own(("w0", "wbias")[position])
         if spec.name:
             self._shared[spec.name] = name
-        entry, optimizer = ParameterConfig(**self._start(filler)), self.config.optimizer
+        entry = ParameterConfig(**self._start(filler))
+        optimizer = self.config.optimizer
         if not spec.lr_mult:
             entry.is_static = True
         elif spec.lr_mult != 1:
@@ -135,7 +145,7 @@ class NetBuilder:
         return name
 
     def _start(self, filler: caffe.Filler | None) -> dict[str, Any]:
-        """With no filler, it starts as any Oarlock layer does, and not as Caffe's zeros."""
+        """A filler as initializer fields. With no filler, ours is used, and not Caffe's zeros."""
         if filler is None or not filler.ListFields():
             return {}
         if filler.type == "constant":
@@ -143,18 +153,19 @@ class NetBuilder:
         if filler.type == "gaussian" and filler.sparse < 0:
             return {"initial_mean": tidy(filler.mean), "initial_std": tidy(filler.std)}
         if filler.type == "uniform":
-            low, high = tidy(filler.min), tidy(filler.max)
+            low = tidy(filler.min)
+            high = tidy(filler.max)
             return {
                 "initial_strategy": 1,
                 "initial_mean": (low + high) / 2,
                 "initial_std": (high - low) / 2,
             }
         if (filler.type, filler.variance_norm) not in _FILLERS:
-            self.note(f"without weights, it will not start as its {filler.type} filler says.")
+            self.warn(f"without weights, it will not start as its {filler.type} filler says.")
         return _FILLERS.get((filler.type, filler.variance_norm), {})
 
     def _drop_unread_labels(self) -> None:
-        """One that only an Accuracy read would be an output, and so need feeding."""
+        """Drops the labels that only an Accuracy read. They would be outputs, and need feeding."""
         unread = {
             layer.name
             for layer, step in self._layers
@@ -187,11 +198,12 @@ class NetBuilder:
         self._drop_unread_labels()
         # The first cost gives the prediction and the accuracy, and GoogLeNet's main one is last.
         self._layers = sorted(self._layers, key=lambda each: self._is_auxiliary(*each))
-        wishes = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed
-        names, final = Names(map(prefix_of, wishes.values())), dict[str, str]()
+        blob_names = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed
+        names = Names(map(prefix_of, blob_names.values()))
+        final: dict[str, str] = {}
         for layer, step in self._layers:
-            if layer.name in wishes:
-                final[layer.name] = names.claim(prefix_of(wishes[layer.name]), layer.type)
+            if layer.name in blob_names:
+                final[layer.name] = names.claim(prefix_of(blob_names[layer.name]), layer.type)
             else:
                 final[layer.name] = names.fresh(f"{prefix_of(step.layer.name)}.{layer.type}")
         aliases = {

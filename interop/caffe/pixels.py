@@ -49,7 +49,7 @@ def transformed(
 
 
 def _cropped(net: NetBuilder, x: LayerConfig, size: int) -> LayerConfig:
-    """The middle, as Caffe takes it in testing."""
+    """Adds the layers that crop to the middle, as Caffe does in testing."""
     sides = net.shape(x)[1:]
     for axis, length in enumerate(sides, 2):
         if length < size:
@@ -91,7 +91,8 @@ def read_as_trained(
     # A first layer that training did not have is there to do this itself.
     if not readers or not first or all(each.name != first.name for each in layers):
         return
-    transform, images = readers[0].transform_param, x.caffe_images
+    transform = readers[0].transform_param
+    images = x.caffe_images
     if transform.scale != 1:
         images.scale = tidy(transform.scale)
     images.mean.extend(map(tidy, transform.mean_value))

@@ -16,7 +16,8 @@ def _method(solver: caffe.Solver) -> dict[str, Any] | None:
         if solver.HasField("solver_type")
         else solver.type
     )
-    momentum, delta = tidy(solver.momentum), tidy(solver.delta)
+    momentum = tidy(solver.momentum)
+    delta = tidy(solver.delta)
     methods: dict[str, dict[str, Any]] = {
         "sgd": {"momentum": momentum},
         "nesterov": {"momentum": momentum},
@@ -29,15 +30,16 @@ def _method(solver: caffe.Solver) -> dict[str, Any] | None:
             "adam_epsilon": delta,
         },
     }
-    return (
-        {"learning_method": name.lower(), **methods[name.lower()]}
-        if name.lower() in methods
-        else None
-    )
+    name = name.lower()
+    if name not in methods:
+        return None
+    return {"learning_method": name, **methods[name]}
 
 
 def _schedule(solver: caffe.Solver) -> dict[str, Any] | None:
-    gamma, power, marks = tidy(solver.gamma), tidy(solver.power), sorted(solver.stepvalue)
+    gamma = tidy(solver.gamma)
+    power = tidy(solver.power)
+    marks = sorted(solver.stepvalue)
     if solver.lr_policy == "fixed" or (solver.lr_policy == "multistep" and not marks):
         return {}
     if solver.lr_policy == "multistep":  # each factor holds up to and including its update
@@ -56,14 +58,18 @@ def _schedule(solver: caffe.Solver) -> dict[str, Any] | None:
 
 
 def convert(solver: caffe.Solver, source: Source) -> TrainerConfig:
-    method, schedule, batches = _method(solver), _schedule(solver), max(solver.iter_size, 1)
+    """A config with the solver's settings, and no model yet."""
+    method = _method(solver)
+    schedule = _schedule(solver)
+    batches = max(solver.iter_size, 1)
     decay = {"L2": "decay_rate", "L1": "decay_rate_l1"}.get(solver.regularization_type)
     for key, found in (("type", method), ("lr_policy", schedule), ("regularization_type", decay)):
         if found is None:
             source.refuse(f"the {key} {getattr(solver, key)!r}", "the solver", (key,))
     fields = {"learning_rate": tidy(solver.base_lr), **(method or {}), **(schedule or {})}
     config = TrainerConfig(optimizer=OptimizerConfig(formulas="caffe", **fields))
-    optimizer, training = config.optimizer, config.training
+    optimizer = config.optimizer
+    training = config.training
     if solver.weight_decay:
         setattr(optimizer, decay or "decay_rate", tidy(solver.weight_decay))
     if batches > 1:

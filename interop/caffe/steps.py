@@ -24,6 +24,8 @@ _NEW_NAMES = {
 
 
 class NetStep(NamedTuple):
+    """One layer of a Caffe net."""
+
     layer: caffe.Layer
     path: FieldPath  # where it is written
 
@@ -42,7 +44,10 @@ def tidy(value: float) -> float:
 
 
 def find_file(name: str, beside: Path) -> Path | None:
-    """Caffe took it from the folder that it was run in, which was often above the prototxt's."""
+    """The file that a prototxt names, or None.
+
+    Caffe took it from the folder that it was run in, which was often above the prototxt's.
+    """
     named = Path(name.replace("\\", "/"))
     above = (folder / named for folder in beside.absolute().parents)
     return next(filter(os.path.isfile, (*above, named, beside.parent / named.name)), None)
@@ -75,6 +80,7 @@ def _upgraded(old: caffe.Layer1) -> caffe.Layer:
 
 
 def all_steps(net: caffe.Net, prefix: FieldPath) -> Iterator[NetStep]:
+    """Every layer of a net, in the newer syntax. Its declared inputs become an Input layer."""
     if net.input:
         inputs = caffe.Layer(name="input", type="Input", top=net.input)
         inputs.input_param.shape.extend(net.input_shape)
@@ -98,6 +104,7 @@ def _matches(rule: caffe.Rule, state: caffe.State) -> bool:
 
 
 def is_active(step: NetStep, state: caffe.State) -> bool:
+    """Whether the layer's include and exclude rules keep it in this state."""
     if step.layer.include:
         return any(_matches(rule, state) for rule in step.layer.include)
     return not any(_matches(rule, state) for rule in step.layer.exclude)

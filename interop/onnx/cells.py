@@ -41,9 +41,12 @@ def _recurrence(
     names: Sequence[str],
     *more: Any,
 ) -> str:
-    """`order` and `signs` turn our blocks of gates into ONNX's."""
-    g, steps, size = use.g, use.steps(), layer.settings.size
-    width, projection = layer.blocks * size, use.tensors[0].projection
+    """A recurrent node. `order` and `signs` turn our blocks of gates into ONNX's."""
+    g = use.g
+    steps = use.steps()
+    size = layer.settings.size
+    width = layer.blocks * size
+    projection = use.tensors[0].projection
 
     def arranged(matrix: Array) -> Array:
         blocks = matrix.reshape(-1, layer.blocks, size)[:, order] * np.reshape(signs, (-1, 1))
@@ -70,7 +73,8 @@ def _recurrence(
 
 @exports(LstmCell)
 def _lstm(layer: LstmCell, use: Use) -> str:
-    cell, size = layer.settings.cell, layer.settings.size
+    cell = layer.settings.cell
+    size = layer.settings.size
     peepholes = (
         [use.w[1][4 * size :].reshape(3, size)[[0, 2, 1]].reshape(1, -1)]
         if layer.settings.peepholes
@@ -82,7 +86,7 @@ def _lstm(layer: LstmCell, use: Use) -> str:
 
 @exports(GruCell)
 def _gru(layer: GruCell, use: Use) -> str:
-    """ONNX's update gate is 1 less ours, and a sigmoid gives that of the negated input."""
+    # ONNX's update gate is 1 less ours, and a sigmoid gives that of the negated input.
     cell = layer.settings.cell
     if cell.gate != "sigmoid":
         raise UnableError("its gates are not sigmoids")

@@ -18,19 +18,24 @@ _FAR = 1e4  # spreads from 0, where float32 steps by a thousandth of one
 
 
 def raw_width(entry: ColumnConfig, is_sequence: bool) -> int:
+    """How many raw values an entry takes for each row."""
     if entry.type == "labels":
         return len(entry.fitted[0].values)
     return len(entry.fitted) * (entry.window if entry.type == "window" and not is_sequence else 1)
 
 
 def raw_type(entries: Sequence[ColumnConfig]) -> Any:
-    """float32 would round a date to minutes, and blur any column that is far from 0."""
+    """The type of a raw input: float32, or float64 where that would not do.
+
+    float32 would round a date to minutes, and blur any column that is far from 0.
+    """
     is_far = any(abs(fit.mean) > _FAR * fit.spread > 0 for entry in entries for fit in entry.fitted)
     return np.float64 if is_far or any(entry.type == "date" for entry in entries) else np.float32
 
 
 def _numbers(g: Writer, x: str, entry: ColumnConfig, width: int, dtype: Any) -> list[str]:
-    fits, gaps = list(entry.fitted) * (width // len(entry.fitted)), g("IsNaN", x)
+    fits = list(entry.fitted) * (width // len(entry.fitted))
+    gaps = g("IsNaN", x)
     if entry.log:
         x = g("Mul", g("Sign", x), g("Log", g("Add", g("Abs", x), dtype(1))))
     if any(fit.HasField("lowest") for fit in fits):
@@ -74,10 +79,13 @@ def _date(g: Writer, seconds: str, entry: ColumnConfig) -> list[str]:
 
 
 def preprocessed(g: Writer, x: str, entries: Sequence[ColumnConfig], is_sequence: bool) -> str:
-    parts, start = [], 0
+    """The nodes that turn the raw input `x` into what the data layer is fed."""
+    parts = []
+    start = 0
     for entry in entries:
         width = raw_width(entry, is_sequence)
-        own, start = g("Slice", x, [start], [start + width], [1]), start + width
+        own = g("Slice", x, [start], [start + width], [1])
+        start += width
         if entry.type == "category":
             places = g("Cast", own, to=FLOAT)
             for position, fit in enumerate(entry.fitted):
@@ -102,5 +110,7 @@ def described(entry: ColumnConfig) -> dict[str, Any]:
         about["lowercase"] = (
             entry.lowercase if entry.HasField("lowercase") else entry.type == "text"
         )
-    told = ("characters", "pairs", "window", "horizon", "white", "crop", "keep_case")
-    return about | {field.name: value for field, value in entry.ListFields() if field.name in told}
+    settings = ("characters", "pairs", "window", "horizon", "white", "crop", "keep_case")
+    return about | {
+        field.name: value for field, value in entry.ListFields() if field.name in settings
+    }

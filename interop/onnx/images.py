@@ -28,7 +28,7 @@ def _overhang(window: Window, image: tuple[int, ...], counts: tuple[int, ...]) -
 
 
 def _pads(window: Window, image: tuple[int, ...], counts: tuple[int, ...]) -> list[int]:
-    """Both starts, then both ends. Even where that comes to the same, as runtimes like it."""
+    """ONNX's pads: both starts, then both ends. They are symmetric if they can be, for speed."""
     ends = zip(_overhang(window, image, counts), window.padding, window.stride, strict=True)
     return [*window.padding, *(p if 0 <= p - end < step else max(end, 0) for end, p, step in ends)]
 
@@ -39,13 +39,16 @@ def _padding(use: Use, pads: list[int], value: float = 0.0) -> str:
 
 @exports(Conv, TransposedConv)
 def _convolution(layer: Conv | TransposedConv, use: Use) -> str:
-    g, output, terms = use.g, layer.output.shape, list[str]()
+    g = use.g
+    output = layer.output.shape
+    terms: list[str] = []
     bias = use.w[len(use.x) :]
     for x, w, window, spec in zip(use.x, use.w, layer.windows, layer.reads, strict=False):
         own = bias if bias and bias[0].ndim == 1 and not terms else []
         shared: dict[str, Any] = {"strides": window.stride, "dilations": window.dilation}
         if isinstance(layer, Conv):
-            pads, groups = _pads(window, spec.shape[1:], output[1:]), spec.shape[0] // w.shape[1]
+            pads = _pads(window, spec.shape[1:], output[1:])
+            groups = spec.shape[0] // w.shape[1]
             terms.append(g("Conv", x, w, *own, pads=pads, group=groups, **shared))
         else:
             ends = _overhang(window, output[1:], spec.shape[1:])
@@ -57,10 +60,15 @@ def _convolution(layer: Conv | TransposedConv, use: Use) -> str:
 
 @exports(Pool)
 def _pool(layer: Pool, use: Use) -> str:
-    g, window, image, counts = use.g, layer.window, layer.reads[0].shape[1:], layer.output.shape[1:]
-    x, pads = use.x[0], _pads(window, image, counts)
+    g = use.g
+    window = layer.window
+    image = layer.reads[0].shape[1:]
+    counts = layer.output.shape[1:]
+    x = use.x[0]
+    pads = _pads(window, image, counts)
     if any(pad >= size for pad, size in zip(pads, window.size * 2, strict=True)):  # ONNX forbids it
-        x, pads = _padding(use, pads, LOWEST if layer.is_maximum else 0.0), [0] * 4
+        x = _padding(use, pads, LOWEST if layer.is_maximum else 0.0)
+        pads = [0] * 4
     shared = {"kernel_shape": window.size, "strides": window.stride, "pads": pads}
     if layer.is_maximum:
         return g("MaxPool", x, **shared)
@@ -68,7 +76,8 @@ def _pool(layer: Pool, use: Use) -> str:
     for a in (0, 1):  # what overhangs the padding does not count
         room = image[a] + 2 * window.padding[a] - window.stride[a] * np.arange(counts[a])
         shares.append(window.size[a] / room.clip(1, window.size[a]))
-    y, gains = g("AveragePool", x, count_include_pad=1, **shared), np.outer(*shares)
+    y = g("AveragePool", x, count_include_pad=1, **shared)
+    gains = np.outer(*shares)
     return y if (gains == 1).all() else g("Mul", y, gains.astype(np.float32))
 
 
@@ -81,7 +90,8 @@ def _affine(layer: AffineChannel, use: Use) -> str:
     if not layer.is_fixed_in_testing:
         raise UnableError("it uses each batch's own statistics")
     learned = [w for w, spec in zip(use.w, layer.parameters, strict=True) if not spec.is_statistic]
-    scale, shift = learned[0].astype(float), sum(learned[1:], np.zeros(len(learned[0])))
+    scale = learned[0].astype(float)
+    shift = sum(learned[1:], np.zeros(len(learned[0])))
     if isinstance(layer, BatchNorm):
         scale /= np.sqrt(use.w[-1].astype(float) + layer.epsilon)
         shift -= use.w[-2] * scale
@@ -91,7 +101,9 @@ def _affine(layer: AffineChannel, use: Use) -> str:
 
 @exports(Normalize)
 def _normalize(layer: Normalize, use: Use) -> str:
-    g, x, spec = use.g, use.x[0], layer.output
+    g = use.g
+    x = use.x[0]
+    spec = layer.output
     if layer.step < 0:
         x = g(
             "Gather", x, list(range(spec.stored_shape[-1]))[::-1], axis=1 if spec.is_image else -1
@@ -102,7 +114,9 @@ def _normalize(layer: Normalize, use: Use) -> str:
 
 @exports(LocalResponse)
 def _local_response(layer: LocalResponse, use: Use) -> str:
-    g, x, (size, scale, power, offset) = use.g, use.x[0], layer.response
+    g = use.g
+    x = use.x[0]
+    size, scale, power, offset = layer.response
     if size % 2 and scale and power:
         return g(
             "LRN", x, size=size, alpha=float(scale * size), beta=float(power), bias=float(offset)
@@ -122,8 +136,9 @@ def _pad(layer: Pad, use: Use) -> str:
 
 @exports(Nearest, Bilinear)
 def _resize(layer: Nearest | Bilinear, use: Use) -> str:
-    """By our own tables, since runtimes differ in how Resize rounds."""
-    g, sizes = use.g, zip(layer.reads[0].shape[1:], layer.output.shape[1:], strict=True)
+    """Resizes by our own tables, since runtimes differ in how Resize rounds."""
+    g = use.g
+    sizes = zip(layer.reads[0].shape[1:], layer.output.shape[1:], strict=True)
     down, across = (layer.blend(np, *pair).astype(np.float32) for pair in sizes)
     if isinstance(layer, Nearest):
         return g("Gather", g("Gather", use.x[0], down.argmax(1), axis=2), across.argmax(1), axis=3)
@@ -132,16 +147,16 @@ def _resize(layer: Nearest | Bilinear, use: Use) -> str:
 
 @exports(BlockExpand)
 def _patches(layer: BlockExpand, use: Use) -> Tensor:
-    g, window, (channels, *image) = use.g, layer.window, layer.reads[0].shape
+    g = use.g
+    window = layer.window
+    channels, *image = layer.reads[0].shape
     pads = _pads(window, tuple(image), layer.counts)
     canvas = [channels, *(image[a] + pads[a] + pads[a + 2] for a in (0, 1))]
     cells = np.arange(math.prod(canvas)).reshape(canvas)
     windows = np.lib.stride_tricks.sliding_window_view(cells, window.size, (1, 2))
     table = windows[:, :: window.stride[0], :: window.stride[1]].transpose(1, 2, 0, 3, 4).ravel()
-    patches, length = (
-        g("Gather", g("Flatten", _padding(use, pads)), table, axis=1),
-        math.prod(layer.counts),
-    )
+    patches = g("Gather", g("Flatten", _padding(use, pads)), table, axis=1)
+    length = math.prod(layer.counts)
     count = g("Shape", use.x[0], end=1)
     steps = g.steps(g("Concat", count, [length], axis=0), g("Expand", length, count))
     return Tensor(g.rows(patches, layer.output.shape), steps)

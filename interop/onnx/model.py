@@ -19,7 +19,8 @@ from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import plain
 from oarlock.system.version import __version__
 
-OPSET, _IR_VERSION = 17, 8
+OPSET = 17
+_IR_VERSION = 8
 _LARGEST = 2**31 - 1  # bytes in one protobuf message
 
 
@@ -28,6 +29,8 @@ def numeric_entries(data: DataConfig, layer: str) -> list[ColumnConfig]:
 
 
 class _Export:
+    """One export, as its operations are added."""
+
     def __init__(
         self,
         graph: Graph,
@@ -35,20 +38,22 @@ class _Export:
         data: DataConfig,
         outputs: Sequence[OnnxOutput],
     ) -> None:
-        self._graph, self._weights, self._data = graph, weights, data
+        self._graph = graph
+        self._weights = weights
+        self._data = data
         self.g = Writer([*graph.data, *(each.name for each in outputs)])
         self.inputs: list[Any] = []
         self._tensors: dict[Key, Tensor] = {}
         self._shapes: dict[Key, tuple[int, ...]] = {}
 
     def _input(self, name: str) -> Tensor:
-        g, spec, entries = self.g, self._graph.data[name], numeric_entries(self._data, name)
-        shape, kind, x, steps = (
-            list(spec.grid if spec.ids else spec.shape),
-            INT64 if spec.ids else FLOAT,
-            name,
-            None,
-        )
+        g = self.g
+        spec = self._graph.data[name]
+        entries = numeric_entries(self._data, name)
+        shape = list(spec.grid if spec.ids else spec.shape)
+        kind = INT64 if spec.ids else FLOAT
+        x = name
+        steps = None
         if entries and not spec.ids:
             shape = [sum(columns.raw_width(entry, spec.sequence) for entry in entries)]
             kind = helper.np_dtype_to_tensor_dtype(np.dtype(columns.raw_type(entries)))
@@ -72,7 +77,8 @@ class _Export:
         return tensor.name if is_as_wanted else self.g.rows(tensor.name, shape)
 
     def add(self, op: Operation) -> None:
-        self.g.owner, spec = op.owner, self._graph.data[op.owner] if op.is_data else op.layer.output
+        self.g.owner = op.owner
+        spec = self._graph.data[op.owner] if op.is_data else op.layer.output
         self._shapes[op.output] = spec.grid if spec.ids else spec.shape
         self._tensors[op.output] = Tensor("")  # so that a fault here is the only one reported
         if op.is_data:
@@ -94,9 +100,12 @@ class _Export:
             self._tensors[op.output] = y if isinstance(y, Tensor) else Tensor(y, steps)
 
     def output(self, output: OnnxOutput) -> Any:
-        g, key, spec = self.g, key_of(output.value), self._graph.values[output.value]
+        g = self.g
+        key = key_of(output.value)
+        spec = self._graph.values[output.value]
         shape = spec.grid if spec.ids else spec.shape
-        y, steps = self._read(key, shape), self._tensors[key].steps
+        y = self._read(key, shape)
+        steps = self._tensors[key].steps
         if output.means:
             y = g("Mul", y, np.reshape(output.spreads, shape).astype(np.float32))
             y = g("Add", y, np.reshape(output.means, shape).astype(np.float32))
@@ -128,10 +137,16 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[OnnxOutput]) -> 
 def to_onnx(
     graph: Graph, weights: Mapping[str, Array], data: DataConfig, outputs: Sequence[OnnxOutput]
 ) -> ModelProto:
+    """The ONNX model that computes `outputs` from raw inputs.
+
+    An error lists every layer that cannot be exported.
+    """
     if 4 * sum(each.size for each in graph.parameters.values()) > _LARGEST:
         raise Error(f"{graph.source.name}: an ONNX file holds at most 2 GB, and it is larger.")
     weights = {name: np.ascontiguousarray(each, np.float32) for name, each in weights.items()}
-    export, problems, ends = _Export(graph, weights, data, outputs), dict[str, str](), []
+    export = _Export(graph, weights, data, outputs)
+    problems: dict[str, str] = {}
+    ends = []
     for op in lower_plainly(graph, [each.value for each in outputs]):
         try:
             export.add(op)

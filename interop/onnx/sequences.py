@@ -35,7 +35,7 @@ def _filled(layer: Layer, use: Use, filling: float) -> str:
 
 
 def _one_each(use: Use, y: str) -> Tensor:
-    """An empty sequence gives zeros."""
+    """`y`, with a row for each sequence, plus any bias. An empty sequence gives zeros."""
     return Tensor(biased(use, use.g("Where", use.g("Greater", use.steps().lengths, 0), y, 0.0)))
 
 
@@ -55,21 +55,24 @@ def _maximum(layer: sequence.Maximum, use: Use) -> Tensor:
 
 @exports(sequence.LastStep)
 def _last_step(layer: sequence.LastStep, use: Use) -> Tensor:
-    g, steps = use.g, use.steps()
+    g = use.g
+    steps = use.steps()
     last = g("Add", steps.starts, g("Sub", steps.lengths, 1))  # if it is empty, any row will do
     return _one_each(use, g("Gather", use.x[0], g.rows(steps.starts if layer.first else last, [])))
 
 
 @exports(sequence.Expand)
 def _expand(layer: sequence.Expand, use: Use) -> Tensor:
-    g, steps = use.g, use.steps(1)
+    g = use.g
+    steps = use.steps(1)
     repeated = g("Expand", g("Unsqueeze", use.x[0], [1]), g("Concat", steps.size, [1], axis=0))
     return Tensor(biased(use, g.rows(repeated, layer.output.shape)), steps)
 
 
 @exports(sequence.Reverse)
 def _reverse(layer: sequence.Reverse, use: Use) -> str:
-    g, steps = use.g, use.steps()
+    g = use.g
+    steps = use.steps()
     mirrored = g("Where", steps.is_real, g("Sub", g("Sub", steps.lengths, 1), steps.times), 0)
     return biased(use, g("Gather", use.x[0], g.rows(g("Add", steps.starts, mirrored), [])))
 
@@ -81,17 +84,17 @@ def _sequence_softmax(layer: SequenceSoftmax, use: Use) -> str:
 
 @exports(Context)
 def _context(layer: Context, use: Use) -> str:
-    g, steps = use.g, use.steps()
+    g = use.g
+    steps = use.steps()
     times, lengths, starts = (
         g("Unsqueeze", each, [2]) for each in (steps.times, steps.lengths, steps.starts)
     )
     wanted = g("Add", times, list(range(layer.start, layer.start + layer.length)))
-    is_early, is_late = g("Less", wanted, 0), g("GreaterOrEqual", wanted, lengths)
+    is_early = g("Less", wanted, 0)
+    is_late = g("GreaterOrEqual", wanted, lengths)
     is_outside = g("Or", is_early, is_late)
-    found, outside = (
-        g("Gather", use.x[0], g("Where", is_outside, 0, g("Add", starts, wanted))),
-        g.constant(0.0),
-    )
+    found = g("Gather", use.x[0], g("Where", is_outside, 0, g("Add", starts, wanted)))
+    outside = g.constant(0.0)
     for padding in use.w:
         rows = g(
             "Add", g("Where", is_early, wanted, g("Sub", wanted, lengths)), max(0, -layer.start)
@@ -108,8 +111,10 @@ def _weigh_steps(layer: WeighSteps, use: Use) -> str:
 
 @exports(PositionEncoding)
 def _position_encoding(layer: PositionEncoding, use: Use) -> str:
-    g, shape = use.g, layer.output.shape
-    half, is_in_rows = shape[-1] // 2, len(shape) == 2
+    g = use.g
+    shape = layer.output.shape
+    half = shape[-1] // 2
+    is_in_rows = len(shape) == 2
     times = g.constant([list(range(shape[0]))]) if is_in_rows else use.steps().times
     exponents = np.arange(half) / (half - 1) if half > 1 else np.ones(1)
     angles = g(
@@ -124,7 +129,9 @@ def _position_encoding(layer: PositionEncoding, use: Use) -> str:
 
 @exports(Attend)
 def _attend(layer: Attend, use: Use) -> str:
-    g, steps, depth = use.g, use.steps(), layer.output.size // layer.heads
+    g = use.g
+    steps = use.steps()
+    depth = layer.output.size // layer.heads
     thirds = g.several(3, "Split", _filled(layer, use, 0.0), axis=2)
     q, k, v = (
         g("Transpose", g.padded(each, steps, [layer.heads, depth]), perm=order)
@@ -140,7 +147,7 @@ def _attend(layer: Attend, use: Use) -> str:
 
 @exports(CtcDecoding)
 def _ctc_decoding(layer: CtcDecoding, use: Use) -> str:
-    """A step that gives no label has -1."""
+    """The label of each step, or -1 where it gives none."""
     g = use.g
     best = g.padded(g("ArgMax", use.x[0], axis=1, keepdims=0), use.steps(), [])
     before = g("Slice", g("Pad", best, [0, 1, 0, 0], -1), [0], [-1], [1])
@@ -152,7 +159,10 @@ def _ctc_decoding(layer: CtcDecoding, use: Use) -> str:
 def _viterbi(layer: CrfDecoding, use: Use) -> str:
     if use.x[1:]:
         raise UnableError("it reads the labels")
-    g, steps, (start, end), moves = use.g, use.steps(), use.w[0][:2], use.w[0][2:]
+    g = use.g
+    steps = use.steps()
+    start, end = use.w[0][:2]
+    moves = use.w[0][2:]
 
     def typed(*values: tuple[str, int]) -> list[object]:
         return [helper.make_tensor_value_info(name, kind, None) for name, kind in values]

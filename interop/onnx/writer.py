@@ -17,15 +17,11 @@ from oarlock.kernels.types import Array
 from oarlock.layers.base import Layer
 from oarlock.proto.layer_names import Names
 
-FLOAT, DOUBLE, INT64, INT32, BOOL = (
-    *(
-        TensorProto.FLOAT,
-        TensorProto.DOUBLE,
-        TensorProto.INT64,
-        TensorProto.INT32,
-        TensorProto.BOOL,
-    ),
-)
+FLOAT = TensorProto.FLOAT
+DOUBLE = TensorProto.DOUBLE
+INT64 = TensorProto.INT64
+INT32 = TensorProto.INT32
+BOOL = TensorProto.BOOL
 LOWEST = float(np.finfo(np.float32).min)
 
 
@@ -44,25 +40,34 @@ class Steps(NamedTuple):
 
 
 class Tensor(NamedTuple):
+    """A value of the ONNX graph."""
+
     name: str
     steps: Steps | None = None
     projection: Array | None = None  # a matrix that it is yet to be multiplied by
 
 
 class Writer:
+    """Collects the nodes and constants of an ONNX graph. Exporters call it `g`.
+
+    `g("Add", x, 1.0)` adds a node, and returns the name of its output.
+    """
+
     def __init__(self, reserved: Sequence[str]) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.owner, self._names = "", Names(reserved)
+        self.owner = ""
+        self._names = Names(reserved)
         self._shared: dict[int, tuple[Array, str]] = {}
 
     def constant(self, value: Any) -> str:
-        """Python's floats become float32, and its whole numbers int64."""
+        """The name of a constant. Python's floats become float32, and its integers int64."""
         if isinstance(value, str):
             return value
         if id(value) in self._shared:
             return self._shared[id(value)][1]
-        array, name = np.asarray(value), self.fresh("constant")
+        array = np.asarray(value)
+        name = self.fresh("constant")
         if not isinstance(value, np.ndarray | np.generic):
             array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
         elif isinstance(value, np.ndarray):
@@ -74,6 +79,7 @@ class Writer:
         return self._names.fresh(f"{self.owner}/{kind}")
 
     def several(self, count: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
+        """Adds a node with `count` outputs, and returns their names."""
         outputs = [self.fresh(kind) for _ in range(count)]
         names = list(map(self.constant, inputs))
         self.nodes.append(helper.make_node(kind, names, outputs, outputs[0], **attributes))
@@ -85,7 +91,8 @@ class Writer:
     @contextlib.contextmanager
     def body(self) -> Iterator[list[Any]]:
         """Collects the nodes of a graph within a node."""
-        outer, self.nodes = self.nodes, []
+        outer = self.nodes
+        self.nodes = []
         try:
             yield self.nodes
         finally:
@@ -95,13 +102,13 @@ class Writer:
         return self("Reshape", x, [-1, *shape])
 
     def padded(self, x: str, steps: Steps, shape: Sequence[int]) -> str:
-        """[N, T, *shape]."""
+        """The rows of sequences as [N, T, *shape]."""
         return self(
             "Reshape", x, self("Concat", steps.size, list(shape), axis=0) if shape else steps.size
         )
 
     def masked(self, x: str, steps: Steps, axes: int, filling: Any) -> str:
-        """Of a padded value with so many axes after T. Padding may hold anything, even NaN."""
+        """`x`, which has `axes` after T, with `filling` in its padding, which may hold even NaN."""
         is_real = (
             self("Unsqueeze", steps.is_real, list(range(2, 2 + axes))) if axes else steps.is_real
         )
@@ -135,7 +142,10 @@ Function = TypeVar("Function", bound=Exporter)
 
 
 def exports(*kinds: type[Layer]) -> Callable[[Function], Function]:
-    """A plain name that it returns is of the same rows as its first input that has steps."""
+    """Registers a function as the exporter of these layers.
+
+    A plain name that it returns is of the same rows as its first input that has steps.
+    """
 
     def register(function: Function) -> Function:
         EXPORTERS.update(dict.fromkeys(kinds, function))
@@ -145,4 +155,5 @@ def exports(*kinds: type[Layer]) -> Callable[[Function], Function]:
 
 
 def biased(use: Use, y: str) -> str:
+    """`y` plus the layer's bias, if it has one."""
     return use.g("Add", y, use.w[0]) if use.w else y

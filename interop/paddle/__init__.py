@@ -1,1 +1,1 @@
-"""PaddlePaddle v1 and v2: its TrainerConfig and its parameters. `proto.legacy` reads the model."""
+"""PaddlePaddle v1 and v2: its TrainerConfig and its parameters. `proto.paddle` reads the model."""

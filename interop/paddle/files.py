@@ -32,7 +32,8 @@ _log = logging.getLogger(__name__)
 def read_text(path: Path, options: ImportOptions) -> Imported:
     """A TrainerConfig in protobuf text."""
     text = decoded(read_config_bytes(path), str(path))
-    old, source = schema_pb2.TrainerConfig(), Source(str(path), refusals=[])
+    old = schema_pb2.TrainerConfig()
+    source = Source(str(path), refusals=[])
     unknown = text_format.parse_foreign(text, old, source)
     source.lines = {
         (_SECTIONS.get(str(key[0]), key[0]), *key[1:]): line for key, line in source.lines.items()
@@ -63,7 +64,8 @@ def read_merged_weights(path: Path, graph: Graph) -> Mapping[str, Array]:
 
 def read_merged(path: Path, options: ImportOptions) -> Imported:
     """A merged model: the length of a TrainerConfig, then that, and then each parameter's file."""
-    source, left = Source(str(path)), path.stat().st_size - 8
+    source = Source(str(path))
+    left = path.stat().st_size - 8
     with open_bytes(path, DataError) as file:
         (length,) = struct.unpack("<q", file.read(8))
         if not 0 <= length <= left:
@@ -71,7 +73,8 @@ def read_merged(path: Path, options: ImportOptions) -> Imported:
                 f"{path}: its header promises a config of {length:,} bytes, and {left:,} follow. "
                 "Copy the file again."
             )
-        old, weights = _parsed(file.read(length), source), {}
+        old = _parsed(file.read(length), source)
+        weights = {}
         for each in old.model_config.parameters:
             left = path.stat().st_size - file.tell()
             weights[each.name] = read_values(file, left, f"{path}: parameter {each.name!r}")

@@ -29,8 +29,9 @@ _log = logging.getLogger(__name__)
 
 
 def convert(old: OptimizationConfig, config: TrainerConfig) -> Iterator[str]:
-    """Gives what it cannot convert."""
-    new, size = config.optimizer, max(old.batch_size, 1)
+    """Writes the old settings into `config`, and yields those that it cannot convert."""
+    new = config.optimizer
+    size = max(old.batch_size, 1)
     config.training.batch_size = size
     if old.algorithm not in ("sgd", "async_sgd"):
         yield f"the algorithm {old.algorithm!r}"
@@ -41,17 +42,16 @@ def convert(old: OptimizationConfig, config: TrainerConfig) -> Iterator[str]:
     if old.learning_method not in _METHODS:
         yield f"the learning method {old.learning_method!r}"
         return
-    new.formulas, new.learning_method = "paddle", old.learning_method
+    new.formulas = "paddle"
+    new.learning_method = old.learning_method
     powers = _METHODS[old.learning_method]
     for key, power in powers.items():
         setattr(new, key, getattr(old, key) * size**power)
     if old.gradient_clipping_threshold > 0:
         new.gradient_clipping_threshold = old.gradient_clipping_threshold / size
-    schedule, a, b = (
-        old.learning_rate_schedule,
-        old.learning_rate_decay_a,
-        old.learning_rate_decay_b,
-    )
+    schedule = old.learning_rate_schedule
+    a = old.learning_rate_decay_a
+    b = old.learning_rate_decay_b
     if schedule == "constant" or (schedule == "poly" and not a * b):
         return
     if schedule not in _SCHEDULES:
@@ -59,8 +59,10 @@ def convert(old: OptimizationConfig, config: TrainerConfig) -> Iterator[str]:
     elif old.learning_method in ("adagrad", "adam", "adamax"):
         _log.warning("the old %s ignored its schedule, so that is left out.", old.learning_method)
     elif "manual" in schedule:
-        new.learning_rate_schedule, new.learning_rate_args = schedule, old.learning_rate_args
+        new.learning_rate_schedule = schedule
+        new.learning_rate_args = old.learning_rate_args
     else:
         scale = size ** powers["learning_rate"] if schedule == "linear" else 1  # they are rates
         new.learning_rate_schedule = schedule
-        new.learning_rate_decay_a, new.learning_rate_decay_b = a * scale, b * scale
+        new.learning_rate_decay_a = a * scale
+        new.learning_rate_decay_b = b * scale

@@ -37,12 +37,14 @@ def read_folder(folder: Path, graph: Graph) -> dict[str, Array]:
 
 def read_tar(path: Path, graph: Graph) -> dict[str, Array]:
     """Those of the graph's parameters that an archive has. Nothing is extracted."""
-    arrays, name = {}, ""
+    arrays = {}
+    name = ""
     try:
         with tarfile.open(path) as archive:
             is_plain = hasattr(archive.fileobj, "raw")
             for member in archive:
-                name, size = member.name.removeprefix("./"), member.size
+                name = member.name.removeprefix("./")
+                size = member.size
                 if (
                     name in graph.parameters
                     and member.isfile()
@@ -71,7 +73,8 @@ def read_values(file: IO[bytes], size: int, place: str, is_all: bool = False) ->
     version, width, count = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\xff"))
     if version != 0 or width not in (4, 8) or size < _HEADER.size:
         raise DataError(f"{place}: not a PaddlePaddle v1 parameter file, or one that is cut short.")
-    promised, found = count * width, size - _HEADER.size
+    promised = count * width
+    found = size - _HEADER.size
     if promised > found or (is_all and promised < found):
         raise _cut_short(place, promised, found)
     if problem := shortage(promised):

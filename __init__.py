@@ -1,4 +1,7 @@
-"""Oarlock trains, tests and gradient-checks a neural network that a config file describes."""
+"""Oarlock trains, tests and gradient-checks a neural network that a config file describes.
+
+The public interface is what this module, `oarlock.nn` and `oarlock.proto` export.
+"""
 
 from __future__ import annotations
 

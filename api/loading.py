@@ -1,4 +1,4 @@
-"""`load`, `build` and `save`."""
+"""Opening, building and saving a network."""
 
 from __future__ import annotations
 
@@ -34,10 +34,31 @@ def load(
     threads: int | None = None,
     device: str = "cpu",
 ) -> Network:
-    """The network of a config, a bundled example, a model file or a run folder.
+    """Opens a config or a trained model as a network.
 
-    It can also be PaddlePaddle's or Caffe's. `parameters` is a file or folder that has every
-    parameter. Without it, a config starts from the weights that it names, or from its seed's.
+    Parameters
+    ----------
+    path : str, path, TrainerConfig or ModelConfig
+        A config, a bundled example, a model file, a run folder, or a model of PaddlePaddle or
+        Caffe.
+    parameters : str or path, optional
+        A file or a folder that has every parameter. Without it, a config starts from the weights
+        that it names, or from its seed's.
+    threads : int, optional
+        How many CPU threads to compute with. By default, one for each core.
+    device : str, default "cpu"
+        Where to compute, as the command line's --device takes it.
+
+    Returns
+    -------
+    Network
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> network = oarlock.load("lenet")
+    >>> network.parameters["_conv1.w0"].shape
+    (6, 1, 3, 3)
     """
     given = None if parameters is None else Path(parameters)
     opened = open_any(path, models_first=True, import_options=ImportOptions(given))
@@ -54,7 +75,34 @@ def build(
     device: str = "cpu",
     **fields: Any,
 ) -> Network:
-    """The network that computes these values. `fields` are more of the model's, as in a config."""
+    """Makes the network that computes these values, with fresh weights.
+
+    Parameters
+    ----------
+    *outputs : Value
+        The outputs, such as a cost. The network has every layer that they depend on.
+    seed : int, default 1
+        The seed of the initial weights and of dropout.
+    threads : int, optional
+        How many CPU threads to compute with. By default, one for each core.
+    device : str, default "cpu"
+        Where to compute, as the command line's --device takes it.
+    **fields
+        More fields of the model, as in a config, such as `parameters` or `evaluators`.
+
+    Returns
+    -------
+    Network
+
+    Examples
+    --------
+    >>> from oarlock import nn
+    >>> x = nn.data("x", size=4)
+    >>> out = nn.fc(x, size=3, active_type="softmax", name="out")
+    >>> network = nn.build(nn.cross_entropy(out, nn.data("label")))
+    >>> list(network.parameters)
+    ['_out.w0', '_out.wbias']
+    """
     (model, names) = assemble(outputs, fields)
     config = TrainerConfig()
     config.model.CopyFrom(model)
@@ -64,12 +112,27 @@ def build(
 
 
 def checked_config(network: Network, refusal: str) -> TrainerConfig:
-    """An edit may have left the model at odds with its data section."""
+    """A network's config, checked again: an edit may have left it at odds with its data section."""
     return prepare(Config(copy.deepcopy(network._config), Source(refusal))).config
 
 
 def save(network: Network, path: str | os.PathLike[str]) -> None:
-    """Writes a model file, which `load` and every command take."""
+    """Writes a network to a model file, which `load` and every command take.
+
+    Parameters
+    ----------
+    network : Network
+        The network. Any preprocessing that it was loaded with is saved too.
+    path : str or path
+        The file to write, usually NAME.safetensors.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> oarlock.save(oarlock.load("lenet"), "lenet.safetensors")
+    >>> len(oarlock.load("lenet.safetensors").parameters)
+    10
+    """
     if not isinstance(network, Network):
         raise Error("save takes a network, such as trainer.network or graph.get_network().")
     config = checked_config(network, f"cannot save {path}")

@@ -38,7 +38,19 @@ class _ByName(dict[str, Parameter]):
 
 
 class Network:
-    """A model with its weights. `oarlock.load` and `nn.build` make one, and a Trainer has one."""
+    """A model with its weights, ready to run.
+
+    `oarlock.load` and `nn.build` make one, and a Trainer has one. Threads may share it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import oarlock
+    >>> network = oarlock.load("lenet")
+    >>> outputs = network.forward({"x": np.zeros((8, 1, 28, 28))})
+    >>> outputs["out"].shape
+    (8, 10)
+    """
 
     def __init__(
         self,
@@ -65,14 +77,48 @@ class Network:
 
     @property
     def parameters(self) -> Mapping[str, Parameter]:
+        """Every Parameter, by its name."""
         return self._parameters
 
     def sublayers(self) -> list[Sublayer]:
-        """Every layer and container, each container before what it holds."""
+        """Lists every layer and container, each container before what it holds.
+
+        Returns
+        -------
+        list of Sublayer
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> [layer.name for layer in network.sublayers()][:3]
+        ['x', 'conv1', 'pool1']
+        """
         return [each for top in self._outermost for each in (top, *top.sublayers())]
 
     def apply(self, function: Callable[[Sublayer], object]) -> Network:
-        """Calls `function` on every layer and container, each container after what it holds."""
+        """Calls a function on every layer and container, each container after what it holds.
+
+        Parameters
+        ----------
+        function : callable
+            Takes a Sublayer. Its result is ignored.
+
+        Returns
+        -------
+        Network
+            This network.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> def fill_bias(layer):
+        ...     if layer.bias:
+        ...         layer.bias.set_value(0.5)
+        >>> float(network.apply(fill_bias).parameters["_out.wbias"].value[0])
+        0.5
+        """
         for top in self._outermost:
             top.apply(function)
         return self
@@ -82,7 +128,26 @@ class Network:
         return outermost(self._graph, self._parameters)
 
     def clone(self, for_test: bool = False) -> Network:
-        """A network that shares these weights. `for_test` keeps it in test mode for good."""
+        """Makes another network that shares these weights.
+
+        Parameters
+        ----------
+        for_test : bool, default False
+            Whether the clone stays in test mode for good, with no backward pass.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> clone = network.clone(for_test=True)
+        >>> network.parameters["_out.wbias"].set_value(2)
+        >>> float(clone.parameters["_out.wbias"].value[0])
+        2.0
+        """
         engine = start(self._config, self._graph, self._engine.kernels, self._engine)
         return Network(engine, self._config, self._names, for_test or self._for_test, self._aliases)
 
@@ -90,10 +155,31 @@ class Network:
         return self.get_graph().get_network()
 
     def get_config(self) -> ModelConfig:
+        """Returns a copy of the ModelConfig, with every name and input written out.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> network.get_config().layers[1].type
+        'exconv'
+        """
         return copy.deepcopy(self._graph.config)
 
     def get_graph(self) -> EditableGraph[Network]:
-        """A copy of the graph and the weights, to edit. This network stays as it is."""
+        """Returns a copy of the graph and the weights, to edit. This network stays as it is.
+
+        Returns
+        -------
+        EditableGraph
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> network.get_graph().get_node("out").get_shape()
+        (10,)
+        """
         kernels = self._engine.kernels
         names = self._names
 
@@ -107,10 +193,30 @@ class Network:
             return {name: each.numpy() for name, each in self._parameters.items()}
 
     def forward(self, feed: NamedFeed, fetch: Fetch = None, train: bool = False) -> dict[Any, Any]:
-        """Computes the layers in `fetch`, from the data layers that they depend on.
+        """Runs a forward pass on one batch.
 
-        The default is the model's outputs, with a cost's prediction in place of a cost whose label
-        is not fed. `train=True` prepares for `backward`.
+        Parameters
+        ----------
+        feed : mapping
+            An array or a Ragged for each data layer that the fetched layers depend on, by its name
+            or its Value. Rows come first, and images are [N, C, H, W].
+        fetch : str, Value or a list of them, optional
+            The layers to compute. By default, the model's outputs, with a cost's prediction in
+            place of a cost whose label is not fed.
+        train : bool, default False
+            Whether to run in training mode, which `backward` can follow.
+
+        Returns
+        -------
+        dict
+            A new array, or a Ragged, under each key of `fetch`.
+
+        Examples
+        --------
+        >>> from oarlock import nn
+        >>> y = nn.fc(nn.data("x", size=2), size=1, weight=nn.Constant(3), name="y")
+        >>> nn.build(y).forward({"x": [[1, 2]]})["y"].tolist()
+        [[9.0]]
         """
         feed = self._by_name(feed)
         train = train and not self._for_test
@@ -129,7 +235,24 @@ class Network:
             return {key: plan.result(name) for key, name in wanted.items()}
 
     def backward(self) -> float:
-        """Returns the objective, summed over the batch, and sets each `grad` to its gradient."""
+        """Sets each parameter's `grad`. It must follow `forward(feed, train=True)`.
+
+        Returns
+        -------
+        float
+            The objective, summed over the batch. The gradients are those of this sum.
+
+        Examples
+        --------
+        >>> from oarlock import nn
+        >>> y = nn.fc(nn.data("x", size=2), size=1, weight=nn.Constant(3), name="y")
+        >>> network = nn.build(nn.square_error(y, nn.data("target")))
+        >>> _ = network.forward({"x": [[1, 2]], "target": [[7]]}, train=True)
+        >>> network.backward()
+        4.0
+        >>> network.parameters["_y.w0"].grad.tolist()
+        [[4.0], [8.0]]
+        """
         with self._engine.lock:
             forward = self._training_passes.waiting()
             if not self._graph.objective:
@@ -148,14 +271,14 @@ class Network:
             return forward.plan.cost(mean=False)
 
     def reset_state(self) -> None:
-        """With training.prev_batch_state, makes the next batch start from zeros."""
+        """Forgets the state that training.prev_batch_state carries: the next batch starts at 0."""
         with self._engine.lock:
             self._engine.reset_state()
 
     def _name(self, key: object) -> Any:
         if not isinstance(key, Value):
             return key
-        if (name := self._names.get(Value(key._use))) is None:
+        if (name := self._names.get(Value(key._call))) is None:
             raise Error(f"{key!r} is not in this network. Give it to nn.build as an output.")
         return key._named(name)
 

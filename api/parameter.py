@@ -12,7 +12,15 @@ from oarlock.runtime.parameters import ParameterStore
 
 
 class Parameter:
-    """One named array of weights, in the public order of its layer."""
+    """One named array of weights, as `network.parameters[name]` gives it.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> network = oarlock.load("lenet")
+    >>> network.parameters["_out.w0"]
+    Parameter('_out.w0', shape=(84, 10))
+    """
 
     def __init__(self, name: str, store: ParameterStore) -> None:
         self._name = name
@@ -21,23 +29,34 @@ class Parameter:
 
     @property
     def name(self) -> str:
+        """The name, such as `_conv1.w0`."""
         return self._name
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape, in the order that its layer's help gives."""
         return tuple(self._value.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of its values."""
         return self._value.dtype
 
     def numpy(self) -> Array:
-        """A copy of the value that is yours to change."""
+        """Returns a copy of the value that is yours to change.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> network.parameters["_out.w0"].numpy().shape
+        (84, 10)
+        """
         return self._store.copy_of_value(self._name)
 
     @property
     def value(self) -> Array:
-        """A read-only copy."""
+        """A read-only copy of the value."""
         return _read_only(self.numpy())
 
     @property
@@ -46,7 +65,22 @@ class Parameter:
         return _read_only(self._store.copy_of_grad(self._name))
 
     def set_value(self, value: npt.ArrayLike) -> None:
-        """Takes an array of the parameter's shape, a flat one, or one number for every place."""
+        """Sets the value, from the next forward pass on.
+
+        Parameters
+        ----------
+        value : array or number
+            An array of the parameter's shape, a flat one, or one number for every place.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("lenet")
+        >>> bias = network.parameters["_conv1.wbias"]
+        >>> bias.set_value(range(6))
+        >>> bias.value.tolist()
+        [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]
+        """
         is_number = isinstance(value, int | float | np.number)
         self._store.assign({self._name: np.full(self.shape, value) if is_number else value})
 

@@ -11,7 +11,26 @@ from oarlock.graph.graph import Graph
 
 
 class Sublayer:
-    """A layer or, with the type "Sequential", a container of others."""
+    """A layer of a network, or a container of layers, as `network.sublayers()` lists them.
+
+    Attributes
+    ----------
+    name : str
+    type : str
+        The layer's type, or "Sequential" for a container.
+    weight, bias : Parameter or None
+        Its first weight, and its bias.
+    parameters : mapping
+        All of its own parameters, by name.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> network = oarlock.load("lenet")
+    >>> layer = network.sublayers()[1]
+    >>> layer, layer.weight.shape
+    (Sublayer('conv1', type='exconv'), (6, 1, 3, 3))
+    """
 
     def __init__(self, name: str, type: str) -> None:
         self.name = name
@@ -23,11 +42,45 @@ class Sublayer:
         self._children: list[Sublayer] = []
 
     def sublayers(self) -> list[Sublayer]:
-        """All that it holds, at any depth, each container before its layers."""
+        """Lists all that it holds, at any depth, each container before its layers.
+
+        Returns
+        -------
+        list of Sublayer
+
+        Examples
+        --------
+        >>> from oarlock import nn
+        >>> body = nn.Sequential(nn.fc(size=8), nn.relu(), name="body")
+        >>> container = nn.build(body(nn.data("x", size=4))).sublayers()[1]
+        >>> [layer.type for layer in container.sublayers()]
+        ['fc', 'activation']
+        """
         return [each for child in self._children for each in (child, *child.sublayers())]
 
     def apply(self, function: Callable[[Sublayer], object]) -> Sublayer:
-        """Calls `function` on all that it holds, children first, and then on itself."""
+        """Calls a function on all that it holds, children first, and then on itself.
+
+        Parameters
+        ----------
+        function : callable
+            Takes a Sublayer. Its result is ignored.
+
+        Returns
+        -------
+        Sublayer
+            This one.
+
+        Examples
+        --------
+        >>> from oarlock import nn
+        >>> body = nn.Sequential(nn.fc(size=8), nn.relu(), name="body")
+        >>> container = nn.build(body(nn.data("x", size=4))).sublayers()[1]
+        >>> _ = container.apply(lambda layer: print(layer.type))
+        fc
+        activation
+        Sequential
+        """
         for child in self._children:
             child.apply(function)
         function(self)
@@ -38,6 +91,7 @@ class Sublayer:
 
 
 def outermost(graph: Graph, parameters: Mapping[str, Parameter]) -> list[Sublayer]:
+    """The layers and containers of a graph that are in no container."""
     top: list[Sublayer] = []
     containers: dict[tuple[str, ...], Sublayer] = {}
 

@@ -1,1 +1,1 @@
-"""The Graph of a model, the passes that lower it, and the Network that runs it."""
+"""A model's checked Graph, and its rewriting and lowering into operations. It holds no arrays."""

@@ -12,9 +12,8 @@ from oarlock.graph.wiring import layer_error
 from oarlock.layers.activation import ACTIVATION_NAMES, gives_negative_values
 from oarlock.layers.base import LayerError
 from oarlock.layers.costs.base import Cost
-from oarlock.layers.costs.classification import CrossEntropy, MultiBinary
+from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.layers.registry import layer_type
-from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.proto import ModelConfig
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
 from oarlock.proto.paddle.evaluators import TYPES
@@ -25,16 +24,6 @@ from oarlock.values.spec import Spec
 # An id is its chunk's type times the number of marks, plus the place of its mark here.
 CHUNK_SCHEMES = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}
 _UNWEIGHTED_EVALUATORS = ("chunk", "last-column-auc")
-
-_KEEPING_SIGNS = (
-    "pool",
-    "flatten",
-    "reshape",
-    "nearest_interp",
-    "bilinear_interp",
-    "average",
-    "max",
-)
 
 
 def require_supported(model: ModelConfig, source: Source) -> None:
@@ -100,7 +89,7 @@ class Checks:
         """The bytes of the parameters, their gradients and so many more copies. They must fit."""
         sizes = {name: each.size for name, each in parameters.items()}
         learned = sum(each.size for each in parameters.values() if each.learns)
-        needed = value_size * (sum(sizes.values()) + (1 + copies) * learned)
+        needed = value_size * (sum(sizes.values()) + learned * (1 + copies))
         if problem := shortage(needed):
             largest = max(sizes, key=sizes.__getitem__)
             raise self.error(
@@ -112,10 +101,7 @@ class Checks:
     def carried_state(self) -> None:
         """Every layer's state must be able to go on from one batch to the next."""
         for node in self._nodes.values():
-            if isinstance(node.layer, Recurrent) and (node.layer.looks_ahead or node.inputs[1:]):
-                obstacle = (
-                    "runs reversed" if node.layer.looks_ahead else "has an initial state of its own"
-                )
+            if obstacle := node.layer.carry_obstacle():
                 problem = f"it {obstacle}, so it cannot carry state over."
                 raise self.error(node, f"{problem} Turn prev_batch_state off.", "reversed")
 
@@ -128,10 +114,8 @@ class Checks:
                 f"{CrossEntropy.example}.",
             )
         for node in nodes:
-            if isinstance(node.layer, MultiBinary):
-                self._probabilities(node, "sigmoid")
-            elif isinstance(node.layer, Cost) and node.layer.reads_probabilities:
-                self._probabilities(node, "softmax")
+            if isinstance(node.layer, Cost) and (activation := node.layer.probability_activation):
+                self._probabilities(node, activation)
 
     def _probabilities(self, cost: Node, activation: str) -> None:
         scores = self._nodes[cost.sources[0]]
@@ -145,7 +129,7 @@ class Checks:
             )
             raise self.error(scores, problem, "size")
         origin = scores
-        while not origin.activation and origin.config.type in _KEEPING_SIGNS:
+        while not origin.activation and origin.layer.keeps_signs:
             origin = self._nodes[origin.sources[0]]
         if origin.layer.parameters and gives_negative_values(origin.activation):
             problem = (

@@ -13,7 +13,6 @@ from oarlock.graph.parameter_settings import collect_parameters
 from oarlock.graph.sequence_inference import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
-from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.registry import layer_type
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
@@ -21,6 +20,11 @@ from oarlock.values.spec import Spec
 
 
 class Graph:
+    """The layers of a model in running order, with their shapes, parameters and objective.
+
+    Building one checks the model, and raises a ConfigError at the line of any mistake.
+    """
+
     def __init__(self, model: ModelConfig, source: Source | None = None) -> None:
         self.source = source or Source()
         self.config = ModelConfig()  # `model`, with every name and input written out
@@ -66,7 +70,7 @@ class Graph:
         return {layer.parameter_prefix for layer in self.config.layers}
 
     def needed_for(self, names: Iterable[str]) -> list[Node]:
-        """These layers and all that they depend on, in order."""
+        """The named layers and all that they depend on, in order."""
         needed = set(map(layer_of, names))
         for node in reversed(self._nodes.values()):
             if node.name in needed:
@@ -74,6 +78,7 @@ class Graph:
         return [node for node in self._nodes.values() if node.name in needed]
 
     def data_for(self, names: Iterable[str]) -> dict[str, Spec]:
+        """What must be fed to compute these layers."""
         return {n.name: self.data[n.name] for n in self.needed_for(names) if n.is_data}
 
     def objective_parameters(self) -> set[str]:
@@ -85,9 +90,11 @@ class Graph:
         return [name for name, each in self.parameters.items() if each.config.is_static]
 
     def error(self, node: Node, message: str, *field: str | int) -> ConfigError:
+        """An error at the line of this field of the layer."""
         return self._checks.error(node, message, *field)
 
     def lone_row_error(self, node: Node, fix: str) -> ConfigError:
+        """The error for a layer, such as a batch norm, that gets a batch of one row."""
         return self.error(
             node,
             f"it needs 2 or more values of each channel, but {node.inputs[0]!r} is "
@@ -140,13 +147,11 @@ class Graph:
         return {name: build(name) for name in indexes}
 
     def _freeze_static_statistics(self) -> None:
+        """Makes a layer whose moving statistics are static use them in training too."""
         for node in self.nodes():
-            if isinstance(node.layer, BatchNorm):
-                statistics = [
-                    self.parameters[s.name] for s in node.layer.parameters if s.is_statistic
-                ]
-                if any(each.config.is_static for each in statistics):
-                    self._nodes[node.name] = dataclasses.replace(node, layer=node.layer.frozen())
+            statistics = (spec.name for spec in node.layer.parameters if spec.is_statistic)
+            if any(self.parameters[name].config.is_static for name in statistics):
+                self._nodes[node.name] = dataclasses.replace(node, layer=node.layer.frozen())
 
     def _sequences(self) -> set[str]:
         inference = SequenceInference()

@@ -40,6 +40,8 @@ def key_of(value: str) -> Key:
 
 @dataclass(frozen=True)
 class Operation:
+    """One layer as it runs: a layer of the graph, a part of one, or a step that lowering adds."""
+
     owner: str  # the layer of the graph that it is part of
     layer: Layer
     inputs: tuple[Key, ...]
@@ -50,7 +52,7 @@ class Operation:
 
     @functools.cached_property
     def outputs(self) -> dict[Key, Spec]:
-        """All that it writes, as the buffers hold it."""
+        """The values that it writes, as the buffers hold them."""
         return {self.output: self.stored} | {
             key: self.layer.extras[name] for name, key in self.extras.items()
         }
@@ -64,7 +66,7 @@ class Operation:
 
     @functools.cached_property
     def stored(self) -> Spec:
-        """Its output as the buffer holds it. Data stays in the order in which it is fed."""
+        """The output as its buffer holds it. Data stays in the order in which it is fed."""
         return self.layer.output.flat if self.is_data else self.layer.output
 
 
@@ -88,7 +90,7 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
 
 
 def lower_plainly(graph: Graph, names: Iterable[str]) -> list[Operation]:
-    """For export: nothing is fused, and no value is rearranged."""
+    """The operations for export: nothing is fused, and no value is rearranged."""
     operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
     _drop_unused(operations, set(map(key_of, names)))
     _repeat_constants(operations)
@@ -130,6 +132,7 @@ def _expand(node: Node) -> list[Operation]:
 
 
 def _let_costs_read_logits(operations: Operations) -> None:
+    """Fuses a softmax or a sigmoid into the cost that reads it."""
     for op in operations.nodes():
         if isinstance(op.layer, Cost) and (before := operations.get(op.inputs[0])):
             step = before.layer
@@ -139,6 +142,7 @@ def _let_costs_read_logits(operations: Operations) -> None:
 
 
 def _fold_normalizations(operations: Operations, wanted: set[Key]) -> None:
+    """Folds a batch norm with fixed statistics into the convolution before it."""
     for op in operations.nodes():
         before = operations.get(op.inputs[0]) if op.inputs else None
         if (
@@ -155,9 +159,9 @@ def _fold_normalizations(operations: Operations, wanted: set[Key]) -> None:
 
 
 def _mark_cancelled_biases(operations: Operations, objective: set[Key]) -> None:
-    """Batch norm takes off the mean, and any bias just before it with that.
+    """Marks each bias that a batch norm just after it takes off again with the mean.
 
-    Computed, such a gradient is pure rounding. Adam would make full steps of it, which would differ
+    Computed, its gradient is pure rounding. Adam would make full steps of it, which would differ
     with the number of threads or ranks.
     """
     for op in operations.nodes():
@@ -181,6 +185,7 @@ def _drop_unused(operations: Operations, wanted: set[Key]) -> None:
 
 
 def _insert_relayouts(operations: Operations) -> None:
+    """Transposes an image wherever a layer reads it in another order than it is stored in."""
     stored = {key: spec for op in operations.nodes() for key, spec in op.outputs.items()}
 
     def arranged(key: Key, wanted: Spec, user: Operation) -> Key:
@@ -200,7 +205,7 @@ def _insert_relayouts(operations: Operations) -> None:
 
 
 def _repeat_constants(operations: Operations) -> None:
-    """A value that depends on no data has one row. Beside data, it gets as many as that has."""
+    """Repeats the one row of a value that depends on no data, wherever it meets data."""
     constants: set[Key] = set()
     for op in operations.nodes():
         layer = op.layer
@@ -219,7 +224,7 @@ def _repeat_constants(operations: Operations) -> None:
 
 
 def _mark_in_place(operations: Operations) -> None:
-    """An activation may overwrite its input if nothing else will look at that."""
+    """Lets an activation overwrite its input, if nothing else will look at that."""
     for op in operations.nodes():
         if isinstance(op.layer, Activation) and op.layer.can_run_in_place:
             before = operations.get(op.inputs[0])

@@ -30,12 +30,14 @@ _SHORTHANDS = [
 
 
 def layer_of(value: str) -> str:
-    """A value is named `layer`, or `layer:extra`."""
+    """The layer that makes a value, which is named `layer` or `layer:extra`."""
     return value.partition(":")[0]
 
 
 @dataclass(frozen=True)
 class Node:
+    """A layer of a graph: its config, the Layer built from that, and the steps that follow it."""
+
     index: int  # in the config
     config: LayerConfig
     layer: Layer
@@ -60,21 +62,23 @@ class Node:
 
     @property
     def values(self) -> dict[str, Spec]:
-        """Its output and any extra ones, by the names that read or fetch them."""
+        """The output and any extra ones, by the names that read or fetch them."""
         extras = {f"{self.name}:{extra}": spec for extra, spec in self.layer.extras.items()}
         return {self.name: self.spec} | extras
 
     @property
     def activation(self) -> str | None:
-        name = "" if self.layer.applies_activation else self.config.active_type
-        return None if name in ("", "linear") else name
+        """The name of the activation that follows the layer, if there is one."""
+        if self.layer.applies_activation or self.config.active_type in ("", "linear"):
+            return None
+        return self.config.active_type
 
     @property
     def parameter_prefix(self) -> str:
         return self.config.parameter_prefix or self.name
 
     def parameter(self, role: str) -> ParameterSpec | None:
-        """Its "bias", or its "weight": the first of the others."""
+        """The layer's "bias", or its "weight": the first of its other parameters."""
         prefix = self.parameter_prefix
         biases = self.config.bias_parameter_name, f"_{prefix}.wbias", f"_{prefix}.bias"
         own = (spec for spec in self.layer.parameters if not spec.is_statistic)
@@ -92,7 +96,7 @@ class Node:
 def build_node(
     index: int, written: LayerConfig, inputs: Sequence[Input], expected: Spec | None = None
 ) -> Node:
-    """`expected` is what the first user of a data layer wants of it."""
+    """The node of a config. `expected` is what the first reader of a data layer wants of it."""
     kind = layer_type(written.type)
     _refuse_unread_fields(written, kind)
     config = _without_shorthands(written)
@@ -119,7 +123,7 @@ def _without_shorthands(written: LayerConfig) -> LayerConfig:
     return config
 
 
-def _telling_fields(message: Message) -> Iterator[Any]:
+def _changed_fields(message: Message) -> Iterator[Any]:
     """The fields that are set to something other than their default."""
     for field, value in message.ListFields():
         if value != field.default_value and (field.name, value) != ("active_type", "linear"):
@@ -127,22 +131,22 @@ def _telling_fields(message: Message) -> Iterator[Any]:
 
 
 def unread_fields(config: LayerConfig, kind: type[Layer]) -> Iterator[FieldPath]:
-    """A setting that would be ignored is a mistake, or something that we cannot do."""
+    """The paths of the fields that are set, and that this type of layer would ignore."""
     read = {
         "name",
         "type",
         "group",
+        "parameter_prefix",
         "inputs",
         "inputs.input_layer_name",
         *Dropout.fields,
         *kind.fields,
     }
-    read.add("parameter_prefix")
     if config.active_type == "leaky_relu":
         read.add("negative_slope")
-    yield from ((field.name,) for field in _telling_fields(config) if field.name not in read)
+    yield from ((field.name,) for field in _changed_fields(config) if field.name not in read)
     for position, source in enumerate(config.inputs):
-        for field in _telling_fields(source):
+        for field in _changed_fields(source):
             if f"inputs.{field.name}" not in read:
                 yield "inputs", position, field.name
 

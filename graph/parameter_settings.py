@@ -31,6 +31,8 @@ _INITIALIZERS = ("he", "lecun", "xavier", "orthogonal", "bilinear", "constant")
 
 
 class ParameterSettings(NamedTuple):
+    """A parameter as its layer declares it, with what the config says of it."""
+
     spec: ParameterSpec
     layer: str  # the first that uses it
     config: ParameterConfig  # empty if the model has no entry for it
@@ -49,6 +51,7 @@ class ParameterSettings(NamedTuple):
 def collect_parameters(
     nodes: Iterable[Node], model: ModelConfig, source: Source
 ) -> dict[str, ParameterSettings]:
+    """Every parameter of these layers by name, with the entries of model.parameters merged in."""
     found: dict[str, ParameterSettings] = {}
     places: dict[str, int] = {}
     for node in nodes:
@@ -69,12 +72,12 @@ def collect_parameters(
     listed: set[str] = set()
     for index, entry in enumerate(model.parameters):
         names = matching(entry.name, found)
-        faults = [_fault(entry, found[name]) for name in names]
+        problems = [_problem(entry, found[name]) for name in names]
         if entry.name in listed:
-            faults = [("name", "it is listed twice. Merge the two entries.")]
+            problems = [("name", "it is listed twice. Merge the two entries.")]
         elif not names:
-            faults = [("name", f"no layer has it. {suggest(entry.name, found)}")]
-        for key, problem in filter(None, faults):
+            problems = [("name", f"no layer has it. {suggest(entry.name, found)}")]
+        for key, problem in filter(None, problems):
             raise source.error(
                 ("model", "parameters", index, key), f"parameter {entry.name!r}: {problem}"
             )
@@ -98,7 +101,7 @@ def _merge(entry: ParameterConfig, known: ParameterSettings) -> None:
     known.config.MergeFrom(own)
 
 
-def _fault(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] | None:
+def _problem(entry: ParameterConfig, known: ParameterSettings) -> tuple[str, str] | None:
     """The field at fault, and what is wrong with it."""
     if entry.initializer not in ("", *_INITIALIZERS):
         hint = suggest(entry.initializer, _INITIALIZERS)

@@ -10,8 +10,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 
-class Wired(Protocol):
-    """A node that never changes. It goes by its main output."""
+class WiredNode(Protocol):
+    """An immutable node with inputs. It is named by its main output."""
 
     @property
     def inputs(self) -> Sequence[Any]: ...
@@ -23,10 +23,12 @@ class Wired(Protocol):
 
 
 V = TypeVar("V", bound=Hashable)
-N = TypeVar("N", bound=Wired)
+N = TypeVar("N", bound=WiredNode)
 
 
 class Edits(Generic[V, N]):
+    """An ordered graph of nodes N, named by values V, that knows who reads each value."""
+
     def __init__(self, nodes: Iterable[N]) -> None:
         # The order is a ring, in which None comes between the last and the first.
         self._next: dict[V | None, V | None] = {None: None}
@@ -51,7 +53,7 @@ class Edits(Generic[V, N]):
         return [self._nodes[output] for output in self._readers[value]]
 
     def insert(self, node: N, before: V | None) -> None:
-        """With nothing to go before, it goes last."""
+        """Inserts a node before another, or last if `before` is None."""
         self._join(self._previous[before], node.output)
         self._join(node.output, before)
         self._link(node)
@@ -68,14 +70,14 @@ class Edits(Generic[V, N]):
                     self.set_input(user.output, position, new)
 
     def erase(self, output: V) -> None:
-        """A node with one input hands it to its users."""
+        """Removes a node. If it has one input, its users read that instead."""
         if len(inputs := self._nodes[output].inputs) == 1:
             self.redirect(output, inputs[0])
         self._unlink(output)
         self._take_out(output)
 
     def replace(self, output: V, nodes: Sequence[N]) -> None:
-        """The users of the old node read the last of the new ones."""
+        """Puts nodes in the place of one, whose users then read the last of them."""
         self._unlink(output)
         if nodes[-1].output != output:
             self.redirect(output, nodes[-1].output)

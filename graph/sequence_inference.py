@@ -10,7 +10,10 @@ from oarlock.layers.rows import Kind
 
 
 class SequenceInference:
-    """Values that a layer reads row by row are alike: all sequences, or none."""
+    """Finds the sequences among a graph's values, as its nodes are added in order.
+
+    Values that a layer reads row by row are alike: all sequences, or none.
+    """
 
     def __init__(self) -> None:
         self._groups: dict[str, list[str]] = {}
@@ -27,7 +30,8 @@ class SequenceInference:
         for position, source in enumerate(node.sources):
             if source not in self._repeated:
                 self._settle(source, layer.kind_of(position), "it needs", position)
-                alike += [source] * (layer.kind_of(position) != Kind.ONE_EACH)
+                if layer.kind_of(position) != Kind.ONE_EACH:
+                    alike.append(source)
         for name in alike[1:]:
             self._join(alike[0], name)
         if alike and layer.output_kind == Kind.ROWS:

@@ -18,6 +18,7 @@ from oarlock.proto.source import Source
 
 
 def layer_error(source: Source, model: ModelConfig, index: int, error: LayerError) -> ConfigError:
+    """A layer's error, with its name and its place in the config."""
     name = model.layers[index].name
     label = f"layer {name!r}" if name else f"layer {index + 1}"
     return source.error(("model", "layers", index, *error.field), f"{label}: {error}")
@@ -52,6 +53,7 @@ def wire(model: ModelConfig, source: Source) -> list[int]:
 
 
 def with_inputs(written: LayerConfig, inputs: Sequence[str]) -> LayerConfig:
+    """A copy of a layer's config whose first inputs are these."""
     config = copy.deepcopy(written)
     while len(config.inputs) < len(inputs):
         config.inputs.add()

@@ -1,1 +1,4 @@
-"""The Layer contract, the registry, and one file for each family of layers."""
+"""The Layer contract, the registry, custom layers, and a file for each family of plain layers.
+
+The costs, and the layers for images and for sequences, have a package each.
+"""

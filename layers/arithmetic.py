@@ -38,6 +38,8 @@ def _number(config: LayerConfig, key: str, default: float) -> float:
 
 
 class _Formula(Layer):
+    """A layer that is a formula on rows, `_value`, with its `_gradients`."""
+
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     is_weighted: ClassVar[bool] = False  # the first input is one number for each row
 
@@ -47,7 +49,9 @@ class _Formula(Layer):
             problem = f"its first input is one number for each row, but {inputs[0].name!r} is"
             raise LayerError(f"{problem} {inputs[0].spec}. List the weight first.", "inputs", 0)
         self.output = require_same_shape(inputs, first=int(self.is_weighted))
-        self.reads = [_ONE] * self.is_weighted + [self.output] * (len(inputs) - self.is_weighted)
+        self.reads = [self.output] * len(inputs)
+        if self.is_weighted:
+            self.reads = [_ONE, *self.reads[1:]]
 
     @abstractmethod
     def _value(self, xp: Any, inputs: list[Array]) -> Any: ...
@@ -111,7 +115,8 @@ class Largest(_Formula):
         return xp.maximum(*inputs)
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
-        return dy * (inputs[0] >= inputs[1]), dy * (inputs[0] < inputs[1])
+        a, b = inputs
+        return dy * (a >= b), dy * (a < b)
 
 
 @register

@@ -29,30 +29,54 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def register_layer(name: str) -> Callable[[Class], Class]:
-    """Makes a class the layer type `name`. The arguments of its constructor are its options."""
+    """Returns a decorator that makes a class a layer type.
+
+    The class has `forward(*inputs)` and `backward(dy, *inputs)` in plain NumPy, and may have
+    `output_shape` and `parameters`. The arguments of its constructor are the layer's options.
+
+    Parameters
+    ----------
+    name : str
+        The type's name in configs and in `nn`. If a built-in type has it, the class takes that
+        one's place, with a warning.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> @oarlock.register_layer("double")
+    ... class Double:
+    ...     def forward(self, x):
+    ...         return 2 * x
+    ...
+    ...     def backward(self, dy, x):
+    ...         return 2 * dy
+    >>> y = oarlock.nn.double(oarlock.nn.data("x", size=2), name="y")
+    >>> oarlock.nn.build(y).forward({"x": [[1, 2]]})["y"].tolist()
+    [[2.0, 4.0]]
+    """
     if not isinstance(name, str) or not name.isidentifier():
         raise ConfigError('give register_layer a name, as in @oarlock.register_layer("swish").')
 
-    def register(users: Class) -> Class:
-        if missing := [each for each in ("forward", "backward") if not hasattr(users, each)]:
+    def register(user_class: Class) -> Class:
+        if missing := [each for each in ("forward", "backward") if not hasattr(user_class, each)]:
             raise ConfigError(f"the layer type {name!r} needs a method {listed(missing)}.")
         options = {
             key: each
-            for key, each in inspect.signature(users).parameters.items()
+            for key, each in inspect.signature(user_class).parameters.items()
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
-        arguments = list(inspect.signature(users.forward).parameters.values())[1:]  # type: ignore[attr-defined]
+        arguments = list(inspect.signature(user_class.forward).parameters.values())[1:]  # type: ignore[attr-defined]
         has_any = any(each.kind == each.VAR_POSITIONAL for each in arguments)
         own = {
-            "__doc__": inspect.getdoc(users) if users.__doc__ else "A custom layer.",
+            "__doc__": inspect.getdoc(user_class) if user_class.__doc__ else "A custom layer.",
             "type_names": (name,),
             "example": f"{{type: {name}}}",
             "input_counts": (1, math.inf if has_any else max(len(arguments), 1)),
             "options": options,
-            "users": users,
+            "user_class": user_class,
         }
-        register_custom(type(users.__name__, (Custom,), own))
-        return users
+        register_custom(type(user_class.__name__, (Custom,), own))
+        return user_class
 
     return register
 
@@ -66,17 +90,20 @@ def _failure(error: Exception) -> str:
 
 
 class Custom(Layer):
+    """Runs a user's class as a layer. `register_layer` makes a subclass for each."""
+
     fields = ("options", "active_type", "size")
     runs_on_host = True
-    users: ClassVar[type]
+    user_class: ClassVar[type]
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        self._name, self.option_values = config.name, self._read_options(config)
+        self._name = config.name
+        self.option_values = self._read_options(config)
         self.reads = [source.spec.flat for source in inputs]  # so they come in the public order
         self._shapes = [spec.grid if spec.ids else spec.shape for _, spec in inputs]
         self.constant_inputs = tuple(i for i, (_, spec) in enumerate(inputs) if spec.ids)
         try:
-            own = self.users(**self.option_values)
+            own = self.user_class(**self.option_values)
             shape = (
                 own.output_shape(*self._shapes) if hasattr(own, "output_shape") else self._shapes[0]
             )
@@ -100,11 +127,7 @@ class Custom(Layer):
                 raise LayerError(
                     f"it has no option {key!r}. {suggest(key, self.options)}", "options"
                 )
-            hint = self.options[key].annotation
-            default = self.options[key].default
-            kind = getattr(hint, "__name__", hint) if hint is not inspect.Parameter.empty else None
-            # A default of 1 does not forbid 1.5.
-            kind = kind or (type(default).__name__ if not isinstance(default, int) else None)
+            kind = _type_name(self.options[key])
             try:
                 found[key] = _READERS[kind](text) if kind in _READERS else found[key]
             except (ValueError, KeyError):
@@ -117,13 +140,14 @@ class Custom(Layer):
         return found
 
     def _spec(self, key: str, declared: Any) -> ParameterSpec:
-        """Unless it is told how to start, a matrix keeps the variance, and a vector is 0."""
+        """A declared parameter. By default a matrix keeps the variance, and a vector is 0."""
         is_pair = isinstance(declared, tuple) and isinstance(declared[-1], Initializer)
         shape = _as_shape(declared[0] if is_pair else declared, f"its parameter {key!r}")
         name = f"_{self._name}.{key}"
         fan_in = math.prod(shape[:-1])
         if not is_pair:
-            return ParameterSpec(name, shape, fan_in, (len(shape) > 1) / math.sqrt(fan_in))
+            std = 1 / math.sqrt(fan_in) if len(shape) > 1 else 0.0
+            return ParameterSpec(name, shape, fan_in, std)
         if isinstance(declared[-1], Uniform):
             raise LayerError(f"its parameter {key!r} can start as Constant or Normal.")
         entry = declared[-1].entry(name)
@@ -146,10 +170,14 @@ class Custom(Layer):
             named["lengths"] = None if lengths is None else _read_only(lengths)
         if "rng" in wanted:  # the same numbers going forward and back, and after a resume
             *key, first_row = fetch(call.random_key).view("u4").tolist()
-            salts = [zlib.crc32(self._name.encode()), *[first_row] * bool(first_row)]
+            salts = [zlib.crc32(self._name.encode())]
+            if first_row:  # so that each rank has numbers of its own
+                salts.append(first_row)
             named["rng"] = call.kernels.host.random.default_rng([*key, *salts])
         try:
-            return getattr(call.kept["own"], method)(*map(_read_only, (*first, *inputs)), **named)
+            return getattr(call.kept["instance"], method)(
+                *map(_read_only, (*first, *inputs)), **named
+            )
         except MemoryError:
             raise
         except Exception as error:
@@ -170,7 +198,7 @@ class Custom(Layer):
     def forward(self, call: Call) -> None:
         def compute() -> None:
             # An object for each pass, so that backward finds what this forward left in it.
-            call.kept["own"] = self.users(**self.option_values)
+            call.kept["instance"] = self.user_class(**self.option_values)
             shape = (len(call.output), *self.output.shape)
             y = self._checked(call, self._run(call, "forward"), shape, "the result of forward")
             with call.kernels.written_on_host(call.output) as output:
@@ -201,6 +229,16 @@ class Custom(Layer):
                     call.kernels.put(target, checked.reshape(target.shape))
 
         call.kernels.compute(compute)
+
+
+def _type_name(option: inspect.Parameter) -> Any:
+    """The name of an option's type, from its annotation or else its default; or None."""
+    annotation = option.annotation
+    if annotation and annotation is not option.empty:
+        return getattr(annotation, "__name__", annotation)
+    if isinstance(option.default, int):  # a default of 1 does not forbid 1.5
+        return None
+    return type(option.default).__name__
 
 
 def _as_shape(given: Any, what: str) -> tuple[int, ...]:

@@ -46,9 +46,9 @@ class Data(Layer):
                 raise LayerError("a mask needs a size: how many classes there are.")
             self.output = Spec((classes,), True, config.sequence, grid=grid)
             return
-        pixels = (
-            config.pixels if config.HasField("pixels") else expected.pixels if expected else None
-        )
+        pixels = expected.pixels if expected else None
+        if config.HasField("pixels"):
+            pixels = config.pixels
         shape = tuple(config.shape) or _shape_from_sizes(config, expected)
         self.output = Spec(
             shape, ids, config.sequence, None if ids else pixels, sparse=config.sparse and not ids

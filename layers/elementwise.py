@@ -16,7 +16,7 @@ from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
 
-def _fitted(part: Spec, whole: Spec) -> tuple[int, int] | None:
+def _broadcast_shape(part: Spec, whole: Spec) -> tuple[int, int] | None:
     """The pixels and channels of `part`, if it can be repeated to give `whole`."""
     channels = whole.stored_shape[-1]
     pixels = whole.size // channels
@@ -32,6 +32,8 @@ def _fitted(part: Spec, whole: Spec) -> tuple[int, int] | None:
 
 
 class Elementwise(Layer):
+    """The base of a + b, a - b and a * b, with either side broadcast to the other."""
+
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     input_counts = (2, 2)
     sign: ClassVar[str]
@@ -40,7 +42,7 @@ class Elementwise(Layer):
         require_numbers(inputs)
         specs = [Spec(source.spec.shape) for source in inputs]
         self.output = whole = max(specs, key=lambda spec: (spec.size, len(spec.shape)))
-        self.shapes = [shape for spec in specs if (shape := _fitted(spec, whole))]
+        self.shapes = [shape for spec in specs if (shape := _broadcast_shape(spec, whole))]
         if len(self.shapes) < 2:
             raise LayerError(
                 f"{inputs[0].name!r} is {specs[0]}, but {inputs[1].name!r} is {specs[1]}. Make "

@@ -51,7 +51,9 @@ class FullyConnected(Layer):
         self.output = Spec((config.size,))
         fan_in = sum(spec.size for spec in self.reads)
         self.transposed = config.transposed
-        shapes = [(spec.size, config.size)[:: -1 if self.transposed else 1] for spec in self.reads]
+        shapes = [(spec.size, config.size) for spec in self.reads]
+        if self.transposed:
+            shapes = [shape[::-1] for shape in shapes]
         self.parameters = weights_and_bias(config, shapes, fan_in, (config.size,))
         self.flops = 2 * fan_in * config.size
         self.has_channel_bias = len(self.parameters) > len(inputs)

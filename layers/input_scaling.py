@@ -16,7 +16,7 @@ from oarlock.values.spec import Spec
 
 @functools.lru_cache(maxsize=2)  # a command builds its graph several times
 def _numbers(text: str) -> tuple[float, ...]:
-    """Empty if any is not a finite number."""
+    """The numbers in a text; none if any is not a finite number."""
     try:
         numbers = tuple(map(float, text.split()))
     except ValueError:
@@ -71,7 +71,8 @@ class Normalize(Layer):
         x = call.inputs[0][..., :: self.step]
         y = call.output
         lines = call.kernels.host.empty((2, *y.shape[1:][-2:]), y.dtype)  # for long inner loops
-        lines[0], lines[1] = self.mean, self.std
+        lines[0] = self.mean
+        lines[1] = self.std
         mean, std = call.kernels.upload(lines)
         if self._mean_image:
             whole = self.whole_mean(call.kernels.host)
@@ -82,6 +83,6 @@ class Normalize(Layer):
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             xp = call.kernels.xp
-            turned = dx[..., :: self.step]
+            reordered = dx[..., :: self.step]
             std = call.kernels.upload(self.std)
-            call.kernels.compute(lambda: xp.divide(gradients.output, std, out=turned))
+            call.kernels.compute(lambda: xp.divide(gradients.output, std, out=reordered))

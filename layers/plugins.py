@@ -17,6 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 def load_file(path: Path) -> None:
+    """Runs a Python file, as --plugin asks."""
     source = read_bytes(path)
     name = f"oarlock_plugin_{path.stem}"
     module = sys.modules[name] = types.ModuleType(name)  # dataclasses look their module up
@@ -33,7 +34,7 @@ def load_file(path: Path) -> None:
 
 
 def load_installed() -> None:
-    """All of them or none, so that a config has no say in which code runs."""
+    """Imports every installed plugin, so that a config has no say in which code runs."""
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         try:
             entry.load()

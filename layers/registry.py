@@ -45,6 +45,7 @@ LayerType = TypeVar("LayerType", bound=type[Layer])
 
 
 def register(layer: LayerType) -> LayerType:
+    """The decorator that makes a class a built-in layer type, under each of its `type_names`."""
     for name in layer.type_names:
         if _TYPES.setdefault(name, layer) is not layer:
             raise ValueError(f"layer type {name!r} is registered twice")

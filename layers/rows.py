@@ -11,12 +11,15 @@ from oarlock.values.spec import Rows
 
 
 class Kind(enum.Enum):
+    """What the rows of a layer's input or output stand for."""
+
     ROWS = "any rows"  # sequences or not, as the layer's other ROWS are
     STEPS = "a row for each step"
     ONE_EACH = "one row for each sequence"
 
 
 def lengths_of(rows: Rows) -> Array:
+    """The lengths of a value's sequences. It raises a DataError if it has none."""
     if rows.lengths is None:
         raise DataError(
             f"it needs sequences, and {rows.name!r} has no lengths. Feed oarlock.Ragged(values, "
@@ -59,7 +62,7 @@ def require_one_each(rows: Rows, sequences: Rows) -> None:
 
 
 def places(host: Any, lengths: Array) -> tuple[Array, Array]:
-    """For each row, its sequence, and its step in that sequence."""
+    """The sequence of each row, and its step in that sequence."""
     sequences = host.repeat(host.arange(len(lengths)), lengths)
     return sequences, host.arange(len(sequences)) - (lengths.cumsum() - lengths)[sequences]
 

@@ -34,6 +34,7 @@ class Flatten(Identity):
 
     type_names = ("flatten",)
     fields = ("active_type", "size")
+    keeps_signs = True
     example = "{type: flatten}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -51,6 +52,7 @@ class Reshape(Identity):
 
     type_names = ("reshape",)
     fields = ("shape", "active_type", "size")
+    keeps_signs = True
     example = "{type: reshape, shape: [1, -1, 2]}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -71,7 +73,7 @@ class Reshape(Identity):
 
 
 class _Boxed(Layer):
-    """One of its input and its output is a box within the other."""
+    """A layer whose output is a box within its input, or the other way round."""
 
     _box: tuple[slice, ...]
 
@@ -108,7 +110,7 @@ class Slice(_Boxed):
         axis = require_axis(config, inputs[0])
         length = spec.shape[axis]
         ends = config.start, config.stop if config.HasField("stop") else length
-        start, stop = (end + length * (end < 0) for end in ends)
+        start, stop = (end + length if end < 0 else end for end in ends)
         if not 0 <= start < stop <= length:
             raise LayerError(
                 f"{name!r} is {spec}, so axis {axis + 1} has {length} positions, and {ends[0]} to "

@@ -39,11 +39,13 @@ class Buffers:
         return max(self._largest_earlier_plan, sum(self._used.values()))
 
     def start_plan(self) -> None:
+        """Makes every block free for the next plan."""
         self._largest_earlier_plan = self._largest_plan
         self._free = sorted(self._by_owner.values())
         self._used.clear()
 
     def take(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
+        """An array to compute in. What it holds is undefined."""
         dtype = np.dtype(dtype) if dtype else self._kernels.dtype
         length = math.prod(shape) * dtype.itemsize
         if not length:
@@ -61,7 +63,7 @@ class Buffers:
         return array
 
     def give_back(self, array: Array) -> None:
-        """Later steps of the plan may overwrite it."""
+        """Frees an array's block, so that later steps of the plan may overwrite it."""
         if array.size:
             entry = self._by_owner[id(array.base)]
             assert entry not in self._free

@@ -1,4 +1,4 @@
-"""Runs a graph on one back end. It keeps the parameters, and a plan for each kind of call."""
+"""The Engine, which runs a graph on one back end."""
 
 from __future__ import annotations
 
@@ -43,10 +43,12 @@ class _Route(NamedTuple):
     targets: list[str]
     data: dict[str, Spec]
     operations: list[Operation]
-    needy: list[Operation]  # those that cannot work on one row
+    batch_wide: list[Operation]  # those that cannot work on one row, as batch norm
 
 
 class Engine:
+    """A graph with its parameters on one back end, and a cached plan for each kind of call."""
+
     def __init__(
         self,
         graph: Graph,
@@ -56,7 +58,7 @@ class Engine:
         carry_state: bool = False,
         ranks: Ranks = ALONE,
     ) -> None:
-        """Given another engine for its weights, it shares them.
+        """Starts from `weights`, or shares those of another engine. Missing ones are drawn.
 
         With several ranks, each is fed its own share of every batch.
         """
@@ -84,13 +86,13 @@ class Engine:
         self.use_randomness_of(0)
 
     def spare(self) -> Engine:
-        """One with the same weights and carried state, and buffers of its own."""
+        """Another engine with the same weights and carried state, and buffers of its own."""
         other = Engine(self.graph, self.kernels, self._seed, self, ranks=self.ranks)
         other.carried = self.carried
         return other
 
     def use_randomness_of(self, step: int) -> None:
-        """Dropout depends on the seed and the step alone, so a run can resume at any step."""
+        """Sets the random key from the seed and the step alone, so a run can resume anywhere."""
         if step != self._random_step:
             digest = hashlib.blake2b(f"{self._seed} {step}".encode(), digest_size=8).digest()
             self.kernels.put(self.random_key[:2], np.frombuffer(digest, "<i4"))
@@ -103,13 +105,16 @@ class Engine:
     def forward(
         self, feed: Feed, request: Request, adjust: Callable[[Plan], None] | None = None
     ) -> Plan:
-        """`adjust` may change the plan's copy of the feed."""
+        """Runs a forward pass, and returns the plan that holds its results.
+
+        `adjust` may first change the plan's copy of the feed, as augmentation does.
+        """
         self.last_plan = None
         route = self._route(request)
         arrays = self._checked(feed, route)
         plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
         plan.share.meet()
-        self._refuse_lone_rows(plan, route.needy)
+        self._refuse_lone_rows(plan, route.batch_wide)
         for name, (array, _, is_sparse) in arrays.items():
             if is_sparse:
                 plan.inputs[name].fill(0)
@@ -132,8 +137,10 @@ class Engine:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
             operations = lower(self.graph, targets, request.train)
-            needy = [op for op in operations if op.layer.needs_two_rows(request.train)]
-            self._routes[request] = _Route(targets, self.graph.data_for(targets), operations, needy)
+            batch_wide = [op for op in operations if op.layer.needs_two_rows(request.train)]
+            self._routes[request] = _Route(
+                targets, self.graph.data_for(targets), operations, batch_wide
+            )
         return self._routes[request]
 
     def _checked(self, feed: Feed, route: _Route) -> dict[str, Fed]:
@@ -143,12 +150,11 @@ class Engine:
             name: checked(name, spec, feed[name], is_share) for name, spec in route.data.items()
         }
 
-    def _refuse_lone_rows(self, plan: Plan, needy: list[Operation]) -> None:
-        for op in needy:
+    def _refuse_lone_rows(self, plan: Plan, batch_wide: list[Operation]) -> None:
+        for op in batch_wide:
             if plan.share.whole(op.output).rows == 1:
                 node = self.graph.get_node(op.owner)
-                fix = "Feed 2 rows or more."
-                raise DataError(str(self.graph.lone_row_error(node, fix)))
+                raise DataError(str(self.graph.lone_row_error(node, "Feed 2 rows or more.")))
 
     def _plan(self, request: Request, route: _Route, fed: dict[str, Rows]) -> Plan:
         shapes = (
@@ -187,5 +193,6 @@ class Engine:
 def start(
     config: TrainerConfig, graph: Graph, kernels: Kernels, weights: Weights, ranks: Ranks = ALONE
 ) -> Engine:
+    """An engine with the seed and the carried state that the config's training section asks for."""
     training = config.training
     return Engine(graph, kernels, training.seed, weights, training.prev_batch_state, ranks)

@@ -13,7 +13,9 @@ from oarlock.kernels.types import Array
 def _deviation(settings: ParameterSettings) -> float:
     spec = settings.spec
     config = settings.config
-    rule = config.initializer or ("lecun" if config.initial_smart else "")
+    rule = config.initializer
+    if not rule and config.initial_smart:
+        rule = "lecun"
     # Whichever of the first two axes is the inputs, the sum is the same.
     both_fans = sum(spec.shape[:2]) * math.prod(spec.shape[2:])
     variances = {"he": 2 / spec.fan_in, "lecun": 1 / spec.fan_in, "xavier": 2 / both_fans}
@@ -21,7 +23,7 @@ def _deviation(settings: ParameterSettings) -> float:
 
 
 def _orthogonal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """As a matrix with shape[0] rows, it has orthonormal rows or columns, whichever are fewer."""
+    """A matrix of shape[0] rows, with orthonormal rows or columns, whichever are fewer."""
     rows = shape[0]
     columns = math.prod(shape[1:])
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
@@ -39,6 +41,7 @@ def _bilinear(shape: tuple[int, ...]) -> Array:
 
 
 def initial_value(settings: ParameterSettings, rng: np.random.Generator) -> Array:
+    """A parameter's first value, by its entry in the config or else its layer's rule."""
     spec = settings.spec
     config = settings.config
     mean = config.initial_mean if config.HasField("initial_mean") else spec.initial_mean

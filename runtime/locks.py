@@ -1,16 +1,16 @@
-"""How threads take turns on a network's weights, and how a fork waits for them."""
+"""The lock on a network's weights, and the guard that makes a fork wait for running calls."""
 
 from __future__ import annotations
 
-# It and logging take their locks before a fork, and the calls that we wait for may need those. The
-# hooks that are registered last run first.
+# This module and logging take their locks before a fork, and the calls that we wait for may need
+# those. The hooks that are registered last run first.
 import concurrent.futures.thread  # noqa: F401
 import contextlib
 import os
 import threading
 
 
-class _Calls(contextlib.ContextDecorator):
+class _ForkGuard(contextlib.ContextDecorator):
     """A context for work that a fork must not cut in two.
 
     A child has none of the other threads. It would be left with the locks that they hold, which
@@ -41,7 +41,7 @@ class _Calls(contextlib.ContextDecorator):
     def before_fork(self) -> None:
         with self._changed:
             self._forks += 1
-            # If a custom layer forks, the others are waiting for this thread's turn to end.
+            # If a custom layer forks, the others are waiting for the lock that this thread holds.
             while self._depths and threading.get_ident() not in self._depths:
                 self._changed.wait()
 
@@ -60,7 +60,7 @@ class _Calls(contextlib.ContextDecorator):
         self._forks = 0
 
 
-no_fork = _Calls()
+no_fork = _ForkGuard()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=no_fork.before_fork,

@@ -23,7 +23,7 @@ _ALIGNMENT = 16  # values; each parameter starts on a cache line
 
 
 def reshaped(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
-    """`value` in this shape, if that cannot scramble it."""
+    """A parameter's value in this shape. It refuses an array that reshaping would scramble."""
     try:
         array = np.asarray(value)
     except ValueError:
@@ -57,6 +57,8 @@ def all_reshaped(
 
 
 class ParameterStore:
+    """The values and the gradients of all parameters, on the device, with a view for each name."""
+
     def __init__(self, settings: Mapping[str, ParameterSettings], kernels: Kernels) -> None:
         self.settings = settings
         self._kernels = kernels
@@ -68,11 +70,12 @@ class ParameterStore:
         self.revision = 0  # rises whenever the values are set or updated
         for name, each in settings.items():
             start = self.size
-            self.size = self.size + -(-each.size // _ALIGNMENT) * _ALIGNMENT
+            self.size += math.ceil(each.size / _ALIGNMENT) * _ALIGNMENT
             self.spans[name] = slice(start, self.size)
         self.flat_values = kernels.zeros(self.size)
         self.flat_grads = kernels.zeros(self.size)
-        self.values, self.grads = self.split(self.flat_values), self.split(self.flat_grads)
+        self.values = self.split(self.flat_values)
+        self.grads = self.split(self.flat_grads)
         self.derived = Derived(self.flat_values, kernels.link)
         # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
         self.used_rows = {
@@ -82,7 +85,7 @@ class ParameterStore:
         }
 
     def claim_grads(self) -> None:
-        """Call it before a backward pass. Another thread's gradients are put aside for it."""
+        """Readies the gradients for this thread's backward pass, and saves another thread's."""
         thread = threading.current_thread()
         last = self._grads_thread
         if last is not thread:
@@ -101,6 +104,7 @@ class ParameterStore:
             return self._kernels.fetch(grads[name]).copy()
 
     def note_change(self) -> None:
+        """Records that the values have changed, so packed copies of them are out of date."""
         self.revision += 1
         self.derived.expire()
 
@@ -116,7 +120,7 @@ class ParameterStore:
         return self.split(self._kernels.fetch(self.flat_values))
 
     def initialise(self, seed: int, given: Mapping[str, Array]) -> None:
-        """Draws the parameters that are not given."""
+        """Sets the given parameters, and draws the others."""
         self.assign(given)
         for name in self.settings.keys() - given.keys():
             # A stream for each name, so that adding a layer leaves the others' values alone.

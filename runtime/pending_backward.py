@@ -12,6 +12,8 @@ from oarlock.runtime.plan import Plan
 
 @dataclass
 class TrainingPass:
+    """A forward pass in training mode, whose backward pass may follow."""
+
     engine: Engine  # whose buffers hold its values
     plan: Plan
     unfed: list[str]  # the data layers that the cost lacked
@@ -24,7 +26,10 @@ class TrainingPass:
 
 
 class TrainingPasses:
-    """Each keeps its engine to itself, so other threads run on spare ones. Hold the turn."""
+    """The training passes of a network's threads. Call it with the network's lock held.
+
+    Each pass keeps its engine's buffers to itself, so other threads run on spare engines.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engines = [engine]
@@ -32,7 +37,7 @@ class TrainingPasses:
         self._latest: TrainingPass | None = None
 
     def free_engine(self) -> Engine:
-        """For a forward pass of this thread, which gives up its earlier one."""
+        """An engine for a forward pass of this thread, which gives up its earlier pass."""
         if not (self._latest or self._by_thread):  # the usual case in serving
             return self._engines[0]
         if self._by_thread.pop(threading.current_thread(), None) is self._latest:
@@ -47,6 +52,6 @@ class TrainingPasses:
         self._by_thread[threading.current_thread()] = self._latest = made
 
     def waiting(self) -> TrainingPass | None:
-        """This thread's own. With none left, a thread takes over the latest."""
+        """The pass to differentiate: this thread's own or, with none left, the latest."""
         own = self._by_thread.get(threading.current_thread())
         return own if own and not own.is_differentiated else self._latest

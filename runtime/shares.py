@@ -16,6 +16,8 @@ from oarlock.values.spec import Rows
 
 
 class Extent(NamedTuple):
+    """The size of a value, or of a part of it."""
+
     rows: int
     samples: int  # the sequences, or else the rows
 
@@ -25,7 +27,7 @@ def _extent(rows: Rows) -> Extent:
 
 
 class Share:
-    """All of the batch."""
+    """The part of a batch that this rank has. Here that is all of it, as without MPI."""
 
     ranks = ALONE
 
@@ -37,27 +39,29 @@ class Share:
         """Learns the sizes of the other shares of the batch that is about to run."""
 
     def before(self, key: Key) -> Extent:
-        """Of a value, in the shares that come before this one."""
+        """The size of a value in the shares that come before this one."""
         return Extent(0, 0)
 
     def whole(self, key: Key) -> Extent:
+        """The size of a value in all the shares together."""
         return _extent(self._rows[key])
 
     def ranks_of(self, key: Key) -> Ranks:
-        """Those among which a value's rows are divided."""
+        """The ranks among which a value's rows are divided."""
         return ALONE
 
     def division(self, key: Key) -> Division | None:
         return None
 
     def copies(self, key: Key) -> int:
-        """How many ranks compute each of its rows."""
+        """How many ranks compute each row of a value."""
         return self.ranks.count // self.ranks_of(key).count
 
     def random_key(self, key: Key) -> Array:
         return self._random_key
 
     def total(self, own: float) -> float:
+        """The sum of a number over the ranks."""
         return own
 
 
@@ -112,9 +116,9 @@ class _Part(Share):
         return Division(self._fractions[place], lambda: self._whole.item(place, 0))
 
     def random_key(self, key: Key) -> Array:
-        own: Array = (
-            self._random_keys[self._places[key]] if key in self._places else self._random_key
-        )
+        if key not in self._places:
+            return self._random_key
+        own: Array = self._random_keys[self._places[key]]
         return own
 
     def total(self, own: float) -> float:
@@ -128,6 +132,7 @@ def share_of(
     kernels: Kernels,
     random_key: Array,
 ) -> Share:
+    """The share of a batch that this rank has, given its own rows."""
     if ranks.count == 1:
         return Share(rows, random_key)
     return _Part(operations, rows, ranks, kernels, random_key)

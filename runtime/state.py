@@ -9,7 +9,10 @@ from oarlock.kernels.types import Array
 
 
 class CarriedState:
-    """Row k of each array belongs to sequence k, whatever the size of the batch."""
+    """The recurrent layers' last states, which outlast a batch.
+
+    Row k of each array belongs to sequence k, whatever the size of the batch.
+    """
 
     def __init__(self, kernels: Kernels) -> None:
         self._kernels = kernels

@@ -27,11 +27,9 @@ def _literal(value: Any) -> str:
         return "[" + ", ".join(map(_literal, value)) + "]"
     if isinstance(value, str) and value.isprintable():
         return json.dumps(value, ensure_ascii=False)
-    return (
-        f'float("{value}")'
-        if isinstance(value, float) and not math.isfinite(value)
-        else repr(value)
-    )
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(value)
 
 
 def _call(target: str, function: str, inputs: list[str], fields: Mapping[str, Any]) -> str:
@@ -43,10 +41,10 @@ def _call(target: str, function: str, inputs: list[str], fields: Mapping[str, An
 
 
 def _fields(config: LayerConfig, layer: Layer) -> dict[str, Any]:
-    """As keywords, with the fields of a conf standing alone where they can."""
+    """A layer's config as keywords, with the fields of a conf standing alone where they can."""
     written = dict(plain(config))
     known = keywords_of(type(layer))
-    fields = dict[str, Any]()
+    fields: dict[str, Any] = {}
     entries: list[dict[str, Any]] = [
         {} if isinstance(each, str) else each for each in written.pop("inputs", [])
     ]
@@ -66,14 +64,15 @@ def _fields(config: LayerConfig, layer: Layer) -> dict[str, Any]:
 
 
 def code_of(graph: Graph) -> str:
+    """Python that builds this graph, with fresh weights, as `network`."""
     names = Names(())
-    variables = dict[str, str]()
+    variables: dict[str, str] = {}
     for reserved in ("nn", "network", "float", *keyword.kwlist):
         names.fresh(reserved)
 
     def value(name: str) -> str:
         layer, _, extra = name.partition(":")
-        return variables[layer] + f"[{_literal(extra)}]" * bool(extra)
+        return f"{variables[layer]}[{_literal(extra)}]" if extra else variables[layer]
 
     lines = ["from oarlock import nn", ""]
     for node in graph.nodes():

@@ -15,12 +15,13 @@ ACTIVATIONS = [name for name in ACTIVATION_NAMES if name != "linear"]
 
 
 def function_names() -> list[str]:
+    """The names of all the functions that `nn` makes."""
     types = (kind.type_names for kind in available_types().values())
     return [*(next(filter(str.isidentifier, names)) for names in types), *ACTIVATIONS]
 
 
 def function_for(name: str) -> Callable[..., Layer | Value]:
-    """Raises AttributeError."""
+    """The function of `nn` for a layer type or an activation, or else an AttributeError."""
     if name.startswith("_"):
         raise AttributeError(name)
     fixed = {}

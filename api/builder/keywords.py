@@ -16,18 +16,26 @@ _FIELDS = LayerConfig.DESCRIPTOR.fields_by_name
 
 
 def keywords_of(kind: type[Layer]) -> dict[str, tuple[str, ...]]:
-    """Each with its path in the config. A field of a conf, such as filter_size, can stand alone."""
+    """The keywords of a layer type, each with its path in the config.
+
+    A field of a conf, such as filter_size, can stand alone.
+    """
     own = [key for key in ("name", *kind.fields, *Dropout.fields) if "." not in key]
-    own += ["negative_slope"] * ("active_type" in own)
+    if "active_type" in own:
+        own.append("negative_slope")
     found: dict[str, tuple[str, ...]] = {key: (key,) for key in own}
     for key in own:
-        for inner in field_docs(conf) if (conf := _FIELDS[key].message_type) else ():
-            if key != "options" and inner not in _FIELDS:
+        conf = _FIELDS[key].message_type
+        if not conf or key == "options":
+            continue
+        for inner in field_docs(conf):
+            if inner not in _FIELDS:
                 found.setdefault(inner, (key, inner))
     return found | {name: ("options", name) for name in kind.options}
 
 
 def layer_config(kind: type[Layer], type_name: str, keywords: Mapping[str, Any]) -> LayerConfig:
+    """The config that these keywords stand for."""
     place = f"layer {keywords.get('name') or type_name!r}"
     known = keywords_of(kind)
     values: dict[str, Any] = {"type": type_name}

@@ -25,14 +25,33 @@ _containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", def
 
 
 class Module(ABC):
-    """What a Sequential is made of."""
+    """A Layer or a Sequential: something that is called on values."""
 
     @abstractmethod
     def __call__(self, *inputs: Value) -> Value: ...
 
 
 class Layer(Module):
-    """A layer type with its fields. Call it on values; a second call shares its parameters."""
+    """A layer type with its fields, to be called on values. A second call shares its parameters.
+
+    `nn.fc(size=10)` and the like give one when they get no inputs.
+
+    Parameters
+    ----------
+    type : str
+        A layer type, built-in or custom. `oarlock layers` lists them.
+    **fields
+        Its fields, as in a config. A field of a conf, such as `filter_size`, can stand alone.
+        `weight` and `bias` take an initializer, or what `create_parameter` gives.
+
+    Examples
+    --------
+    >>> from oarlock import nn
+    >>> layer = nn.Layer("fc", size=3, name="shared")
+    >>> a, b = nn.data("a", size=4), nn.data("b", size=4)
+    >>> list(nn.build(layer(a) - layer(b)).parameters)
+    ['_shared.w0', '_shared.wbias']
+    """
 
     def __init__(self, type: str, /, **fields: Any) -> None:
         try:
@@ -53,16 +72,17 @@ class Layer(Module):
         self._config = layer_config(self._kind, type, fields)
 
     def __call__(self, *inputs: Value) -> Value:
+        """Applies the layer to these inputs, checks their shapes, and returns its output."""
         for each in inputs:
             if not isinstance(each, Value):
                 raise ConfigError(
                     f"{self._config.type} reads values, such as nn.data gives, and not a "
                     f"{type(each).__name__}. Give its fields by name, and arrays to forward()."
                 )
-        use = LayerCall(self, self._config, self._initializers, inputs, _containers.get())
+        call = LayerCall(self, self._config, self._initializers, inputs, _containers.get())
         if self._config.type != "data" or inputs:  # a label's size may come from its cost
-            use.check()
-        return Value(use)
+            call.check()
+        return Value(call)
 
     def __repr__(self) -> str:
         return f"Layer({self._config.type!r})"
@@ -70,7 +90,7 @@ class Layer(Module):
 
 @dataclass(eq=False)
 class LayerCall:
-    """One call of a layer."""
+    """One call of a layer, which becomes one layer of the built model."""
 
     layer: Layer
     written: LayerConfig
@@ -100,37 +120,48 @@ class LayerCall:
             raise ConfigError(f"layer {self.label!r}: {error}") from None
 
     def check(self) -> None:
+        """Builds its node, so that a mistake is raised at the call."""
         if len(self.written.inputs) > len(self.inputs):
             raise ConfigError(
                 f"layer {self.label!r}: `inputs` has more entries than it has inputs."
             )
         expects = layer_type(self.written.type).expects
         for value in self.inputs:
-            self.read.append(Input(value._use.label, value._spec(expects(self.read))))
+            self.read.append(Input(value._call.label, value._spec(expects(self.read))))
         self.node = self.built()
-        for role, start in self.initializers.items():
+        for role, initializer in self.initializers.items():
             if (wanted := self.node.parameter(role)) is None:
                 raise ConfigError(f"layer {self.label!r}: it has no {role}. Remove that.")
-            if isinstance(start, Value) and (
-                start._use.written.type != "parameter" or start.shape != wanted.shape
+            if isinstance(initializer, Value) and (
+                initializer._call.written.type != "parameter" or initializer.shape != wanted.shape
             ):
                 raise ConfigError(
                     f"layer {self.label!r}: its {role} is {list(wanted.shape)}, so it takes "
-                    f"nn.create_parameter({list(wanted.shape)}), and not {start!r}."
+                    f"nn.create_parameter({list(wanted.shape)}), and not {initializer!r}."
                 )
 
 
 @dataclass(frozen=True, repr=False)
 class Value:
-    """What a layer will give. `+`, `-` and `*` take another value or a number."""
+    """The output of a layer in a network that is being built.
 
-    _use: LayerCall
+    `+`, `-` and `*` take another value or a number. A feed and a fetch take it in place of a name.
+
+    Examples
+    --------
+    >>> from oarlock import nn
+    >>> x = nn.data("x", shape=[3, 8, 8])
+    >>> (2 * x + 1).shape
+    (3, 8, 8)
+    """
+
+    _call: LayerCall
     _extra: str = ""
 
     __array_ufunc__ = None  # so that NumPy's numbers leave the arithmetic to us
 
     def _spec(self, expected: Spec | None = None) -> Spec:
-        layer = (self._use.node or self._use.built(expected)).layer
+        layer = (self._call.node or self._call.built(expected)).layer
         return layer.extras[self._extra] if self._extra else layer.output
 
     def _named(self, layer: str) -> str:
@@ -139,17 +170,17 @@ class Value:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one row, without the batch."""
+        """The shape of one row, without the batch."""
         spec = self._spec()
         return spec.grid if spec.ids else spec.shape
 
     def __getitem__(self, extra: str) -> Value:
         """Another output of its layer, such as the "state" of an lstm."""
-        known = self._use.built().layer.extras
+        known = self._call.built().layer.extras
         if not isinstance(extra, str) or extra not in known:
             hint = suggest(extra, known) if isinstance(extra, str) else "For a part, use nn.slice."
-            raise ConfigError(f"layer {self._use.label!r} has no output {extra!r}. {hint}")
-        return Value(self._use, extra)
+            raise ConfigError(f"layer {self._call.label!r} has no output {extra!r}. {hint}")
+        return Value(self._call, extra)
 
     def __add__(self, other: Value | float) -> Value:
         if isinstance(other, Value):
@@ -182,8 +213,8 @@ class Value:
         return Layer("slope_intercept", slope=slope, intercept=intercept)(self)
 
     def __repr__(self) -> str:
-        shape = f", shape={self.shape}" if self._use.node else ""
-        return f"Value({self._use.label!r}{shape})"
+        shape = f", shape={self.shape}" if self._call.node else ""
+        return f"Value({self._call.label!r}{shape})"
 
 
 def _number(value: object) -> float:
@@ -196,7 +227,22 @@ def _number(value: object) -> float:
 
 
 class Sequential(Module):
-    """Calls each step on the result of the one before: layers, other Sequentials or functions."""
+    """A chain of layers, each called on the result of the one before.
+
+    Parameters
+    ----------
+    *steps : Layer, Sequential or callable
+        Layers with no inputs yet, other Sequentials, or functions of a value.
+    name : str, default "sequential"
+        Its name among the network's sublayers.
+
+    Examples
+    --------
+    >>> from oarlock import nn
+    >>> mlp = nn.Sequential(nn.fc(size=8), nn.relu(), nn.fc(size=2))
+    >>> mlp(nn.data("x", size=4)).shape
+    (2,)
+    """
 
     def __init__(self, *steps: Callable[..., Value], name: str = "sequential") -> None:
         for step in steps:
@@ -214,6 +260,7 @@ class Sequential(Module):
         return iter(self._steps)
 
     def __call__(self, *inputs: Value) -> Value:
+        """Applies the first step to these inputs, and returns the output of the last."""
         outer = _containers.set((*_containers.get(), self))
         try:
             for step in self._steps:
@@ -226,8 +273,29 @@ class Sequential(Module):
 def create_parameter(
     shape: Sequence[int] | int, initializer: Initializer | None = None, *, name: str = "parameter"
 ) -> Value:
-    """A learned array: an input of any layer, or the `weight` or `bias` of some. It starts at 0."""
-    start = {} if initializer is None else {"weight": initializer}
-    value = Layer("parameter", shape=shape, name=name, **start)()
-    value._use.names_its_parameter = True
+    """Makes a learned array: an input of any layer, or the `weight` or `bias` of some.
+
+    Parameters
+    ----------
+    shape : int or list of int
+        Its shape, with no batch.
+    initializer : Initializer, optional
+        How it starts. By default, at 0.
+    name : str, default "parameter"
+        Its name in `network.parameters`.
+
+    Returns
+    -------
+    Value
+
+    Examples
+    --------
+    >>> from oarlock import nn
+    >>> gain = nn.create_parameter([2], nn.Constant(3), name="gain")
+    >>> nn.build(gain * nn.data("x", size=2)).parameters["gain"].value.tolist()
+    [3.0, 3.0]
+    """
+    fields = {} if initializer is None else {"weight": initializer}
+    value = Layer("parameter", shape=shape, name=name, **fields)()
+    value._call.names_its_parameter = True
     return value

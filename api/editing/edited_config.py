@@ -10,7 +10,7 @@ from oarlock.proto import TrainerConfig
 
 
 def with_model(settings: TrainerConfig, graph: Graph, resized: Collection[str]) -> TrainerConfig:
-    """`resized` are the labels that have other classes now."""
+    """A copy of a config with the edited model. `resized` are the labels with other classes now."""
     config = copy.deepcopy(settings)
     config.model.CopyFrom(graph.config)
     data = config.data

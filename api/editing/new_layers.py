@@ -24,9 +24,9 @@ def flattened(layers: object) -> list[object]:
 
 
 def config_and_initializers(layer: object) -> tuple[LayerConfig, Mapping[str, object]]:
-    """Its config, and the initializers of its weight and bias."""
-    if isinstance(layer, Value) and not layer._use.inputs:  # nn.data, or nn.create_parameter
-        layer = layer._use.layer
+    """A new layer's config, and the initializers of its weight and bias."""
+    if isinstance(layer, Value) and not layer._call.inputs:  # nn.data, or nn.create_parameter
+        layer = layer._call.layer
     if isinstance(layer, Layer) and not any(
         isinstance(s, Value) for s in layer._initializers.values()
     ):
@@ -44,7 +44,7 @@ def config_and_initializers(layer: object) -> tuple[LayerConfig, Mapping[str, ob
 
 
 def placed(config: LayerConfig, defaults: Sequence[str], neighbour: Node) -> DraftLayer:
-    """With the usual inputs if it names none, and in its neighbour's container."""
+    """A layer in its neighbour's container, with the default inputs if it names none."""
     if not any(DraftLayer(config).inputs):
         with contextlib.suppress(LayerError):  # the graph reports an unknown type
             most = layer_type(config.type).input_counts[1]

@@ -21,7 +21,20 @@ NodeLike: TypeAlias = "EditableNode | str"
 
 
 class EditableNode:
-    """It may be in its graph, or new, or erased. The last two can be inserted."""
+    """A layer of an EditableGraph. It is in the graph, new or erased; the last two can be inserted.
+
+    Examples
+    --------
+    >>> import oarlock
+    >>> graph = oarlock.load("lenet").get_graph()
+    >>> node = graph.get_node("pool1")
+    >>> node.get_name(), node.get_type(), node.get_shape()
+    ('pool1', 'pool', (6, 14, 14))
+    >>> node.get_args(), node.get_targets()
+    (['conv1'], ['pool1'])
+    >>> node.get_inputs(), node.get_users()
+    ([EditableNode('conv1', type='exconv')], [EditableNode('conv2', type='exconv')])
+    """
 
     def __init__(
         self,
@@ -37,37 +50,57 @@ class EditableNode:
         self._entries: list[ParameterConfig] = []  # its parameters' settings, while it is erased
 
     def get_name(self) -> str:
+        """Returns the layer's name."""
         return self._name
 
     def get_type(self) -> str:
+        """Returns the layer's type, as its config spells it."""
         return self.get_config().type
 
     def get_config(self) -> LayerConfig:
-        """A copy."""
+        """Returns a copy of its LayerConfig."""
         return copy.deepcopy(self._outside or self._state.config_of(self._name))
 
     def get_shape(self) -> tuple[int, ...]:
-        """Of one row of its output."""
+        """Returns the shape of one row of its output."""
         spec = self._state.built(self).spec
         return spec.grid if spec.ids else spec.shape
 
     def get_args(self) -> list[str]:
-        """The names of the values that it reads."""
+        """Lists the names of the values that it reads."""
         return list(filter(None, DraftLayer(self.get_config()).inputs))
 
     def get_targets(self) -> list[str]:
-        """The names of the values that it makes: its own, and then any extra ones."""
+        """Lists the names of the values that it makes: its own, and then any extra ones."""
         return [self._name] if self._outside else list(self._state.built(self).values)
 
     def get_inputs(self) -> list[EditableNode]:
+        """Lists the nodes that it reads."""
         known = self._state.nodes
         return [known[name] for name in map(layer_of, self.get_args()) if name in known]
 
     def get_users(self) -> list[EditableNode]:
+        """Lists the nodes that read it."""
         return self._state.users_of(self)
 
     def set_arg(self, index: int, name: str) -> None:
-        """Points an input at a value. If its node is not inserted yet, this waits until it is."""
+        """Points an input at a value.
+
+        Parameters
+        ----------
+        index : int
+            Which input, counting from 0.
+        name : str
+            The value's name. If its node is not inserted yet, the change waits until it is.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> graph = oarlock.load("lenet").get_graph()
+        >>> graph.get_node("out").set_arg(0, "fc1")
+        >>> graph.get_node("fc2").get_users()
+        []
+        """
         count = len(self.get_args())
         if not isinstance(name, str):
             raise ConfigError("set_arg takes the name of a value. For a node, use set_arg_by_node.")
@@ -79,14 +112,33 @@ class EditableNode:
         self._state.set_arg(self, index, name)
 
     def set_arg_by_node(self, index: int, node: EditableNode | str, output: int = 0) -> None:
-        """Points an input at one of a node's targets."""
+        """Points an input at an output of a node.
+
+        Parameters
+        ----------
+        index : int
+            Which input, counting from 0.
+        node : EditableNode or str
+            A node of this graph, or its name.
+        output : int, default 0
+            Which of that node's `get_targets()`.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> graph = oarlock.load("lenet").get_graph()
+        >>> out = graph.get_node("out")
+        >>> out.set_arg_by_node(0, graph.get_node("fc1"))
+        >>> out.get_args()
+        ['fc1']
+        """
         targets = self._state.node(node).get_targets()
         if not 0 <= output < len(targets):
             raise ConfigError(f"layer {targets[0]!r} has no target {output}. It has {targets}.")
         self.set_arg(index, targets[output])
 
     def _leave(self, graph: Graph, node: Node, entries: Mapping[str, ParameterConfig]) -> None:
-        """It has handed on a single input, and takes that of wherever it is inserted next."""
+        """Marks it as erased. A single input is left open, for wherever it is inserted next."""
         written = graph.config.layers[node.index]
         self._outside = with_inputs(written, [""] if len(node.inputs) == 1 else [])
         self._entries = [entries[s.name] for s in node.layer.parameters if s.name in entries]
@@ -97,6 +149,8 @@ class EditableNode:
 
 
 class Position(NamedTuple):
+    """A place in a graph: before a node or after it."""
+
     node: EditableNode
     is_after: bool
 
@@ -120,6 +174,8 @@ class EditState:
             self.names.fresh(name)
 
     def kept_weights(self) -> dict[str, Array]:
+        """The original weights that still fit their parameters."""
+
         def is_kept(name: str) -> bool:
             old = self._original.parameters[name]
             new = self.graph.parameters.get(name)
@@ -133,10 +189,12 @@ class EditState:
         return {name: value for name, value in self._weights.items() if is_kept(name)}
 
     def forget(self, names: Iterable[str]) -> None:
+        """Makes these parameters start afresh."""
         stale = set(names)
         self._weights = {name: each for name, each in self._weights.items() if name not in stale}
 
     def complete(self) -> Graph:
+        """The graph, once no input waits for a node."""
         for (user, position), value in self._waiting.items():
             raise ConfigError(
                 f"input {position} of {user!r} is pointed at {value!r}, which is not inserted. "
@@ -145,6 +203,7 @@ class EditState:
         return self.graph
 
     def node(self, given: NodeLike) -> EditableNode:
+        """The node that a user means, in the graph or not."""
         if isinstance(given, EditableNode) and given._state is self:
             return given
         if not isinstance(given, str):
@@ -155,6 +214,7 @@ class EditState:
         return self.nodes[given]
 
     def present(self, given: NodeLike) -> EditableNode:
+        """The node that a user means, which must be in the graph."""
         node = self.node(given)
         if node._outside:
             raise ConfigError(f"{node._name!r} is not in the graph: it is erased, or not inserted.")
@@ -164,7 +224,7 @@ class EditState:
         return self.graph.get_node(self.present(node)._name)
 
     def config_of(self, name: str) -> LayerConfig:
-        """With the inputs that are waiting."""
+        """A layer's config, with the inputs that are waiting."""
         config = copy.deepcopy(self.graph.config.layers[self.graph.get_node(name).index])
         for (user, position), value in self._waiting.items():
             if user == name:
@@ -183,7 +243,7 @@ class EditState:
         return [self.nodes[n.name] for n in self.graph.nodes() if source._name in sources(n)]
 
     def new_nodes(self, layers: object, old: Node | None = None) -> list[EditableNode]:
-        """`old` is the node that they replace, whose name one of them may take."""
+        """A node for each layer. `old` is the node that they replace, whose name one may take."""
         added: list[EditableNode] = []
         taken: set[str] = set()
         for layer in flattened(layers):
@@ -201,6 +261,7 @@ class EditState:
         old: Node | None = None,
         taken: Collection[str] = (),
     ) -> EditableNode:
+        """A node to insert, under the name that is asked for if that is free."""
         if isinstance(layer, EditableNode):
             holder = self.nodes.get(self.node(layer)._name, layer)
             if not holder._outside and (holder is layer or not old or old.name != holder._name):
@@ -243,7 +304,7 @@ class EditState:
 
     @contextlib.contextmanager
     def edit(self, refusal: str, new: Sequence[EditableNode] = ()) -> Iterator[GraphDraft]:
-        """Nothing changes until the draft has passed every check."""
+        """A draft to change within the block. Nothing else changes until it passes every check."""
         draft = GraphDraft(self.graph, refusal)
         before = self.graph
         draft.initializers = {node._name: node._initializers for node in new}

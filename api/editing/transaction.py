@@ -26,6 +26,8 @@ _OF_A_CONF = (
 
 
 class DraftLayer(NamedTuple):
+    """A layer's config as a node of a draft."""
+
     config: LayerConfig
 
     @property
@@ -41,6 +43,8 @@ class DraftLayer(NamedTuple):
 
 
 class GraphDraft(Edits[str, DraftLayer]):
+    """A copy of a model that one edit changes freely, and that `finish` then checks."""
+
     def __init__(self, graph: Graph, place: str) -> None:
         """An error starts with `place`."""
         super().__init__(DraftLayer(graph.config.layers[node.index]) for node in graph.nodes())
@@ -49,7 +53,7 @@ class GraphDraft(Edits[str, DraftLayer]):
         self.rest = copy.deepcopy(graph.config)  # all but the layers
         self.rest.ClearField("layers")
         self.restored: list[ParameterConfig] = []  # the entries of erased layers that come back
-        self.initializers: dict[str, Mapping[str, object]] = {}  # the initializers of new layers
+        self.initializers: dict[str, Mapping[str, object]] = {}  # by the name of each new layer
 
     def redirect(self, old: str, new: str) -> None:
         super().redirect(old, new)
@@ -59,6 +63,7 @@ class GraphDraft(Edits[str, DraftLayer]):
         outputs[:] = [new.partition(":")[0] if name == old else name for name in outputs]
 
     def finish(self) -> Graph:
+        """The edited graph, with its shapes inferred again. It raises a ConfigError if unsound."""
         model = copy.deepcopy(self.rest)
         model.layers.extend(entry.config for entry in self.nodes())
         for names in (model.input_layer_names, model.output_layer_names):
@@ -83,7 +88,7 @@ class GraphDraft(Edits[str, DraftLayer]):
         return graph if graph.config == model else Graph(model, Source(self._place))
 
     def _entries(self, graph: Graph) -> list[ParameterConfig]:
-        """Those that still apply. A new layer does not inherit the entries of an old one."""
+        """The parameter entries that still apply. A new layer inherits none from an old one."""
         own = {
             name
             for name, each in graph.parameters.items()

@@ -14,6 +14,7 @@ from oarlock.proto import LayerConfig, ParameterConfig
 
 
 def freeze(draft: GraphDraft, nodes: Iterable[Node], frozen: bool) -> None:
+    """Sets is_static on the parameters of these nodes."""
     entries = {entry.name: copy.deepcopy(entry) for entry in draft.rest.parameters}
     for name in dict.fromkeys(spec.name for node in nodes for spec in node.layer.parameters):
         # It goes last, so that it wins over any pattern.
@@ -24,7 +25,7 @@ def freeze(draft: GraphDraft, nodes: Iterable[Node], frozen: bool) -> None:
 
 
 def resize_head(draft: GraphDraft, graph: Graph, size: int) -> list[OutputLayers]:
-    """Returns the head, once for each cost that reads it."""
+    """Gives the last layers `size` outputs. Returns the head, once for each cost that reads it."""
     heads = list(output_layers(graph))
     if len({tuple(node.name for node in head.layers) for head in heads}) != 1 or size < 1:
         raise ConfigError(
@@ -39,10 +40,10 @@ def resize_head(draft: GraphDraft, graph: Graph, size: int) -> list[OutputLayers
 
     labels = [head.label for head in heads if head.label]
     layers = heads[0].layers
-    blank = any(node.config.type == "ctc" for head in heads for node in head.after)
+    has_blank = any(node.config.type == "ctc" for head in heads for node in head.after)
     for config in map(opened, layers):
         config.ClearField("size")
-        setattr(config, WIDTH_FIELDS[config.type], size + blank)
+        setattr(config, WIDTH_FIELDS[config.type], size + 1 if has_blank else size)
     for label, config in zip(labels, map(opened, labels), strict=True):
         if config.shape and not label.spec.grid:
             config.shape[0] = size

@@ -20,9 +20,11 @@ _ORDINALS = ("first", "second", "third", "fourth")
 
 
 class Cost(Layer):
+    """A loss: a layer that gives one number for each row, times the row's weight if it has one."""
+
     fields: ClassVar[tuple[str, ...]] = ("coeff", "size")
     input_counts: ClassVar[tuple[int, float]] = (2, 3)
-    # What metrics can judge: "classes", one for each row or pixel; "labels", a sequence of them of
+    # What metrics can score: "classes", one for each row or pixel; "labels", a sequence of them of
     # its own length; "flags", yes or no for each class; "numbers"; "order"; or "nothing".
     predicts: ClassVar[str]
     reads_probabilities: ClassVar[bool] = False  # one for each class, as a softmax gives
@@ -45,7 +47,7 @@ class Cost(Layer):
                 "inputs",
                 count,
             )
-        self.reads = [*self._operands(inputs[:count]), *[_ONE] * self._weighted]
+        self.reads = [*self._operands(inputs[:count]), *(_ONE for _ in inputs[count:])]
         self.output = _ONE
 
     @classmethod
@@ -54,12 +56,14 @@ class Cost(Layer):
             return cls._target_for(earlier[0].spec)
         return _ONE if earlier else None
 
+    @property
+    def probability_activation(self) -> str | None:
+        """The activation that makes the probabilities that it reads, if it reads any."""
+        return "softmax" if self.reads_probabilities else None
+
     def absorbs(self, activation: str, width: int) -> bool:
         """Whether it can read the input of this activation, which works on so many values."""
-        return self.reads_probabilities and (activation, width) == (
-            "softmax",
-            self.reads[0].shape[0],
-        )
+        return activation == self.probability_activation and width == self.reads[0].shape[0]
 
     def from_logits(self) -> Cost:
         """The same cost, reading the input of the activation that made its probabilities."""
@@ -72,7 +76,7 @@ class Cost(Layer):
         return None
 
     def best_ids(self, call: Call) -> Array:
-        """After a forward pass, the class that it predicts for each row; -1 for none."""
+        """The class that the last forward pass predicts for each row; -1 for none."""
         ids: Array = call.inputs[0].argmax(1)
         return ids
 
@@ -118,7 +122,7 @@ class FormulaCost(Cost):
 
     @abstractmethod
     def _value(self, xp: Any, call: Call) -> Any:
-        """The terms."""
+        """The terms, whose sum over a row is that row's cost."""
 
     @abstractmethod
     def _slopes(self, xp: Any, call: Call) -> Sequence[Any]:

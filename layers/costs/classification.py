@@ -144,7 +144,7 @@ class CrossEntropy(ClassCost):
         (own, spread) = self._shares(call)
         total_spread = spread.sum()
         # From logits, -ln p[c] is -ln p[label] + x[label] - x[c].
-        through_plain = kernels.upload(own + total_spread * self._from_logits)
+        through_plain = kernels.upload(own + total_spread if self._from_logits else own)
         spread = kernels.upload(spread)
 
         def weigh() -> None:
@@ -171,7 +171,7 @@ class CrossEntropy(ClassCost):
 
 
 class _ClassWeighted(FormulaCost):
-    """Its formulas find the weights of the classes in `call.kept`."""
+    """A cost whose formulas find the weights of the classes in `call.kept`."""
 
     _weights: list[float]
 
@@ -215,8 +215,12 @@ class MultiBinary(_ClassWeighted):
             require_classes(prediction, target)
         return prediction.spec.flat, target.spec
 
+    @property
+    def probability_activation(self) -> str:
+        return "sigmoid"
+
     def absorbs(self, activation: str, width: int) -> bool:
-        return activation == "sigmoid"
+        return activation == self.probability_activation
 
     def flags(self, call: Call) -> tuple[Array, Array, Array]:
         """[rows or pixels, classes] of each: a score, whether that says yes, and the truth."""

@@ -43,7 +43,7 @@ class _Branch(NamedTuple):
 
 
 class _Convolution(Layer):
-    """Everything but the direction."""
+    """What a convolution and its transpose share: everything but the direction."""
 
     fields = (
         "num_filters",
@@ -270,26 +270,26 @@ def _transposed_size(
                 "padding",
                 f"a padding of {window.padding[axis]} leaves nothing of the output. Lower it.",
             )
-    told_y, told_x = conf.given(IMG_SIZE)
-    told = [told_y or config.height, told_x or config.width]
-    if not told[0] and told[1] in choices[0]:
-        told[0] = told[1]
-    if not any(told) and config.size:
+    given_y, given_x = conf.given(IMG_SIZE)
+    given = [given_y or config.height, given_x or config.width]
+    if not given[0] and given[1] in choices[0]:
+        given[0] = given[1]
+    if not any(given) and config.size:
         # A size settles it if both axes grow by the same number of cells.
         gap = choices[1][0] - choices[0][0]
         area = config.size // config.num_filters
         height = (math.isqrt(gap * gap + 4 * area) - gap) // 2
         if height in choices[0] and height + gap in choices[1]:
-            told = [height, height + gap]
+            given = [height, height + gap]
     for axis, side in ((1, "width"), (0, "height")):
-        if told[axis] and told[axis] not in choices[axis]:
+        if given[axis] and given[axis] not in choices[axis]:
             lowest = choices[axis][0]
             highest = choices[axis][-1]
             possible = f"{lowest} to {highest}" if highest > lowest else f"only {lowest}"
             key = IMG_SIZE[axis] if conf.given(IMG_SIZE)[axis] else side
             raise conf.error(
                 key,
-                f"{key} is {told[axis]}, but this filter, stride and padding turn a {side} of "
+                f"{key} is {given[axis]}, but this filter, stride and padding turn a {side} of "
                 f"{image[axis]} into {possible}. Choose from that, or leave it out.",
             )
-    return told[0] or choices[0][0], told[1] or choices[1][0]
+    return given[0] or choices[0][0], given[1] or choices[1][0]

@@ -11,6 +11,8 @@ from oarlock.layers.images.conv import Conv
 
 
 class FoldedConv(Layer):
+    """A convolution with a fixed scale and shift folded into its filters and bias."""
+
     differentiable = False
 
     def __init__(self, conv: Conv, norm: AffineChannel) -> None:

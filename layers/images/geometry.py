@@ -19,9 +19,10 @@ def require_axis(config: LayerConfig, source: Input) -> int:
     """The config's axis, as a position in the shape of a row."""
     count = len(source.spec.shape)
     if not 1 <= abs(config.axis) <= count:
+        choices = f"1 to {count}" if count > 1 else "1"
         raise LayerError(
             f"axis is {config.axis}, but {source.name!r} is {source.spec}. The batch is axis 0, so "
-            f"give 1{f' to {count}' * (count > 1)}.",
+            f"give {choices}.",
             "axis",
         )
     return config.axis - 1 if config.axis > 0 else count + config.axis
@@ -100,7 +101,7 @@ class Conf:
         return channels, height, width
 
     def image_or_vector(self) -> Spec:
-        """For a layer that works on channels, of which a vector has one for each value."""
+        """The input of a layer that works on channels. A vector has one for each value."""
         spec = self._source.spec
         (height, width) = self.given(IMG_SIZE)
         if (

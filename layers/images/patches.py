@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock.kernels.types import Array, Window
 from oarlock.layers.base import (
     Call,
@@ -66,7 +68,7 @@ class PyramidPool(Composite):
 
 
 def _window(size: int, cells: int) -> tuple[int, int]:
-    """Its length and the padding."""
+    """The length and the padding of the windows that cut `size` into so many cells."""
     length = -(-size // cells)
     return length, (length * cells - size + 1) // 2
 
@@ -117,8 +119,6 @@ class BlockExpand(Layer):
         self.output = Spec((channels * size[0] * size[1],))
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array]:
-        import numpy as np  # only now, so that checking a config does not wait for it
-
         steps = self.counts[0] * self.counts[1]
         return inputs[0].total * steps, np.full(inputs[0].total, steps, np.int64)
 
@@ -132,7 +132,7 @@ class BlockExpand(Layer):
         return canvas, canvas[:, top : top + height, left : left + width]
 
     def _cells(self, canvas: Array, patches: Array) -> Iterator[tuple[Array, Array]]:
-        """For each cell of a patch, views of it in all the patches: on the canvas, and cut out."""
+        """Two views of each cell of a patch, in all the patches: on the canvas, and cut out."""
         (rows, columns) = self.counts
         (down, across) = self.window.stride
         patches = patches.reshape(len(canvas), rows, columns, -1, *self.window.size)

@@ -32,6 +32,7 @@ class Pool(Layer):
 
     type_names = ("pool",)
     fields = ("pool_conf", "active_type", "inputs.pool_conf", "size", "height", "width")
+    keeps_signs = True
     example = "{type: pool, pool_conf: {pool_type: max, size_x: 2, stride: 2}}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -67,7 +68,9 @@ class Pool(Layer):
 
 def is_maximum(conf: Conf, kind: str) -> bool:
     if kind not in _MAXIMUM + _AVERAGE:
-        hint = suggest(kind, ("max", "avg")) + " Add `global_pooling: true`." * ("global" in kind)
+        hint = suggest(kind, ("max", "avg"))
+        if "global" in kind:
+            hint += " Add `global_pooling: true`."
         raise conf.error("pool_type", f"unknown pool_type {kind!r}. {hint}")
     return kind in _MAXIMUM
 

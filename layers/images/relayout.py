@@ -9,7 +9,7 @@ from oarlock.values.spec import Spec
 
 
 class Relayout(Layer):
-    """The network puts one wherever a layer reads a value in the other order."""
+    """A transpose that lowering puts wherever a layer reads a value in the other order."""
 
     def __init__(self, image: Spec, to_flat: bool) -> None:
         channels = image.shape[0]

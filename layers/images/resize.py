@@ -25,6 +25,7 @@ _SMALL_SIDES = 128
 
 class _Resize(Layer):
     fields: ClassVar[tuple[str, ...]] = ("scale_factor", "height", "width", "active_type", "size")
+    keeps_signs = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -86,7 +87,8 @@ class Nearest(_Resize):
             step = before / after
         # PyTorch rounds in float32, which now and then picks the cell before.
         places = host.arange(after, dtype="float32")[:, None] * host.float32(step)
-        weights: Array = 1.0 * (host.floor(places).clip(0, before - 1) == host.arange(before))
+        nearest = host.floor(places).clip(0, before - 1)
+        weights: Array = (nearest == host.arange(before)).astype(float)
         return weights
 
 

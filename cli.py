@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from oarlock.commands import ending, old_flags, streams
+from oarlock.commands import ending, streams
 from oarlock.commands import options as shared
 from oarlock.system import read_files
 from oarlock.system.ranks import ALONE, Ranks
@@ -26,6 +26,8 @@ class _LogToStderr(logging.Handler):
 
 
 class _Commands(click.Group):
+    """The commands, with what surrounds each: the streams, the log, MPI and the exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -36,6 +38,16 @@ class _Commands(click.Group):
             from oarlock.commands.rank import run_as_rank
 
             run_as_rank(started, functools.partial(super().main, *args, **settings))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "train" and not _takes(self.commands["train"], args[1:], ctx):
+            from oarlock.interop.paddle.flags import translate
+            from oarlock.trainer.run_folder import passes_saved
+
+            args = translate(args, passes_saved, ctx.obj)
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         log = logging.getLogger("oarlock")
@@ -51,7 +63,17 @@ class _Commands(click.Group):
             log.removeHandler(handler)
 
 
+def _takes(command: click.Command, args: list[str], parent: click.Context) -> bool:
+    """Whether the command knows all these options."""
+    try:
+        command.make_parser(click.Context(command, parent)).parse_args(list(args))
+    except click.UsageError:
+        return False
+    return True
+
+
 def _with(overrides: tuple[str, ...], **training: int | None) -> list[str]:
+    """The --set options, and one for each of these fields of `training` that is given."""
     return [*overrides, *(f"training.{k}={v}" for k, v in training.items() if v is not None)]
 
 
@@ -146,9 +168,8 @@ def init(data: Path, output: Path | None, told: dict[str, Any], **options: Any) 
     write_config(data, InitOptions(read_overrides=told, **options), output)
 
 
-@main.command(cls=old_flags.Train, epilog="The flags of PaddlePaddle v1's trainer work too.")
-@click.argument("config", required=False, metavar="CONFIG")
-@old_flags.hidden_options
+@main.command(epilog="The flags of PaddlePaddle v1's trainer work too.")
+@click.argument("config")
 @click.option("--save-dir", type=shared.PATH, metavar="RUN", help="Default: a new folder in runs/.")
 @shared.overrides
 @shared.plugins
@@ -165,9 +186,9 @@ def init(data: Path, output: Path | None, told: dict[str, Any], **options: Any) 
 @click.option(
     "--prev-batch-state",
     is_flag=True,
-    expose_value=False,  # old_flags.Train makes it a --set
     help="Carry recurrent state from each batch to the next.",
 )
+@click.option("--log-period", type=click.IntRange(0), hidden=True)  # PaddlePaddle's
 @click.option("--tensorboard", is_flag=True, help="Write event files to RUN/tensorboard.")
 @click.option("--checkgrad", is_flag=True, help="Check the gradients first, and stop if they fail.")
 @shared.checkgrad_eps
@@ -180,16 +201,20 @@ def train(
     num_passes: int | None,
     seed: int | None,
     saving_period_by_batches: int | None,
+    prev_batch_state: bool,
     **options: Any,
 ) -> None:
     """Train the model of CONFIG, and score it on the test data."""
+    from oarlock.commands.train import train as command
+
     changes = _with(
         overrides,
         num_passes=num_passes,
         seed=seed,
         saving_period_by_batches=saving_period_by_batches,
+        prev_batch_state=prev_batch_state or None,
     )
-    old_flags.run_job(num_passes, options | {"overrides": changes}, ranks)
+    command(overrides=changes, ranks=ranks, **options)
 
 
 @main.command()
@@ -220,9 +245,9 @@ def sweep(
     **options: Any,
 ) -> None:
     """Train CONFIG with each combination of values, and rank the runs."""
-    from oarlock.commands.sweep import sweep as run_grid
+    from oarlock.commands.sweep import sweep as command
 
-    run_grid(settings=_with(settings, num_passes=num_passes, seed=seed), ranks=ranks, **options)
+    command(settings=_with(settings, num_passes=num_passes, seed=seed), ranks=ranks, **options)
 
 
 @main.command()
@@ -256,6 +281,7 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
 @click.argument("model")
 @click.argument("data", required=False, type=shared.PATH)
 @shared.label_map
+@shared.separate_weights
 @shared.overrides
 @shared.plugins
 @shared.as_json
@@ -300,6 +326,7 @@ def predict(**options: Any) -> None:
 @shared.overrides
 @shared.plugins
 @shared.seed
+@shared.separate_weights
 @shared.checkgrad_eps
 @shared.computes
 def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> None:

@@ -21,10 +21,30 @@ from oarlock.proto.mappings import fill
 from oarlock.proto.source import Source
 from oarlock.runtime.locks import no_fork
 from oarlock.trainer.datasets import RunData, split_arrays
-from oarlock.trainer.loop import TrainLoop
+from oarlock.trainer.loop import BestWeights, TrainLoop, Watcher
 from oarlock.trainer.metrics.scores import evaluate
 from oarlock.trainer.step import TrainStep
 from oarlock.values.spec import Spec
+
+
+class _Callbacks(Watcher):
+    """Calls the user's `on_batch` and `on_pass`."""
+
+    def __init__(
+        self,
+        on_batch: Callable[[int, float], object] | None,
+        on_pass: Callable[[dict[str, float]], object] | None,
+    ) -> None:
+        self._on_batch = on_batch
+        self._on_pass = on_pass
+
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
+        if self._on_batch:
+            self._on_batch(train_step.steps, loop.cost)
+
+    def end_pass(self, loop: TrainLoop) -> None:
+        if self._on_pass:
+            self._on_pass(dict(loop.history[-1]))
 
 
 class Trainer:
@@ -79,7 +99,7 @@ class Trainer:
         )
         self._has_own_schedule = total_steps is not None
         self._passes_made = 0
-        self._is_stopping = False
+        self._loop: TrainLoop | None = None  # while `train` runs
 
     @property
     def network(self) -> Network:
@@ -107,31 +127,29 @@ class Trainer:
         """
         if not all(each is None or callable(each) for each in (on_batch, on_pass)):
             raise Error("on_batch and on_pass each take one function.")
-        loop = self._loop(data, validation, num_passes)
+        loop = self._loop = self._new_loop(data, validation, num_passes)
         train_step = self._train_step
-        best = None
         if not self._has_own_schedule:
             train_step.start_schedule(loop.resolved, loop.total_steps)
-        self._is_stopping = False
-        while not (loop.is_finished() or self._is_stopping):
-            for cost in loop.steps(train_step, wants_costs=bool(on_batch)):
-                if on_batch:
-                    on_batch(train_step.steps, cost)
-                if self._is_stopping:
-                    break
-            record = loop.finish(train_step)
-            self._passes_made += 1
-            if loop.best() is record:
-                with train_step.engine.lock, self.averaged():
-                    best = self._network._weights()
-            if on_pass:
-                on_pass(dict(record))
-        train_step.engine.set_values(best or {})
+        best = BestWeights(train_step)
+        try:
+            loop.run(train_step, [best, _Callbacks(on_batch, on_pass)], wants_costs=bool(on_batch))
+        finally:
+            self._passes_made += len(loop.history)
+            self._loop = None
+        train_step.engine.store.assign(best.weights)
         return loop.history
 
     def stop(self) -> None:
-        """For a callback: `train` scores the pass as far as it has come, and returns."""
-        self._is_stopping = True
+        """Ends `train` early. Call it from `on_batch` or `on_pass`.
+
+        `train` then scores the pass as far as it has come, and returns.
+
+        Example:
+            >>> trainer.train(data, on_batch=lambda step, cost: cost < 0.01 and trainer.stop())
+        """
+        if loop := self._loop:
+            loop.stop()
 
     def test(self, data: NamedFeed) -> dict[str, float]:
         """The cost and the metrics of every row, as `oarlock test` gives them."""
@@ -155,14 +173,14 @@ class Trainer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
         """For its duration, the network has the moving average that average_decay asks for."""
-        turn = self._train_step.engine.lock
+        lock = self._train_step.engine.lock
         stack = contextlib.ExitStack()
-        with turn:  # another thread may be packing the weights
+        with lock:  # another thread may be packing the weights
             stack.enter_context(self._train_step.optimizer.averaged())
         try:
             yield self._network
         finally:
-            with turn:
+            with lock:
                 stack.close()
 
     def _dataset(self, data: NamedFeed, layers: Mapping[str, Spec]) -> Dataset:
@@ -171,7 +189,7 @@ class Trainer:
     def _labelled(self, data: NamedFeed) -> Dataset:
         return self._dataset(data, self._resolved.graph.data_for(self._resolved.graph.objective))
 
-    def _loop(
+    def _new_loop(
         self, data: NamedFeed, validation: NamedFeed | float | None, num_passes: int | None
     ) -> TrainLoop:
         config = copy.deepcopy(self._resolved.config)

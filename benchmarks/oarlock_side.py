@@ -23,10 +23,9 @@ from oarlock.model.opening import open_any
 from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.trainer.datasets import read_run_data
-from oarlock.trainer.loop import TrainLoop
-from oarlock.trainer.run import Run
+from oarlock.trainer.loop import TrainLoop, Watcher
+from oarlock.trainer.run import SavedRun
 from oarlock.trainer.run_folder import claim_folder
-from oarlock.trainer.step import TrainStep
 
 LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
 LENGTHS |= {"text_lstm_odd": (77, 77)}
@@ -62,18 +61,12 @@ def step(options: argparse.Namespace) -> dict[str, float]:
     return {"ms": ms, "peak_mb": peak_megabytes()}
 
 
-class BareSteps:
+class BareSteps(Watcher):
     """After each pass of a run, it times `Trainer.step` alone on as many batches."""
 
     def __init__(self, options: argparse.Namespace, batches: list[Batch]) -> None:
         self._trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
         self._batches, self.ratios = batches, list[float]()
-
-    def start_pass(self, loop: TrainLoop) -> None:
-        pass
-
-    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
-        pass
 
     def end_pass(self, loop: TrainLoop) -> None:
         batches, started = itertools.cycle(self._batches), time.perf_counter()
@@ -111,7 +104,7 @@ def whole_pass(options: argparse.Namespace) -> dict[str, float]:
             progress_display() as display,
         ):
             kernels = open_device("cpu", options.threads)
-            Run(resolved, data, folder, False).train(kernels, [display, bare], None)
+            SavedRun(resolved, data, folder, False).train(kernels, [display, bare], None)
     return {"ratio": statistics.median(bare.ratios[1:])}
 
 

@@ -95,6 +95,8 @@ checkgrad_eps = click.option(
 init_model_path = click.option(
     "--init-model-path", type=PATH, metavar="MODEL", help="Start a new run from these weights."
 )
+# PaddlePaddle's trainer takes a config and its weights apart, also to test or to check gradients.
+separate_weights = click.option("--init-model-path", "parameters", type=PATH, hidden=True)
 seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Sets training.seed.")
 
 

@@ -10,14 +10,15 @@ from collections.abc import Iterator
 from oarlock.commands import streams
 from oarlock.commands.text import headline
 from oarlock.report.numbers import duration
-from oarlock.trainer.loop import TrainLoop
-from oarlock.trainer.run import Watcher
+from oarlock.trainer.loop import TrainLoop, Watcher
 from oarlock.trainer.step import TrainStep
 
 _VALIDATION = "validation_"
 
 
-class _Lines:
+class _Lines(Watcher):
+    """A line for each pass, and one now and then within a long pass."""
+
     interval = 30.0  # seconds between reports within a pass
 
     def __init__(self, period: int | None = None) -> None:
@@ -28,7 +29,8 @@ class _Lines:
         self._due = time.monotonic() + self.interval
 
     def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
-        if loop.done % self._period == 0 if self._period else time.monotonic() >= self._due:
+        is_due = loop.done % self._period == 0 if self._period else time.monotonic() >= self._due
+        if is_due:
             self._show(loop, f"{headline(loop.running.result())} ({_pace(loop, train_step.rate)})")
             self._due = time.monotonic() + self.interval
 
@@ -44,9 +46,12 @@ class _Lines:
 
 
 class _Bar(_Lines):
+    """A bar within each pass, which the line for the pass then replaces."""
+
     interval = 0.1
 
     def __init__(self) -> None:
+        # Only on a terminal, since it is slow to import.
         from rich import console, progress, table
 
         super().__init__()
@@ -97,7 +102,7 @@ def _say(line: str) -> None:
 
 @contextlib.contextmanager
 def progress_display(period: int | None = None) -> Iterator[Watcher]:
-    with contextlib.closing(
-        _Bar() if sys.stderr.isatty() and not period else _Lines(period)
-    ) as display:
+    """A watcher that shows the progress. With a `period`, it is a line every so many batches."""
+    display = _Bar() if sys.stderr.isatty() and not period else _Lines(period)
+    with contextlib.closing(display):
         yield display

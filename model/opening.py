@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.configs import locate
+from oarlock.data.table import Table
 from oarlock.errors import ConfigError, Error, listed
 from oarlock.interop.imported import ImportOptions
 from oarlock.interop.importers import import_network
@@ -67,19 +68,21 @@ def open_any(
     adjust: Callable[[Config], None] = lambda config: None,
     import_options: ImportOptions | None = None,
     for_new_run: bool = False,
+    train_table: Table | None = None,
 ) -> Opened:
     """A config or a model, checked and with its preprocessing fitted.
 
     `models_first` settles a name that is both a run folder's and an example's. `initial` holds
     weights to start from; if it is a model, the inputs keep the meaning that they have there.
     `for_new_run` also fits a model to its training data, which may be other data now.
+    `train_table` is training data in memory, to fit on in place of data.train.
     """
     if not isinstance(given, str | os.PathLike | TrainerConfig | ModelConfig):
         raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
     given = _located(given, models_first)
     path = Path(given) if isinstance(given, str | os.PathLike) else None
     if model := _model_file(path) if path else None:
-        return _open_model(model, overrides, initial, adjust, for_new_run)
+        return _open_model(model, overrides, initial, adjust, for_new_run, train_table)
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     imported = None
     if path and is_of_run:
@@ -91,8 +94,8 @@ def open_any(
     adjust(config)
     named = Path(config.message.weights) if config.message.weights else None
     is_stored = is_of_run or bool(config.message.data.column_names)
-    _settle_fits(config, initial or named, is_stored, for_new_run)
-    resolved = prepare(config)
+    _settle_fits(config, initial or named, is_stored, for_new_run, train_table)
+    resolved = prepare(config, train_table)
     if imported is None:
         return Opened(resolved, None)
     if imported.weights is None:
@@ -107,14 +110,15 @@ def _open_model(
     initial: Path | None,
     adjust: Callable[[Config], None],
     for_new_run: bool,
+    train_table: Table | None,
 ) -> Opened:
     stored = read_model(path)
     restore_paths(stored.config.message, path)
     config = Config(open_config(stored.config.message, overrides).message, stored.config.source)
     adjust(config)
     if for_new_run:
-        _settle_fits(config, initial, is_stored=True, for_new_run=True)
-    resolved = prepare(config)
+        _settle_fits(config, initial, is_stored=True, for_new_run=True, train_table=train_table)
+    resolved = prepare(config, train_table)
     arrays = stored.arrays
     if for_new_run:
         arrays, redrawn = transfer(arrays, stored.config, resolved)
@@ -123,14 +127,21 @@ def _open_model(
     return Opened(resolved, all_reshaped(arrays, resolved.graph.parameters, str(path)))
 
 
-def _settle_fits(config: Config, weights: Path | None, is_stored: bool, for_new_run: bool) -> None:
+def _settle_fits(
+    config: Config,
+    weights: Path | None,
+    is_stored: bool,
+    for_new_run: bool,
+    train_table: Table | None,
+) -> None:
     """Fits the preprocessing to a new run's data, or takes it from the model in `weights`."""
     data = config.message.data
     if not (data.columns or data.HasField("text")):
         return
     initial = stored_config(weights) if weights else None
-    if for_new_run and data.train and (initial or is_stored):
-        refit(config, initial.message.data if initial else None, is_stored)
+    has_data = data.train or train_table is not None
+    if for_new_run and has_data and (initial or is_stored):
+        refit(config, initial.message.data if initial else None, is_stored, train_table)
     elif initial:
         adopt_inputs(config, initial.message.data)
 

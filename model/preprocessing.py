@@ -12,7 +12,7 @@ from oarlock.data.encoders.base import Role, TargetInfo
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
 from oarlock.data.splits.by_row import held_count
-from oarlock.data.table import Warnings
+from oarlock.data.table import Table, Warnings
 from oarlock.errors import Error, suggest
 from oarlock.graph.predictions import BuiltCosts
 from oarlock.graph.wiring import wire
@@ -31,7 +31,7 @@ _Use = tuple[type[Layer], int]  # a layer that reads a data layer, and at which 
 
 
 def existing(config: Config, key: str) -> Path:
-    """data.train or data.test. If it is missing, the message points at the config."""
+    """The path in data.train or data.test. If it is missing, the message points at the config."""
     path = Path(getattr(config.message.data, key))
     try:
         if not path.exists():
@@ -48,15 +48,16 @@ def _wired(config: Config) -> ModelConfig:
 
 
 def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Role:
+    """What the layers that read a data layer need of its values."""
     costs = [(kind, position) for kind, position in uses if issubclass(kind, Cost) and position]
-    judged = {kind.predicts for kind, position in costs if position == 1}
+    predicted = {kind.predicts for kind, position in costs if position == 1}
     labelled = {kind.predicts for kind, position in costs if position == kind.input_counts[0] - 1}
     embedded = any((wanted := kind.expects([])) and wanted.ids for kind, _ in uses)
     return Role(
         is_target=is_built_target or (bool(uses) and len(costs) == len(uses)),
-        as_ids=layer.ids or embedded or bool(judged & {"classes", "labels"}),
-        as_given=len(costs) > 0 and judged != {"numbers"},
-        is_per_step="classes" in judged,
+        as_ids=layer.ids or embedded or bool(predicted & {"classes", "labels"}),
+        as_given=len(costs) > 0 and predicted != {"numbers"},
+        is_per_step="classes" in predicted,
         is_sequence=layer.sequence,
         shape=tuple(layer.shape),
         is_scored=is_built_target or bool(costs),
@@ -68,6 +69,7 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
 
 
 def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipeline:
+    """The pipeline from the config's columns to its data layers, or only to `layers`."""
     model = _wired(config)
     uses = defaultdict[str, list[_Use]](list)
     for user in model.layers:
@@ -83,7 +85,7 @@ def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipe
 
 
 def target_infos(config: Config) -> dict[str, TargetInfo]:
-    """Of each data layer that a file's columns feed."""
+    """The classes or the units of each target, by data layer, as far as they are fitted."""
     data = config.message.data
     if data.HasField("text"):
         return {data.text.next_layer: TargetInfo(classes=["", *data.text.vocabulary])}
@@ -92,23 +94,23 @@ def target_infos(config: Config) -> dict[str, TargetInfo]:
     return {each.entry.layer: each.target_info() for each in targets}
 
 
-def fit(config: Config) -> None:
-    """Fits what is not fitted yet, on the training data if the config names any."""
+def fit(config: Config, train_table: Table | None = None) -> None:
+    """Fits what is not fitted yet, on `train_table`, or else on any data.train."""
     check_layers(config)
     data = config.message.data
-    if not data.train:
+    if not data.train and train_table is None:
         return
     if data.HasField("text") and not data.text.vocabulary:
         whole = read_text(existing(config, "train"), data.encoding, Warnings())
         training = whole[: len(whole) - held_count(data.validation, len(whole) - 1)]
         data.text.vocabulary = "".join(sorted(set(training)))
     elif data.columns and not (pipeline := open_pipeline(config)).is_fitted:
-        pipeline.fit(existing(config, "train"))
+        pipeline.fit(existing(config, "train") if train_table is None else train_table)
 
 
-def settle(config: Config) -> None:
+def settle(config: Config, train_table: Table | None = None) -> None:
     """Fits what is not fitted yet, and gives the data layers and the last layers their sizes."""
-    fit(config)
+    fit(config, train_table)
     specs = _specs(config)
     for index, layer in enumerate(_wired(config).layers):
         if layer.name in specs:

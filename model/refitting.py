@@ -11,6 +11,7 @@ import itertools
 import logging
 from collections.abc import Sequence
 
+from oarlock.data.table import Table
 from oarlock.model.preprocessing import check_layers, clear_sizes, fit, open_pipeline, target_infos
 from oarlock.model.settings import check_settings, settle_split
 from oarlock.proto import DataConfig
@@ -20,7 +21,9 @@ from oarlock.system.patterns import matching
 _log = logging.getLogger(__name__)
 
 
-def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
+def refit(
+    config: Config, initial: DataConfig | None, is_stored: bool, train_table: Table | None = None
+) -> None:
     """Fits a new run's config to its training data, without losing what was known.
 
     `initial` is the data section of the model whose weights the run starts from, if that is not
@@ -36,7 +39,7 @@ def refit(config: Config, initial: DataConfig | None, is_stored: bool) -> None:
         forget_fits(config)
     are_handwritten = [bool(entry.fitted or entry.vocabulary) for entry in data.columns]
     has_handwritten_text = bool(data.text.vocabulary)
-    fit(config)
+    fit(config, train_table)
     earlier = initial or own
     news: list[str] = []
     for each, is_handwritten in zip(open_pipeline(config).encoders, are_handwritten, strict=True):

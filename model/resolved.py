@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
+from oarlock.data.table import Table
 from oarlock.graph.graph import Graph
 from oarlock.kernels.reference import Kernels
 from oarlock.model.preprocessing import settle
-from oarlock.model.settings import check_settings, settle_split, write_out_defaults
+from oarlock.model.settings import check_patience, check_settings, settle_split, write_out_defaults
 from oarlock.model.settings.advice import likely_mistakes, require_softmax, require_supported
 from oarlock.model.settings.augment import augmented_layers
 from oarlock.proto import TrainerConfig
@@ -39,8 +40,11 @@ class ResolvedConfig(NamedTuple):
         """An engine for the graph. Parameters that `weights` lacks are drawn from the seed."""
         return start(self.config, self.graph, kernels, weights, self.ranks)
 
-    def require_training_data(self) -> None:
-        if not self.config.data.train:
+    def require_training_data(self, train_table: Table | None = None) -> None:
+        """Refuses a run that has neither a data.train nor a table in memory in its place."""
+        if train_table is not None:
+            check_patience(self.as_config)
+        elif not self.config.data.train:
             problem = (
                 "there is no training data. Add `data: {train: FILE}`, or --set data.train=FILE."
             )
@@ -80,15 +84,16 @@ class ResolvedConfig(NamedTuple):
             _log.warning("%s", warning)
 
 
-def prepare(config: Config) -> ResolvedConfig:
+def prepare(config: Config, train_table: Table | None = None) -> ResolvedConfig:
     """Checks a config and resolves it.
 
     It reads no data, unless there is preprocessing to fit: the model's sizes depend on that.
+    `train_table` is fitted on in place of data.train.
     """
     check_settings(config)
     settle_split(config)
     if config.message.data.columns or config.message.data.HasField("text"):
-        settle(config)
+        settle(config, train_table)
     graph = Graph(config.message.model, config.source)
     if config.message.training.prev_batch_state:
         graph.require_carriable()

@@ -17,10 +17,10 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import HUB
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME, read_bytes
-from oarlock.trainer.loop import PassRecord
+from oarlock.trainer.checkpoint import PassRecord
 from oarlock.trainer.metrics.scores import as_loss
 from oarlock.trainer.run_folder import RunFolder
-from oarlock.trainer.sweep import recorded_points, run_folder
+from oarlock.trainer.sweep.grid import recorded_points, run_folder
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Record(NamedTuple):
     def progress(self) -> dict[str, Any]:
         """What its last checkpoint says, if it has one."""
         checkpoint = RunFolder(self.path).latest_checkpoint()
-        return checkpoint.progress if checkpoint else {}
+        return dict(checkpoint.progress) if checkpoint else {}
 
     def gradients(self) -> dict[str, list[float]]:
         """The size of each layer's gradient at the end of each pass."""

@@ -1,67 +1,148 @@
-"""Whether a checkpoint is of the run that is asked for now."""
+"""A checkpoint: the schema of its state, and whether it is of the run that is asked for now."""
 
 from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import (
+    Any,
+    NamedTuple,
+    TypedDict,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
-from oarlock.errors import Error, listed
-from oarlock.model.model_file import ModelFile
+from oarlock.errors import DataError, Error, listed
+from oarlock.kernels.types import Array
+from oarlock.model.model_file import read_model
 from oarlock.model.refitting import take_fits
 from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.proto.diff import FITTED, differences
-from oarlock.trainer.datasets import RunData
 
+PassRecord = dict[str, float]  # one line of metrics.jsonl
+_IN_EVERY_RECORD = {"pass", "step", "learning_rate", "cost", "seconds"}
+_LARGEST = 2**53  # a float holds every whole number below it
 # Where the files are, how long the run is and when it is saved have no bearing on a step.
 _FREE = re.compile(
     r"data\.(train|test|column_names|format)|training\.(num_passes|patience|saving_period.*)|weights"
 )
 
 
-def marks_of(data: RunData) -> dict[str, Any]:
-    """What a checkpoint keeps, to know its data by."""
-    return {
-        "data": data.train.fingerprint(),
-        "split": data.train.selection_fingerprint(),
-        "samples": len(data.train) + len(data.validation or ()),
-    }
+class StepState(TypedDict):
+    """What a TrainStep keeps besides its arrays."""
+
+    steps: int
+    updates: int
+    waiting: tuple[int, int]  # the batches, and their rows, that are gathered for an update
+    carried: list[tuple[tuple[str, str], str]]  # each recurrent state's owner and name
 
 
-def is_sound(state: Any) -> bool:
-    """A checksum shows damage, but not what another program has written."""
+class ScoresState(TypedDict):
+    """The running sums of the costs and the metrics, by cost layer."""
 
-    def are_numbers(values: Iterable[object]) -> bool:
-        return all(
-            isinstance(each, float) or (isinstance(each, int) and abs(each) < 2**53)
-            for each in values
+    totals: dict[str, float]
+    rows: dict[str, int]
+    judges: dict[str, dict[str, tuple[float, float]]]  # each metric's numerator and denominator
+
+
+class _UnfinishedPass(TypedDict, total=False):
+    """A checkpoint within a pass has all of these, and one after a pass has none."""
+
+    batch: int
+    scores: ScoresState
+    seconds: float
+
+
+class LoopState(_UnfinishedPass):
+    """What a TrainLoop keeps."""
+
+    history: list[PassRecord]
+    gradients: dict[str, dict[str, float]]  # their size after each pass, by layer
+
+
+class _SplitMark(TypedDict, total=False):
+    split: int  # a checksum of which rows are trained on; the first release did not write it
+
+
+class DataMarks(_SplitMark):
+    """What a checkpoint knows its training data by."""
+
+    data: int  # a checksum
+    samples: int
+
+
+class RunState(StepState, LoopState, DataMarks):
+    """All that a checkpoint holds as JSON. Stored runs depend on these keys."""
+
+    threads: int
+    ranks: int
+
+
+class Checkpoint(NamedTuple):
+    """A run as it was after some step. Its state fits the schema."""
+
+    folder: Path  # of the run
+    config: Config
+    arrays: Mapping[str, Array]
+    progress: RunState
+
+    def mismatch(self) -> DataError:
+        """The error for a state that its own config cannot have led to."""
+        return DataError(
+            f"{self.folder}: its last checkpoint does not fit its own config. Remove that file "
+            "from checkpoints/, and resume."
         )
 
-    try:
-        history = state["history"]
-        gradients = state.get("gradients", {})
-        counts = [
-            state.get(key, 0)
-            for key in ("batch", "steps", "updates", "samples", "threads", "ranks")
-        ]
-        return (
-            all(
-                type(n) is int and 0 <= n < 2**53
-                for n in (state["data"], *counts, *state.get("waiting", ()))
-            )
-            and [row["pass"] for row in history] == list(range(1, len(history) + 1))
-            and all({"cost", "seconds", "step", "learning_rate"} <= row.keys() for row in history)
-            and all(are_numbers(each.values()) for each in (*history, *gradients.values()))
-            and bool(history or state["batch"])
-        )
-    except (KeyError, TypeError, AttributeError):
+
+def read_checkpoint(file: Path, folder: Path) -> Checkpoint:
+    """Reads and validates one. A checksum shows damage, but not what another program wrote."""
+    stored = read_model(file)
+    state = cast(RunState, stored.progress)
+    if not (_has_type(state, RunState) and _is_consistent(state)):
+        raise DataError(f"{file}: its record of the run is faulty.")
+    return Checkpoint(folder, stored.config, stored.arrays, state)
+
+
+def _has_type(value: Any, hint: Any) -> bool:
+    """Whether a value from JSON is what a type of the schema says. An int there is a count."""
+    if hint is str:
+        return isinstance(value, str)
+    if hint is int:
+        return type(value) is int and 0 <= value < _LARGEST
+    if hint is float:
+        return type(value) is float or (type(value) is int and abs(value) < _LARGEST)
+    if is_typeddict(hint):
+        if not (isinstance(value, dict) and hint.__required_keys__ <= value.keys()):
+            return False
+        fields = get_type_hints(hint)
+        return all(_has_type(value[key], fields[key]) for key in fields.keys() & value.keys())
+    inner = get_args(hint)
+    if get_origin(hint) is dict:
+        return isinstance(value, dict) and all(_has_type(each, inner[1]) for each in value.values())
+    if not isinstance(value, list):
         return False
+    if get_origin(hint) is tuple:
+        return len(value) == len(inner) and all(map(_has_type, value, inner))
+    return all(_has_type(each, inner[0]) for each in value)
 
 
-def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
+def _is_consistent(state: RunState) -> bool:
+    """Whether its passes count from 1, and any unfinished one is there in full."""
+    for number, record in enumerate(state["history"], 1):
+        if not (record.keys() >= _IN_EVERY_RECORD and record["pass"] == number):
+            return False
+    if state.get("batch"):
+        return "scores" in state and "seconds" in state
+    return bool(state["history"])
+
+
+def as_it_was_fitted(config: Config, checkpoint: Checkpoint) -> Config | None:
     """The config with the checkpoint's split and fits, which the weights so far depend on.
 
     They may differ from those of a new run: they may be from a model that has gone, or from a
@@ -82,7 +163,17 @@ def as_it_was_fitted(config: Config, checkpoint: ModelFile) -> Config | None:
     return None if resumed.message == config.message else resumed
 
 
-def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]) -> Iterator[str]:
+def require_same_run(checkpoint: Checkpoint, config: TrainerConfig, marks: DataMarks) -> None:
+    """Refuses to resume with other settings or other data, and names them."""
+    if changes := list(_changes(checkpoint, config, marks)):
+        raise Error(
+            f"cannot resume {checkpoint.folder}: it was started with something else for "
+            f"{listed(changes)}. Undo that, or start a new run from its weights with "
+            "--init-model-path."
+        )
+
+
+def _changes(checkpoint: Checkpoint, config: TrainerConfig, marks: DataMarks) -> Iterator[str]:
     before = checkpoint.config.message
     then = checkpoint.progress
     settings = {k: v for k, v in differences([before, config]).items() if not _FREE.fullmatch(k)}
@@ -90,19 +181,10 @@ def _changes(checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any]
     yield from (f"{key} ({old} then, {new} now)" for key, (old, new) in chosen.items())
     if before.model != config.model and not any(key.startswith("model.") for key in settings):
         yield "the order or the spelling of the layers"
-    if then.get("samples", marks["samples"]) != marks["samples"]:
+    name = config.data.train or "the table"
+    if then["samples"] != marks["samples"]:
         yield f"the training data ({then['samples']:,} samples then, {marks['samples']:,} now)"
     elif (then["data"] != marks["data"] or settings) and not chosen:
-        yield f"the training data (some values in {config.data.train} are others now)"
-    elif then.get("split", marks["split"]) != marks["split"] and not chosen:
-        yield f"the training data (other rows of {config.data.train} would be held out now)"
-
-
-def require_same_run(
-    checkpoint: ModelFile, config: TrainerConfig, marks: dict[str, Any], folder: Path
-) -> None:
-    if changes := list(_changes(checkpoint, config, marks)):
-        raise Error(
-            f"cannot resume {folder}: it was started with something else for {listed(changes)}. "
-            "Undo that, or start a new run from its weights with --init-model-path."
-        )
+        yield f"the training data (some values in {name} are others now)"
+    elif "split" in then and then["split"] != marks["split"] and not chosen:
+        yield f"the training data (other rows of {name} would be held out now)"

@@ -1,4 +1,4 @@
-"""The data that a config names, read, checked and split."""
+"""The data of a run or a test: read, checked against the model, and split."""
 
 from __future__ import annotations
 
@@ -15,23 +15,47 @@ from oarlock.data.dataset import Dataset, rows_of
 from oarlock.data.reading import place_of, read_labelled
 from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import STANDARD_INPUT
-from oarlock.data.splits import by_row, per_row
-from oarlock.data.splits.by_group import GroupSplit
-from oarlock.data.splits.copies import copies_in_arrays
+from oarlock.data.splits import by_row
+from oarlock.data.splits.arrays import held_out_samples
+from oarlock.data.table import Table, TableSource
 from oarlock.errors import DataError
 from oarlock.graph.lowering import lower
 from oarlock.kernels.types import Array
 from oarlock.model.data_checks import require_fed, require_matching_lengths
 from oarlock.model.preprocessing import existing, open_pipeline
 from oarlock.model.resolved import ResolvedConfig, prepare
-from oarlock.proto import TrainerConfig
 from oarlock.proto.config import Config
 from oarlock.runtime.batch_rows import arrange
 from oarlock.values.feed import checked, holds_pixels
 from oarlock.values.spec import Spec
 
 
+class Tables(NamedTuple):
+    """The data of a run, each a path or a table in memory. None is the file in the config."""
+
+    train: TableSource | None = None
+    test: TableSource | None = None
+
+    def name_in(self, config: Config) -> None:
+        """Puts the paths in the config, and takes out those that a table in memory replaces."""
+        for key, source in self._asdict().items():
+            if isinstance(source, Table):
+                _require_columns(config, source)
+                config.message.data.ClearField(key)
+            elif source is not None:
+                setattr(config.message.data, key, str(Path(source).absolute()))
+
+    @property
+    def train_in_memory(self) -> Table | None:
+        return self.train if isinstance(self.train, Table) else None
+
+
+FROM_CONFIG = Tables()
+
+
 class RunData(NamedTuple):
+    """The samples of a run, encoded for the model's data layers."""
+
     train: Dataset
     validation: Dataset | None
     test: Dataset | None
@@ -41,135 +65,34 @@ class RunData(NamedTuple):
         return {name: len(part) for name, part in parts if part is not None}
 
 
-def generator(config: TrainerConfig, number: int) -> np.random.Generator | None:
-    """Each pass has its own, so resuming needs no random state.
-
-    There is none where carried state needs the samples in order.
-    """
-    training = config.training
-    return None if training.prev_batch_state else np.random.default_rng([training.seed, number])
-
-
-def _read(
-    resolved: ResolvedConfig, path: Path, is_training_file: bool, told: Mapping[str, Any]
-) -> tuple[Dataset, Array | None]:
-    """What the objective needs or, for a model without one, every data layer; and any split."""
-    graph = resolved.graph
-    layers = _layers_to_read(resolved)
-    settings = resolved.config.data
-    parts = None
-    if resolved.ranks.count > 1 and (path == STANDARD_INPUT or path.is_fifo()):
-        raise DataError(f"{path} is a pipe, which only one rank could read. Save it to a file.")
-    if settings.columns or settings.HasField("text"):
-        require_fed(resolved, layers)
-    if settings.columns:
-        pipeline = open_pipeline(resolved.as_config, layers)
-        if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
-            problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
-            raise resolved.source.error(("data", "columns"), problem)
-        dataset, parts = read_labelled(pipeline, path, is_training_file, resolved.ranks, **told)
-        place = functools.partial(
-            place_of, pipeline, path, pipeline.read_options(is_training_file, **told)
-        )
-        require_matching_lengths(graph, dataset, layers, place)
-    elif settings.HasField("text"):
-        encoding = told.get("encoding", settings.encoding if is_training_file else "")
-        dataset = read_running_text(path, settings, encoding)
-    else:
-        dataset = read_dataset(path, layers)
-    try:
-        rows = {}
-        for name, column in dataset.whole(sample=bool(settings.columns)).items():
-            if name in layers:
-                array, own, _ = checked(name, layers[name], column)
-                rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
-        if not settings.columns and not any(own.total for own in rows.values()):
-            raise DataError("every sequence is empty.")
-        arrange(lower(graph, graph.objective), rows)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
-    return dataset, parts
-
-
-def read_for(
-    resolved: ResolvedConfig, path: Path, told: Mapping[str, Any] | None = None
-) -> Dataset:
-    """`told` is what the command line says of the file."""
-    return _read(resolved, path, False, told or {})[0]
-
-
-def _held_out(resolved: ResolvedConfig, dataset: Dataset) -> Array:
-    """The samples held out of arrays or a running text. Columns are split as they are read."""
-    data = resolved.config.data
-    total = len(dataset)
-    count = by_row.held_count(data.validation, total)
-    if data.split == "time":
-        return np.arange(total) >= total - count
-    label = _label(resolved, dataset)
-    if data.split == "stratified_group" and count:
-        held = _held_with_copies(resolved, dataset, label)
-        if held is not None:
-            return held
-    rng = np.random.default_rng([resolved.config.training.seed, 0])
-    if data.split.startswith("stratified") and label is not None:
-        return by_row.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
-    return np.isin(np.arange(total), rng.permutation(total)[:count])
-
-
-def _label(resolved: ResolvedConfig, dataset: Dataset) -> Array | None:
-    """The first target that is one value for each sample."""
-    for node in resolved.graph.nodes():
-        if node.is_cost and node.inputs[1:]:
-            column = dataset.columns.get(node.inputs[1])
-            if isinstance(column, np.ndarray) and column.size == len(dataset):
-                return column.ravel()
-    return None
-
-
-def _held_with_copies(
-    resolved: ResolvedConfig, dataset: Dataset, label: Array | None
-) -> Array | None:
-    """A choice that keeps the copies of a sample on one side. None if there are no copies."""
-    read = {
-        name
-        for node in resolved.graph.nodes()
-        for name in (node.inputs[:1] if node.is_cost else node.inputs)
-    }
-    inputs = {name: column for name, column in dataset.whole().items() if name in read}
-    ids = [name for name in inputs if resolved.graph.data[name].ids]
-    rng = np.random.default_rng([resolved.config.training.seed, 0])
-    split = GroupSplit(
-        resolved.config.data.validation, rng, copies_in_arrays(inputs, ids, len(dataset))
-    )
-    for block in per_row.blocks(len(dataset)):
-        if label is None:
-            split.add_strata(np.zeros(block.stop - block.start), are_classes=False)
-        else:
-            split.add_strata(label[block], are_classes=label.dtype.kind != "f")
-    return split.choose()
-
-
-def _layers_to_read(resolved: ResolvedConfig) -> dict[str, Spec]:
-    return resolved.graph.data_for(resolved.graph.objective) or resolved.graph.data
-
-
-def read_configured(resolved: ResolvedConfig, key: str) -> Dataset:
-    return _read(resolved, existing(resolved.as_config, key), key == "train", {})[0]
-
-
 def read_run_data(
-    resolved: ResolvedConfig, with_test: bool = True
+    resolved: ResolvedConfig, tables: Tables = FROM_CONFIG, with_test: bool = True
 ) -> tuple[ResolvedConfig, RunData]:
-    """Also returns the job with what the training data settles.
+    """The config with what the training data settles, and the data.
 
     The test data is read too, so that a fault in it is found before training and not after.
     """
-    whole, parts = _read(resolved, existing(resolved.as_config, "train"), True, {})
+    source = _source(resolved, tables, "train")
+    whole, parts = _read(resolved, source, is_training_file=True)
     if parts is None:
         resolved = _with_pixels_settled(resolved, whole)
-    data = split_arrays(resolved, whole) if parts is None else _split(resolved, whole, parts)
-    test = read_configured(resolved, "test") if with_test and resolved.config.data.test else None
-    return resolved, data._replace(test=test)
+        parts = _held_out(resolved, whole)
+    data = _split(resolved, whole, parts, str(source))
+    if with_test and (tables.test is not None or resolved.config.data.test):
+        data = data._replace(test=read_for(resolved, _source(resolved, tables, "test")))
+    return resolved, data
+
+
+def read_configured(resolved: ResolvedConfig, key: str) -> Dataset:
+    """All the samples of data.train or data.test."""
+    return _read(resolved, existing(resolved.as_config, key), is_training_file=key == "train")[0]
+
+
+def read_for(
+    resolved: ResolvedConfig, source: TableSource, overrides: Mapping[str, Any] | None = None
+) -> Dataset:
+    """All the samples of some data to score. `overrides` are options for reading its file."""
+    return _read(resolved, source, False, **(overrides or {}))[0]
 
 
 def count_samples(resolved: ResolvedConfig) -> tuple[ResolvedConfig, dict[str, int]]:
@@ -183,10 +106,107 @@ def count_samples(resolved: ResolvedConfig) -> tuple[ResolvedConfig, dict[str, i
 
 
 def split_arrays(resolved: ResolvedConfig, whole: Dataset) -> RunData:
-    return _split(resolved, whole, _held_out(resolved, whole))
+    """Samples in memory, parted into training and validation data as the config says."""
+    return _split(resolved, whole, _held_out(resolved, whole), resolved.config.data.train)
 
 
-def _split(resolved: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
+def _source(resolved: ResolvedConfig, tables: Tables, key: str) -> TableSource:
+    """The table in memory for "train" or "test", or else the file that the config names."""
+    given = getattr(tables, key)
+    return given if isinstance(given, Table) else existing(resolved.as_config, key)
+
+
+def _require_columns(config: Config, table: Table) -> None:
+    if not config.message.data.columns:
+        problem = f"{table} is a table, and nothing says what its columns feed. Add data.columns."
+        raise config.source.error(("data",), problem)
+
+
+def _layers_to_read(resolved: ResolvedConfig) -> dict[str, Spec]:
+    """The data layers that the objective needs or, for a model without one, all of them."""
+    return resolved.graph.data_for(resolved.graph.objective) or resolved.graph.data
+
+
+def _read(
+    resolved: ResolvedConfig, source: TableSource, is_training_file: bool, **overrides: Any
+) -> tuple[Dataset, Array | None]:
+    """The checked samples and, if they are from columns, each one's part in the split."""
+    layers = _layers_to_read(resolved)
+    settings = resolved.config.data
+    if isinstance(source, Table):
+        _require_columns(resolved.as_config, source)
+    elif resolved.ranks.count > 1 and (source == STANDARD_INPUT or source.is_fifo()):
+        raise DataError(f"{source} is a pipe, which only one rank could read. Save it to a file.")
+    if settings.columns or settings.HasField("text"):
+        require_fed(resolved, layers)
+    parts = None
+    if settings.columns or isinstance(source, Table):
+        dataset, parts = _read_columns(resolved, source, is_training_file, overrides)
+    elif settings.HasField("text"):
+        encoding = overrides.get("encoding", settings.encoding if is_training_file else "")
+        dataset = read_running_text(source, settings, encoding)
+    else:
+        dataset = read_dataset(source, layers)
+    try:
+        _require_fit_for_graph(resolved, dataset)
+    except DataError as error:
+        raise DataError(f"{source}: {error}") from None
+    return dataset, parts
+
+
+def _read_columns(
+    resolved: ResolvedConfig,
+    source: TableSource,
+    is_training_file: bool,
+    overrides: Mapping[str, Any],
+) -> tuple[Dataset, Array]:
+    layers = _layers_to_read(resolved)
+    pipeline = open_pipeline(resolved.as_config, layers)
+    if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
+        problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
+        raise resolved.source.error(("data", "columns"), problem)
+    dataset, parts = read_labelled(pipeline, source, is_training_file, resolved.ranks, **overrides)
+    options = pipeline.read_options(is_training_file, **overrides)
+    place = functools.partial(place_of, pipeline, source, options)
+    require_matching_lengths(resolved.graph, dataset, layers, place)
+    return dataset, parts
+
+
+def _require_fit_for_graph(resolved: ResolvedConfig, dataset: Dataset) -> None:
+    """Checks the samples' shapes, ids and lengths against the layers that read them."""
+    layers = _layers_to_read(resolved)
+    has_columns = bool(resolved.config.data.columns)
+    rows = {}
+    for name, column in dataset.whole(sample=has_columns).items():
+        if name in layers:
+            array, own, _ = checked(name, layers[name], column)
+            rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
+    if not has_columns and not any(own.total for own in rows.values()):
+        raise DataError("every sequence is empty.")
+    arrange(lower(resolved.graph, resolved.graph.objective), rows)
+
+
+def _held_out(resolved: ResolvedConfig, dataset: Dataset) -> Array:
+    """The samples held out of arrays or a running text. Columns are split as they are read."""
+    graph = resolved.graph
+    inputs: set[str] = set()
+    for node in graph.nodes():
+        inputs.update(node.inputs[:1] if node.is_cost else node.inputs)
+    ids = [name for name, spec in graph.data.items() if spec.ids]
+    return held_out_samples(resolved.config, dataset, _label(resolved, dataset), inputs, ids)
+
+
+def _label(resolved: ResolvedConfig, dataset: Dataset) -> Array | None:
+    """The first target that is one value for each sample."""
+    for node in resolved.graph.nodes():
+        if node.is_cost and node.inputs[1:]:
+            column = dataset.columns.get(node.inputs[1])
+            if isinstance(column, np.ndarray) and column.size == len(dataset):
+                return column.ravel()
+    return None
+
+
+def _split(resolved: ResolvedConfig, whole: Dataset, parts: Array, name: str) -> RunData:
     train, validation = (whole.part(parts, code) for code in (by_row.TRAINING, by_row.VALIDATION))
     if resolved.config.data.validation and not (train and validation):
         problem = (
@@ -194,7 +214,7 @@ def _split(resolved: ResolvedConfig, whole: Dataset, parts: Array) -> RunData:
         )
         raise resolved.source.error(("data", "validation"), f"{problem} Change it, or add data.")
     if not train:
-        raise DataError(f"{resolved.config.data.train}: it has too few rows to train on.")
+        raise DataError(f"{name}: it has too few rows to train on.")
     return RunData(train, validation or None, None)
 
 

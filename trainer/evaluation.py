@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from oarlock.data.table import TableSource
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
@@ -26,7 +26,7 @@ class Evaluation(NamedTuple):
 def evaluate_model(
     resolved: ResolvedConfig,
     weights: Mapping[str, Array],
-    data: Path,
+    data: TableSource,
     *,
     label_map: Mapping[str, str] | None = None,
     read_overrides: Mapping[str, Any] | None = None,

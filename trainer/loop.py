@@ -4,75 +4,165 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from oarlock.errors import suggest
+from oarlock.kernels.reference import Kernels
+from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.trainer.datasets import RunData, generator
+from oarlock.trainer.checkpoint import Checkpoint, LoopState, PassRecord
+from oarlock.trainer.datasets import RunData
 from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
 from oarlock.trainer.step import TrainStep, require_memory, unseen_divergence
 
-PassRecord = dict[str, float]  # one line of metrics.jsonl
+_MOST_PASSES = 2**32 - 1  # the field is a uint32
 
 
 class Pace(NamedTuple):
+    """How fast a run goes."""
+
     samples_per_second: float
     seconds_left: float  # of the whole run, if it does not stop early
 
 
+class RunStart(NamedTuple):
+    """A run whose data, device and first weights are settled."""
+
+    loop: TrainLoop
+    kernels: Kernels
+    weights: Mapping[str, Array] | None  # None if they come from the seed or from a checkpoint
+    folder: Path | None
+    is_new: bool  # and not resumed
+
+
+class Watcher:
+    """Follows a run, as a callback does in Keras. Override the events that matter."""
+
+    def start_run(self, start: RunStart) -> None:
+        """Called once by `train`, before any file of the run is written."""
+
+    def start_pass(self, loop: TrainLoop) -> None:
+        """Called before a pass, or before what is left of one."""
+
+    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
+        """Called after each step."""
+
+    def end_pass(self, loop: TrainLoop) -> None:
+        """Called once the pass is validated, and its record is the last of `loop.history`."""
+
+
+class BestWeights(Watcher):
+    """Keeps a copy of the weights of the best pass, in memory."""
+
+    def __init__(self, train_step: TrainStep) -> None:
+        self._train_step = train_step
+        self.weights: dict[str, Array] = {}
+
+    def end_pass(self, loop: TrainLoop) -> None:
+        if loop.best() is loop.history[-1]:
+            engine = self._train_step.engine
+            with engine.lock, self._train_step.optimizer.averaged():
+                self.weights = {name: each.copy() for name, each in engine.store.on_host().items()}
+
+
 class TrainLoop:
-    def __init__(self, resolved: ResolvedConfig, data: RunData, earlier: int = 0) -> None:
-        """`earlier` passes were made with the same learner, and are not to be shuffled alike."""
+    """The loop over passes and batches, with validation, the history and early stopping.
+
+    `earlier_passes` were made with the same TrainStep, and are not to be shuffled alike.
+    """
+
+    def __init__(self, resolved: ResolvedConfig, data: RunData, earlier_passes: int = 0) -> None:
+        training = resolved.config.training
+        require_memory(resolved, min(training.batch_size, len(data.train)) // resolved.ranks.count)
         self.resolved = resolved
         self.data = data
-        self._earlier = earlier
-        self._training = training = resolved.config.training
-        require_memory(resolved, min(training.batch_size, len(data.train)) // resolved.ranks.count)
-        self._fewest = min(resolved.fewest_rows(train=True), training.batch_size)
-        self.batches = data.train.batch_count(training.batch_size, self._fewest)
+        self._training = training
+        self._earlier_passes = earlier_passes
+        self._fewest_rows = min(resolved.fewest_rows(train=True), training.batch_size)
+        self.batches = data.train.batch_count(training.batch_size, self._fewest_rows)
         if training.num_steps:
-            training.num_passes = min(-(-training.num_steps // self.batches), 2**32 - 1)
+            training.num_passes = min(-(-training.num_steps // self.batches), _MOST_PASSES)
             training.ClearField("num_steps")
-        self.running = Scores(resolved, in_full=False)
+        self.running = Scores(resolved, in_full=False)  # of the pass that is under way
         self._held_out = Scores(resolved, in_full=True)
         self.best_by = checked_best_by(resolved, self._held_out, bool(data.validation))
         self.history: list[PassRecord] = []
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
+        self.cost = 0.0  # of the last batch, if costs are wanted
         self._started = time.perf_counter()
         self._seconds_before = 0.0
+        self._is_stopping = False
 
     @property
     def total_steps(self) -> int:
         return self.batches * self._training.num_passes
 
     @property
+    def steps_done(self) -> int:
+        return self.batches * len(self.history) + self.done
+
+    @property
     def _seconds(self) -> float:
         return self._seconds_before + time.perf_counter() - self._started
 
     def is_finished(self) -> bool:
-        done = len(self.history)
-        patience = self._training.patience
-        if not (done and patience):
-            return done >= self._training.num_passes
+        """Whether all the passes are made, or the patience has run out."""
+        passes = len(self.history)
+        if passes >= self._training.num_passes:
+            return True
+        if not (passes and self._training.patience):
+            return False
         first_best = min(self.history, key=self.loss)["pass"]
-        return done >= self._training.num_passes or done - first_best >= patience
+        return passes - first_best >= self._training.patience
+
+    def run(
+        self,
+        train_step: TrainStep,
+        watchers: Sequence[Watcher],
+        check_stop: Callable[[], None] = lambda: None,
+        wants_costs: bool = False,
+    ) -> None:
+        """Makes the passes that are left.
+
+        `check_stop` is called wherever the run could be saved and resumed, and may raise.
+        """
+        while not (self.is_finished() or self._is_stopping):
+            for each in watchers:
+                each.start_pass(self)
+            for cost in self.steps(train_step, wants_costs):
+                self.cost = cost
+                for each in watchers:
+                    each.batch_done(self, train_step)
+                check_stop()
+                if self._is_stopping:
+                    break
+            self._finish_pass(train_step, check_stop)
+            for each in watchers:
+                each.end_pass(self)
+            check_stop()
+
+    def stop(self) -> None:
+        """Makes `run` score the pass as far as it has come, and return."""
+        self._is_stopping = True
 
     def steps(self, train_step: TrainStep, wants_costs: bool = False) -> Iterator[float]:
         """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
         training = self._training
-        number = self._earlier + len(self.history) + 1
         train_step.schedule.observe(map(self.loss, self.history))
         if not self.done:
             self.running.reset()
             train_step.engine.reset_state()
         self._started = time.perf_counter()
-        order = generator(self.resolved.config, number) if training.shuffle else None
         for feed in self.data.train.batches(
-            *(training.batch_size, order, training.batch_by_length, self._fewest),
+            training.batch_size,
+            self._shuffler(),
+            training.batch_by_length,
+            self._fewest_rows,
             skip=self.done,
             ranks=self.resolved.ranks,
             keep_places=training.prev_batch_state,
@@ -86,18 +176,22 @@ class TrainLoop:
                 self._note_gradients(train_step)
             yield cost
 
-    def finish(
-        self, train_step: TrainStep, after_batch: Callable[[], None] = lambda: None
-    ) -> PassRecord:
-        """Ends a pass whose steps are done. If `after_batch` raises, it can be called again."""
+    def _shuffler(self) -> np.random.Generator | None:
+        """The generator of this pass. Each has its own, so resuming needs no random state."""
+        training = self._training
+        if training.prev_batch_state or not training.shuffle:  # carried state needs the order
+            return None
+        return np.random.default_rng([training.seed, self._earlier_passes + len(self.history) + 1])
+
+    def _finish_pass(self, train_step: TrainStep, after_batch: Callable[[], None]) -> None:
+        """Validates a pass and records it. If `after_batch` raises, it can be called again."""
         with train_step.engine.lock:
             train_step.flush()
             train_step.require_finite_weights()
-            rate = train_step.schedule.rate(train_step.steps - self.done)
             record = {
                 "pass": len(self.history) + 1,
                 "step": train_step.steps,
-                "learning_rate": rate,
+                "learning_rate": train_step.schedule.rate(train_step.steps - self.done),
             }
             record |= self.running.result()
             if not math.isfinite(record["cost"]):
@@ -109,17 +203,15 @@ class TrainLoop:
                     )
                 record |= {f"validation_{k}": v for k, v in scores.items() if k != "samples"}
         record["seconds"] = round(self._seconds, 3)
-        self.history.append(
-            self.resolved.ranks.exchange(record)[0]
-        )  # the first rank has the scores
+        of_first_rank = self.resolved.ranks.exchange(record)[0]  # only it has the scores
+        self.history.append(of_first_rank)
         self.done = 0
         self._seconds_before = 0.0
-        return self.history[-1]
 
     def _note_gradients(self, train_step: TrainStep) -> None:
-        """The root mean square, over each layer's parameters."""
+        """Records the root mean square of each layer's gradients."""
         store = train_step.engine.store
-        by_layer = dict[str, list[str]]()
+        by_layer: dict[str, list[str]] = {}
         for name, each in store.settings.items():
             if each.learns:
                 by_layer.setdefault(each.layer, []).append(name)
@@ -131,7 +223,7 @@ class TrainLoop:
             sizes[layer] = float(f"{size:.3g}")
 
     def pace(self) -> Pace:
-        """Of the pass that is under way, or else of the last."""
+        """The pace of the pass that is under way, or else of the last."""
         share = self.done / self.batches
         whole = self._seconds / share if share else self.history[-1]["seconds"]
         usual = self.history[-1]["seconds"] if self.history else whole  # it includes validation
@@ -147,30 +239,39 @@ class TrainLoop:
         return record["validation_cost"] if score is None else as_loss(self.best_by, score)
 
     def best(self) -> PassRecord:
-        """Without validation, it is the last pass."""
+        """The record of the best pass. Without validation, that is the last."""
         if not self.data.validation:
             return self.history[-1]
         return min(reversed(self.history), key=self.loss)
 
-    def state(self) -> dict[str, Any]:
-        """As JSON can hold it."""
-        state: dict[str, Any] = {"history": self.history, "gradients": self.gradients}
+    def state(self) -> LoopState:
+        state = LoopState(history=self.history, gradients=self.gradients)
         if self.done:
-            state |= {"batch": self.done, "scores": self.running.state(), "seconds": self._seconds}
+            state["batch"] = self.done
+            state["scores"] = self.running.state()
+            state["seconds"] = self._seconds
         return state
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, checkpoint: Checkpoint) -> None:
+        state = checkpoint.progress
         self.history = state["history"]
-        self.gradients = state.get("gradients", {})
+        self.gradients = state["gradients"]
         self.done = state.get("batch", 0)
-        self._seconds_before = state.get("seconds", 0.0)
-        if self.done > self.batches or any(math.isnan(self.loss(row)) for row in self.history):
-            raise ValueError("it is of another run")
-        if self.done and self.resolved.ranks.is_first:
-            self.running.restore(state["scores"])
+        if self.done > self.batches or not all(map(self._can_rank, self.history)):
+            raise checkpoint.mismatch()
+        if self.done:
+            self._seconds_before = state["seconds"]
+            if self.resolved.ranks.is_first:
+                self.running.restore(checkpoint)
+
+    def _can_rank(self, record: PassRecord) -> bool:
+        if self.data.validation and "validation_cost" not in record:
+            return False
+        return not math.isnan(self.loss(record))
 
 
 def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
+    """The metric that picks the best pass, or an error if the run will not have it."""
     metric = resolved.config.training.best_by or "cost"
     known = scores.names()
     if metric not in known:

@@ -8,10 +8,10 @@ import json
 import logging
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+import filelock
 
 from oarlock.errors import DataError, Error, RunError
 from oarlock.kernels.types import Array
@@ -19,16 +19,17 @@ from oarlock.model import model_file
 from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.system import read_files, writing
-from oarlock.trainer.checkpoint import is_sound
+from oarlock.trainer.checkpoint import Checkpoint, RunState, read_checkpoint
 
 _COMMENT = re.compile(rb"(?<!\S)#.*")
 _CHECKPOINTS_KEPT = 2
+_LOCK_NAME = ".oarlock.lock"
 
 _log = logging.getLogger(__name__)
 
 
 def _default_path(stem: str, resume: bool, until: contextlib.ExitStack) -> Path:
-    """After the last of runs/STEM, runs/STEM-2 and so on; to resume, that last one."""
+    """The next of runs/STEM, runs/STEM-2 and so on; to resume, the last that is there."""
 
     def path(number: int) -> Path:
         return Path("runs", stem if number == 1 else f"{stem}-{number}")
@@ -50,26 +51,38 @@ def _default_path(stem: str, resume: bool, until: contextlib.ExitStack) -> Path:
 
 @contextlib.contextmanager
 def claim_folder(given: Path | None, stem: str, resume: bool) -> Iterator[RunFolder]:
-    """Makes the folder, and keeps other runs out of it. The claim ends with the process."""
+    """Makes the folder, and keeps other runs out of it. The claim ends with the process.
+
+    A folder that was made for it, and that stays empty, is removed again.
+    """
     with contextlib.ExitStack() as stack:
         path = given or _default_path(stem, resume, stack)
         with _writing_to(path, Error):
-            path.mkdir(parents=True, exist_ok=True)
-            _lock(path, stack)
+            writing.make_folder(path, stack)
+        _lock(path, stack)
         yield RunFolder(path)
 
 
 def _lock(folder: Path, until: contextlib.ExitStack) -> None:
-    if sys.platform != "win32":
-        import fcntl
+    file = folder / _LOCK_NAME
+    try:
+        until.enter_context(filelock.FileLock(file, timeout=0))
+    except filelock.Timeout:
+        raise Error(f"another run is using {folder}. Choose another --save-dir.") from None
+    except (OSError, NotImplementedError):
+        pass  # some network file systems have no locks; a read-only folder is reported later
+    until.callback(_remove_lock_file, file)  # while it is held, or it could be the next run's
 
-        handle = os.open(folder, os.O_RDONLY)
-        until.callback(os.close, handle)
-        with contextlib.suppress(OSError):  # some network file systems have no locks
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Error(f"another run is using {folder}. Choose another --save-dir.") from None
+
+def _remove_lock_file(file: Path) -> None:
+    with contextlib.suppress(OSError):  # on Windows, filelock removes it once it is closed
+        writing.remove_marked([file], Path.is_file)
+
+
+def passes_saved(folder: Path) -> int:
+    """The number of whole passes in a run's last checkpoint."""
+    checkpoint = RunFolder(folder).latest_checkpoint()
+    return len(checkpoint.progress["history"]) if checkpoint else 0
 
 
 @contextlib.contextmanager
@@ -115,13 +128,12 @@ class RunFolder(RunFiles):
         if not resuming:
             read_files.require_unread(self._config)
 
-    def latest_checkpoint(self) -> model_file.ModelFile | None:
+    def latest_checkpoint(self) -> Checkpoint | None:
+        """The newest checkpoint that can be read."""
         for file in self._checkpoint_files():
             read_files.note_inputs(self.files())  # whoever reads a checkpoint reads the run
             try:
-                if is_sound((checkpoint := model_file.read_model(file)).progress):
-                    return checkpoint
-                _log.warning("skipping a checkpoint: %s: its record of the run is faulty.", file)
+                return read_checkpoint(file, self.path)
             except model_file.NewerFormatError:
                 raise  # going on from an older one would throw its work away
             except DataError as error:
@@ -159,14 +171,11 @@ class RunFolder(RunFiles):
         self._save(self.model, model_file.encode(config, parameters))
 
     def save_checkpoint(
-        self,
-        passes: int,
-        batches: int,
-        config: TrainerConfig,
-        arrays: Mapping[str, Array],
-        progress: Mapping[str, Any],
+        self, config: TrainerConfig, arrays: Mapping[str, Array], progress: RunState
     ) -> None:
-        """After so many whole passes, and so many batches of the next."""
+        """Saves one, named for how far the run has come, and removes all but the newest."""
+        passes = len(progress["history"])
+        batches = progress.get("batch")
         place = f"{passes + 1:05d}-batch-{batches:07d}" if batches else f"{passes:05d}"
         path = self._checkpoints / f"pass-{place}.safetensors"
         before = next(iter(self._checkpoint_files()), None)

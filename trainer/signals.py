@@ -17,7 +17,7 @@ class Stopped(KeyboardInterrupt):
         self.status = 128 + number  # as a shell reports a process that the signal ended
 
 
-class Requests:
+class StopRequests:
     def __init__(self, ranks: Ranks) -> None:
         self._number = 0
         self._ranks = ranks
@@ -34,8 +34,8 @@ class Requests:
 
 
 @contextlib.contextmanager
-def stop_requests(ranks: Ranks = ALONE) -> Iterator[Requests]:
-    requests = Requests(ranks)
+def stop_requests(ranks: Ranks = ALONE) -> Iterator[StopRequests]:
+    requests = StopRequests(ranks)
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 from oarlock.errors import DivergedError, listed
 from oarlock.graph.lowering import Key
@@ -17,6 +16,7 @@ from oarlock.runtime.engine import Request, Weights
 from oarlock.runtime.plan import Plan
 from oarlock.system.resources import shortage
 from oarlock.trainer.augment import Augmenter
+from oarlock.trainer.checkpoint import Checkpoint, StepState
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.recurrent_state import own_rows, whole_state
 from oarlock.trainer.optim.optimizer import Optimizer
@@ -30,6 +30,8 @@ _FLOAT_SIZE = 4
 
 
 class TrainStep:
+    """An engine with its optimizer, schedule and augmentation: one batch at a time."""
+
     def __init__(
         self,
         resolved: ResolvedConfig,
@@ -43,7 +45,7 @@ class TrainStep:
         self._sums = GradientSums(self.engine) if resolved.ranks.count > 1 else None
         self._batch_size = resolved.config.training.batch_size
         self.steps = 0  # one for each batch
-        self._sound_through = 0  # the last step whose cost was seen to be finite
+        self._finite_through = 0  # the last step whose cost was seen to be finite
         self.start_schedule(resolved, total_steps)
         # PaddlePaddle summed the cost over all rows, and its settings are scaled by the batch size.
         self._divisor = (
@@ -59,7 +61,7 @@ class TrainStep:
         self._augmenter = Augmenter(augment, changed, kernels, seed) if changed else None
 
     def start_schedule(self, resolved: ResolvedConfig, total_steps: int | None) -> None:
-        """It runs from the next step on."""
+        """Starts a learning-rate schedule, which runs from the next step on."""
         training = resolved.config.training
         self.schedule = Schedule(
             resolved.config.optimizer,
@@ -86,12 +88,12 @@ class TrainStep:
         self.engine.use_randomness_of(self.steps)
         plan = self.engine.forward(feed, TRAINING, self._augment)
         cost = 0.0
-        is_due = self.steps - self._sound_through >= _STEPS_UNWATCHED
+        is_due = self.steps - self._finite_through >= _STEPS_UNWATCHED
         if wants_cost or is_due or self._sums or not self.engine.kernels.is_remote:
             if not math.isfinite(cost := plan.cost(mean=True)):
                 self.require_finite_weights(after_failed_step=True)
                 raise _diverged(self.steps + 1, plan.not_finite_origin())
-            self._sound_through = self.steps + 1
+            self._finite_through = self.steps + 1
         plan.backward(mean=True, divisor=self._divisor)
         if self._sums:
             self._sums.finish()
@@ -109,7 +111,10 @@ class TrainStep:
             self._waiting = 0
 
     def require_finite_weights(self, after_failed_step: bool = False) -> None:
-        """Looking in every step would slow it, and the last step's gradients still tell."""
+        """Raises an error that names the layer at fault, if a weight is a NaN or infinite.
+
+        Looking in every step would slow it, and the last step's gradients still tell.
+        """
         store = self.engine.store
         graph = self.engine.graph
         xp = self.engine.kernels.xp
@@ -122,8 +127,8 @@ class TrainStep:
         ]
         if not spoiled or not self.steps:
             return
-        if self._sound_through < self.steps:
-            raise unseen_divergence(self._sound_through or 1, self.steps)
+        if self._finite_through < self.steps:
+            raise unseen_divergence(self._finite_through or 1, self.steps)
         sources = [name for name, each in store.grads.items() if not xp.isfinite(each).all()]
         if not sources:
             layer = store.settings[spoiled[0]].layer
@@ -133,34 +138,41 @@ class TrainStep:
         for node in graph.needed_for(graph.objective):
             if not node.layer.parameters and set(node.sources) & set(chain):
                 chain.append(node.name)
-        way = f", or one of {listed(map(repr, chain[1:]))} after it," * bool(chain[1:])
+        way = f", or one of {listed(map(repr, chain[1:]))} after it," if chain[1:] else ""
         problem = f"layer {layer!r}{way} is the first with a NaN or an infinity in its gradient"
         raise _diverged(self.steps, problem)
 
-    def state(self) -> tuple[dict[str, Array], dict[str, Any]]:
+    def state(self) -> tuple[dict[str, Array], StepState]:
         """All that the next step depends on: arrays, and what JSON can hold."""
         carried = whole_state(self.engine, self._batch_size)
         arrays = {name: self.engine.kernels.fetch(each) for name, each in self._arrays().items()}
         arrays |= {f"carried:{n}": a for n, a in enumerate(carried.values())}
-        return arrays, {
-            "steps": self.steps,
-            "updates": self.optimizer.updates,
-            "waiting": [self._waiting, self.optimizer.rows],
-            "carried": list(carried),
-        }
+        return arrays, StepState(
+            steps=self.steps,
+            updates=self.optimizer.updates,
+            waiting=(self._waiting, self.optimizer.rows),
+            carried=cast(list[tuple[tuple[str, str], str]], list(carried)),
+        )
 
-    def restore(self, arrays: Mapping[str, Array], state: Mapping[str, Any]) -> None:
-        self.steps = state["steps"]
+    def restore(self, checkpoint: Checkpoint, steps: int) -> None:
+        """Takes on the state of a checkpoint, which was saved after so many steps."""
+        state = checkpoint.progress
+        engine = self.engine
+        self.steps = self._finite_through = steps
         self.optimizer.updates = state["updates"]
-        self._sound_through = self.steps
-        self._waiting, self.optimizer.rows = state.get("waiting", (0, 0))
+        self._waiting, self.optimizer.rows = state["waiting"]
         for name, array in self._arrays().items():
-            self.engine.kernels.put(array, arrays[name])
-        self.engine.store.note_change()
-        for number, (owner, name) in enumerate(state.get("carried", ())):
-            assert self.engine.carried
-            own = own_rows(arrays[f"carried:{number}"], self._batch_size, self.engine.ranks)
-            self.engine.kernels.put(self.engine.carried.take(Key(*owner), name, own.shape), own)
+            stored = checkpoint.arrays.get(name)
+            if stored is None or stored.shape != array.shape:
+                raise checkpoint.mismatch()
+            engine.kernels.put(array, stored)
+        engine.store.note_change()
+        for number, (owner, name) in enumerate(state["carried"]):
+            stored = checkpoint.arrays.get(f"carried:{number}")
+            if not engine.carried or stored is None or stored.ndim != 2:
+                raise checkpoint.mismatch()
+            own = own_rows(stored, self._batch_size, engine.ranks)
+            engine.kernels.put(engine.carried.take(Key(*owner), name, own.shape), own)
 
     def _arrays(self) -> dict[str, Array]:
         remembered = {f"optimizer:{key}": each for key, each in self.optimizer.state().items()}
@@ -194,6 +206,7 @@ def _diverged(step: int, cause: str) -> DivergedError:
 
 
 def unseen_divergence(first: int, last: int) -> DivergedError:
+    """The error for a divergence somewhere in steps whose costs were not read."""
     return DivergedError(
         f"training diverged between steps {first} and {last}. {DIVERGENCE_FIX} A GPU's cost is not "
         "read in every step; --device cpu would name the layer."

@@ -8,18 +8,16 @@ import logging
 import time
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import remove_marked
-from oarlock.trainer.loop import TrainLoop
-from oarlock.trainer.step import TrainStep
+from oarlock.trainer.loop import RunStart, TrainLoop, Watcher
 
 _log = logging.getLogger(__name__)
 
 
-class TensorBoard:
+class TensorBoard(Watcher):
     """A watcher that writes event files. A resumed run's are written anew, with no gap."""
 
     def __init__(self) -> None:
@@ -32,16 +30,15 @@ class TensorBoard:
         self._written = 0
         self._has_failed = False
 
-    @contextlib.contextmanager
-    def writing(self, run: Path, loop: TrainLoop) -> Iterator[TensorBoard]:
-        self._folder = run.resolve() / "tensorboard"
-        self.end_pass(loop)
-        try:
-            yield self
-        finally:
-            with self._carrying_on():
-                if self._writer:
-                    self._writer.close()
+    def start_run(self, start: RunStart) -> None:
+        assert start.folder, "the event files go in the run's folder"
+        self._folder = start.folder.resolve() / "tensorboard"
+        self.end_pass(start.loop)
+
+    def close(self) -> None:
+        with self._carrying_on():
+            if self._writer:
+                self._writer.close()
 
     @contextlib.contextmanager
     def _carrying_on(self) -> Iterator[None]:
@@ -61,12 +58,6 @@ class TensorBoard:
         self._folder.mkdir(exist_ok=True)
         remove_marked(self._folder.iterdir(), lambda file: file.suffix == mark)
         self._writer = self._files.EventsWriter(str(self._folder / "events"), mark)
-
-    def start_pass(self, loop: TrainLoop) -> None:
-        """Only whole passes are written."""
-
-    def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
-        """Only whole passes are written."""
 
     def end_pass(self, loop: TrainLoop) -> None:
         with self._carrying_on():

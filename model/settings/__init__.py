@@ -80,9 +80,8 @@ def check_settings(config: Config) -> None:
     if method not in known:
         problem = f"unknown learning_method {method!r}. {suggest(method, known)}"
         raise source.error(("optimizer", "learning_method"), problem)
-    if message.training.patience and not message.data.validation and message.data.train:
-        problem = "patience needs validation data. Add `validation: 0.1` to the data section."
-        raise source.error(("training", "patience"), problem)
+    if message.data.train:
+        check_patience(config)
     for name, limits in _RANGES.items():
         *sections, key = name.split(".")
         section = functools.reduce(getattr, sections, message)
@@ -95,6 +94,13 @@ def check_settings(config: Config) -> None:
         raise source.error(("training", "batch_by_length"), problem)
     if conflict := find_conflict(message.optimizer):
         raise source.error(("optimizer", conflict[0]), conflict[1])
+
+
+def check_patience(config: Config) -> None:
+    """Refuses early stopping without a validation split to stop by."""
+    if config.message.training.patience and not config.message.data.validation:
+        problem = "patience needs validation data. Add `validation: 0.1` to the data section."
+        raise config.source.error(("training", "patience"), problem)
 
 
 def settle_split(config: Config) -> None:

@@ -7,7 +7,7 @@ import pytest
 from helpers import run
 from tensorboardX.proto.event_pb2 import Event
 
-from oarlock.trainer.sweep import grid
+from oarlock.trainer.sweep.grid import grid
 
 RATES = "--set=optimizer.learning_rate=1e-5,1e30,0.02"
 

@@ -111,7 +111,7 @@ def test_a_stop_after_any_batch_of_training_or_of_validation(monkeypatch):
             raise signals.Stopped(signal.SIGINT)
 
     with monkeypatch.context() as patch:
-        patch.setattr(signals.Requests, "grant", grant_every_third)
+        patch.setattr(signals.StopRequests, "grant", grant_every_third)
         said = [run(*TRAIN, "--save-dir=run").err for _ in range(16)]
     assert any("after batch 3 of" in each for each in said)
     assert any(f"after batch {n} of {n}." in each for each in said for n in range(60))

@@ -68,8 +68,8 @@ class Metric(ABC):
     def details(self) -> dict[str, Any]:
         return {}
 
-    def state(self) -> dict[str, list[float]]:
-        return {name: [float(n), float(self._below[name])] for name, n in self._above.items()}
+    def state(self) -> dict[str, tuple[float, float]]:
+        return {name: (float(n), float(self._below[name])) for name, n in self._above.items()}
 
     def restore(self, state: Mapping[str, Sequence[float]]) -> None:
         for name, counts in state.items():

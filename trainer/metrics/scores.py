@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
 from oarlock.runtime.plan import Plan
 from oarlock.system.ranks import Ranks
+from oarlock.trainer.checkpoint import Checkpoint, ScoresState
 from oarlock.trainer.metrics.by_cost import METRICS, Metric, MetricContext
 from oarlock.trainer.metrics.evaluators import Evaluator
 from oarlock.trainer.step import DIVERGENCE_FIX, TRAINING
@@ -33,13 +34,16 @@ def as_loss(metric: str, value: float) -> float:
 
 
 class Scores:
-    """Without `in_full`, it has only the metrics that do not slow training."""
+    """The running cost and metrics of a model's objective.
+
+    Without `in_full`, it has only the metrics that do not slow training.
+    """
 
     def __init__(self, resolved: ResolvedConfig, in_full: bool) -> None:
         graph = resolved.graph
         known = target_infos(resolved.as_config)
         self._terms = list(graph.objective)
-        self._cases = dict[str, MetricContext]()
+        self._contexts = dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
             if (
@@ -49,9 +53,9 @@ class Scores:
             ):
                 label = node.inputs[1]
                 is_sequence = node.sources[0] in graph.sequences
-                meaning = known.get(label, TargetInfo())
-                self._cases[node.name] = MetricContext(
-                    cost, label, meaning, is_sequence, resolved.config.training.top_k, in_full
+                target = known.get(label, TargetInfo())
+                self._contexts[node.name] = MetricContext(
+                    cost, label, target, is_sequence, resolved.config.training.top_k, in_full
                 )
         fed = graph.data_for(graph.objective).keys()  # nothing else is read
         asked = (each for each in graph.config.evaluators if in_full)
@@ -65,8 +69,9 @@ class Scores:
         self._evaluators = list(map(Evaluator, self._asked))
         self._totals = defaultdict[str, Any](float)  # they stay on the device until they are read
         self._rows = Counter[str]()
-        self._judges: dict[str, Metric] = {
-            name: METRICS[case.layer.predicts](case) for name, case in self._cases.items()
+        self._metrics: dict[str, Metric] = {
+            name: METRICS[context.layer.predicts](context)
+            for name, context in self._contexts.items()
         }
 
     def add(self, plan: Plan, batch: Batch) -> None:
@@ -74,16 +79,16 @@ class Scores:
             return
         for name in self._terms:
             costs = plan.value(name)
-            case = self._cases.get(name)
-            unseen = batch.metric_inputs.get(case.label) if case else None
+            context = self._contexts.get(name)
+            unseen = batch.metric_inputs.get(context.label) if context else None
             if isinstance(unseen, np.ndarray) and unseen.dtype == bool and unseen.any():
                 costs = costs[np.flatnonzero(~unseen)]  # such a label has no cost
             self._totals[name] += plan.objective[name] * costs.sum(dtype=np.float64)
             self._rows[name] += len(costs)
-        for name, judge in self._judges.items():
-            judge.add(*plan.cost_call(name), batch)
-        for each in self._evaluators:
-            each.add(list(map(plan.result, each.config.input_layers)))
+        for name, each in self._metrics.items():
+            each.add(*plan.cost_call(name), batch)
+        for evaluator in self._evaluators:
+            evaluator.add(list(map(plan.result, evaluator.config.input_layers)))
 
     def _read_totals(self) -> dict[str, float]:
         return {name: float(self._totals[name]) for name in self._terms}
@@ -92,35 +97,38 @@ class Scores:
         """Moves what every rank has seen to the first."""
         if ranks.count == 1:
             return
-        own = self._read_totals(), self._rows, self._judges, self._evaluators
-        for totals, rows, judges, evaluators in ranks.collect(own):
+        own = self._read_totals(), self._rows, self._metrics, self._evaluators
+        for totals, rows, metrics, evaluators in ranks.collect(own):
             self._rows.update(rows)
             for name, total in totals.items():
                 self._totals[name] += total
-            for name, judge in judges.items():
-                self._judges[name].absorb(judge)
+            for name, each in metrics.items():
+                self._metrics[name].absorb(each)
             for mine, theirs in zip(self._evaluators, evaluators, strict=True):
                 mine.absorb(theirs)
         if not ranks.is_first:
             self.reset()
 
-    def state(self) -> dict[str, Any]:
-        """As JSON can hold it. It is whole only without `in_full`."""
-        judges = {name: judge.state() for name, judge in self._judges.items()}
-        return {"totals": self._read_totals(), "rows": self._rows, "judges": judges}
+    def state(self) -> ScoresState:
+        """The sums so far, for a checkpoint. They are whole only without `in_full`."""
+        metrics = {name: each.state() for name, each in self._metrics.items()}
+        return {"totals": self._read_totals(), "rows": self._rows, "judges": metrics}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, checkpoint: Checkpoint) -> None:
+        state = checkpoint.progress["scores"]
+        if not self._metrics.keys() <= state["judges"].keys():
+            raise checkpoint.mismatch()
         self.reset()
         self._totals.update(state["totals"])
         self._rows.update(state["rows"])
-        for name, judge in self._judges.items():
-            judge.restore(state["judges"][name])
+        for name, each in self._metrics.items():
+            each.restore(state["judges"][name])
 
     def _keys(self) -> Iterator[tuple[str, str, str]]:
         """Each metric's key, layer and own name. Only the first to have a name goes by it alone."""
         taken: set[str] = set()
-        for layer, judge in self._judges.items():
-            for metric in judge.names():
+        for layer, each in self._metrics.items():
+            for metric in each.names():
                 yield f"{metric}/{layer}" if metric in taken else metric, layer, metric
                 taken.add(metric)
 
@@ -134,7 +142,7 @@ class Scores:
         return [*self._costs(), *(key for key, _, _ in self._keys()), *asked]
 
     def result(self) -> dict[str, float]:
-        found = {layer: judge.result() for layer, judge in self._judges.items()}
+        found = {layer: each.result() for layer, each in self._metrics.items()}
         own = {key: found[layer][name] for key, layer, name in self._keys() if name in found[layer]}
         asked = {key: value for each in self._evaluators for key, value in each.result().items()}
         return {**self._costs(), **own, **asked, **self._costs()}
@@ -147,14 +155,16 @@ class Scores:
         keys = {(layer, metric): key for key, layer, metric in self._keys()}
         found: dict[str, Any] = {}
         rules: dict[str, str] = {}
-        for layer, judge in self._judges.items():
-            own = judge.details()
-            for metric in judge.names():
+        for layer, each in self._metrics.items():
+            own = each.details()
+            for metric in each.names():
                 if f"baseline_{metric}" in own:
                     key = keys[layer, metric]
                     found[f"baseline_{key}"] = own.pop(f"baseline_{metric}")
                     rules[f"baseline/{key}"] = own.pop("baseline")
-            found |= {f"{key}/{layer}" if key in found else key: each for key, each in own.items()}
+            found |= {
+                f"{key}/{layer}" if key in found else key: value for key, value in own.items()
+            }
         if len(rules) == 1:
             return found | {"baseline": rules.popitem()[1]}
         return found | rules

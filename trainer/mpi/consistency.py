@@ -1,4 +1,4 @@
-"""Giving all the ranks one job, and finding those that were started with another."""
+"""Giving all the ranks one config, and finding those that were started with another."""
 
 from __future__ import annotations
 
@@ -6,41 +6,50 @@ import copy
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from oarlock.data.dataset import Dataset
 from oarlock.errors import Error, listed
 from oarlock.model.opening import Opened, is_stored, open_any
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
-from oarlock.proto.config import Config
+from oarlock.proto.config import Config, ConfigLike
 from oarlock.proto.diff import FITTED, differences
 from oarlock.system.ranks import Ranks
-
-if TYPE_CHECKING:
-    from oarlock.data.dataset import Dataset
+from oarlock.trainer.datasets import FROM_CONFIG, Tables
 
 _Marks = Mapping[str, tuple[int, int]]  # each part's count of samples, and its checksum
 
 
 def open_together(
     ranks: Ranks,
-    given: str,
+    given: ConfigLike,
     overrides: Sequence[str],
     initial: Path | None = None,
     models_first: bool = False,
     for_new_run: bool = False,
+    tables: Tables = FROM_CONFIG,
 ) -> Opened:
-    """Each rank reads a config for itself. A model or a run need only be where the first is.
+    """`open_any`, on every rank.
 
-    Then only the first has its weights.
+    Each reads a config for itself. A model or a run need only be where the first rank is, and then
+    only that has its weights.
     """
 
     @functools.cache
     def opened() -> Opened:
-        return open_any(given, overrides, models_first, initial, for_new_run=for_new_run)
+        return open_any(
+            given,
+            overrides,
+            models_first,
+            initial,
+            adjust=tables.name_in,
+            for_new_run=for_new_run,
+            train_table=tables.train_in_memory,
+        )
 
     def stored_on_first() -> Config | None:
-        return opened().resolved.as_config if initial or is_stored(given, models_first) else None
+        is_on_first = initial or (isinstance(given, str) and is_stored(given, models_first))
+        return opened().resolved.as_config if is_on_first else None
 
     if ranks.count == 1:
         return opened()
@@ -51,7 +60,7 @@ def open_together(
 
 
 def require_agreement(resolved: ResolvedConfig, datasets: Mapping[str, Dataset | None]) -> None:
-    """The files may be in different places. Only the first rank raises."""
+    """Refuses ranks whose config or data differ, paths aside. Only the first rank raises."""
     if resolved.ranks.count == 1:
         return
     config = copy.deepcopy(resolved.config)
@@ -71,7 +80,7 @@ def require_agreement(resolved: ResolvedConfig, datasets: Mapping[str, Dataset |
 def _changes(
     config: TrainerConfig, other: TrainerConfig, marks: _Marks, other_marks: _Marks
 ) -> list[str]:
-    """What is fitted follows from the data, so it is named only if nothing else differs."""
+    """What differs. What is fitted follows from the data, so it is named only as a last resort."""
     settings = differences([other, config])
     changes = {key: f"{key} ({own} there, {ours} here)" for key, (own, ours) in settings.items()}
     of_data = []

@@ -7,47 +7,42 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.kernels.types import Array
-from oarlock.model.model_file import ModelFile
 from oarlock.proto import TrainerConfig
+from oarlock.trainer.checkpoint import Checkpoint, RunState
 from oarlock.trainer.run_folder import RunFolder
 
 
-class FolderElsewhere(RunFolder):
-    """It touches no file, and hands each call to `pass_on`: the method's name, then its arguments.
+class RemoteRunFolder(RunFolder):
+    """A proxy that gives each call to `forward`: the method's name, then its arguments.
 
-    Ranks that share a run have nothing to pass on, since the first makes the same calls.
+    Ranks that share a run have nothing to forward, since the first makes the same calls.
     """
 
-    def __init__(self, path: Path, pass_on: Callable[..., Any] = lambda *call: None) -> None:
+    def __init__(self, path: Path, forward: Callable[..., Any] = lambda *call: None) -> None:
         super().__init__(path)
-        self._pass_on = pass_on
+        self._forward = forward
 
     def require_unused(self, resuming: bool) -> None:
-        self._pass_on("require_unused", resuming)
+        self._forward("require_unused", resuming)
 
-    def latest_checkpoint(self) -> ModelFile | None:
-        found: ModelFile | None = self._pass_on("latest_checkpoint")
+    def latest_checkpoint(self) -> Checkpoint | None:
+        found: Checkpoint | None = self._forward("latest_checkpoint")
         return found
 
     def saved_weights(self) -> Mapping[str, Array]:
-        found: Mapping[str, Array] = self._pass_on("saved_weights")
+        found: Mapping[str, Array] = self._forward("saved_weights")
         return found
 
     def start(self, config: TrainerConfig) -> None:
-        self._pass_on("start", config)
+        self._forward("start", config)
 
     def save_model(self, config: TrainerConfig, parameters: Mapping[str, Array]) -> None:
-        self._pass_on("save_model", config, parameters)
+        self._forward("save_model", config, parameters)
 
     def save_checkpoint(
-        self,
-        passes: int,
-        batches: int,
-        config: TrainerConfig,
-        arrays: Mapping[str, Array],
-        progress: Mapping[str, Any],
+        self, config: TrainerConfig, arrays: Mapping[str, Array], progress: RunState
     ) -> None:
-        self._pass_on("save_checkpoint", passes, batches, config, arrays, progress)
+        self._forward("save_checkpoint", config, arrays, progress)
 
     def save_metrics(self, history: Sequence[Mapping[str, float]]) -> None:
-        self._pass_on("save_metrics", history)
+        self._forward("save_metrics", history)

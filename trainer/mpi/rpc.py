@@ -1,4 +1,4 @@
-"""Ranks that each work on their own, and turn to the first for what only it has."""
+"""Remote procedure calls: ranks that work on their own call the first for what only it has."""
 
 from __future__ import annotations
 
@@ -9,102 +9,108 @@ from typing import Any
 
 from oarlock.system.ranks import Ranks
 from oarlock.trainer.mpi.world import Tag, World
-from oarlock.trainer.signals import Stopped, stop_requests
+from oarlock.trainer.signals import Stopped, StopRequests, stop_requests
 
-_LEAVE = ""  # in place of a method's name
+_DISCONNECT = ""  # in place of a method's name
 
 
-class Office:
-    """Calls the methods of a desk, each with the caller's rank first. This one has no visitors."""
+class RpcChannel:
+    """Calls the methods of a handler, each with the caller's rank first.
 
-    def __init__(self, desk: object) -> None:
-        self._desk = desk
+    This one is for a process on its own, which has no clients to serve.
+    """
 
-    def ask(self, method: str, *arguments: object) -> Any:
-        return getattr(self._desk, method)(0, *arguments)
+    def __init__(self, handler: object) -> None:
+        self._handler = handler
 
-    def attend(self) -> None:
-        """Call it often: other ranks may be waiting. It turns a stop elsewhere into a signal."""
+    def call(self, method: str, *arguments: object) -> Any:
+        return getattr(self._handler, method)(0, *arguments)
+
+    def poll(self) -> None:
+        """Serves any calls that wait, and turns a stop elsewhere into a signal. Call it often."""
 
     def grant_stop(self) -> None:
-        """Call it where there is nothing to save."""
-
-    @contextlib.contextmanager
-    def open(self) -> Iterator[None]:
-        yield
+        """Raises if a stop was asked for. Call it where there is nothing to save."""
 
 
-class _Branch(Office):
-    def __init__(self, desk: object, world: World) -> None:
-        super().__init__(desk)
+class _MpiChannel(RpcChannel):
+    """The first rank is the server, and the others are its clients."""
+
+    def __init__(self, handler: object, world: World, requests: StopRequests) -> None:
+        super().__init__(handler)
         self._world = world
-        self._present = set(range(1, world.count))
-        self._stop = 0  # the signal that a rank has left for
+        self._requests = requests
+        self._clients = set(range(1, world.count))
+        self._signal = 0  # the one that a rank has stopped for
 
-    def ask(self, method: str, *arguments: object) -> Any:
+    def call(self, method: str, *arguments: object) -> Any:
         if self._world.is_first:
-            return super().ask(method, *arguments)
-        # A knock first, so that this rank can sleep until the transfer starts.
-        self._send(None, 0, Tag.KNOCK)
+            return super().call(method, *arguments)
+        # A handshake first, so that this rank can sleep until the transfer starts.
+        self._send(None, 0, Tag.HANDSHAKE)
         self._receive(Tag.REPLY, asleep=True)
         self._send((method, arguments), 0, Tag.REQUEST)
         return self._receive(Tag.REPLY, asleep=True)
 
     def _send(self, value: object, rank: int, tag: Tag) -> None:
-        self._world.wait_until(self._world.send(value, rank, tag), asleep=tag == Tag.KNOCK)
+        self._world.wait_until(self._world.send(value, rank, tag), asleep=tag == Tag.HANDSHAKE)
 
     def _receive(self, tag: Tag, asleep: bool = False) -> Any:
         self._world.wait_until(lambda: self._world.has_message(tag), asleep)
         return self._world.receive(tag)[1]
 
     def _serve(self) -> bool:
-        """Returns whether all the others have left."""
+        """Answers the calls that wait, and returns whether every client has disconnected."""
         self._world.hear_failures()
-        while self._world.has_message(Tag.KNOCK):
-            rank, _ = self._world.receive(Tag.KNOCK)
+        while self._world.has_message(Tag.HANDSHAKE):
+            rank, _ = self._world.receive(Tag.HANDSHAKE)
             self._send(None, rank, Tag.REPLY)
             method, arguments = self._receive(Tag.REQUEST)
-            if method == _LEAVE:
-                self._present.remove(rank)
-                self._stop = self._stop or arguments[0]
-                answer = None
+            if method == _DISCONNECT:
+                self._clients.remove(rank)
+                self._signal = self._signal or arguments[0]
+                reply = None
             else:
-                answer = getattr(self._desk, method)(rank, *arguments)
-            self._send(answer, rank, Tag.REPLY)
-        return not self._present
+                reply = getattr(self._handler, method)(rank, *arguments)
+            self._send(reply, rank, Tag.REPLY)
+        return not self._clients
 
-    def attend(self) -> None:
+    def poll(self) -> None:
         if self._world.is_first:
             self._serve()
-        if self._stop or self._world.has_message(Tag.HALT):
+        if self._signal or self._world.has_message(Tag.HALT):
             signal.raise_signal(signal.SIGTERM)
 
     def grant_stop(self) -> None:
-        self.attend()
+        self.poll()
         self._requests.grant()
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[None]:
-        """The first rank stays until all have left, since they save through it."""
-        with stop_requests() as self._requests:
-            try:
-                yield
-                self._world.wait_until(self._is_over, asleep=True)
-            except Stopped as stop:
-                self._stop = self._stop or stop.number
-            if not self._world.is_first:
-                self.ask(_LEAVE, self._stop)
-            elif self._stop:
-                for rank in self._present:
-                    self._world.send(None, rank, Tag.HALT)
-                self._world.wait_until(self._serve, asleep=True)
-                raise Stopped(self._stop)
+    def connected(self) -> Iterator[RpcChannel]:
+        """Keeps the server up until every client has gone, since they save through it."""
+        try:
+            yield self
+            self._world.wait_until(self._is_over, asleep=True)
+        except Stopped as stop:
+            self._signal = self._signal or stop.number
+        if not self._world.is_first:
+            self.call(_DISCONNECT, self._signal)
+        elif self._signal:
+            for rank in self._clients:
+                self._world.send(None, rank, Tag.HALT)
+            self._world.wait_until(self._serve, asleep=True)
+            raise Stopped(self._signal)
 
     def _is_over(self) -> bool:
         self.grant_stop()
-        return not (self._world.is_first and self._present)
+        return not (self._world.is_first and self._clients)
 
 
-def office_of(ranks: Ranks, desk: object) -> Office:
-    """Only the first rank's desk is used."""
-    return _Branch(desk, ranks) if isinstance(ranks, World) else Office(desk)
+@contextlib.contextmanager
+def open_channel(ranks: Ranks, handler: object) -> Iterator[RpcChannel]:
+    """A channel from this rank to the first rank's handler. The others' handlers are not used."""
+    if not isinstance(ranks, World):
+        yield RpcChannel(handler)
+        return
+    with stop_requests() as requests, _MpiChannel(handler, ranks, requests).connected() as channel:
+        yield channel

@@ -32,7 +32,7 @@ _give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
 class Tag(enum.IntEnum):
     """The kinds of message from one rank to another."""
 
-    FAILURE, KNOCK, REQUEST, REPLY, HALT, ROLL_CALL = range(6)
+    FAILURE, HANDSHAKE, REQUEST, REPLY, HALT, ROLL_CALL = range(6)
 
 
 class Failure(NamedTuple):

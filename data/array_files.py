@@ -103,7 +103,8 @@ def _named_columns(path: Path, arrays: Archive, layers: Mapping[str, Spec]) -> L
                 f"{listed(map(repr, arrays.names)) or 'nothing'}. Give the array and the layer the "
                 "same name."
             )
-        rows, lengths = arrays.loaded[name], arrays.loaded.get(f"{name}.lengths")
+        rows = arrays.loaded[name]
+        lengths = arrays.loaded.get(f"{name}.lengths")
         try:
             found[name] = path, rows if lengths is None else Ragged(rows, lengths)
         except DataError as error:
@@ -118,15 +119,15 @@ def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
             f"{path}: this is a file of labels. Name the images; their labels are found."
         )
     labels = [name for name, spec in layers.items() if spec.ids]
-    pictures = [name for name, spec in layers.items() if not spec.ids]
-    if len(labels) > 1 or len(pictures) != 1:
+    inputs = [name for name, spec in layers.items() if not spec.ids]
+    if len(labels) > 1 or len(inputs) != 1:
         raise DataError(
             f"{path}: IDX files fill one data layer with images and one with ids, but the model "
             f"reads {listed(map(repr, layers))}. Use an .npz file with an array for each."
         )
     if images.ndim == 2:  # flat rows are pixels too
         images = images[:, None]
-    found: Located = {pictures[0]: (path, images)}
+    found: Located = {inputs[0]: (path, images)}
     for name in labels:
         file = labels_path(path)
         found[name] = file, read_idx(file)
@@ -136,7 +137,8 @@ def _idx_columns(path: Path, layers: Mapping[str, Spec]) -> Located:
 def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
     rows = checked(name, spec, column).array
     # A NaN makes both extremes NaN.
-    lowest, highest = float(rows.min(initial=0)), float(rows.max(initial=0))
+    lowest = float(rows.min(initial=0))
+    highest = float(rows.max(initial=0))
     if not -_LARGEST_FLOAT32 <= lowest <= highest <= _LARGEST_FLOAT32:
         with np.errstate(invalid="ignore"):
             place = np.argwhere(~(np.abs(rows.astype(np.float64)) <= _LARGEST_FLOAT32))[0]
@@ -145,9 +147,9 @@ def _check(name: str, spec: Spec, column: Column, file: Path | str) -> None:
             "Replace it with a number that float32 can hold, or remove the row."
         )
     if holds_pixels(spec, rows) and highest == 1:
-        doubt = "is read as pixels and divided by 255, but holds only 0 and 1"
+        problem = "is read as pixels and divided by 255, but holds only 0 and 1"
         _log.warning(
-            "%s: %r %s. To keep those values, set `pixels: false` on it.", file, name, doubt
+            "%s: %r %s. To keep those values, set `pixels: false` on it.", file, name, problem
         )
     elif spec.pixels and rows.dtype.kind == "f" and highest > _FAR_ABOVE_ONE:
         raise DataError(

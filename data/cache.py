@@ -23,7 +23,7 @@ from oarlock.system.version import __version__
 
 LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3
-_FORMAT = 2  # raise it when the same file and settings come to be read as other values
+_FORMAT = 3  # raise it when the same file and settings come to be stored otherwise
 _CHECKSUMS = "checksums"
 _DAY = 86_400
 _UNUSED_DAYS = 30

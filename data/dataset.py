@@ -27,7 +27,9 @@ Indexes: TypeAlias = npt.NDArray[np.intp]
 
 _BATCHES_SORTED_TOGETHER = 32  # more would make the batches the same in every pass
 _BLOCK = 1 << 16  # samples that are worked on together, so that memory does not grow with the data
-_BYTES_AHEAD, _GROUPS_AHEAD, _BYTES_TOGETHER = 1 << 20, 2, 1 << 18
+_BYTES_AHEAD = 1 << 20
+_GROUPS_AHEAD = 2
+_BYTES_TOGETHER = 1 << 18
 
 
 def rows_of(column: Column) -> npt.NDArray[Any]:
@@ -62,7 +64,8 @@ class StackedSequences(Lazy):
     """Sequences, as stacked rows and the end of each."""
 
     def __init__(self, values: npt.NDArray[Any], ends: npt.NDArray[Any]) -> None:
-        self.values, self._ends = values, ends
+        self.values = values
+        self._ends = ends
 
     def __len__(self) -> int:
         return len(self._ends)
@@ -100,7 +103,8 @@ class Dataset:
     def __init__(
         self, columns: Mapping[str, Stored], metric_inputs: Mapping[str, Stored] | None = None
     ) -> None:
-        self.columns, self._metric_inputs = columns, _for_taking(metric_inputs or {})
+        self.columns = columns
+        self._metric_inputs = _for_taking(metric_inputs or {})
         self._taken_from = _for_taking(columns)
         self._count = len(next(iter(columns.values())))
         self._samples: Indexes | None = None  # all of them
@@ -129,7 +133,8 @@ class Dataset:
     def part(self, codes: npt.NDArray[Any], wanted: int) -> Dataset:
         """The samples whose code is `wanted`. There is a code for each row of the columns."""
         starts = range(0, len(codes), _BLOCK)
-        part, done = copy.copy(self), 0
+        part = copy.copy(self)
+        done = 0
         part._count = sum(int(np.count_nonzero(codes[i : i + _BLOCK] == wanted)) for i in starts)
         part._samples = cache.indexes(part._count)
         for start in starts:
@@ -165,7 +170,8 @@ class Dataset:
         Each of several ranks gets its share of every batch: as many tokens as the others or, with
         `keep_places`, always the same places.
         """
-        order, count = self.samples(), self.batch_count(size, fewest)
+        order = self.samples()
+        count = self.batch_count(size, fewest)
         if rng is not None:
             rng.shuffle(order)
         numbers: Iterable[int] = range(count)
@@ -258,7 +264,8 @@ def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | L
 
 
 def _group(batches: Iterator[Batch], most_bytes: int) -> list[Batch]:
-    made, size = [], 0
+    made = []
+    size = 0
     for batch in batches:
         made.append(batch)
         size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in batch.values())

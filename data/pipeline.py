@@ -39,7 +39,9 @@ class Pipeline:
     def __init__(
         self, config: Config, roles: Mapping[str, Role], layers: Collection[str] | None = None
     ) -> None:
-        self.config, self.data, self.roles = config, config.message.data, roles
+        self.config = config
+        self.data = config.message.data
+        self.roles = roles
         self._all: list[Encoder] = []
         for index, entry in enumerate(self.data.columns):
             with self.reporting(index):
@@ -57,7 +59,7 @@ class Pipeline:
                 ("data", "columns", index, error.field), f"the column of {layer!r}: {error}"
             ) from None
 
-    def read_options(self, is_training_file: bool = False, **told: Any) -> ReadOptions:
+    def read_options(self, is_training_file: bool = False, **overrides: Any) -> ReadOptions:
         data = self.data
         inputs = [each for each in self._all if not each.role.is_target]
         targets = [each for each in self._all if each.role.is_target]
@@ -103,7 +105,7 @@ class Pipeline:
             and len(inputs) == 1
             and inputs[0].entry.type in ("text", "tokens"),
         )
-        return dataclasses.replace(options, **own | told)
+        return dataclasses.replace(options, **own | overrides)
 
     @property
     def is_fitted(self) -> bool:
@@ -167,7 +169,8 @@ class Pipeline:
 
     def _name_columns(self, table: Table) -> None:
         """Puts the file's own names in place of numbers and patterns, for later files to go by."""
-        data, taken = self.data, {name for each in self.targets for name in each.columns}
+        data = self.data
+        taken = {name for each in self.targets for name in each.columns}
         names = dict.fromkeys(table.names)  # for quick look-ups
         for index, entry in enumerate(data.columns):
             try:
@@ -228,7 +231,8 @@ class Pipeline:
 
     def encode(self, chunk: Chunk, chosen: by_row.Flags) -> dict[str, Stored]:
         """The data layers' values for the chosen rows. Entries of one layer go side by side."""
-        rows, parts = chunk.where(chosen), dict[str, list[Any]]()
+        rows = chunk.where(chosen)
+        parts = dict[str, list[Any]]()
         for each in self.encoders:
             column = each.encode(chunk if each.reads_neighbours else rows)
             if each.reads_neighbours:

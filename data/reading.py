@@ -25,7 +25,7 @@ from oarlock.errors import DataError, listed
 from oarlock.system.ranks import ALONE, Ranks
 
 _log = logging.getLogger(__name__)
-_PART, _ASIDE = ":part", ":aside"  # no layer has a colon in its name
+_PART, _METRIC_INPUT = ":part", ":metric"  # no layer has a colon in its name
 
 
 def _metric_inputs(
@@ -35,18 +35,16 @@ def _metric_inputs(
         each for each in pipeline.encoders if isinstance(each, Window) and not each.entry.log
     ]
     for target in pipeline.targets:
-        aside = target.metric_input(rows)
+        metric_input = target.metric_input(rows)
         for window in windows:  # for a forecast, it is the baseline: the last value that is known
             if target.entry.type == "number" and set(target.columns) <= set(window.columns):
-                latest, fits = (
-                    window.latest[chosen][
-                        :, [list(window.columns).index(c) for c in target.columns]
-                    ],
-                    target.target_info(),
-                )
-                aside = np.nan_to_num((latest - fits.means) / fits.spreads)
-        if aside is not None:
-            yield target.entry.layer + _ASIDE, aside
+                latest = window.latest[chosen][
+                    :, [list(window.columns).index(c) for c in target.columns]
+                ]
+                fits = target.target_info()
+                metric_input = np.nan_to_num((latest - fits.means) / fits.spreads)
+        if metric_input is not None:
+            yield target.entry.layer + _METRIC_INPUT, metric_input
 
 
 def read_labelled(
@@ -54,10 +52,10 @@ def read_labelled(
     source: TableSource,
     is_training_file: bool,
     ranks: Ranks = ALONE,
-    **told: Any,
+    **overrides: Any,
 ) -> tuple[Dataset, np.ndarray[Any, Any]]:
     """The rows that have a target, and each one's part in the split."""
-    with open_table(source, pipeline.read_options(is_training_file, **told)) as table:
+    with open_table(source, pipeline.read_options(is_training_file, **overrides)) as table:
         entry = None
         if isinstance(source, Path):
             entry = cache.Entry(source.resolve(), pipeline.recipe(table, is_training_file))
@@ -74,9 +72,9 @@ def read_labelled(
             column.remember((origin, layer), own, not is_training_file, ranks)
     parts = np.asarray(columns.pop(_PART))
     metric_inputs = {
-        name.removesuffix(_ASIDE): columns.pop(name)
+        name.removesuffix(_METRIC_INPUT): columns.pop(name)
         for name in list(columns)
-        if name.endswith(_ASIDE)
+        if name.endswith(_METRIC_INPUT)
     }
     return Dataset(columns, metric_inputs), parts
 
@@ -88,7 +86,8 @@ def _store(
     entry: cache.Entry | None,
     is_training_file: bool,
 ) -> tuple[dict[str, Stored], list[str]]:
-    store, pictures = Store(entry), dict[str, ImageColumn]()
+    store = Store(entry)
+    images = dict[str, ImageColumn]()
     is_held = (
         pipeline.chooser(source) if is_training_file else lambda rows: np.zeros(len(rows), bool)
     )
@@ -109,19 +108,17 @@ def _store(
             _require_known_classes(pipeline, rows, columns[_PART])
         for layer in [name for name, column in columns.items() if isinstance(column, ImageColumn)]:
             new = columns.pop(layer)
-            if pictures.setdefault(layer, new) is not new:
-                pictures[layer].sources += new.sources
+            if images.setdefault(layer, new) is not new:
+                images[layer].sources += new.sources
         store.add(columns)
     # The validation part is bound to have the odd value that the rest lacks.
     warnings = table.warnings.messages(
         without=("unknown", "missing", "far") if is_training_file else ()
     )
-    whole = store.finish(
-        warnings, keep=not pictures and all(file.is_file() for file in table.files)
-    )
+    whole = store.finish(warnings, keep=not images and all(file.is_file() for file in table.files))
     if not whole:
         raise DataError(f"{table.name}: it has no row with a target. {' '.join(warnings)}".strip())
-    return whole | pictures, warnings
+    return whole | images, warnings
 
 
 def _require_known_classes(pipeline: Pipeline, rows: Chunk, parts: npt.NDArray[np.int8]) -> None:

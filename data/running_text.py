@@ -47,7 +47,8 @@ class RunningText(Dataset):
 
     def __init__(self, columns: Mapping[str, Indexes], steps: int) -> None:
         super().__init__(columns)
-        self._ids, self._steps = columns, steps
+        self._ids = columns
+        self._steps = steps
 
     def _stream_bounds(self, size: int) -> Indexes:
         streams = min(size, len(self))
@@ -67,12 +68,14 @@ class RunningText(Dataset):
         keep_places: bool = False,
     ) -> Iterator[Batch]:
         """Never shuffled: sequence k goes on from sequence k of the batch before."""
-        bounds, own = self._stream_bounds(size), self.samples()
+        bounds = self._stream_bounds(size)
+        own = self.samples()
         streams = shard_by_place(size, ranks.number, ranks.count)
         for number in range(skip, self.batch_count(size)):
             places = bounds[:-1, None][streams] + number * self._steps + np.arange(self._steps)
             inside = places < bounds[1:, None][streams]
-            samples, lengths = own[places[inside]], inside.sum(1)
+            samples = own[places[inside]]
+            lengths = inside.sum(1)
             yield Batch({name: Ragged(ids[samples], lengths) for name, ids in self._ids.items()})
 
     def whole(self, sample: bool = False) -> Mapping[str, Column]:

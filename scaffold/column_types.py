@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.data.cells import CellError
 from oarlock.data.encoders.numbers import DAY
-from oarlock.data.encoders.words import words
+from oarlock.data.encoders.text import words
 from oarlock.data.spelling import distinct_values, spelling_key
 from oarlock.errors import DataError
 from oarlock.scaffold import column_names as names

@@ -80,7 +80,7 @@ class GroupFinder:
 
     def find(self, candidates: Sequence[Guess]) -> Group | None:
         """The best one: named as a group, then an id, then with the fewest and largest groups."""
-        found = [group for each in candidates if (group := self._judge(each))]
+        found = [group for each in candidates if (group := self._as_group(each))]
         return min(
             found,
             key=lambda group: (
@@ -91,7 +91,7 @@ class GroupFinder:
             default=None,
         )
 
-    def _judge(self, guess: Guess) -> Group | None:
+    def _as_group(self, guess: Guess) -> Group | None:
         profile = self._profiles[guess.name]
         if guess.type not in ("category", "number", DROPPED) or not _could_group(profile):
             return None

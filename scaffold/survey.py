@@ -151,12 +151,12 @@ def _guess_columns(
     ]
 
 
-def _input(profile: Profile, told: str | None, is_alone: bool) -> Guess:
-    if told is None:
+def _input(profile: Profile, kind: str | None, is_alone: bool) -> Guess:
+    if kind is None:
         return guess_input(profile, is_alone)
-    if told not in _INPUT_TYPES:
-        raise Error(f"--type: there is no type {told!r}. {suggest(told, _INPUT_TYPES)}")
-    return described(profile, told)
+    if kind not in _INPUT_TYPES:
+        raise Error(f"--type: there is no type {kind!r}. {suggest(kind, _INPUT_TYPES)}")
+    return described(profile, kind)
 
 
 def _apply_split(found: Survey, split: validation.Validation, kept: Collection[str]) -> None:
@@ -196,10 +196,10 @@ def _name_series_columns(found: Survey, sample: Sample, options: InitOptions) ->
         found.data["group_column"] = options.group
 
 
-def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
+def _drop_what_is_not_known_ahead(found: Survey, typed: Collection[str]) -> None:
     """A category of the row that is forecast may give its target away."""
     for guess in list(found.inputs):
-        is_kept = guess.name in told or guess.name in found.data.values()
+        is_kept = guess.name in typed or guess.name in found.data.values()
         if guess.type not in ("number", "date") and not is_kept:
             found.inputs.remove(guess)
             found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
@@ -207,7 +207,8 @@ def _drop_what_is_not_known_ahead(found: Survey, told: Collection[str]) -> None:
 
 def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
     """The window holds a few of the cycles that the step between rows suggests."""
-    name, length = found.data.get("time_column"), 24
+    name = found.data.get("time_column")
+    length = 24
     if (
         name
         and len(moments := np.unique(times(sample.rows, name))) > 2
@@ -224,7 +225,8 @@ def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
     ]
     for guess in found.inputs:
         if guess.type == "number":  # the present row's are not known when it is forecast
-            guess.type, guess.about = "window", "its earlier rows"
+            guess.type = "window"
+            guess.about = "its earlier rows"
         elif guess.type == "date":  # the window has the level, and the trend would not go on
             guess.settings["parts"] = guess.settings["parts"][1:] or ["trend"]
     ahead = options.horizon or 1
@@ -238,5 +240,6 @@ def _plan_fine_tuning(found: Survey, name: str) -> None:
     images = [each for each in found.inputs if each.type == "image"]
     if len(images) != 1 or any(each.type == "mask" for each in found.targets):
         raise Error("--pretrained is for one image in each row, and a target that is not a mask.")
-    found.pretrained, found.shapes[images[0].name] = name, list(pretrained.SHAPE)
+    found.pretrained = name
+    found.shapes[images[0].name] = list(pretrained.SHAPE)
     images[0].settings["crop"], images[0].about = pretrained.CROP, f"its middle, for {name}"

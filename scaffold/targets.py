@@ -120,10 +120,8 @@ _FIX = ("Name another with --target.", "Put the files of each class in a folder 
 
 
 def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:
-    place, guess = (
-        f"{profile.rows.table.name}: the target, {profile.name!r},",
-        Guess(profile.name, kind),
-    )
+    place = f"{profile.rows.table.name}: the target, {profile.name!r},"
+    guess = Guess(profile.name, kind)
     if kind in ("date", "series"):
         raise DataError(
             f"{place} is a {kind}, and not a class or a number. Name another with --target."
@@ -174,8 +172,8 @@ def class_counts(texts: Counter[str], guess: Guess, missing: Collection[str]) ->
     by_value = {value_key(old, keep_case): new for old, new in renamed.items()}
     counts: Counter[str] = Counter()
     for text, count in texts.items():
-        by_meaning = by_value.get(value_key(text, keep_case), text)
-        name = by_spelling.get(spelling_key(text, keep_case), by_meaning)
+        by_value_key = by_value.get(value_key(text, keep_case), text)
+        name = by_spelling.get(spelling_key(text, keep_case), by_value_key)
         counts["" if name.casefold() in missing else name] += count
     classes = sorted(distinct_values(counts, keep_case), key=lambda own: natural_order(own[0]))
     return {own[0]: sum(counts[name] for name in own) for own in classes}

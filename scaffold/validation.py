@@ -100,7 +100,7 @@ class Planner:
                 raise Error("no column looks like the rows' group. Name it with --group COLUMN.")
             return self._by_group(group, clock)
         if clock or group:
-            return self._choose(clock, group, is_told=True)
+            return self._choose(clock, group, is_requested=True)
         return self._detect(options)
 
     def _find_clock(self) -> Clock | None:
@@ -124,7 +124,7 @@ class Planner:
         if not group and (not clock or fault) and self._follows_calendar():
             return _by_time(None)
         if not (clock and fault):
-            return self._choose(clock, group, is_told=False)
+            return self._choose(clock, group, is_requested=False)
         name = clock.profile.name
         plan = self._by_group(group, None) if group else _by_rows(f": by {name!r}, {fault}")
         if self._classes_take_turns(clock) and len(self._inputs) > 1:
@@ -135,19 +135,21 @@ class Planner:
         clock = calendar_clock(self._profiles[each.name] for each in self._columns)
         return clock is not None and not self._fault_of(clock)
 
-    def _choose(self, clock: Clock | None, group: Group | None, is_told: bool) -> Validation:
-        if group and (not clock or self._groups_matter_more(group, clock, is_told)):
-            return self._by_group(group, clock if clock and (is_told or clock.is_sorted) else None)
+    def _choose(self, clock: Clock | None, group: Group | None, is_requested: bool) -> Validation:
+        if group and (not clock or self._groups_matter_more(group, clock, is_requested)):
+            return self._by_group(
+                group, clock if clock and (is_requested or clock.is_sorted) else None
+            )
         return _by_time(clock.profile.name) if clock else _by_rows()
 
-    def _groups_matter_more(self, group: Group, clock: Clock, is_told: bool) -> bool:
+    def _groups_matter_more(self, group: Group, clock: Clock, is_requested: bool) -> bool:
         """A split by time scores the groups that training saw, which is right for a panel."""
         if group.fixes_target:
             return True
         has_same_times = is_panel(group.profile, clock.profile)
         if has_same_times and clock.profile.distinct >= _LONG_PANEL:
             return False
-        if is_told or group.closeness >= CLOSE or not (clock.is_sorted or has_same_times):
+        if is_requested or group.closeness >= CLOSE or not (clock.is_sorted or has_same_times):
             return True
         # Sessions do not come back, so that whole ones are the latest rows too.
         is_late = self._held(clock)

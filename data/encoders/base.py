@@ -60,7 +60,9 @@ class Encoder(ABC):
     reads_neighbours: ClassVar[bool] = False  # it must see every row of the file, in order
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
-        self.entry, self.role, self.data = entry, role, data
+        self.entry = entry
+        self.role = role
+        self.data = data
 
     @property
     def columns(self) -> Sequence[str]:

@@ -27,7 +27,8 @@ from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import named_texts
 from oarlock.values.spec import Spec
 
-YES, NO = ("1", "true", "yes", "y", "t", "x"), ("0", "-1", "false", "no", "n", "f", "")
+YES = ("1", "true", "yes", "y", "t", "x")
+NO = ("0", "-1", "false", "no", "n", "f", "")
 _MOST_VALUES = 1_000_000
 _log = logging.getLogger(__name__)
 
@@ -49,14 +50,14 @@ class _Index:
         self._by_spelling = {spelling_key(value, keep_case): i for i, value in enumerate(values)}
         keys = [value_key(value, keep_case) for value in values]
         counts = Counter(keys)
-        self._by_meaning = _with_synonyms({k: i for i, k in enumerate(keys) if counts[k] == 1})
+        self._by_value_key = _with_synonyms({k: i for i, k in enumerate(keys) if counts[k] == 1})
 
     def find(self, value: str, exactly: bool = False) -> int:
         """Its position, or -1."""
         found = self._by_spelling.get(spelling_key(value, self._keep_case), -1)
         if found >= 0 or exactly:
             return found
-        return self._by_meaning.get(value_key(value, self._keep_case), -1)
+        return self._by_value_key.get(value_key(value, self._keep_case), -1)
 
 
 class _Choice(Encoder):
@@ -85,7 +86,8 @@ class _Choice(Encoder):
         }
 
     def _count(self, position: int, values: list[str], chunk: Chunk) -> None:
-        spelled, counts = self._spelled(values, chunk), self._counts[position]
+        spelled = self._spelled(values, chunk)
+        counts = self._counts[position]
         for value, count in Counter(values).items():
             counts[spelled[value]] += count
         if len(counts) > _MOST_VALUES:
@@ -152,7 +154,8 @@ class _Choice(Encoder):
         return news
 
     def _not_among(self, known: Sequence[str], values: Sequence[str]) -> list[str]:
-        index, alike = _Index(known, self.entry.keep_case), Counter(map(self._key, values))
+        index = _Index(known, self.entry.keep_case)
+        alike = Counter(map(self._key, values))
         return [v for v in values if index.find(v, exactly=alike[self._key(v)] > 1) < 0]
 
     def _note_unseen(self, chunk: Chunk, position: int, rows: npt.NDArray[np.bool_]) -> None:

@@ -14,8 +14,8 @@ from PIL import Image
 
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
-from oarlock.data.images import decoding as pictures
-from oarlock.data.images.caffe_pixels import caffe_pictures
+from oarlock.data.images import decoding
+from oarlock.data.images.caffe_pixels import caffe_column
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.decoding import Source
 from oarlock.data.images.source import ImageSource, read_all
@@ -88,9 +88,9 @@ class Images(Encoder):
 
     def encode(self, chunk: Chunk) -> Stored:
         if (caffe := self.role.caffe_images) is not None:
-            return caffe_pictures(images_in(chunk, self.columns[0]), self.role.shape, caffe)
+            return caffe_column(images_in(chunk, self.columns[0]), self.role.shape, caffe)
         decode = functools.partial(
-            pictures.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
+            decoding.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
         )
         return ImageColumn(
             images_in(chunk, self.columns[0]),
@@ -112,9 +112,9 @@ def unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
 
 def _in_order(colours: Iterable[str]) -> list[str]:
     """The background comes first, since augmentation fills in with class 0."""
-    codes = sorted(map(pictures.colour_code, colours), key=abs)
-    codes.sort(key=lambda code: code != pictures.TRANSPARENT)
-    return list(map(pictures.colour_name, codes))
+    codes = sorted(map(decoding.colour_code, colours), key=abs)
+    codes.sort(key=lambda code: code != decoding.TRANSPARENT)
+    return list(map(decoding.colour_name, codes))
 
 
 class Masks(Encoder):
@@ -124,7 +124,8 @@ class Masks(Encoder):
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
-        self._size, self._seen = role.shape[-2:], set[int]()
+        self._size = role.shape[-2:]
+        self._seen = set[int]()
         if len(self._size) != 2 or min(self._size) < 1:
             raise EntryError(
                 "masks are resized to their data layer. Give it `shape: [height, width]`.", "layer"
@@ -140,8 +141,8 @@ class Masks(Encoder):
 
     def _codes(self, image: Image.Image, by_colour: bool = False) -> npt.NDArray[Any]:
         if not self.entry.threshold:
-            return pictures.colour_codes(image, self._size, by_colour)
-        grey = pictures.upright(image).convert("L")
+            return decoding.colour_codes(image, self._size, by_colour)
+        grey = decoding.upright(image).convert("L")
         height, width = self._size
         levels = np.asarray(grey.resize((width, height), Image.Resampling.NEAREST))
         return np.where(levels >= self.entry.threshold, 255, 0)
@@ -160,7 +161,7 @@ class Masks(Encoder):
                 )
 
     def finish(self) -> None:
-        self.entry.fitted.add(values=_in_order(map(pictures.colour_name, self._seen)))
+        self.entry.fitted.add(values=_in_order(map(decoding.colour_name, self._seen)))
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
         old = {name for fit in self._same_layer(earlier).fitted for name in fit.values}
@@ -178,15 +179,15 @@ class Masks(Encoder):
 
     def _ids(self, image: Image.Image) -> npt.NDArray[Any]:
         known = {
-            pictures.colour_code(name): i for i, name in enumerate(self.entry.fitted[0].values)
+            decoding.colour_code(name): i for i, name in enumerate(self.entry.fitted[0].values)
         }
         codes, places = np.unique(self._codes(image), return_inverse=True)
         if unseen := [code for code in codes.tolist() if code not in known]:
             # It may be saved in another way than the training masks, and look like them.
             codes, places = np.unique(self._codes(image, by_colour=True), return_inverse=True)
         if not known.keys() >= set(codes.tolist()):
-            raise pictures.ImageError(
-                f"its colour {pictures.colour_name(unseen[0])} is in no training mask. Correct it, "
+            raise decoding.ImageError(
+                f"its colour {decoding.colour_name(unseen[0])} is in no training mask. Correct it, "
                 "or train on such a mask."
             )
         return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)

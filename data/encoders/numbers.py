@@ -75,7 +75,8 @@ class Number(Encoder):
             if unit:
                 fit.unit = unit
             if self.role.as_given or not self.entry.scale:
-                fit.mean, fit.spread = 0, 1
+                fit.mean = 0
+                fit.spread = 1
 
     def spec(self) -> Spec:
         flags = 0 if self.role.is_target else sum(fit.has_missing for fit in self.entry.fitted)
@@ -156,7 +157,8 @@ class Date(Encoder):
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
-        self._parts, self._moments = list(entry.parts or DATE_PARTS), Moments()
+        self._parts = list(entry.parts or DATE_PARTS)
+        self._moments = Moments()
         for part in self._parts:
             if part not in DATE_PARTS:
                 raise EntryError(
@@ -170,12 +172,11 @@ class Date(Encoder):
 
     def finish(self) -> None:
         self._moments.write(self.entry, with_range=True)
-        first, last = self._moments.lowest[0], self._moments.highest[0]
+        first = self._moments.lowest[0]
+        last = self._moments.highest[0]
         if first < last:  # the trend runs from -1 to 1
-            self.entry.fitted[0].mean, self.entry.fitted[0].spread = (
-                (first + last) / 2,
-                (last - first) / 2,
-            )
+            self.entry.fitted[0].mean = (first + last) / 2
+            self.entry.fitted[0].spread = (last - first) / 2
 
     def spec(self) -> Spec:
         return Spec(
@@ -183,7 +184,8 @@ class Date(Encoder):
         )
 
     def encode(self, chunk: Chunk) -> Stored:
-        seconds, fit = chunk.dates(self.columns[0])[:, None], self.entry.fitted[0]
+        seconds = chunk.dates(self.columns[0])[:, None]
+        fit = self.entry.fitted[0]
         if not fit.has_missing:
             chunk.warn("missing", self.columns[0], np.isnan(seconds[:, 0]), _FILLED)
 

@@ -36,15 +36,14 @@ class Moments:
         known = ~np.isnan(values)
         count = known.sum(0)
         mean = np.where(known, values, 0).sum(0) / np.maximum(count, 1)
-        gap, weight = mean - self._mean, count / np.maximum(self._count + count, 1)
+        gap = mean - self._mean
+        weight = count / np.maximum(self._count + count, 1)
         self._squares += (
             np.square(np.where(known, values - mean, 0)).sum(0) + gap**2 * self._count * weight
         )
-        self._mean, self._count, self.rows = (
-            self._mean + gap * weight,
-            self._count + count,
-            self.rows + len(values),
-        )
+        self._mean = self._mean + gap * weight
+        self._count = self._count + count
+        self.rows = self.rows + len(values)
         self.lowest = np.minimum(
             self.lowest, np.where(known, values, np.inf).min(0, initial=np.inf)
         )
@@ -90,7 +89,8 @@ def without_leaps(windows: Floats, fits: Sequence[ColumnFit]) -> Floats:
     distances = np.nan_to_num(abs(windows - means))
     if (distances <= spans).all():
         return windows
-    held, before = windows.copy(), np.median(distances, 1)
+    held = windows.copy()
+    before = np.median(distances, 1)
     for step in range(windows.shape[1]):
         reach = spans + 2 * before
         held[:, step] = held[:, step].clip(means - reach, means + reach)

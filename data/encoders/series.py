@@ -41,7 +41,8 @@ class Series(Encoder):
         return Moments()
 
     def _values(self, chunk: Chunk) -> tuple[Floats, list[int]]:
-        found, self._channels = [], self._channels or len(self.entry.fitted)
+        found = []
+        self._channels = self._channels or len(self.entry.fitted)
         for row, cells in enumerate(zip(*map(chunk.series, self.columns), strict=True)):
             if len(lengths := {len(cell) for cell in cells}) > 1:
                 raise DataError(
@@ -154,7 +155,8 @@ class Window(Number):
         self.entry.recent_times[:] = self._last_times[""][-16:] if is_one else []
         for position, fit in enumerate(self.entry.fitted):
             fit.recent[:] = self._before[""][:, position] if is_one else []
-        self._before, self._last_times = {}, {}
+        self._before = {}
+        self._last_times = {}
 
     def _groups(self, chunk: Chunk) -> dict[str, list[int]]:
         groups = defaultdict(list)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import ClassVar, NamedTuple
@@ -13,17 +15,34 @@ import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Stored
 from oarlock.data.encoders.base import Encoder, EntryError, TargetInfo
-from oarlock.data.encoders.words import tidy, words
 from oarlock.data.table import Chunk
 from oarlock.errors import listed
 from oarlock.proto import ColumnConfig
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 
-CHUNK_MARKS = " BIES"  # an unseen tag's aside is the position of its first letter here, or else 4
+CHUNK_MARKS = " BIES"  # an unseen tag is marked by the place of its first letter here, or else by 4
 UNKNOWN_TAG = "(unknown)"
 _MOST_COUNTED = 2_000_000  # different tokens; past that, the rarest are forgotten as it goes
 _SPACE = "\xa0"  # within a token, since the vocabulary has spaces between them
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces, so each character is a word.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+# Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which \w leaves out.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
+_WORD = re.compile(rf"{_LETTER}+(?:'{_LETTER}+)*|\S")
+_ASCII_WORD = re.compile(r"\w+(?:'\w+)*|\S")
+_STRAIGHTENED = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+
+def tidy(text: str) -> str:
+    """A text with one spelling for what looks the same."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHTENED)
+
+
+def words(text: str) -> list[str]:
+    """The words of a text. Each mark of punctuation is one too."""
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 class Bucket(NamedTuple):
@@ -88,7 +107,8 @@ class Tokens(Encoder):
         return np.zeros(len(chunk), bool)
 
     def metric_input(self, chunk: Chunk) -> Column:
-        rows, marks = self._tokens(chunk), []
+        rows = self._tokens(chunk)
+        marks = []
         for row, tags in enumerate(rows):
             for step, tag in enumerate(tags):
                 marks.append(
@@ -159,10 +179,8 @@ class Text(Tokens):
         tokens = self._encoded(self._tokens(chunk))
         if not self.entry.pairs:
             return tokens
-        ids, owners = (
-            tokens.values.astype(np.uint64),
-            np.repeat(np.arange(len(tokens)), tokens.lengths),
-        )
+        ids = tokens.values.astype(np.uint64)
+        owners = np.repeat(np.arange(len(tokens)), tokens.lengths)
         together = owners[1:] == owners[:-1]
         # Multiplying by 2^64 over the golden ratio mixes every bit into the high ones.
         hashes = (

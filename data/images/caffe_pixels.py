@@ -16,8 +16,8 @@ from oarlock.errors import DataError
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
 
 
-def caffe_pictures(
-    pictures: list[ImageSource], shape: tuple[int, ...], config: CaffeImageConfig
+def caffe_column(
+    sources: list[ImageSource], shape: tuple[int, ...], config: CaffeImageConfig
 ) -> ImageColumn:
     if config.missing_mean_file:
         raise DataError(
@@ -25,9 +25,7 @@ def caffe_pictures(
             "need it. Put it beside the prototxt, and import the net again."
         )
     dtype = np.float32 if config.mean or config.scale != 1 else np.uint8
-    return ImageColumn(
-        pictures, functools.partial(_input, shape=shape, config=config), shape, dtype
-    )
+    return ImageColumn(sources, functools.partial(_input, shape=shape, config=config), shape, dtype)
 
 
 def _input(

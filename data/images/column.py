@@ -19,8 +19,8 @@ from oarlock.system import memory_maps, read_files, writing
 from oarlock.system.ranks import Ranks
 
 
-def _files(pictures: list[ImageSource]) -> list[Path]:
-    return [each.source for each in pictures if isinstance(each.source, Path)]
+def _files(sources: list[ImageSource]) -> list[Path]:
+    return [each.source for each in sources if isinstance(each.source, Path)]
 
 
 def _mapped(
@@ -32,23 +32,21 @@ def _mapped(
 class ImageColumn(Lazy):
     def __init__(
         self,
-        pictures: list[ImageSource],
+        sources: list[ImageSource],
         decode: Callable[[Image.Image], Any],
         shape: tuple[int, ...],
         dtype: Any,
     ) -> None:
-        self.sources, self._decode, self._shape, self._dtype = (
-            pictures,
-            decode,
-            shape,
-            np.dtype(dtype),
-        )
+        self.sources = sources
+        self._decode = decode
+        self._shape = shape
+        self._dtype = np.dtype(dtype)
         self._decoded: npt.NDArray[Any] | None = None
         self._done: npt.NDArray[Any] = np.zeros(0, bool)
         self._when_whole: Callable[[], None] | None = None
         self._stamps: dict[Path, read_files.Stamp] = {}
         self._fingerprint: int | None = None
-        read_files.note_inputs(_files(pictures))
+        read_files.note_inputs(_files(sources))
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -63,9 +61,11 @@ class ImageColumn(Lazy):
         files = _files(self.sources)
         self._stamps = dict(zip(files, read_files.first_stamps(files), strict=True))
         self._fingerprint = self.fingerprint()
-        shape, self._done = (len(self), *self._shape), np.zeros(len(self), bool)
+        shape = (len(self), *self._shape)
+        self._done = np.zeros(len(self), bool)
         if math.prod(shape) * self._dtype.itemsize <= cache.LARGEST_IN_MEMORY:
-            self._decoded, at_once = np.empty(shape, self._dtype), True
+            self._decoded = np.empty(shape, self._dtype)
+            at_once = True
         else:
             entry = cache.Entry(source, [recipe, self.fingerprint(), *cache.stamps(files)])
             self._map(entry, shape, ranks)
@@ -80,7 +80,7 @@ class ImageColumn(Lazy):
     def _find(self, entry: cache.Entry, shape: tuple[int, ...]) -> None:
         with contextlib.suppress(OSError, ValueError):
             if found := entry.find():
-                self._decoded = _mapped(found / "pictures.bin", self._dtype, "r", shape)
+                self._decoded = _mapped(found / "pixels.bin", self._dtype, "r", shape)
                 self._done[...] = True
 
     def _map(self, entry: cache.Entry, shape: tuple[int, ...], ranks: Ranks) -> None:
@@ -89,8 +89,9 @@ class ImageColumn(Lazy):
         ranks.meet()
         is_needed = self._decoded is None
         place = ranks.host, str(entry.place), is_needed
-        leader, folder = ranks.exchange(place).index(place), None
-        layouts = {"pictures.bin": (shape, self._dtype), "done.bin": (shape[:1], np.dtype(bool))}
+        leader = ranks.exchange(place).index(place)
+        folder = None
+        layouts = {"pixels.bin": (shape, self._dtype), "done.bin": (shape[:1], np.dtype(bool))}
         if is_needed and leader == ranks.number:
             entry.discard()
             folder = entry.start()
@@ -109,7 +110,8 @@ class ImageColumn(Lazy):
                 mapped.flush()
                 entry.keep(folder)
 
-            self._decoded, self._when_whole = mapped, keep
+            self._decoded = mapped
+            self._when_whole = keep
         ranks.meet()  # all have opened the files before the folder gets its name
 
     @property
@@ -132,10 +134,10 @@ class ImageColumn(Lazy):
 
     def _decode_unchanged(self, samples: Indexes) -> list[Any]:
         """Decodes images, which must be the ones that were there when the run began."""
-        pictures = [self.sources[i] for i in samples]
-        files = _files(pictures)
+        sources = [self.sources[i] for i in samples]
+        files = _files(sources)
         try:
-            return read_all(pictures, self._decode)
+            return read_all(sources, self._decode)
         finally:
             read_files.require_unchanged(files, (self._stamps[file] for file in files))
 
@@ -143,6 +145,6 @@ class ImageColumn(Lazy):
         if self._fingerprint is not None:
             return self._fingerprint
         checksum = 0
-        for picture in self.sources:
-            checksum = picture.checksum(checksum)
+        for image in self.sources:
+            checksum = image.checksum(checksum)
         return checksum

@@ -231,7 +231,8 @@ def _resized(image: Image.Image, width: int, height: int, crop: float) -> Image.
     least = int(width / crop), int(height / crop)
     axis = 0 if least[0] * image.height >= least[1] * image.width else 1  # the one that just fits
     across, down = (least[axis] * side // image.size[axis] for side in image.size)
-    left, top = round((across - width) / 2), round((down - height) / 2)
+    left = round((across - width) / 2)
+    top = round((down - height) / 2)
     if across * down <= _MOST_RESIZED:
         whole = image.resize((across, down), Image.Resampling.BICUBIC)
         return whole.crop((left, top, left + width, top + height))

@@ -40,13 +40,13 @@ class ImageSource(NamedTuple):
         return zlib.crc32(self.source.tobytes(), so_far)
 
 
-def read_all(pictures: Sequence[ImageSource], how: Callable[[Image.Image], Any]) -> list[Any]:
+def read_all(sources: Sequence[ImageSource], how: Callable[[Image.Image], Any]) -> list[Any]:
     """On several threads, since Pillow lets go of the interpreter lock."""
-    size = max(1, -(-len(pictures) // _THREADS))
+    size = max(1, -(-len(sources) // _THREADS))
     with ThreadPoolExecutor(_THREADS) as pool:
         shares = pool.map(
-            lambda i: [each.read(how) for each in pictures[i : i + size]],
-            range(0, len(pictures), size),
+            lambda i: [each.read(how) for each in sources[i : i + size]],
+            range(0, len(sources), size),
         )
         return [result for share in shares for result in share]
 

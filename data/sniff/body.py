@@ -18,7 +18,8 @@ def body(
     warnings: Warnings,
 ) -> Iterator[tuple[list[str], int]]:
     """The rows of data, each with its line, all as wide as the header."""
-    width, remaining = len(layout.names), iter(rows)
+    width = len(layout.names)
+    remaining = iter(rows)
     _skip_top(remaining, layout, name, warnings)
     blanks: list[tuple[list[str], int]] = []  # both wait to see whether any data follows
     footer: list[tuple[list[str], int]] = []

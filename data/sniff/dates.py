@@ -111,7 +111,8 @@ def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
                 f"or give --date-order {own}."
             )
     parts = {"d": "1"} | dict(zip(order, found.groups(), strict=False))
-    year, (hour, minute, second, half, zone) = int(parts["y"]), found.groups()[3:]
+    year = int(parts["y"])
+    (hour, minute, second, half, zone) = found.groups()[3:]
     if len(parts["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)

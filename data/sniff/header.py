@@ -73,7 +73,8 @@ def _missing(options: ReadOptions) -> set[str]:
 
 def _columns(rows: Sequence[Row], width: int, options: ReadOptions) -> list[list[str]]:
     """Without the cells that are missing."""
-    whole, missing = [row for row in rows if len(row) >= width], _missing(options)
+    whole = [row for row in rows if len(row) >= width]
+    missing = _missing(options)
     return [[row[i] for row in whole if row[i].casefold() not in missing] for i in range(width)]
 
 

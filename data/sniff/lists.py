@@ -27,7 +27,8 @@ _ABBREVIATED = (
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    kind, digits = found[0][1], found[0][2:]
+    kind = found[0][1]
+    digits = found[0][2:]
     if not digits:
         return _ESCAPED.get(kind, kind)
     if kind == "u":  # JSON writes a rare character as a pair of these

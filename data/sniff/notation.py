@@ -74,7 +74,7 @@ class Notation:
         separator: str,
         read_again: Callable[[], Iterator[Columns]],
     ) -> None:
-        self._hints = options
+        self._options = options
         self._missing = missing
         self._separator = separator
         self._survey = _Survey(read_again(), missing)
@@ -90,7 +90,7 @@ class Notation:
         if position in self.decimals:
             return self.decimals[position]
         texts = written_texts(cells[:3], self._missing)  # they mostly do, and a table may be wide
-        if has_commas or self._hints.decimal == "," or not numbers.shown_decimal(texts):
+        if has_commas or self._options.decimal == "," or not numbers.shown_decimal(texts):
             texts = written_texts(cells, self._missing)
         if not any("." in text or "," in text for text in texts):
             return ""
@@ -99,9 +99,9 @@ class Notation:
 
     def _find_decimal(self, position: int, texts: list[str]) -> str:
         own = numbers.shown_decimal(texts)
-        if told := self._hints.decimal:
+        if given := self._options.decimal:
             is_plain = own == "." and self._separator in ("", ",") and "," not in "".join(texts)
-            return "." if is_plain and not any(map(numbers.is_either, texts)) else told
+            return "." if is_plain and not any(map(numbers.is_either, texts)) else given
         if own or not any(map(numbers.is_either, texts)):
             return own or "."
         shown = self._survey.decimals
@@ -116,14 +116,14 @@ class Notation:
         """For a column in which every number with a mark is like 1,234."""
         if len(others := self._survey.marks) == 1:
             return min(others)
-        if not self._hints.usual_decimal:
+        if not self._options.usual_decimal:
             raise numbers.AmbiguousError(numbers.EITHER_COMMA)
-        return self._hints.usual_decimal
+        return self._options.usual_decimal
 
     def _of_points(self, position: int) -> str:
         """For a column in which every number with a mark is like 1.234."""
         others = self._survey.marks
-        usual = self._hints.usual_decimal
+        usual = self._options.usual_decimal
         has_thousands = self._survey.has_thousands(position)
         if others == {"."} or (usual == "." and not others):
             return "."
@@ -134,7 +134,7 @@ class Notation:
                 self.inferred.add(position)
             return ","
         else:
-            is_new = not self._hints.column_names
+            is_new = not self._options.column_names
             is_open = has_thousands or bool(others or usual) or (is_new and self._separator == ";")
         if is_open:
             raise numbers.AmbiguousError(numbers.EITHER_POINT)
@@ -144,12 +144,12 @@ class Notation:
         """The decimal mark of the steps in a column of series. Empty while nothing shows it."""
         if position in self.decimals:
             return self.decimals[position]
-        told = self._hints.decimal
-        usual = self._hints.usual_decimal
-        steps = (written_steps(cell, (told or usual) == ",") for cell in cells)
+        given = self._options.decimal
+        usual = self._options.usual_decimal
+        steps = (written_steps(cell, (given or usual) == ",") for cell in cells)
         own = next(filter(None, map(numbers.shown_decimal, steps)), "")
         # A program writes its lists with points, whatever it does with its other numbers.
-        if decimal := "." if own == "." else told or own:
+        if decimal := "." if own == "." else given or own:
             self.decimals[position] = decimal
         return decimal or usual
 
@@ -157,7 +157,7 @@ class Notation:
         """One of DATE_ORDERS, given a column's next cells. Empty while nothing shows it."""
         if position not in self.orders:
             texts = written_texts(cells, self._missing)
-            if not (order := self._hints.date_order or self._find_order(position, texts)):
+            if not (order := self._options.date_order or self._find_order(position, texts)):
                 return ""
             self.orders[position] = order
         return self.orders[position]
@@ -173,4 +173,4 @@ class Notation:
             return shown[position]
         if len(others := set(shown.values())) == 1:
             return others.pop()
-        return self._hints.usual_date_order or dates.customary_order(open_date)
+        return self._options.usual_date_order or dates.customary_order(open_date)

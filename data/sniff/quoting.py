@@ -74,15 +74,15 @@ def has_backslashes(lines: Sequence[str], separator: str) -> bool:
     return bool(fault) and _rank(_strict_rows(lines, separator, True)[1]) < _rank(fault)
 
 
-def find_quoting(head: Sequence[str], separator: str, told: bool | None) -> Quoting:
+def find_quoting(head: Sequence[str], separator: str, quotes: bool | None) -> Quoting:
     """`head` starts at the start of a row."""
-    if told is False or not any('"' in line for line in head):
-        return Quoting(told is not False, True)
+    if quotes is False or not any('"' in line for line in head):
+        return Quoting(quotes is not False, True)
     if has_backslashes(head, separator):
         return Quoting(True, True, True)
     rows, fault = _strict_rows(head, separator)
     is_strict = _rank(fault) < 2
-    if told or separator != "\t":
+    if quotes or separator != "\t":
         return Quoting(True, is_strict)
     # Many TSV files know no quoting, and a quote in them is only a character.
     shape = RowShape([line[:-1].split(separator) for line in head], separator)

@@ -52,11 +52,12 @@ def open_table(source: TableSource, options: ReadOptions) -> Iterator[Table]:
 
 @contextlib.contextmanager
 def _opened(path: Path, options: ReadOptions) -> Iterator[Table]:
-    warnings, is_piped = Warnings(), path == STANDARD_INPUT
+    warnings = Warnings()
+    is_piped = path == STANDARD_INPUT
     if path.is_dir() and not is_piped:
         yield folders.read_folder(path, options, warnings, open_table)
     elif path.is_file() and not is_piped and is_image(path):
-        yield folders.read_pictures(path.parent, [path], options, warnings)
+        yield folders.read_images(path.parent, [path], options, warnings)
     elif path.is_file() and not is_piped and (read := _binary_reader(path)):
         yield _from_file(read(path, options, warnings), path)
     else:
@@ -74,7 +75,8 @@ def _opened(path: Path, options: ReadOptions) -> Iterator[Table]:
 
 
 def _from_file(table: Table, path: Path) -> Table:
-    table.folder, table.files = path.parent, table.files or [path]
+    table.folder = path.parent
+    table.files = table.files or [path]
     return table
 
 
@@ -108,7 +110,8 @@ def _binary_reader(path: Path) -> Callable[[Path, ReadOptions, Warnings], Table]
 
 
 def _text_format(lines: Lines, options: ReadOptions) -> str:
-    head, name = lines.head, lines.name.lower().removesuffix(".gz")
+    head = lines.head
+    name = lines.name.lower().removesuffix(".gz")
     if options.format == "conll" and not is_json(head):
         return "lines" if options.is_text and has_whole_sentences(head, options) else "conll"
     if options.format not in ("", "conll"):

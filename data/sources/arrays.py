@@ -158,7 +158,9 @@ def read_npy_folder(
 
 
 def read_idx_pair(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
-    (image, label), arrays, files = options.named("image", "label"), {}, [path]
+    (image, label) = options.named("image", "label")
+    arrays = {}
+    files = [path]
     arrays[image] = read_idx(path)
     if not options.is_unlabelled:
         files.append(labels_path(path))

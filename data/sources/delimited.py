@@ -90,7 +90,8 @@ def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) 
         return True
     if any(len(row) > 1 and {row[0], row[-1]} & set(options.classes) for row in rows[:2]):
         return True
-    widths, is_quoted = set(map(len, rows)), any(line.startswith('"') for line in head)
+    widths = set(map(len, rows))
+    is_quoted = any(line.startswith('"') for line in head)
     is_even = len(widths) == 1 and (is_quoted or (len(rows) >= 5 and widths != {1}))
     return is_named_so and (len(options.column_names) > 2 or is_even)
 

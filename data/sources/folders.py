@@ -32,7 +32,8 @@ def _files(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise DataError(f"{error.filename}: cannot read it: {error.strerror}.")
 
-    found, seen = [], set()
+    found = []
+    seen = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         seen.add(os.path.realpath(parent))  # a link may lead back
         folders[:] = [
@@ -62,8 +63,8 @@ def has_labels(folder: Path) -> bool:
     """Whether a folder has more than bare samples: classes, masks, or the parts of a table."""
     folder = unwrapped(folder)
     files = _files(folder)
-    pictures = list(filter(is_image, files))
-    if len(_classes(folder, files)) > 1 or (pictures and pair_masks(pictures)):
+    images = list(filter(is_image, files))
+    if len(_classes(folder, files)) > 1 or (images and pair_masks(images)):
         return True
     return any(file.suffix == ".npy" for file in files) or bool(part_files(folder, files))
 
@@ -87,24 +88,24 @@ def read_folder(folder: Path, options: ReadOptions, warnings: Warnings, open_par
     files = [file for file in _files(folder) if not _is_about(file)]
     if parts := part_files(given, files):
         return read_parts(given, parts, options, warnings, open_part)
-    pictures = _pictures_among(files)
-    others = _without_sidecars(files, pictures)
-    _require_readable(folder, pictures, others)
+    images = _images_among(files)
+    others = _without_sidecars(files, images)
+    _require_readable(folder, images, others)
     arrays = [file for file in others if file.suffix.lower() == ".npy"]
     texts = [file for file in others if not kind_of(file)]
-    # A few pictures do not make a folder of texts one of images.
-    are_texts = sum(file.suffix.lower() == ".txt" for file in texts) > 2 * len(pictures) + 2
-    chosen = texts if are_texts else pictures or arrays or texts
+    # A few images do not make a folder of texts one of images.
+    are_texts = sum(file.suffix.lower() == ".txt" for file in texts) > 2 * len(images) + 2
+    chosen = texts if are_texts else images or arrays or texts
     if not chosen:
         raise DataError(f"{folder}: the folder has no data in it.")
-    for other in sorted({*others, *pictures} - {*chosen}):
+    for other in sorted({*others, *images} - {*chosen}):
         warnings.add("other", f"{other}: it is not data like the rest, and is skipped.")
     if chosen is arrays:
         return read_npy_folder(folder, arrays, options, warnings)
     options = dataclasses.replace(options, missing_values=())  # a class may be named NA
-    if chosen is pictures:
-        table = read_pictures(folder, pictures, options, warnings)
-        is_bare = table.kind == "folder" and len(_classes(folder, pictures)) < 2
+    if chosen is images:
+        table = read_images(folder, images, options, warnings)
+        is_bare = table.kind == "folder" and len(_classes(folder, images)) < 2
         if is_bare and not options.is_unlabelled and not options.classes:
             _refuse_tables(
                 given, [file for file in _files(given) if file.parent in (given, folder)]
@@ -121,7 +122,7 @@ def _is_about(file: Path) -> bool:
     return bool(_ABOUT.fullmatch(file.name)) and not is_image(file)
 
 
-def _pictures_among(files: list[Path]) -> list[Path]:
+def _images_among(files: list[Path]) -> list[Path]:
     """The images, also those whose names do not say so, as downloads often do not."""
     other_endings: set[str] = set()
 
@@ -136,19 +137,19 @@ def _pictures_among(files: list[Path]) -> list[Path]:
     return [file for file in files if is_image(file) or is_unnamed_image(file)]
 
 
-def _without_sidecars(files: list[Path], pictures: list[Path]) -> list[Path]:
+def _without_sidecars(files: list[Path], images: list[Path]) -> list[Path]:
     """The files that are neither images nor go with one, as x.xmp, x.jpg.json and x.CR2 do."""
-    others = set(files).difference(pictures)
+    others = set(files).difference(images)
     if not others:
         return []
-    owners = {*pictures, *(picture.with_suffix("") for picture in pictures)}
+    owners = {*images, *(image.with_suffix("") for image in images)}
     return [file for file in files if file in others and file.with_suffix("") not in owners]
 
 
-def _require_readable(folder: Path, pictures: list[Path], others: list[Path]) -> None:
+def _require_readable(folder: Path, images: list[Path], others: list[Path]) -> None:
     """Refuses a folder in which much of a class is in files that are not read."""
-    readable = Counter(_class_of(folder, file) for file in pictures)
-    if not pictures:
+    readable = Counter(_class_of(folder, file) for file in images)
+    if not images:
         readable.update(_class_of(folder, file) for file in others if not kind_of(file))
     unread = defaultdict(list)
     for file in filter(kind_of, others):
@@ -196,9 +197,7 @@ def _by_class(
     )
 
 
-def read_pictures(
-    folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings
-) -> Table:
+def read_images(folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings) -> Table:
     """Reads images with their masks, or else with the classes that their folders name."""
     pairs = pair_masks(files)
     # The target is `label` where it was asked for, or where a model learned it from such a folder.

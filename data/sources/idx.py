@@ -42,7 +42,8 @@ def _read(file: Any, path: Path) -> npt.NDArray[Any]:
         raise DataError(f"{path}: not an IDX file. Data is an .npz file, or IDX (plain or gzip).")
     if len(sizes := file.read(4 * start[3])) < 4 * start[3]:
         raise DataError(f"{path}: the file is truncated in its header. Copy or download it again.")
-    shape, dtype = struct.unpack(f">{start[3]}I", sizes), np.dtype(_DTYPES[start[2]])
+    shape = struct.unpack(f">{start[3]}I", sizes)
+    dtype = np.dtype(_DTYPES[start[2]])
     if not (promised := math.prod(shape) * dtype.itemsize):
         raise DataError(f"{path}: the file holds no values: its shape is {list(shape)}.")
     if problem := shortage(promised):

@@ -101,24 +101,26 @@ def read_parts(
     filled = [file for file in files if not _is_empty(file)]
     if not filled:
         raise DataError(f"{folder}: all of its part files are empty.")
-    own_hints = dataclasses.replace(
+    part_options = dataclasses.replace(
         options,
         column_names=[name for name in options.column_names if name not in keys],
         inputs=[name for name in options.inputs if name not in keys],
     )
     # The largest shows best whether they have a header.
-    with open_part(max(filled, key=os.path.getsize), own_hints) as largest:
+    with open_part(max(filled, key=os.path.getsize), part_options) as largest:
         if largest.names == numbered(len(largest.names)):
-            own_hints = dataclasses.replace(own_hints, header=False, column_names=largest.names)
-        elif _DELIMITED.fullmatch(filled[0].name) and not own_hints.column_names:
-            own_hints = dataclasses.replace(own_hints, header=True)
-    names = _all_names(filled, largest, own_hints, open_part)
+            part_options = dataclasses.replace(
+                part_options, header=False, column_names=largest.names
+            )
+        elif _DELIMITED.fullmatch(filled[0].name) and not part_options.column_names:
+            part_options = dataclasses.replace(part_options, header=True)
+    names = _all_names(filled, largest, part_options, open_part)
     # The keys come first, so that the last column is the one that was last in the parts.
     names = [key for key in keys if key not in names] + names
 
     def parts() -> Iterator[Part]:
         for file in filled:
-            with open_part(file, own_hints) as table:
+            with open_part(file, part_options) as table:
                 yield from _parts_of(table, names, _keys(file, folder))
                 for message in table.warnings.messages():
                     warnings.add(message.replace(str(file), ""), message)
@@ -126,7 +128,7 @@ def read_parts(
     return Table(
         str(folder),
         names,
-        _gathered(parts()),
+        _coalesced(parts()),
         options,
         warnings,
         folder.parent,
@@ -169,7 +171,7 @@ def _parts_of(table: Table, names: list[str], keys: dict[str, str]) -> Iterator[
         yield columns, [chunk.place(row) for row in range(len(chunk))]
 
 
-def _gathered(parts: Iterable[Part]) -> Iterator[Part]:
+def _coalesced(parts: Iterable[Part]) -> Iterator[Part]:
     """Joins small parts, since the first chunk settles decimal marks and orders of dates."""
     waiting: list[Part] = []
     rows = 0

@@ -248,8 +248,8 @@ def _layout(head: list[list[str]], options: ReadOptions, path: Path, warnings: W
     most = max(counts, default=0)
     width = max((place for place, count in enumerate(counts, 1) if 2 * count >= most), default=0)
     if any(counts[width:]):
-        told = ReadOptions(header=options.header, missing_values=options.missing_values)
-        layout = find_layout(within(width), told, str(path), Warnings())
+        plain = ReadOptions(header=options.header, missing_values=options.missing_values)
+        layout = find_layout(within(width), plain, str(path), Warnings())
         top = [row for row in head if any(row[:width])][layout.skipped]
         goes_on = list(map(bool, top if layout.has_header else counts))
         known = (

@@ -27,7 +27,9 @@ class Stratified:
     """
 
     def __init__(self, share: float, rng: np.random.Generator) -> None:
-        self._share, self._rng, self._seen = share, rng, 0
+        self._share = share
+        self._rng = rng
+        self._seen = 0
         self._trained: set[Hashable] = set()
 
     def choose(
@@ -80,7 +82,9 @@ def first_held_time(share: float, times: npt.NDArray[np.float64]) -> float:
 def held_groups(share: float, keys: Iterable[Sequence[str]], rng: np.random.Generator) -> set[str]:
     """Whole groups, drawn until they come nearest to the share."""
     sizes = Counter(key for chunk in keys for key in chunk)
-    names, held, wanted = sorted(sizes), set[str](), share * sizes.total()
+    names = sorted(sizes)
+    held = set[str]()
+    wanted = share * sizes.total()
     for index in rng.permutation(len(names))[:-1]:
         if not held or sizes[names[index]] < 2 * wanted:
             held.add(names[index])

@@ -63,7 +63,7 @@ def test_any_damaged_file_of_the_cache_is_rebuilt(write):
     write()
     wanted = values(opened())
     files = [file for file in Path("cache/data").glob("oarlock-*/*") if file.parent.is_dir()]
-    assert {"checksums", "0.bin" if write is write_numbers else "pictures.bin"} <= {
+    assert {"checksums", "0.bin" if write is write_numbers else "pixels.bin"} <= {
         f.name for f in files
     }
     for file in files:
@@ -118,7 +118,7 @@ def test_deleting_the_cache_while_it_is_filled_gives_a_message(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("write", "name"), [(write_numbers, "0.bin"), (write_images, "pictures.bin")]
+    ("write", "name"), [(write_numbers, "0.bin"), (write_images, "pixels.bin")]
 )
 def test_a_cache_that_is_cut_short_under_a_run_gives_a_message(write, name):
     write()

@@ -237,7 +237,7 @@ def test_options_for_what_it_cannot_know():
         in run("init", "data.txt", *options).err
     )
     assert "0 to 6, 2.5% missing" in fitted_run("data.txt", *options, "--label-map=a.=a", passes=1)
-    assert "class_weights: [0.667, 2.0]" in Path("net.yaml").read_text()
+    assert "class_weights: [0.667, 2]" in Path("net.yaml").read_text()
     assert {name: own["samples"] for name, own in scored("run")["classes"].items()} == {
         "a": 30,
         "b": 10,

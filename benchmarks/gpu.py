@@ -21,7 +21,7 @@ from typing import Any
 
 import page
 from measuring import HERE, ratio, run
-from speed import cell, in_turn, ms
+from speed import in_turn, ms
 
 from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
@@ -106,7 +106,8 @@ def speed_row(name: str, ours: list[float], theirs: list[float]) -> tuple[list[s
     found = ratio(theirs, ours)
     is_met = found.median > 1 if name in AHEAD else found.median >= LEAST_RATIO
     target = "above 1" if name in AHEAD else f"at least {LEAST_RATIO}"
-    return [f"`{name}`", ms(ours), ms(theirs), cell(found, is_met), target], is_met
+    shown = f"{found}" if is_met else f"{found} **short**"
+    return [f"`{name}`", ms(ours), ms(theirs), shown, target], is_met
 
 
 def timed(name: str, options: argparse.Namespace) -> tuple[list[str], bool]:

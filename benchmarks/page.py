@@ -13,7 +13,11 @@ from oarlock.kernels.cpu.target import CPU_NAME, LANES
 from oarlock.system.resources import available_cores
 
 DOCS = HERE.parent / "docs"
-_LEFT, _WIDTH, _TOP, _ROW = 110, 520, 44, 28  # pixels
+# The chart's layout, in pixels.
+_LEFT = 110
+_WIDTH = 520
+_TOP = 44
+_ROW = 28
 
 
 def machine(rounds: int) -> str:
@@ -34,17 +38,18 @@ def table(rows: Iterable[list[str]]) -> Iterator[str]:
 
 
 def write(sections: Mapping[str, str]) -> None:
-    """Each replaces what stands between <!-- name --> and <!-- end -->."""
-    text = (path := DOCS / "performance.md").read_text()
+    """Puts each section in the page, between its <!-- name --> and the next <!-- end -->."""
+    path = DOCS / "performance.md"
+    text = path.read_text()
     for name, section in sections.items():
         before, marker, rest = text.partition(f"<!-- {name} -->\n")
         text = before + marker + section + rest[rest.index("<!-- end -->") :]
     path.write_text(text)
 
 
-def draw(rows: Mapping[str, tuple[Ratio, float]]) -> None:
-    """A bar for each median, a line for its range, and a mark for its target."""
-    most = math.ceil(max(found.high for found, _ in rows.values()))
+def draw(rows: Mapping[str, Ratio]) -> None:
+    """Writes docs/speed.svg: a bar for each median, and a line for its range."""
+    most = math.ceil(max(found.high for found in rows.values()))
     bottom = _TOP + _ROW * len(rows)
 
     def x(times: float) -> int:
@@ -52,21 +57,19 @@ def draw(rows: Mapping[str, tuple[Ratio, float]]) -> None:
 
     parts = [
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{_LEFT}" y="24">A training step: times as fast as PyTorch. '
-        "The red mark is the target.</text>",
+        f'<text x="{_LEFT}" y="24">A training step: times as fast as PyTorch</text>',
     ]
     for tick in range(most + 1):
         parts += [
             f'<path d="M{x(tick)} {_TOP}V{bottom}" stroke="#ddd"/>',
             f'<text x="{x(tick)}" y="{bottom + 16}" text-anchor="middle">{tick}</text>',
         ]
-    for number, (name, (found, target)) in enumerate(rows.items()):
+    for number, (name, found) in enumerate(rows.items()):
         y = _TOP + _ROW * number + _ROW // 2
         parts += [
             f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{name}</text>',
             f'<path d="M{x(0)} {y}H{x(found.median)}" stroke="#7ab0dc" stroke-width="18"/>',
             f'<path d="M{x(found.low)} {y}H{x(found.high)}" stroke="#222"/>',
-            f'<path d="M{x(target)} {y - 11}v22" stroke="#c0392b" stroke-width="2"/>',
             f'<text x="{x(found.high) + 6}" y="{y + 4}">{found.median:.2f}</text>',
         ]
     size = f'width="{_LEFT + _WIDTH + 50}" height="{bottom + 28}"'

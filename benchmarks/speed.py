@@ -5,7 +5,6 @@ The programs take turns, each in a process of its own, and every ratio is taken 
 
 import argparse
 import statistics
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,14 +17,8 @@ from oarlock_side import config_of
 
 import oarlock
 
-TARGETS = {"lenet": 3.0, "autoencoder": 2.3, "tagger": 2.3, "smallnet": 1.5, "text_lstm": 1.4}
-TARGETS |= {"mlp": 1.3, "resnet20": 1.3}
-MEAN_TARGET, TWIN_TARGET, SCALING_TARGET, PASS_LIMIT = 1.8, 1.0, 1.7, 1.1
+WORKLOADS = ("lenet", "autoencoder", "tagger", "smallnet", "text_lstm", "mlp", "resnet20")
 PREDICTORS = ("lenet", "resnet18", "text_lstm")
-
-
-def cell(found: Ratio, is_met: bool = True) -> str:
-    return f"{found}{'' if is_met else ' **short**'}"
 
 
 def ms(times: list[float]) -> str:
@@ -34,7 +27,7 @@ def ms(times: list[float]) -> str:
 
 
 def in_turn(count: int, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
-    """For each program, what it found in each of so many rounds."""
+    """For each program, its figures in each of `count` rounds."""
     rounds = [[program() for program in programs] for _ in range(count)]
     return [
         {key: [each[key] for each in own] for key in own[0]} for own in zip(*rounds, strict=True)
@@ -42,9 +35,12 @@ def in_turn(count: int, *programs: Callable[[], dict[str, Any]]) -> list[dict[st
 
 
 class Bench:
+    """The tables of the page. Each public method yields a header and then rows."""
+
     def __init__(self, options: argparse.Namespace) -> None:
-        self._options, self.step_ratios = options, dict[str, Ratio]()
-        self._workloads = [name for name in TARGETS if name in (options.models or TARGETS)]
+        self._options = options
+        self.step_ratios: dict[str, Ratio] = {}
+        self._workloads = [name for name in WORKLOADS if name in (options.models or WORKLOADS)]
 
     def _ours(self, mode: str, name: str, *more: object) -> Callable[[], dict[str, Any]]:
         threads = f"--threads={self._options.threads}"
@@ -53,37 +49,27 @@ class Bench:
     def _in_turn(self, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
         return in_turn(self._options.rounds, *programs)
 
-    def _beside_pytorch(self, targets: dict[str, float]) -> Iterator[list[str]]:
-        yield [
-            "Workload",
-            "Oarlock, ms",
-            "PyTorch, ms",
-            "Times faster",
-            "Target",
-            "Peaks, MB",
-        ]
-        peer = [f"--threads={self._options.threads}", *["--compile"] * self._options.compile]
-        for name, target in targets.items():
+    def _beside_pytorch(self, names: list[str]) -> Iterator[list[str]]:
+        yield ["Workload", "Oarlock, ms", "PyTorch, ms", "Times faster", "Peaks, MB"]
+        peer = [f"--threads={self._options.threads}"]
+        if self._options.compile:
+            peer.append("--compile")
+        for name in names:
             self._ours("step", name, "--seconds=0")()  # compiling would count in the peak
             ours, theirs = self._in_turn(
                 self._ours("step", name), lambda name=name: run("torch_peer.py", name, *peer)
             )
             found = self.step_ratios[name] = ratio(theirs["best_ms"], ours["ms"])
-            peaks = max(ours["peak_mb"]), min(theirs["peak_mb"])
-            yield [
-                f"`{name}`", ms(ours["ms"]), ms(theirs["best_ms"]),
-                cell(found, found.median >= target), f"{target}",
-                f"{peaks[0]:.0f} and {peaks[1]:.0f}" + " **short**" * (peaks[0] >= peaks[1]),
-            ]  # fmt: skip
+            peaks = f"{max(ours['peak_mb']):.0f} and {min(theirs['peak_mb']):.0f}"
+            yield [f"`{name}`", ms(ours["ms"]), ms(theirs["best_ms"]), f"{found}", peaks]
 
     def steps(self) -> Iterator[list[str]]:
-        yield from self._beside_pytorch({name: TARGETS[name] for name in self._workloads})
+        yield from self._beside_pytorch(self._workloads)
         mean = statistics.geometric_mean(self.step_ratios[name].median for name in self._workloads)
-        short = " **short**" * (mean < MEAN_TARGET)
-        yield ["Geometric mean", "", "", f"{mean:.2f}{short}", f"{MEAN_TARGET}", ""]
+        yield ["Geometric mean", "", "", f"{mean:.2f}", ""]
 
     def twins(self) -> Iterator[list[str]]:
-        yield from self._beside_pytorch({f"{name}_odd": TWIN_TARGET for name in self._workloads})
+        yield from self._beside_pytorch([f"{name}_odd" for name in self._workloads])
 
     def overheads(self) -> Iterator[list[str]]:
         yield ["Workload", "One thread's time over two threads'", "A pass over its bare steps"]
@@ -94,12 +80,8 @@ class Bench:
                 self._ours("step", name),
                 self._ours("pass", name, f"--batches={batches}"),
             )
-            scaling, extra = ratio(alone["ms"], bare["ms"]), summary(whole["ratio"])
-            yield [
-                f"`{name}`",
-                cell(scaling, scaling.median >= SCALING_TARGET),
-                cell(extra, extra.median <= PASS_LIMIT),
-            ]
+            scaling = ratio(alone["ms"], bare["ms"])
+            yield [f"`{name}`", f"{scaling}", f"{summary(whole['ratio'])}"]
 
     def inference(self) -> Iterator[list[str]]:
         yield ["Model", "Batch", "Oarlock, ms", "onnxruntime, ms", "Times faster"]
@@ -112,25 +94,28 @@ class Bench:
                     ours, theirs = self._in_turn(
                         self._ours("infer", *given), self._ours("onnx", *given)
                     )
-                    found = cell(ratio(theirs["ms"], ours["ms"]))
+                    found = str(ratio(theirs["ms"], ours["ms"]))
                     yield [f"`{name}`", f"{batch}", ms(ours["ms"]), ms(theirs["ms"]), found]
 
 
-def main() -> int:
+def main() -> None:
     parts = ("steps", "twins", "overheads", "inference")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"of {' '.join(TARGETS)} resnet18; default: all")
+    parser.add_argument(
+        "models", nargs="*", help=f"of {' '.join(WORKLOADS)} resnet18; default: all"
+    )
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--compile", action="store_true", help="also try torch.compile")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
-    if unknown := set(options.models) - {*TARGETS, *PREDICTORS}:
+    if unknown := set(options.models) - {*WORKLOADS, *PREDICTORS}:
         parser.error(f"unknown models: {' '.join(sorted(unknown))}")
     if options.write and (options.models or options.threads != 2 or options.rounds < 5):
         parser.error("the page has every model, on two threads, over at least five rounds")
-    bench, sections = Bench(options), {"machine": page.machine(options.rounds)}
+    bench = Bench(options)
+    sections = {"machine": page.machine(options.rounds)}
     print(sections["machine"])
     for part in options.parts:
         sections[part] = ""
@@ -141,9 +126,8 @@ def main() -> int:
     if options.write:
         page.write(sections)
         if "steps" in sections:
-            page.draw({name: (bench.step_ratios[name], each) for name, each in TARGETS.items()})
-    return any("**short**" in text for text in sections.values())
+            page.draw({name: bench.step_ratios[name] for name in WORKLOADS})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,6 +5,14 @@ from google.protobuf.descriptor import FieldDescriptor
 from oarlock import proto
 from oarlock.proto.schema import field_docs, is_repeated, message_doc
 
+INTRODUCTION = """\
+# Config reference
+
+Every field of a config, made from the schema in `proto/` by `make generate`. A config file is a
+TrainerConfig, and each link in the Type column leads to the fields within that one. To learn how
+they fit together, start with [Configs](configs.md). The [layer reference](layers.md) says which
+fields each layer takes."""
+
 
 def messages(descriptor, found: list) -> list:
     """Every message that a documented field leads to."""
@@ -30,11 +38,13 @@ def kind(field) -> str:
 
 
 def default(field) -> str:
-    return f" Default: {str(field.default_value).lower()}." if field.has_default_value else ""
+    if not field.has_default_value:
+        return ""
+    return f" Default: {str(field.default_value).lower()}."
 
 
 if __name__ == "__main__":
-    print("# Config reference\n\nMade from the schema in `proto/` by `make generate`.")
+    print(INTRODUCTION)
     for descriptor in messages(proto.TrainerConfig.DESCRIPTOR, []):
         print(f"\n## {descriptor.name}\n\n{message_doc(descriptor)}\n")
         print("| Field | Type | Meaning |\n|---|---|---|")

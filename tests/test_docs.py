@@ -4,22 +4,47 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 from helpers import ROOT, python, run
+from transcripts import check_transcript
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 
 
-def test_the_config_reference_is_current():
-    written = python(ROOT / "tools" / "config_reference.py").out
-    assert written == (ROOT / "docs" / "config-reference.md").read_text(), "run `make generate`"
+@pytest.mark.parametrize(
+    ("tool", "page"),
+    [("config_reference.py", "config-reference.md"), ("layer_reference.py", "layers.md")],
+)
+def test_a_generated_page_is_current(tool, page):
+    written = python(ROOT / "tools" / tool).out
+    assert written == (ROOT / "docs" / page).read_text(), "run `make generate`"
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives the headings of a page."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_links_in_the_docs_lead_somewhere():
     links = [
-        page.parent / target
-        for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+        (page.parent / path if path else page, anchor)
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([^)#: ]*)#?([^): ]*)\)", page.read_text())
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [path for path, _ in links if not path.exists()] == []
+    anchors = {path: anchors_of(path) for path, anchor in set(links) if anchor}
+    assert [
+        (path, anchor) for path, anchor in links if anchor and anchor not in anchors[path]
+    ] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [
+        page for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme
+    ] == []
 
 
 def blocks_of(page, kind):
@@ -65,3 +90,21 @@ def test_the_block_in_the_docs_gives_the_docs_error():
     )
     Path("net.yaml").write_text(config.replace("relu", "rellu"))
     assert run("summary", "net.yaml").err == error
+
+
+def test_the_readme_s_run_prints_what_it_shows():
+    assert check_transcript(*blocks_of("README.md", "console")) == 1
+
+
+def test_the_whole_config_in_the_docs_is_the_bundled_one():
+    bundled = (ROOT / "configs" / "penguins.yaml").read_text()
+    assert yaml.safe_load(blocks_of("docs/configs.md", "yaml")[0]) == yaml.safe_load(bundled)
+
+
+def test_the_untidy_file_in_the_docs_is_read_as_they_say():
+    Path("sales.csv").write_text(*blocks_of("docs/formats.md", "csv"), encoding="utf-8")
+    result = run("init", "sales.csv", "--task=regression", "-o", "net.yaml")
+    assert result.err.count("warning:") == 2
+    assert result.out.startswith("3 rows.")
+    assert "2024-01-31 to 2024-02-02" in result.out
+    assert "987 to 1234.5" in result.out

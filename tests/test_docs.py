@@ -1,5 +1,6 @@
 """The examples in the docs run, and the generated pages are current."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def test_a_generated_page_is_current(tool, page):
     assert written == (ROOT / "docs" / page).read_text(), "run `make generate`"
 
 
+@functools.cache
 def anchors_of(page):
     """The anchors that GitHub gives the headings of a page."""
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
@@ -34,17 +36,33 @@ def test_links_in_the_docs_lead_somewhere():
     ]
     assert links
     assert [path for path, _ in links if not path.exists()] == []
-    anchors = {path: anchors_of(path) for path, anchor in set(links) if anchor}
-    assert [
-        (path, anchor) for path, anchor in links if anchor and anchor not in anchors[path]
-    ] == []
+    lost = [(path, anchor) for path, anchor in links if anchor and anchor not in anchors_of(path)]
+    assert lost == []
 
 
 def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [
-        page for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme
-    ] == []
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text())
+    assert set(listed) == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+@functools.cache
+def words_in_the_code():
+    folders = [file.parent for file in ROOT.glob("*/__init__.py")] + [ROOT / "tests"]
+    files = [file for folder in folders for file in folder.rglob("*.py")]
+    return {word for file in files for word in re.findall(r"\w+", file.read_text("utf-8"))}
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/kernels.md", "CONTRIBUTING.md"])
+def test_the_paths_and_names_that_a_page_mentions_exist(page):
+    parts = (ROOT / page).read_text().split("```")
+    mentions = set(re.findall(r"`([\w./-]+)`", "".join(parts[::2])))
+    paths = {each for each in mentions if "/" in each or each.endswith((".py", ".pyi"))}
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+    names = set(re.findall(r"\w+", " ".join(mentions - paths)))
+    in_examples = set(re.findall(r"def (\w+)", "".join(parts[1::2])))
+    assert names - in_examples - words_in_the_code() == set()
 
 
 def blocks_of(page, kind):

@@ -8,14 +8,17 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from oarlock.system.files import checked_content, with_checksum
 from oarlock.system.writing import write_atomically
 
 _log = logging.getLogger(__name__)
-_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def key_for(target: str) -> str:
-    """It changes with the compiler and the hardware that `target` names, and with any source."""
+    """The name of a cache folder.
+
+    It changes with the compiler and the hardware that `target` names, and with any source.
+    """
     key = hashlib.sha256(target.encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         key.update(source.read_bytes())
@@ -38,17 +41,15 @@ def cached(
 
 def _read(path: Path) -> bytes | None:
     try:
-        stored = path.read_bytes()
+        return checked_content(path.read_bytes())
     except OSError:
         return None
-    digest, content = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
-    return content if hashlib.sha256(content).digest() == digest else None
 
 
 def _write(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, hashlib.sha256(content).digest() + content)
+        write_atomically(path, with_checksum(content))
     except OSError as error:
         _say_once(
             logging.WARNING,

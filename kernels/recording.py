@@ -17,13 +17,15 @@ class Derived:
     """Arrays that follow from the weights alone, such as packed filters, and how to make them."""
 
     def __init__(self, weights: Array, link: Callable[[list[Step]], Step]) -> None:
-        self._weights, self._link = weights, link
+        self._weights = weights
+        self._link = link
         self.arrays: dict[Hashable, Array] = {}
         self.steps: list[Step] = []
         self._steps_done = 0
 
     def covers(self, array: Array) -> bool:
-        address, sources = address_of(array), (self._weights, *self.arrays.values())
+        address = address_of(array)
+        sources = (self._weights, *self.arrays.values())
         return any(0 <= address - address_of(source) < source.nbytes for source in sources)
 
     def expire(self) -> None:
@@ -37,14 +39,18 @@ class Derived:
 
 
 class Recorder(threading.local):  # networks in two threads may share a back end
+    """Where operations go: it runs each at once or, within `record`, collects it as a step."""
+
     def __init__(self) -> None:
         self._steps: list[Step] | None = None
         self._derived: Derived | None = None
 
     @contextmanager
     def record(self, derived: Derived | None = None) -> Iterator[list[Step]]:
-        outer, steps = (self._steps, self._derived), list[Step]()
-        self._steps, self._derived = steps, derived
+        outer = (self._steps, self._derived)
+        steps = list[Step]()
+        self._steps = steps
+        self._derived = derived
         try:
             yield steps
         finally:

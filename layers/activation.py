@@ -50,9 +50,14 @@ def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
 
 
 class Activation(Layer):
+    """An activation of the kernels' table, as a step of the network."""
+
     def __init__(self, name: str, spec: Spec, width: int, slope: float = 0) -> None:
-        self.name, self.reads, self.output = name, [spec], spec
-        self.width, self.slope = width, slope  # a softmax goes over `width` values
+        self.name = name
+        self.reads = [spec]
+        self.output = spec
+        self.width = width  # the values that a softmax goes over
+        self.slope = slope
         self.can_run_in_place = ACTIVATIONS[name].in_place
 
     def forward(self, call: Call) -> None:
@@ -73,7 +78,8 @@ class SequenceSoftmax(Layer):
     input_kinds = (Kind.STEPS,)
 
     def __init__(self, spec: Spec) -> None:
-        self.reads, self.output = [spec], spec
+        self.reads = [spec]
+        self.output = spec
 
     def forward(self, call: Call) -> None:
         x, y = (array.reshape(-1, 1) for array in (call.inputs[0], call.output))

@@ -27,11 +27,15 @@ class LayerError(Exception):
 
 
 class Input(NamedTuple):
+    """One input of a layer: the name that the config gives, and what it holds."""
+
     name: str
     spec: Spec
 
 
 class ParameterSpec(NamedTuple):
+    """A parameter that a layer asks for: its name, its shape and how it starts."""
+
     name: str
     shape: tuple[int, ...]
     fan_in: float  # the weights that one output value sums over
@@ -185,10 +189,10 @@ class Layer(ABC):
     def backward(self, call: Call, gradients: Gradients) -> None: ...
 
     def idle_forward(self, call: Call) -> None:  # noqa: B027
-        """In place of `forward` where there are no rows. Other ranks may be waiting."""
+        """Runs in place of `forward` where there are no rows. Other ranks may be waiting."""
 
     def idle_backward(self, call: Call, gradients: Gradients) -> None:  # noqa: B027
-        """In place of `backward`. The gradients are already zero."""
+        """Runs in place of `backward`. The gradients are already zero."""
 
 
 class Composite(Layer):
@@ -198,7 +202,8 @@ class Composite(Layer):
     extra_sources: Mapping[str, str] = MappingProxyType({})  # which part gives each extra output
 
     def consist_of(self, *parts: Part) -> None:
-        self.parts, self.output = parts, parts[-1].layer.output
+        self.parts = parts
+        self.output = parts[-1].layer.output
         self.parameters = [spec for part in parts for spec in part.layer.parameters]
         self.flops = sum(part.layer.flops for part in parts)
         self.runs_on_host = any(part.layer.runs_on_host for part in parts)
@@ -239,6 +244,7 @@ class MaybeBiased(Layer):
 
 
 def require_numbers(inputs: Sequence[Input], *positions: int) -> None:
+    """Refuses ids at these positions of the inputs, or at any if none is given."""
     for position in positions or range(len(inputs)):
         name, spec = inputs[position]
         if spec.ids:
@@ -273,11 +279,12 @@ def weights_and_bias(
 
 
 def weight_name(config: LayerConfig, position: int = 0) -> str:
+    """The name of the weights for one input."""
     return config.inputs[position].input_parameter_name or f"_{config.name}.w{position}"
 
 
 def bias_name(config: LayerConfig, by_default: bool) -> str | None:
-    """None if the layer has no bias."""
+    """The name of the layer's bias, or None if it has none."""
     if config.HasField("bias") and not config.bias:
         if config.bias_parameter_name:
             raise LayerError("it has `bias: false` and a bias_parameter_name. Remove one.", "bias")
@@ -287,13 +294,15 @@ def bias_name(config: LayerConfig, by_default: bool) -> str | None:
     return None
 
 
-def require_size(config: LayerConfig, meaning: str) -> int:
+def require_size(config: LayerConfig, what: str) -> int:
+    """The layer's size. `what` tells a user who left it out what it counts."""
     if not config.size:
-        raise LayerError(f"it needs a size: {meaning}, 1 or more.", "size")
+        raise LayerError(f"it needs a size: {what}, 1 or more.", "size")
     return config.size
 
 
 def as_rows(array: Array) -> Array:
+    """A view of the array as a matrix, with a row for each of its first axis."""
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 

@@ -56,7 +56,9 @@ def total(g: Writer, terms: list[str]) -> str:
 
 @exports(Activation)
 def _activation(layer: Activation, use: Use) -> str:
-    g, x, spec = use.g, use.x[0], layer.output
+    g = use.g
+    x = use.x[0]
+    spec = layer.output
     if layer.name == "softmax":
         if layer.width == spec.shape[0]:
             return g("Softmax", x, axis=1)
@@ -90,7 +92,8 @@ def _dropout(layer: Dropout, use: Use) -> str:
 
 @exports(shaping.Slice)
 def _slice(layer: shaping.Slice, use: Use) -> str:
-    starts, stops = [each.start for each in layer.box], [each.stop for each in layer.box]
+    starts = [each.start for each in layer.box]
+    stops = [each.stop for each in layer.box]
     return use.g("Slice", use.x[0], starts, stops, list(range(1, len(starts) + 1)))
 
 
@@ -107,7 +110,8 @@ def _concat(layer: join.Concat, use: Use) -> str:
 
 @exports(elementwise.Add, elementwise.Subtract, elementwise.Multiply)
 def _elementwise(layer: elementwise.Elementwise, use: Use) -> str:
-    whole, operands = layer.output, []
+    whole = layer.output
+    operands = []
     for x, (pixels, channels) in zip(use.x, layer.shapes, strict=True):
         sides = [n if pixels > 1 else 1 for n in whole.stored_shape[:-1]]
         operands.append(use.g.rows(x, [channels, *sides] if whole.is_image else [*sides, channels]))
@@ -126,7 +130,8 @@ def _line(layer: arithmetic.SlopeIntercept, use: Use) -> str:
 
 @exports(arithmetic.Scaling, arithmetic.Power, arithmetic.Interpolation)
 def _weighted(layer: arithmetic.Scaling, use: Use) -> str:
-    g, (w, a, *others) = use.g, use.x
+    g = use.g
+    (w, a, *others) = use.x
     w = g.rows(w, [1] * len(layer.output.shape))
     if others:
         return g("Add", g("Mul", w, a), g("Mul", g("Sub", 1.0, w), others[0]))
@@ -186,7 +191,8 @@ def _parameter(layer: JustParameter, use: Use) -> str:
 
 @exports(Repeat)
 def _repeat(layer: Repeat, use: Use) -> Tensor:
-    g, is_one_each = use.g, layer.kind == Kind.ONE_EACH
+    g = use.g
+    is_one_each = layer.kind == Kind.ONE_EACH
     count = g("Shape", use.steps(1).lengths if is_one_each else use.x[1], end=1)
     shape = g("Concat", count, list(layer.output.shape), axis=0)
     return Tensor(g("Expand", use.x[0], shape), None if is_one_each else use.tensors[1].steps)

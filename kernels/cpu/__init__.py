@@ -26,6 +26,8 @@ from oarlock.system.resources import available_cores
 
 
 class CpuKernels(ReferenceKernels):
+    """The back end that runs compiled kernels on a pool of threads."""
+
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads = threads or available_cores()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import KINDS, RAMPS
+from oarlock.kernels.cpu.arguments import BASIC_CODES, RECTIFIER_CODES
 from oarlock.kernels.cpu.launch import CpuLaunch, NativeFamily
 from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationKernels
 from oarlock.kernels.types import Array, address_of
@@ -13,16 +13,21 @@ def _same(a: Array | None, b: Array) -> bool:
 
 
 class CpuActivation(NativeFamily, ActivationKernels):
+    """The activations that have a compiled formula. The reference computes the rest."""
+
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
         last = self.recorder.last
         if name == "relu" and _same(x, y) and isinstance(last, CpuLaunch) and _same(last.output, x):
             last.arguments["floor"] = 0.0  # the kernel that makes x applies it as it stores
-        elif name in KINDS:
+        elif name in BASIC_CODES:
             tasks = self.tasks_for(x.size, x.size)
-            self.launch("activation.forward", tasks, kind=KINDS[name], x=x, y=y, size=x.size)
-        elif name in RAMPS:
-            tasks, kind = self.tasks_for(x.size, x.size), RAMPS[name]
-            self.launch("activation.ramp", tasks, kind=kind, slope=slope, x=x, y=y, size=x.size)
+            self.launch("activation.forward", tasks, kind=BASIC_CODES[name], x=x, y=y, size=x.size)
+        elif name in RECTIFIER_CODES:
+            tasks = self.tasks_for(x.size, x.size)
+            kind = RECTIFIER_CODES[name]
+            self.launch(
+                "activation.rectifier", tasks, kind=kind, slope=slope, x=x, y=y, size=x.size
+            )
         elif name == "softmax":
             tasks = self.tasks_for(x.size, len(x))
             self.launch("activation.softmax", tasks, x=x, y=y, rows=len(x), width=x.shape[1])
@@ -32,14 +37,15 @@ class CpuActivation(NativeFamily, ActivationKernels):
     def backward(
         self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
     ) -> None:
-        if name in KINDS:
-            tasks, kind = self.tasks_for(y.size, y.size), KINDS[name]
+        if name in BASIC_CODES:
+            tasks = self.tasks_for(y.size, y.size)
+            kind = BASIC_CODES[name]
             self.launch("activation.backward", tasks, kind=kind, y=y, dy=dy, dx=dx, size=y.size)
-        elif name in RAMPS:
+        elif name in RECTIFIER_CODES:
             self.launch(
-                "activation.ramp_backward",
+                "activation.rectifier_backward",
                 self.tasks_for(y.size, y.size),
-                kind=RAMPS[name],
+                kind=RECTIFIER_CODES[name],
                 slope=slope,
                 known=y if ACTIVATIONS[name].in_place else x,
                 dy=dy,

@@ -73,6 +73,8 @@ class ImageShapes(NamedTuple):
 
 
 class CellCodes(NamedTuple):
+    """A recurrent cell as a kernel takes it: its activations are BASIC_CODES."""
+
     size: int
     direction: int  # from one step's row to the next's: 1 or -1
     candidate: int
@@ -80,8 +82,8 @@ class CellCodes(NamedTuple):
     state: int
 
 
-class Crew(NamedTuple):
-    """Who computes the product of a recurrence's step. All but `parts` are addresses."""
+class ProductTeam(NamedTuple):
+    """The threads that share the product of one time step. All but `parts` are addresses."""
 
     board: int
     gemm: int
@@ -89,7 +91,7 @@ class Crew(NamedTuple):
     parts: int  # tasks that split its columns; 1 unless the recurrence itself is one task
 
 
-class Walk(NamedTuple):
+class Schedule(NamedTuple):
     """The tables of a recurrence. Each task has a stretch of sequences, its longest first."""
 
     bounds: Any  # where each task's stretch starts
@@ -102,13 +104,15 @@ class Walk(NamedTuple):
 
 
 NO_FLOOR = float("-inf")  # the `floor` of a product that no ReLU follows
+# The activations that have a compiled formula, by their codes. The reference computes any other.
+# The recurrences inline the basic ones.
 LINEAR, RELU, SIGMOID, TANH = range(4)
-KINDS = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
+BASIC_CODES = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
 LEAKY_RELU, RELU6, ELU, GELU, SILU = range(5)
-RAMPS = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, "gelu": GELU, "silu": SILU}
+RECTIFIER_CODES = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, "gelu": GELU, "silu": SILU}
 PLUS, MINUS, TIMES = range(3)
 SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
-PLAIN, TURNED, PACKED = range(3)  # how the right-hand side of a product is stored
+PLAIN, TRANSPOSED, PACKED = range(3)  # how the right-hand side of a product is stored
 # Winograd's method evaluates polynomials at 0, at plus and minus these two, and at infinity. They
 # lose fewer digits than the usual 1 and 2, and float32 holds their powers exactly.
 NEAR, FAR, POINTS = 0.625, 1.5, 6

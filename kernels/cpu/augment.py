@@ -13,6 +13,8 @@ from oarlock.kernels.types import Array
 
 
 class CpuAugment(NativeFamily, AugmentKernels):
+    """Image augmentation, with a share of the samples for each task."""
+
     def warp(self, x: Array, maps: Array, holes: Array) -> None:
         samples, channels, height, width = x.shape
         self.launch(

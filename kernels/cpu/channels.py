@@ -13,6 +13,8 @@ from oarlock.kernels.types import Array, Normalization, Response
 
 
 class CpuChannels(NativeFamily, ChannelKernels):
+    """Batch norm, PReLU and local response normalization, with some rows for each task."""
+
     def _by_rows(self, kernel: str, x: Array, **arguments: Any) -> None:
         rows, width = x.shape
         arguments.setdefault("scratch", 3 * whole_vectors(width))
@@ -22,7 +24,8 @@ class CpuChannels(NativeFamily, ChannelKernels):
         return self.tasks_for(x.size, len(x), per_thread=2)
 
     def _two_sums(self, kernel: str, collector: str, x: Array, **arguments: Any) -> None:
-        (rows, width), parts = x.shape, self._tasks(x)
+        rows, width = x.shape
+        parts = self._tasks(x)
         arguments["sums"] = aligned_zeros(parts * 2 * whole_vectors(width))
         self._by_rows(kernel, x, **arguments)
         self.launch(collector, 1, parts=parts, rows=rows, width=width, **arguments)
@@ -70,7 +73,8 @@ class CpuChannels(NativeFamily, ChannelKernels):
         self._by_rows("channels.prelu", x, slopes=slopes, y=y)
 
     def prelu_backward(self, x: Array, slopes: Array, dy: Array, dx: Array, dslopes: Array) -> None:
-        parts, width = self._tasks(x), x.shape[1]
+        parts = self._tasks(x)
+        width = x.shape[1]
         sums = aligned_zeros(parts * width)
         self._by_rows("channels.prelu_backward", x, slopes=slopes, dy=dy, dx=dx, sums=sums)
         self.launch("matrix.sum_rows", 1, x=sums, rows=parts, width=width, sums=dslopes)

@@ -8,12 +8,12 @@ import numpy as np
 
 from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.conv_geometry import Geometry
-from oarlock.kernels.cpu.depthwise import Depthwise
+from oarlock.kernels.cpu.depthwise import DepthwiseConv
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
-from oarlock.kernels.cpu.winograd import Winograd
+from oarlock.kernels.cpu.winograd import WinogradConv
 from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.types import Array, Window
@@ -21,10 +21,13 @@ from oarlock.kernels.types import Array, Window
 _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient together
 
 
-class Dense(NativeFamily, ConvKernels):
+class DenseConv(NativeFamily, ConvKernels):
+    """Any convolution, as a matrix product that reads its windows through offset tables."""
+
     def _packed(self, w: Array, groups: int, rows: Array, columns: Array) -> tuple[Array, int]:
         """Each group's matrix w[rows[k] + columns[n]], and its width."""
-        width, how = whole_vectors(len(columns)), (groups, rows.tobytes(), columns.tobytes())
+        width = whole_vectors(len(columns))
+        how = (groups, rows.tobytes(), columns.tobytes())
         fill = functools.partial(self.gather, w, groups, w.size // groups, rows, columns)
         return self.from_weights(w, "filters", how, groups * len(rows) * width, fill), width
 
@@ -67,7 +70,8 @@ class Dense(NativeFamily, ConvKernels):
         # Windows go down the columns. Side by side they would overlap at odd offsets, and each
         # load would stall on the store before it.
         samples, rows, columns = shape.window_axes(batch.chunk)
-        height, breadth = shape.band_lines, shape.across
+        height = shape.band_lines
+        breadth = shape.across
         pixels = grid(steps(batch.chunk, shape.pixels), steps(breadth), steps(height, breadth))
         self.launch(
             "conv.transposed",
@@ -115,13 +119,13 @@ class Dense(NativeFamily, ConvKernels):
 
 
 class CpuConv(ConvKernels):
-    """Picks the kernels for a bank of filters."""
+    """Convolution, by whichever of three methods suits the filters."""
 
     def __init__(self, recorder: Recorder, threads: int) -> None:
         super().__init__(recorder)
-        self._dense = Dense(recorder, threads)
-        self._depthwise = Depthwise(recorder, threads)
-        self._winograd = Winograd(recorder, threads)
+        self._dense = DenseConv(recorder, threads)
+        self._depthwise = DepthwiseConv(recorder, threads)
+        self._winograd = WinogradConv(recorder, threads)
 
     def _for(self, x: Array, w: Array, y: Array, window: Window) -> ConvKernels:
         if w.shape[1] == 1 and len(w) == x.shape[3] > 1:

@@ -26,15 +26,18 @@ class Geometry:
         tasks_for: Callable[[int, int, int], int] | None = None,
         halo: int = 0,
     ) -> None:
-        """With `tasks_for`, images may be cut into bands, each with `halo` more lines before it."""
+        """`tasks_for` lets images be cut into bands, each with `halo` more lines before it."""
         self.samples, height, width, all_channels = x.shape
         self.channels = channels = filters[1]
         self.groups = all_channels // channels
         self.filters = filters[0] // self.groups
-        self.window, (self.lines, self.across) = window, y.shape[1:3]
-        self.pixels, self.taps = self.lines * self.across, math.prod(filters[1:])
+        self.window = window
+        self.lines, self.across = y.shape[1:3]
+        self.pixels = self.lines * self.across
+        self.taps = math.prod(filters[1:])
         self.work = y.size * self.taps // PRODUCTS_PER_VALUE
-        (top, left), stride = window.padding, window.stride[0]
+        top, left = window.padding
+        stride = window.stride[0]
         row_size = max(left + width, window.reach(1, self.across)) * channels
         rows = max(top + height, window.reach(0, self.lines))
         self.bands = self._bands(tasks_for, rows * row_size, halo) if tasks_for else 1
@@ -84,7 +87,8 @@ class Geometry:
         )
 
     def tap_offsets(self) -> Array:
-        (height, width), dilation = self.window.size, self.window.dilation
+        height, width = self.window.size
+        dilation = self.window.dilation
         return grid(
             steps(height, dilation[0] * self.frame.row_size),
             steps(width, dilation[1] * self.channels),

@@ -10,6 +10,8 @@ from oarlock.kernels.types import Array
 
 
 class CpuCost(NativeFamily, CostKernels):
+    """Softmax cross-entropy and the square error, compiled. The reference computes the rest."""
+
     def _by_rows(self, kernel: str, like: Array, **arguments: Any) -> None:
         rows, width = like.shape
         self.launch(kernel, self.tasks_for(like.size, rows), rows=rows, width=width, **arguments)

@@ -13,6 +13,8 @@ from oarlock.kernels.types import Array
 
 
 class CpuCrf(NativeFamily, CrfKernels):
+    """The CRF, with a share of the sequences for each task."""
+
     def _tasks(self, lengths: Array, x: Array) -> int:
         return self.tasks_for(x.size * x.shape[1], len(lengths), per_thread=2)
 

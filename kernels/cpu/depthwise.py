@@ -15,10 +15,13 @@ from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.types import Array, Window
 
 
-class Depthwise(NativeFamily, ConvKernels):
+class DepthwiseConv(NativeFamily, ConvKernels):
+    """The convolution that has one filter for each channel."""
+
     def _layout(self, x: Array, y: Array, window: Window) -> dict[str, Any]:
         """The arguments that all three kernels take."""
-        samples, channels = len(x), x.shape[3]
+        samples = len(x)
+        channels = x.shape[3]
         shape = Geometry(x, (1, channels, *window.size), y, window)  # pads all channels together
         taps = shape.tap_offsets()[::channels].copy()
         shares = self.tasks_for(x.size + y.size, samples, per_thread=2)
@@ -35,7 +38,8 @@ class Depthwise(NativeFamily, ConvKernels):
         self, kernel: str, w: Array, bias: Array | None, output: Array, **layout: Any
     ) -> None:
         # The taps of each vector of channels are packed side by side.
-        taps, vectors = w[0].size, whole_vectors(len(w)) // LANES
+        taps = w[0].size
+        vectors = whole_vectors(len(w)) // LANES
         offsets = grid(steps(vectors, LANES * taps), steps(taps), steps(LANES, taps))
         offsets[offsets >= w.size] = -1
         packed = aligned_zeros(len(offsets))
@@ -50,7 +54,8 @@ class Depthwise(NativeFamily, ConvKernels):
         self._convolve("depthwise.transposed", w, bias, x, x=x, y=y, **self._layout(x, y, window))
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        layout, width = self._layout(x, dy, window), whole_vectors(len(dw))
+        layout = self._layout(x, dy, window)
+        width = whole_vectors(len(dw))
         batch = layout["batch"]
         sums = aligned_zeros(batch.shares * batch.taps * width)
         self.launch("depthwise.weight_gradient", x=x, dy=dy, sums=sums, width=width, **layout)

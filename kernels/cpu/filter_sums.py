@@ -12,7 +12,9 @@ def collect_weight_gradient(
     family: NativeFamily, sums: Array, shares: int, groups: int, dw: Array
 ) -> None:
     """`sums` is [share, group, filter's row, column, channel, filter], in whole vectors."""
-    (channels, taps), filters = (dw.shape[1], dw[0].size), len(dw) // groups
+    channels = dw.shape[1]
+    taps = dw[0].size
+    filters = len(dw) // groups
     width = whole_vectors(filters)
     family.launch(
         "conv.collect_weight_gradient",

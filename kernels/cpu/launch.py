@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.tables import OffsetTable
 from oarlock.kernels.cpu.target import LANES, whole_vectors
-from oarlock.kernels.cpu.threads import aligned_zeros, team
+from oarlock.kernels.cpu.threads import aligned_zeros, thread_pool
 from oarlock.kernels.recording import Family, Recorder
 from oarlock.kernels.types import Array, address_of
 
@@ -26,6 +26,8 @@ _TASKS_PER_THREAD = 4  # lets a thread that is ahead take work from one that is 
 
 @dataclass(slots=True)
 class CpuLaunch:
+    """One recorded call of a compiled kernel, with its arguments by name."""
+
     kernel: str
     threads: int
     tasks: int
@@ -56,11 +58,13 @@ def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
         elif kind == "float":
             words += struct.unpack("q", struct.pack("d", value))
         else:
-            words += [table.address for table in value] if kind == "Walk" else value
+            words += [table.address for table in value] if kind == "Schedule" else value
     return words
 
 
 class NativeProgram:
+    """Launches that are packed once, and then run by the scheduler in one native call."""
+
     def __init__(self, launches: Sequence[CpuLaunch]) -> None:
         self._launches = launches  # they keep the arrays alive
         table: list[int] = []
@@ -69,7 +73,8 @@ class NativeProgram:
             address, parameters = loader.load(launch.kernel)
             table += address, launch.tasks, 8 * len(words)
             words += _words(parameters, launch.arguments)
-        self._arguments, self._table = np.array(words, np.int64), np.array(table, np.int64)
+        self._arguments = np.array(words, np.int64)
+        self._table = np.array(table, np.int64)
         self._table[2::3] += address_of(self._arguments)
         self._threads = launches[0].threads
         self._request = (
@@ -80,7 +85,7 @@ class NativeProgram:
         )
 
     def __call__(self) -> None:
-        team(self._threads).run(*self._request)
+        thread_pool(self._threads).run(*self._request)
 
 
 class NativeFamily(Family):

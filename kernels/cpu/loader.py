@@ -23,6 +23,8 @@ _lock = threading.Lock()
 
 
 class Kernel(NamedTuple):
+    """A compiled kernel, loaded in this process."""
+
     address: int
     parameters: dict[str, str]  # name -> annotation, in order
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLAIN, SIGNS, TURNED
+from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLAIN, SIGNS, TRANSPOSED
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.tables import shared_steps
 from oarlock.kernels.cpu.target import (
@@ -25,6 +25,8 @@ _PADDING_TO_KEEP = 1 << 18  # floats
 
 
 class CpuMatrix(NativeFamily, MatrixKernels):
+    """Compiled products, sums and copies. The reference computes the rare broadcasts."""
+
     def multiply(
         self,
         a: Array,
@@ -35,14 +37,16 @@ class CpuMatrix(NativeFamily, MatrixKernels):
         transpose_a: bool = False,
         transpose_b: bool = False,
     ) -> None:
-        (rows, columns), depth = c.shape, b.shape[transpose_b]
+        rows, columns = c.shape
+        depth = b.shape[transpose_b]
         a_tables = shared_steps(len(a), a.shape[1]), shared_steps(a.shape[1])
         a_rows, a_columns = a_tables[::-1] if transpose_a else a_tables
-        layout = TURNED if transpose_b else PLAIN
+        layout = TRANSPOSED if transpose_b else PLAIN
         is_mostly_padding = depth * (whole_vectors(columns) - 2 * columns) > _PADDING_TO_KEEP
         is_kept = self.recorder.keeps(b) and not is_mostly_padding
         if is_kept or (rows > 2 * ROW_BLOCK and depth <= rows):
-            b, layout = self.packed_matrix(b, transpose_b), PACKED
+            b = self.packed_matrix(b, transpose_b)
+            layout = PACKED
         row_parts, task_columns = self._split(rows, columns, depth, layout == PACKED)
         self.launch(
             "matrix.product",
@@ -68,7 +72,8 @@ class CpuMatrix(NativeFamily, MatrixKernels):
 
     def _split(self, rows: int, columns: int, depth: int, is_packed: bool) -> tuple[int, int]:
         """The parts that the rows are in, and the columns of a task."""
-        work, panels = rows * columns * depth // PRODUCTS_PER_VALUE, -(-columns // PANEL)
+        work = rows * columns * depth // PRODUCTS_PER_VALUE
+        panels = -(-columns // PANEL)
         wanted = self.tasks_for(work, rows * columns, per_thread=4 if is_packed else 1)
         most_row_parts = max(1, rows // FEWEST_ROWS)
         if is_packed:
@@ -89,7 +94,8 @@ class CpuMatrix(NativeFamily, MatrixKernels):
         self.recorder.compute(without_a_copy)
 
     def sum_rows(self, x: Array, total: Array) -> None:
-        rows, width = x.size // total.size, total.size
+        rows = x.size // total.size
+        width = total.size
         tasks = self.tasks_for(x.size, rows, per_thread=1)
         # Narrow rows are summed several abreast, so that the vectors are full.
         abreast = math.gcd(rows, 4 * LANES) if width < 4 * LANES <= rows // 8 else 1
@@ -103,7 +109,8 @@ class CpuMatrix(NativeFamily, MatrixKernels):
                 width=abreast * width,
                 sums=sums,
             )
-            x, rows = sums, tasks * abreast
+            x = sums
+            rows = tasks * abreast
         self.launch("matrix.sum_rows", 1, x=x, rows=rows, width=width, sums=total)
 
     def clear(self, x: Array) -> None:

@@ -19,10 +19,12 @@ def _images(source: Array, target: Array) -> ImageShapes:
 
 
 def _windows(x: Array, y: Array, window: Window) -> tuple[list[Array], Array]:
-    """For each axis, each window's start and stop in x; and one over each window's area."""
-    spans, lengths = [], []
+    """The start and stop in x of each window, by axis; and one over each window's area."""
+    spans = []
+    lengths = []
     for axis in (0, 1):
-        size, padding = x.shape[1 + axis], window.padding[axis]
+        size = x.shape[1 + axis]
+        padding = window.padding[axis]
         starts = steps(y.shape[1 + axis], window.stride[axis]) - padding
         stops = np.minimum(starts + window.size[axis], size + padding)
         spans.append(np.stack([starts, stops], 1).clip(0, size))
@@ -31,7 +33,7 @@ def _windows(x: Array, y: Array, window: Window) -> tuple[list[Array], Array]:
 
 
 def _covering(spans: Array, size: int) -> Array:
-    """For each cell, the start and stop of the windows that cover it."""
+    """The start and stop of the windows that cover each cell."""
     cells = steps(size)
     return np.stack([np.searchsorted(spans[:, end], cells, "right") for end in (1, 0)], 1)
 
@@ -41,7 +43,7 @@ def _ones(images: Array) -> Array:
 
 
 def _bands(matrix: Array) -> Array:
-    """For each row, the start and stop of the cells that are not zero."""
+    """The start and stop of the cells that are not zero, in each row."""
     used = matrix != 0
     spans: Array = np.stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)], 1)
     spans[~used.any(1)] = 0
@@ -49,6 +51,8 @@ def _bands(matrix: Array) -> Array:
 
 
 class CpuPool(NativeFamily, PoolKernels):
+    """Pooling and resampling, from tables of the cells under each window."""
+
     def _over_boxes(
         self, kernel: str, x: Array, y: Array, spans: list[Array], **arguments: Any
     ) -> None:
@@ -60,7 +64,8 @@ class CpuPool(NativeFamily, PoolKernels):
         self._over_boxes("pool.maximum", x, y, _windows(x, y, window)[0], winners=winners)
 
     def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> None:
-        tasks, images = self.tasks_for(dx.size, len(dx)), _images(dx, dy)
+        tasks = self.tasks_for(dx.size, len(dx))
+        images = _images(dx, dy)
         self.launch("pool.maximum_backward", tasks, images=images, dy=dy, winners=winners, dx=dx)
 
     def average(self, x: Array, y: Array, window: Window) -> None:

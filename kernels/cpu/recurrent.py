@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.kernels.cpu import loader
-from oarlock.kernels.cpu.arguments import KINDS, CellCodes, Crew, Walk
+from oarlock.kernels.cpu.arguments import BASIC_CODES, CellCodes, ProductTeam, Schedule
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES, PANEL
-from oarlock.kernels.cpu.threads import team
+from oarlock.kernels.cpu.threads import thread_pool
 from oarlock.kernels.reference.recurrent import RecurrentKernels
 from oarlock.kernels.types import Array, Cell
 
@@ -22,25 +22,28 @@ _WEIGHTS_WORTH_A_PART = 32_768
 _SEQUENCES_THAT_HIDE_READING = 4  # with fewer, a task spends its time waiting for the weights
 
 
-@functools.lru_cache(16)  # the backward pass, and other layers, walk the same way
-def _deal(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Walk:
-    """Sequences are dealt in turn from the longest, so the tasks get about as many steps each."""
+@functools.lru_cache(16)  # the backward pass, and other layers, have the same one
+def _schedule(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Schedule:
+    """The tasks' sequences: round-robin from the longest, so that each gets about as many steps."""
     lengths = np.frombuffer(length_bytes, np.int64)
     longest_first = (-lengths).argsort(kind="stable")
-    hands = [longest_first[task::tasks] for task in range(tasks)]
-    order, ends = np.concatenate(hands), lengths.cumsum()
-    return Walk(
-        bounds=shared(np.array([0, *itertools.accumulate(map(len, hands))])),
+    shards = [longest_first[task::tasks] for task in range(tasks)]
+    order = np.concatenate(shards)
+    ends = lengths.cumsum()
+    return Schedule(
+        bounds=shared(np.array([0, *itertools.accumulate(map(len, shards))])),
         firsts=shared((ends - 1 if is_reversed else ends - lengths)[order]),
         lengths=shared(lengths[order]),
         state_rows=shared(order * size),
-        work_rows=shared_steps(len(hands[0]), 4 * size),
+        work_rows=shared_steps(len(shards[0]), 4 * size),
         units=shared_steps(4 * size),
         vectors=shared_steps(4 * size // LANES + 1, LANES),
     )
 
 
 class CpuRecurrent(NativeFamily, RecurrentKernels):
+    """The recurrences, each as one kernel that runs all the time steps."""
+
     def _split(self, lengths: Array, size: int, weights: int) -> tuple[int, int]:
         """The tasks that split the sequences, and the parts that split each step's product.
 
@@ -52,16 +55,23 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         work = sum(lengths.tolist()) * weights // PRODUCTS_PER_VALUE
         return self.tasks_for(work, len(lengths), per_thread=1), 1
 
-    def _walk(self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any) -> None:
+    def _launch_steps(
+        self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any
+    ) -> None:
         tasks, parts = self._split(lengths, size, _BLOCKS[kernel.partition(".")[0]] * size * size)
-        gemm, panels = loader.load("gemm.product").address, loader.load("recurrent.panels").address
-        arrays |= {"crew": Crew(team(self.threads).board_address, gemm, panels, parts)}
-        walk = _deal(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks)
-        kinds = KINDS[cell.candidate], KINDS[cell.gate], KINDS[cell.state]
-        recurrence = CellCodes(size, -1 if cell.reversed else 1, *kinds)
-        scratch = -(-len(lengths) // tasks) * 4 * size
-        arrays |= {"cell": recurrence, "walk": walk}
-        self.launch(kernel, tasks, scratch=scratch, shares_out=parts > 1, **arrays)
+        gemm = loader.load("gemm.product").address
+        panels = loader.load("recurrent.panels").address
+        codes = BASIC_CODES[cell.candidate], BASIC_CODES[cell.gate], BASIC_CODES[cell.state]
+        self.launch(
+            kernel,
+            tasks,
+            scratch=-(-len(lengths) // tasks) * 4 * size,
+            shares_out=parts > 1,
+            team=ProductTeam(thread_pool(self.threads).board_address, gemm, panels, parts),
+            cell=CellCodes(size, -1 if cell.reversed else 1, *codes),
+            schedule=_schedule(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks),
+            **arrays,
+        )
 
     def lstm(
         self,
@@ -77,7 +87,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         h: Array,
         c: Array,
     ) -> None:
-        self._walk(
+        self._launch_steps(
             "lstm.forward",
             cell,
             lengths,
@@ -109,7 +119,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         dx: Array,
         dstates: tuple[Array, Array],
     ) -> None:
-        self._walk(
+        self._launch_steps(
             "lstm.backward",
             cell,
             lengths,
@@ -141,7 +151,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         reset: Array,
         h: Array,
     ) -> None:
-        self._walk(
+        self._launch_steps(
             "gru.forward",
             cell,
             lengths,
@@ -168,7 +178,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         dx: Array,
         dstate: Array,
     ) -> None:
-        self._walk(
+        self._launch_steps(
             "gru.backward",
             cell,
             lengths,
@@ -194,18 +204,18 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         before: Array,
         h: Array,
     ) -> None:
-        if cell.candidate not in KINDS:
+        if cell.candidate not in BASIC_CODES:
             super().plain(cell, lengths, x, w, bias, state, before, h)
             return
         arrays = {"x": x, "bias": bias, "state": state, "before": before, "h": h}
-        self._walk(
+        self._launch_steps(
             "recurrent.forward", cell, lengths, len(w), w=self.packed_matrix(w, False), **arrays
         )
 
     def plain_backward(
         self, cell: Cell, lengths: Array, w: Array, h: Array, dh: Array, dx: Array, dstate: Array
     ) -> None:
-        if cell.candidate not in KINDS:
+        if cell.candidate not in BASIC_CODES:
             super().plain_backward(cell, lengths, w, h, dh, dx, dstate)
             return
         arrays = {
@@ -216,4 +226,4 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
             "dstate": dstate,
         }
         packed = self.packed_matrix(w, True)
-        self._walk("recurrent.backward", cell, lengths, len(w), w=packed, **arrays)
+        self._launch_steps("recurrent.backward", cell, lengths, len(w), w=packed, **arrays)

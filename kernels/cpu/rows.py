@@ -10,6 +10,8 @@ from oarlock.kernels.types import Array
 
 
 class CpuRows(NativeFamily, RowKernels):
+    """Row sums, embedding look-ups and dropout, compiled."""
+
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
         self.launch(
             "rows.combine",
@@ -25,7 +27,8 @@ class CpuRows(NativeFamily, RowKernels):
         )
 
     def look_up(self, table: Array, ids: Array, y: Array) -> None:
-        tasks, (count, width) = self.tasks_for(y.size, len(y), per_thread=1), y.shape
+        tasks = self.tasks_for(y.size, len(y), per_thread=1)
+        count, width = y.shape
         self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=width, y=y)
 
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:

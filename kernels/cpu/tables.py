@@ -11,7 +11,7 @@ from oarlock.kernels.types import Array, address_of
 
 
 class OffsetTable(NamedTuple):
-    """One that many launches share. Finding an array's address is much of a launch's cost."""
+    """A table that many launches share, with its address, which is slow to find."""
 
     address: int
     array: Array
@@ -28,7 +28,7 @@ def steps(count: int, step: int = 1) -> Array:
 
 
 def shared_steps(count: int, step: int = 1) -> OffsetTable:
-    """At least so many."""
+    """The table 0, step, 2 * step, ..., with at least `count` entries."""
     return _shared_steps(count.bit_length(), step)
 
 

@@ -28,7 +28,9 @@ _SIZES: dict[int, tuple[dict[int, tuple[int, ...]], int]] = {
 
 def lanes_for(features: str) -> int:
     present = features.split(",")
-    return 16 if "+avx512f" in present else 8 if "+avx" in present else 4
+    if "+avx512f" in present:
+        return 16
+    return 8 if "+avx" in present else 4
 
 
 def _chosen_lanes() -> int:

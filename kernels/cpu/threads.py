@@ -32,38 +32,38 @@ def _native(name: str) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(parameters))(address)
 
 
-def _give_way() -> int:
+def _sched_yield() -> int:
     """The address of the system call that offers this core to another thread, or 0."""
     if os.name != "posix":
         return 0
     return ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value or 0
 
 
-class Team:
-    """The calling thread and `threads - 1` workers. Callers take turns."""
+class ThreadPool:
+    """The calling thread and `threads - 1` workers. It runs one caller's program at a time."""
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._board = aligned_zeros((2 + threads) * BOARD_LINE, np.int64)
         self.board_address = address_of(self._board)
-        self._common = (self.board_address, threads, _give_way())
+        self._common = (self.board_address, threads, _sched_yield())
         self._run = _native("scheduler.run")
         self._reserve(0)
-        self.start_afresh()
+        self.reset()
 
-    def start_afresh(self) -> None:
-        self._turn = threading.Lock()
+    def reset(self) -> None:
+        self._lock = threading.Lock()
         self._board.fill(0)
-        self._alarms: list[threading.Event] = []
+        self._wake_events: list[threading.Event] = []
 
     def _wake_workers(self) -> None:
-        while (thread := len(self._alarms) + 1) < self._threads:
-            arguments = (_native("scheduler.work"), thread, alarm := threading.Event())
+        while (thread := len(self._wake_events) + 1) < self._threads:
+            arguments = (_native("scheduler.work"), thread, wake := threading.Event())
             threading.Thread(target=self._work, args=arguments, name="oarlock", daemon=True).start()
-            self._alarms.append(alarm)
-        for alarm in self._alarms:
-            if not alarm.is_set():
-                alarm.set()
+            self._wake_events.append(wake)
+        for wake in self._wake_events:
+            if not wake.is_set():
+                wake.set()
 
     def _reserve(self, floats: int) -> None:
         line = _CACHE_LINE // 4
@@ -72,16 +72,16 @@ class Team:
         self._scratch_floats = step
         self._scratch_layout = (self._scratch.ctypes.data, step * self._scratch.itemsize)
 
-    def _work(self, work: Callable[..., None], thread: int, alarm: threading.Event) -> None:
+    def _work(self, work: Callable[..., None], thread: int, wake: threading.Event) -> None:
         while True:
-            alarm.wait()
+            wake.wait()
             # Cleared first. Afterwards this thread may have to wait for the interpreter lock, and
             # would then wipe out the call to a program that has started meanwhile.
-            alarm.clear()
+            wake.clear()
             work(*self._common, thread)
 
     def run(self, program: int, length: int, scratch_floats: int, parallel: bool) -> None:
-        with self._turn:
+        with self._lock:
             if scratch_floats > self._scratch_floats:
                 self._reserve(scratch_floats)
             if parallel:
@@ -89,17 +89,20 @@ class Team:
             self._run(*self._common, *self._scratch_layout, program, length)
 
 
-_teams: dict[int, Team] = {}
+_pools: dict[int, ThreadPool] = {}
 
 
-def team(threads: int) -> Team:
-    """It lasts as long as the process, so programs may hold the address of its board."""
-    return _teams.get(threads) or _teams.setdefault(threads, Team(threads))
+def thread_pool(threads: int) -> ThreadPool:
+    """The process's pool of this size.
+
+    It lasts as long as the process, so programs may hold the address of its board.
+    """
+    return _pools.get(threads) or _pools.setdefault(threads, ThreadPool(threads))
 
 
 def _forget_workers() -> None:
-    for each in _teams.values():
-        each.start_afresh()
+    for each in _pools.values():
+        each.reset()
 
 
 if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads

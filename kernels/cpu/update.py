@@ -10,6 +10,8 @@ from oarlock.kernels.types import Array
 
 
 class CpuUpdate(NativeFamily, UpdateKernels):
+    """The optimizer steps, each as one pass over the weights."""
+
     def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
         self.launch(
             f"update.{rule}",

@@ -40,13 +40,16 @@ def _tile_counts(y: Array, window: Window) -> tuple[int, int, int]:
     return span, -(-y.shape[1] // span), -(-y.shape[2] // span)
 
 
-class Winograd(NativeFamily, ConvKernels):
+class WinogradConv(NativeFamily, ConvKernels):
+    """Convolution with 3x3 or 5x5 filters at stride 1, by Winograd's method."""
+
     def __init__(self, recorder: Recorder, threads: int) -> None:
         super().__init__(recorder, threads)
         self._matrix = CpuMatrix(recorder, threads)
 
     def pays(self, x: Array, w: Array, y: Array, window: Window) -> bool:
-        channels, size = x.shape[3], window.size[0]
+        channels = x.shape[3]
+        size = window.size[0]
         is_plain = window.stride == window.dilation == (1, 1) and w.shape[1] == channels
         if not is_plain or window.size not in ((3, 3), (5, 5)) or max(window.padding) >= size:
             return False
@@ -62,7 +65,8 @@ class Winograd(NativeFamily, ConvKernels):
         self, x: Array, y: Array, window: Window, padding: Pair, shares: int, v_width: int
     ) -> Tiling:
         span, down, across = _tile_counts(y, window)
-        tiles, m_width = len(y) * down * across, min(TILING_BLOCK, whole_vectors(y.shape[3]))
+        tiles = len(y) * down * across
+        m_width = min(TILING_BLOCK, whole_vectors(y.shape[3]))
         fitting = _CHUNK_FLOATS // (_SQUARE * (v_width + m_width))
         chunk = max(_FEWEST_TILES, fitting // _TILE_MULTIPLE * _TILE_MULTIPLE)
         # An odd count of vectors apart, or a tile's points would all fall in one set of the cache.
@@ -87,7 +91,8 @@ class Winograd(NativeFamily, ConvKernels):
         )
 
     def _filters(self, w: Array, adjoint: bool) -> Array:
-        size, taps = w.shape[2], w[0, 0].size
+        size = w.shape[2]
+        taps = w[0, 0].size
         axes = steps(w.shape[1], taps), steps(len(w), w[0].size)
         rows, columns = axes[::-1] if adjoint else axes
         each = len(rows) * whole_vectors(len(columns))
@@ -102,9 +107,11 @@ class Winograd(NativeFamily, ConvKernels):
     def _convolve(
         self, x: Array, u: Array, bias: Array | None, y: Array, window: Window, padding: Pair
     ) -> None:
-        wanted, v_width = self._tasks(x, y, per_thread=4), whole_vectors(x.shape[3])
+        wanted = self._tasks(x, y, per_thread=4)
+        v_width = whole_vectors(x.shape[3])
         tiles = len(y) * math.prod(_tile_counts(y, window)[1:])
-        shares, parts = min(wanted, tiles // _FEWEST_TILES) // self.threads * self.threads, 1
+        shares = min(wanted, tiles // _FEWEST_TILES) // self.threads * self.threads
+        parts = 1
         if not shares:  # each task then reads only its own filters
             parts = min(wanted, self.threads, -(-y.shape[3] // TILING_BLOCK))
             shares = min(wanted, self.threads) // parts
@@ -126,12 +133,13 @@ class Winograd(NativeFamily, ConvKernels):
         self._convolve(x, self._filters(w, adjoint=False), bias, y, window, window.padding)
 
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
-        """At stride 1 it is a convolution with the filters turned half way round."""
+        """A convolution with the filters rotated by 180 degrees, as the stride is 1."""
         top, left = (window.size[0] - 1 - padding for padding in window.padding)
         self._convolve(y, self._filters(w, adjoint=True), bias, x, window, (top, left))
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
-        (filters, channels, size, _), width = dw.shape, whole_vectors(len(dw))
+        filters, channels, size, _ = dw.shape
+        width = whole_vectors(len(dw))
         blocks = -(-channels // TILING_BLOCK) * -(-filters // TILING_BLOCK)
         wanted = self._tasks(x, dy, per_thread=1)
         # Each share has a copy of the sums. The larger the bank of filters, the fewer there are.

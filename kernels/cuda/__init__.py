@@ -11,7 +11,10 @@ _log = logging.getLogger(__name__)
 
 
 def open_gpu(index: int | None, local_rank: int = 0) -> Kernels:
-    """With no index, the processes on a machine take its GPUs in turn."""
+    """The back end of one GPU.
+
+    With no index, the processes on a machine take its GPUs in turn.
+    """
     count = count_gpus()
     from oarlock.kernels.cuda.backend import CudaKernels
 

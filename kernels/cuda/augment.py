@@ -13,6 +13,8 @@ from oarlock.kernels.types import Array
 
 
 class CudaAugment(CudaFamily, AugmentKernels):
+    """Image augmentation on the GPU."""
+
     @operation
     def warp(self, x: Array, maps: Array, holes: Array) -> Calls:
         source = self.gpu.temporary("first", x.size).view(x.dtype)

@@ -13,6 +13,8 @@ from oarlock.system.files import cache_root
 
 
 class Binary(NamedTuple):
+    """A compiled kernel: the name of its entry point, and its machine code."""
+
     entry: str
     cubin: bytes
 

@@ -19,7 +19,8 @@ _ZERO = ctypes.addressof(_ZERO_AND_ONE)
 _ONE = _ZERO + ctypes.sizeof(ctypes.c_float)
 
 _START = (c_void_p, c_int, c_int, c_int, c_int, c_int, c_void_p)  # up to alpha
-_MATRIX, _MATRICES = (c_void_p, c_int), (c_void_p, c_int, c_longlong)
+_MATRIX = (c_void_p, c_int)
+_MATRICES = (c_void_p, c_int, c_longlong)
 _SIGNATURES = {
     "cublasCreate_v2": (ctypes.POINTER(c_void_p),),
     "cublasDestroy_v2": (c_void_p,),
@@ -32,6 +33,8 @@ _SIGNATURES = {
 
 
 class BlasError(RuntimeError):
+    """A cuBLAS call that failed, with its status."""
+
     def __init__(self, status: int) -> None:
         super().__init__(f"cuBLAS failed with status {status}")
         self.status = status
@@ -71,7 +74,8 @@ class Blas:
 
     def handle_on(self, stream: int) -> c_void_p:
         if stream != self._stream:
-            self._stream, space = None, self._workspace
+            self._stream = None
+            space = self._workspace
             _check(self.library.cublasSetStream_v2(self._handle, stream))
             # Setting the stream drops the workspace.
             _check(self.library.cublasSetWorkspace_v2(self._handle, space.data.ptr, space.nbytes))
@@ -105,7 +109,8 @@ class Product:
         rows, columns, depth = shape
         if max(*shape, a.row_stride, b.row_stride, c.row_stride) >= 2**31:
             raise Error(f"a matrix product of {shape} is too large for a GPU. Use smaller batches.")
-        self._blas, self._operands = blas, (a, b, c)  # which keeps their memory
+        self._blas = blas
+        self._operands = a, b, c  # which keeps their memory
 
         def described(operand: Operand) -> tuple[int, ...]:
             matrix = operand.array.data.ptr, operand.row_stride

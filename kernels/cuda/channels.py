@@ -20,6 +20,8 @@ def _settings(response: Response) -> tuple[float, ...]:
 
 
 class CudaChannels(CudaFamily, ChannelKernels):
+    """Batch norm, PReLU and local response normalization on the GPU."""
+
     @operation
     def moments(self, x: Array, mean: Array, variance: Array) -> Calls:
         # Two passes: the mean of squares less the squared mean would cancel in float32.
@@ -75,7 +77,8 @@ class CudaChannels(CudaFamily, ChannelKernels):
 
     @operation
     def response_backward(self, x: Array, response: Response, dy: Array, dx: Array) -> Calls:
-        shares, factor = self.gpu.temporary("first", x.size), 2 * response.power * response.scale
+        shares = self.gpu.temporary("first", x.size)
+        factor = 2 * response.power * response.scale
         yield self.on_cells(
             native.response_shares, x.shape, x, dy, shares, dx, *_settings(response)
         )

@@ -23,11 +23,16 @@ MOST_PATCH_VALUES = 1 << 25  # gathered at a time, unless one sample has more
 class _Geometry:
     def __init__(self, x: Array, w: Array, y: Array, window: Window) -> None:
         self.axes = down, across = axes(x, y, window)
-        self.samples, self.channels, self.filters = len(x), x.shape[3], len(w)
-        self.depth, self.taps = w.shape[1], down.taps * across.taps
+        self.samples = len(x)
+        self.channels = x.shape[3]
+        self.filters = len(w)
+        self.depth = w.shape[1]
+        self.taps = down.taps * across.taps
         self.groups = self.channels // self.depth
-        self.group_filters, self.patch = self.filters // self.groups, self.taps * self.depth
-        self.windows, self.cells = down.windows * across.windows, down.cells * across.cells
+        self.group_filters = self.filters // self.groups
+        self.patch = self.taps * self.depth
+        self.windows = down.windows * across.windows
+        self.cells = down.cells * across.cells
         self.is_depthwise = self.depth == 1 and self.groups > 1
         # Then the image is its own patches.
         self.is_pointwise = all(axis[1:5] == (axis.cells, 1, 1, 0) for axis in self.axes)
@@ -44,6 +49,8 @@ class _Geometry:
 
 
 class CudaConv(CudaFamily, ConvKernels):
+    """Convolution as im2col and a cuBLAS product, or by a kernel of its own if it is depthwise."""
+
     @operation
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> Calls:
         shape = _Geometry(x, w, y, window)
@@ -53,7 +60,7 @@ class CudaConv(CudaFamily, ConvKernels):
         else:
             packed = yield from self._packing(w, shape)
             for images, patches, outputs in self._chunks(x, y, shape):
-                yield from self._gathering(images, patches, shape)
+                yield from self._im2col(images, patches, shape)
                 yield self.multiplying(
                     (len(images) * shape.windows, shape.group_filters, shape.patch),
                     shape.as_patches(patches),
@@ -79,7 +86,7 @@ class CudaConv(CudaFamily, ConvKernels):
                     shape.as_patches(patches),
                     groups=shape.groups,
                 )
-                yield from self._scattering(patches, images, shape)
+                yield from self._col2im(patches, images, shape)
         yield from self.adding(bias, x)
 
     @operation
@@ -89,7 +96,8 @@ class CudaConv(CudaFamily, ConvKernels):
             yield self.clearing(dw)
             return
         if shape.is_depthwise:
-            by_tap, arguments = self.gpu.temporary("first", dw.size), (x, dy, *shape.for_depthwise)
+            by_tap = self.gpu.temporary("first", dw.size)
+            arguments = (x, dy, *shape.for_depthwise)
             rows = len(x) * shape.windows
             yield from self.summing_columns(depthwise.weight_gradient, rows, arguments, by_tap)
             yield self.transposing(by_tap, dw, 1, shape.taps, shape.filters)
@@ -97,7 +105,7 @@ class CudaConv(CudaFamily, ConvKernels):
         is_packed = 1 in (shape.taps, shape.depth)
         packed = dw if is_packed else self.gpu.temporary("first", dw.size)
         for number, (images, patches, outputs) in enumerate(self._chunks(x, dy, shape)):
-            yield from self._gathering(images, patches, shape)
+            yield from self._im2col(images, patches, shape)
             yield self.multiplying(
                 (shape.group_filters, shape.patch, len(images) * shape.windows),
                 shape.as_outputs(outputs, transposed=True),
@@ -139,13 +147,13 @@ class CudaConv(CudaFamily, ConvKernels):
         for start in range(0, len(x), size):
             yield x[start : start + size], patches, y[start : start + size]
 
-    def _gathering(self, x: Array, patches: Array, shape: _Geometry) -> Calls:
+    def _im2col(self, x: Array, patches: Array, shape: _Geometry) -> Calls:
         if not shape.is_pointwise:
             grid = grids.cells(len(x) * shape.windows, shape.groups * shape.patch)
             arguments = len(x), *shape.axes, shape.groups, shape.depth
             yield self.launch(native.gather, grid, x, patches, *arguments)
 
-    def _scattering(self, patches: Array, x: Array, shape: _Geometry) -> Calls:
+    def _col2im(self, patches: Array, x: Array, shape: _Geometry) -> Calls:
         if not shape.is_pointwise:
             grid = grids.cells(len(x) * shape.cells, shape.channels)
             arguments = len(x), *shape.axes, shape.groups, shape.depth

@@ -10,6 +10,8 @@ from oarlock.kernels.types import Array
 
 
 class CudaCost(CudaFamily, CostKernels):
+    """The costs on the GPU."""
+
     @operation
     def cross_entropy(self, p: Array, ids: Array, cost: Array) -> Calls:
         yield self.launch(native.cross_entropy, grids.flat(len(p)), p, ids, cost, *p.shape)

@@ -13,11 +13,14 @@ from oarlock.kernels.types import Array
 
 
 class CudaCrf(CudaFamily, CrfKernels):
+    """The CRF on the GPU."""
+
     @operation
     def forward(
         self, lengths: Array, x: Array, w: Array, ids: Array, alphas: Array, cost: Array
     ) -> Calls:
-        starts, shape = self.gpu.table(starts_of(lengths)), (len(lengths), x.shape[1])
+        starts = self.gpu.table(starts_of(lengths))
+        shape = (len(lengths), x.shape[1])
         grid = grids.block_each(*shape)
         yield self.launch(native.forward, grid, starts, x, w, ids, alphas, cost, *shape)
 
@@ -33,7 +36,8 @@ class CudaCrf(CudaFamily, CrfKernels):
         dx: Array,
         dw: Array,
     ) -> Calls:
-        starts, shape = self.gpu.table(starts_of(lengths)), (len(lengths), x.shape[1])
+        starts = self.gpu.table(starts_of(lengths))
+        shape = (len(lengths), x.shape[1])
         owners = self.gpu.table(np.repeat(np.arange(len(lengths)), lengths))
         arrivals, chances = (self.gpu.temporary(name, x.size) for name in ("first", "second"))
         shared = w, ids, alphas, arrivals, dcost, chances, dx

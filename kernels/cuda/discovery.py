@@ -21,7 +21,7 @@ def import_cupy() -> Any:
 
 
 def count_gpus() -> int:
-    """At least one."""
+    """The number of GPUs. To find none is an error."""
     runtime = import_cupy().cuda.runtime
     try:
         _require_driver(runtime.driverGetVersion())

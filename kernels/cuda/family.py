@@ -19,6 +19,8 @@ Calls: TypeAlias = Iterator[StreamCall]
 
 
 class CudaFamily(Family):
+    """Operations that launch CUDA kernels and cuBLAS products."""
+
     def __init__(self, recorder: Recorder, gpu: Gpu) -> None:
         super().__init__(recorder, gpu.cupy)
         self.gpu = gpu
@@ -31,7 +33,7 @@ class CudaFamily(Family):
         return CudaLaunch(function, grid, function.values_of(arguments), arguments)
 
     def on_cells(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> CudaLaunch:
-        """For a kernel whose last parameters are the rows and the width of a matrix."""
+        """A launch of a kernel whose last parameters are the rows and the width of a matrix."""
         return self.launch(kernel, grids.cells(*shape), *arguments, *shape)
 
     def on_rows(self, kernel: Any, shape: tuple[int, ...], *arguments: Any) -> CudaLaunch:
@@ -72,7 +74,10 @@ class CudaFamily(Family):
     def summing_columns(
         self, kernel: Any, rows: int, arguments: tuple[Any, ...], *totals: Array
     ) -> Calls:
-        """For a kernel that leaves each block's part of each total in its last parameters."""
+        """The launches that sum columns into `totals`.
+
+        The kernel leaves each block's part of each total in its last parameters.
+        """
         width = totals[0].size
         grid = grids.column_parts(rows, width)
         if (count := grid.blocks_y) == 1:

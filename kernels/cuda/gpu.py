@@ -23,13 +23,15 @@ _OUT_OF_MEMORY = 2  # to both the runtime and the driver
 
 
 class Gpu:
+    """An open GPU, and what the operations on it share."""
+
     def __init__(self, index: int) -> None:
         discovery.require_gpu(index)
         self.cupy = cupy = discovery.import_cupy()
         runtime = cupy.cuda.runtime
         self.failures = runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError, blas.BlasError
         # Threads share the temporaries, the cuBLAS handle and the staging buffers.
-        self.turn = threading.RLock()
+        self.lock = threading.RLock()
         self.name = f"GPU {index}"
         self._device = cupy.cuda.Device(index)
         self._functions: dict[Any, Function] = {}
@@ -100,7 +102,7 @@ class Gpu:
         if not target.size:
             return
         dtype = np.uint8 if values.dtype == np.uint8 else target.dtype  # a quarter of the bytes
-        with self.turn, self.working_on("receiving an array"):
+        with self.lock, self.working_on("receiving an array"):
             if dtype == target.dtype and target.flags.c_contiguous:
                 self._staging.send(target, values)
             else:

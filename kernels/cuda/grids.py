@@ -17,6 +17,8 @@ MOST_TERMS = 32  # that a thread adds up, before a sum is worth a second launch
 
 
 class Grid(NamedTuple):
+    """The blocks of a launch, and the threads of each block."""
+
     blocks_x: int
     blocks_y: int
     threads_x: int
@@ -36,22 +38,26 @@ def flat(size: int) -> Grid:
 
 
 def cells(rows: int, width: int) -> Grid:
-    """For work on each cell of a matrix."""
+    """The grid for work on each cell of a matrix."""
     lanes = _lanes(width, WARP)
     if rows < THREADS // lanes:
         lanes = THREADS // _lanes(rows, THREADS)
-    across, depth = _blocks(width, lanes, MOST_BLOCKS), THREADS // lanes
+    across = _blocks(width, lanes, MOST_BLOCKS)
+    depth = THREADS // lanes
     return Grid(across, _blocks(rows, depth, MOST_BLOCKS // across), lanes, depth)
 
 
 def whole_rows(rows: int, width: int) -> Grid:
-    """For reductions along rows: no row is shared among blocks."""
+    """The grid for reductions along rows: no row is shared among blocks."""
     lanes = _lanes(width if width <= WARP else max(width // 4, WARP), THREADS)
     return Grid(1, _blocks(rows, THREADS // lanes, MOST_BLOCKS), lanes, THREADS // lanes)
 
 
 def column_parts(rows: int, width: int) -> Grid:
-    """For sums down columns. Each block along y gives one part, and one block can sum the parts."""
+    """The grid for sums down columns.
+
+    Each block along y gives one part, and one block can sum the parts.
+    """
     across, _, lanes, depth = cells(rows, width)
     reach = depth * MOST_TERMS
     return Grid(across, _blocks(rows, reach, min(reach, MOST_BLOCKS // across)), lanes, depth)

@@ -17,7 +17,8 @@ _SLOT = 8  # bytes for each parameter
 # As `struct` spells them.
 FORMATS = {"Floats": "Q", "Ints": "Q", "Words": "Q", "int": "q", "float": "f"}
 FORMATS["Axis"] = "q" * len(Axis._fields)
-_FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
+_FLOAT = np.dtype(np.float32)
+_INT = np.dtype(np.int32)
 _DTYPES = {"Floats": (_FLOAT,), "Ints": (_INT,), "Words": (_FLOAT, _INT)}
 
 
@@ -59,9 +60,13 @@ class Function:
 
 
 class CudaLaunch:
+    """One call of a kernel, with its arguments packed for the driver."""
+
     def __init__(self, function: Function, grid: Grid, values: list[Any], held: object) -> None:
         """`held` is what the values point into. Its memory must last as long as the launch."""
-        self._function, self._values, self._held = function, values, held
+        self._function = function
+        self._values = values
+        self._held = held
         self._memory = function.memory_type()
         start = ctypes.addressof(self._memory)
         self._table = start + _SLOT * len(values)

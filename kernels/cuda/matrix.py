@@ -12,13 +12,16 @@ from oarlock.kernels.types import Array
 
 
 def _strides(array: Array) -> list[int]:
-    """In values, and 0 along an axis that is repeated."""
+    """The strides in values, and 0 along an axis that is repeated."""
     _, pixels, channels = array.shape
     strides = pixels * channels, channels, 1
-    return [stride * (size > 1) for stride, size in zip(strides, array.shape, strict=True)]
+    pairs = zip(strides, array.shape, strict=True)
+    return [stride if size > 1 else 0 for stride, size in pairs]
 
 
 class CudaMatrix(CudaFamily, MatrixKernels):
+    """Products by cuBLAS, and kernels for sums and copies."""
+
     @operation
     def multiply(
         self,
@@ -30,9 +33,11 @@ class CudaMatrix(CudaFamily, MatrixKernels):
         transpose_a: bool = False,
         transpose_b: bool = False,
     ) -> Calls:
-        (rows, columns), depth = c.shape, a.shape[0 if transpose_a else 1]
+        rows, columns = c.shape
+        depth = a.shape[0 if transpose_a else 1]
         if c.size and depth:
-            left, right = Operand(a, a.shape[1], transpose_a), Operand(b, b.shape[1], transpose_b)
+            left = Operand(a, a.shape[1], transpose_a)
+            right = Operand(b, b.shape[1], transpose_b)
             yield self.multiplying((rows, columns, depth), left, right, Operand(c, columns))
         else:
             yield self.clearing(c)
@@ -66,7 +71,8 @@ class CudaMatrix(CudaFamily, MatrixKernels):
         if a.shape == b.shape == c.shape:
             yield self._on_equal_shapes(sign, a, b, c)
             return
-        grid, code = grids.cells(c.shape[0] * c.shape[1], c.shape[2]), native.SIGNS.index(sign)
+        grid = grids.cells(c.shape[0] * c.shape[1], c.shape[2])
+        code = native.SIGNS.index(sign)
         yield self.launch(
             native.broadcast, grid, code, a, *_strides(a), b, *_strides(b), c, *c.shape
         )

@@ -24,6 +24,8 @@ def _geometry(x: Array, y: Array, window: Window) -> tuple[Any, ...]:
 
 
 class CudaPool(CudaFamily, PoolKernels):
+    """Pooling and resampling on the GPU."""
+
     @operation
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> Calls:
         yield self.launch(native.maximum, _grid(y), x, y, winners, *_geometry(x, y, window))
@@ -49,6 +51,7 @@ class CudaPool(CudaFamily, PoolKernels):
 
     def _sparse(self, matrix: Array) -> tuple[Array, Array, Array]:
         """Where each row's cells that are not zero start, their columns, and their values."""
-        table, (rows, columns) = self.gpu.table, np.nonzero(matrix)
+        table = self.gpu.table
+        rows, columns = np.nonzero(matrix)
         starts = starts_of(np.bincount(rows, minlength=len(matrix)))
         return table(starts), table(columns), table(matrix[rows, columns], np.float32)

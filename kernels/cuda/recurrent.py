@@ -28,8 +28,11 @@ class _Schedule:
     """The sequences of a batch, ranked from the longest, and the calls of one of their steps."""
 
     def __init__(self, family: CudaFamily, cell: Cell, lengths: Array, size: int) -> None:
-        self._family, self._size, self._shape = family, size, (len(lengths), size)
-        order, starts = np.argsort(-lengths.astype(np.int64), kind="stable"), starts_of(lengths)
+        self._family = family
+        self._size = size
+        self._shape = (len(lengths), size)
+        order = np.argsort(-lengths.astype(np.int64), kind="stable")
+        starts = starts_of(lengths)
         firsts = starts[1:] - 1 if cell.reversed else starts[:-1]
         tables = family.gpu.table(np.stack([order, firsts[order], np.argsort(order)]))
         self.order, self.firsts, self._ranks = tables
@@ -76,6 +79,8 @@ def _codes(*names: str) -> list[int]:
 
 
 class CudaRecurrent(CudaFamily, RecurrentKernels):
+    """The recurrences on the GPU, with the sequences sorted by length."""
+
     @operation
     def lstm(
         self,
@@ -92,7 +97,8 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         c: Array,
     ) -> Calls:
         time = _Schedule(self, cell, lengths, len(w))
-        ranked, z = time.room("first"), time.room("second", 4)
+        ranked = time.room("first")
+        z = time.room("second", 4)
         given = *_codes(cell.candidate, cell.gate, cell.state), time.order, time.firsts, x, z
         results = ranked, *states, *before, gates, h, c
         yield time.ranking(states[0], ranked)
@@ -116,7 +122,8 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         dstates: tuple[Array, Array],
     ) -> Calls:
         time = _Schedule(self, cell, lengths, len(w))
-        ranked, dz = time.room("first"), time.room("second", 4)
+        ranked = time.room("first")
+        dz = time.room("second", 4)
         settings = *_codes(cell.candidate, cell.gate, cell.state), time.order, time.firsts
         given = peepholes, gates, c_before, c, dh, dh if dc is None else dc, dc is not None
         yield self.clearing(ranked)
@@ -142,8 +149,11 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         h: Array,
     ) -> Calls:
         time = _Schedule(self, cell, lengths, len(w[1]))
-        ranked, z, ranked_reset = time.room("first"), time.room("second", 2), time.room("third")
-        (candidate, gate), given = _codes(cell.candidate, cell.gate), (time.firsts, x, z, bias)
+        ranked = time.room("first")
+        z = time.room("second", 2)
+        ranked_reset = time.room("third")
+        candidate, gate = _codes(cell.candidate, cell.gate)
+        given = (time.firsts, x, z, bias)
         yield time.ranking(state, ranked)
         yield from time.forward(
             time.product(ranked, w[0], z),
@@ -165,10 +175,13 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
         dstate: Array,
     ) -> Calls:
         time = _Schedule(self, cell, lengths, len(w[1]))
-        ranked, dz_gates = time.room("first"), time.room("second", 2)
-        dz_candidate, dreset = time.room("third"), time.room("fourth")
+        ranked = time.room("first")
+        dz_gates = time.room("second", 2)
+        dz_candidate = time.room("third")
+        dreset = time.room("fourth")
         candidate, gate = _codes(cell.candidate, cell.gate)
-        given, results = (gate, time.firsts, gates, before), (ranked, dx, dz_gates)
+        given = (gate, time.firsts, gates, before)
+        results = (ranked, dx, dz_gates)
         yield self.clearing(ranked)
         yield from time.backward(
             time.kernel(native.gru_state_backward, candidate, *given, dh, *results, dz_candidate),
@@ -193,7 +206,8 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
             super().plain(cell, lengths, x, w, bias, state, before, h)
             return
         time = _Schedule(self, cell, lengths, len(w))
-        ranked, z = time.room("first"), time.room("second")
+        ranked = time.room("first")
+        z = time.room("second")
         given = *_codes(cell.candidate), time.order, time.firsts, x, z, bias
         steps = time.forward(
             time.product(ranked, w, z), time.kernel(native.plain, *given, ranked, state, before, h)
@@ -207,7 +221,8 @@ class CudaRecurrent(CudaFamily, RecurrentKernels):
             super().plain_backward(cell, lengths, w, h, dh, dx, dstate)
             return
         time = _Schedule(self, cell, lengths, len(w))
-        ranked, dz = time.room("first"), time.room("second")
+        ranked = time.room("first")
+        dz = time.room("second")
         given = *_codes(cell.candidate), time.firsts, h, dh
         steps = time.backward(
             time.kernel(native.plain_backward, *given, ranked, dx, dz),

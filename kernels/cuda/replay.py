@@ -12,6 +12,8 @@ RUNS_BEFORE_CAPTURE = 2  # a plan for a ragged batch runs once, and would not re
 
 
 class StreamCall(Protocol):
+    """A kernel launch or a cuBLAS product, ready to go on a stream."""
+
     def issue(self, stream: int) -> None:
         """Neither allocates nor waits, so it can be captured."""
 
@@ -20,10 +22,11 @@ class Stretch:
     """Calls that run with no other thread's between them. They keep the arrays that they use."""
 
     def __init__(self, gpu: Gpu, calls: list[StreamCall]) -> None:
-        self.gpu, self.calls = gpu, calls
+        self.gpu = gpu
+        self.calls = calls
 
     def __call__(self) -> None:
-        with self.gpu.turn, self.gpu.working_on("running a pass"):
+        with self.gpu.lock, self.gpu.working_on("running a pass"):
             self._run()
 
     def _run(self) -> None:
@@ -35,7 +38,7 @@ class Stretch:
 
 
 class GraphedStretch(Stretch):
-    """One that becomes a single launch once it has shown that it repeats."""
+    """A stretch that becomes one CUDA graph once it has shown that it repeats."""
 
     def __init__(self, gpu: Gpu, calls: list[StreamCall]) -> None:
         super().__init__(gpu, calls)

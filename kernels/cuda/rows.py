@@ -14,9 +14,12 @@ SPAN = 4096  # ids that are searched for repeats together, which takes its squar
 
 
 class CudaRows(CudaFamily, RowKernels):
+    """Row sums, embedding look-ups and dropout on the GPU."""
+
     @operation
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> Calls:
-        order, table = np.argsort(targets, kind="stable"), self.gpu.table
+        order = np.argsort(targets, kind="stable")
+        table = self.gpu.table
         starts = np.searchsorted(targets[order], np.arange(len(y) + 1))
         tables = table(starts), table(sources[order]), table(weights[order], np.float32)
         yield self.on_cells(native.combine, y.shape, x, y, *tables)

@@ -9,9 +9,11 @@ import numpy as np
 
 from oarlock.kernels.types import Array
 
-SMALLEST, LARGEST = 1 << 12, 1 << 27  # bytes in a buffer
+SMALLEST = 1 << 12  # bytes in a buffer
+LARGEST = 1 << 27
 # Of each size. They also bound how far the host runs ahead of the GPU.
-MOST_BUFFERS, MOST_BYTES = 64, 1 << 26
+MOST_BUFFERS = 64
+MOST_BYTES = 1 << 26
 
 
 class _Buffer(NamedTuple):
@@ -20,7 +22,7 @@ class _Buffer(NamedTuple):
 
 
 class Staging:
-    """For one thread at a time."""
+    """A pool of pinned buffers, for one thread at a time."""
 
     def __init__(self, cupy: Any) -> None:
         self._cuda = cupy.cuda
@@ -38,7 +40,8 @@ class Staging:
         buffer.copied.record()
 
     def _free_buffer(self, size: int) -> _Buffer:
-        buffers, most = self._buffers[size], max(2, min(MOST_BUFFERS, MOST_BYTES // size))
+        buffers = self._buffers[size]
+        most = max(2, min(MOST_BUFFERS, MOST_BYTES // size))
         if buffers and (len(buffers) >= most or buffers[0].copied.done):
             buffers[0].copied.synchronize()
             buffers.rotate(-1)

@@ -12,6 +12,8 @@ from oarlock.kernels.types import Array
 
 
 class CudaUpdate(CudaFamily, UpdateKernels):
+    """The optimizer steps on the GPU."""
+
     @operation
     def step(
         self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array

@@ -7,7 +7,9 @@ A GPU runs what it does not override through CuPy. NumPy's functions hand a CuPy
 so an operation need only make its new arrays, and copy its tables, with `self.xp`.
 
 Arrays are C-contiguous, and images are [N, H, W, C]. An operation overwrites its output unless
-it says otherwise. Nothing here checks sizes: the caller has.
+it says otherwise. Nothing here checks sizes: the caller has. `NAME_backward` gives the gradients
+of `NAME`, and `dx` is always that of the cost with respect to `x`. A table that is "read at once"
+is a NumPy array, whose values at the time of the call serve every replay.
 """
 
 from __future__ import annotations

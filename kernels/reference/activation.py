@@ -31,6 +31,7 @@ def softmax(x: Array) -> Array:
 
 
 def softmax_gradient(y: Array, dy: Array) -> Array:
+    """The gradient of a softmax's input, from its output y."""
     dx: Array = y * (dy - (dy * y).sum(-1, keepdims=True))
     return dx
 
@@ -141,7 +142,7 @@ class ActivationKernels(Family):
 
     @recorded
     def forward(self, name: str, x: Array, y: Array, slope: float = 0) -> None:
-        """`slope` is leaky_relu's."""
+        """y = the activation of x. `slope` is leaky_relu's."""
         y[...] = activation_spec(name, slope).value(x)
 
     @recorded

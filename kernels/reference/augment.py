@@ -19,14 +19,14 @@ def _pixels(image: Array, rows: Array, columns: Array) -> Array:
 
 
 class AugmentKernels(Family):
-    """They work in place on images in the order in which they are fed, [N, C, H, W]."""
+    """Image augmentation, in place, in the order in which images are fed: [N, C, H, W]."""
 
     @recorded
     def warp(self, x: Array, maps: Array, holes: Array) -> None:
         """Pixel (i, j) of sample n comes from the point maps[n] @ (i, j, 1); outside are zeros.
 
         Floats are interpolated, and int32 takes the nearest. Then the box holes[n], which is int32
-        top, bottom, left and right, is set to zero.
+        top, bottom, left and right within the image, is set to zero.
         """
         i = self.xp.arange(x.shape[2])[:, None]
         j = self.xp.arange(x.shape[3])

@@ -29,11 +29,14 @@ def _base(x: Array, response: Response) -> Array:
 
 
 class ChannelKernels(Family):
-    """x, y and their gradients are [rows, C], with a row for each pixel. The rest are [C]."""
+    """Batch norm, PReLU and local response normalization.
+
+    x, y and their gradients are [rows, C], with a row for each pixel. The rest are [C].
+    """
 
     @recorded
     def moments(self, x: Array, mean: Array, variance: Array) -> None:
-        """The variance is the biased one."""
+        """The mean and the biased variance of each channel."""
         mean[...] = _column_sums(x) / len(x)
         variance[...] = _column_sums(np.square(x - mean)) / len(x)
 
@@ -44,12 +47,14 @@ class ChannelKernels(Family):
 
     @recorded
     def normalize(self, x: Array, norm: Normalization, y: Array) -> None:
+        """y = x, normalized as `norm` says."""
         y[...] = norm.scale * (x - norm.mean) / _spread(norm) + norm.shift
 
     @recorded
     def normalize_sums(
         self, x: Array, norm: Normalization, dy: Array, dscale: Array, dshift: Array
     ) -> None:
+        """The gradients of the scale and the shift, which `normalize_backward` needs."""
         dscale[...] = _column_sums(dy * (x - norm.mean)) / _spread(norm)
         dshift[...] = _column_sums(dy)
 
@@ -57,7 +62,10 @@ class ChannelKernels(Family):
     def normalize_backward(
         self, x: Array, norm: Normalization, dy: Array, dscale: Array, dshift: Array, dx: Array
     ) -> None:
-        """For a mean and a variance that are x's own; where they are not, give zeros as sums."""
+        """The gradient of x, where the mean and the variance are x's own.
+
+        Where they are not, give zeros as dscale and dshift.
+        """
         standard = (x - norm.mean) / _spread(norm)
         dx[...] = norm.scale / _spread(norm) * (dy - (dshift + standard * dscale) / len(x))
 
@@ -72,6 +80,7 @@ class ChannelKernels(Family):
 
     @recorded
     def prelu(self, x: Array, slopes: Array, y: Array) -> None:
+        """y = x where that is positive, and slopes * x elsewhere."""
         y[...] = np.where(x > 0, x, slopes * x)
 
     @recorded
@@ -81,6 +90,7 @@ class ChannelKernels(Family):
 
     @recorded
     def response(self, x: Array, response: Response, y: Array) -> None:
+        """y = the local response normalization of x, across its channels."""
         y[...] = x * _base(x, response) ** -response.power
 
     @recorded

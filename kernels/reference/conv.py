@@ -13,7 +13,8 @@ from oarlock.kernels.types import Array, Window
 
 def _canvas(xp: Any, x: Array, y: Array, window: Window) -> tuple[Array, Array]:
     """Zeros that hold x and every window, and the view of them where x belongs."""
-    (top, left), (samples, height, width, channels) = window.padding, x.shape
+    top, left = window.padding
+    samples, height, width, channels = x.shape
     rows = max(top + height, window.reach(0, y.shape[1]))
     columns = max(left + width, window.reach(1, y.shape[2]))
     canvas = xp.zeros((samples, rows, columns, channels), x.dtype)
@@ -23,7 +24,7 @@ def _canvas(xp: Any, x: Array, y: Array, window: Window) -> tuple[Array, Array]:
 def _taps(
     canvas: Array, w: Array, y: Array, window: Window
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """For each group and tap, views of: the cells under it, its weights [F, C], and its outputs."""
+    """Views for each group and tap: the cells under it, its weights [F, C], and its outputs."""
     channels = w.shape[1]
     groups = canvas.shape[3] // channels
     filters = w.shape[0] // groups
@@ -39,7 +40,10 @@ def _taps(
 
 
 class ConvKernels(Family):
-    """x: [N, H, W, C]   w: [F, C / groups, fh, fw]   y: [N, OH, OW, F]. Outside x are zeros."""
+    """Convolution.
+
+    x: [N, H, W, C]   w: [F, C / groups, fh, fw]   y: [N, OH, OW, F]. Outside x are zeros.
+    """
 
     @recorded
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
@@ -60,6 +64,7 @@ class ConvKernels(Family):
 
     @recorded
     def weight_gradient(self, x: Array, dy: Array, dw: Array, window: Window) -> None:
+        """dw = the gradient of the filters of `forward`."""
         canvas, inside = _canvas(self.xp, x, dy, window)
         inside[...] = x
         for cells, gradients, outputs in _taps(canvas, dw, dy, window):

@@ -17,7 +17,10 @@ def _labelled(xp: Any, ids: Array) -> tuple[Array, Array]:
 
 
 class CostKernels(Family):
-    """Inputs are [rows, size], ids int32 [rows], and cost and dcost [rows, 1]."""
+    """Costs, with one value for each row.
+
+    Inputs are [rows, size], ids int32 [rows], and cost and dcost [rows, 1].
+    """
 
     @recorded
     def cross_entropy(self, p: Array, ids: Array, cost: Array) -> None:

@@ -18,7 +18,9 @@ def _shares(scores: Array, axis: int) -> tuple[Array, Array]:
 
 
 class CrfKernels(Family):
-    """x: [rows, K] scores.   w: [K + 2, K]: start scores, end scores, and from row to column.
+    """The linear-chain conditional random field.
+
+    x: [rows, K] scores.   w: [K + 2, K]: start scores, end scores, and from row to column.
 
     `lengths` is read at once. cost and dcost are [sequences, 1], and an empty sequence costs 0.
     """
@@ -37,7 +39,8 @@ class CrfKernels(Family):
             first = span.start
             end = span.stop
             # A Python float, and the path's score taken off step by step, keep a long sum exact.
-            total, arriving = -float(w[0, tags[first]]), w[0]
+            total = -float(w[0, tags[first]])
+            arriving = w[0]
             for row in range(first, end):
                 if row > first:
                     arriving = _shares(alphas[row - 1, :, None] + w[2:], 0)[1]

@@ -9,6 +9,8 @@ from oarlock.kernels.types import Array
 
 
 class MatrixKernels(Family):
+    """Products, sums and copies of matrices and flat arrays."""
+
     @recorded
     def multiply(
         self,
@@ -20,7 +22,7 @@ class MatrixKernels(Family):
         transpose_a: bool = False,
         transpose_b: bool = False,
     ) -> None:
-        """c = a @ b + bias."""
+        """c = a @ b + bias. No axis is empty."""
         np.matmul(a.T if transpose_a else a, b.T if transpose_b else b, out=c)
         if bias is not None:
             c += bias
@@ -53,7 +55,7 @@ class MatrixKernels(Family):
 
     @recorded
     def elementwise(self, sign: str, a: Array, b: Array, c: Array) -> None:
-        """c = a + b, a - b or a * b. They are [N, P, C], and an axis of 1 in a or b is repeated."""
+        """c = a + b, a - b or a * b. They are [N, P, C]; a P or C of 1 in a or b is repeated."""
         {"+": np.add, "-": np.subtract, "*": np.multiply}[sign](a, b, out=c)
 
     @recorded
@@ -63,7 +65,7 @@ class MatrixKernels(Family):
 
     @recorded
     def transpose(self, x: Array, y: Array) -> None:
-        """x: [N, A, B]   y: [N, B, A]."""
+        """Swaps the last two axes. x: [N, A, B]   y: [N, B, A]."""
         y[...] = x.transpose(0, 2, 1)
 
     @recorded

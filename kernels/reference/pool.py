@@ -13,27 +13,34 @@ EMPTY_MAXIMUM = float(np.finfo(np.float32).min)
 
 
 def _windows(x: Array, y: Array, window: Window) -> Iterator[tuple[int, int, slice, slice, int]]:
-    """For each window: its row and column in y, its rows and columns in x, and its area."""
+    """Yields each window's row and column in y, its rows and columns in x, and its area."""
 
     def along(axis: int, index: int) -> tuple[slice, int]:
-        size, padding = x.shape[1 + axis], window.padding[axis]
+        size = x.shape[1 + axis]
+        padding = window.padding[axis]
         start = index * window.stride[axis] - padding
         stop = min(start + window.size[axis], size + padding)
         return slice(max(start, 0), max(stop, 0)), max(stop - start, 1)
 
     for i, j in np.ndindex(y.shape[1:3]):
-        (rows, height), (columns, width) = along(0, i), along(1, j)
+        rows, height = along(0, i)
+        columns, width = along(1, j)
         yield i, j, rows, columns, height * width
 
 
 class PoolKernels(Family):
-    """x: [N, H, W, C]   y: [N, OH, OW, C]. Windows are not dilated."""
+    """Pooling and resampling.
+
+    x: [N, H, W, C]   y: [N, OH, OW, C]. Windows are not dilated.
+    """
 
     @recorded
     def max(self, x: Array, y: Array, winners: Array, window: Window) -> None:
-        """Also stores where each maximum was, as int32 row * W + column; -1 for an empty window.
+        """y = the maximum of each window.
 
-        The first of tied cells wins, and a NaN beats any number.
+        `winners` gets where each was, as int32 row * W + column; -1 for an empty window.
+
+        The first of tied cells wins, and a NaN beats any number. Of several NaNs, any may win.
         """
         samples, height, width, channels = x.shape
         positions = self.xp.arange(height * width).reshape(height, width)
@@ -41,9 +48,11 @@ class PoolKernels(Family):
             places = positions[rows, columns].ravel()
             if places.size:
                 cells = x[:, rows, columns].reshape(samples, places.size, channels)
-                y[:, i, j], winners[:, i, j] = cells.max(1), places[cells.argmax(1)]
+                y[:, i, j] = cells.max(1)
+                winners[:, i, j] = places[cells.argmax(1)]
             else:
-                y[:, i, j], winners[:, i, j] = EMPTY_MAXIMUM, -1
+                y[:, i, j] = EMPTY_MAXIMUM
+                winners[:, i, j] = -1
 
     @recorded
     def max_backward(self, dy: Array, winners: Array, dx: Array, window: Window) -> None:
@@ -54,7 +63,7 @@ class PoolKernels(Family):
 
     @recorded
     def average(self, x: Array, y: Array, window: Window) -> None:
-        """The divisor counts the padding, but not what overhangs it."""
+        """y = each window's mean. The divisor counts the padding, but not what overhangs it."""
         for i, j, rows, columns, area in _windows(x, y, window):
             y[:, i, j] = x[:, rows, columns].sum((1, 2)) / area
 

@@ -10,7 +10,7 @@ from oarlock.kernels.types import Array, Cell
 
 
 def _steps(cell: Cell, lengths: Array) -> list[tuple[Array, Array]]:
-    """For each time step, the sequences that last so long, and their rows."""
+    """The sequences that reach each time step, and their rows."""
     ends = lengths.cumsum()
     steps = []
     for t in range(lengths.max(initial=0)):
@@ -28,7 +28,9 @@ def _back(name: str, y: Array, dy: Array) -> Array:
 
 
 class RecurrentKernels(Family):
-    """Sequences are stacked rows, and `lengths` is read at once. D is the size of the state.
+    """The LSTM, the GRU and the plain recurrence.
+
+    Sequences are stacked rows, and `lengths` is read at once. D is the size of the state.
 
     x is the input, already projected. `states` are [sequences, D]: the initial states going in, and
     the final ones coming out. `before` gets the states that entered each row, and `gates` the
@@ -50,13 +52,19 @@ class RecurrentKernels(Family):
         h: Array,
         c: Array,
     ) -> None:
-        """x: [rows, 4D], as candidate, input, forget, output.   w: [D, 4D]   peepholes: [3D]."""
-        (hs, cs), (pi, pf, po) = states, np.split(peepholes, 3)
+        """Runs an LSTM over the sequences. `h` and `c` get the states of each step.
+
+        x: [rows, 4D], as candidate, input, forget, output.   w: [D, 4D]   peepholes: [3D].
+        """
+        hs, cs = states
+        pi, pf, po = np.split(peepholes, 3)
         for live, rows in _steps(cell, lengths):
-            before[0][rows], before[1][rows] = hs[live], cs[live]
+            before[0][rows] = hs[live]
+            before[1][rows] = cs[live]
             za, zi, zf, zo = np.split(x[rows] + hs[live] @ w + bias, 4, axis=1)
             a = _apply(cell.candidate, za)
-            i, f = _apply(cell.gate, zi + pi * cs[live]), _apply(cell.gate, zf + pf * cs[live])
+            i = _apply(cell.gate, zi + pi * cs[live])
+            f = _apply(cell.gate, zf + pf * cs[live])
             c[rows] = cs[live] = f * cs[live] + i * a
             o = _apply(cell.gate, zo + po * cs[live])
             h[rows] = hs[live] = o * _apply(cell.state, cs[live])
@@ -77,18 +85,22 @@ class RecurrentKernels(Family):
         dx: Array,
         dstates: tuple[Array, Array],
     ) -> None:
-        (dhs, dcs), (pi, pf, po) = dstates, np.split(peepholes, 3)
+        dhs, dcs = dstates
+        pi, pf, po = np.split(peepholes, 3)
         dhs[...] = dcs[...] = 0
         for live, rows in reversed(_steps(cell, lengths)):
             a, i, f, o = np.split(gates[rows], 4, axis=1)
-            shown, dhidden = _apply(cell.state, c[rows]), dh[rows] + dhs[live]
+            shown = _apply(cell.state, c[rows])
+            dhidden = dh[rows] + dhs[live]
             dzo = _back(cell.gate, o, dhidden * shown)
             dcell = dcs[live] + _back(cell.state, shown, dhidden * o) + dzo * po
             if dc is not None:
                 dcell += dc[rows]
-            dzi, dzf = _back(cell.gate, i, dcell * a), _back(cell.gate, f, dcell * c_before[rows])
+            dzi = _back(cell.gate, i, dcell * a)
+            dzf = _back(cell.gate, f, dcell * c_before[rows])
             dx[rows] = np.hstack([_back(cell.candidate, a, dcell * i), dzi, dzf, dzo])
-            dhs[live], dcs[live] = dx[rows] @ w.T, dcell * f + dzi * pi + dzf * pf
+            dhs[live] = dx[rows] @ w.T
+            dcs[live] = dcell * f + dzi * pi + dzf * pf
 
     @recorded
     def gru(
@@ -104,7 +116,9 @@ class RecurrentKernels(Family):
         reset: Array,
         h: Array,
     ) -> None:
-        """x: [rows, 3D], as update, reset, candidate.   w: [D, 2D] and [D, D].
+        """Runs a GRU over the sequences. `h` gets the state of each step.
+
+        x: [rows, 3D], as update, reset, candidate.   w: [D, 2D] and [D, D].
 
         `reset` gets the reset gate times the state before.
         """
@@ -131,11 +145,13 @@ class RecurrentKernels(Family):
     ) -> None:
         dstate[...] = 0
         for live, rows in reversed(_steps(cell, lengths)):
-            (u, r, a), old = np.split(gates[rows], 3, axis=1), before[rows]
+            u, r, a = np.split(gates[rows], 3, axis=1)
+            old = before[rows]
             dhidden = dh[rows] + dstate[live]
             dza = _back(cell.candidate, a, dhidden * u)
             dreset = dza @ w[1].T
-            dzu, dzr = _back(cell.gate, u, dhidden * (a - old)), _back(cell.gate, r, dreset * old)
+            dzu = _back(cell.gate, u, dhidden * (a - old))
+            dzr = _back(cell.gate, r, dreset * old)
             dx[rows] = np.hstack([dzu, dzr, dza])
             dstate[live] = dhidden * (1 - u) + dreset * r + np.hstack([dzu, dzr]) @ w[0].T
 

@@ -17,7 +17,7 @@ def drop_threshold(rate: float) -> int:
 
 
 class RowKernels(Family):
-    """Arrays are [rows, size]."""
+    """Row sums, embedding look-ups and dropout, on arrays [rows, size]."""
 
     @recorded
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
@@ -30,11 +30,14 @@ class RowKernels(Family):
 
     @recorded
     def look_up(self, table: Array, ids: Array, y: Array) -> None:
+        """y = table[ids]."""
         y[...] = table[ids]
 
     @recorded
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
-        """Touches only the rows in `ids`, and those that `used` marks as not zero.
+        """The gradient of the table.
+
+        It touches only the rows in `ids`, and those that `used` marks as not zero.
 
         `used` has an int32 for each row of the table, and is left marking the rows in `ids`.
         """

@@ -72,7 +72,10 @@ RULES: dict[str, Callable[..., Any]] = {
 
 
 class UpdateKernels(Family):
-    """Arrays are flat. The settings come in an array because they change between replays."""
+    """Optimizer steps.
+
+    Arrays are flat. The settings come in an array because they change between replays.
+    """
 
     @recorded
     def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:

@@ -25,17 +25,21 @@ def _transitions(config: LayerConfig, tags: int) -> list[ParameterSpec]:
 def _best_paths(call: Call) -> Array:
     """Viterbi's algorithm, on the host. Of tied tags, the lowest wins."""
     kernels = call.kernels
-    host, x, w = kernels.host, kernels.fetch(call.inputs[0]), kernels.fetch(call.parameters[0])
+    host = kernels.host
+    x = kernels.fetch(call.inputs[0])
+    w = kernels.fetch(call.parameters[0])
     path: Array = host.zeros(len(x), "int32")
     best_before = host.zeros(x.shape, "int32")
     for span in filled_spans(call.lengths).values():
         score = w[0] + x[span.start]
         for row in range(span.start + 1, span.stop):
             arriving = (score - score.max())[:, None] + w[2:]  # shifted, to keep its precision
-            best_before[row], score = arriving.argmax(0), arriving.max(0) + x[row]
+            best_before[row] = arriving.argmax(0)
+            score = arriving.max(0) + x[row]
         tag = (score + w[1]).argmax()
         for row in reversed(range(span.start, span.stop)):
-            path[row], tag = tag, best_before[row, tag]
+            path[row] = tag
+            tag = best_before[row, tag]
     return path
 
 
@@ -76,7 +80,8 @@ class Crf(ClassCost):
         call.kernels.crf.forward(*self._arrays(call), cost)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
-        dx, dw = gradients.inputs[0], gradients.parameters[0]
+        dx = gradients.inputs[0]
+        dw = gradients.parameters[0]
         dx = call.scratch("dx", call.inputs[0].shape) if dx is None else dx
         dw = call.scratch("dw", call.parameters[0].shape) if dw is None else dw
         call.kernels.crf.backward(*self._arrays(call), dcost, dx, dw)
@@ -101,7 +106,8 @@ class CrfDecoding(Decision):
         require_numbers(inputs, 0)
         for target in inputs[1:]:
             require_classes(inputs[0], target)
-        self.reads, self.declared_size = [each.spec.flat for each in inputs], inputs[0].spec.size
+        self.reads = [each.spec.flat for each in inputs]
+        self.declared_size = inputs[0].spec.size
         self.output = Spec((1,)) if inputs[1:] else Spec((self.declared_size,), ids=True)
         self.parameters = _transitions(config, self.declared_size)
 
@@ -115,8 +121,9 @@ class CrfDecoding(Decision):
         def decode() -> None:
             path = _best_paths(call)
             with kernels.written_on_host(call.output) as y:
-                y[...] = (
-                    path if self.output.ids else (path != kernels.fetch(call.inputs[1]))[:, None]
-                )
+                if self.output.ids:
+                    y[...] = path
+                else:
+                    y[:, 0] = path != kernels.fetch(call.inputs[1])
 
         kernels.compute(decode)

@@ -28,7 +28,7 @@ from oarlock.values.spec import Rows, Spec
 
 
 def _first_rows(call: Call) -> Array:
-    """Of the sequences that are not empty."""
+    """The first row of each sequence that is not empty."""
     lengths = call.lengths
     return call.kernels.upload((lengths.cumsum() - lengths)[lengths > 0], "int64")
 
@@ -43,7 +43,7 @@ def _greedy(xp: Any, x: Array, first_rows: Array) -> Array:
 
 
 def _arrivals(host: Any, logs: Array, states: Array) -> Array:
-    """For each step and state, the log of the summed chances of the paths that come up to it."""
+    """The log of the summed chances of the paths that come up to each step and state."""
     may_skip = host.where(states[2:] != states[:-2], 0, -math.inf)  # a blank between unlike labels
     sums: Array = host.full(logs.shape, -math.inf)
     sums[0, :2] = 0
@@ -88,7 +88,8 @@ class Ctc(Cost):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
-        self.declared_size, self._name = inputs[0].spec.size, config.name
+        self.declared_size = inputs[0].spec.size
+        self._name = config.name
         self._per_step = config.norm_by_times
 
     @staticmethod
@@ -140,7 +141,8 @@ class Ctc(Cost):
         return _greedy(call.kernels.xp, call.inputs[0], _first_rows(call))
 
     def _log_probabilities(self, call: Call) -> Array:
-        host, x = call.kernels.host, call.kernels.fetch(call.inputs[0]).astype("float64")
+        host = call.kernels.host
+        x = call.kernels.fetch(call.inputs[0]).astype("float64")
         logs: Array = (
             x - host.logaddexp.reduce(x, 1, keepdims=True) if self._from_logits else host.log(x)
         )
@@ -156,7 +158,9 @@ class Ctc(Cost):
         return shares
 
     def _unweighted(self, call: Call, cost: Array) -> None:
-        kernels, shares, lengths = call.kernels, self._shares(call), lengths_of(call.rows[1])
+        kernels = call.kernels
+        shares = self._shares(call)
+        lengths = lengths_of(call.rows[1])
 
         def align() -> None:
             ids = kernels.fetch(call.inputs[1])
@@ -164,7 +168,8 @@ class Ctc(Cost):
                 self._check_labels(call.lengths, lengths, ids)
             except DataError as error:
                 raise DataError(f"layer {self._name!r}: {error}") from None
-            log_p, labels = self._log_probabilities(call), spans(lengths)
+            log_p = self._log_probabilities(call)
+            labels = spans(lengths)
             with kernels.written_on_host(cost) as costs:
                 shares[...] = costs[...] = 0
                 for k, steps in filled_spans(call.lengths).items():
@@ -176,15 +181,18 @@ class Ctc(Cost):
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is None:
             return
-        kernels, host, shares = call.kernels, call.kernels.host, self._shares(call)
+        kernels = call.kernels
+        host = call.kernels.host
+        shares = self._shares(call)
 
-        def pass_back() -> None:
-            p, dcosts = host.exp(self._log_probabilities(call)), kernels.fetch(dcost)
+        def step() -> None:
+            p = host.exp(self._log_probabilities(call))
+            dcosts = kernels.fetch(dcost)
             slope = p - shares if self._from_logits else host.where(shares > 0, -shares / p, 0)
             scales = dcosts / call.lengths[:, None] if self._per_step else dcosts
             kernels.put(dx, slope * host.repeat(scales, call.lengths, axis=0))
 
-        kernels.compute(pass_back)
+        kernels.compute(step)
 
 
 @register
@@ -202,7 +210,8 @@ class CtcDecoding(Decision):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        self.reads, self.output = [inputs[0].spec.flat], Spec((inputs[0].spec.size,), ids=True)
+        self.reads = [inputs[0].spec.flat]
+        self.output = Spec((inputs[0].spec.size,), ids=True)
 
     def forward(self, call: Call) -> None:
         first_rows = _first_rows(call)

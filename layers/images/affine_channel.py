@@ -20,7 +20,7 @@ from oarlock.layers.base import (
     weight_name,
 )
 from oarlock.layers.images.geometry import Conf
-from oarlock.layers.images.sync_batch_norm import pooled_sums
+from oarlock.layers.images.sync_batch_norm import sync_sums
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 
@@ -99,5 +99,5 @@ class AffineChannel(Layer):
             dscale = dshift = call.kernels.zeros(self._channels)
         if (dx := gradients.inputs[0]) is not None:
             if self._spans_ranks(call):
-                dscale, dshift = pooled_sums(call, dscale, dshift)
+                dscale, dshift = sync_sums(call, dscale, dshift)
             channels.normalize_backward(x, norm, dy, dscale, dshift, self._pixels(dx))

@@ -19,7 +19,7 @@ from oarlock.layers.base import (
     ParameterSpec,
 )
 from oarlock.layers.images.affine_channel import AffineChannel
-from oarlock.layers.images.sync_batch_norm import pool_moments, pooled_sums
+from oarlock.layers.images.sync_batch_norm import sync_moments, sync_sums
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 
@@ -102,7 +102,7 @@ class BatchNorm(AffineChannel):
             channels.moments(x, mean, variance)
         if self._spans_ranks(call):
             pixels = self.output.size // self._channels
-            unbiased = pool_moments(call, self._moments(call), pixels)
+            unbiased = sync_moments(call, self._moments(call), pixels)
             correction = 1.0
         else:
             unbiased = variance
@@ -124,4 +124,4 @@ class BatchNorm(AffineChannel):
     def idle_backward(self, call: Call, gradients: Gradients) -> None:
         if self._spans_ranks(call) and gradients.inputs[0] is not None:
             zeros = call.kernels.zeros(self._channels)
-            pooled_sums(call, zeros, zeros)
+            sync_sums(call, zeros, zeros)

@@ -12,7 +12,8 @@ from oarlock.layers.base import Call
 
 def _from_all(call: Call, own: Array, name: str) -> Array:
     """[1, ranks, own.size]. A rank with no rows gives zeros."""
-    kernels, ranks = call.kernels, call.ranks
+    kernels = call.kernels
+    ranks = call.ranks
     every = call.scratch(name, (1, ranks.count, own.size))
     if not len(call.output):
         kernels.matrix.clear(own)
@@ -20,19 +21,20 @@ def _from_all(call: Call, own: Array, name: str) -> Array:
     return every
 
 
-def pool_moments(call: Call, moments: Array, pixels: int) -> Array:
+def sync_moments(call: Call, moments: Array, pixels: int) -> Array:
     """Changes this rank's mean and variance, [2, C], to the whole batch's.
 
     Returns the unbiased variance. Each row of the batch has so many `pixels`.
     """
     assert call.division
-    matrix, (fractions, whole_rows), channels = call.kernels.matrix, call.division, moments.shape[1]
+    matrix = call.kernels.matrix
+    fractions, whole_rows = call.division
+    channels = moments.shape[1]
     every = _from_all(call, moments, "all moments")
-    weighted, apart = call.scratch("weighted", every.shape), call.scratch("apart", every.shape)
-    between, unbiased = (
-        call.scratch("between", moments.shape),
-        call.scratch("unbiased", (channels,)),
-    )
+    weighted = call.scratch("weighted", every.shape)
+    apart = call.scratch("apart", every.shape)
+    between = call.scratch("between", moments.shape)
+    unbiased = call.scratch("unbiased", (channels,))
     correction = call.scratch("correction", (1, 1, 1))
 
     def correct() -> None:
@@ -53,11 +55,13 @@ def pool_moments(call: Call, moments: Array, pixels: int) -> Array:
     return unbiased
 
 
-def pooled_sums(call: Call, *sums: Array) -> tuple[Array, Array]:
-    """This rank's part of the whole batch's two sums: the kernel divides by its own rows."""
+def sync_sums(call: Call, *sums: Array) -> tuple[Array, Array]:
+    """Returns this rank's part of the whole batch's two sums: the kernel divides by its rows."""
     assert call.division
-    matrix, shape = call.kernels.matrix, (2, len(sums[0]))
-    pooled, totals = call.scratch("pooled sums", shape), call.scratch("totals", shape)
+    matrix = call.kernels.matrix
+    shape = (2, len(sums[0]))
+    pooled = call.scratch("pooled sums", shape)
+    totals = call.scratch("totals", shape)
     for own, target in zip(sums, pooled, strict=True):
         matrix.copy_columns(own[None], target[None], 0, 0, len(own))
     matrix.sum_rows(_from_all(call, pooled, "all sums")[0], totals.reshape(-1))

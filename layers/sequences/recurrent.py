@@ -1,4 +1,4 @@
-"""The recurrent layer types: a cell from cells.py, perhaps after a projection, one way or both."""
+"""The recurrent layer types: a cell (recurrent_cells.py), perhaps after a projection."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from oarlock.layers.join import Concat
 from oarlock.layers.registry import register
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences.recurrent_cells import (
+    CellSettings,
     GruCell,
     LstmCell,
     PlainCell,
     Recurrence,
-    Settings,
 )
 from oarlock.proto import LayerConfig
 
@@ -61,6 +61,8 @@ def _activations(config: LayerConfig, choices: Sequence[str]) -> list[str]:
 
 
 class Recurrent(Composite):
+    """The base of the recurrent layers. It builds their parts, for one direction or both."""
+
     input_kinds = (Kind.STEPS, Kind.ONE_EACH)
     input_counts: ClassVar[tuple[int, float]] = (1, 2)
     applies_activation = True
@@ -99,7 +101,8 @@ class Recurrent(Composite):
         return "has an initial state of its own" if len(self.reads) > 1 else None
 
     def _size(self, config: LayerConfig, inputs: Sequence[Input]) -> int:
-        (name, spec), blocks = inputs[0], self.cell.blocks
+        name, spec = inputs[0]
+        blocks = self.cell.blocks
         if self.projects:
             size = require_size(config, "the size of the state")
         else:
@@ -122,11 +125,12 @@ class Recurrent(Composite):
     def _one_way(
         self, config: LayerConfig, inputs: Sequence[Input], backwards: bool, ending: str
     ) -> list[Part]:
-        size, bias = self.declared_size, bias_name(config, by_default=True)
+        size = self.declared_size
+        bias = bias_name(config, by_default=True)
         if self._has_peepholes(config) and not bias:
             raise LayerError("the peepholes are part of the bias. Remove `bias: false`.", "bias")
         first_weight = weight_name(config) + ending
-        settings = Settings(
+        settings = CellSettings(
             Cell(backwards, *_activations(config, self.activations)),
             size,
             len(inputs) - 1,
@@ -134,7 +138,8 @@ class Recurrent(Composite):
             bias and bias + ending,
             self._has_peepholes(config),
         )
-        cell, states = self.cell(settings), range(1, len(inputs))
+        cell = self.cell(settings)
+        states = range(1, len(inputs))
         if not self.projects:
             return [Part(f"cell{ending}", cell, (0, *states))]
         gates = projection(inputs[0].spec, self.cell.blocks * size, first_weight, None)
@@ -158,7 +163,8 @@ class Lstm(Recurrent):
     fields = (*_FIELDS, "use_peepholes", "active_gate_type", "active_state_type")
     input_counts = (1, 3)
     example = "{type: lstm, size: 128, bidirectional: true}"
-    cell, projects = LstmCell, True
+    cell = LstmCell
+    projects = True
 
 
 @register
@@ -191,7 +197,8 @@ class Gru(Recurrent):
     type_names = ("gru",)
     fields = (*_FIELDS, "active_gate_type")
     example = "{type: gru, size: 128}"
-    cell, projects = GruCell, True
+    cell = GruCell
+    projects = True
 
 
 @register

@@ -17,7 +17,9 @@ from oarlock.layers.rows import Kind
 from oarlock.values.spec import Spec
 
 
-class Settings(NamedTuple):
+class CellSettings(NamedTuple):
+    """What a recurrent layer tells its cell. `weights` and `bias` are names of parameters."""
+
     cell: Cell
     size: int
     initial_states: int  # how many of them are inputs
@@ -27,19 +29,23 @@ class Settings(NamedTuple):
 
 
 class Recurrence(Layer):
+    """The base of the cells: their parameters, their states and their weights' gradients."""
+
     input_kinds = (Kind.STEPS, Kind.ONE_EACH)
     blocks: ClassVar[int]
     state_names: ClassVar[tuple[str, ...]] = ("h",)
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, size, width = settings, settings.size, self.blocks * settings.size
+    def __init__(self, settings: CellSettings) -> None:
+        self.settings = settings
+        size = settings.size
+        width = self.blocks * settings.size
         self.output = Spec((size,))
         self.reads = [Spec((width,)), *[self.output] * settings.initial_states]
         self.parameters = [
             ParameterSpec(settings.weights, (size, width), size, 1 / math.sqrt(3 * size))
         ]
         if settings.bias:
-            length = width + 3 * size * settings.peepholes
+            length = width + 3 * size if settings.peepholes else width
             self.parameters.append(ParameterSpec(settings.bias, (length,), size, 0))
         self.flops = 2 * size * width
 
@@ -47,7 +53,8 @@ class Recurrence(Layer):
         return len(call.lengths), self.settings.size
 
     def _bias(self, call: Call) -> Array:
-        has_bias, width = self.settings.bias, self.blocks * self.settings.size
+        has_bias = self.settings.bias
+        width = self.blocks * self.settings.size
         return call.parameters[1][:width] if has_bias else call.kernels.zeros(width)
 
     def _states(self, call: Call) -> list[Array]:
@@ -78,7 +85,8 @@ class Recurrence(Layer):
         call.kernels.matrix.sum_rows(dx, db[: dx.shape[1]])
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        dx, given = gradients.inputs[0], [*gradients.inputs[1:], None, None]
+        dx = gradients.inputs[0]
+        given = [*gradients.inputs[1:], None, None]
         dx = self._trace(call, "dx", self.blocks) if dx is None else dx
         dstates = [
             call.scratch(f"d{name}", self._state_shape(call)) if wanted is None else wanted
@@ -93,11 +101,15 @@ class Recurrence(Layer):
 
 
 class PlainCell(Recurrence):
+    """h = activation(x + h_before @ w + bias)."""
+
     blocks = 1
 
     def forward(self, call: Call) -> None:
-        (state,), before = self._states(call), self._trace(call, "h before")
-        weights, h = (call.parameters[0], self._bias(call)), self._trace(call, "h of each step")
+        (state,) = self._states(call)
+        before = self._trace(call, "h before")
+        weights = (call.parameters[0], self._bias(call))
+        h = self._trace(call, "h of each step")
         call.kernels.recurrent.plain(
             self.settings.cell, call.lengths, call.inputs[0], *weights, state, before, h
         )
@@ -106,23 +118,29 @@ class PlainCell(Recurrence):
     def _backward_in_time(
         self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
     ) -> None:
-        w, h = call.parameters[0], self._trace(call, "h of each step")
+        w = call.parameters[0]
+        h = self._trace(call, "h of each step")
         call.kernels.recurrent.plain_backward(
             self.settings.cell, call.lengths, w, h, gradients.output, dx, dstates[0]
         )
 
 
 class GruCell(Recurrence):
-    """The weights are two matrices, one after the other: the gates' [D, 2D], then [D, D]."""
+    """The GRU.
+
+    The weights are two matrices, one after the other: the gates' [D, 2D], then [D, D].
+    """
 
     blocks = 3
 
     def split(self, w: Array) -> tuple[Array, Array]:
-        size, flat = self.settings.size, w.reshape(-1)
+        size = self.settings.size
+        flat = w.reshape(-1)
         return flat[: 2 * size * size].reshape(size, -1), flat[2 * size * size :].reshape(size, -1)
 
     def forward(self, call: Call) -> None:
-        weights, (state,) = (self.split(call.parameters[0]), self._bias(call)), self._states(call)
+        weights = (self.split(call.parameters[0]), self._bias(call))
+        (state,) = self._states(call)
         traces = (
             self._trace(call, "h before"),
             self._trace(call, "gates", 3),
@@ -142,7 +160,8 @@ class GruCell(Recurrence):
         )
 
     def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
-        matrix, size = call.kernels.matrix, self.settings.size
+        matrix = call.kernels.matrix
+        size = self.settings.size
         halves = zip(("h before", "reset"), (0, 2 * size), self.split(dw), strict=True)
         for name, start, target in halves:
             part = self._trace(call, f"dx for {name}", target.shape[1] // size)
@@ -151,12 +170,15 @@ class GruCell(Recurrence):
 
 
 class LstmCell(Recurrence):
-    """The bias is [4D], followed with peepholes by those of the input, forget and output gates."""
+    """The LSTM.
+
+    The bias is [4D], followed with peepholes by those of the input, forget and output gates.
+    """
 
     blocks = 4
     state_names = ("h", "c")
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CellSettings) -> None:
         super().__init__(settings)
         self.extras = {"state": self.output}
 
@@ -197,11 +219,14 @@ class LstmCell(Recurrence):
         super()._bias_gradient(call, dx, db)
         if not self.settings.peepholes:
             return
-        xp, size, before = call.kernels.xp, self.settings.size, self._trace(call, "c before")
-        dgates, dpeepholes = dx.reshape(-1, 4, size), db[4 * size :].reshape(3, size)
+        xp = call.kernels.xp
+        size = self.settings.size
+        before = self._trace(call, "c before")
+        dgates = dx.reshape(-1, 4, size)
+        dpeepholes = db[4 * size :].reshape(3, size)
 
-        def peep() -> None:
+        def step() -> None:
             for gate, cells in enumerate((before, before, call.extras["state"])):
                 dpeepholes[gate] = xp.einsum("td,td->d", dgates[:, 1 + gate], cells)
 
-        call.kernels.compute(peep)
+        call.kernels.compute(step)

@@ -32,6 +32,8 @@ _AVERAGE_POWERS = {"average": 1.0, "sum": 0.0, "squarerootn": 0.5}
 
 
 class RowTable(NamedTuple):
+    """A sparse map of rows: y[targets[j]] += weights[j] * x[sources[j]]."""
+
     targets: Array
     sources: Array
     weights: Array
@@ -44,6 +46,7 @@ class RowTable(NamedTuple):
 
 
 def moves(host: Any, targets: Array, sources: Array) -> RowTable:
+    """The table that copies rows as they are."""
     return RowTable(targets, sources, host.ones(len(targets)))
 
 
@@ -115,10 +118,8 @@ class LastStep(_RowMap):
 
     def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
         lengths = lengths_of(rows[0])
-        filled, picked = (
-            host.flatnonzero(lengths),
-            lengths.cumsum() - (lengths if self.first else 1),
-        )
+        filled = host.flatnonzero(lengths)
+        picked = lengths.cumsum() - (lengths if self.first else 1)
         return moves(host, filled, picked[filled])
 
 
@@ -236,7 +237,8 @@ class SequenceReshape(_OverSteps):
         self._set_output(config, Spec((require_size(config, "the values in each new step"),)))
 
     def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array]:
-        values, size = lengths_of(inputs[0]) * self.reads[0].size, self.output.size
+        values = lengths_of(inputs[0]) * self.reads[0].size
+        size = self.output.size
         if (uneven := values % size != 0).any():
             k = int(uneven.argmax())
             raise DataError(

@@ -47,20 +47,24 @@ class PositionEncoding(Layer):
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
         self.output = _steps_or_flat(inputs[0].spec)
-        self.reads, self._width = [self.output], self.output.shape[-1]
+        self.reads = [self.output]
+        self._width = self.output.shape[-1]
         if self._width % 2:
             problem = f"a step of {inputs[0].name!r} has {self._width} values. Make that even."
             raise LayerError(problem, "inputs")
         for key in ("alpha", "beta"):
             if fault := out_of_range(key, getattr(config, key), 0, math.inf):
                 raise LayerError(fault, key)
-        self.alpha, self.beta = config.alpha, config.beta
+        self.alpha = config.alpha
+        self.beta = config.beta
 
     def kind_of(self, position: int) -> Kind:
         return Kind.ROWS if len(self.output.shape) == 2 else Kind.STEPS
 
     def forward(self, call: Call) -> None:
-        host, half, shape = call.kernels.host, self._width // 2, self.output.shape
+        host = call.kernels.host
+        half = self._width // 2
+        shape = self.output.shape
         steps = host.arange(shape[0]) if len(shape) == 2 else places(host, call.lengths)[1]
         exponents = host.arange(half) / (half - 1) if half > 1 else host.ones(1)
         angles = host.arange(steps.max() + 1)[:, None] / 10000**exponents
@@ -97,40 +101,47 @@ class LayerNorm(Layer):
         require_numbers(inputs)
         if problem := out_of_range("epsilon", config.epsilon, 1e-30, math.inf):
             raise LayerError(problem, "epsilon")
-        self.output, self.epsilon = _steps_or_flat(inputs[0].spec), config.epsilon
-        self.reads, shape = [self.output], self.output.shape[-1:]
+        self.output = _steps_or_flat(inputs[0].spec)
+        self.epsilon = config.epsilon
+        self.reads = [self.output]
+        shape = self.output.shape[-1:]
         self.parameters = [ParameterSpec(weight_name(config), shape, 1, 0, initial_mean=1)]
         if name := bias_name(config, by_default=True):
             self.parameters.append(ParameterSpec(name, shape, 1, 0))
 
     def _saved(self, call: Call) -> tuple[Array, Array]:
+        """The normalised input, and one over each row's standard deviation."""
         shape = call.output.shape
-        return call.scratch("normal", shape), call.scratch("1 / deviation", (*shape[:-1], 1))
+        return call.scratch("xhat", shape), call.scratch("rstd", (*shape[:-1], 1))
 
     def forward(self, call: Call) -> None:
-        xp, x, (normal, inverse) = call.kernels.xp, call.inputs[0], self._saved(call)
+        xp = call.kernels.xp
+        x = call.inputs[0]
+        xhat, rstd = self._saved(call)
 
-        def normalise() -> None:
+        def step() -> None:
             centred = x - x.mean(-1, keepdims=True)
-            inverse[...] = 1 / xp.sqrt((centred * centred).mean(-1, keepdims=True) + self.epsilon)
-            xp.multiply(centred, inverse, out=normal)
-            call.output[...] = normal * call.parameters[0] + sum(call.parameters[1:])
+            rstd[...] = 1 / xp.sqrt((centred * centred).mean(-1, keepdims=True) + self.epsilon)
+            xp.multiply(centred, rstd, out=xhat)
+            call.output[...] = xhat * call.parameters[0] + sum(call.parameters[1:])
 
-        call.kernels.compute(normalise)
+        call.kernels.compute(step)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        (normal, inverse), dy, dx = self._saved(call), gradients.output, gradients.inputs[0]
+        xhat, rstd = self._saved(call)
+        dy = gradients.output
+        dx = gradients.inputs[0]
 
-        def pass_back() -> None:
-            for target, terms in zip(gradients.parameters, (dy * normal, dy), strict=False):
+        def step() -> None:
+            for target, terms in zip(gradients.parameters, (dy * xhat, dy), strict=False):
                 if target is not None:
                     target[...] = terms.reshape(-1, len(target)).sum(0)
             if dx is not None:
                 scaled = dy * call.parameters[0]
-                along = normal * (scaled * normal).mean(-1, keepdims=True)
-                dx[...] = (scaled - scaled.mean(-1, keepdims=True) - along) * inverse
+                along = xhat * (scaled * xhat).mean(-1, keepdims=True)
+                dx[...] = (scaled - scaled.mean(-1, keepdims=True) - along) * rstd
 
-        call.kernels.compute(pass_back)
+        call.kernels.compute(step)
 
 
 class Attend(Layer):
@@ -139,7 +150,8 @@ class Attend(Layer):
     input_kinds = (Kind.STEPS,)
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
-        self.reads, self.output = [Spec((3 * width,))], Spec((width,))
+        self.reads = [Spec((3 * width,))]
+        self.output = Spec((width,))
         self.heads = heads
         self.causal = causal
 
@@ -170,7 +182,8 @@ class Attention(Composite):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        (name, spec), heads = inputs[0], config.num_heads or 1
+        name, spec = inputs[0]
+        heads = config.num_heads or 1
         if len(spec.shape) == 2:
             problem = (
                 f"{name!r} has all its steps in one row. Give its data layer `size: "
@@ -182,7 +195,8 @@ class Attention(Composite):
                 f"{heads} heads do not divide the {spec.size} values of {name!r}. Change either."
             )
             raise LayerError(problem, "num_heads")
-        bias, attend = bias_name(config, by_default=True), Attend(spec.size, heads, config.causal)
+        bias = bias_name(config, by_default=True)
+        attend = Attend(spec.size, heads, config.causal)
         before = projection(spec, 3 * spec.size, weight_name(config), bias)
         names = f"_{config.name}.wo", bias and f"_{config.name}.wobias"
         after = projection(attend.output, config.size or spec.size, *names)

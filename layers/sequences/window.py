@@ -54,12 +54,14 @@ class Context(Layer):
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
-        self.length, self._width = config.context_length, inputs[0].spec.size
+        self.length = config.context_length
+        self._width = inputs[0].spec.size
         if not self.length:
             raise LayerError("it needs a context_length: the steps in a window.", "context_length")
         centred = -(self.length // 2)
         self.start = config.context_start if config.HasField("context_start") else centred
-        self.reads, self.output = [inputs[0].spec.flat], Spec((self.length * self._width,))
+        self.reads = [inputs[0].spec.flat]
+        self.output = Spec((self.length * self._width,))
         outside = max(0, -self.start) + max(0, self.start + self.length - 1)
         if config.trainable_padding and outside:
             shape = (outside, self._width)
@@ -67,10 +69,12 @@ class Context(Layer):
 
     def _tables(self, call: Call) -> tuple[RowTable, RowTable]:
         """Where each place in each window comes from: a row of the input, or one of the padding."""
-        host, lengths = call.kernels.host, call.lengths
+        host = call.kernels.host
+        lengths = call.lengths
         sequences, steps = places(host, lengths)
         offsets = self.start + host.arange(self.length)
-        wanted, length = steps[:, None] + offsets, lengths[sequences, None]
+        wanted = steps[:, None] + offsets
+        length = lengths[sequences, None]
         inside = ((wanted >= 0) & (wanted < length)).ravel()
         rows = (host.arange(len(steps))[:, None] + offsets).ravel()
         padding = (max(0, -self.start) + host.where(wanted < 0, wanted, wanted - length)).ravel()
@@ -80,7 +84,8 @@ class Context(Layer):
         )
 
     def forward(self, call: Call) -> None:
-        (inside, outside), y = self._tables(call), call.output.reshape(-1, self._width)
+        inside, outside = self._tables(call)
+        y = call.output.reshape(-1, self._width)
         inside.apply(call, call.inputs[0], y)
         for padding in call.parameters:
             outside.apply(call, padding, call.scratch("padding", y.shape))
@@ -116,7 +121,8 @@ class SequenceConv(Composite):
     example = "{type: sequence_conv, size: 100, context_length: 3, active_type: relu}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        size, windows = require_size(config, "the number of filters"), Context(config, inputs)
+        size = require_size(config, "the number of filters")
+        windows = Context(config, inputs)
         bias = bias_name(config, by_default=True)
         filters = projection(windows.output, size, weight_name(config), bias, config.active_type)
         self.reads = windows.reads
@@ -127,7 +133,8 @@ class WeighSteps(Layer):
     """y = the sum over k of w[k] * windows[:, k]."""
 
     def __init__(self, name: str, length: int, width: int) -> None:
-        self.reads, self.output = [Spec((length * width,))], Spec((width,))
+        self.reads = [Spec((length * width,))]
+        self.output = Spec((width,))
         self.parameters = [ParameterSpec(name, (length, width), length, 1 / math.sqrt(length))]
         self.flops = 2 * length * width
 
@@ -137,7 +144,9 @@ class WeighSteps(Layer):
         call.kernels.matrix.einsum("tkd,kd->td", x, w, call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        xp, w, dy = call.kernels.xp, call.parameters[0], gradients.output
+        xp = call.kernels.xp
+        w = call.parameters[0]
+        dy = gradients.output
         x = call.inputs[0].reshape(-1, *w.shape)
         if (dw := gradients.parameters[0]) is not None:
             call.kernels.matrix.einsum("tkd,td->kd", x, dy, dw)

@@ -6,8 +6,8 @@ import device_checks as checks
 import fake_gpu
 import numpy as np
 import pytest
-from helpers import after_fc, assert_close
-from kernel_cases import CASES, build
+from helpers import after_fc, assert_close, graph
+from kernel_cases import BEYOND_THE_CONTRACT, CASES, build
 from kernel_checks import compare
 from remote_kernels import families_of
 from simulated_gpu import simulated_gpu
@@ -98,7 +98,7 @@ def test_every_operation_has_a_case():
 
 
 @pytest.mark.usefixtures("guarded_buffers")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sorted(CASES.keys() - BEYOND_THE_CONTRACT))
 def test_a_case_matches_the_reference_on_the_cpu(name):
     operation, *arrays = build(name)
     compare(operation, 2, *arrays)

@@ -10,7 +10,7 @@ from kernel_checks import compare, normal, output, pairs, seeds, threads, widths
 
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.cpu.conv_geometry import Geometry
-from oarlock.kernels.cpu.winograd import Winograd
+from oarlock.kernels.cpu.winograd import WinogradConv
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.types import Cell, Window
@@ -49,7 +49,7 @@ def test_convolutions(window, image, samples, bank, round_up, biased, relu, thre
 )
 def test_winograd(size, padding, image, samples, bank, biased, relu, thread_count, seed):
     window = Window((size, size), padding=padding)
-    with mock.patch.object(Winograd, "pays", return_value=True):
+    with mock.patch.object(WinogradConv, "pays", return_value=True):
         check_convolution(window, image, samples, bank, False, biased, relu, thread_count, seed)
 
 
@@ -65,7 +65,7 @@ def test_winograd(size, padding, image, samples, bank, biased, relu, thread_coun
 )
 def test_convolutions_in_bands(window, image, bank, round_up, bands, thread_count, seed):
     with (
-        mock.patch.object(Winograd, "pays", return_value=False),
+        mock.patch.object(WinogradConv, "pays", return_value=False),
         mock.patch.object(Geometry, "_bands", lambda shape, *_: min(bands, shape.lines)),
     ):
         check_convolution(window, image, 2, bank, round_up, True, True, thread_count, seed)
@@ -169,9 +169,9 @@ def test_sums_and_transposes(samples, rows, columns, thread_count, seed):
     rng = np.random.default_rng(seed)
     x, y = normal(rng, samples, rows, columns) + 1, normal(rng, samples, rows, columns)
 
-    def operation(kernels, x, y, total, turned, cleared):
+    def operation(kernels, x, y, total, transposed, cleared):
         kernels.matrix.sum_rows(x, total)
-        kernels.matrix.transpose(x, turned)
+        kernels.matrix.transpose(x, transposed)
         kernels.matrix.add(x, y)
         kernels.matrix.add(x[0], y)
         kernels.matrix.clear(cleared)

@@ -15,7 +15,7 @@ MARGIN, FILLING = 256, 0xFF  # bytes; as floats they are NaN, so that reading on
 
 def install(patch):
     """After each native call, every guard must be whole."""
-    live, plain_zeros, plain_run = [], threads.aligned_zeros, threads.Team.run
+    live, plain_zeros, plain_run = [], threads.aligned_zeros, threads.ThreadPool.run
 
     def guarded_zeros(size, dtype=np.float32):
         length = size * np.dtype(dtype).itemsize
@@ -26,10 +26,10 @@ def install(patch):
         live.append((weakref.ref(raw), start, start + MARGIN + length))
         return whole[MARGIN : MARGIN + length].view(dtype)
 
-    def checked_run(team, program, length, scratch_floats, parallel):
-        with team._turn:
-            team._reserve(scratch_floats)  # no more than was asked for
-        plain_run(team, program, length, scratch_floats, parallel)
+    def checked_run(pool, program, length, scratch_floats, parallel):
+        with pool._lock:
+            pool._reserve(scratch_floats)  # no more than was asked for
+        plain_run(pool, program, length, scratch_floats, parallel)
         live[:] = [each for each in live if each[0]() is not None]
         for reference, *starts in live:
             for start in starts if (raw := reference()) is not None else ():
@@ -48,7 +48,7 @@ def install(patch):
     for name, module in list(sys.modules.items()):
         if name.startswith("oarlock.kernels.cpu") and hasattr(module, "aligned_zeros"):
             patch.setattr(module, "aligned_zeros", guarded_zeros)
-    patch.setattr(threads.Team, "run", checked_run)
+    patch.setattr(threads.ThreadPool, "run", checked_run)
     patch.setattr(launch.NativeFamily, "temporary", exact_temporary)
     patch.setattr(Buffers, "take", exact_block)
     patch.setattr(Buffers, "give_back", lambda buffers, array: None)

@@ -14,6 +14,14 @@ from oarlock.kernels.types import Cell, Normalization, Response, Window
 from oarlock.model.settings.optimizer import METHODS
 
 CASES = {}
+# They hold the CUDA kernels to more than the reference's docstrings promise.
+BEYOND_THE_CONTRACT = {
+    "products-4",  # an empty axis
+    "ids_are_moved_too-0",
+    "broadcasts-4",  # one sample, repeated
+    "pooling-3",  # two NaNs in a window
+    "augmentation-2",  # a hole that overhangs the image
+}
 
 
 def case(*variants):
@@ -59,9 +67,9 @@ def products(rng, transpose_a, transpose_b, shape):
 def sums_and_copies(rng, samples, height, width):
     shape = samples, height, width
 
-    def operation(kernels, x, y, total, turned, cleared, wide, product):
+    def operation(kernels, x, y, total, transposed, cleared, wide, product):
         kernels.matrix.sum_rows(x, total)
-        kernels.matrix.transpose(x, turned)
+        kernels.matrix.transpose(x, transposed)
         kernels.matrix.add(x, y)
         kernels.matrix.add(x[0], y)
         kernels.matrix.clear(cleared)
@@ -75,8 +83,8 @@ def sums_and_copies(rng, samples, height, width):
 
 @case()
 def ids_are_moved_too(rng):
-    def operation(kernels, x, turned, copied):
-        kernels.matrix.transpose(x, turned)
+    def operation(kernels, x, transposed, copied):
+        kernels.matrix.transpose(x, transposed)
         kernels.matrix.copy_columns(x[0], copied, 0, 0, 5)
 
     return operation, ids(rng, 2**30, (2, 3, 5)) - 9, ids(rng, 1, (2, 5, 3)), ids(rng, 1, (3, 5))
@@ -182,10 +190,11 @@ def convolutions(rng, window, image, bank, round_up):
     (Window((2, 2), (2, 2)), (4, 7), False),
     (Window((3, 3), (2, 1), (1, 1)), (6, 4), True),
     (Window((1, 2), (3, 3), (2, 0)), (4, 3), True),  # some windows are empty
+    (Window((3, 3), (2, 1), (1, 1)), (6, 4), True, 2),
 )
-def pooling(rng, window, image, round_up):
+def pooling(rng, window, image, round_up, nans=1):
     x = normal(rng, 2, *image, 3).round()  # rounded, for many ties
-    x[0, 1, :2, 0], x[1, :3, :3, 1] = np.nan, -np.inf
+    x[0, 1, :nans, 0], x[1, :3, :3, 1] = np.nan, -np.inf
     dy = normal(rng, 2, *window_counts(image, window, round_up), 3)
 
     def operation(kernels, x, dy, winners, maximum, average, max_dx, average_dx):
@@ -247,11 +256,11 @@ def slopes_and_responses(rng, count, width, size):
     return operation, *inputs, output(width), output(4, count, width)
 
 
-@case((1, False), (3, True))
-def augmentation(rng, bands, clamp):
+@case((1, False), (3, True), (1, False, 9))
+def augmentation(rng, bands, clamp, right=5):
     maps = np.eye(2, 3, dtype=np.float32) + normal(rng, 3, 2, 3) * np.float32([0.2, 0.2, 1])
     maps[2, 0] = 0, 3e9, 1
-    holes = np.array([[1, 3, 2, 9], [0, 0, 0, 0], [0, 1, 0, 1]], np.int32)
+    holes = np.array([[1, 3, 2, right], [0, 0, 0, 0], [0, 1, 0, 1]], np.int32)
 
     def operation(kernels, x, labels, colours, maps, holes, mixes, lifts):
         kernels.augment.warp(x, maps, holes)

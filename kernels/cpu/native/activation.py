@@ -6,7 +6,13 @@ import math
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.simd import first_lanes, load, splat, store, total, where
-from oarlock.kernels.cpu.native.vector_math import activate, exp, pass_back, ramp_of, ramp_slope
+from oarlock.kernels.cpu.native.vector_math import (
+    activate,
+    activate_backward,
+    exp,
+    rectifier_slope,
+    rectify,
+)
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -23,18 +29,20 @@ def backward(
 ) -> None:
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
-        store(dx + i, pass_back(kind, load(y + i, stop - i), load(dy + i, stop - i)), stop - i)
+        store(
+            dx + i, activate_backward(kind, load(y + i, stop - i), load(dy + i, stop - i)), stop - i
+        )
 
 
-def ramp(
+def rectifier(
     task: int, tasks: int, scratch: Floats, kind: int, slope: float, x: Floats, y: Floats, size: int
 ) -> None:
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
-        store(y + i, ramp_of(kind, splat(slope), load(x + i, stop - i)), stop - i)
+        store(y + i, rectify(kind, splat(slope), load(x + i, stop - i)), stop - i)
 
 
-def ramp_backward(
+def rectifier_backward(
     task: int,
     tasks: int,
     scratch: Floats,
@@ -47,7 +55,7 @@ def ramp_backward(
 ) -> None:
     start, stop = share(size, task, tasks)
     for i in range(start, stop, LANES):
-        gradient = ramp_slope(kind, splat(slope), load(known + i, stop - i)) * load(
+        gradient = rectifier_slope(kind, splat(slope), load(known + i, stop - i)) * load(
             dy + i, stop - i
         )
         store(dx + i, gradient, stop - i)

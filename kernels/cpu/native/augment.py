@@ -22,8 +22,12 @@ _BORDER = 2  # of zeros around the copy of an image; a point outside is moved in
 @helper
 def _shift(framed: Floats, images: ImageShapes, own: Floats, image: Floats) -> None:
     """A map that only flips and shifts by whole pixels, which is a copy of rows."""
-    height, width, line = images.height, images.width, images.width + 2 * _BORDER
-    down, top, left = int(own[0]), int(own[2]), int(own[5])
+    height = images.height
+    width = images.width
+    line = images.width + 2 * _BORDER
+    down = int(own[0])
+    top = int(own[2])
+    left = int(own[5])
     first = -left if own[4] > 0 else left - width + 1  # the first column that is inside
     start, stop = max(first, 0), min(first + width, width)
     fill_zeros(image, images.channels * height * width)
@@ -43,9 +47,14 @@ def _shift(framed: Floats, images: ImageShapes, own: Floats, image: Floats) -> N
 
 
 @helper
-def _turn(framed: Floats, images: ImageShapes, own: Floats, nearest: int, image: Floats) -> None:
-    height, width, line = images.height, images.width, images.width + 2 * _BORDER
-    plane, offset = (height + 2 * _BORDER) * line, _BORDER + 0.5 * nearest
+def _resample(
+    framed: Floats, images: ImageShapes, own: Floats, nearest: int, image: Floats
+) -> None:
+    height = images.height
+    width = images.width
+    line = images.width + 2 * _BORDER
+    plane = (height + 2 * _BORDER) * line
+    offset = _BORDER + 0.5 * nearest
     for i in range(height):
         for j in range(width):
             row = min(max(own[0] * i + own[1] * j + own[2] + offset, 0), height + _BORDER)
@@ -72,16 +81,17 @@ def warp(
     maps: Floats,
     holes: Ints,
 ) -> None:
-    channels, height, width = images.channels, images.height, images.width
-    line, lines = width + 2 * _BORDER, height + 2 * _BORDER
+    channels = images.channels
+    height = images.height
+    width = images.width
+    line = width + 2 * _BORDER
+    lines = height + 2 * _BORDER
     fill_zeros(scratch, channels * lines * line)
     start, stop = share(images.samples, task, tasks)
     for sample in range(start, stop):
-        image, own, hole = (
-            x + sample * channels * height * width,
-            maps + 6 * sample,
-            holes + 4 * sample,
-        )
+        image = x + sample * channels * height * width
+        own = maps + 6 * sample
+        hole = holes + 4 * sample
         for c in range(channels):
             for i in range(height):
                 inside = scratch + ((c * lines + i + _BORDER) * line + _BORDER)
@@ -90,7 +100,7 @@ def warp(
         if is_upright and own[2] == int(own[2]) and own[5] == int(own[5]):
             _shift(scratch, images, own, image)
         else:
-            _turn(scratch, images, own, nearest, image)
+            _resample(scratch, images, own, nearest, image)
         for c in range(channels):
             for i in range(hole[0], hole[1]):
                 fill_zeros(image + ((c * height + i) * width + hole[2]), hole[3] - hole[2])
@@ -111,7 +121,8 @@ def recolour(
 ) -> None:
     start, stop = share(samples, task, tasks)
     for sample in range(start, stop):
-        image, sums = x + sample * bands * size, splat(0)
+        image = x + sample * bands * size
+        sums = splat(0)
         for i in range(0, bands * size, LANES):
             sums = sums + load(image + i, bands * size - i)
         lift = splat(lifts[sample] * total(sums) / (bands * size))

@@ -39,7 +39,8 @@ def _merged(
 
     Plain sums of x and x^2 would cancel where the mean is large beside the spread.
     """
-    gap, weight = other - mean, added / (count + added)
+    gap = other - mean
+    weight = added / (count + added)
     return mean + gap * weight, squares + others + gap * (gap * (count * weight))
 
 
@@ -59,10 +60,13 @@ def moments(
         for c in range(0, width, LANES):
             # Distances from the block's first row are small, so their sums do not cancel.
             source = x + (block * width + c)
-            first, plain, squared = load(source, width - c), splat(0), splat(0)
+            first = load(source, width - c)
+            plain = splat(0)
+            squared = splat(0)
             for row in range(1, count):
                 distance = load(source + row * width, width - c) - first
-                plain, squared = plain + distance, squared + distance * distance
+                plain = plain + distance
+                squared = squared + distance * distance
             shift = plain * (1 / count)
             mean, total = _merged(
                 load(means + c, LANES), load(squares + c, LANES), block - start,
@@ -84,7 +88,8 @@ def merge_moments(
     variance: Floats,
 ) -> None:
     for c in range(0, width, LANES):
-        centre, total = splat(0), splat(0)
+        centre = splat(0)
+        total = splat(0)
         for part in range(parts):
             start, stop = share(rows, part, parts)
             means, squares = _two_rows(sums, part, width)
@@ -134,7 +139,8 @@ def normalize(
     start, stop = share(rows, task, tasks)
     for row in range(start, stop):
         for c in range(0, width, LANES):
-            at, left = row * width + c, width - c
+            at = row * width + c
+            left = width - c
             value = (load(x + at, left) - load(mean + c, left)) * load(scratch + c, LANES)
             store(y + at, at_least(value + load(shift + c, left), splat(floor)), left)
 
@@ -155,7 +161,9 @@ def normalize_sums(
     fill_zeros(products, 2 * padded_width(width))
     for block in range(start, stop, _BLOCK):
         for c in range(0, width, LANES):
-            centre, product, plain = load(mean + c, width - c), splat(0), splat(0)
+            centre = load(mean + c, width - c)
+            product = splat(0)
+            plain = splat(0)
             for row in range(block, min(block + _BLOCK, stop)):
                 gradient = load(dy + (row * width + c), width - c)
                 product = product + gradient * (load(x + (row * width + c), width - c) - centre)
@@ -177,10 +185,12 @@ def merge_normalize_sums(
     dshift: Floats,
 ) -> None:
     for c in range(0, width, LANES):
-        product, plain = splat(0), splat(0)
+        product = splat(0)
+        plain = splat(0)
         for part in range(parts):
             products, plains = _two_rows(sums, part, width)
-            product, plain = product + load(products + c, LANES), plain + load(plains + c, LANES)
+            product = product + load(products + c, LANES)
+            plain = plain + load(plains + c, LANES)
         store(dscale + c, product * _inverse_spread(variance + c, epsilon, width - c), width - c)
         store(dshift + c, plain, width - c)
 
@@ -201,11 +211,9 @@ def normalize_backward(
     dshift: Floats,
     dx: Floats,
 ) -> None:
-    factors, slopes, offsets = (
-        scratch,
-        scratch + padded_width(width),
-        scratch + 2 * padded_width(width),
-    )
+    factors = scratch
+    slopes = scratch + padded_width(width)
+    offsets = scratch + 2 * padded_width(width)
     for c in range(0, width, LANES):
         inverse = _inverse_spread(variance + c, epsilon, width - c)
         store(factors + c, load(scale + c, width - c) * inverse, LANES)
@@ -214,7 +222,8 @@ def normalize_backward(
     start, stop = share(rows, task, tasks)
     for row in range(start, stop):
         for c in range(0, width, LANES):
-            at, left = row * width + c, width - c
+            at = row * width + c
+            left = width - c
             centred = load(x + at, left) - load(mean + c, left)
             through_statistics = centred * load(slopes + c, LANES) + load(offsets + c, LANES)
             store(
@@ -261,7 +270,8 @@ def prelu(
     start, stop = share(rows, task, tasks)
     for row in range(start, stop):
         for c in range(0, width, LANES):
-            at, left = row * width + c, width - c
+            at = row * width + c
+            left = width - c
             value = load(x + at, left)
             store(y + at, where(value > 0, value, value * load(slopes + c, left)), left)
 
@@ -284,10 +294,12 @@ def prelu_backward(
     for block in range(start, stop, _BLOCK):
         for c in range(0, width, LANES):
             left = width - c
-            slope, total = load(slopes + c, left), splat(0)
+            slope = load(slopes + c, left)
+            total = splat(0)
             for row in range(block, min(block + _BLOCK, stop)):
                 at = row * width + c
-                value, gradient = load(x + at, left), load(dy + at, left)
+                value = load(x + at, left)
+                gradient = load(dy + at, left)
                 total = total + where(value > 0, splat(0), value * gradient)
                 store(dx + at, where(value > 0, gradient, slope * gradient), left)
             store(own + c, load(own + c, left) + total, left)

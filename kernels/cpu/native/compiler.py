@@ -24,7 +24,7 @@ def _types(kind: str) -> tuple[Any, str]:
         return _TYPES[kind]
     bundle = getattr(shapes, kind)
     count = len(bundle._fields)
-    numba_type, llvm_type = _TYPES["Offsets" if bundle is shapes.Walk else "int"]
+    numba_type, llvm_type = _TYPES["Offsets" if bundle is shapes.Schedule else "int"]
     return types.NamedUniTuple(numba_type, count, bundle), f"[{count} x {llvm_type}]"
 
 
@@ -58,7 +58,8 @@ def compile_kernel(name: str, symbol: str, machine: Any) -> tuple[dict[str, str]
     if list(kinds)[:3] == _TASK_PARAMETERS:
         kinds = dict(list(kinds.items())[3:])
         entry = llvm.parse_assembly(_entry_point(symbol, compiled.native_name, [*kinds.values()]))
-        entry.triple, entry.data_layout = module.triple, module.data_layout
+        entry.triple = module.triple
+        entry.data_layout = module.data_layout
         module.link_in(entry)
     else:
         module.get_function(compiled.native_name).name = symbol

@@ -7,7 +7,7 @@ from typing import Any
 from oarlock.kernels.cpu.arguments import NO_FLOOR, ConvSplit, Frame
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
-from oarlock.kernels.cpu.native.packing import pack, turn
+from oarlock.kernels.cpu.native.packing import pack, transpose_matrix
 from oarlock.kernels.cpu.native.simd import (
     at_least,
     copy,
@@ -187,7 +187,8 @@ def weight_gradient(
 
     Tasks split the pieces into shares and, when there are more tasks than shares, the taps too.
     """
-    own_share, parts = task % batch.shares, tasks // batch.shares
+    own_share = task % batch.shares
+    parts = tasks // batch.shares
     first, stop = share(batch.pieces, own_share, batch.shares)
     tap, tap_stop = share(batch.taps, task // batch.shares, parts)
     own = sums + own_share * batch.groups * batch.taps * width
@@ -246,4 +247,6 @@ def collect_weight_gradient(
                     for each in range(shares):
                         value = value + load(source + (each * groups * taps * width + f), LANES)
                     store(scratch + (i * width + f), value, LANES)
-            turn(scratch, width, count, filters, dw + (group * filters * taps + block), taps)
+            transpose_matrix(
+                scratch, width, count, filters, dw + (group * filters * taps + block), taps
+            )

@@ -56,7 +56,8 @@ def square_error(
 ) -> None:
     start, stop = share(rows, task, tasks)
     for row in range(start, stop):
-        sums, end = splat(0), (row + 1) * width
+        sums = splat(0)
+        end = (row + 1) * width
         for i in range(row * width, end, LANES):
             difference = load(a + i, end - i) - load(b + i, end - i)
             sums = sums + difference * difference
@@ -76,6 +77,7 @@ def square_error_backward(
 ) -> None:
     start, stop = share(rows, task, tasks)
     for row in range(start, stop):
-        scale, end = splat(2 * dcost[row]), (row + 1) * width
+        scale = splat(2 * dcost[row])
+        end = (row + 1) * width
         for i in range(row * width, end, LANES):
             store(da + i, (load(a + i, end - i) - load(b + i, end - i)) * scale, end - i)

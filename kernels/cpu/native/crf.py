@@ -15,9 +15,10 @@ from oarlock.kernels.cpu.target import LANES
 def _arrivals(
     alpha: Floats, w: Floats, tags: int, tops: Floats, totals: Floats, powers: Floats
 ) -> None:
-    """From each tag i to each tag j: powers[i, j] = e^(alpha[i] + w[i, j] - tops[j])."""
+    """The scores from tag i to tag j: powers[i, j] = e^(alpha[i] + w[i, j] - tops[j])."""
     for j in range(0, tags, LANES):
-        n, moves = tags - j, w + (2 * tags + j)
+        n = tags - j
+        moves = w + (2 * tags + j)
         top = load(moves, n) + alpha[0]
         for i in range(1, tags):
             top = at_least(load(moves + i * tags, n) + alpha[i], top)
@@ -52,7 +53,9 @@ def forward(
     alphas: Floats,
     cost: Floats,
 ) -> None:
-    tops, totals, powers = scratch, scratch + tags, scratch + 3 * tags
+    tops = scratch
+    totals = scratch + tags
+    powers = scratch + 3 * tags
     start, stop = share(sequences, task, tasks)
     for number in range(start, stop):
         first, end = starts[number], starts[number + 1]
@@ -95,12 +98,17 @@ def backward(
     sums: Floats,
 ) -> None:
     """sums[task] gets the gradient of w from the task's sequences."""
-    tops, totals, chances, powers = scratch, scratch + tags, scratch + 2 * tags, scratch + 3 * tags
+    tops = scratch
+    totals = scratch + tags
+    chances = scratch + 2 * tags
+    powers = scratch + 3 * tags
     dw = sums + task * (tags + 2) * tags
     fill_zeros(dw, (tags + 2) * tags)
     start, stop = share(sequences, task, tasks)
     for number in range(start, stop):
-        first, end, weight = starts[number], starts[number + 1], dcost[number]
+        first = starts[number]
+        end = starts[number + 1]
+        weight = dcost[number]
         if first == end:
             continue
         _endings(alphas + (end - 1) * tags, w, tags, chances)
@@ -116,7 +124,8 @@ def backward(
                 for i in range(tags):
                     leaving = splat(0)
                     for j in range(0, tags, LANES):
-                        n, target = tags - j, dw + ((2 + i) * tags + j)
+                        n = tags - j
+                        target = dw + ((2 + i) * tags + j)
                         pairs = load(powers + (i * tags + j), n) * load(totals + j, n)
                         store(target, load(target, n) + pairs * weight, n)
                         leaving = leaving + pairs

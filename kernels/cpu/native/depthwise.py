@@ -64,7 +64,8 @@ def forward(
     floor: float,
     y: Floats,
 ) -> None:
-    channels, floors = batch.filters, splat(floor)
+    channels = batch.filters
+    floors = splat(floor)
     first, stop = share(batch.pieces, task, tasks)
     fill_zeros(scratch, frame.size)
     for sample in range(first, stop):
@@ -75,18 +76,14 @@ def forward(
                 left = channels - c
                 y0 = y1 = y2 = y3 = load(bias + c, left)
                 for tap in range(batch.taps):
-                    at, weights = (
-                        taps[tap] + c,
-                        load(packed + (c * batch.taps + tap * LANES), LANES),
-                    )
+                    at = taps[tap] + c
+                    weights = load(packed + (c * batch.taps + tap * LANES), LANES)
                     y0 = y0 + load(x0 + at, LANES) * weights
                     y1 = y1 + load(x1 + at, LANES) * weights
                     y2 = y2 + load(x2 + at, LANES) * weights
                     y3 = y3 + load(x3 + at, LANES) * weights
-                target, last = (
-                    y + ((sample * batch.pixels + pixel) * channels + c),
-                    batch.pixels - 1 - pixel,
-                )
+                target = y + ((sample * batch.pixels + pixel) * channels + c)
+                last = batch.pixels - 1 - pixel
                 store(target, at_least(y0, floors), left)
                 store(target + min(1, last) * channels, at_least(y1, floors), left)
                 store(target + min(2, last) * channels, at_least(y2, floors), left)
@@ -107,7 +104,8 @@ def transposed(
     floor: float,
     x: Floats,
 ) -> None:
-    channels, run_bias = batch.filters, scratch + frame.size
+    channels = batch.filters
+    run_bias = scratch + frame.size
     first, stop = share(batch.pieces, task, tasks)
     repeat_bias(bias, frame, run_bias)
     for sample in range(first, stop):
@@ -120,10 +118,8 @@ def transposed(
                     source + c, channels, batch.pixels - pixel, channels - c
                 )
                 for tap in range(batch.taps):
-                    at, weights = (
-                        taps[tap] + c,
-                        load(packed + (c * batch.taps + tap * LANES), LANES),
-                    )
+                    at = taps[tap] + c
+                    weights = load(packed + (c * batch.taps + tap * LANES), LANES)
                     _add(x0 + at, y0 * weights)
                     _add(x1 + at, y1 * weights)
                     _add(x2 + at, y2 * weights)
@@ -153,7 +149,8 @@ def weight_gradient(
     width: int,
 ) -> None:
     """sums[task, tap, channel] = the sum over the task's windows of x[window + tap] * dy."""
-    channels, own = batch.filters, sums + task * batch.taps * width
+    channels = batch.filters
+    own = sums + task * batch.taps * width
     first, stop = share(batch.pieces, task, tasks)
     fill_zeros(own, batch.taps * width)
     fill_zeros(scratch, frame.size)

@@ -64,7 +64,8 @@ def product(
                 last_floor = float32(floor if k + deep == depth else NO_FLOOR)
                 adds = accumulate > 0 or k > 0
                 for n in range(first, min(first + COLUMN_BLOCK, columns), PANEL):
-                    width, wanted = panel_width(columns - n), min(PANEL, columns - n)
+                    width = panel_width(columns - n)
+                    wanted = min(PANEL, columns - n)
                     right = (packed + (n * depth + k * width), wanted, spill)
                     i = start
                     while i < stop:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import CellCodes, Crew, Walk
+from oarlock.kernels.cpu.arguments import CellCodes, ProductTeam, Schedule
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
-from oarlock.kernels.cpu.native.vector_math import activate, pass_back
+from oarlock.kernels.cpu.native.vector_math import activate, activate_backward
 from oarlock.kernels.cpu.target import LANES
 
 
@@ -45,9 +45,9 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    crew: Crew,
+    team: ProductTeam,
     cell: CellCodes,
-    walk: Walk,
+    schedule: Schedule,
     x: Floats,
     w: Floats,
     bias: Floats,
@@ -60,17 +60,21 @@ def forward(
     h: Floats,
     c: Floats,
 ) -> None:
-    size, first = cell.size, walk.bounds[task]
-    states, work = walk.state_rows + first, walk.work_rows
-    for t in range(walk.lengths[first]):
-        live = live_at(walk, task, t)
+    size = cell.size
+    first = schedule.bounds[task]
+    states = schedule.state_rows + first
+    work = schedule.work_rows
+    for t in range(schedule.lengths[first]):
+        live = live_at(schedule, task, t)
         step_product(
-            crew, walk, t, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
+            team, schedule, t, live, h_state, states, size, w, 4 * size, scratch, work, bias, False
         )
         for s in range(live):
-            row = (walk.firsts[first + s] + t * cell.direction) * size
+            row = (schedule.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
-                n, own, at = size - j, states[s] + j, row + j
+                n = size - j
+                own = states[s] + j
+                at = row + j
                 za, zi, zf, zo = _load_four(scratch + (work[s] + j), size, n)
                 xa, xi, xf, xo = _load_four(x + (4 * row + j), size, n)
                 pi, pf, po = _load_three(peepholes + j, size, n)
@@ -97,9 +101,9 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    crew: Crew,
+    team: ProductTeam,
     cell: CellCodes,
-    walk: Walk,
+    schedule: Schedule,
     w: Floats,
     zeros: Floats,
     peepholes: Floats,
@@ -113,33 +117,51 @@ def backward(
     dh_state: Floats,
     dc_state: Floats,
 ) -> None:
-    size, first = cell.size, walk.bounds[task]
-    states, work = walk.state_rows + first, walk.work_rows
-    clear_states(walk, task, dh_state, size)
-    clear_states(walk, task, dc_state, size)
-    for t in range(walk.lengths[first] - 1, -1, -1):
-        live = live_at(walk, task, t)
+    size = cell.size
+    first = schedule.bounds[task]
+    states = schedule.state_rows + first
+    work = schedule.work_rows
+    clear_states(schedule, task, dh_state, size)
+    clear_states(schedule, task, dc_state, size)
+    for t in range(schedule.lengths[first] - 1, -1, -1):
+        live = live_at(schedule, task, t)
         for s in range(live):
-            row = (walk.firsts[first + s] + t * cell.direction) * size
+            row = (schedule.firsts[first + s] + t * cell.direction) * size
             for j in range(0, size, LANES):
-                n, own, at = size - j, states[s] + j, row + j
+                n = size - j
+                own = states[s] + j
+                at = row + j
                 a, i, f, o = _load_four(gates + (4 * row + j), size, n)
                 pi, pf, po = _load_three(peepholes + j, size, n)
                 _prefetch(at - size * cell.direction, j, size, (gates, dx), (c_before, c, dh))
                 shown = activate(cell.state, load(c + at, n))
                 dhidden = load(dh + at, n) + load(dh_state + own, n)
-                dzo = pass_back(cell.gate, o, dhidden * shown)
+                dzo = activate_backward(cell.gate, o, dhidden * shown)
                 dcell = (
-                    load(dc_state + own, n) + pass_back(cell.state, shown, dhidden * o) + dzo * po
+                    load(dc_state + own, n)
+                    + activate_backward(cell.state, shown, dhidden * o)
+                    + dzo * po
                 )
                 if has_dc:
                     dcell = dcell + load(dc + at, n)
-                dza = pass_back(cell.candidate, a, dcell * i)
-                dzi = pass_back(cell.gate, i, dcell * a)
-                dzf = pass_back(cell.gate, f, dcell * load(c_before + at, n))
+                dza = activate_backward(cell.candidate, a, dcell * i)
+                dzi = activate_backward(cell.gate, i, dcell * a)
+                dzf = activate_backward(cell.gate, f, dcell * load(c_before + at, n))
                 store(dc_state + own, dcell * f + dzi * pi + dzf * pf, n)
                 _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
                 _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
         step_product(
-            crew, walk, t, live, scratch, work, 4 * size, w, size, dh_state, states, zeros, False
+            team,
+            schedule,
+            t,
+            live,
+            scratch,
+            work,
+            4 * size,
+            w,
+            size,
+            dh_state,
+            states,
+            zeros,
+            False,
         )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLUS, TIMES, TURNED
+from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLUS, TIMES, TRANSPOSED
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, share
-from oarlock.kernels.cpu.native.packing import pack, pack_turned, turn
+from oarlock.kernels.cpu.native.packing import pack, pack_transposed, transpose_matrix
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
 from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
 
@@ -33,7 +33,10 @@ def product(
     row_parts: int,
     task_columns: int,
 ) -> None:
-    """Unless B is packed, a task packs its own columns, a block of depth at a time, as it goes."""
+    """C = A @ B + bias, for one task's rows and columns.
+
+    Unless B is packed, a task packs its own columns, a block of depth at a time, as it goes.
+    """
     column_parts = tasks // row_parts
     start, stop = share(rows, task // column_parts, row_parts)
     n = task % column_parts * task_columns
@@ -41,8 +44,8 @@ def product(
     blocks = 1 if b_layout == PACKED else (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
     for block in range(blocks):
         k, end = share(depth, block, blocks)
-        if b_layout == TURNED:
-            pack_turned(b + (n * depth + k), depth, 0, end - k, end - k, count, scratch)
+        if b_layout == TRANSPOSED:
+            pack_transposed(b + (n * depth + k), depth, 0, end - k, end - k, count, scratch)
         elif b_layout != PACKED:
             pack(b + (k * columns + n), columns, 0, end - k, end - k, count, scratch)
         multiply(
@@ -110,10 +113,16 @@ def elementwise(
     first, last = (0, 1) if rows == 1 else share(rows, task, tasks)
     start, stop = share(width, task, tasks) if rows == 1 else (0, width)
     for row in range(first, last):
-        a_row, b_row = a + row // a_repeats * width, b + row // b_repeats * width
+        a_row = a + row // a_repeats * width
+        b_row = b + row // b_repeats * width
         for j in range(start, stop, LANES):
             p, q = load(a_row + j, stop - j), load(b_row + j, stop - j)
-            value = p + q if sign == PLUS else p * q if sign == TIMES else p - q
+            if sign == PLUS:
+                value = p + q
+            elif sign == TIMES:
+                value = p * q
+            else:
+                value = p - q
             store(c + (row * width + j), at_least(value, splat(floor)), stop - j)
 
 
@@ -130,7 +139,7 @@ def transpose(
     start, stop = share(samples, task, tasks)
     for sample in range(start, stop):
         at = sample * rows * columns
-        turn(x + at, columns, rows, columns, y + at, rows)
+        transpose_matrix(x + at, columns, rows, columns, y + at, rows)
 
 
 def copy_columns(

@@ -7,7 +7,7 @@ column. The panel that starts at column n starts at float n * depth.
 from __future__ import annotations
 
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
-from oarlock.kernels.cpu.native.simd import load, padded_width, splat, store, turn_square
+from oarlock.kernels.cpu.native.simd import load, padded_width, splat, store, transpose_block
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 
@@ -17,7 +17,7 @@ def panel_width(columns_left: int) -> int:
 
 
 @helper
-def turn(
+def transpose_matrix(
     source: Floats, source_step: int, rows: int, columns: int, target: Floats, target_step: int
 ) -> None:
     """target[j, i] = source[i, j]."""
@@ -25,7 +25,7 @@ def turn(
         for j in range(0, columns, LANES):
             if rows >= LANES and columns >= LANES:  # the last square overlaps the one before
                 top, left = min(i, rows - LANES), min(j, columns - LANES)
-                turn_square(
+                transpose_block(
                     source + (top * source_step + left), source_step,
                     target + (left * target_step + top), target_step,
                 )  # fmt: skip
@@ -49,16 +49,17 @@ def pack(
 
 
 @helper
-def pack_turned(
+def pack_transposed(
     source: Floats, step: int, start: int, stop: int, depth: int, columns: int, packed: Floats
 ) -> None:
     """Packs rows start to stop of a B whose columns are `step` apart."""
     for n in range(0, columns, PANEL):
-        width, count = panel_width(columns - n), min(PANEL, columns - n)
+        width = panel_width(columns - n)
+        count = min(PANEL, columns - n)
         panel = packed + (n * depth + start * width)
         for k in range(stop - start if count < width else 0):
             store(panel + ((k + 1) * width - LANES), splat(0), LANES)
-        turn(source + (n * step + start), step, count, stop - start, panel, width)
+        transpose_matrix(source + (n * step + start), step, count, stop - start, panel, width)
 
 
 def matrix(
@@ -73,7 +74,7 @@ def matrix(
 ) -> None:
     start, stop = share(depth, task, tasks)
     if transposed:
-        pack_turned(b, depth, start, stop, depth, columns, packed)
+        pack_transposed(b, depth, start, stop, depth, columns, packed)
     else:
         pack(b, columns, start, stop, depth, columns, packed)
 
@@ -97,7 +98,8 @@ def gathered(
         for n in range(0, count, PANEL):
             width = panel_width(count - n)
             for group in range(groups):
-                source, panel = w + group * group_step, packed + (group * count + n) * depth
+                source = w + group * group_step
+                panel = packed + (group * count + n) * depth
                 for k in range(block, min(block + LANES, stop)):
                     for j in range(width):
                         column = columns[n + j]

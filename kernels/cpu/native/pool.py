@@ -10,8 +10,8 @@ from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, share
 from oarlock.kernels.cpu.native.simd import (
     add_scaled,
     as_floats,
-    beats,
     fill_zeros,
+    greater_or_nan,
     load,
     splat,
     splat_bits,
@@ -35,7 +35,8 @@ def maximum(
     y: Floats,
     winners: Ints,
 ) -> None:
-    channels, width = images.channels, images.width
+    channels = images.channels
+    width = images.width
     start, stop = share(images.samples * images.out_height, task, tasks)
     for line in range(start, stop):
         image = x + line // images.out_height * images.height * width * channels
@@ -52,7 +53,7 @@ def maximum(
                         value = load(image + (pixel * channels + c), channels - c)
                         # A tie must keep the first cell, as the reference does, or the gradients
                         # differ. Ties are common: ReLU leaves whole windows at zero.
-                        better = beats(value, best)
+                        better = greater_or_nan(value, best)
                         best = where(better, value, best)
                         winner = where(better, splat_bits(pixel), winner)
                 store(y + (at + c), best, channels - c)
@@ -68,7 +69,8 @@ def maximum_backward(
     winners: Ints,
     dx: Floats,
 ) -> None:
-    channels, windows = images.channels, images.out_height * images.out_width
+    channels = images.channels
+    windows = images.out_height * images.out_width
     size = images.height * images.width * channels
     start, stop = share(images.samples, task, tasks)
     for sample in range(start, stop):
@@ -97,7 +99,8 @@ def weighted_sum(
 
     Average pooling weights its outputs, and its gradient weights its inputs.
     """
-    channels, width = images.channels, images.width
+    channels = images.channels
+    width = images.width
     start, stop = share(images.samples * images.out_height, task, tasks)
     for line in range(start, stop):
         image = x + line // images.out_height * images.height * width * channels
@@ -129,18 +132,18 @@ def resample(
     y: Floats,
 ) -> None:
     """Mixes rows of x into a line in scratch, and then that line's pixels into a row of y."""
-    channels, length = images.channels, images.width * images.channels
+    channels = images.channels
+    length = images.width * images.channels
     start, stop = share(images.samples * images.out_height, task, tasks)
     for line in range(start, stop):
-        image, i = x + line // images.out_height * images.height * length, line % images.out_height
+        image = x + line // images.out_height * images.height * length
+        i = line % images.out_height
         fill_zeros(scratch, length)
         for row in range(rows[2 * i], rows[2 * i + 1]):
             add_scaled(image + row * length, row_weights[i * images.height + row], scratch, length)
         for j in range(images.out_width):
-            target, weights = (
-                y + (line * images.out_width + j) * channels,
-                column_weights + j * images.width,
-            )
+            target = y + (line * images.out_width + j) * channels
+            weights = column_weights + j * images.width
             for c in range(0, channels, LANES):
                 sums = splat(0)
                 for column in range(columns[2 * j], columns[2 * j + 1]):

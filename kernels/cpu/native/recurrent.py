@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from numba import int64
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, CellCodes, Crew, Walk
+from oarlock.kernels.cpu.arguments import NO_FLOOR, CellCodes, ProductTeam, Schedule
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import (
     Floats,
@@ -21,23 +21,23 @@ from oarlock.kernels.cpu.native.lowlevel import (
 )
 from oarlock.kernels.cpu.native.scheduler import share_out
 from oarlock.kernels.cpu.native.simd import fill_zeros, load, store
-from oarlock.kernels.cpu.native.vector_math import activate, pass_back
+from oarlock.kernels.cpu.native.vector_math import activate, activate_backward
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 
 @helper
-def live_at(walk: Walk, task: int, t: int) -> int:
+def live_at(schedule: Schedule, task: int, t: int) -> int:
     """How many of the task's sequences have a step t."""
     count = 0
-    for i in range(walk.bounds[task], walk.bounds[task + 1]):
-        count += walk.lengths[i] > t
+    for i in range(schedule.bounds[task], schedule.bounds[task + 1]):
+        count += schedule.lengths[i] > t
     return count
 
 
 @helper
-def clear_states(walk: Walk, task: int, states: Floats, size: int) -> None:
-    for i in range(walk.bounds[task], walk.bounds[task + 1]):
-        fill_zeros(states + walk.state_rows[i], size)
+def clear_states(schedule: Schedule, task: int, states: Floats, size: int) -> None:
+    for i in range(schedule.bounds[task], schedule.bounds[task + 1]):
+        fill_zeros(states + schedule.state_rows[i], size)
 
 
 def panels(
@@ -70,8 +70,8 @@ def panels(
 
 @helper
 def step_product(
-    crew: Crew,
-    walk: Walk,
+    team: ProductTeam,
+    schedule: Schedule,
     t: int,
     live: int,
     a: Floats,
@@ -85,19 +85,19 @@ def step_product(
     accumulate: bool,
 ) -> None:
     arguments = (
-        crew.gemm, t, live, a, a_rows, walk.units, depth,
-        w, columns, c, c_rows, walk.vectors, bias, int64(accumulate),
+        team.gemm, t, live, a, a_rows, schedule.units, depth,
+        w, columns, c, c_rows, schedule.vectors, bias, int64(accumulate),
     )  # fmt: skip
-    share_out(words_at(crew.board), crew.panels, crew.parts, block_of(arguments))
+    share_out(words_at(team.board), team.panels, team.parts, block_of(arguments))
 
 
 def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    crew: Crew,
+    team: ProductTeam,
     cell: CellCodes,
-    walk: Walk,
+    schedule: Schedule,
     x: Floats,
     w: Floats,
     bias: Floats,
@@ -105,15 +105,20 @@ def forward(
     before: Floats,
     h: Floats,
 ) -> None:
-    size, first = cell.size, walk.bounds[task]
-    states, work = walk.state_rows + first, walk.work_rows
-    for t in range(walk.lengths[first]):
-        live = live_at(walk, task, t)
-        step_product(crew, walk, t, live, state, states, size, w, size, scratch, work, bias, False)
+    size = cell.size
+    first = schedule.bounds[task]
+    states = schedule.state_rows + first
+    work = schedule.work_rows
+    for t in range(schedule.lengths[first]):
+        live = live_at(schedule, task, t)
+        step_product(
+            team, schedule, t, live, state, states, size, w, size, scratch, work, bias, False
+        )
         for i in range(live):
-            row = (walk.firsts[first + i] + t * cell.direction) * size
+            row = (schedule.firsts[first + i] + t * cell.direction) * size
             for j in range(0, size, LANES):
-                n, own = size - j, state + (states[i] + j)
+                n = size - j
+                own = state + (states[i] + j)
                 z = load(scratch + (work[i] + j), n) + load(x + (row + j), n)
                 hidden = activate(cell.candidate, z)
                 store(before + (row + j), load(own, n), n)
@@ -125,9 +130,9 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    crew: Crew,
+    team: ProductTeam,
     cell: CellCodes,
-    walk: Walk,
+    schedule: Schedule,
     w: Floats,
     zeros: Floats,
     h: Floats,
@@ -135,19 +140,21 @@ def backward(
     dx: Floats,
     dstate: Floats,
 ) -> None:
-    size, first = cell.size, walk.bounds[task]
-    states, work = walk.state_rows + first, walk.work_rows
-    clear_states(walk, task, dstate, size)
-    for t in range(walk.lengths[first] - 1, -1, -1):
-        live = live_at(walk, task, t)
+    size = cell.size
+    first = schedule.bounds[task]
+    states = schedule.state_rows + first
+    work = schedule.work_rows
+    clear_states(schedule, task, dstate, size)
+    for t in range(schedule.lengths[first] - 1, -1, -1):
+        live = live_at(schedule, task, t)
         for i in range(live):
-            row = (walk.firsts[first + i] + t * cell.direction) * size
+            row = (schedule.firsts[first + i] + t * cell.direction) * size
             for j in range(0, size, LANES):
                 n = size - j
                 dhidden = load(dh + (row + j), n) + load(dstate + (states[i] + j), n)
-                dz = pass_back(cell.candidate, load(h + (row + j), n), dhidden)
+                dz = activate_backward(cell.candidate, load(h + (row + j), n), dhidden)
                 store(dx + (row + j), dz, n)
                 store(scratch + (work[i] + j), dz, n)
         step_product(
-            crew, walk, t, live, scratch, work, size, w, size, dstate, states, zeros, False
+            team, schedule, t, live, scratch, work, size, w, size, dstate, states, zeros, False
         )

@@ -52,7 +52,8 @@ def forward(
         _square(x + block * width, count, width, squares, line)
         for row in range(count):
             for c in range(0, width, LANES):
-                at, left = (block + row) * width + c, width - c
+                at = (block + row) * width + c
+                left = width - c
                 base = offset + scale * _window_sum(squares + (row * line + c - before), size)
                 store(y + at, load(x + at, left) * exp(-power * log(base)), left)
 
@@ -75,20 +76,23 @@ def backward(
 ) -> None:
     start, stop = share(rows, task, tasks)
     fill_zeros(scratch, 2 * RESPONSE_ROWS * line)
-    squares, shares = scratch + size, scratch + (RESPONSE_ROWS * line + size)
+    squares = scratch + size
+    shares = scratch + (RESPONSE_ROWS * line + size)
     for block in range(start, stop, RESPONSE_ROWS):
         count = min(RESPONSE_ROWS, stop - block)
         _square(x + block * width, count, width, squares, line)
         for row in range(count):
             for c in range(0, width, LANES):
-                at, left = (block + row) * width + c, width - c
+                at = (block + row) * width + c
+                left = width - c
                 base = offset + scale * _window_sum(squares + (row * line + c - before), size)
                 direct = load(dy + at, left) * exp(-power * log(base))
                 store(dx + at, direct, left)
                 store(shares + (row * line + c), direct * load(x + at, left) / base, left)
         for row in range(count):
             for c in range(0, width, LANES):
-                at, left = (block + row) * width + c, width - c
+                at = (block + row) * width + c
+                left = width - c
                 around = _window_sum(shares + (row * line + c - (size - 1 - before)), size)
                 indirect = 2 * power * scale * load(x + at, left) * around
                 store(dx + at, load(dx + at, left) - indirect, left)

@@ -6,9 +6,9 @@ from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, share
 from oarlock.kernels.cpu.native.simd import (
     add_scaled,
     copy,
+    dropout_mask,
     fill_zeros,
     load,
-    lucky,
     splat,
     store,
     where,
@@ -88,7 +88,9 @@ def dropout(
     scale: float,
 ) -> None:
     start, stop = share(size, task, tasks)
-    key0, key1, first = key[0] ^ salt, key[1] ^ salt, key[2] * width
+    key0 = key[0] ^ salt
+    key1 = key[1] ^ salt
+    first = key[2] * width
     for i in range(start, stop, LANES):
-        kept = lucky(first + i, key0, key1, threshold)
+        kept = dropout_mask(first + i, key0, key1, threshold)
         store(y + i, where(kept, load(x + i, stop - i) * scale, splat(0)), stop - i)

@@ -1,6 +1,6 @@
 """Runs a list of kernels on several threads with no Python in between.
 
-The calling thread posts one kernel at a time on a shared board, and deals its tasks out to one
+The calling thread posts one kernel at a time on a shared board, and divides its tasks among one
 counter for each thread. A thread takes tasks from its own counter, then from the others'. So
 nobody waits for a worker that is asleep or has lost its core, unless it is within a task.
 """
@@ -24,7 +24,7 @@ from oarlock.kernels.cpu.native.lowlevel import Offsets, helper
 
 # The board: a line for the posted kernel, one for the count of finished tasks, and one for each
 # thread's counter. Each has cache lines of its own.
-_KERNEL, _TASKS, _ARGUMENTS, _SCRATCH, _SCRATCH_STEP, _THREADS, _GIVE_WAY, _RUNNING = range(8)
+_KERNEL, _TASKS, _ARGUMENTS, _SCRATCH, _SCRATCH_STEP, _THREADS, _SCHED_YIELD, _RUNNING = range(8)
 _FINISHED = BOARD_LINE
 _COUNTERS = 2 * BOARD_LINE
 
@@ -37,8 +37,8 @@ _IDLE_SPINS = 32 * _SPINS_BETWEEN_YIELDS
 @helper
 def _take_tasks(board: Offsets, thread: int, threads: int) -> None:
     finished = 0
-    for turn in range(threads):
-        owner = (thread + turn) % threads
+    for offset in range(threads):
+        owner = (thread + offset) % threads
         counter = board + (_COUNTERS + owner * BOARD_LINE)
         left = read(counter)
         while left > 0:
@@ -60,10 +60,10 @@ def _first_task(tasks: int, thread: int, threads: int) -> int:
 
 
 @helper
-def _wait(spins: int, give_way: int) -> None:
+def _wait(spins: int, sched_yield: int) -> None:
     pause()
-    if give_way and spins % _SPINS_BETWEEN_YIELDS == 0:
-        call_plain(give_way)
+    if sched_yield and spins % _SPINS_BETWEEN_YIELDS == 0:
+        call_plain(sched_yield)
 
 
 @helper
@@ -72,8 +72,11 @@ def share_out(board: Offsets, kernel: int, tasks: int, arguments: int) -> None:
     if tasks == 1:
         call_kernel(kernel, 0, 1, board[_SCRATCH], arguments)
         return
-    threads, give_way = board[_THREADS], board[_GIVE_WAY]
-    board[_KERNEL], board[_TASKS], board[_ARGUMENTS] = kernel, tasks, arguments
+    threads = board[_THREADS]
+    sched_yield = board[_SCHED_YIELD]
+    board[_KERNEL] = kernel
+    board[_TASKS] = tasks
+    board[_ARGUMENTS] = arguments
     board[_FINISHED] = 0
     for thread in range(threads):
         count = _first_task(tasks, thread + 1, threads) - _first_task(tasks, thread, threads)
@@ -82,13 +85,13 @@ def share_out(board: Offsets, kernel: int, tasks: int, arguments: int) -> None:
     spins = 0
     while read(board + _FINISHED) < tasks:
         spins += 1
-        _wait(spins, give_way)
+        _wait(spins, sched_yield)
 
 
 def run(
     board: Offsets,
     threads: int,
-    give_way: int,
+    sched_yield: int,
     scratch: int,
     scratch_step: int,
     program: Offsets,
@@ -97,8 +100,10 @@ def run(
     """`program` holds (kernel address, tasks, address of the arguments) for each kernel."""
     mode = float_mode()
     set_float_mode(mode | FLUSH_DENORMALS)
-    board[_SCRATCH], board[_SCRATCH_STEP] = scratch, scratch_step
-    board[_THREADS], board[_GIVE_WAY] = threads, give_way
+    board[_SCRATCH] = scratch
+    board[_SCRATCH_STEP] = scratch_step
+    board[_THREADS] = threads
+    board[_SCHED_YIELD] = sched_yield
     publish(board + _RUNNING, 1)
     for i in range(length):
         share_out(board, program[3 * i], program[3 * i + 1], program[3 * i + 2])
@@ -106,7 +111,7 @@ def run(
     set_float_mode(mode)
 
 
-def work(board: Offsets, threads: int, give_way: int, thread: int) -> None:
+def work(board: Offsets, threads: int, sched_yield: int, thread: int) -> None:
     """Takes tasks until there have been none for a while."""
     set_float_mode(float_mode() | FLUSH_DENORMALS)
     counter = board + (_COUNTERS + thread * BOARD_LINE)
@@ -116,4 +121,4 @@ def work(board: Offsets, threads: int, give_way: int, thread: int) -> None:
             _take_tasks(board, thread, threads)
             spins = 0
         spins += 1
-        _wait(spins, give_way)
+        _wait(spins, sched_yield)

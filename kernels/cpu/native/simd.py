@@ -46,7 +46,8 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 register_model(_Lanes)(_LanesModel)
-vector, mask = _Lanes(VECTOR), _Lanes(_MASK)
+vector = _Lanes(VECTOR)
+mask = _Lanes(_MASK)
 
 
 def emit_splat(builder: Any, scalar: Any) -> Any:
@@ -178,7 +179,7 @@ def at_least(builder: Any, value: Any, floor: Any) -> Any:
 
 
 @emitted(mask(vector, vector))
-def beats(builder: Any, value: Any, best: Any) -> Any:
+def greater_or_nan(builder: Any, value: Any, best: Any) -> Any:
     """Where `value` is greater than `best`, or is NaN."""
     greater = builder.fcmp_ordered(">", value, best)
     return builder.or_(greater, builder.fcmp_unordered("uno", value, value))
@@ -220,7 +221,7 @@ def splat_bits(builder: Any, integer: Any) -> Any:
 
 
 @emitted(mask(*[types.int64] * 4))
-def lucky(builder: Any, position: Any, key0: Any, key1: Any, threshold: Any) -> Any:
+def dropout_mask(builder: Any, position: Any, key0: Any, key1: Any, threshold: Any) -> Any:
     """Where the 31-bit hash of a lane's position reaches `threshold`; see reference/rows.py."""
     position, key0, key1, threshold = (
         emit_splat(builder, builder.trunc(each, I32)) for each in (position, key0, key1, threshold)
@@ -237,7 +238,9 @@ def lucky(builder: Any, position: Any, key0: Any, key1: Any, threshold: Any) -> 
 
 
 @emitted(types.void(FLOATS, types.int64, FLOATS, types.int64))
-def turn_square(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
+def transpose_block(
+    builder: Any, source: Any, source_step: Any, target: Any, target_step: Any
+) -> None:
     """Transposes LANES rows of LANES floats, by swapping ever smaller blocks in registers."""
 
     def row(pointer: Any, step: Any, i: int) -> Any:

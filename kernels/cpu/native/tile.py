@@ -72,7 +72,8 @@ def _emit_sums(
 
 def _emit_finish(builder: Any, sums: list[list[Any]], rows: Any, last: Any, out: _Result) -> None:
     """`last` is the count of lanes that are wanted of the last vector."""
-    floors, lanes = emit_splat(builder, out.floor), emit_first_lanes(builder, last)
+    floors = emit_splat(builder, out.floor)
+    lanes = emit_first_lanes(builder, last)
     vectors = range(len(sums[0]))
     columns = [at(builder, out.c, builder.load(at(builder, out.c_columns, v))) for v in vectors]
     # The sums are added to C or to the bias. Choosing the address keeps it to one copy of the code.
@@ -85,7 +86,8 @@ def _emit_finish(builder: Any, sums: list[list[Any]], rows: Any, last: Any, out:
             offset = builder.load(at(builder, out.c_rows, i))
             base_offset = builder.select(out.accumulate, offset, I64(0))
             for v in vectors:
-                base, target = at(builder, bases[v], base_offset), at(builder, columns[v], offset)
+                base = at(builder, bases[v], base_offset)
+                target = at(builder, columns[v], offset)
                 if HAS_MASKED_STORES and v == vectors[-1]:
                     value = builder.fadd(row[v], emit_masked_load(builder, base, lanes))
                     emit_masked_store(builder, target, emit_at_least(builder, value, floors), lanes)
@@ -97,7 +99,8 @@ def _emit_finish(builder: Any, sums: list[list[Any]], rows: Any, last: Any, out:
 def _emit_tile(
     builder: Any, shape: tuple[int, int], left: Sequence[Any], right: Sequence[Any], out: _Result
 ) -> None:
-    (a, a_rows, rows, a_columns, depth), (b, columns, spill) = left, right
+    a, a_rows, rows, a_columns, depth = left
+    b, columns, spill = right
     height, vectors = shape
     last_row = builder.sub(rows, I64(1))  # a tile that is too tall repeats it
     starts = [call(builder, "llvm.smin.i64", I64, I64(i), last_row) for i in range(height)]

@@ -68,7 +68,8 @@ def nesterov(g: Vector, velocity: Vector, unused: Vector, own: Any) -> Any:
 @_kernel(slots=2)
 def adam(g: Vector, mean: Vector, square: Vector, own: Any) -> Any:
     gain, square_gain, epsilon = own
-    mean, square = mean + gain * (g - mean), square + square_gain * (g * g - square)
+    mean = mean + gain * (g - mean)
+    square = square + square_gain * (g * g - square)
     return mean / (sqrt(square) + epsilon), mean, square
 
 
@@ -108,5 +109,6 @@ def blend(
     start, stop = share(size, task, tasks)
     weight = gain[0]
     for i in range(start, stop, LANES):
-        new, old = load(x + i, stop - i), load(mean + i, stop - i)
+        new = load(x + i, stop - i)
+        old = load(mean + i, stop - i)
         store(mean + i, new if weight == 1 else old + weight * (new - old), stop - i)

@@ -21,7 +21,8 @@ _LN2_LOW = 0.6931471805599453 - _LN2_HIGH
 _ROUNDER = 1.5 * 2**23 + 127
 # 2^n is 0 at the lower limit, and still finite at the upper.
 _LOWEST, _HIGHEST = -88.0, 88.0
-_ROOT_TWO, _ROOT_TWO_PI = 2**0.5, 2.5066282746310002
+_ROOT_TWO = 2**0.5
+_ROOT_TWO_PI = 2.5066282746310002
 
 
 @helper
@@ -44,7 +45,7 @@ def exp(x: Vector) -> Vector:
 
 @helper
 def log(x: Vector) -> Vector:
-    """For positive, normal numbers."""
+    """The natural logarithm, of positive, normal numbers."""
     n = exponent_of(x * _ROOT_TWO)
     near_one = x / shift_to_exponent(n + _ROUNDER)
     s = (near_one - 1) / (near_one + 1)
@@ -81,7 +82,7 @@ def activate(kind: int, x: Vector) -> Vector:
 
 
 @helper
-def pass_back(kind: int, y: Vector, dy: Vector) -> Vector:
+def activate_backward(kind: int, y: Vector, dy: Vector) -> Vector:
     """The gradient of an activation's input, from its output and that one's gradient."""
     if kind == SIGMOID:
         return dy * y * (1 - y)
@@ -106,7 +107,7 @@ def _normal(x: Vector) -> tuple[Vector, Vector]:
 
 
 @helper
-def ramp_of(kind: int, slope: Vector, x: Vector) -> Vector:
+def rectify(kind: int, slope: Vector, x: Vector) -> Vector:
     """The relatives of ReLU. They are apart from `activate`, which every recurrence inlines."""
     if kind == LEAKY_RELU:
         return where(x > 0, x, slope * x)
@@ -118,7 +119,7 @@ def ramp_of(kind: int, slope: Vector, x: Vector) -> Vector:
 
 
 @helper
-def ramp_slope(kind: int, slope: Vector, known: Vector) -> Vector:
+def rectifier_slope(kind: int, slope: Vector, known: Vector) -> Vector:
     """`known` is the output of an activation that can run in place, and otherwise its input."""
     if kind == LEAKY_RELU:
         return where(known > 0, splat(1), slope)

@@ -18,7 +18,10 @@ from oarlock.kernels.cpu.target import LANES, PANEL
 
 _SQUARE = POINTS * POINTS
 _LINE = POINTS * LANES  # a row of the tile in scratch, between its two passes
-_NEAR2, _NEAR3, _FAR2, _FAR3 = NEAR**2, NEAR**3, FAR**2, FAR**3
+_NEAR2 = NEAR**2
+_NEAR3 = NEAR**3
+_FAR2 = FAR**2
+_FAR3 = FAR**3
 
 
 @helper
@@ -39,7 +42,10 @@ def _cells_to_points(d: Any) -> Any:
 @helper
 def _points_to_outputs(m: Any, span: int) -> Any:
     """Output j weights each value by its point to the power j. The last also gets infinity's."""
-    near_even, near_odd, far_even, far_odd = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
+    near_even = m[1] + m[2]
+    near_odd = m[1] - m[2]
+    far_even = m[3] + m[4]
+    far_odd = m[3] - m[4]
     second = NEAR * near_odd + FAR * far_odd
     return (
         m[0] + near_even + far_even,
@@ -107,7 +113,8 @@ def _transform_inputs(
     tiling: Tiling, first: int, count: int, x: Floats, channels: int, half: Floats, v: Floats
 ) -> None:
     """v[point, tile, channel], for so many channels of x."""
-    step, width = tiling.channels, padded_width(channels)
+    step = tiling.channels
+    width = padded_width(channels)
     sample, row, column = _corner(tiling, first)
     for tile in range(count):
         top, left = row - tiling.top, column - tiling.left
@@ -131,7 +138,8 @@ def _transform_outputs(
 ) -> None:
     """Turns m[point, tile, filter] into so many filters of y."""
     y, filters, bias, floor = result
-    step, span = tiling.filters, tiling.span
+    step = tiling.filters
+    span = tiling.span
     width = padded_width(min(step, TILING_BLOCK))
     sample, row, column = _corner(tiling, first)
     for tile in range(count):
@@ -157,7 +165,8 @@ def _transform_gradients(
     tiling: Tiling, first: int, count: int, dy: Floats, filters: int, half: Floats, z: Floats
 ) -> None:
     """z[point] is the packed matrix [tile, filter], for so many filters of dy."""
-    step, span = tiling.filters, tiling.span
+    step = tiling.filters
+    span = tiling.span
     sample, row, column = _corner(tiling, first)
     for tile in range(count):
         corner = dy + ((sample * tiling.out_height + row) * tiling.out_width + column) * step
@@ -202,7 +211,8 @@ def forward(
     """u[point] is the packed matrix [channel, filter]. With few tiles, tasks split the filters."""
     v = scratch + _SQUARE * LANES
     m = v + _SQUARE * tiling.x_step
-    channels, width = tiling.channels, padded_width(tiling.filters)
+    channels = tiling.channels
+    width = padded_width(tiling.filters)
     blocks = (width + TILING_BLOCK - 1) // TILING_BLOCK
     first_block, last_block = share(blocks, task // tiling.shares, tasks // tiling.shares)
     start, tiles, chunks = _chunks(tiling, task)
@@ -244,12 +254,12 @@ def weight_gradient(
     v = scratch + _SQUARE * LANES
     z = v + _SQUARE * tiling.x_step
     width = padded_width(tiling.filters)
-    blocks, block = (width + TILING_BLOCK - 1) // TILING_BLOCK, task // tiling.shares
-    c, f = block // blocks * TILING_BLOCK, block % blocks * TILING_BLOCK
-    channels, filters = (
-        min(TILING_BLOCK, tiling.channels - c),
-        min(TILING_BLOCK, tiling.filters - f),
-    )
+    blocks = (width + TILING_BLOCK - 1) // TILING_BLOCK
+    block = task // tiling.shares
+    c = block // blocks * TILING_BLOCK
+    f = block % blocks * TILING_BLOCK
+    channels = min(TILING_BLOCK, tiling.channels - c)
+    filters = min(TILING_BLOCK, tiling.filters - f)
     tile_offsets = v_rows if channels == TILING_BLOCK else last_v_rows
     own = sums + (task % tiling.shares * _SQUARE * tiling.channels + c) * width + f
     start, tiles, chunks = _chunks(tiling, task)

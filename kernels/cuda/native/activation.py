@@ -49,8 +49,9 @@ def backward(
 
 @device
 def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
-    """Also returns the row's largest value and its divisor. y may be x."""
-    top, total = LOWEST, ZERO
+    """Writes one row's softmax, and returns its largest value and its divisor. y may be x."""
+    top = LOWEST
+    total = ZERO
     for i in in_row(row, rows, width):
         top = max(top, x[i])
     top = row_max(top)
@@ -71,7 +72,8 @@ def softmax(x: Floats, y: Floats, rows: int, width: int) -> None:
 @kernel
 def softmax_backward(y: Floats, dy: Floats, dx: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
-        row, total = first + cuda.threadIdx.y, ZERO
+        row = first + cuda.threadIdx.y
+        total = ZERO
         for i in in_row(row, rows, width):
             total += dy[i] * y[i]
         total = row_sum(total)

@@ -71,8 +71,12 @@ def _reduce(value: float, place: int, count: int, stride: int, largest: bool) ->
     half = count >> 1
     while half:
         if place < half:
-            mine, other = shared[own], shared[own + half * stride]
-            shared[own] = (other if other > mine else mine) if largest else mine + other
+            mine = shared[own]
+            other = shared[own + half * stride]
+            if largest:
+                shared[own] = other if other > mine else mine
+            else:
+                shared[own] = mine + other
         cuda.syncthreads()
         half >>= 1
     result = shared[own - place * stride]

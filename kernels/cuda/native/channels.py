@@ -22,7 +22,8 @@ from oarlock.kernels.cuda.native.jit import device, kernel
 @kernel
 def variance_parts(x: Floats, mean: Floats, rows: int, width: int, parts: Floats) -> None:
     for first in first_columns(width):
-        column, total = first + cuda.threadIdx.x, ZERO
+        column = first + cuda.threadIdx.x
+        total = ZERO
         if column < width:
             centre = mean[column]
             for row in along_y(rows):
@@ -51,7 +52,8 @@ def normalize(
     width: int,
 ) -> None:
     for column in along_x(width):
-        centre, lift = mean[column], shift[column]
+        centre = mean[column]
+        lift = shift[column]
         factor = scale[column] / math.sqrt(variance[column] + epsilon)
         for row in along_y(rows):
             y[row * width + column] = factor * (x[row * width + column] - centre) + lift
@@ -70,7 +72,9 @@ def normalize_parts(
     shift_parts: Floats,
 ) -> None:
     for first in first_columns(width):
-        column, dscale, dshift = first + cuda.threadIdx.x, ZERO, ZERO
+        column = first + cuda.threadIdx.x
+        dscale = ZERO
+        dshift = ZERO
         if column < width:
             centre = mean[column]
             for row in along_y(rows):
@@ -97,8 +101,10 @@ def normalize_backward(
     width: int,
 ) -> None:
     for column in along_x(width):
-        centre, spread = mean[column], math.sqrt(variance[column] + epsilon)
-        factor, lift = scale[column] / spread, dshift[column] / float32(rows)
+        centre = mean[column]
+        spread = math.sqrt(variance[column] + epsilon)
+        factor = scale[column] / spread
+        lift = dshift[column] / float32(rows)
         slope = dscale[column] / (spread * float32(rows))
         for row in along_y(rows):
             i = row * width + column
@@ -140,7 +146,8 @@ def prelu(x: Floats, slopes: Floats, values: Floats, y: Floats, rows: int, width
 @kernel
 def slope_parts(x: Floats, dy: Floats, rows: int, width: int, parts: Floats) -> None:
     for first in first_columns(width):
-        column, total = first + cuda.threadIdx.x, ZERO
+        column = first + cuda.threadIdx.x
+        total = ZERO
         if column < width:
             for row in along_y(rows):
                 i = row * width + column
@@ -202,10 +209,8 @@ def response_shares(
     """The gradient of each base, but for a constant, and the part of dx that does not pass one."""
     for column in along_x(width):
         for row in along_y(rows):
-            i, base = (
-                row * width + column,
-                _base(x, row, column, width, before, after, scale, offset),
-            )
+            i = row * width + column
+            base = _base(x, row, column, width, before, after, scale, offset)
             direct = dy[i] * math.pow(base, -power)
             shares[i] = direct * x[i] / base
             dx[i] = direct

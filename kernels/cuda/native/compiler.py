@@ -50,7 +50,8 @@ def _targeting(version: tuple[int, int]) -> Iterator[None]:
 
 def to_ptx(kernel: Any, capability: int) -> str:
     """`capability` is 90 for sm_90."""
-    signature, version = tuple(_TYPES[kind] for kind in kinds_of(kernel)), divmod(capability, 10)
+    signature = tuple(_TYPES[kind] for kind in kinds_of(kernel))
+    version = divmod(capability, 10)
     with _targeting(version):
         ptx, _ = cuda.compile_ptx(kernel.py_func, signature, cc=version, launch_bounds=MOST_THREADS)
     return str(ptx)
@@ -62,7 +63,10 @@ def entry_name(ptx: str) -> str:
 
 
 def linker_version() -> str:
-    """Its machine code may need a driver as new as it is."""
+    """The version of the linker.
+
+    Its machine code may need a driver as new as it is.
+    """
     try:
         return str(nvjitlink.version())
     except FAILURES:  # compiling will say so

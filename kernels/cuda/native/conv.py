@@ -21,14 +21,17 @@ def gather(
     x: Floats, patches: Floats, samples: int, down: Axis, across: Axis, groups: int, depth: int
 ) -> None:
     """`depth` is the channels of a group."""
-    channels, taps = groups * depth, down.taps * across.taps
+    channels = groups * depth
+    taps = down.taps * across.taps
     for column in along_x(taps * channels):
         rest, channel = split(column, depth)
         group, a, b = locate(rest, down.taps, across.taps)
         channel += group * depth
         for pixel in along_y(samples * down.windows * across.windows):
             sample, i, j = locate(pixel, down.windows, across.windows)
-            row, cell, value = cell_under(down, i, a), cell_under(across, j, b), ZERO
+            row = cell_under(down, i, a)
+            cell = cell_under(across, j, b)
+            value = ZERO
             if row >= 0 and cell >= 0:
                 value = x[((sample * down.cells + row) * across.cells + cell) * channels + channel]
             patches[pixel * taps * channels + column] = value
@@ -39,12 +42,14 @@ def scatter(
     patches: Floats, x: Floats, samples: int, down: Axis, across: Axis, groups: int, depth: int
 ) -> None:
     """The adjoint of gather. Each cell collects its own terms, so no two threads add to one."""
-    channels, taps = groups * depth, down.taps * across.taps
+    channels = groups * depth
+    taps = down.taps * across.taps
     for channel in along_x(channels):
         group, own = split(channel, depth)
         for pixel in along_y(samples * down.cells * across.cells):
             sample, row, cell = locate(pixel, down.cells, across.cells)
-            total, columns = ZERO, windows_over(across, cell)
+            total = ZERO
+            columns = windows_over(across, cell)
             for i in windows_over(down, row):
                 a = tap_on(down, i, row)
                 for j in columns:

@@ -62,7 +62,8 @@ def softmax_cross_entropy_backward(
 @kernel
 def square_error(a: Floats, b: Floats, cost: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
-        row, total = first + cuda.threadIdx.y, ZERO
+        row = first + cuda.threadIdx.y
+        total = ZERO
         for i in in_row(row, rows, width):
             difference = a[i] - b[i]
             total += difference * difference

@@ -30,7 +30,9 @@ from oarlock.kernels.cuda.native.jit import device, inlined, kernel
 @device
 def _arriving(alphas: Floats, w: Floats, row: int, tag: int, tags: int) -> Any:
     """The logarithm of the sum over all the ways from the row before to a tag."""
-    top, total, previous = LOWEST, ZERO, (row - 1) * tags
+    top = LOWEST
+    total = ZERO
+    previous = (row - 1) * tags
     for source in range(tags):
         top = max(top, alphas[previous + source] + w[(2 + source) * tags + tag])
     for source in range(tags):
@@ -42,7 +44,8 @@ def _arriving(alphas: Floats, w: Floats, row: int, tag: int, tags: int) -> Any:
 @inlined
 def _leaving(alphas: Floats, w: Floats, row: int, tags: int) -> Any:
     """The same from a last row to the end. The whole block works it out."""
-    top, total = LOWEST, ZERO
+    top = LOWEST
+    total = ZERO
     for tag in in_block(0, tags):
         top = max(top, alphas[row * tags + tag] + w[tags + tag])
     top = row_max(top)
@@ -64,7 +67,8 @@ def forward(
 ) -> None:
     for sequence in range(cuda.blockIdx.x, sequences, cuda.gridDim.x):
         first, end = starts[sequence], starts[sequence + 1]
-        total, lost = ZERO, ZERO
+        total = ZERO
+        lost = ZERO
         for row in range(first, end):
             top = LOWEST
             for tag in in_block(0, tags):
@@ -125,7 +129,9 @@ def backward(
 ) -> None:
     """`chances` gets the chance of each tag in each row, times its sequence's dcost."""
     for sequence in range(cuda.blockIdx.x, sequences, cuda.gridDim.x):
-        first, end, weight = starts[sequence], starts[sequence + 1], dcost[sequence]
+        first = starts[sequence]
+        end = starts[sequence + 1]
+        weight = dcost[sequence]
         leaving = _leaving(alphas, w, end - 1, tags) if end > first else ZERO
         for row in range(end - 1, first - 1, -1):
             for tag in in_block(0, tags):
@@ -158,11 +164,13 @@ def weight_parts(
     """`owners` gives each row's sequence."""
     width = (tags + 2) * tags
     for first in first_columns(width):
-        column, total = first + cuda.threadIdx.x, ZERO
+        column = first + cuda.threadIdx.x
+        total = ZERO
         line, tag = split(column, tags)
         for row in along_y(rows if column < width else 0):
             sequence = owners[row]
-            is_first, is_last = row == starts[sequence], row == starts[sequence + 1] - 1
+            is_first = row == starts[sequence]
+            is_last = row == starts[sequence + 1] - 1
             if (line == 0 and is_first) or (line == 1 and is_last):
                 total += dx[row * tags + tag]
             elif line >= 2 and not is_first:

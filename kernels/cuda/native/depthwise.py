@@ -40,7 +40,8 @@ def forward(
             for a in range(down.taps):
                 row = cell_under(down, i, a)
                 for b in range(across.taps):
-                    cell, value = cell_under(across, j, b), ZERO
+                    cell = cell_under(across, j, b)
+                    value = ZERO
                     if row >= 0 and cell >= 0:
                         source = (sample * down.cells + row) * across.cells + cell
                         value = x[source * channels + channel]
@@ -62,7 +63,8 @@ def transposed(
     for channel in along_x(channels):
         for pixel in along_y(samples * down.cells * across.cells):
             sample, row, cell = locate(pixel, down.cells, across.cells)
-            total, columns = ZERO, windows_over(across, cell)
+            total = ZERO
+            columns = windows_over(across, cell)
             for i in windows_over(down, row):
                 a = tap_on(down, i, row)
                 for j in columns:
@@ -90,13 +92,15 @@ def weight_gradient(
     filters = channels * multiplier
     width = down.taps * across.taps * filters
     for first in first_columns(width):
-        column, total = first + cuda.threadIdx.x, ZERO
+        column = first + cuda.threadIdx.x
+        total = ZERO
         if column < width:
             a, b, own = locate(column, across.taps, filters)
             channel = split(own, multiplier)[0]
             for pixel in along_y(samples * down.windows * across.windows):
                 sample, i, j = locate(pixel, down.windows, across.windows)
-                row, cell = cell_under(down, i, a), cell_under(across, j, b)
+                row = cell_under(down, i, a)
+                cell = cell_under(across, j, b)
                 if row >= 0 and cell >= 0:
                     source = (sample * down.cells + row) * across.cells + cell
                     total += x[source * channels + channel] * dy[pixel * filters + own]

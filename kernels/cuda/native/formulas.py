@@ -45,22 +45,31 @@ NAMES = (
 _LINEAR, _RELU, _SIGMOID, _TANH, _STANH, _BRELU, _RELU6, _ELU, _EXP, _SQRT = range(10)
 _RECIPROCAL, _SOFTRELU, _ABS, _SQUARE, _LOG, _LEAKY_RELU, _GELU, _SILU = range(10, len(NAMES))
 
-_HALF, _TWO = float32(0.5), float32(2)
-_STANH_HEIGHT, _STANH_SLOPE = float32(STANH_HEIGHT), float32(STANH_SLOPE)
-_SIGMOID_FLOOR, _SOFTRELU_LIMIT = float32(SIGMOID_FLOOR), float32(SOFTRELU_LIMIT)
-_BRELU_TOP, _RELU6_TOP = float32(BRELU_TOP), float32(RELU6_TOP)
-_ROOT_OF_HALF, _NORMAL_PEAK = float32(math.sqrt(0.5)), float32(1 / math.sqrt(2 * math.pi))
+_HALF = float32(0.5)
+_TWO = float32(2)
+_STANH_HEIGHT = float32(STANH_HEIGHT)
+_STANH_SLOPE = float32(STANH_SLOPE)
+_SIGMOID_FLOOR = float32(SIGMOID_FLOOR)
+_SOFTRELU_LIMIT = float32(SOFTRELU_LIMIT)
+_BRELU_TOP = float32(BRELU_TOP)
+_RELU6_TOP = float32(RELU6_TOP)
+_ROOT_OF_HALF = float32(math.sqrt(0.5))
+_NORMAL_PEAK = float32(1 / math.sqrt(2 * math.pi))
 
 
 @device
 def clip(x: Any, low: Any, high: Any) -> Any:
     """Unlike min and max, it keeps a NaN."""
-    return low if x < low else high if x > high else x
+    if x < low:
+        return low
+    return high if x > high else x
 
 
 @device
 def sign_of(x: Any) -> Any:
-    return ONE if x > ZERO else -ONE if x < ZERO else x
+    if x > ZERO:
+        return ONE
+    return -ONE if x < ZERO else x
 
 
 @device
@@ -69,7 +78,7 @@ def _sigmoid(x: Any) -> Any:
 
 
 @device
-def _normal_share(x: Any) -> Any:
+def _normal_cdf(x: Any) -> Any:
     return _HALF * math.erfc(-x * _ROOT_OF_HALF)
 
 
@@ -143,7 +152,7 @@ def activate_keeping_input(name: int, x: Any, slope: Any) -> Any:
     if name == _LEAKY_RELU:
         return x if x > ZERO else slope * x
     if name == _GELU:
-        return x * _normal_share(x)
+        return x * _normal_cdf(x)
     return x * _sigmoid(x)
 
 
@@ -160,5 +169,5 @@ def back_from_input(name: int, x: Any, dy: Any, slope: Any) -> Any:
     if name == _LEAKY_RELU:
         return dy if x > ZERO else slope * dy
     if name == _GELU:
-        return dy * (_normal_share(x) + x * math.exp(-x * x * _HALF) * _NORMAL_PEAK)
+        return dy * (_normal_cdf(x) + x * math.exp(-x * x * _HALF) * _NORMAL_PEAK)
     return dy * _sigmoid(x) * (ONE + x * _sigmoid(-x))

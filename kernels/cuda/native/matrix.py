@@ -42,7 +42,9 @@ def add_to_rows(x: Floats, y: Floats, rows: int, width: int) -> None:
 
 @device
 def _combined(sign: int, a: float, b: float) -> float:
-    return a + b if sign == _PLUS else a - b if sign == _MINUS else a * b
+    if sign == _PLUS:
+        return a + b
+    return a - b if sign == _MINUS else a * b
 
 
 @kernel
@@ -82,7 +84,8 @@ def sum_columns(
 ) -> None:
     """x: [samples, rows, width]   parts: [blocks along y, samples, width]."""
     for first in first_columns(samples * width):
-        place, total = first + cuda.threadIdx.x, ZERO
+        place = first + cuda.threadIdx.x
+        total = ZERO
         if place < samples * width:
             sample, column = split(place, width)
             for row in along_y(rows):
@@ -93,7 +96,8 @@ def sum_columns(
 @kernel
 def sum_each_row(x: Floats, totals: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
-        row, total = first + cuda.threadIdx.y, ZERO
+        row = first + cuda.threadIdx.y
+        total = ZERO
         for i in in_row(row, rows, width):
             total += x[i]
         total = row_sum(total)
@@ -109,7 +113,9 @@ def transpose(x: Words, y: Words, samples: int, height: int, width: int) -> None
     for number in range(cuda.blockIdx.x, samples * down * across, cuda.gridDim.x):
         sample, place = split(number, down * across)
         top, left = split(place, across)
-        top, left, start = top * TILE, left * TILE, sample * height * width
+        top = top * TILE
+        left = left * TILE
+        start = sample * height * width
         rows, columns = min(TILE, height - top), min(TILE, width - left)
         for i in range(cuda.threadIdx.y, rows, cuda.blockDim.y):
             for j in in_block(0, columns):

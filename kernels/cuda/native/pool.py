@@ -27,7 +27,7 @@ def _cells_under(axis: Axis, window: int) -> range:
 
 @device
 def _extent(axis: Axis, window: int) -> int:
-    """It counts the padding, but not what overhangs it."""
+    """A window's length, which counts the padding, but not what overhangs it."""
     return max(min(axis.taps, axis.cells + 2 * axis.padding - window * axis.stride), 1)
 
 
@@ -38,14 +38,17 @@ def maximum(
     for channel in along_x(channels):
         for pixel in along_y(samples * down.windows * across.windows):
             sample, i, j = locate(pixel, down.windows, across.windows)
-            best, winner, start = _EMPTY_MAXIMUM, -1, sample * down.cells * across.cells
+            best = _EMPTY_MAXIMUM
+            winner = -1
+            start = sample * down.cells * across.cells
             for row in _cells_under(down, i):
                 for cell in _cells_under(across, j):
                     place = row * across.cells + cell
                     value = x[(start + place) * channels + channel]
                     # The first of tied cells wins, as on every back end, and so does the first NaN.
                     if winner < 0 or not (value <= best or math.isnan(best)):
-                        best, winner = value, place
+                        best = value
+                        winner = place
             y[pixel * channels + channel] = best
             winners[pixel * channels + channel] = winner
 
@@ -57,7 +60,8 @@ def maximum_backward(
     for channel in along_x(channels):
         for pixel in along_y(samples * down.cells * across.cells):
             sample, row, cell = locate(pixel, down.cells, across.cells)
-            total, columns = ZERO, windows_over(across, cell)
+            total = ZERO
+            columns = windows_over(across, cell)
             for i in windows_over(down, row):
                 for j in columns:
                     source = ((sample * down.windows + i) * across.windows + j) * channels + channel
@@ -86,7 +90,8 @@ def average_backward(
     for channel in along_x(channels):
         for pixel in along_y(samples * down.cells * across.cells):
             sample, row, cell = locate(pixel, down.cells, across.cells)
-            total, columns = ZERO, windows_over(across, cell)
+            total = ZERO
+            columns = windows_over(across, cell)
             for i in windows_over(down, row):
                 for j in columns:
                     source = ((sample * down.windows + i) * across.windows + j) * channels + channel
@@ -117,7 +122,8 @@ def resample(
             sample, i, j = locate(pixel, new_height, new_width)
             total = ZERO
             for a in range(row_starts[i], row_starts[i + 1]):
-                start, line = (sample * height + rows[a]) * width, ZERO
+                start = (sample * height + rows[a]) * width
+                line = ZERO
                 for b in range(column_starts[j], column_starts[j + 1]):
                     line += column_weights[b] * x[(start + columns[b]) * channels + channel]
                 total += row_weights[a] * line

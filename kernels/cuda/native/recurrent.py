@@ -45,10 +45,14 @@ def lstm(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            row, own = firsts[rank] + shift, order[rank] * size + j
-            at, wide, ranked = row * size + j, row * 4 * size + j, rank * 4 * size + j
+            row = firsts[rank] + shift
+            own = order[rank] * size + j
+            at = row * size + j
+            wide = row * 4 * size + j
+            ranked = rank * 4 * size + j
             old = cs[own]
-            h_before[at], c_before[at] = hs[own], old
+            h_before[at] = hs[own]
+            c_before[at] = old
             za = x[wide] + z[ranked] + bias[j]
             zi = x[wide + size] + z[ranked + size] + bias[j + size]
             zf = x[wide + 2 * size] + z[ranked + 2 * size] + bias[j + 2 * size]
@@ -88,11 +92,15 @@ def lstm_backward(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            row, own = firsts[rank] + shift, order[rank] * size + j
-            at, wide, ranked = row * size + j, row * 4 * size + j, rank * 4 * size + j
+            row = firsts[rank] + shift
+            own = order[rank] * size + j
+            at = row * size + j
+            wide = row * 4 * size + j
+            ranked = rank * 4 * size + j
             a, i = gates[wide], gates[wide + size]
             f, o = gates[wide + 2 * size], gates[wide + 3 * size]
-            shown, dhidden = activate(state, c[at]), dh[at] + ranked_dh[rank * size + j]
+            shown = activate(state, c[at])
+            dhidden = dh[at] + ranked_dh[rank * size + j]
             dzo = back_from_output(gate, o, dhidden * shown)
             dcell = dcs[own] + back_from_output(state, shown, dhidden * o)
             dcell += dzo * peepholes[j + 2 * size]
@@ -126,11 +134,14 @@ def gru_gates(
     for j in along_x(size):
         for rank in along_y(live):
             row = firsts[rank] + shift
-            at, wide, ranked = row * size + j, row * 3 * size + j, rank * 2 * size + j
+            at = row * size + j
+            wide = row * 3 * size + j
+            ranked = rank * 2 * size + j
             old = ranked_h[rank * size + j]
             u = activate(gate, x[wide] + bias[j] + z[ranked])
             r = activate(gate, x[wide + size] + bias[j + size] + z[ranked + size])
-            gates[wide], gates[wide + size], before[at] = u, r, old
+            gates[wide], gates[wide + size] = u, r
+            before[at] = old
             reset[at] = ranked_reset[rank * size + j] = r * old
 
 
@@ -152,8 +163,10 @@ def gru_state(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            row, ranked = firsts[rank] + shift, rank * size + j
-            wide, old = row * 3 * size + j, ranked_h[ranked]
+            row = firsts[rank] + shift
+            ranked = rank * size + j
+            wide = row * 3 * size + j
+            old = ranked_h[ranked]
             a = activate(candidate, x[wide + 2 * size] + bias[j + 2 * size] + z[ranked])
             gates[wide + 2 * size] = a
             new = old + gates[wide] * (a - old)
@@ -178,9 +191,13 @@ def gru_state_backward(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            row, ranked = firsts[rank] + shift, rank * size + j
-            at, wide = row * size + j, row * 3 * size + j
-            u, a, dhidden = gates[wide], gates[wide + 2 * size], dh[at] + ranked_dh[ranked]
+            row = firsts[rank] + shift
+            ranked = rank * size + j
+            at = row * size + j
+            wide = row * 3 * size + j
+            u = gates[wide]
+            a = gates[wide + 2 * size]
+            dhidden = dh[at] + ranked_dh[ranked]
             dzu = back_from_output(gate, u, dhidden * (a - before[at]))
             dx[wide] = dz_gates[rank * 2 * size + j] = dzu
             dx[wide + 2 * size] = dz_candidate[ranked] = back_from_output(candidate, a, dhidden * u)
@@ -203,9 +220,11 @@ def gru_gates_backward(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            row, ranked = firsts[rank] + shift, rank * size + j
+            row = firsts[rank] + shift
+            ranked = rank * size + j
             wide = row * 3 * size + size + j
-            r, dreset = gates[wide], ranked_dreset[ranked]
+            r = gates[wide]
+            dreset = ranked_dreset[ranked]
             dzr = back_from_output(gate, r, dreset * before[row * size + j])
             dx[wide] = dz_gates[rank * 2 * size + size + j] = dzr
             ranked_dh[ranked] += dreset * r
@@ -229,7 +248,8 @@ def plain(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            at, ranked = (firsts[rank] + shift) * size + j, rank * size + j
+            at = (firsts[rank] + shift) * size + j
+            ranked = rank * size + j
             before[at] = ranked_h[ranked]
             new = activate(candidate, x[at] + z[ranked] + bias[j])
             h[at] = hs[order[rank] * size + j] = ranked_h[ranked] = new
@@ -250,5 +270,6 @@ def plain_backward(
 ) -> None:
     for j in along_x(size):
         for rank in along_y(live):
-            at, ranked = (firsts[rank] + shift) * size + j, rank * size + j
+            at = (firsts[rank] + shift) * size + j
+            ranked = rank * size + j
             dx[at] = dz[ranked] = back_from_output(candidate, h[at], dh[at] + ranked_dh[ranked])

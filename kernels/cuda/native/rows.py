@@ -67,7 +67,8 @@ def chain_ids(ids: Ints, used: Ints, earlier: Ints, is_last: Ints, count: int, s
                     last = float32(other - start)
                     if other < position:
                         before = last
-        before, last = row_max(before), row_max(last)
+        before = row_max(before)
+        last = row_max(last)
         if cuda.threadIdx.x == 0 and position < count:
             earlier[position] = start + int64(before) if before >= ZERO else -1
             is_last[position] = 1 if start + int64(last) == position else 0
@@ -85,12 +86,16 @@ def add_chains(
     start: int,
     count: int,
 ) -> None:
-    """Only the last position of an id adds to its row. Atomic adds would come in any order."""
+    """Adds the gradients of each id's positions to its row of the table.
+
+    Only the last position of an id adds to its row. Atomic adds would come in any order.
+    """
     for column in along_x(width):
         for offset in along_y(count):
             position = start + offset
             if is_last[position]:
-                target, total = ids[position] * width + column, ZERO
+                target = ids[position] * width + column
+                total = ZERO
                 while position >= 0:
                     total += dy[position * width + column]
                     position = earlier[position]

@@ -26,14 +26,15 @@ def cell_under(axis: Any, window: int, tap: int) -> Any:
 @device
 def windows_over(axis: Any, cell: int) -> range:
     """Those whose reach includes a cell. With dilation, it may fall between their taps."""
-    padded, reach = cell + axis.padding, (axis.taps - 1) * axis.dilation
+    padded = cell + axis.padding
+    reach = (axis.taps - 1) * axis.dilation
     first = split(max(padded - reach, 0) + axis.stride - 1, axis.stride)[0]
     return range(first, min(split(padded, axis.stride)[0] + 1, axis.windows))
 
 
 @device
 def tap_on(axis: Any, window: int, cell: int) -> Any:
-    """For one of `windows_over` the cell. -1 where it falls between two taps."""
+    """The tap of one of `windows_over` the cell that lies on it; -1 if it is between two taps."""
     offset = cell + axis.padding - window * axis.stride
     if axis.dilation == 1:
         return offset

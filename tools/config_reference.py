@@ -25,7 +25,10 @@ def messages(descriptor, found: list) -> list:
 
 
 def kind(field) -> str:
-    if field.message_type:
+    """A field's type, in words."""
+    if field.message_type and not field_docs(field.message_type):
+        name = field.message_type.name  # it has no section to link to
+    elif field.message_type:
         name = f"[{field.message_type.name}](#{field.message_type.name.lower()})"
     else:
         names = {

@@ -58,7 +58,7 @@ class _Commands(click.Group):
             with read_files.tracking(sys.stdin, sys.stdout):
                 return super().invoke(ctx)
         except ending.EXPECTED as error:
-            ctx.exit(ending.tell(error))
+            ctx.exit(ending.report_error(error))
         finally:
             log.removeHandler(handler)
 
@@ -160,12 +160,12 @@ def main(context: click.Context) -> None:
     "--pretrained", type=click.Choice(["resnet18", "resnet50"]), help="Fine-tune this image model."
 )
 @shared.reads_a_file
-def init(data: Path, output: Path | None, told: dict[str, Any], **options: Any) -> None:
+def init(data: Path, output: Path | None, read_overrides: dict[str, Any], **options: Any) -> None:
     """Look at DATA, a file or a folder, and write a config that suits it."""
     from oarlock.commands.init import init as write_config
     from oarlock.scaffold.options import InitOptions
 
-    write_config(data, InitOptions(read_overrides=told, **options), output)
+    write_config(data, InitOptions(read_overrides=read_overrides, **options), output)
 
 
 @main.command(epilog="The flags of PaddlePaddle v1's trainer work too.")

@@ -48,11 +48,37 @@ class _Callbacks(Watcher):
 
 
 class Trainer:
-    """Trains a config, a saved model, or a network in place. It writes nothing.
+    """Trains a config, a saved model or a network, on arrays in memory. It writes nothing.
 
-    `optimizer` and `training` set fields of those sections. For `step`, a schedule runs over
-    `total_steps`, which training.num_passes divides into passes; without that, it counts
-    only steps.
+    Parameters
+    ----------
+    config : str, Path, TrainerConfig, ModelConfig or Network
+        A config, a bundled example, a model file or a run folder. A Network is trained in place.
+    optimizer : dict, optional
+        Fields of the config's `optimizer` section, such as `learning_rate`.
+    training : dict, optional
+        Fields of its `training` section, such as `batch_size`.
+    threads : int, optional
+        By default, one for each core. A Network keeps its own.
+    device : str, default "cpu"
+        "cpu", "cuda", "cuda:N", or "reference" for NumPy. A Network keeps its own.
+    total_steps : int, optional
+        How many steps the learning-rate schedule runs over, for a loop of your own around `step`.
+        training.num_passes divides them into passes. Without it, that schedule counts only steps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import oarlock
+    >>> from oarlock import nn
+    >>> out = nn.fc(nn.data("x", size=1), size=1, name="out")
+    >>> network = nn.build(nn.square_error(out, nn.data("y", size=1)))
+    >>> trainer = oarlock.Trainer(network, optimizer={"learning_rate": 0.05})
+    >>> x = np.linspace(-1, 1, 200)[:, None]
+    >>> data = {"x": x, "y": 2 * x}
+    >>> history = trainer.train(data, num_passes=30)
+    >>> trainer.test(data)["rmse"] < 0.1
+    True
     """
 
     @no_fork  # it imports modules, and may compile kernels
@@ -107,7 +133,23 @@ class Trainer:
         return self._network
 
     def step(self, feed: NamedFeed) -> float:
-        """Runs forward, backward and the update. Returns the mean cost before the update."""
+        """Trains on one batch: forward, backward and the update.
+
+        Parameters
+        ----------
+        feed : dict
+            An array, or a Ragged, for each data layer that the costs need.
+
+        Returns
+        -------
+        float
+            The mean cost of the batch, before the update.
+
+        Examples
+        --------
+        >>> for start in range(0, 200, 50):
+        ...     cost = trainer.step({name: rows[start : start + 50] for name, rows in data.items()})
+        """
         with self._train_step.engine.lock:
             return self._train_step.step(self._network._by_name(feed))[0]
 
@@ -122,8 +164,30 @@ class Trainer:
     ) -> list[dict[str, float]]:
         """Makes passes over the arrays, as `oarlock train` does, and returns a record of each.
 
-        `validation` is more arrays, or the share to hold out. With any, the network ends with the
-        weights of its best pass. `on_batch` gets the step and its cost, and `on_pass` the record.
+        Parameters
+        ----------
+        data : dict
+            All the rows: an array, or a Ragged, for each data layer that the costs need.
+        validation : dict or float, optional
+            More arrays, or the share of `data` to hold out. With any, the network ends with the
+            weights of its best pass.
+        num_passes : int, optional
+            By default, training.num_passes.
+        on_batch : callable, optional
+            Called after each step, with its number and its cost.
+        on_pass : callable, optional
+            Called after each pass, with its record.
+
+        Returns
+        -------
+        list of dict
+            For each pass, what a line of metrics.jsonl has.
+
+        Examples
+        --------
+        >>> history = trainer.train(data, validation=0.2, num_passes=3)
+        >>> history[-1]["pass"], "validation_cost" in history[-1]
+        (3, True)
         """
         if not all(each is None or callable(each) for each in (on_batch, on_pass)):
             raise Error("on_batch and on_pass each take one function.")
@@ -145,20 +209,58 @@ class Trainer:
 
         `train` then scores the pass as far as it has come, and returns.
 
-        Example:
-            >>> trainer.train(data, on_batch=lambda step, cost: cost < 0.01 and trainer.stop())
+        Examples
+        --------
+        >>> def stop_if_good(record):
+        ...     if record["cost"] < 0.01:
+        ...         trainer.stop()
+        >>> history = trainer.train(data, on_pass=stop_if_good)
         """
         if loop := self._loop:
             loop.stop()
 
     def test(self, data: NamedFeed) -> dict[str, float]:
-        """The cost and the metrics of every row, as `oarlock test` gives them."""
+        """Scores every row, as `oarlock test` does.
+
+        Parameters
+        ----------
+        data : dict
+            An array, or a Ragged, for each data layer that the costs need.
+
+        Returns
+        -------
+        dict
+            The number of samples, the cost and each metric.
+
+        Examples
+        --------
+        >>> list(trainer.test(data))
+        ['samples', 'cost', 'rmse', 'mae', 'r2']
+        """
         dataset = self._labelled(data)
         with self._train_step.engine.lock:
             return evaluate(self._resolved, self._network.clone()._engine, dataset)
 
     def predict(self, data: NamedFeed, fetch: Fetch = None) -> dict[Any, Any]:
-        """What `network.forward` gives in test mode, for any number of rows."""
+        """Runs the network in test mode, batch by batch, on any number of rows.
+
+        Parameters
+        ----------
+        data : dict
+            An array, or a Ragged, for each data layer that is needed.
+        fetch : str, Value or a list of them, optional
+            The layers to compute. By default, what the model predicts.
+
+        Returns
+        -------
+        dict
+            The values of each layer, as `Network.forward` gives them.
+
+        Examples
+        --------
+        >>> trainer.predict({"x": x})["out"].shape
+        (200, 1)
+        """
         network = self._network.clone(for_test=True)
         data = self._network._by_name(data)
         graph = self._resolved.graph
@@ -172,7 +274,15 @@ class Trainer:
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[Network]:
-        """For its duration, the network has the moving average that average_decay asks for."""
+        """Puts the moving average of the weights in the network, for a `with` block.
+
+        Without optimizer.average_decay there is none, and the weights stay as they are.
+
+        Examples
+        --------
+        >>> with trainer.averaged():
+        ...     scores = trainer.test(data)
+        """
         lock = self._train_step.engine.lock
         stack = contextlib.ExitStack()
         with lock:  # another thread may be packing the weights

@@ -1,1 +1,4 @@
-"""What the commands do and print. Results go to standard output, and progress to standard error."""
+"""The commands of `oarlock`, a file for each, and the terminal's text.
+
+A command calls one function below this package, and prints the result. cli.py has its options.
+"""

@@ -6,11 +6,13 @@ import sys
 
 from oarlock.errors import Error, RunError
 
-MISTAKE, FAILURE, _INTERRUPTED = 2, 1, 130
+MISTAKE = 2
+FAILURE = 1
+_INTERRUPTED = 130
 EXPECTED = (Error, MemoryError, KeyboardInterrupt)  # anything else is our bug
 
 
-def tell(error: BaseException) -> int:
+def report_error(error: BaseException) -> int:
     """Prints one of the EXPECTED, and returns its status."""
     if isinstance(error, MemoryError):
         message = "out of memory. Lower training.batch_size, or make the model smaller."

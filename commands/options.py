@@ -19,7 +19,7 @@ _RENAMING = re.compile(r"(.*?[^<>!=])=(?!=)(.+)")  # the = of a label such as <=
 
 
 class InOrder(click.Command):
-    """Notes in `context.meta["order"]` the name of each option that is given."""
+    """A command that notes in `context.meta["order"]` the name of each option that is given."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         given = self.make_parser(ctx).parse_args(list(args))[2]
@@ -28,11 +28,13 @@ class InOrder(click.Command):
 
 
 def edit(flag: str, metavar: str, text: str, **settings: Any) -> Callable[[Function], Function]:
+    """An option of `oarlock edit`, with a value for each word of `metavar`."""
     count = len(metavar.split())
     return click.option(flag, multiple=True, nargs=count, metavar=metavar, help=text, **settings)
 
 
 def lengths(_: click.Context, __: click.Parameter, value: str) -> tuple[int, int]:
+    """Parses N or MIN:MAX."""
     low, high = value.split(":", 1) if ":" in value else (value, value)
     if not (low.isdecimal() and high.isdecimal() and 1 <= int(low) <= int(high)):
         raise click.BadParameter("give a length, such as 100, or a range, such as 5:50.")
@@ -101,6 +103,7 @@ seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Sets tr
 
 
 def computes(command: Function) -> Function:
+    """Adds --threads and --device."""
     threads = click.option(
         "--threads", type=click.IntRange(1), metavar="N", help="Default: one for each core."
     )
@@ -122,13 +125,14 @@ def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -
 
 
 def pairs(*names: str, **settings: Any) -> Callable[[Function], Function]:
+    """An option whose NAME=VALUE pairs become a dict."""
     return click.option(*names, multiple=True, callback=_pairs, **settings)
 
 
 label_map = pairs(
     "--label-map", metavar="OLD=NEW", help="Read one label as another. Can be repeated."
 )
-_OF_A_FILE: dict[str, dict[str, Any]] = {
+_READ_OPTIONS: dict[str, dict[str, Any]] = {
     "--skip-rows": {"type": click.IntRange(0), "metavar": "N", "help": "Lines to skip at the top."},
     "--header/--no-header": {"help": "Whether the file has column names."},
     "--separator": {"metavar": "CHAR", "help": "What stands between cells; also tab or space."},
@@ -145,14 +149,14 @@ _OF_A_FILE: dict[str, dict[str, Any]] = {
 
 
 def reads_a_file(command: Function) -> Function:
-    """Options for what cannot be detected. The command gets those that are given, as `told`."""
-    keys = [flag.partition("/")[0][2:].replace("-", "_") for flag in _OF_A_FILE]
+    """Adds the options for reading a file. The command gets those given as `read_overrides`."""
+    keys = [flag.partition("/")[0][2:].replace("-", "_") for flag in _READ_OPTIONS]
 
     @functools.wraps(command)
-    def gathered(**options: Any) -> None:
-        told = {key: value for key in keys if (value := options.pop(key)) is not None}
-        command(told=told, **options)
+    def with_overrides(**options: Any) -> None:
+        given = {key: value for key in keys if (value := options.pop(key)) is not None}
+        command(read_overrides=given, **options)
 
-    for flag, settings in reversed(_OF_A_FILE.items()):
-        gathered = click.option(flag, default=None, **settings)(gathered)
-    return cast(Function, gathered)
+    for flag, settings in reversed(_READ_OPTIONS.items()):
+        with_overrides = click.option(flag, default=None, **settings)(with_overrides)
+    return cast(Function, with_overrides)

@@ -20,14 +20,14 @@ def predict(
     keep: Sequence[str],
     layer: str | None,
     overrides: Sequence[str],
-    told: Mapping[str, Any],
+    read_overrides: Mapping[str, Any],
     device: str,
     threads: int | None,
 ) -> None:
     predictor = Predictor.open(
         model, overrides, layer=layer, device=device, threads=threads, open_kernels=open_kernels
     )
-    pieces = predictor.pieces(data, keep, top_k, told)
+    pieces = predictor.pieces(data, keep, top_k, read_overrides)
     path = None if output == Path("-") else output
     sources = [data, *data_paths(predictor.resolved)]
     writer = PredictionWriter(path, predictor.outputs_images, sources)

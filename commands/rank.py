@@ -10,24 +10,24 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from oarlock.commands.ending import EXPECTED, FAILURE, MISTAKE, tell
+import numpy as np
+
+from oarlock.commands.ending import EXPECTED, FAILURE, MISTAKE, report_error
 from oarlock.errors import Error, RunError
 from oarlock.system.extras import is_absent
 from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import Launch
+from oarlock.trainer.mpi.world import World
 from oarlock.trainer.signals import Stopped
-
-if TYPE_CHECKING:
-    from oarlock.trainer.mpi.world import World
 
 _SIGNALLED = 128
 _PATIENCE = 20  # seconds that a rank gives the first to report its failure
 _OPT_OUT = "To run separate copies instead, set OARLOCK_MPI=0."
 
 
-class _LastWords(io.StringIO):
+class _LastMessage(io.StringIO):
     """Stands in for standard error, and keeps the last message."""
 
     def write(self, text: str) -> int:
@@ -50,8 +50,6 @@ def _join(started: Launch) -> World:
             f"this is one of {started.ranks} ranks, and working together needs an extra. "
             f"{reason}Install it: pip install 'oarlock[mpi]'. {_OPT_OUT}"
         ) from None
-    from oarlock.trainer.mpi.world import World
-
     library = MPI.get_vendor()[0]
     # Started by Open MPI, another library would end the process with a riddle.
     if library == "Open MPI" or not started.is_open_mpi:
@@ -66,13 +64,12 @@ def _join(started: Launch) -> World:
 
 
 def _require_same_versions(world: World) -> None:
-    import numpy as np  # its random numbers may change between versions
-
+    # NumPy's random numbers may change between versions.
     world.require_same(f"{__version__} and {np.__version__}", "the versions of Oarlock and NumPy")
 
 
 class _Interrupts:
-    """Outside training, only the first rank acts on a signal: it may have runs to save first."""
+    """The signals outside training. Only the first rank acts on one: it may have runs to save."""
 
     def __init__(self) -> None:
         self._number = 0
@@ -86,7 +83,7 @@ class _Interrupts:
             self.act()
 
     def act(self) -> None:
-        """On any signal so far, and on the first one from now on."""
+        """Raises Stopped for any signal so far, or else for the first one from now on."""
         self._is_acting = not self._number
         if self._number:
             raise Stopped(self._number)
@@ -105,10 +102,10 @@ def _status_of(world: World, command: Callable[..., object], interrupts: _Interr
                 return end.code if isinstance(end.code, int) else FAILURE
         world.meet()
     except EXPECTED as error:
-        return tell(error)
+        return report_error(error)
     except world.Fault as fault:
         fix = "A rank or the network may have failed. Go on with --resume."
-        return tell(RunError(f"MPI: {str(fault).splitlines()[0]} {fix}"))
+        return report_error(RunError(f"MPI: {str(fault).splitlines()[0]} {fix}"))
     except BaseException:
         traceback.print_exc()
         return FAILURE
@@ -116,22 +113,23 @@ def _status_of(world: World, command: Callable[..., object], interrupts: _Interr
 
 
 def run_as_rank(started: Launch, command: Callable[..., object]) -> NoReturn:
-    """`command` takes the ranks as `obj`, prints any error, and exits."""
+    """Runs a command as one rank, and exits. `command` takes the ranks as `obj`."""
     interrupts = _Interrupts()
     try:
         world = _join(started)
     except Error as error:
         if not started.local_number:  # with no MPI, a host cannot know what the others say
-            tell(error)
+            report_error(error)
         sys.exit(MISTAKE)
     real_stderr = sys.stderr
-    last_words = _LastWords()
+    last_message = _LastMessage()
     if not world.is_first:
-        sys.stdout, sys.stderr = open(os.devnull, "w"), last_words  # noqa: PTH123, SIM115
+        sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
+        sys.stderr = last_message
     if not (status := _status_of(world, command, interrupts)):
         sys.exit(0)
     if not world.is_first:
-        message = last_words.getvalue().strip().removeprefix("error: ")
+        message = last_message.getvalue().strip().removeprefix("error: ")
         # After a signal the first rank is saving. Otherwise it may be long in reading its data.
         patience = math.inf if status > _SIGNALLED else _PATIENCE
         with contextlib.suppress(world.Fault):  # the first rank may be the one that is gone

@@ -29,7 +29,7 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """The same, with tabs and line ends escaped too."""
+    """The text as `visible` gives it, with tabs and line ends escaped too."""
     return text if text.isprintable() else re.sub(r"[\t\r\n]", _spelled_out, visible(text))
 
 

@@ -28,7 +28,7 @@ def test(
     data: Path | None,
     overrides: Sequence[str],
     label_map: Mapping[str, str],
-    told: Mapping[str, Any],
+    read_overrides: Mapping[str, Any],
     as_json: bool,
     device: str,
     threads: int | None,
@@ -43,7 +43,7 @@ def test(
         weights,
         data or _own_test_data(model, resolved),
         label_map=label_map,
-        read_overrides=told,
+        read_overrides=read_overrides,
         open_kernels=functools.partial(open_kernels, device, threads, ranks),
     )
     if not ranks.is_first:

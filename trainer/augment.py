@@ -33,10 +33,10 @@ class _Changes(NamedTuple):
 
 
 def _draw(config: AugmentConfig, layer: AugmentedLayer, chances: Array) -> _Changes:
-    """`chances` is 11 rows of numbers from 0 to 1. Every layer gets the same ones."""
+    """Each sample's changes, from 11 rows of numbers in [0, 1). All layers get the same ones."""
     channels, height, width = layer.shape
-    flip, flip_vertical, down, across, turn, hole_y, hole_x, *colour = chances
-    angle = math.radians(config.rotation) * (2 * turn - 1)
+    flip, flip_vertical, down, across, spin, hole_y, hole_x, *colour = chances
+    angle = math.radians(config.rotation) * (2 * spin - 1)
     signs = np.where(
         [config.flip_vertical & (flip_vertical < 0.5), config.flip & (flip < 0.5)], -1, 1
     )
@@ -78,6 +78,8 @@ def _colours(config: AugmentConfig, channels: int, swings: Array) -> tuple[Array
 
 
 class Augmenter:
+    """Flips, crops, rotates and recolours the images of each batch, in place."""
+
     def __init__(
         self,
         config: AugmentConfig,

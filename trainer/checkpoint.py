@@ -48,7 +48,8 @@ class ScoresState(TypedDict):
 
     totals: dict[str, float]
     rows: dict[str, int]
-    judges: dict[str, dict[str, tuple[float, float]]]  # each metric's numerator and denominator
+    # Each metric's numerator and denominator. The key is as the first release wrote it.
+    judges: dict[str, dict[str, tuple[float, float]]]
 
 
 class _UnfinishedPass(TypedDict, total=False):

@@ -11,6 +11,8 @@ from oarlock.system.ranks import ALONE, Ranks
 
 
 class Stopped(KeyboardInterrupt):
+    """A stop that a signal asked for, raised where the run can be saved."""
+
     def __init__(self, number: int) -> None:
         super().__init__()
         self.number = number
@@ -18,6 +20,8 @@ class Stopped(KeyboardInterrupt):
 
 
 class StopRequests:
+    """Notes a signal, for the run to act on when it is ready."""
+
     def __init__(self, ranks: Ranks) -> None:
         self._number = 0
         self._ranks = ranks
@@ -28,18 +32,21 @@ class StopRequests:
         self._number = number
 
     def grant(self) -> None:
-        """All ranks stop together, whichever of them was asked to."""
+        """Raises Stopped on every rank, if any of them has had a signal."""
         if number := self._ranks.highest(self._number):
             raise Stopped(number)
 
 
 @contextlib.contextmanager
 def stop_requests(ranks: Ranks = ALONE) -> Iterator[StopRequests]:
+    """Turns SIGINT, SIGTERM and SIGHUP into requests, if this is the main thread."""
     requests = StopRequests(ranks)
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     with contextlib.ExitStack() as stack:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            stack.callback(signal.signal, number, signal.signal(number, requests.receive))
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                earlier = signal.signal(number, requests.receive)
+                stack.callback(signal.signal, number, earlier)
         yield requests

@@ -29,6 +29,8 @@ _BATCHES = MOST_PLANS + 1  # so that sequences of changing lengths are planned a
 
 
 class LayerTime(NamedTuple):
+    """One layer's part in a step."""
+
     name: str
     forward_ms: float
     backward_ms: float
@@ -36,6 +38,8 @@ class LayerTime(NamedTuple):
 
 
 class Timing(NamedTuple):
+    """How long a training step takes, in whole and in parts."""
+
     step_ms: float
     steps: int
     update_ms: float
@@ -61,12 +65,12 @@ def time_steps(
     seq_len: tuple[int, int],
     weights: Mapping[str, Array] | None,
 ) -> Timing:
-    """Every figure is a median."""
+    """Times steps on synthetic batches. Every figure is a median."""
     has_sequences = any(spec.sequence for spec in resolved.graph.data.values())
     require_memory(
         resolved, resolved.config.training.batch_size * (sum(seq_len) // 2 if has_sequences else 1)
     )
-    # A rate of 0 takes the same time, and cannot diverge on made-up data.
+    # A rate of 0 takes the same time, and cannot diverge on synthetic data.
     frozen = copy.deepcopy(resolved.config)
     frozen.optimizer.learning_rate = 0
     train_step = TrainStep(resolved._replace(config=frozen), kernels, weights)

@@ -49,17 +49,27 @@ def train(
 ) -> TrainedModel:
     """Fits the preprocessing, trains the model, and scores it on any test data.
 
-    Args:
-        config: A TrainerConfig, or the name of a config, an example, a model or a run.
-        tables: The training and the test data, as paths or in memory. By default, each is the
-            file that the config names.
-        folder: Where to save the run. With none, nothing is written.
-        overrides: Changes to the config, as for --set.
-        resume: Whether to go on from the folder's last checkpoint.
-        initial: A model, or weights, for a new run to start from.
-        watchers: They follow the run. Of several ranks, only the first calls them.
-        open_kernels: Opens the device, once the config and the data have passed their checks.
-        ranks: The processes that share each batch.
+    Parameters
+    ----------
+    config : TrainerConfig, str or Path
+        A config, or the name of a config file, an example, a model or a run.
+    tables : Tables
+        The training and the test data, as paths or in memory. By default, each is the file that
+        the config names.
+    folder : Path or DefaultFolder, optional
+        Where to save the run. With none, nothing is written.
+    overrides : list of str
+        Changes to the config, as for --set.
+    resume : bool
+        Whether to go on from the folder's last checkpoint.
+    initial : Path, optional
+        A model, or weights, for a new run to start from.
+    watchers : list of Watcher
+        They follow the run. Of several ranks, only the first calls them.
+    open_kernels : callable
+        Opens the device, once the config and the data have passed their checks.
+    ranks : Ranks
+        The processes that share each batch.
     """
     if resume and folder is None:
         raise Error("a run with no folder has no checkpoint to resume from. Give it a folder.")

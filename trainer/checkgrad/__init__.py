@@ -44,6 +44,8 @@ K = TypeVar("K")
 
 
 class Report(NamedTuple):
+    """The findings of a gradient check: in the whole network, and for each layer alone."""
+
     parameters: dict[str, Finding]
     layers: dict[str, Finding]  # the worst of each layer's inputs and parameters
 
@@ -92,7 +94,7 @@ def check_on_samples(
 
 
 def sample_batch(graph: Graph, dataset: Dataset | None, seed: int) -> Feed:
-    """A few samples of the data, or made-up ones if there is none."""
+    """A few samples of the data, or synthetic ones if there is none."""
     rng = np.random.default_rng(seed)
     for batch in dataset.batches(_SAMPLES, rng) if dataset else ():
         if all(len(rows_of(column)) for column in batch.values()):  # sequences may be empty
@@ -108,6 +110,7 @@ def check_gradients(
     step: float = DEFAULT_STEP,
     initial: Mapping[str, Array] | None = None,
 ) -> Report:
+    """Holds every gradient to finite differences, and `fast_kernels` to the reference."""
     graph.require_memory(value_size=8, copies=8)  # three engines, and the directions to try
     model = copy.deepcopy(graph.config)
     for layer in model.layers:
@@ -131,7 +134,7 @@ def _first_to_pass(attempt: Callable[[set[K]], Iterable[tuple[K, Finding]]]) -> 
 
 
 def _unit(layer: Layer) -> float:
-    """The logarithm of a probability near 1 is tiny, but has the round-off of a 1."""
+    """The least size to assume for an output: the log of nearly 1 has the round-off of a 1."""
     return float(isinstance(layer, Cost) and layer.predicts in ("classes", "labels"))
 
 
@@ -206,7 +209,7 @@ class _Check:
                 )
 
     def operations(self, done: set[tuple[str, Key]]) -> Iterator[tuple[tuple[str, Key], Finding]]:
-        """Each operation gets about the inputs that it gets in the network."""
+        """Checks each operation alone, on about the inputs that it gets in the network."""
         plan = self._forward_from_new_start()
         operations = plan.operations.values()
         values = {op.output: plan.inputs[op.owner] for op in operations if op.is_data}

@@ -82,9 +82,10 @@ def difference_error(
 
 
 def fast_error(exact: Array, fast: Array, plain: Array, all_norm: float) -> float:
-    """`plain` is the reference's result in float32.
+    """The relative error of a float32 result.
 
-    Its error shows how much the problem itself magnifies rounding, as a saturated tanh does.
+    `plain` is the reference's result in float32. Its error shows how much the problem itself
+    magnifies rounding, as a saturated tanh does.
     """
     floor = _FAST_ROUND_OFF * all_norm + _PLAIN_ERRORS * norm(plain - exact) + _FLUSHED
     return _relative(norm(fast - exact), norm(exact), floor, FAST_TOLERANCE)

@@ -14,7 +14,7 @@ from oarlock.values.spec import Rows, Spec
 
 
 class Probe:
-    """Works on its own copies of the arrays, in the back end's float type and stored order.
+    """One layer with its own copies of the arrays, in the back end's float type and order.
 
     It takes NumPy's arrays and returns them, wherever the back end keeps its own.
     """
@@ -67,7 +67,7 @@ class Probe:
         return list(map(self._kernels.fetch, (self._call.output, *self._call.extras.values())))
 
     def backward(self, *doutputs: Array) -> Gradients:
-        """Follows `forward`, with a gradient for each output. Ids and the like get none."""
+        """The gradients after `forward`, given one for each output. Ids and the like get none."""
         dy, *dextras = map(self._own, doutputs)
         gradients = Gradients(
             dy,

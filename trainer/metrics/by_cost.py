@@ -25,7 +25,7 @@ _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out
 
 
 class MetricContext(NamedTuple):
-    """What a judge knows of its cost."""
+    """What a metric knows of its cost."""
 
     layer: Cost
     label: str
@@ -36,40 +36,49 @@ class MetricContext(NamedTuple):
 
 
 class Metric(ABC):
-    def __init__(self, case: MetricContext) -> None:
-        self._case = case
-        self._above = Counter[str]()
-        self._below = Counter[str]()
+    """The scores that suit one kind of cost, summed over batches as ratios."""
+
+    def __init__(self, context: MetricContext) -> None:
+        self._context = context
+        self._numerators = Counter[str]()
+        self._denominators = Counter[str]()
 
     @abstractmethod
     def names(self) -> list[str]:
-        """The metrics that it gives, wherever the data defines them."""
+        """The scores that it gives, wherever the data defines them."""
 
     @abstractmethod
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        """`cost` is the layer that ran, of the kind that this judge is for."""
+        """Counts a batch. `cost` is the layer that ran on it."""
 
-    def _seen(self, call: Call, *arrays: Array) -> Sequence[Any]:
+    def _fetched(self, call: Call, *arrays: Array) -> Sequence[Any]:
         """The namespace to work in, and these arrays in it.
 
         Training's counts are made and kept on the device, so that a step need not wait for them.
         """
         kernels = call.kernels
-        return [np, *map(kernels.fetch, arrays)] if self._case.in_full else [kernels.xp, *arrays]
+        return [np, *map(kernels.fetch, arrays)] if self._context.in_full else [kernels.xp, *arrays]
 
-    def _count(self, metric: str, above: Any, below: Any) -> None:
+    def _count(self, metric: str, numerator: Any, denominator: Any) -> None:
         # Not in place: a device's count of whole numbers may get a float.
-        self._above[metric] = self._above[metric] + above
-        self._below[metric] = self._below[metric] + below
+        self._numerators[metric] = self._numerators[metric] + numerator
+        self._denominators[metric] = self._denominators[metric] + denominator
 
     def _values(self) -> dict[str, float]:
-        return {name: above / max(below, 1) for name, (above, below) in self.state().items()}
+        return {
+            name: numerator / max(denominator, 1)
+            for name, (numerator, denominator) in self.state().items()
+        }
 
     def details(self) -> dict[str, Any]:
+        """The baseline, and any scores for each class."""
         return {}
 
     def state(self) -> dict[str, tuple[float, float]]:
-        return {name: (float(n), float(self._below[name])) for name, n in self._above.items()}
+        return {
+            name: (float(n), float(self._denominators[name]))
+            for name, n in self._numerators.items()
+        }
 
     def restore(self, state: Mapping[str, Sequence[float]]) -> None:
         for name, counts in state.items():
@@ -77,14 +86,14 @@ class Metric(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """What travels to another rank's `absorb`."""
-        own = {name: value for name, value in vars(self).items() if name != "_case"}
+        own = {name: value for name, value in vars(self).items() if name != "_context"}
         return own | {
             side: Counter({name: float(n) for name, n in own[side].items()})
-            for side in ("_above", "_below")
+            for side in ("_numerators", "_denominators")
         }
 
     def absorb(self, other: Any) -> None:
-        """Adds what a judge of the same cost has seen."""
+        """Adds what a metric of the same cost has seen."""
         self.restore(other.state())
 
     def result(self) -> dict[str, float]:
@@ -94,30 +103,32 @@ class Metric(ABC):
         }
 
 
-class Numbers(Metric):
-    def __init__(self, case: MetricContext) -> None:
-        super().__init__(case)
+class RegressionMetric(Metric):
+    """RMSE, MAE and R², in the target's own units."""
+
+    def __init__(self, context: MetricContext) -> None:
+        super().__init__(context)
         self._origin: Array | None = None  # a target; distances from it do not cancel when squared
         self._sums: Any = 0
         self._rows = 0
         self._squares = 0.0
 
     def names(self) -> list[str]:
-        return ["rmse", "mae", "r2"] if self._case.in_full else ["rmse"]
+        return ["rmse", "mae", "r2"] if self._context.in_full else ["rmse"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        xp, predicted, wanted = self._seen(call, *call.inputs[:2])
-        if spreads := self._case.target_info.spreads:  # in the user's own units
+        xp, predicted, wanted = self._fetched(call, *call.inputs[:2])
+        if spreads := self._context.target_info.spreads:  # in the user's own units
             units = xp.asarray(spreads)
             predicted = predicted * units
             wanted = wanted * units
-        if spreads and (latest := batch.metric_inputs.get(self._case.label)) is not None:
+        if spreads and (latest := batch.metric_inputs.get(self._context.label)) is not None:
             misses = xp.asarray(rows_of(latest)) * units - wanted
             self._count("baseline", xp.square(misses).sum(), wanted.size)
         errors = (predicted - wanted).ravel()
         squares = xp.einsum("i,i", errors, errors)  # np.dot would wake BLAS's threads
         self._count("mse", squares.astype(float), errors.size)
-        if self._case.in_full and len(wanted):
+        if self._context.in_full and len(wanted):
             self._count("mae", abs(errors).sum(dtype=float), errors.size)
             self._origin = wanted[0].astype(float) if self._origin is None else self._origin
             distances = wanted - self._origin
@@ -125,7 +136,7 @@ class Numbers(Metric):
             self._sums = self._sums + distances.sum(0)
             self._squares += np.square(distances).sum()
 
-    def absorb(self, other: Numbers) -> None:
+    def absorb(self, other: RegressionMetric) -> None:
         super().absorb(other)
         if other._origin is not None:
             self._origin = other._origin if self._origin is None else self._origin
@@ -138,38 +149,44 @@ class Numbers(Metric):
     def _values(self) -> dict[str, float]:
         values = super()._values()
         spread = self._spread()
-        r2 = 1 - float(self._above["mse"]) / spread if spread > 0 else math.nan
+        r2 = 1 - float(self._numerators["mse"]) / spread if spread > 0 else math.nan
         return values | {"rmse": math.sqrt(values.get("mse", 0)), "r2": r2}
 
     def _spread(self) -> float:
         return max(float(self._squares - np.square(self._sums).sum() / max(self._rows, 1)), 0)
 
     def details(self) -> dict[str, Any]:
-        if "baseline" in self._above:
+        if "baseline" in self._numerators:
             return {
                 "baseline_rmse": math.sqrt(self._values()["baseline"]),
                 "baseline": "the last value that is known",
             }
-        rmse = math.sqrt(self._spread() / max(self._below["mse"], 1))
+        rmse = math.sqrt(self._spread() / max(self._denominators["mse"], 1))
         return {"baseline_rmse": rmse, "baseline": "always the mean of these targets"}
 
 
-class _Choices(Metric):
-    """The base of the judges that count right and wrong choices for each class."""
+class _PerClassMetric(Metric):
+    """The base of the metrics that count right and wrong choices for each class."""
 
-    def __init__(self, case: MetricContext) -> None:
-        super().__init__(case)
+    def __init__(self, context: MetricContext) -> None:
+        super().__init__(context)
         self._counts = ClassCounts()
         self._kept: list[tuple[Array, Array]] = []
         self._scores_seen = 0
-        self._is_mask = (
-            case.layer.reads[0].is_image and case.layer.reads[0].shape[0] < case.layer.reads[0].size
-        )
-        self._ranks = case.in_full and not self._is_mask and not case.is_sequence
+        scores = context.layer.reads[0]
+        self._is_mask = scores.is_image and scores.shape[0] < scores.size
+        self._has_auc = context.in_full and not self._is_mask and not context.is_sequence
 
     def names(self) -> list[str]:
-        by_class = ["iou"] * self._is_mask + ["precision", "recall", "f1"] + ["auc"] * self._ranks
-        return ["accuracy", *by_class * self._case.in_full]
+        names = ["accuracy"]
+        if not self._context.in_full:
+            return names
+        if self._is_mask:
+            names.append("iou")
+        names += ["precision", "recall", "f1"]
+        if self._has_auc:
+            names.append("auc")
+        return names
 
     def _keep(self, scores: Array, truth: Array) -> None:
         self._scores_seen += scores.size
@@ -177,11 +194,13 @@ class _Choices(Metric):
         if self._scores_seen > _MOST_KEPT_SCORES:
             self._kept.clear()
 
-    def absorb(self, other: _Choices) -> None:
+    def absorb(self, other: _PerClassMetric) -> None:
         super().absorb(other)
         self._counts.absorb(other._counts)
         self._scores_seen += other._scores_seen
-        self._kept = (self._kept + other._kept) * (self._scores_seen <= _MOST_KEPT_SCORES)
+        self._kept += other._kept
+        if self._scores_seen > _MOST_KEPT_SCORES:
+            self._kept.clear()
 
     def _values(self) -> dict[str, float]:
         values = super()._values() | self._counts.scores()
@@ -190,40 +209,40 @@ class _Choices(Metric):
         return values
 
     def _names(self, count: int) -> list[str]:
-        return list(self._case.target_info.classes) or [str(number) for number in range(count)]
+        return list(self._context.target_info.classes) or [str(number) for number in range(count)]
 
 
-class Classes(_Choices):
-    def __init__(self, case: MetricContext) -> None:
-        super().__init__(case)
-        self._classes = case.layer.reads[1].size
-        tags = case.target_info.classes[1:]
-        self._chunk_tags = (
-            ["O", *tags] if case.in_full and case.is_sequence and are_chunk_tags(tags) else []
-        )
-        tops = case.top_k or [5] * (self._classes > 5)
-        self._tops = tops if case.in_full and case.layer.reads_probabilities else []
+class ClassificationMetric(_PerClassMetric):
+    """The scores of one class for each row, pixel or step: accuracy, perplexity, F1 and more."""
+
+    def __init__(self, context: MetricContext) -> None:
+        super().__init__(context)
+        self._classes = context.layer.reads[1].size
+        tags = context.target_info.classes[1:]
+        self._chunk_tags: list[str] = []
+        if context.in_full and context.is_sequence and are_chunk_tags(tags):
+            self._chunk_tags = ["O", *tags]
+        self._top_k: Sequence[int] = []
+        if context.in_full and context.layer.reads_probabilities:
+            default = [5] if self._classes > 5 else []
+            self._top_k = context.top_k or default
 
     def names(self) -> list[str]:
-        case = self._case
-        (accuracy, *by_class) = super().names()
-        has_sequences = case.is_sequence or "surprise" in self._above  # the data may decide
-        of_sequences = (
-            ["chunk_f1"] if self._chunk_tags else ["perplexity"] * case.layer.is_likelihood
-        )
-        return [
-            accuracy,
-            *of_sequences * has_sequences,
-            *(f"top_{k}_accuracy" for k in self._tops),
-            *by_class,
-        ]
+        accuracy, *by_class = super().names()
+        names = [accuracy]
+        # The data may decide whether there are sequences.
+        has_sequences = self._context.is_sequence or "surprise" in self._numerators
+        if self._chunk_tags:
+            names.append("chunk_f1")
+        elif has_sequences and self._context.layer.is_likelihood:
+            names.append("perplexity")
+        return [*names, *(f"top_{k}_accuracy" for k in self._top_k), *by_class]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        case = self._case
-        xp, predicted, wanted = self._seen(call, cost.best_ids(call), call.inputs[1].ravel())
-        marks = (
-            rows_of(batch.metric_inputs[case.label]) if case.label in batch.metric_inputs else None
-        )
+        context = self._context
+        xp, predicted, wanted = self._fetched(call, cost.best_ids(call), call.inputs[1].ravel())
+        unseen = batch.metric_inputs.get(context.label)
+        marks = None if unseen is None else rows_of(unseen)
         if marks is not None and marks.any():  # one past the classes, for all unseen ones
             wanted = xp.where(xp.asarray(marks), self._classes, wanted)
         self._count("accuracy", xp.count_nonzero(predicted == wanted), len(wanted))
@@ -240,32 +259,33 @@ class Classes(_Choices):
                 real = chunks(truth[span])
                 self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
         elif lengths is not None:
-            self._count("surprise", self._seen(call, call.output)[1].sum(dtype=float), len(wanted))
-        if case.in_full:
+            self._count(
+                "surprise", self._fetched(call, call.output)[1].sum(dtype=float), len(wanted)
+            )
+        if context.in_full:
             self._counts.add_ids(predicted, wanted, self._classes)
-            self._add_ranks(cost, call, wanted)
+            self._add_scores(cost, call, wanted)
 
-    def _add_ranks(self, cost: Any, call: Call, wanted: Array) -> None:
-        if self._tops:
+    def _add_scores(self, cost: Any, call: Call, wanted: Array) -> None:
+        if self._top_k:
             scores = call.kernels.fetch(call.inputs[0]).reshape(len(wanted), self._classes)
             own = np.take_along_axis(scores, wanted[:, None] % self._classes, 1)
             earlier = np.arange(self._classes) < wanted[:, None]
-            places = np.where(earlier, scores >= own, scores > own).sum(
-                1
-            )  # the first of a tie wins
-            for k in self._tops:
+            # The first of a tie wins.
+            places = np.where(earlier, scores >= own, scores > own).sum(1)
+            for k in self._top_k:
                 self._count(
                     f"top_{k}_accuracy",
                     np.count_nonzero((places < k) & (wanted < self._classes)),
                     len(wanted),
                 )
-        if self._ranks and (scores := cost.class_scores(call)) is not None:
+        if self._has_auc and (scores := cost.class_scores(call)) is not None:
             scores = call.kernels.fetch(scores)
             truth = wanted[:, None] == np.arange(self._classes)
-            is_binary = self._classes == 2
-            self._keep(
-                *((scores[:, 1:] - scores[:, :1], truth[:, 1:]) if is_binary else (scores, truth))
-            )
+            if self._classes == 2:
+                self._keep(scores[:, 1:] - scores[:, :1], truth[:, 1:])
+            else:
+                self._keep(scores, truth)
 
     def _values(self) -> dict[str, float]:
         values = super()._values()
@@ -275,37 +295,43 @@ class Classes(_Choices):
         return self._counts.details(self._names(self._classes))
 
 
-class Flags(_Choices):
+class MultiLabelMetric(_PerClassMetric):
+    """The scores of a yes or a no for each label."""
+
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        xp, scores, predicted, truth = self._seen(call, *cost.flags(call))
-        marks = batch.metric_inputs.get(self._case.label)
+        xp, scores, predicted, truth = self._fetched(call, *cost.flags(call))
+        marks = batch.metric_inputs.get(self._context.label)
         missed = 0 if marks is None else int(np.count_nonzero(rows_of(marks)))  # unseen labels
         self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size + missed)
-        if self._case.in_full:
+        if self._context.in_full:
             self._counts.add_flags(predicted, truth, missed)
-        if self._ranks:
+        if self._has_auc:
             self._keep(scores, truth)
 
     def details(self) -> dict[str, Any]:
-        return self._counts.details(self._names(self._case.layer.reads[0].stored_shape[-1]))
+        return self._counts.details(self._names(self._context.layer.reads[0].stored_shape[-1]))
 
 
-class Order(Metric):
+class RankingMetric(Metric):
+    """The share of pairs that are put in the right order."""
+
     def names(self) -> list[str]:
         return ["accuracy"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        xp, left, right, label = self._seen(call, *call.inputs[:3])
+        xp, left, right, label = self._fetched(call, *call.inputs[:3])
         is_right = (left - right) * (label - 0.5) > 0
         self._count("accuracy", xp.count_nonzero(is_right), xp.count_nonzero(label != 0.5))
 
 
-class Labels(Metric):
+class EditDistanceMetric(Metric):
+    """How far a decoded sequence of labels is from the true one, as for CTC."""
+
     def names(self) -> list[str]:
         return ["edit_distance", "label_error_rate"]
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        _, predicted, wanted = self._seen(call, cost.best_ids(call), call.inputs[1])
+        _, predicted, wanted = self._fetched(call, cost.best_ids(call), call.inputs[1])
         for steps, labels in zip(spans(call.lengths), spans(lengths_of(call.rows[1])), strict=True):
             own = predicted[steps]
             edits = edit_distance(own[own >= 0].tolist(), wanted[labels].tolist())
@@ -314,9 +340,9 @@ class Labels(Metric):
 
 
 METRICS: dict[str, type[Metric]] = {
-    "numbers": Numbers,
-    "classes": Classes,
-    "flags": Flags,
-    "order": Order,
-    "labels": Labels,
+    "numbers": RegressionMetric,
+    "classes": ClassificationMetric,
+    "flags": MultiLabelMetric,
+    "order": RankingMetric,
+    "labels": EditDistanceMetric,
 }

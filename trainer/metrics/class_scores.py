@@ -15,6 +15,8 @@ UNSEEN = "(unseen)"
 
 
 class ClassCounts:
+    """How often each class was predicted, wanted and right, and the confusion matrix."""
+
     def __init__(self) -> None:
         self._counts: Any = 0  # rows of: right, predicted and wanted; a column for each class
         self._confusion: Any = 0
@@ -22,7 +24,7 @@ class ClassCounts:
         self._flag_rows = 0
 
     def add_ids(self, predicted: Array, wanted: Array, classes: int) -> None:
-        """One more class stands for the labels that training never saw."""
+        """Counts classes. One more stands for the labels that training never saw."""
         ids = (wanted[predicted == wanted], predicted, wanted)
         count = classes + 1
         self._counts += np.array([np.bincount(each, minlength=count) for each in ids])
@@ -33,7 +35,7 @@ class ClassCounts:
             ).reshape(count, count)
 
     def add_flags(self, predicted: Array, wanted: Array, unseen: int) -> None:
-        """One more label stands for those that training never saw, which `unseen` rows have."""
+        """Counts labels. One more stands for any that training never saw, as in `unseen` rows."""
         counts = [each.sum(0) for each in (predicted & wanted, predicted, wanted)]
         self._counts += np.column_stack([counts, [0, 0, unseen]])
         self._flag_rows += len(wanted)
@@ -77,15 +79,15 @@ class ClassCounts:
             return {}
         right, predicted, wanted = self._counts
         present = predicted + wanted > 0
-        judged = [1] if self._is_binary else present
+        scored = [1] if self._is_binary else present
 
-        def mean(above: Array, below: Array, among: Any) -> float:
-            return float((above / np.maximum(below, 1))[among].mean())
+        def mean(numerator: Array, denominator: Array, among: Any) -> float:
+            return float((numerator / np.maximum(denominator, 1))[among].mean())
 
         return {
-            "precision": mean(right, predicted, judged),
-            "recall": mean(right, wanted, judged),
-            "f1": mean(2 * right, predicted + wanted, judged),
+            "precision": mean(right, predicted, scored),
+            "recall": mean(right, wanted, scored),
+            "f1": mean(2 * right, predicted + wanted, scored),
             "iou": mean(right, predicted + wanted - right, present),
         }
 

@@ -18,6 +18,8 @@ from oarlock.values.ragged import Ragged
 
 
 class Evaluator:
+    """The running counts of one entry of the model's `evaluators`."""
+
     def __init__(self, config: EvaluatorConfig) -> None:
         self.config = config
         self._counts = defaultdict[object, float](float)
@@ -29,7 +31,7 @@ class Evaluator:
         return [f"{name}.{each}" for each in ("precision", "recall", "f1")] if is_triple else [name]
 
     def add(self, values: list[Column]) -> None:
-        """Of its input_layers."""
+        """Counts a batch, given the values of its input_layers."""
         kind = self.config.type
         rows = [
             rows_of(each).reshape(len(rows_of(each)), -1) for each in values if len(rows_of(each))
@@ -45,13 +47,13 @@ class Evaluator:
         count = 1 if kind == "sum" else 2
         weights = rows[count][:, 0] if rows[count:] else np.ones(len(rows[0]))
         if kind == "sum":  # for each sample, which may be a sequence
-            self._counts["above"] += (weights * rows[0].sum(1)).sum()
-            self._counts["below"] += weights.sum() if rows[1:] else len(values[0])
+            self._counts["numerator"] += (weights * rows[0].sum(1)).sum()
+            self._counts["denominator"] += weights.sum() if rows[1:] else len(values[0])
         elif kind == "last-column-auc":
             self._kept.append((rows[0][:, -1:], rows[1][:, :1] > 0))
         elif kind == "classification_error":
-            self._counts["above"] += (weights * self._errors(*rows[:2])).sum()
-            self._counts["below"] += weights.sum()
+            self._counts["numerator"] += (weights * self._errors(*rows[:2])).sum()
+            self._counts["denominator"] += weights.sum()
         else:
             for found, wanted, weight in zip(
                 self._choices(rows[0]), rows[1][:, 0], weights, strict=True
@@ -93,11 +95,11 @@ class Evaluator:
         for span in spans(lengths):
             found = chunks_of(predicted[span])
             real = chunks_of(wanted[span])
-            self._counts["above"] += 2 * len(found & real)
-            self._counts["below"] += len(found) + len(real)
+            self._counts["numerator"] += 2 * len(found & real)
+            self._counts["denominator"] += len(found) + len(real)
 
     def _precision_and_recall(self) -> list[float]:
-        """Of positive_label, or else the mean of the classes."""
+        """Precision, recall and F1: of positive_label, or else the mean of the classes."""
         pairs = {key: n for key, n in self._counts.items() if isinstance(key, tuple)}
         label = self.config.positive_label
         classes = [label] if label >= 0 else sorted({each for pair in pairs for each in pair})
@@ -119,6 +121,6 @@ class Evaluator:
         elif self._kept:
             values = [mean_auc(*map(np.concatenate, zip(*self._kept, strict=True)))]
         else:
-            values = [self._counts["above"] / (self._counts["below"] or 1)]
+            values = [self._counts["numerator"] / (self._counts["denominator"] or 1)]
         pairs = zip(self.names(), values, strict=True)
         return {name: float(value) for name, value in pairs if math.isfinite(value)}

@@ -23,7 +23,7 @@ class GradientBucket(NamedTuple):
 
 
 def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[GradientBucket]:
-    """From the last layer to the first, as the backward pass goes."""
+    """The buckets from the last layer to the first, as the backward pass goes."""
     names: list[str] = []
     for name in [*reversed(store.spans), None]:
         if name is not None and store.settings[name].spec.is_statistic:
@@ -39,6 +39,8 @@ def buckets(store: ParameterStore, trained: frozenset[str]) -> Iterator[Gradient
 
 
 class GradientSums:
+    """The all-reduce of an engine's gradients, which starts on each bucket once it is whole."""
+
     def __init__(self, engine: Engine) -> None:
         self._store = engine.store
         self._kernels = engine.kernels
@@ -56,7 +58,10 @@ class GradientSums:
         engine.on_gradients = self._step_for
 
     def _step_for(self, whole: Set[str], latest: Sequence[str]) -> Step | None:
-        """A step breaks the run of compiled kernels, so small layers get none just to poll."""
+        """A step that sends the gradients that are now whole.
+
+        A step breaks the run of compiled kernels, so small layers get none just to poll.
+        """
         own = {each.span.start: each for each in map(self._bucket_of.get, latest) if each}
         spans = [bucket.span for bucket in own.values() if bucket.names <= whole]
         tables = [name for name in latest if name in self._trained & self._store.used_rows.keys()]
@@ -73,7 +78,7 @@ class GradientSums:
         self._ranks.advance_sums()
 
     def _send_rows(self, name: str) -> None:
-        """Only those that some rank has used."""
+        """Starts the sum of those rows of an embedding that some rank has used."""
         xp = self._kernels.xp
         fetch = self._kernels.fetch
         table = self._store.grads[name]
@@ -87,8 +92,9 @@ class GradientSums:
     def finish(self) -> None:
         """After a backward pass, leaves the whole batch's gradients on every rank."""
         self._ranks.finish_sums()
-        for span, total in self._spans if self._kernels.is_remote else ():
-            self._kernels.put(span, total)
+        if self._kernels.is_remote:
+            for span, total in self._spans:
+                self._kernels.put(span, total)
         for name, ids, rows in self._tables:
             self._store.grads[name][ids] = self._kernels.xp.asarray(rows)
             self._store.used_rows[name].fill(0)

@@ -1,4 +1,4 @@
-"""What mpiexec or srun has told this process, before any MPI library is loaded."""
+"""What mpiexec or srun says of this process, before any MPI library is loaded."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _LAUNCHERS = (
 
 
 class Launch(NamedTuple):
+    """The place of this process among the ranks, as the launcher's variables give it."""
+
     ranks: int
     number: int
     local_number: int
@@ -23,7 +25,7 @@ class Launch(NamedTuple):
 
 
 def launch() -> Launch | None:
-    """None for a process on its own."""
+    """How this process was launched, or None if it is on its own."""
     if os.environ.get("OARLOCK_MPI") == "0":
         return None
     for names in _LAUNCHERS:

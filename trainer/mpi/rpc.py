@@ -61,7 +61,7 @@ class _MpiChannel(RpcChannel):
 
     def _serve(self) -> bool:
         """Answers the calls that wait, and returns whether every client has disconnected."""
-        self._world.hear_failures()
+        self._world.raise_failures()
         while self._world.has_message(Tag.HANDSHAKE):
             rank, _ = self._world.receive(Tag.HANDSHAKE)
             self._send(None, rank, Tag.REPLY)

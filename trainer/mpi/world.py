@@ -24,9 +24,10 @@ from oarlock.system.resources import core_share, usable_cores
 _TIMEOUT = 600.0  # seconds
 # A rank that meets a failure a moment after another should report it as its own.
 _GRACE = 0.5
-_LONGEST_NAP, _ROLL_CALL = 0.02, 2
+_LONGEST_SLEEP = 0.02
+_ROLL_CALL = 2  # seconds for the ranks to answer
 _PIECE = 1 << 27  # values in one call, since MPI counts in 32 bits
-_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
+_yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))
 
 
 class Tag(enum.IntEnum):
@@ -36,6 +37,8 @@ class Tag(enum.IntEnum):
 
 
 class Failure(NamedTuple):
+    """What a rank reports to the first when it cannot go on."""
+
     host: str
     message: str
     is_mistake: bool
@@ -61,6 +64,8 @@ def _packed(value: object) -> npt.NDArray[np.uint8]:
 
 
 class World(Ranks):
+    """The ranks of MPI_COMM_WORLD."""
+
     def __init__(self, mpi: Any) -> None:
         self._mpi = mpi
         self._comm = mpi.COMM_WORLD
@@ -83,19 +88,22 @@ class World(Ranks):
         self.cores = core_share(neighbours, self.local_number)
 
     def wait_until(self, is_done: Callable[[], object], asleep: bool = False) -> None:
-        """`asleep` has no time limit. It is not for transfers, which move only when polled."""
+        """Polls until `is_done`, or until the timeout.
+
+        `asleep` has no timeout. It is not for transfers, which move only when polled.
+        """
         # The others wait longer, since only the first can tell which rank is at fault.
         started = time.monotonic()
         limit = self.timeout * (1 if self.is_first else 2)
         while not is_done():
             if (waited := time.monotonic() - started) > _GRACE:
-                self.hear_failures()
+                self.raise_failures()
                 if not self.is_first and self.has_message(Tag.ROLL_CALL):
                     self.send(self.receive(Tag.ROLL_CALL)[1], 0, Tag.ROLL_CALL)
             if asleep:
-                time.sleep(min(waited / 8, _LONGEST_NAP))
+                time.sleep(min(waited / 8, _LONGEST_SLEEP))
             elif waited < limit:
-                _give_way()
+                _yield_core()
             else:
                 raise RunError(
                     f"{self._silent_ranks()} has not answered for {limit:g} s, and may have hung. "
@@ -103,7 +111,7 @@ class World(Ranks):
                 )
 
     def _silent_ranks(self) -> str:
-        """Those that are only waiting answer a roll call."""
+        """The ranks that hang, in words. Those that are only waiting answer a roll call."""
         silent = set(range(1, self.count)) if self.is_first else {0}
         if self.is_first:
             for rank in silent:
@@ -112,7 +120,7 @@ class World(Ranks):
             while time.monotonic() < deadline:
                 if self.has_message(Tag.ROLL_CALL):
                     silent.remove(self.receive(Tag.ROLL_CALL)[0])
-                _give_way()
+                _yield_core()
         return listed(f"rank {n} (on {self._hosts[n]})" for n in sorted(silent)) or "the network"
 
     def _wait(self, request: Any, asleep: bool = False) -> None:
@@ -175,7 +183,7 @@ class World(Ranks):
             del self._sums[0]
 
     def send(self, value: object, rank: int, tag: Tag) -> Callable[[], object]:
-        """Returns at once, with a function that moves it on and tells whether it has gone."""
+        """Starts to send, and returns a function that moves it on and says if it has gone."""
         self._sent = [each for each in self._sent if not each.Test()]
         self._sent.append(request := self._comm.Isend(_packed(value), rank, tag))
         has_gone: Callable[[], object] = request.Test
@@ -192,7 +200,7 @@ class World(Ranks):
         self._wait(self._comm.Irecv(content, status.source, tag))
         return status.source, pickle.loads(content.data)
 
-    def hear_failures(self) -> None:
+    def raise_failures(self) -> None:
         """Raises what another rank has reported."""
         if self.is_first and self.has_message(Tag.FAILURE):
             rank, failure = self.receive(Tag.FAILURE)
@@ -205,7 +213,7 @@ class World(Ranks):
         deadline = time.monotonic() + min(patience, self.timeout) + self.number  # one at a time
         while time.monotonic() < deadline:
             has_gone()
-            time.sleep(_LONGEST_NAP)
+            time.sleep(_LONGEST_SLEEP)
 
     def abort(self, status: int) -> NoReturn:
         time.sleep(0.2)  # the launcher drops the output that it has not yet passed on

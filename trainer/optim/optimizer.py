@@ -16,7 +16,7 @@ from oarlock.proto import OptimizerConfig
 from oarlock.runtime.engine import Engine
 from oarlock.trainer.optim.paddle_caffe import UPDATE_RULES, Update
 
-_SETTINGS = 7
+_SETTINGS = 7  # numbers that the update kernel reads for each rule
 
 
 class _Rule(NamedTuple):
@@ -29,7 +29,10 @@ class _Rule(NamedTuple):
 
 
 class Optimizer:
-    """Neighbouring parameters with one rule are updated together: usually all in one kernel."""
+    """Updates an engine's weights from their gradients.
+
+    Neighbouring parameters with one rule are updated together: usually all in one kernel.
+    """
 
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
         store = engine.store
@@ -77,12 +80,12 @@ class Optimizer:
             if (norm := math.sqrt(squares)) > most:
                 xp.multiply(flat, most / norm, out=flat)
 
-        def limit_norm_unseen() -> None:
+        def limit_norm_on_device() -> None:
             norm = xp.sqrt(xp.square(flat, dtype="float64").sum())
             xp.multiply(flat, xp.where(norm > most, most / norm, 1).astype(flat.dtype), out=flat)
 
         if most:
-            kernels.compute(limit_norm_unseen if kernels.is_remote else limit_norm)
+            kernels.compute(limit_norm_on_device if kernels.is_remote else limit_norm)
 
     def _step(self, kernels: Kernels) -> None:
         store = self._store

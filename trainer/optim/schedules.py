@@ -16,12 +16,15 @@ _CYCLE_END = 1 / 25e4
 _NOTICEABLE = 1e-4  # the share by which a score must beat the best to end a plateau
 
 
-def _wave(start: float, end: float, done: float) -> float:
+def _cosine(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * min(done, 1))) / 2
 
 
 class Schedule:
-    """With no `total_steps`, what depends on the length of a pass or of the run does not happen."""
+    """The learning rate at each step, with its warm-up.
+
+    With no `total_steps`, what depends on the length of a pass or of the run does not happen.
+    """
 
     def __init__(
         self,
@@ -35,13 +38,12 @@ class Schedule:
         self._batch_size = batch_size
         self._config = config
         self._total = total_steps or math.inf
-        per_pass = self._per_pass = self._total / passes
+        self._per_pass = self._total / passes
         self.warmup = config.warmup_steps or round(
             config.warmup_passes * (total_steps or 0) / passes
         )
-        self._marks: list[float] = [*config.schedule_steps] or [
-            n * per_pass for n in config.schedule_passes or [1]
-        ]
+        in_passes = [count * self._per_pass for count in config.schedule_passes or [1]]
+        self._marks: list[float] = [*config.schedule_steps] or in_passes
         self._plateaus = 0
 
     def observe(self, losses: Iterable[float]) -> None:
@@ -58,7 +60,7 @@ class Schedule:
                 waited = 0
 
     def rate(self, step: int) -> float:
-        """Steps count from 0."""
+        """The rate of a step. Steps count from 0."""
         step -= self._first_step
         rate = max(
             self._scheduled(step), min(self._config.min_learning_rate, self._config.learning_rate)
@@ -75,15 +77,15 @@ class Schedule:
         length = max(self._total - self.warmup, 1)
         match config.learning_rate_schedule:
             case "cosine":
-                return _wave(top, min(bottom, top), since / length)
+                return _cosine(top, min(bottom, top), since / length)
             case "polynomial":
                 left = max(1 - since / length, 0)
                 return bottom + (top - bottom) * math.pow(left, config.schedule_power)
             case "one_cycle" if math.isfinite(length):
                 peak = _CYCLE_RISE * length - 1
                 if since < peak:
-                    return _wave(top * _CYCLE_START, top, since / peak)
-                return _wave(top, top * _CYCLE_END, (since - peak) / (length - 1 - peak))
+                    return _cosine(top * _CYCLE_START, top, since / peak)
+                return _cosine(top, top * _CYCLE_END, (since - peak) / (length - 1 - peak))
             case "step":
                 drops = step // marks[0] if len(marks) == 1 else bisect.bisect(sorted(marks), step)
                 return top * math.pow(factor, drops)

@@ -21,7 +21,7 @@ _PIECES = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![^\s,:\[{])'[^']*'|.""", re.DOTAL
 
 
 def _values(text: str) -> list[str]:
-    """Cut at the commas that are not within brackets or quotes."""
+    """The values of one setting, cut at the commas that are not within brackets or quotes."""
     values = [""]
     depth = 0
     for piece in _PIECES.findall(text):
@@ -34,6 +34,7 @@ def _values(text: str) -> list[str]:
 
 
 def grid(settings: Sequence[str]) -> list[Point]:
+    """Every combination of the values in settings such as KEY=A,B,C."""
     axes: dict[str, list[str]] = {}
     for setting in settings:
         key, equals, text = setting.partition("=")
@@ -50,13 +51,13 @@ def grid(settings: Sequence[str]) -> list[Point]:
 
 
 def _index(folder: Path) -> tuple[list[Point], str | None]:
+    """The points that a sweep's folder records, and the weights that they start from."""
     if not (folder / SWEEP_NAME).exists():
         return [], None
     try:
         index = json.loads(read_bytes(folder / SWEEP_NAME))
-        return [{str(k): str(v) for k, v in dict(each).items()} for each in index["runs"]], index[
-            "start"
-        ]
+        points = [{str(k): str(v) for k, v in dict(each).items()} for each in index["runs"]]
+        return points, index["start"]
     except (ValueError, KeyError, TypeError):
         raise Error(
             f"{folder / SWEEP_NAME}: it is damaged, or not a sweep's. Remove it and resume, "
@@ -65,11 +66,11 @@ def _index(folder: Path) -> tuple[list[Point], str | None]:
 
 
 def recorded_points(folder: Path) -> list[Point]:
-    """In the order of their runs' numbers."""
+    """The points of the sweep in a folder, in the order of their runs' numbers."""
     return _index(folder)[0]
 
 
-def _essence(point: Point, ignored: Sequence[str]) -> dict[str, object]:
+def _normalized(point: Point, ignored: Sequence[str]) -> dict[str, object]:
     def value(text: str) -> object:
         return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else text
 
@@ -77,14 +78,17 @@ def _essence(point: Point, ignored: Sequence[str]) -> dict[str, object]:
 
 
 def run_folder(folder: Path, index: int) -> Path:
-    """Numbered, since a value may be anything."""
+    """The folder of one run. It is numbered, since a value may be anything."""
     return folder / f"{index + 1:03d}"
 
 
 def run_folders(
     folder: Path, points: Sequence[Point], resume: bool, initial: Path | None
 ) -> list[Path]:
-    """A point keeps its folder when the grid grows. All start from the weights `initial`."""
+    """Records the points in the sweep's index, and returns a folder for each.
+
+    A point keeps its folder when the grid grows. All start from the weights `initial`.
+    """
     (known, earlier) = _index(folder)
     start = str(initial.absolute()) if initial else None
     if (known and not resume) or run_named_by(folder):
@@ -95,13 +99,13 @@ def run_folders(
     if known and earlier != start:
         raise Error(f"cannot resume {folder}: its --init-model-path was {earlier or 'not given'}.")
     ignored = [key for key in _LENGTH if len({point.get(key) for point in points}) == 1]
-    essences = [_essence(each, ignored) for each in known]
+    normalized = [_normalized(each, ignored) for each in known]
     paths = []
     for point in points:
-        if (own := _essence(point, ignored)) not in essences:
-            essences.append(own)
+        if (own := _normalized(point, ignored)) not in normalized:
+            normalized.append(own)
             known.append(point)
-        paths.append(run_folder(folder, essences.index(own)))
+        paths.append(run_folder(folder, normalized.index(own)))
     try:
         write_own(
             folder / SWEEP_NAME, json.dumps({"start": start, "runs": known}, indent=1).encode()

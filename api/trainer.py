@@ -147,8 +147,11 @@ class Trainer:
 
         Examples
         --------
-        >>> for start in range(0, 200, 50):
-        ...     cost = trainer.step({name: rows[start : start + 50] for name, rows in data.items()})
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet")
+        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> costs = [trainer.step(data) for _ in range(3)]
         """
         with self._train_step.engine.lock:
             return self._train_step.step(self._network._by_name(feed))[0]
@@ -185,6 +188,10 @@ class Trainer:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet")
+        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
         >>> history = trainer.train(data, validation=0.2, num_passes=3)
         >>> history[-1]["pass"], "validation_cost" in history[-1]
         (3, True)
@@ -211,10 +218,15 @@ class Trainer:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet")
+        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
         >>> def stop_if_good(record):
-        ...     if record["cost"] < 0.01:
+        ...     if record["cost"] < 3:
         ...         trainer.stop()
-        >>> history = trainer.train(data, on_pass=stop_if_good)
+        >>> len(trainer.train(data, num_passes=50, on_pass=stop_if_good))
+        1
         """
         if loop := self._loop:
             loop.stop()
@@ -234,8 +246,12 @@ class Trainer:
 
         Examples
         --------
-        >>> list(trainer.test(data))
-        ['samples', 'cost', 'rmse', 'mae', 'r2']
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet")
+        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> trainer.test(data)["accuracy"]
+        0.1
         """
         dataset = self._labelled(data)
         with self._train_step.engine.lock:
@@ -258,8 +274,11 @@ class Trainer:
 
         Examples
         --------
-        >>> trainer.predict({"x": x})["out"].shape
-        (200, 1)
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet")
+        >>> trainer.predict({"x": np.zeros((3, 1, 28, 28))})["out"].shape
+        (3, 10)
         """
         network = self._network.clone(for_test=True)
         data = self._network._by_name(data)
@@ -280,6 +299,11 @@ class Trainer:
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import oarlock
+        >>> trainer = oarlock.Trainer("lenet", optimizer={"average_decay": 0.99})
+        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> history = trainer.train(data, num_passes=1)
         >>> with trainer.averaged():
         ...     scores = trainer.test(data)
         """

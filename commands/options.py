@@ -67,6 +67,7 @@ overrides = click.option(
 
 def _load_plugins(_: click.Context, __: click.Parameter, files: tuple[Path, ...]) -> None:
     for file in files:
+        # Only now: --help reads this module, and must not wait for the layers.
         from oarlock.layers.plugins import load_file
 
         before = set(sys.modules)

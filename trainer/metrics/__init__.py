@@ -1,1 +1,1 @@
-"""The cost and the metrics of many batches together."""
+"""Metrics: a `Metric` for each kind of cost, and `Scores`, which sums them over batches."""

@@ -39,9 +39,8 @@ class Schedule:
         self._config = config
         self._total = total_steps or math.inf
         self._per_pass = self._total / passes
-        self.warmup = config.warmup_steps or round(
-            config.warmup_passes * (total_steps or 0) / passes
-        )
+        warmup = config.warmup_passes * total_steps / passes if total_steps else 0
+        self.warmup = config.warmup_steps or round(warmup)
         in_passes = [count * self._per_pass for count in config.schedule_passes or [1]]
         self._marks: list[float] = [*config.schedule_steps] or in_passes
         self._plateaus = 0

@@ -27,7 +27,7 @@ def ms(times: list[float]) -> str:
 
 
 def in_turn(count: int, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
-    """For each program, its figures in each of `count` rounds."""
+    """The figures of each program, over `count` rounds in which they take turns."""
     rounds = [[program() for program in programs] for _ in range(count)]
     return [
         {key: [each[key] for each in own] for key in own[0]} for own in zip(*rounds, strict=True)

@@ -1,4 +1,4 @@
-"""The bundled examples, which commands take by name."""
+"""The bundled examples, which commands take by name, and the data that they train on."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ Given = TypeVar("Given")
 
 
 def examples() -> dict[str, Path]:
+    """The file of each example, by its name."""
     return {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 

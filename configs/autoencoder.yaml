@@ -1,4 +1,4 @@
-# An autoencoder: two strided convolutions shrink a picture, and two transposed ones rebuild it.
+# An autoencoder: two strided convolutions shrink an image, and two transposed ones rebuild it.
 model:
   layers:
     - {name: x, type: data, shape: [1, 28, 28]}

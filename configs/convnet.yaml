@@ -1,4 +1,4 @@
-# A small convolutional net with batch norm, for 28x28 grey pictures of clothes.
+# A small convolutional net with batch norm, for 28x28 grey images of clothes.
 model:
   blocks:
     - name: conv

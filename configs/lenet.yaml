@@ -1,4 +1,4 @@
-# LeNet: sorts 28x28 grey pictures of clothes into ten classes.
+# LeNet: sorts 28x28 grey images of clothes into ten classes.
 model:
   layers:
     - {name: x, type: data, shape: [1, 28, 28]}

@@ -1,4 +1,4 @@
-# An LSTM that reads each picture of clothes as a sequence of 28 rows.
+# An LSTM that reads each image of clothes as a sequence of 28 rows.
 model:
   layers:
     - {name: x, type: data, size: 28, sequence: true}

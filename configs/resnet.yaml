@@ -1,4 +1,4 @@
-# ResNet-20, for 28x28 grey pictures of clothes.
+# ResNet-20, for 28x28 grey images of clothes.
 model:
   blocks:
     - name: conv

@@ -27,6 +27,7 @@ Located = dict[str, tuple[Path | str, Column]]  # each column with the file that
 
 
 def is_arrays(path: Path) -> bool:
+    """Whether a file or a folder starts like NumPy or IDX data."""
     if path.is_dir():
         return any(path.glob("*.npy"))
     start = read_bytes(path, DataError, limit=6) if path.is_file() else b""
@@ -68,7 +69,7 @@ def _columns(path: Path, layers: Mapping[str, Spec]) -> Located:
 
 
 def checked_dataset(feed: Feed, layers: Mapping[str, Spec], known: Collection[str]) -> Dataset:
-    """Of arrays in memory, of which only `layers` are needed."""
+    """A Dataset of arrays in memory, of which only `layers` are needed."""
     require_names(feed, layers, known)
     if not layers:
         raise DataError("that depends on no data. Use network.forward({}).")

@@ -25,6 +25,7 @@ LARGEST_IN_MEMORY = 8 << 20  # bytes
 _KEPT_FOR_A_SOURCE = 3
 _FORMAT = 3  # raise it when the same file and settings come to be stored otherwise
 _CHECKSUMS = "checksums"
+_REMEMBERED = "remembered"
 _DAY = 86_400
 _UNUSED_DAYS = 30
 
@@ -37,12 +38,13 @@ def _root() -> Path:
 
 
 def _writable() -> Path | None:
-    """None stands for the system's temporary folder."""
+    """The cache's folder, or None if the system's temporary one must do."""
     return root if os.access(root := _root(), os.W_OK) else None
 
 
 @contextlib.contextmanager
 def writing() -> Iterator[None]:
+    """Turns a failure to write to the cache into a message."""
     try:
         yield
     except OSError as error:
@@ -55,6 +57,7 @@ def writing() -> Iterator[None]:
 
 
 def spoiled() -> RunError:
+    """The error for a cache that changed under a running command."""
     return RunError(
         f"the cache in {_root()} was deleted or changed while it was being filled. Run the command "
         "again."
@@ -120,13 +123,14 @@ class Entry:
         """What `remember` was given, or nothing."""
         with contextlib.suppress(OSError):
             if folder := self.find():
-                return (folder / "note").read_bytes()
+                return (folder / _REMEMBERED).read_bytes()
         return b""
 
     def remember(self, content: bytes) -> None:
+        """Stores some bytes as the whole entry, if there is room."""
         with contextlib.suppress(OSError, RunError):  # it only saves time
             folder = self.start()
-            with own.append_to(folder / "note") as file:
+            with own.append_to(folder / _REMEMBERED) as file:
                 file.write(content)
             self.keep(folder)
 

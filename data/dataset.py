@@ -1,4 +1,4 @@
-"""Samples, in memory or mapped from the cache: parting them, and dealing them out in batches."""
+"""Samples, in memory or mapped from the cache: their parts, batches and shards."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ _BYTES_TOGETHER = 1 << 18
 
 
 def rows_of(column: Column) -> npt.NDArray[Any]:
+    """A column's array: for sequences, their stacked rows."""
     return column.values if isinstance(column, Ragged) else column
 
 
@@ -98,7 +99,16 @@ class Batch(dict[str, Column]):
 
 
 class Dataset:
-    """A column for each data layer, all with the same number of samples."""
+    """Encoded samples: a column for each data layer, all of one length.
+
+    A column is an array, a Ragged, or a Lazy one that is read a batch at a time. `part` selects
+    samples without copying them, and `batches` shuffles, batches and shards them. `metric_inputs`
+    are further columns, by target, that only the metrics read.
+
+    >>> dataset = Dataset({"x": np.arange(5)})
+    >>> [batch["x"].tolist() for batch in dataset.batches(2)]
+    [[0, 1], [2, 3], [4]]
+    """
 
     def __init__(
         self, columns: Mapping[str, Stored], metric_inputs: Mapping[str, Stored] | None = None
@@ -119,7 +129,7 @@ class Dataset:
         return self._count
 
     def samples(self) -> Indexes:
-        """Its rows of the columns, in a new array."""
+        """The indexes of its samples in the columns, in a new array."""
         samples = cache.indexes(self._count)
         for start in range(0, self._count, _BLOCK):
             own = samples[start : start + _BLOCK]
@@ -152,6 +162,7 @@ class Dataset:
         }
 
     def batch_count(self, size: int, fewest: int = 1) -> int:
+        """How many batches `batches` gives."""
         return max(1, (len(self) + size - fewest) // size) if len(self) else 0
 
     def batches(
@@ -201,20 +212,20 @@ class Dataset:
         return _made_ahead(batches) if is_slow else _made_together(batches)
 
     def _work(self, samples: Indexes) -> Indexes:
-        """For each sample, one more than the steps of its sequences."""
-        strung = (c for c in self._taken_from.values() if isinstance(c, StackedSequences))
+        """The work of each sample: one more than the steps of its sequences."""
+        sequences = (c for c in self._taken_from.values() if isinstance(c, StackedSequences))
         with memory_maps.unchanged(self._watches):
-            return sum((column.lengths(samples) for column in strung), np.ones_like(samples))
+            return sum((column.lengths(samples) for column in sequences), np.ones_like(samples))
 
     def sequences(self, samples: Indexes) -> dict[str, Ragged]:
-        """These rows of the columns that hold sequences."""
+        """The given rows of the columns that hold sequences."""
         columns = self._taken_from.items()
         return {
             name: each.take(samples) for name, each in columns if isinstance(each, StackedSequences)
         }
 
     def batch(self, samples: Indexes) -> Batch:
-        """Of these rows of the columns."""
+        """The batch of the given rows of the columns."""
 
         def taken(columns: Mapping[str, npt.NDArray[Any] | Lazy]) -> dict[str, Column]:
             return {
@@ -228,7 +239,7 @@ class Dataset:
         return batch
 
     def fingerprint(self) -> int:
-        """Changes when the data does."""
+        """A checksum of the columns."""
         checksum = 0
         with memory_maps.unchanged(self._watches):
             for column in self.columns.values():
@@ -239,12 +250,12 @@ class Dataset:
         return checksum
 
     def selection_fingerprint(self) -> int:
-        """Changes when it has other rows of the columns, as after another split."""
+        """A checksum of which rows it has, which changes with the split."""
         return _checksum([self.samples()])
 
 
 def shard_by_weight(weights: Indexes, ranks: Ranks) -> slice:
-    """This rank's run of a batch, within the weight of one sample of an even share."""
+    """A rank's run of a batch, within the weight of one sample of an even share."""
     doubled_middles = 2 * weights.cumsum() - weights
     owners = doubled_middles * ranks.count // (2 * weights.sum())
     return slice(*np.searchsorted(owners, [ranks.number, ranks.number + 1]).tolist())
@@ -275,13 +286,16 @@ def _group(batches: Iterator[Batch], most_bytes: int) -> list[Batch]:
 
 
 def _made_together(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """After a step, the code that makes a batch is out of the cache, and is slow the first time."""
+    """The same batches, made several at a time.
+
+    After a step, the code that makes a batch is out of the CPU's cache, and is slow the first time.
+    """
     while made := _group(batches, _BYTES_TOGETHER):
         yield from made
 
 
 def _made_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Another thread makes the next batches while the kernels work on this one.
+    """The same batches, made on another thread while the kernels work on the one before.
 
     Small batches go together, since handing one over takes as long as making it.
     """

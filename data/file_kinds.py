@@ -32,6 +32,7 @@ def kind_of(name: str | os.PathLike[str]) -> str:
 
 
 def is_image(name: str | os.PathLike[str]) -> bool:
+    """Whether a file's name ends like that of an image that can be read."""
     return kind_of(name) == IMAGE
 
 

@@ -26,7 +26,7 @@ from oarlock.errors import DataError
 from oarlock.proto.config import Config
 from oarlock.system.patterns import matching
 
-# They are told of the training file alone. Any other file is looked at afresh.
+# These fields describe the training file alone. Any other file is looked at afresh.
 _OWN_TO_A_FILE = (
     *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
     "encoding",
@@ -34,7 +34,14 @@ _OWN_TO_A_FILE = (
 
 
 class Pipeline:
-    """It reads one file, or is fitted on one: some encoders remember the rows before."""
+    """The encoders of a config's data.columns, which turn chunks of a table into data layers.
+
+    `fit` learns scales, classes and vocabularies from the training rows, and writes them into the
+    config. `encode` then makes the arrays of a chunk. `roles` says what the model wants of each
+    data layer, and `layers` limits encoding to some of them.
+
+    Use a new one for each table: a window remembers the rows before.
+    """
 
     def __init__(
         self, config: Config, roles: Mapping[str, Role], layers: Collection[str] | None = None
@@ -48,9 +55,11 @@ class Pipeline:
                 self._all.append(encoder_for(entry, roles[entry.layer], self.data))
         self.encoders = [each for each in self._all if layers is None or each.entry.layer in layers]
         self.targets = [each for each in self.encoders if each.role.is_target]
+        self.windows = [each for each in self.encoders if isinstance(each, Window)]
 
     @contextlib.contextmanager
     def reporting(self, index: int) -> Iterator[None]:
+        """Gives an EntryError the file and the line of this entry of data.columns."""
         try:
             yield
         except EntryError as error:
@@ -60,6 +69,7 @@ class Pipeline:
             ) from None
 
     def read_options(self, is_training_file: bool = False, **overrides: Any) -> ReadOptions:
+        """What the config knows of a file. `overrides` are the user's, for this very file."""
         data = self.data
         inputs = [each for each in self._all if not each.role.is_target]
         targets = [each for each in self._all if each.role.is_target]
@@ -109,7 +119,7 @@ class Pipeline:
 
     @property
     def is_fitted(self) -> bool:
-        """Images have nothing to fit, but the names of their columns."""
+        """Whether all is fitted. Even images need the names of the file's columns."""
         has_names = bool(self.data.column_names) or all(isinstance(e, Tokens) for e in self._all)
         return has_names and all(each.is_fitted for each in self._all)
 
@@ -131,7 +141,7 @@ class Pipeline:
             entry.remember(self.data.SerializeToString())
 
     def recipe(self, table: Table, is_training_file: bool) -> list[object]:
-        """All that what it makes of a file depends on."""
+        """The key in the cache: all that the encoding of this table depends on."""
         settings = self.data.SerializeToString(deterministic=True), self.roles, table.options
         seed = is_training_file and self.config.message.training.seed
         return [
@@ -243,11 +253,7 @@ class Pipeline:
         return {layer: own[0] if len(own) == 1 else np.hstack(own) for layer, own in parts.items()}
 
     def warn_of_short_history(self, chunk: Chunk) -> None:
-        for each in self.encoders:
-            if isinstance(each, Window):
-                chunk.warn(
-                    "history",
-                    each.columns[0],
-                    ~each.has_history,
-                    "has no row before it to predict from, so the mean stands in.",
-                )
+        """Warns of the rows, in the chunk that was encoded last, that have no earlier row."""
+        problem = "has no row before it to predict from, so the mean stands in."
+        for window in self.windows:
+            chunk.warn("history", window.columns[0], ~window.has_history, problem)

@@ -11,7 +11,10 @@ from oarlock.data.spelling import USUALLY_MISSING, column_key
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The fields of DataConfig mean what they mean there."""
+    """What a reader is given besides the file: the user's options, and what training saw.
+
+    A field with the name of one of DataConfig means what it means there.
+    """
 
     format: str = ""
     encoding: str = ""
@@ -45,6 +48,6 @@ class ReadOptions:
         return frozenset(column_key(name) for name in known if not name.lstrip("-").isdigit())
 
     def named(self, own_input: str, own_target: str) -> list[str]:
-        """For a reader with two columns: the model's names for them, or else its own."""
+        """The names for a reader's two columns: the model's, or else the reader's own."""
         pairs = (self.inputs, own_input), (self.targets, own_target)
         return [names[0] if len(names) == 1 and self.column_names else own for names, own in pairs]

@@ -1,4 +1,4 @@
-"""Reads a whole file through a pipeline, or finds it in the cache."""
+"""Reads a whole table through a pipeline, or finds it in the cache."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import numpy.typing as npt
 from oarlock.data import cache
 from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.encoders.categories import Category
-from oarlock.data.encoders.series import Window
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.read_options import ReadOptions
@@ -31,18 +30,16 @@ _PART, _METRIC_INPUT = ":part", ":metric"  # no layer has a colon in its name
 def _metric_inputs(
     pipeline: Pipeline, rows: Chunk, chosen: by_row.Flags
 ) -> Iterator[tuple[str, Any]]:
-    windows = [
-        each for each in pipeline.encoders if isinstance(each, Window) and not each.entry.log
-    ]
+    """What each target's metrics need besides: its unseen labels, or a forecast's baseline."""
+    windows = [each for each in pipeline.windows if not each.entry.log]
     for target in pipeline.targets:
         metric_input = target.metric_input(rows)
-        for window in windows:  # for a forecast, it is the baseline: the last value that is known
+        for window in windows:
             if target.entry.type == "number" and set(target.columns) <= set(window.columns):
-                latest = window.latest[chosen][
-                    :, [list(window.columns).index(c) for c in target.columns]
-                ]
-                fits = target.target_info()
-                metric_input = np.nan_to_num((latest - fits.means) / fits.spreads)
+                positions = [list(window.columns).index(name) for name in target.columns]
+                latest = window.latest[chosen][:, positions]
+                info = target.target_info()
+                metric_input = np.nan_to_num((latest - info.means) / info.spreads)
         if metric_input is not None:
             yield target.entry.layer + _METRIC_INPUT, metric_input
 
@@ -94,18 +91,18 @@ def _store(
     for chunk, labelled in pipeline.labelled(table):
         rows = chunk.where(labelled)
         if not len(rows):
-            for window in (each for each in pipeline.encoders if isinstance(each, Window)):
+            for window in pipeline.windows:
                 window.follow(chunk)
             continue
         columns: dict[str, Any] = pipeline.encode(chunk, labelled)
         columns |= dict(_metric_inputs(pipeline, rows, labelled))
         columns[_PART] = is_held(rows).astype(np.int8)
-        if not is_training_file:
-            pipeline.warn_of_short_history(chunk)
-        for window in (e for e in pipeline.encoders if isinstance(e, Window) and is_training_file):
-            columns[_PART][~window.has_history[labelled]] = by_row.UNUSED
         if is_training_file:
+            for window in pipeline.windows:
+                columns[_PART][~window.has_history[labelled]] = by_row.UNUSED
             _require_known_classes(pipeline, rows, columns[_PART])
+        else:
+            pipeline.warn_of_short_history(chunk)
         for layer in [name for name, column in columns.items() if isinstance(column, ImageColumn)]:
             new = columns.pop(layer)
             if images.setdefault(layer, new) is not new:

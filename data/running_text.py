@@ -19,21 +19,25 @@ from oarlock.values.ragged import Ragged
 
 
 def read_text(path: Path, encoding: str, warnings: Warnings, usual_encoding: str = "") -> str:
+    """The whole text of a file."""
     with reading_data([path]), open_bytes(path, DataError) as stream:
         lines = Lines(stream, str(path), encoding, warnings, usual_encoding)
         text = "".join(lines)
-    if len(text := text.removesuffix("\n" * lines.ends_open)) < 2:
+    if lines.ends_open:  # that line feed is not in the file
+        text = text.removesuffix("\n")
+    if len(text) < 2:
         raise DataError(f"{path}: the text is too short to predict anything from.")
     return text
 
 
 def character_ids(text: str, config: TextConfig) -> Indexes:
+    """The id of each character, or 0 for one that is not in the vocabulary."""
     ids = {character: n for n, character in enumerate(config.vocabulary, 1)}
     return np.array([ids.get(character, 0) for character in text], np.int32)
 
 
 def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
-    """`encoding` is the one that the user gave for this very file."""
+    """The characters of a file. `encoding` is the one that the user gave for this very file."""
     warnings = Warnings()
     ids = character_ids(read_text(path, encoding, warnings, config.encoding), config.text)
     warnings.report()
@@ -43,7 +47,7 @@ def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> Run
 
 
 class RunningText(Dataset):
-    """Each character is a sample. A batch is the next stretch of each of several long streams."""
+    """A dataset whose samples are characters. A batch is the next stretch of several streams."""
 
     def __init__(self, columns: Mapping[str, Indexes], steps: int) -> None:
         super().__init__(columns)
@@ -67,7 +71,7 @@ class RunningText(Dataset):
         ranks: Ranks = ALONE,
         keep_places: bool = False,
     ) -> Iterator[Batch]:
-        """Never shuffled: sequence k goes on from sequence k of the batch before."""
+        """The batches, never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds = self._stream_bounds(size)
         own = self.samples()
         streams = shard_by_place(size, ranks.number, ranks.count)

@@ -15,7 +15,7 @@ _PLAIN_WHOLE_NUMBER = re.compile(r"[-+]?\d+(?:[.,]0)?")
 
 
 def column_key(name: str) -> str:
-    """Letter case, and what stands between the words, make no difference."""
+    """A name in the form in which letter case and what joins its words make no difference."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -26,7 +26,7 @@ def spelling_key(value: str, keep_case: bool = False) -> str:
 
 
 def value_key(value: str, keep_case: bool = False) -> str:
-    """As `spelling_key`, and 12.0 is 12."""
+    """The `spelling_key` of a value, in which 12.0 is also 12."""
     key = spelling_key(value, keep_case)
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key

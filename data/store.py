@@ -1,4 +1,4 @@
-"""Gathers encoded chunks into whole columns: in memory or, once they are large, in the cache."""
+"""Joins encoded chunks into whole columns: in memory or, once they are large, in the cache."""
 
 from __future__ import annotations
 

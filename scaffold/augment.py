@@ -11,44 +11,15 @@ from oarlock.data.cells import Floats
 from oarlock.data.encoders.images import images_in
 from oarlock.data.images import decoding
 from oarlock.data.images.source import read_all
-from oarlock.scaffold.column_names import words_of
+from oarlock.scaffold.column_names import word_set, words_of
 from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
 from oarlock.scaffold.sample import Profile
 
-_POSITIONS = frozenset(
-    [
-        "left",
-        "right",
-        "top",
-        "bottom",
-        "upper",
-        "lower",
-        "up",
-        "down",
-        "above",
-        "below",
-        "north",
-        "south",
-        "east",
-        "west",
-        "centre",
-        "center",
-        "centred",
-        "centered",
-        "middle",
-        "corner",
-        "edge",
-        "quadrant",
-        "position",
-        "location",
-        "side",
-        "offset",
-        "aligned",
-        "row",
-        "column",
-        "lane",
-    ]
+_POSITIONS = word_set(
+    "left right top bottom upper lower up down above below north south east west centre center "
+    "centred centered middle corner edge quadrant position location side offset aligned row "
+    "column lane"
 )
 _LOOKED_AT = 300
 _SIDE = 32

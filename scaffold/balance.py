@@ -27,9 +27,9 @@ def class_weights(
     source: TableSource,
     options: InitOptions,
 ) -> dict[str, list[float]]:
-    """For each target that has classes, weights by which they count alike, and a row 1 on average.
+    """The weights, by target, with which its classes count alike, and a row 1 on average.
 
-    It reads the file again: a row that lacks any target is skipped, and a split by time leaves
+    It reads the data again: a row that lacks any target is skipped, and a split by time leaves
     out the classes that come only in the latest rows.
     """
     guesses = [each for each in targets if each.type == "category"]

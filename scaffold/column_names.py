@@ -7,40 +7,41 @@ import re
 from oarlock.data.images.lookup import name_words
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ID = _set("id uuid guid")
-ROW_NUMBER = _set("index idx key no nr num number row rowid rownames rownum serial")
-CODE = _set("code zip zipcode postal postcode")
-CLASS = _set("label labels class category digit")
-TIME = _set(
+ID = word_set("id uuid guid")
+ROW_NUMBER = word_set("index idx key no nr num number row rowid rownames rownum serial")
+CODE = word_set("code zip zipcode postal postcode")
+CLASS = word_set("label labels class category digit")
+TIME = word_set(
     "date datetime time timestamp ts epoch year quarter month week day hour period step timestep t"
 )
-_TIME_UNITS = _set("s sec secs seconds ms us ns utc")
-PEOPLE = _set(
+_TIME_UNITS = word_set("s sec secs seconds ms us ns utc")
+PEOPLE = word_set(
     "patient customer client user speaker participant person respondent individual member student "
     "employee author writer player donor mrn pid uid"
 )
 # Each may also be a plain category, as a device is in "phone" or "tablet".
-OTHER_GROUPS = _set(
+OTHER_GROUPS = word_set(
     "subject device session household family account recording visit encounter trial sensor "
     "machine vehicle animal video document conversation group"
 )
 # New rows are of the same ones as the old, so a model is right to learn each.
-PLACES_AND_GOODS = _set("store shop branch site station product item sku article movie model")
-KINDS = CODE - {"code"} | _set(
+PLACES_AND_GOODS = word_set("store shop branch site station product item sku article movie model")
+KINDS = CODE - {"code"} | word_set(
     "type kind category class segment brand make region country state province county city town "
     "district area zone neighborhood neighbourhood language currency department dept industry "
     "sector occupation color colour size status channel species genre"
 )
-_NUMBERED = _set("id sample record case serial order invoice ticket policy phone")
+_NUMBERED = word_set("id sample record case serial order invoice ticket policy phone")
 # What pandas, Arrow and R call an index that had no name, once it is read and written again.
 _WRITTEN_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0|\.\.\.1|row\.?names")
 
 
 def is_written_index(name: str) -> bool:
+    """Whether pandas, Arrow or R gives this name to an index that had none."""
     return bool(_WRITTEN_INDEX.fullmatch(name))
 
 
@@ -59,6 +60,7 @@ def last_word(name: str) -> str:
 
 
 def is_named_id(name: str) -> bool:
+    """Whether a name is that of an id, as `user_id` and `patient_no` are."""
     words = words_of(name)
     if len(words) > 1 and words[-1] in ("no", "nr", "num", "number"):
         return words[-2] in PEOPLE | OTHER_GROUPS | _NUMBERED
@@ -66,7 +68,7 @@ def is_named_id(name: str) -> bool:
 
 
 def is_named_time(name: str) -> bool:
-    """`Time (s)` is. `day_7` and `cups_per_day` are not: they hold what was measured."""
+    """Whether a name is that of a time, as `Time (s)` is, and `day_7` or `cups_per_day` not."""
     words = name_words(name)
     if words[-1:] and words[-1] in _TIME_UNITS:
         words.pop()

@@ -30,6 +30,8 @@ _TYPED_EITHER_WAY = frozenset(("y", "n", "no", "t", "f", "m", "ok"))
 
 @dataclass
 class Guess:
+    """What a column is taken for: its type in data.columns, or DROPPED, and why."""
+
     name: str
     type: str
     about: str = ""
@@ -38,7 +40,7 @@ class Guess:
 
 
 def _is_mostly(profile: Profile, test: Callable[[str], object]) -> bool:
-    """A stray cell does not change what a column is. It is reported when the column is read."""
+    """Whether nearly all cells pass a test. A stray one is reported when the column is read."""
     count = profile.counts.total()
     return profile.share(test) >= min(0.9, (count - 1) / count if count >= 5 else 1) - 1e-9
 
@@ -106,6 +108,7 @@ def natural_type(profile: Profile) -> str:
 
 
 def guess_input(profile: Profile, is_alone: bool) -> Guess:
+    """What to take an input for. `is_alone` says that it is the only one."""
     name = profile.name
     if reason := unreadable_files(profile):
         return Guess(name, DROPPED, reason)
@@ -205,7 +208,7 @@ def _tokens(profile: Profile) -> set[str]:
 
 
 def described(profile: Profile, kind: str) -> Guess:
-    """The settings that suit a column of this type."""
+    """The guess that a column has this type, with the settings that suit it."""
     guess = Guess(profile.name, kind)
     if kind == "number":
         _describe_number(profile, guess)
@@ -257,6 +260,7 @@ def case_matters(counts: Counter[str]) -> bool:
 
 
 def describe_category(profile: Profile, guess: Guess) -> None:
+    """Fills in the size and the settings of a category."""
     is_named_by_files = profile.rows.table.kind in ("folder", "lines")
     has_twins = len(set(map(spelling_key, profile.counts))) < len(profile.counts)
     keep_case = has_twins and (is_named_by_files or case_matters(profile.counts))

@@ -43,7 +43,7 @@ def _kind_of_files(profile: Profile) -> str:
     if isinstance(cells, np.ndarray):
         return ""
     if profile.rows.table.kind in ("folder", "masks") and profile.name in ("image", "mask"):
-        return IMAGE  # the reader has told them by their content
+        return IMAGE  # the reader has known them by their content
     filled = [cell for cell in cells if cell]
     some = filled[:: len(filled) // _FILES_LOOKED_AT + 1]
     kinds = Counter(_kind_of_cell(cell, profile.rows.table.folder) for cell in some)

@@ -1,6 +1,6 @@
 """Finds the column whose rows belong together, such as those of one patient.
 
-A category is told from it by its name, and by its few values with many rows each.
+A category differs from it by its name, and by its few values with many rows each.
 """
 
 from __future__ import annotations
@@ -29,6 +29,8 @@ _CODE = re.compile(r"\S*\d\S*|\S+@\S+|\w+ \d+")
 
 
 class Group(NamedTuple):
+    """A column whose rows may belong together, and how alike their targets are."""
+
     profile: Profile
     is_id: bool  # or else it may be a quantity, and stays an input
     closeness: float  # of the targets within a group
@@ -36,6 +38,7 @@ class Group(NamedTuple):
 
 
 def trait_of(profile: Profile, kind: str) -> Trait:
+    """A column of this type as something to compare rows by."""
     if kind == "number":
         return Trait.of_numbers(profile.rows.numbers(profile.name, profile.unit))
     if kind in ("category", "labels"):
@@ -44,6 +47,8 @@ def trait_of(profile: Profile, kind: str) -> Trait:
 
 
 class GroupFinder:
+    """Measures columns as groups, against the target and the inputs."""
+
     def __init__(
         self, profiles: Mapping[str, Profile], inputs: Sequence[Guess], target: Profile, kind: str
     ) -> None:
@@ -148,7 +153,7 @@ class GroupFinder:
         )
 
     def _as_numbered(self, group: Group) -> Group | None:
-        """Unlike a quantity's, the neighbouring numbers of an id have nothing in common."""
+        """The group, if its numbers are ids: unlike a quantity's, neighbours share nothing."""
         profile = group.profile
         if profile.distinct < _MANY or profile.filled < 1.5 * profile.distinct:
             return None

@@ -24,7 +24,7 @@ class Trait(NamedTuple):
 
     @classmethod
     def of_numbers(cls, numbers: npt.NDArray[Any]) -> Trait:
-        """It has their ranks, so that a few extreme ones do not decide."""
+        """The numbers' ranks, so that a few extreme ones do not decide."""
         ranks = np.searchsorted(np.sort(numbers), numbers)
         return cls(np.where(np.isnan(numbers), np.nan, ranks), False)
 

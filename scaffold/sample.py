@@ -1,4 +1,4 @@
-"""What `init` judges columns by: an even sample of a file's rows, and a tally of all of them."""
+"""What `init` types columns by: an even sample of a file's rows, and a tally of all of them."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _MOST_CLASSES = 1_000_000
 
 
 class Sample(NamedTuple):
+    """Some rows of a table, and the tally of each column over all of them."""
+
     rows: Chunk
     total: int  # in the file
     tallies: dict[str, Tally]
@@ -48,7 +50,7 @@ def data_chunks(table: Table) -> Iterator[Chunk]:
 
 
 def take_sample(table: Table, targets: Collection[str]) -> Sample:
-    """Reads the file once. The sample keeps its order, and each row has the same chance."""
+    """A sample, from one reading. It keeps its order, and each row has the same chance."""
     most = max(500, min(_MOST_ROWS, _MOST_CELLS // max(len(table.names), 1)))
     tallies = {
         name: Tally(name, _MOST_CLASSES if name in targets else most) for name in table.names
@@ -67,9 +69,8 @@ def take_sample(table: Table, targets: Collection[str]) -> Sample:
             kept = kept.where(rng.random(len(kept)) < 0.5)
             chance /= 2
     if kept is None or total < 2:
-        raise DataError(
-            f"{table.name}: it has {('no rows', 'one row')[total]} of data, too few to train on."
-        )
+        found = "one row" if total else "no rows"
+        raise DataError(f"{table.name}: it has {found} of data, too few to train on.")
     return Sample(kept, total, tallies)
 
 
@@ -82,7 +83,7 @@ class Profile:
         self.rows = sample.rows
         self.parser = sample.rows.table.parser
         self.total = sample.total
-        self.natural_type = ""  # kept here once it is judged
+        self.natural_type = ""  # kept here once it is known
         self._tally = sample.tallies[name]
         cells = self.rows.cells(name)
         is_plain = isinstance(cells, np.ndarray) and cells.ndim == 1
@@ -149,7 +150,7 @@ class Profile:
 
     @functools.cached_property
     def numbers(self) -> Floats:
-        """Its numbers in `some_cells`, without the gaps."""
+        """The numbers in `some_cells`, without the gaps."""
         values = self.some_cells.numbers(self.name, self.unit)
         return np.asarray(values[~np.isnan(values)])
 

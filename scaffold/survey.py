@@ -32,6 +32,8 @@ _INPUT_TYPES = ("number", "category", "date", "text", "tokens", "labels", "serie
 
 @dataclass
 class Survey:
+    """All that a recipe needs to know of the data, and what `init` reports of it."""
+
     rows: int
     inputs: list[Guess]
     targets: list[Guess]
@@ -187,7 +189,7 @@ def _is_forecast(
 
 
 def _name_series_columns(found: Survey, sample: Sample, options: InitOptions) -> None:
-    """Dates that only ever rise are the order of the rows."""
+    """Sets a forecast's time and group columns. Dates that only ever rise are its time."""
     dates = [each.name for each in found.inputs if each.type == "date"]
     rising = [name for name in dates if (np.diff(sample.rows.dates(name)) > 0).mean() > 0.99]
     if time := options.time or next(iter(rising + dates), None):
@@ -197,7 +199,7 @@ def _name_series_columns(found: Survey, sample: Sample, options: InitOptions) ->
 
 
 def _drop_what_is_not_known_ahead(found: Survey, typed: Collection[str]) -> None:
-    """A category of the row that is forecast may give its target away."""
+    """Drops the categories and texts of the row that is forecast, which may give it away."""
     for guess in list(found.inputs):
         is_kept = guess.name in typed or guess.name in found.data.values()
         if guess.type not in ("number", "date") and not is_kept:
@@ -205,8 +207,16 @@ def _drop_what_is_not_known_ahead(found: Survey, typed: Collection[str]) -> None
             found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
 
 
+def _window_for(days_per_row: float) -> int:
+    if 0 < days_per_row < 0.9:
+        return 48
+    if days_per_row < 2:
+        return 28
+    return 13 if days_per_row < 40 else 8
+
+
 def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
-    """The window holds a few of the cycles that the step between rows suggests."""
+    """Sets the window, to a few of the cycles that the step between rows suggests."""
     name = found.data.get("time_column")
     length = 24
     if (
@@ -214,10 +224,10 @@ def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
         and len(moments := np.unique(times(sample.rows, name))) > 2
         and sample.total == len(sample.rows)
     ):
-        days = np.nanmedian(np.diff(moments)) / DAY
-        length = 48 if 0 < days < 0.9 else 28 if days < 2 else 13 if days < 40 else 8
+        length = _window_for(np.nanmedian(np.diff(moments)) / DAY)
     found.window = {"window": options.window or max(1, min(length, sample.total // 6))}
-    found.window |= {"horizon": options.horizon} if options.horizon else {}
+    if options.horizon:
+        found.window["horizon"] = options.horizon
     found.inputs = [
         each
         for each in found.inputs
@@ -229,9 +239,10 @@ def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
             guess.about = "its earlier rows"
         elif guess.type == "date":  # the window has the level, and the trend would not go on
             guess.settings["parts"] = guess.settings["parts"][1:] or ["trend"]
-    ahead = options.horizon or 1
+    horizon = options.horizon or 1
+    ahead = "1 row" if horizon == 1 else f"{horizon} rows"
     found.remarks.append(
-        f"It is a forecast, {ahead} row{'s' * (ahead > 1)} ahead, from the "
+        f"It is a forecast, {ahead} ahead, from the "
         f"{found.window['window']} before. --window and --horizon change that."
     )
 
@@ -242,4 +253,5 @@ def _plan_fine_tuning(found: Survey, name: str) -> None:
         raise Error("--pretrained is for one image in each row, and a target that is not a mask.")
     found.pretrained = name
     found.shapes[images[0].name] = list(pretrained.SHAPE)
-    images[0].settings["crop"], images[0].about = pretrained.CROP, f"its middle, for {name}"
+    images[0].settings["crop"] = pretrained.CROP
+    images[0].about = f"its middle, for {name}"

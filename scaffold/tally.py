@@ -17,7 +17,7 @@ _HASHES = 1 << 32
 
 
 def _hash(text: str) -> int:
-    """It is the same in every process, so that a file always gets the same config."""
+    """A hash that is the same in every process, so that a file always gets the same config."""
     return zlib.crc32(text.encode(errors="replace")) * 0x9E3779B1 % _HASHES
 
 

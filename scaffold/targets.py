@@ -33,6 +33,8 @@ _BY_TASK = {
     "segmentation": "mask",
 }
 _MOST_NUMBERED_CLASSES = 20
+_NAME_ANOTHER = "Name another with --target."
+_SORT_FILES = "Put the files of each class in a folder of their own."
 
 
 def _separator(profile: Profile) -> str:
@@ -95,16 +97,20 @@ def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
 def guess_targets(
     profiles: Sequence[Profile], inputs: Sequence[Guess], options: InitOptions
 ) -> list[Guess]:
-    """Several columns of yes and no become one set of labels, with their names in `column`."""
+    """What to take each target for.
+
+    Several columns of yes and no become one set of labels, with their names in `column`.
+    """
     for profile in profiles:
         if not (profile.nested or profile.counts):
+            fix = _SORT_FILES if profile.rows.table.kind == "folder" else _NAME_ANOTHER
             raise DataError(
-                f"{profile.rows.table.name}: the target, {profile.name!r}, has no values. "
-                f"{_FIX[profile.rows.table.kind == 'folder']}"
+                f"{profile.rows.table.name}: the target, {profile.name!r}, has no values. {fix}"
             )
         if reason := unreadable_files(profile):
             raise DataError(
-                f"{profile.rows.table.name}: the target, {profile.name!r}, is {reason}. {_FIX[0]}"
+                f"{profile.rows.table.name}: the target, {profile.name!r}, is {reason}. "
+                f"{_NAME_ANOTHER}"
             )
     are_flags = all(set(map(value_key, each.counts)) <= {*YES, *NO} for each in profiles)
     if len(profiles) > 1 and are_flags and options.task in (None, "multilabel"):
@@ -114,9 +120,6 @@ def guess_targets(
         _target(each, _BY_TASK.get(options.task or "") or _kind(each, inputs), options)
         for each in profiles
     ]
-
-
-_FIX = ("Name another with --target.", "Put the files of each class in a folder of their own.")
 
 
 def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:

@@ -31,6 +31,7 @@ class Clock(NamedTuple):
 
 
 def clock_of(profile: Profile) -> Clock:
+    """A column as the rows' times."""
     moments = times(profile.rows, profile.name)
     known = moments[~np.isnan(moments)]
     if len(known) < 3 or known.min() == known.max():

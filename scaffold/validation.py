@@ -35,6 +35,7 @@ class Validation:
 
 
 def validation_share(rows: int) -> float:
+    """The share of so many rows to hold out."""
     for fewer_than, share in ((2000, 0.15), (8000, 0.1), (200_000, 0.05)):
         if rows < fewer_than:
             return share
@@ -42,6 +43,7 @@ def validation_share(rows: int) -> float:
 
 
 def of_forecast(options: InitOptions) -> Validation:
+    """The split of a forecast, which is always by time."""
     if options.split not in (None, "time"):
         raise Error("a forecast is validated on its latest rows. Remove --split.")
     return Validation("Validation takes the latest rows.")
@@ -66,7 +68,7 @@ def _by_time(name: str | None) -> Validation:
 
 
 class Planner:
-    """`columns` are all but the targets, also those that are dropped."""
+    """Chooses the split. `columns` are all but the targets, also those that are dropped."""
 
     def __init__(
         self,
@@ -83,7 +85,7 @@ class Planner:
         self._groups = GroupFinder(profiles, self._inputs, target, target_type)
 
     def plan(self, options: InitOptions) -> Validation:
-        """The options must have the file's own names for the columns."""
+        """The split that is asked for, or else detected. Options use the file's own names."""
         if options.split in ("stratified", "random") and (options.time or options.group):
             raise Error(f"--split {options.split} goes by no column. Remove --time and --group.")
         if options.split == "random":
@@ -107,7 +109,7 @@ class Planner:
         return find_clock(self._profiles[each.name] for each in self._columns)
 
     def _find_group(self, options: InitOptions) -> Group | None:
-        """Of the columns with a type given, only one that is named as a group can be it."""
+        """The rows' group. A column with a type given is one only if it is named so."""
         candidates = [
             each
             for each in self._columns
@@ -143,7 +145,7 @@ class Planner:
         return _by_time(clock.profile.name) if clock else _by_rows()
 
     def _groups_matter_more(self, group: Group, clock: Clock, is_requested: bool) -> bool:
-        """A split by time scores the groups that training saw, which is right for a panel."""
+        """Whether to split by group. A split by time scores known groups, as suits a panel."""
         if group.fixes_target:
             return True
         has_same_times = is_panel(group.profile, clock.profile)

@@ -1,4 +1,4 @@
-"""The types that an entry of data.columns can have."""
+"""The encoders: one for each type that an entry of data.columns can have, listed in TYPES."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ TYPES: dict[str, type[Encoder]] = {
 
 
 def encoder_for(entry: ColumnConfig, role: Role, data: DataConfig) -> Encoder:
+    """The encoder of an entry of data.columns. Raises EntryError."""
     if entry.type not in TYPES:
         raise EntryError(f"unknown type {entry.type!r}. {suggest(entry.type, TYPES)}", "type")
     kind = TYPES[entry.type]

@@ -53,7 +53,10 @@ class TargetInfo(NamedTuple):
 
 
 class Encoder(ABC):
-    """It is fitted by `observe` and `finish`, and keeps all that it learns in its entry."""
+    """Turns the cells of some columns into the values of a data layer.
+
+    `observe` and `finish` fit it, and all that it learns is kept in its entry of data.columns.
+    """
 
     fields: ClassVar[tuple[str, ...]] = ()  # what it reads of its entry
     takes_several: ClassVar[bool] = False  # columns
@@ -73,16 +76,20 @@ class Encoder(ABC):
         return bool(self.entry.fitted)
 
     @abstractmethod
-    def observe(self, chunk: Chunk) -> None: ...
+    def observe(self, chunk: Chunk) -> None:
+        """Takes in the next training rows."""
 
     @abstractmethod
-    def finish(self) -> None: ...
+    def finish(self) -> None:
+        """Writes what it has learned into its entry."""
 
     @abstractmethod
-    def spec(self) -> Spec: ...
+    def spec(self) -> Spec:
+        """The shape and the kind of its values, once it is fitted."""
 
     @abstractmethod
-    def encode(self, chunk: Chunk) -> Stored: ...
+    def encode(self, chunk: Chunk) -> Stored:
+        """The data layer's values for these rows."""
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         """The rows that have no target."""

@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 
 def _with_synonyms(ids: dict[str, int]) -> dict[str, int]:
-    """Programs save a column of yes and no as true and false, or as 1 and 0."""
+    """The ids, also under the other spellings of yes and no: true and false, 1 and 0."""
     pairs = (("yes", "no"), ("true", "false"), ("1", "0"))
     known = next((pair for pair in pairs if ids.keys() - {""} == set(pair)), None)
     if known is None:
@@ -53,7 +53,7 @@ class _Index:
         self._by_value_key = _with_synonyms({k: i for i, k in enumerate(keys) if counts[k] == 1})
 
     def find(self, value: str, exactly: bool = False) -> int:
-        """Its position, or -1."""
+        """A value's position, or -1."""
         found = self._by_spelling.get(spelling_key(value, self._keep_case), -1)
         if found >= 0 or exactly:
             return found
@@ -61,6 +61,8 @@ class _Index:
 
 
 class _Choice(Encoder):
+    """What Category and Labels share: counting values, renaming them, and finding their ids."""
+
     fields: ClassVar[tuple[str, ...]] = ("min_count", "keep_case", "label_map")
     takes_several = True
 
@@ -128,7 +130,7 @@ class _Choice(Encoder):
         return [_Index(fit.values, self.entry.keep_case) for fit in self.entry.fitted]
 
     def _ids(self, position: int, values: list[str], chunk: Chunk) -> npt.NDArray[np.int32]:
-        """-1 for a value that is not known."""
+        """The id of each value, or -1 for one that is not known."""
         index = self._indexes[position]
         ids = {value: index.find(new) for value, new in self._spelled(values, chunk).items()}
         for value in ids:  # what stands for no value here may have been a value in training
@@ -158,10 +160,10 @@ class _Choice(Encoder):
         alike = Counter(map(self._key, values))
         return [v for v in values if index.find(v, exactly=alike[self._key(v)] > 1) < 0]
 
-    def _note_unseen(self, chunk: Chunk, position: int, rows: npt.NDArray[np.bool_]) -> None:
+    def _warn_of_unseen(self, chunk: Chunk, position: int, rows: npt.NDArray[np.bool_]) -> None:
         name = self.columns[position]
         if not self.role.is_target:
-            rare = " or was too rare there," * (self.entry.min_count > 1)
+            rare = " or was too rare there," if self.entry.min_count > 1 else ""
             chunk.warn(
                 "unknown",
                 name,
@@ -172,7 +174,9 @@ class _Choice(Encoder):
             hint = suggest(
                 chunk.texts(name)[int(rows.argmax())], self.entry.fitted[position].values
             )
-            fix = f" {hint} --label-map OLD=NEW renames a label." * hint.endswith("?")
+            fix = ""
+            if hint.endswith("?"):
+                fix = f" {hint} --label-map OLD=NEW renames a label (in a config, label_map)."
             chunk.warn(
                 "unseen",
                 name,
@@ -209,7 +213,7 @@ class Category(_Choice):
         parts = []
         for position, (name, fit) in enumerate(zip(self.columns, self.entry.fitted, strict=True)):
             ids = self._ids(position, chunk.texts(name), chunk)
-            self._note_unseen(chunk, position, ids < 0)
+            self._warn_of_unseen(chunk, position, ids < 0)
             if self.role.as_ids:
                 return np.maximum(ids, 0) if self.role.is_target else ids + 1
             parts.append(ids[:, None] == np.arange(len(fit.values)))
@@ -304,7 +308,7 @@ class Labels(_Choice):
         return flags
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
-        """An empty cell says that no label applies, but NA does not."""
+        """The rows with no target. An empty cell says that no label applies, but NA does not."""
         unknown = [
             chunk.blanks(name) & np.array([bool(text) for text in chunk.texts(name)])
             for name in self.columns

@@ -59,6 +59,8 @@ def images_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSou
 
 
 class Images(Encoder):
+    """Images, resized to the shape of their data layer."""
+
     fields = ("white", "crop")
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
@@ -111,14 +113,14 @@ def unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
 
 
 def _in_order(colours: Iterable[str]) -> list[str]:
-    """The background comes first, since augmentation fills in with class 0."""
+    """The colours with the background first, since augmentation fills in with class 0."""
     codes = sorted(map(decoding.colour_code, colours), key=abs)
     codes.sort(key=lambda code: code != decoding.TRANSPARENT)
     return list(map(decoding.colour_name, codes))
 
 
 class Masks(Encoder):
-    """Each colour is a class."""
+    """Segmentation masks, in which each colour is a class."""
 
     fields = ("threshold",)
 

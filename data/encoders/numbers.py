@@ -41,6 +41,8 @@ TOO_FAR = (
 
 
 class Number(Encoder):
+    """Numbers, standardized, with a flag for each column that had gaps in training."""
+
     fields: ClassVar[tuple[str, ...]] = ("log", "scale")
     takes_several = True
 
@@ -89,13 +91,13 @@ class Number(Encoder):
         ):
             if not fit.has_missing:
                 chunk.warn("missing", name, gaps, _FILLED)
-        self._note_far(chunk, values)
+        self._warn_of_far(chunk, values)
         self._require_limits(chunk, values)
         if chunk.table.options.is_unlabelled and not self.role.is_scored:
             self._require_reach(chunk, values)
         return standardized(values, self.entry, flags=not self.role.is_target)
 
-    def _note_far(self, chunk: Chunk, values: Floats) -> None:
+    def _warn_of_far(self, chunk: Chunk, values: Floats) -> None:
         far = is_far(values, self.entry)
         for position in np.flatnonzero(far.any(0)).tolist():
             chunk.warn("far", self.columns[position], far[:, position], FAR)
@@ -153,6 +155,8 @@ class Number(Encoder):
 
 
 class Date(Encoder):
+    """A date, as a trend and as its place in the year, the week and the day."""
+
     fields = ("parts",)
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
@@ -199,7 +203,9 @@ class Date(Encoder):
             "week": np.floor(seconds / DAY) % 7 == np.arange(7),
             "day": wave(DAY, DAY / 2),
         }
-        chosen = [parts[part] for part in self._parts] + [np.isnan(seconds)] * fit.has_missing
+        chosen = [parts[part] for part in self._parts]
+        if fit.has_missing:
+            chosen.append(np.isnan(seconds))
         return np.nan_to_num(np.hstack(chosen, dtype=np.float32))
 
     def features(self) -> Sequence[Hashable]:

@@ -33,6 +33,8 @@ _LONG_GAP = 5  # usual steps; a weekend with a holiday is shorter
 
 
 class Series(Encoder):
+    """A sequence of numbers in each cell, standardized by channel."""
+
     takes_several = True
     _channels = 0
 
@@ -74,14 +76,14 @@ class Series(Encoder):
         values, lengths = self._values(chunk)
         owners = np.repeat(np.arange(len(chunk)), lengths)
 
-        def note(kind: str, places: npt.NDArray[np.bool_], problem: str) -> None:
+        def warn(kind: str, places: npt.NDArray[np.bool_], problem: str) -> None:
             rows = np.isin(np.arange(len(chunk)), owners[places.any(1)])
             chunk.warn(kind, self.columns[0], rows, problem)
 
         unflagged = [self.role.is_target or not fit.has_missing for fit in self.entry.fitted]
-        note("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
+        warn("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
         far = "has steps far outside the training data. Nearer values stand in for them."
-        note("far", is_far(values, self.entry), far)
+        warn("far", is_far(values, self.entry), far)
         if chunk.table.options.is_unlabelled and not self.role.is_scored:
             beyond = owners[is_beyond_reach(values, self.entry.fitted).any(1)]
             if len(beyond):
@@ -109,7 +111,10 @@ class Series(Encoder):
 
 
 class Window(Number):
-    """A gap takes the value before it, and a short history repeats its first row."""
+    """The rows before each row, for a forecast.
+
+    A gap takes the value before it, and a short history repeats its first row.
+    """
 
     fields = ("log", "scale", "window", "horizon")
     reads_neighbours = True
@@ -132,11 +137,11 @@ class Window(Number):
 
     @property
     def is_fitted(self) -> bool:
-        """One that takes over another model's scaling still needs the end of its own file."""
+        """Whether it is fitted. With another model's scaling, it still needs its file's end."""
         return super().is_fitted and bool(self.data.column_names)
 
     def _is_bounded(self) -> bool:
-        """The series that is forecast is not: it may grow past all that training saw."""
+        """Whether to clip its values. The forecast series may grow past all that training saw."""
         return self._columns_of("number").isdisjoint(self.columns)
 
     def features(self) -> Sequence[Hashable]:
@@ -193,10 +198,10 @@ class Window(Number):
         self._last_times[group] = known[-16:]
 
     def follow(self, chunk: Chunk) -> Floats:
-        """[rows, window, columns], with NaN where there is no history."""
+        """The next rows' windows, as [rows, window, columns], with NaN for no history."""
         values = self._values(chunk)
         if self.is_fitted:
-            self._note_far(chunk, values)
+            self._warn_of_far(chunk, values)
             self._require_reach(chunk, values)
         moments = (
             times(chunk, self.data.time_column)

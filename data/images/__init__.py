@@ -1,1 +1,1 @@
-"""Image files: finding them, decoding them, and a lazy column of them."""
+"""Image files: finding them, decoding them, and the lazy column that holds them."""

@@ -19,6 +19,7 @@ from oarlock.proto.model_config_pb2 import CaffeImageConfig
 def caffe_column(
     sources: list[ImageSource], shape: tuple[int, ...], config: CaffeImageConfig
 ) -> ImageColumn:
+    """The column of these images, with Caffe's resizing, channel order, mean and scale."""
     if config.missing_mean_file:
         raise DataError(
             f"the net was trained with the mean_file {config.missing_mean_file!r}, and image files "

@@ -30,6 +30,8 @@ def _mapped(
 
 
 class ImageColumn(Lazy):
+    """A column of images, which `decode` turns into arrays of one shape when they are taken."""
+
     def __init__(
         self,
         sources: list[ImageSource],
@@ -52,9 +54,9 @@ class ImageColumn(Lazy):
         return len(self.sources)
 
     def remember(self, source: object, recipe: object, at_once: bool, ranks: Ranks) -> None:
-        """From now on each is decoded only once. A file that is no image is found straight away.
+        """Keeps each image once it is decoded, in memory or in the cache.
 
-        Ranks divide that search among them.
+        A file that is no image is found straight away. Ranks divide that search among them.
         """
         ranks.meet()
         ranks.require_same(len(self), "the number of images")  # what follows depends on it
@@ -84,7 +86,7 @@ class ImageColumn(Lazy):
                 self._done[...] = True
 
     def _map(self, entry: cache.Entry, shape: tuple[int, ...], ranks: Ranks) -> None:
-        """The ranks of a host fill one file, and see what the others have done."""
+        """Maps the cache's file. The ranks of a host fill one, and see each other's work."""
         self._find(entry, shape)
         ranks.meet()
         is_needed = self._decoded is None

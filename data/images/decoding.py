@@ -225,7 +225,7 @@ def deep_values(image: Image.Image) -> npt.NDArray[np.float32]:
 
 
 def _resized(image: Image.Image, width: int, height: int, crop: float) -> Image.Image:
-    """With `crop`, the rounding is that of torchvision's Resize and CenterCrop."""
+    """The image at a size. With `crop`, it rounds as torchvision's Resize and CenterCrop do."""
     if not crop:
         return image.resize((width, height), Image.Resampling.BILINEAR)
     least = int(width / crop), int(height / crop)
@@ -260,7 +260,8 @@ def pixels(
         if not (white or 0 <= grey.min() <= grey.max() <= 1):
             raise ImageError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
         grey = np.asarray(_resized(Image.fromarray(grey), width, height, crop))
-        planes = np.stack([grey] * min(channels, 3) + [np.ones_like(grey)] * (channels == 4))
+        planes = np.stack([grey] * channels)
+        planes[3:] = 1  # alpha
         return planes if white else (255 * planes.clip(0, 1)).round().astype(np.uint8)
     if image.mode == "LAB":  # Pillow converts it to nothing else
         image = image.convert("RGB")
@@ -297,7 +298,7 @@ def colour_codes(image: Image.Image, size: tuple[int, ...], by_colour: bool = Fa
 
 
 def _repeats_in_palette(image: Image.Image) -> npt.NDArray[np.bool_]:
-    """For each of the 256 entries, whether an earlier one has its colour."""
+    """Which of a palette's 256 entries have the colour of an earlier one."""
     colours = np.zeros((256, 3), np.int64)
     given = np.reshape(image.getpalette() or [], (-1, 3))
     colours[: len(given)] = given
@@ -306,12 +307,14 @@ def _repeats_in_palette(image: Image.Image) -> npt.NDArray[np.bool_]:
 
 
 def colour_name(code: int) -> str:
+    """A colour code as a config spells it."""
     if code == TRANSPARENT:
         return "transparent"
     return str(code) if code >= 0 else f"#{-code:06x}"
 
 
 def colour_code(name: str) -> int:
+    """The reverse of `colour_name`."""
     if name == "transparent":
         return TRANSPARENT
     return -int(name[1:], 16) if name.startswith("#") else int(name)

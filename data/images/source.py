@@ -20,6 +20,8 @@ _THREADS = min(available_cores(), 8)
 
 
 class ImageSource(NamedTuple):
+    """An image's path, bytes or array, with its place for messages."""
+
     source: Source
     place: str  # where it was named
     under: Source | None = None  # of a mask, the image that it lies on
@@ -30,7 +32,8 @@ class ImageSource(NamedTuple):
                 return how(image if self.under is None else laid_on(image, self.under))
         except ImageError as error:
             own = str(self.source) if isinstance(self.source, Path) else self.place
-            raise DataError(f"{self.place}: " * (own != self.place) + f"{own}: {error}") from None
+            where = own if own == self.place else f"{self.place}: {own}"
+            raise DataError(f"{where}: {error}") from None
 
     def checksum(self, so_far: int) -> int:
         if isinstance(self.source, Path):
@@ -41,7 +44,7 @@ class ImageSource(NamedTuple):
 
 
 def read_all(sources: Sequence[ImageSource], how: Callable[[Image.Image], Any]) -> list[Any]:
-    """On several threads, since Pillow lets go of the interpreter lock."""
+    """What `how` makes of each image. Threads help, as Pillow lets go of the interpreter lock."""
     size = max(1, -(-len(sources) // _THREADS))
     with ThreadPoolExecutor(_THREADS) as pool:
         shares = pool.map(
@@ -52,7 +55,7 @@ def read_all(sources: Sequence[ImageSource], how: Callable[[Image.Image], Any]) 
 
 
 def _sample_of(path: Path) -> bytes:
-    """Its name, its size and its middle. Not its times, which a copy of the data would change."""
+    """A file's name, size and middle. A copy of the data would change its times."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(size // 2)

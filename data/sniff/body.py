@@ -35,7 +35,8 @@ def body(
             row, line = footer[0] if footer else (row, line)
             raise DataError(
                 f"{name}:{line}: this row has {len(row)} cells, and the table has {width} columns. "
-                "Put quotes around a cell that holds the separator, or name that with --separator."
+                "Put quotes around a cell that holds the separator, or name that with --separator "
+                "or data.separator."
             )
         if blanks:
             if width == 1:
@@ -46,14 +47,14 @@ def body(
             blanks = []
         yield (row if len(row) == width else row[:width]), line
     for row, line in footer:
-        _note_skipped(row, f"{name}:{line}", "stands below the table", warnings)
+        _warn_of_skipped(row, f"{name}:{line}", "stands below the table", warnings)
 
 
 def _is_blank(row: Row) -> bool:
     return not (row and row[0].strip()) and not "".join(row).strip()
 
 
-def _note_skipped(row: Row, place: str, what: str, warnings: Warnings) -> None:
+def _warn_of_skipped(row: Row, place: str, what: str, warnings: Warnings) -> None:
     if not row[0].startswith("```"):
         warnings.add(what, f"{place}: {' '.join(row).strip()[:40]!r} {what}, and is skipped.")
 
@@ -69,4 +70,4 @@ def _skip_top(
     filled = (each for each in rows if not _is_blank(each[0]))
     for what, (row, line) in zip(kinds, filled, strict=False):
         if what:
-            _note_skipped(row, f"{name}:{line}", what, warnings)
+            _warn_of_skipped(row, f"{name}:{line}", what, warnings)

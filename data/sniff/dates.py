@@ -85,7 +85,7 @@ def is_either(cell: str) -> bool:
 
 
 def customary_order(cell: str) -> str:
-    """Whoever writes points in a date puts the day first."""
+    """The order that a date's punctuation suggests: with points, the day comes first."""
     return "dmy" if re.search(r"\d\.\d\d?\.\d", cell) else ""
 
 
@@ -96,32 +96,37 @@ def _month(text: str) -> int:
 
 
 def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
-    """`day_order` is one of DATE_ORDERS, or empty if nothing has shown it. Raises ValueError."""
+    """A date's seconds since 1970. Raises ValueError.
+
+    `day_order` is one of DATE_ORDERS, or empty if nothing has shown it.
+    """
     order, found = _match(cell)
     if order == "??y":
         own = _own_order(int(found[1]), int(found[2]))
         order = day_order or own or (customary_order(cell) if is_either(found[0]) else "dmy")
         if not order:
             raise AmbiguousError(
-                "may have the day or the month first. Give --date-order dmy or mdy."
+                "may have the day or the month first. Give --date-order dmy or mdy (in a config, "
+                "data.date_order)."
             )
         if own not in ("", order):
             raise CellError(
                 f"is not a date in the order {order}, which its column is read in. Correct it, "
-                f"or give --date-order {own}."
+                f"or give --date-order {own} (in a config, data.date_order)."
             )
     parts = {"d": "1"} | dict(zip(order, found.groups(), strict=False))
     year = int(parts["y"])
     (hour, minute, second, half, zone) = found.groups()[3:]
     if len(parts["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
-    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
-    if (hours, int(minute or 0)) > (24, 0) or int(
-        minute or 0
-    ) > 59:  # meters and timetables end a day at 24:00
+    hours = int(hour or 0)
+    minutes = int(minute or 0)
+    if half:
+        hours = hours % 12 + (12 if half == "pm" else 0)
+    if (hours, minutes) > (24, 0) or minutes > 59:  # meters and timetables end a day at 24:00
         raise ValueError(cell)
     day = datetime(year, _month(parts["m"]), int(parts["d"]))
-    seconds = float(calendar.timegm(day.timetuple()) + 3600 * hours + 60 * int(minute or 0))
+    seconds = float(calendar.timegm(day.timetuple()) + 3600 * hours + 60 * minutes)
     seconds += float((second or "0").replace(",", "."))
     if in_utc and zone:
         ahead = 3600 * int(zone[1:3]) + 60 * int(zone[3:].lstrip(":") or 0)
@@ -130,6 +135,7 @@ def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
 
 
 def looks_like_date(cell: str) -> bool:
+    """Whether a cell is a date in some order of day and month."""
     if not _MAY_BE_DATE.search(cell):  # much quicker, for a number or a word
         return False
     try:

@@ -24,6 +24,8 @@ _LONGEST_NAME = 4  # words, where nothing else tells a header from data
 
 
 class Layout(NamedTuple):
+    """The names of a table's columns, and where its data starts."""
+
     names: list[str]
     skipped: int  # the rows above the header or, without one, above the data
     has_header: bool
@@ -58,7 +60,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _width(rows: Sequence[Row], least: int) -> int:
-    """That of most rows, less the empty columns at the end. Ties go to the later rows."""
+    """The width of most rows, less the empty columns at the end. Ties go to the later rows."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     while width > max(least, 1) and not any(
         row[width - 1 : width] != [""] for row in rows if len(row) >= width
@@ -72,7 +74,7 @@ def _missing(options: ReadOptions) -> set[str]:
 
 
 def _columns(rows: Sequence[Row], width: int, options: ReadOptions) -> list[list[str]]:
-    """Without the cells that are missing."""
+    """The cells of each column, without those that are missing."""
     whole = [row for row in rows if len(row) >= width]
     missing = _missing(options)
     return [[row[i] for row in whole if row[i].casefold() not in missing] for i in range(width)]
@@ -173,7 +175,7 @@ def _has_numeric_names(rows: Sequence[Row], options: ReadOptions) -> bool:
 
 
 def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, warnings: Warnings) -> Layout:
-    """The rows are stripped, and none is blank."""
+    """The layout that a table's first rows show. They are stripped, and none is blank."""
     if not rows:
         raise DataError(f"{name}: the file is empty.")
     if options.header is not False:
@@ -286,7 +288,7 @@ def _header_row(rows: Sequence[Row], first: int, width: int, options: ReadOption
 def _as_in_training(
     rows: Sequence[Row], options: ReadOptions, name: str, warnings: Warnings
 ) -> Layout:
-    """With none of the known names, it has the training file's columns, or all but the target."""
+    """The layout of a file with no known name: the training columns, or all but the target."""
     known = list(options.column_names)
     choices = known, [each for each in known if each not in options.targets]
     names = next((c for c in choices if _width(rows, len(c)) == len(c)), None)
@@ -312,7 +314,10 @@ def _as_in_training(
     is_header |= not numeric and labels == [False, True]
     is_header = is_header if options.header is None else options.header
     if had_header and options.header is not False and (is_header or not numeric):
-        raise DataError(f"{name}: {wanted}. Name them in its header, or give --no-header.")
+        raise DataError(
+            f"{name}: {wanted}. Name them in its header, or give --no-header (in a config, "
+            "data.header)."
+        )
     if had_header:
         warnings.add(
             "header", f"{name}: it has no header, so its columns are taken to be {listed(names)}."

@@ -115,7 +115,7 @@ def series_items(cell: str, has_decimal_comma: bool) -> list[Any]:
 
 
 def _steps(text: str, has_decimal_comma: bool) -> list[str]:
-    """A series has one separator, so the commas of `1,5 2,5` are not it."""
+    """The steps of a series. It has one separator, so the commas of `1,5 2,5` are not it."""
     if ";" in text:
         steps = text.removesuffix(";").split(";")
     elif "," not in text:

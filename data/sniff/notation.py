@@ -65,7 +65,10 @@ def written_texts(cells: Iterable[object], missing: Collection[str]) -> list[str
 
 
 class Notation:
-    """`read_again` gives the file's parts from its start, or only the first part of a stream."""
+    """The decimal marks and the orders of dates of one file, settled as it is read.
+
+    `read_again` gives the file's parts from its start, or only the first part of a stream.
+    """
 
     def __init__(
         self,
@@ -113,7 +116,7 @@ class Notation:
         return self._of_points(position)
 
     def _of_commas(self) -> str:
-        """For a column in which every number with a mark is like 1,234."""
+        """The decimal mark of a column in which every number with a mark is like 1,234."""
         if len(others := self._survey.marks) == 1:
             return min(others)
         if not self._options.usual_decimal:
@@ -121,7 +124,7 @@ class Notation:
         return self._options.usual_decimal
 
     def _of_points(self, position: int) -> str:
-        """For a column in which every number with a mark is like 1.234."""
+        """The decimal mark of a column in which every number with a mark is like 1.234."""
         others = self._survey.marks
         usual = self._options.usual_decimal
         has_thousands = self._survey.has_thousands(position)

@@ -21,8 +21,13 @@ _ERROR_CELLS = (
 NO_NUMBER = frozenset(
     ("-", "--", ".", "\u2013", "\u2014", "none", "<na>", "nat", "\\n", *_ERROR_CELLS.split())
 )
-EITHER_COMMA = "may have a decimal comma or a thousands comma. Give --decimal , or --decimal ."
-EITHER_POINT = "may have a decimal point or a thousands point. Give --decimal . or --decimal ,"
+_FIELD = "(in a config, data.decimal)"
+EITHER_COMMA = (
+    f"may have a decimal comma or a thousands comma. Give --decimal , or --decimal . {_FIELD}"
+)
+EITHER_POINT = (
+    f"may have a decimal point or a thousands point. Give --decimal . or --decimal , {_FIELD}"
+)
 _CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽]|CHF|EUR|GBP|USD"
 _PLAIN = re.compile(r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _GROUPED = r"\d{1,3}(?:[ '.,]\d{3})+|\d\d?(?:,\d\d)+,\d{3}"  # the second is India's 12,34,567
@@ -78,6 +83,7 @@ def _tidy(cell: str) -> tuple[str, str]:
 
 
 def looks_like_number(cell: str) -> bool:
+    """Whether a cell is a number in some notation, with or without a unit."""
     if _PLAIN.fullmatch(cell):
         return True
     text = _tidy(cell)[0]
@@ -122,7 +128,10 @@ def shown_decimal(cells: Sequence[str]) -> str:
 
 
 def parse_number(cell: str, decimal: str, unit: str) -> float:
-    """`decimal` is the column's decimal mark, or empty if nothing shows it. Raises ValueError."""
+    """A cell's value. Raises ValueError.
+
+    `decimal` is the column's decimal mark, or empty if nothing shows it.
+    """
     text, own_unit = _tidy(cell)
     if cell.lstrip("+-").casefold() in _INFINITE:
         raise CellError(f"is infinite. Correct it; or {LIST_IT}")
@@ -140,7 +149,7 @@ def parse_number(cell: str, decimal: str, unit: str) -> float:
     if own == _OTHER_MARK[decimal]:
         raise CellError(
             f"is not a number with the decimal mark {decimal!r}, which its column is read with. "
-            f"Correct it, or give --decimal {own}"
+            f"Correct it, or give --decimal {own} {_FIELD}"
         )
     whole, mark, fraction = text.partition(decimal)
     if re.search(r"[ '.,]", whole) and not re.fullmatch(rf"[-+]?(?!0)(?:{_GROUPED})", whole):

@@ -73,7 +73,7 @@ class SniffingParser(CellParser):
             self._notation.inferred.remove(position)
             problem = (
                 "is read as thousands, since other columns have decimal commas. --decimal settles "
-                "that."
+                "that (in a config, data.decimal)."
             )
             self._table.warnings.add("thousands", _about_ambiguous(chunk, name, problem))
         return decimal

@@ -75,7 +75,7 @@ def has_backslashes(lines: Sequence[str], separator: str) -> bool:
 
 
 def find_quoting(head: Sequence[str], separator: str, quotes: bool | None) -> Quoting:
-    """`head` starts at the start of a row."""
+    """How these lines use quotes. The first must be the start of a row."""
     if quotes is False or not any('"' in line for line in head):
         return Quoting(quotes is not False, True)
     if has_backslashes(head, separator):
@@ -118,7 +118,7 @@ class RowShape:
 
     @functools.cached_property
     def _tests(self) -> dict[int, Callable[[str], bool]]:
-        """For each column of numbers or of a few values, whether a cell could be in it."""
+        """A test of whether a cell could be in it, for each column of numbers or of few values."""
         tests: dict[int, Callable[[str], bool]] = {}
         for position, cells in enumerate(zip(*self._rows, strict=True)):
             values = {cell.strip() for cell in cells}

@@ -25,7 +25,7 @@ class SeriesParser:
         self._missing_numbers = missing_numbers(missing)
 
     def parse(self, cell: object) -> Floats:
-        """NaN where a step is missing. Raises CellError."""
+        """A cell's steps, with NaN where one is missing. Raises CellError."""
         if not isinstance(cell, str):
             steps = self.numbers(
                 cell if isinstance(cell, list) else np.atleast_1d(np.asarray(cell))

@@ -1,4 +1,4 @@
-"""Opens any file or folder as a Table. The content tells the format, not the name."""
+"""A reader for each format, and `open_table`, which picks one by content and not by name."""
 
 from __future__ import annotations
 
@@ -100,13 +100,9 @@ def _binary_reader(path: Path) -> Callable[[Path, ReadOptions, Warnings], Table]
         raise DataError(f"{path}: this is an old or a locked workbook. Save it as .xlsx or CSV.")
     if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
         return parquet.read_parquet
-    return (
-        arrays.read_matrix
-        if start.startswith(NPY_START)
-        else arrays.read_idx_pair
-        if is_idx(start)
-        else None
-    )
+    if start.startswith(NPY_START):
+        return arrays.read_matrix
+    return arrays.read_idx_pair if is_idx(start) else None
 
 
 def _text_format(lines: Lines, options: ReadOptions) -> str:

@@ -139,6 +139,7 @@ def read_matrix(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
 
 
 def read_archive(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of an .npz file's arrays."""
     return _table(path, read_npz(path, None).loaded, options, warnings)
 
 
@@ -158,6 +159,7 @@ def read_npy_folder(
 
 
 def read_idx_pair(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of an IDX file of images, with the labels in the file beside it."""
     (image, label) = options.named("image", "label")
     arrays = {}
     files = [path]

@@ -34,7 +34,7 @@ def _has_tabs(head: list[str]) -> bool:
 
 
 def _token_lines(lines: Iterable[str], has_tabs: bool) -> Iterator[str]:
-    """Those of words, and the blank ones between sentences."""
+    """The lines of words, and the blank ones between sentences."""
     for line in lines:
         is_comment = has_tabs and line.startswith("#") and "\t" not in line
         if not (is_comment or _NOTE.match(line) or _NO_WORD.fullmatch(line)):
@@ -46,13 +46,13 @@ def _tokens(head: list[str]) -> list[list[str]]:
 
 
 def _even_width(tokens: list[list[str]]) -> int:
-    """0 if the lines differ."""
+    """The number of columns that nearly all lines have, or 0 if they differ."""
     width, count = Counter(map(len, tokens)).most_common(1)[0] if tokens else (0, 0)
     return width if count >= 0.95 * len(tokens) else 0
 
 
 def is_conll(head: list[str], needs_chunk_tags: bool) -> bool:
-    """A table with blank rows looks much the same."""
+    """Whether these lines are CoNLL. A table with blank rows looks much the same."""
     breaks = len(re.findall(r"\n[ \t]*\n", "".join(head).strip()))
     tokens = _tokens(head) if breaks else []
     if _even_width(tokens) < 2 or not 2 <= breaks <= len(tokens) / 2:
@@ -86,6 +86,7 @@ def _names(width: int, options: ReadOptions, file: str) -> list[str]:
 
 
 def read_conll(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of a CoNLL file, with a list of tokens in each cell."""
     widths = Counter(map(len, _tokens(lines.head)))
     if not widths:
         raise DataError(f"{lines.name}: the file holds no tokens.")

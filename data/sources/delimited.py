@@ -35,7 +35,7 @@ _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # for Excel
 _MOST_GUESSED_FROM = 1 << 19  # characters
 _FEWEST_GUESSED_FROM = 20  # lines
-_NO_QUOTES = "if quotes mean nothing in this file, give --no-quotes."
+_NO_QUOTES = "if quotes mean nothing in this file, give --no-quotes (in a config, data.quotes)."
 
 Rows = Iterator[tuple[list[str], int]]  # each with its line
 
@@ -65,7 +65,7 @@ def _agreement(rows: list[list[str]]) -> float:
 
 
 def find_separator(head: list[str], options: ReadOptions) -> str | None:
-    """None if the lines do not look like a table."""
+    """The separator of these lines, or None if they do not look like a table."""
     head = _shortened(head)
     present = [mark for mark in _SEPARATORS if any(mark in line for line in head)]
     tried = {
@@ -84,7 +84,7 @@ def find_separator(head: list[str], options: ReadOptions) -> str | None:
 
 
 def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) -> bool:
-    """For a model that reads one text. Otherwise each line is a text, commas and all."""
+    """Whether a file for a model of one text is a table, and not a text on each line."""
     rows = _head_rows(head, find_separator(head, options) or _NONE, options)
     if any(known_names(row, options) for row in rows[: 5 if is_named_so else 1]):
         return True
@@ -97,6 +97,7 @@ def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) 
 
 
 def read_delimited(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of a CSV file or the like."""
     separator = _WORDS.get(options.separator, options.separator)
     if len(separator) > 1 or separator in ("\n", "\r", '"'):
         raise DataError(f"the separator is {separator!r}. Give one character, tab or space.")
@@ -134,7 +135,7 @@ def read_delimited(lines: Lines, options: ReadOptions, warnings: Warnings) -> Ta
 def _rows(
     lines: Lines, separator: str, quotes: bool | None, shape: RowShape, warnings: Warnings
 ) -> Rows:
-    """What quotes mean is judged where the first of them is, however late in the file."""
+    """The rows of a file. What quotes mean is decided at the first of them, however late."""
     line = lines.count + 1
     try:
         if not any('"' in each for each in lines.head):

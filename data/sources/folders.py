@@ -44,6 +44,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """The folders in a folder, in order. A file has none."""
     try:
         return sorted(p for p in folder.iterdir() if p.is_dir() and not is_litter(p.name))
     except OSError:
@@ -83,6 +84,7 @@ def _name_in(folder: Path, file: Path) -> str:
 
 
 def read_folder(folder: Path, options: ReadOptions, warnings: Warnings, open_part: Opener) -> Table:
+    """The table of a folder of part files, images, arrays or texts."""
     given = folder
     folder = unwrapped(folder, options.classes)
     files = [file for file in _files(folder) if not _is_about(file)]
@@ -179,7 +181,7 @@ def _by_class(
     own: str,
     cells: Iterator[str],
 ) -> Table:
-    """A row for each file, whose class is the folder that it is in."""
+    """A table with a row for each file, whose class is the folder that it is in."""
     rows = (
         ([cell, _class_of(folder, file), _name_in(folder, file)], str(file))
         for cell, file in zip(cells, files, strict=True)
@@ -282,7 +284,7 @@ def class_names(files: Sequence[Path], known: Sequence[str]) -> list[str]:
 def read_class_files(
     folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings
 ) -> Table:
-    """Each file is a class, and each of its lines a sample."""
+    """The table of text files that are a class each, with a sample on each line."""
     rows = (
         ([text, label], f"{file}:{line}")
         for file, label in zip(files, class_names(files, options.classes), strict=True)

@@ -22,10 +22,12 @@ _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: 
 
 
 def is_idx(start: bytes) -> bool:
+    """Whether these are the first bytes of an IDX file."""
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _DTYPES and 1 <= start[3] <= 8
 
 
 def read_idx(path: Path) -> npt.NDArray[Any]:
+    """The array in an IDX file, which may be compressed."""
     with open_bytes(path, DataError) as file:
         is_packed = file.read(2) == GZIP_START
         file.seek(0)
@@ -60,7 +62,7 @@ def _read(file: Any, path: Path) -> npt.NDArray[Any]:
 
 
 def labels_path(images: Path) -> Path:
-    """train-images-idx3-ubyte has train-labels-idx1-ubyte; either may be compressed."""
+    """The file of labels, as train-labels-idx1-ubyte is for train-images-idx3-ubyte."""
     stem, found = re.subn(r"(?i)(.*)images", r"\1labels", images.name)
     if not found:
         raise DataError(

@@ -13,7 +13,7 @@ Record = dict[str, Any]
 
 
 def flattened(record: Record, prefix: str = "") -> Record:
-    """With `outer.inner` for each key within a key."""
+    """The record with `outer.inner` for each key within a key."""
     if not prefix and dict not in map(type, record.values()):
         return record
     flat = {}
@@ -54,7 +54,7 @@ def _are_all(values: Any, kind: type) -> bool:
 
 
 def _by_number(row: list[Any], options: ReadOptions) -> Record:
-    """Cells without names are the training file's columns, with or without the target."""
+    """The record of a list: the training file's columns, with or without the target."""
     names = list(options.column_names)
     if len(row) != len(names):
         names = [name for name in names if name not in options.targets]

@@ -41,6 +41,8 @@ _PEEKED_AT = 8
 
 
 class Pairs(NamedTuple):
+    """The images of a folder, each with its mask."""
+
     masks: dict[Path, Path | None]  # of each image
     lone_masks: list[Path]
     problem: str  # why they cannot be trained on, or else the empty string
@@ -144,7 +146,7 @@ def _look_like_masks(files: list[_File]) -> bool:
 
 
 def _name_keys(file: _File, is_mask: bool) -> list[str]:
-    """Its names, from the strictest to the loosest. The first pairs x.jpg with x.jpg.png."""
+    """A file's names, from the strictest to the loosest. The first pairs x.jpg with x.jpg.png."""
     stem = file.stem.rpartition(".")[0] if is_mask and is_image(file.stem) else file.stem
     bare = file._replace(stem=stem).bare_name
     marked = _SPLIT_MARK.sub("", bare)
@@ -189,7 +191,7 @@ def _pair(images: list[_File], masks: list[_File], folder_key: FolderKey) -> Pai
 
 
 def _may_pair(image: _File, mask: _File) -> bool:
-    """test_images/1.png is not the image of train_masks/1.png."""
+    """Whether their splits agree: test_images/1.png is not the image of train_masks/1.png."""
     return not (image.splits and mask.splits) or bool(image.splits & mask.splits)
 
 
@@ -208,7 +210,7 @@ def _best_masks(image: _File, masks: list[_File]) -> list[Path]:
 
 
 def _lone_problems(masks: dict[Path, Path | None], lone: list[Path]) -> list[str]:
-    """A few masks may have lost their images. More are a sign of names that do not pair up."""
+    """The errors about masks with no image. Many are a sign of names that do not pair up."""
     paired = {mask.with_suffix(""): mask for mask in masks.values() if mask}
     for mask in lone:
         numbered = re.fullmatch(r"(.*mask)[-_ ]\d", mask.stem)  # x_mask_1, beside x_mask

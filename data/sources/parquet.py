@@ -32,6 +32,7 @@ Columns = Iterator[tuple[str, Cells]]
 
 
 def read_parquet(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of a Parquet file."""
     parquet = import_extra("pyarrow.parquet", "parquet", f"{path}: reading Parquet")
     arrow = import_extra("pyarrow", "parquet", f"{path}: reading Parquet")
     # Spark's INT96 times go beyond the year 2262, and nanoseconds do not.

@@ -96,6 +96,7 @@ def _require_one_table(folder: Path, files: list[Path]) -> None:
 def read_parts(
     folder: Path, files: list[Path], options: ReadOptions, warnings: Warnings, open_part: Opener
 ) -> Table:
+    """The table of a folder's part files, each of which `open_part` opens."""
     _require_one_table(folder, files)
     keys = list(dict.fromkeys(key for file in files for key in _keys(file, folder)))
     filled = [file for file in files if not _is_empty(file)]
@@ -142,14 +143,14 @@ def read_parts(
 
 
 def _is_empty(file: Path) -> bool:
-    """Spark writes a part for a task that had no rows too. 20 bytes are gzip's for nothing."""
+    """Whether a part has no rows, as Spark writes for an idle task. gzip makes 20 bytes of it."""
     return file.stat().st_size <= (20 if file.suffix == ".gz" else 0)
 
 
 def _all_names(
     files: list[Path], largest: Table, options: ReadOptions, open_part: Opener
 ) -> list[str]:
-    """JSON leaves out what is null, and a Parquet table may have gained a column over time."""
+    """The columns of all parts. JSON leaves out what is null, and Parquet may gain a column."""
     names = dict.fromkeys(largest.names)
     for file in files:
         with open_part(file, options) as table:
@@ -193,7 +194,7 @@ def _joined(parts: list[Part]) -> Part:
 
 
 def _joined_cells(pieces: Sequence[Cells]) -> Cells:
-    """Pieces of different types meet as text, which keeps every digit of both."""
+    """One column of its pieces. Different types meet as text, which keeps every digit."""
     types = {piece.dtype if isinstance(piece, np.ndarray) else list for piece in pieces}
     if len(types) == 1 and isinstance(pieces[0], np.ndarray):
         return np.concatenate(pieces)

@@ -26,6 +26,7 @@ Placed = tuple[Record, int]  # a record, and its line or its number
 
 
 def is_json(head: list[str]) -> bool:
+    """Whether these lines start with a JSON object, or with a list of them."""
     start = "".join(line[:200] for line in head[:20] if not line.lstrip().startswith(_NOT_DATA))
     return "".join(start[:200].split()).startswith(('{"', '[{"', "{}", "[{}"))
 
@@ -87,6 +88,7 @@ def _has_all(keys: Collection[str], options: ReadOptions) -> bool:
 
 
 def read_records(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of JSON Lines or of one JSON document."""
     is_document = _is_document(lines)
     if is_document:
         start = lines.count + 1

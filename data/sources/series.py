@@ -17,10 +17,12 @@ from oarlock.errors import DataError
 
 
 def is_series(head: list[str]) -> bool:
+    """Whether these are the first lines of a .ts file."""
     return any(line.strip().lower() == "@data" for line in head)
 
 
 def read_series(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of a .ts file: its series, and any labels."""
     settings: dict[str, str] = {}
     for line in lines:
         key, *values = line.lower().split() or [""]

@@ -81,6 +81,8 @@ def _shown(cell: Any) -> str:
 
 
 class _Workbook:
+    """The sheets of an .xlsx file, as rows of texts."""
+
     def __init__(self, path: Path, skip_rows: int) -> None:
         self.path = path
         self._skip_rows = skip_rows
@@ -333,6 +335,7 @@ def _as_configured(rows: Rows, names: list[str], options: ReadOptions) -> Rows:
 
 
 def read_workbook(path: Path, options: ReadOptions, warnings: Warnings) -> Table:
+    """The table of the sheet that holds a workbook's data."""
     book = _Workbook(path, options.skip_rows)
     title = _choose_sheet(book, options)
     layout = _layout(book.head(title), options, path, warnings)

@@ -39,7 +39,7 @@ def _joined(first: Integers, second: Integers) -> Integers:
 
 
 class GroupSplit:
-    """Gathers what it needs of each row, a chunk at a time, and then chooses the groups."""
+    """A split of whole groups. It is given the rows a chunk at a time, and then chooses."""
 
     def __init__(self, share: float, rng: np.random.Generator, copies: Copies) -> None:
         self._share = share
@@ -58,7 +58,7 @@ class GroupSplit:
         self._strata.append(keys)
 
     def add_groups(self, keys: list[str], blanks: Flags) -> None:
-        """A row whose key is blank is a group of its own."""
+        """Adds the next rows' keys. A row whose key is blank is a group of its own."""
         hashes = hashed(keys)
         hashes[blanks] = hashed(
             f"\n{row}" for row in len(self._groups.array) + np.flatnonzero(blanks)

@@ -16,6 +16,7 @@ TRAINING, VALIDATION, UNUSED = range(3)
 
 
 def held_count(share: float, total: int) -> int:
+    """How many of `total` samples a share holds out: at least one, unless it is 0."""
     return max(1, round(share * total)) if share else 0
 
 
@@ -35,19 +36,20 @@ class Stratified:
     def choose(
         self, keys: npt.NDArray[Any], are_classes: bool, sizes: npt.NDArray[Any] | None = None
     ) -> Flags:
-        """With `sizes` the samples are groups of rows, and each size gives its share too."""
+        """Which of the next samples are held out.
+
+        With `sizes` the samples are groups of rows, and each size gives its share too.
+        """
         order = self._rng.permutation(len(keys))
         if sizes is not None:
             order = order[np.argsort(sizes[order], kind="stable")]
         order = order[np.argsort(keys[order], kind="stable")]
-        count = held_count(self._share, self._seen + len(keys)) - (
-            self._seen and held_count(self._share, self._seen)
-        )
+        held_before = held_count(self._share, self._seen) if self._seen else 0
         self._seen += len(keys)
+        count = held_count(self._share, self._seen) - held_before
+        steps = (np.arange(count) + self._rng.random()) * len(keys) / max(count, 1)
         held = np.zeros(len(keys), bool)
-        held[
-            order[((np.arange(count) + self._rng.random()) * len(keys) / max(count, 1)).astype(int)]
-        ] = True
+        held[order[steps.astype(int)]] = True
         if are_classes:
             self._trained.update(keys[~held].tolist())
             for row in np.flatnonzero(held):

@@ -41,11 +41,12 @@ class Feature(NamedTuple):
 
 
 def hashed(values: Iterable[Hashable]) -> Integers:
+    """Python's hash of each value."""
     return np.fromiter(map(hash, values), np.int64)
 
 
 def first_rows(hashes: Integers) -> Integers:
-    """For each row, the first one that has its hash. It is a hash table with linear probing."""
+    """The first row that has each row's hash. It is a hash table with linear probing."""
     count = len(hashes)
     firsts = per_row.filled(count, 0)
     owners = per_row.filled(2 * count, count)
@@ -63,7 +64,7 @@ def first_rows(hashes: Integers) -> Integers:
 
 
 class Copies:
-    """Gathers the inputs of all rows, a chunk at a time, and then tells which are copies."""
+    """Finds the rows with the same inputs. It is given them a chunk at a time."""
 
     def __init__(self) -> None:
         self._hashes = per_row.Growing()
@@ -84,7 +85,7 @@ class Copies:
         self._hashes.append(mixed.view(np.int64))
 
     def originals(self) -> Integers | None:
-        """For each row, the first with its inputs. None if no row is a copy, except by chance."""
+        """The first row with each row's inputs. None if no row is a copy, except by chance."""
         firsts = first_rows(self._hashes.array)
         distinct = sum(
             int(np.count_nonzero(firsts[block] == np.arange(block.start, block.stop)))

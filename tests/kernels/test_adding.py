@@ -13,7 +13,7 @@ from remote_kernels import families_of
 from simulated_gpu import simulated_gpu
 
 import oarlock
-from oarlock.interop.onnx.model import Output, to_onnx
+from oarlock.interop.onnx.model import OnnxOutput, to_onnx
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.cuda.backend import CudaKernels
 from oarlock.kernels.recording import recorded
@@ -71,7 +71,7 @@ def test_an_activation_that_is_only_in_the_table_is_named_as_not_exportable(soft
     model = graph(*softsign)
     weights = {name: np.zeros(each.spec.shape) for name, each in model.parameters.items()}
     with pytest.raises(oarlock.Error, match="its activation softsign has no counterpart in ONNX"):
-        to_onnx(model, weights, DataConfig(), [Output("y", model.outputs[0], {})])
+        to_onnx(model, weights, DataConfig(), [OnnxOutput("y", model.outputs[0], {})])
 
 
 def test_every_operation_has_a_case():

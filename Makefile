@@ -32,6 +32,7 @@ generate: build/protoc/.ready $(VENV)/.core
 		--python_out=build/protoc --pyi_out=build/protoc $(SCHEMA)
 	cp -R build/protoc/oarlock/. .
 	$(BIN)/python tools/config_reference.py > docs/config-reference.md
+	$(BIN)/python tools/layer_reference.py > docs/layers.md
 	$(BIN)/python tools/builder_stub.py > nn.pyi
 
 accuracy: $(VENV)/.torch

@@ -28,14 +28,16 @@ def random_split(
 
 
 def table(source: Path, folder: Path, *options: str) -> Iterator[Trial]:
-    train, test = folder / "train.csv", folder / "test.csv"
+    train = folder / "train.csv"
+    test = folder / "test.csv"
     for seed in range(10):
         random_split(source, 0.2, seed, train, test, header=1)
         yield [train, *options], test
 
 
 def polarity(source: Path, folder: Path) -> Iterator[Trial]:
-    train, test = folder / "train", folder / "test"
+    train = folder / "train"
+    test = folder / "test"
     train.mkdir(), test.mkdir()
     for seed in range(3):
         for file in source.iterdir():
@@ -45,7 +47,8 @@ def polarity(source: Path, folder: Path) -> Iterator[Trial]:
 
 def temperatures(source: Path, folder: Path) -> Iterator[Trial]:
     header, *rows = source.read_bytes().splitlines(keepends=True)
-    train, test = folder / "train.csv", folder / "test.csv"
+    train = folder / "train.csv"
+    test = folder / "test.csv"
     train.write_bytes(b"".join([header, *rows[:-730]]))
     test.write_bytes(b"".join([header, *rows[-730:]]))
     return iter([([train], test)] * 3)
@@ -78,11 +81,16 @@ TARGETS = {
 
 
 def measure(name: str, data: Path) -> bool:
-    (metric, target), scores, seconds, processor = TARGETS[name], [], [], []
+    (metric, target) = TARGETS[name]
+    scores = []
+    seconds = []
+    processor = []
     with tempfile.TemporaryDirectory() as folder:
         for seed, (given, test) in enumerate(trials(name, data, Path(folder)), 1):
-            config, run = Path(folder, "net.yaml"), Path(folder, f"run{seed}")
-            started, used = time.perf_counter(), sum(os.times()[2:4])
+            config = Path(folder, "net.yaml")
+            run = Path(folder, f"run{seed}")
+            started = time.perf_counter()
+            used = sum(os.times()[2:4])
             oarlock("init", *map(str, given), f"--output={config}")
             oarlock("train", str(config), f"--save-dir={run}", f"--seed={seed}")
             seconds.append(time.perf_counter() - started)

@@ -89,7 +89,8 @@ def outcomes(device: str, words: Sequence[str]) -> Iterator[tuple[str, str | Non
 
 
 def check(options: argparse.Namespace) -> bool:
-    passed, total = collections.Counter[str](), collections.Counter[str]()
+    passed = collections.Counter[str]()
+    total = collections.Counter[str]()
     for name, problem in outcomes(options.device, options.only):
         group = name.partition("/")[0]
         total[group] += 1

@@ -37,7 +37,7 @@ def config_of(name: str) -> str:
     return str(path) if path.exists() else name
 
 
-def made_up(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str, Column]:
+def synthetic(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str, Column]:
     return synthetic_batch(graph, samples, np.random.default_rng(seed), LENGTHS.get(name, (1, 1)))
 
 
@@ -46,7 +46,7 @@ def step(options: argparse.Namespace) -> dict[str, float]:
     resolved = open_any(config_of(options.model)).resolved
     size = options.batch or resolved.config.training.batch_size
     batches = itertools.cycle(
-        [made_up(options.model, resolved.graph, size, seed) for seed in range(MOST_PLANS + 1)]
+        [synthetic(options.model, resolved.graph, size, seed) for seed in range(MOST_PLANS + 1)]
     )
     trainer = oarlock.Trainer(
         config_of(options.model), threads=options.threads, device=options.device
@@ -66,10 +66,12 @@ class BareSteps(Watcher):
 
     def __init__(self, options: argparse.Namespace, batches: list[Batch]) -> None:
         self._trainer = oarlock.Trainer(config_of(options.model), threads=options.threads)
-        self._batches, self.ratios = batches, list[float]()
+        self._batches = batches
+        self.ratios = list[float]()
 
     def end_pass(self, loop: TrainLoop) -> None:
-        batches, started = itertools.cycle(self._batches), time.perf_counter()
+        batches = itertools.cycle(self._batches)
+        started = time.perf_counter()
         for batch in itertools.islice(batches, loop.batches):
             self._trainer.step(batch)
         self.ratios.append(loop.history[-1]["seconds"] / (time.perf_counter() - started))
@@ -77,8 +79,9 @@ class BareSteps(Watcher):
 
 def write_data(name: str, batches: int, path: Path) -> str:
     """Returns the config's data section. Images are bytes, and are flipped and cropped."""
-    resolved, arrays = open_any(config_of(name)).resolved, {}
-    for key, column in made_up(
+    resolved = open_any(config_of(name)).resolved
+    arrays = {}
+    for key, column in synthetic(
         name, resolved.graph, batches * resolved.config.training.batch_size
     ).items():
         if isinstance(column, oarlock.Ragged):
@@ -109,19 +112,21 @@ def whole_pass(options: argparse.Namespace) -> dict[str, float]:
 
 
 def inputs(options: argparse.Namespace) -> dict[str, Column]:
-    batch = made_up(options.model, open_any(options.file).resolved.graph, options.batch)
+    batch = synthetic(options.model, open_any(options.file).resolved.graph, options.batch)
     return {name: column for name, column in batch.items() if name != "label"}
 
 
 def infer(options: argparse.Namespace) -> dict[str, float]:
-    network, feed = oarlock.load(options.file, threads=options.threads), inputs(options)
+    network = oarlock.load(options.file, threads=options.threads)
+    feed = inputs(options)
     return {"ms": median_ms(lambda: network.forward(feed), options.seconds)}
 
 
 def onnx(options: argparse.Namespace) -> dict[str, float]:
     import onnxruntime
 
-    settings, feed = onnxruntime.SessionOptions(), {}
+    settings = onnxruntime.SessionOptions()
+    feed = {}
     settings.intra_op_num_threads = options.threads
     session = onnxruntime.InferenceSession(options.file.with_suffix(".onnx"), settings)
     for name, column in inputs(options).items():

@@ -69,13 +69,15 @@ def main() -> int:
     for name, difference in differences.items():
         print(f"{name}: its logits differ from PyTorch's by at most {difference:.1e}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        photos, test = Path(folder, "photos"), Path(folder, "test")
+        photos = Path(folder, "photos")
+        test = Path(folder, "test")
         write_folder(options.data, "train", 200, photos)
         write_folder(options.data, "t10k", 1000, test)
         for name, given in (("fine-tuned", ["--pretrained=resnet18"]), ("from scratch", [])):
             command("init", str(photos), *given, "-o", config := f"{folder}/{name}.yaml")
             for seed in range(1, options.seeds + 1):
-                started, run = time.perf_counter(), f"{folder}/{name}{seed}"
+                started = time.perf_counter()
+                run = f"{folder}/{name}{seed}"
                 command("train", config, f"--save-dir={run}", f"--seed={seed}")
                 seconds = time.perf_counter() - started
                 accuracy = json.loads(command("test", run, str(test), "--json"))["accuracy"]

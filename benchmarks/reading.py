@@ -34,7 +34,9 @@ def write_table(path: Path, rows: int) -> None:
 
 def measure(folder: Path, *arguments: str) -> tuple[float, float]:
     """Seconds, and the most anonymous memory in MB."""
-    command, started, peak = [sys.executable, "-m", "oarlock", *arguments], time.perf_counter(), 0
+    command = [sys.executable, "-m", "oarlock", *arguments]
+    started = time.perf_counter()
+    peak = 0
     environment = os.environ | {"OARLOCK_CACHE_DIR": str(folder / "cache")}
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -22,7 +22,8 @@ if __name__ == "__main__":
         for image, mask, pair in zip(images, masks, pairs, strict=True):
             lefts = rng.permutation([rng.integers(5), WIDTH - SIDE - rng.integers(5)])
             for index, left in zip(pair, lefts, strict=True):
-                top, solid = rng.integers(HEIGHT - SIDE + 1), pictures[index] >= FAINTEST
+                top = rng.integers(HEIGHT - SIDE + 1)
+                solid = pictures[index] >= FAINTEST
                 box = np.s_[top : top + SIDE, left : left + SIDE]
                 image[box][solid], mask[box][solid] = pictures[index][solid], classes[index]
         np.savez_compressed(CONFIGS / "scenes" / f"{part}.npz", image=images, mask=masks)

@@ -81,14 +81,13 @@ class Residual(nn.ModuleDict):
 if __name__ == "__main__":
     torch.manual_seed(0)
     start = Residual()
-    images, labels = (
-        torch.randint(256, (4, 8, 3, 6, 7), dtype=torch.uint8),
-        torch.randint(4, (4, 8)),
-    )
+    images = torch.randint(256, (4, 8, 3, 6, 7), dtype=torch.uint8)
+    labels = torch.randint(4, (4, 8))
     arrays = {"images": images, "labels": labels} | start.by_our_names()
     for section, make in OPTIMIZERS.items():
         model = copy.deepcopy(start).double()
-        optimizer, costs = make(model.parameters()), []
+        optimizer = make(model.parameters())
+        costs = []
         for step in range(STEPS):
             optimizer.zero_grad()
             costs.append(
@@ -102,7 +101,8 @@ if __name__ == "__main__":
         arrays[f"tested/{section}"] = model.eval()(images[0].double() / 255).softmax(1)
     for section, make in SCHEDULES.items():
         optimizer = optim.SGD(start.parameters(), 1.0)
-        schedule, rates = make(optimizer), []
+        schedule = make(optimizer)
+        rates = []
         for _ in range(STEPS):
             rates += schedule.get_last_lr()
             optimizer.step()

@@ -119,6 +119,11 @@ def test_the_whole_config_in_the_docs_is_the_bundled_one():
     assert yaml.safe_load(blocks_of("docs/configs.md", "yaml")[0]) == yaml.safe_load(bundled)
 
 
+def test_the_docs_show_the_error_for_a_number_with_two_readings():
+    Path("sales.csv").write_text("Umsatz;y\n" + "957;a\n" * 19 + "1.007;b\n")
+    assert [run("init", "sales.csv").err] == blocks_of("docs/formats.md", "text")
+
+
 def test_the_untidy_file_in_the_docs_is_read_as_they_say():
     Path("sales.csv").write_text(*blocks_of("docs/formats.md", "csv"), encoding="utf-8")
     result = run("init", "sales.csv", "--task=regression", "-o", "net.yaml")

@@ -10,7 +10,8 @@ from oarlock import nn
 from oarlock.layers import registry
 
 NAMES = {
-    oarlock: "load save register_layer Network Parameter Sublayer EditableGraph EditableNode",
+    oarlock: "load save register_layer Network Parameter Sublayer EditableGraph EditableNode"
+    " Trainer",
     nn: "build create_parameter Layer Sequential Value",
 }
 PUBLIC = {name: getattr(home, name) for home, names in NAMES.items() for name in names.split()}

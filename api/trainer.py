@@ -303,7 +303,7 @@ class Trainer:
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet", optimizer={"average_decay": 0.99})
         >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
-        >>> history = trainer.train(data, num_passes=1)
+        >>> costs = [trainer.step(data) for _ in range(3)]
         >>> with trainer.averaged():
         ...     scores = trainer.test(data)
         """

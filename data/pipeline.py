@@ -14,7 +14,7 @@ from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.encoders import encoder_for
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.images import Masks
-from oarlock.data.encoders.series import Window
+from oarlock.data.encoders.series import LagWindow
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
@@ -55,7 +55,7 @@ class Pipeline:
                 self._all.append(encoder_for(entry, roles[entry.layer], self.data))
         self.encoders = [each for each in self._all if layers is None or each.entry.layer in layers]
         self.targets = [each for each in self.encoders if each.role.is_target]
-        self.windows = [each for each in self.encoders if isinstance(each, Window)]
+        self.windows = [each for each in self.encoders if isinstance(each, LagWindow)]
 
     @contextlib.contextmanager
     def reporting(self, index: int) -> Iterator[None]:
@@ -166,7 +166,7 @@ class Pipeline:
                 with self.reporting(index):
                     if len(training):
                         each.observe(training)
-                    if isinstance(each, Window) and len(rows):
+                    if isinstance(each, LagWindow) and len(rows):
                         # Rows at the end that await their target are no history.
                         each.follow(chunk.where(labelled[::-1].cumsum()[::-1] > 0))
         if not count:

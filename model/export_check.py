@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.data.dataset import Column, rows_of
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.scaling import standardized
-from oarlock.data.encoders.series import Window
+from oarlock.data.encoders.series import LagWindow
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.table import Table
 from oarlock.errors import RunError
@@ -53,7 +53,7 @@ def _encoded(encoder: Encoder, raw: Array) -> Array:
     cells = list[Any](raw.T)
     if entry.type == "labels":
         return raw
-    if entry.type == "series" or isinstance(encoder, Window):
+    if entry.type == "series" or isinstance(encoder, LagWindow):
         steps = raw.reshape(-1, len(entry.fitted)).astype(float)
         steps = np.sign(steps) * np.log1p(abs(steps)) if entry.log else steps
         return standardized(steps, entry, flags=entry.type == "series").reshape(len(raw), -1)

@@ -6,7 +6,7 @@ from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.categories import Category, Labels
 from oarlock.data.encoders.images import Images, Masks
 from oarlock.data.encoders.numbers import Date, Number
-from oarlock.data.encoders.series import Series, Window
+from oarlock.data.encoders.series import LagWindow, Series
 from oarlock.data.encoders.text import Text, Tokens
 from oarlock.errors import suggest
 from oarlock.proto import ColumnConfig, DataConfig
@@ -19,7 +19,7 @@ TYPES: dict[str, type[Encoder]] = {
     "text": Text,
     "tokens": Tokens,
     "series": Series,
-    "window": Window,
+    "window": LagWindow,
     "image": Images,
     "mask": Masks,
 }

@@ -110,7 +110,7 @@ class Series(Encoder):
         return [] if all(are_kept) else [f"the scale of {self.columns[0]!r}"]
 
 
-class Window(Number):
+class LagWindow(Number):
     """The rows before each row, for a forecast.
 
     A gap takes the value before it, and a short history repeats its first row.

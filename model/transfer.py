@@ -157,7 +157,7 @@ def _require_no_new_class(
 
 
 def transfer(arrays: Mapping[str, Array], stored: Config, resolved: ResolvedConfig) -> Transferred:
-    """The weights of the model `stored`, rearranged for the features of `job`.
+    """The weights of the model `stored`, rearranged for the features of `resolved`.
 
     A parameter that differs in any other way is left as it is.
     """

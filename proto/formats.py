@@ -16,7 +16,7 @@ from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 from oarlock.system.files import read_bytes
 from oarlock.system.text_encoding import encoding_of, require_text
-from oarlock.system.writing import write_atomically
+from oarlock.system.writing import reporting, write_atomically
 
 _YAML = (".yaml", ".yml")
 _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
@@ -85,10 +85,8 @@ def write_message(message: TrainerConfig | ModelConfig, path: str | os.PathLike[
         content = (yaml_format if suffix in _YAML else text_format).dump(message).encode()
     else:
         raise ConfigError(f"{path}: end the name in .yaml, .pbtxt or .bin, to choose a format.")
-    try:
+    with reporting(path, ConfigError):
         write_atomically(path, content)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot write it: {error.strerror}.") from None
 
 
 def read_config_bytes(path: Path) -> bytes:

@@ -53,12 +53,12 @@ def _default_path(stem: str, resume: bool, until: contextlib.ExitStack) -> Path:
 def claim_folder(given: Path | None, stem: str, resume: bool) -> Iterator[RunFolder]:
     """Makes the folder, and keeps other runs out of it. The claim ends with the process.
 
-    A folder that was made for it, and that stays empty, is removed again.
+    A default folder that stays empty is removed again.
     """
     with contextlib.ExitStack() as stack:
         path = given or _default_path(stem, resume, stack)
         with _writing_to(path, Error):
-            writing.make_folder(path, stack)
+            path.mkdir(parents=True, exist_ok=True)
         _lock(path, stack)
         yield RunFolder(path)
 

@@ -20,7 +20,7 @@ from oarlock.trainer.checkpoint import Checkpoint, StepState
 from oarlock.trainer.mpi.gradients import GradientSums
 from oarlock.trainer.mpi.recurrent_state import own_rows, whole_state
 from oarlock.trainer.optim.optimizer import Optimizer
-from oarlock.trainer.optim.schedules import Schedule
+from oarlock.trainer.optim.schedules import RateSchedule
 from oarlock.values.feed import Feed
 
 TRAINING = Request(objective=True, train=True)
@@ -63,7 +63,7 @@ class TrainStep:
     def start_schedule(self, resolved: ResolvedConfig, total_steps: int | None) -> None:
         """Starts a learning-rate schedule, which runs from the next step on."""
         training = resolved.config.training
-        self.schedule = Schedule(
+        self.schedule = RateSchedule(
             resolved.config.optimizer,
             total_steps,
             training.num_passes,

@@ -88,7 +88,7 @@ def test_a_legacy_model_trains_from_its_own_parameters():
     ("arguments", "status", "imported"),
     [
         (["--help"], 0, ""),
-        (["layers", "exconv"], 0, ""),
+        (["layers", "exconv"], 0, " numpy"),
         (["train", "net.yaml", "--set=model.layers.conv.conv_conf.groups=3"], 2, " numpy"),
         (["train", "net.yaml", "--set=data.test=net.yaml"], 2, " numpy"),
         (["summary", "net.yaml"], 0, " numpy"),

@@ -8,7 +8,7 @@ from helpers import DEVICES, parse
 
 import oarlock
 from oarlock.model.opening import open_any
-from oarlock.trainer.optim.schedules import Schedule
+from oarlock.trainer.optim.schedules import RateSchedule
 
 RECORDED = dict(np.load(Path(__file__).with_name("pytorch.npz")))
 MODEL = """
@@ -60,6 +60,8 @@ def test_twenty_steps_of_a_residual_net(section, device):
 @pytest.mark.parametrize("section", sections("rates/"))
 def test_schedules(section):
     text = f"{MODEL}optimizer: {{learning_rate: 1, learning_rate_schedule: {section}}}"
-    schedule = Schedule(open_any(parse(text)).resolved.config.optimizer, total_steps=20, passes=4)
+    schedule = RateSchedule(
+        open_any(parse(text)).resolved.config.optimizer, total_steps=20, passes=4
+    )
     rates = [schedule.rate(step) for step in range(20)]
     np.testing.assert_allclose(rates, RECORDED[f"rates/{section}"], rtol=1e-9)

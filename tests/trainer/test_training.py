@@ -117,17 +117,15 @@ def test_what_cannot_work_is_refused(options, message):
         trained(tables(), **options)
 
 
-@pytest.mark.parametrize("folder", [DefaultFolder.IN_RUNS, Path("new/run")])
-def test_a_refused_run_leaves_no_folder(folder):
+def test_a_refused_run_leaves_no_folder():
     with pytest.raises(oarlock.Error, match="no metric 'rmse'"):
-        trained(tables(), folder, overrides=["training.best_by=rmse"])
+        trained(tables(), DefaultFolder.IN_RUNS, overrides=["training.best_by=rmse"])
     assert list(Path().iterdir()) == []
 
 
 def test_the_lock_file_of_a_killed_run_does_not_make_its_folder_used():
     with claim_folder(Path("run"), "", resume=False):
         (lock,) = Path("run").iterdir()
-    Path("run").mkdir()
     lock.touch()
     assert trained(tables(), Path("run")).file.exists()
     assert not lock.exists()

@@ -20,7 +20,7 @@ def _cosine(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * min(done, 1))) / 2
 
 
-class Schedule:
+class RateSchedule:
     """The learning rate at each step, with its warm-up.
 
     With no `total_steps`, what depends on the length of a pass or of the run does not happen.

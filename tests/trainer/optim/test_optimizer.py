@@ -9,7 +9,7 @@ from helpers import CLASSIFIER, DEVICES, assert_close, classifier_data, parse, r
 
 import oarlock
 from oarlock.model.opening import open_any
-from oarlock.trainer.optim.schedules import Schedule
+from oarlock.trainer.optim.schedules import RateSchedule
 
 MODEL = CLASSIFIER[: CLASSIFIER.index("data: {")]
 
@@ -25,7 +25,7 @@ def weights(network):
 
 def schedule(optimizer, total_steps):
     config = open_any(parse(f"{MODEL}optimizer: {{learning_rate: 1, {optimizer}}}")).resolved.config
-    return Schedule(config.optimizer, total_steps, passes=4)
+    return RateSchedule(config.optimizer, total_steps, passes=4)
 
 
 @pytest.mark.parametrize("device", DEVICES)

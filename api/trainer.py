@@ -150,7 +150,7 @@ class Trainer:
         >>> import numpy as np
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet")
-        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> data = {"x": np.zeros((100, 1, 28, 28)), "label": np.arange(100) % 10}
         >>> costs = [trainer.step(data) for _ in range(3)]
         """
         with self._train_step.engine.lock:
@@ -191,7 +191,7 @@ class Trainer:
         >>> import numpy as np
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet")
-        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> data = {"x": np.zeros((100, 1, 28, 28)), "label": np.arange(100) % 10}
         >>> history = trainer.train(data, validation=0.2, num_passes=3)
         >>> history[-1]["pass"], "validation_cost" in history[-1]
         (3, True)
@@ -221,7 +221,7 @@ class Trainer:
         >>> import numpy as np
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet")
-        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> data = {"x": np.zeros((100, 1, 28, 28)), "label": np.arange(100) % 10}
         >>> def stop_if_good(record):
         ...     if record["cost"] < 3:
         ...         trainer.stop()
@@ -249,7 +249,7 @@ class Trainer:
         >>> import numpy as np
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet")
-        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> data = {"x": np.zeros((100, 1, 28, 28)), "label": np.arange(100) % 10}
         >>> trainer.test(data)["accuracy"]
         0.1
         """
@@ -302,7 +302,7 @@ class Trainer:
         >>> import numpy as np
         >>> import oarlock
         >>> trainer = oarlock.Trainer("lenet", optimizer={"average_decay": 0.99})
-        >>> data = {"x": np.zeros((10, 1, 28, 28)), "label": np.arange(10)}
+        >>> data = {"x": np.zeros((100, 1, 28, 28)), "label": np.arange(100) % 10}
         >>> costs = [trainer.step(data) for _ in range(3)]
         >>> with trainer.averaged():
         ...     scores = trainer.test(data)

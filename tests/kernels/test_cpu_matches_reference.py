@@ -181,7 +181,7 @@ def test_sums_and_transposes(samples, rows, columns, thread_count, seed):
 
 
 @given(
-    name=st.sampled_from(ACTIVATIONS),
+    name=st.sampled_from(list(ACTIVATIONS)),
     rows=st.integers(1, 400),
     width=widths,
     thread_count=threads,

@@ -12,7 +12,7 @@ from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import Layer, LayerError
 from oarlock.layers.registry import available_types, layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
-from oarlock.proto.schema import field_docs
+from oarlock.proto.schema import field_help
 
 _WIDTH = 80
 
@@ -36,9 +36,9 @@ def _fields(layer: type[Layer]) -> Iterator[tuple[str, str]]:
         name = key.removeprefix("inputs.")
         inner = owner.fields_by_name[name]
         if inner.message_type and not (key != name and name in layer.fields):
-            yield from ((f"{key}.{k}", doc) for k, doc in field_docs(inner.message_type).items())
+            yield from ((f"{key}.{k}", doc) for k, doc in field_help(inner.message_type).items())
         else:
-            yield key, field_docs(owner)[name]
+            yield key, field_help(owner)[name]
 
 
 def explain(name: str) -> str:

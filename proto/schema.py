@@ -80,6 +80,16 @@ def field_docs(descriptor: Any) -> dict[str, str]:
     return _comments(descriptor.name)[1]
 
 
+def field_help(descriptor: Any) -> dict[str, str]:
+    """The comment of each field that has one, followed by any default that the schema gives it."""
+    texts = dict(field_docs(descriptor))
+    for name in texts:
+        field = descriptor.fields_by_name[name]
+        if field.has_default_value:
+            texts[name] += f" Default: {str(field.default_value).lower()}."
+    return texts
+
+
 def message_doc(descriptor: Any) -> str:
     return _comments(descriptor.name)[0]
 

@@ -3,7 +3,7 @@
 from google.protobuf.descriptor import FieldDescriptor
 
 from oarlock import proto
-from oarlock.proto.schema import field_docs, is_repeated, message_doc
+from oarlock.proto.schema import field_docs, field_help, is_repeated, message_doc
 
 INTRODUCTION = """\
 # Config reference
@@ -40,18 +40,12 @@ def kind(field) -> str:
     return f"list of {name}" if is_repeated(field) else name
 
 
-def default(field) -> str:
-    if not field.has_default_value:
-        return ""
-    return f" Default: {str(field.default_value).lower()}."
-
-
 if __name__ == "__main__":
     print(INTRODUCTION)
     for descriptor in messages(proto.TrainerConfig.DESCRIPTOR, []):
         print(f"\n## {descriptor.name}\n\n{message_doc(descriptor)}\n")
         print("| Field | Type | Meaning |\n|---|---|---|")
-        for name, doc in field_docs(descriptor).items():
+        for name, doc in field_help(descriptor).items():
             field = descriptor.fields_by_name[name]
             meaning = doc.replace("<", "&lt;").replace(" _", r" \_")
-            print(f"| `{name}` | {kind(field)} | {meaning}{default(field)} |")
+            print(f"| `{name}` | {kind(field)} | {meaning} |")

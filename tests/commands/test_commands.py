@@ -130,6 +130,7 @@ def test_layers_lists_and_explains_every_type():
         assert re.search(f"^{name} ", overview, re.MULTILINE)
         assert layer.example in run("layers", name).out
     assert "conv_conf.dilation_y" in run("layers", "exconvt").out
+    assert "Default: 0.9." in " ".join(run("layers", "batch_norm").out.split())
 
 
 @pytest.mark.parametrize(

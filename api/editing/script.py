@@ -48,7 +48,8 @@ def _apply(graph: EditableGraph[Network], verb: str, argument: Any) -> None:
         position = graph.after(name) if verb == "insert_after" else graph.before(name)
         graph.insert(position, layers, rewire=True)
     elif verb == "replace":
-        graph.replace(*argument)
+        name, layers = argument
+        graph.replace(name, layers)
     elif verb in ("freeze", "unfreeze"):
         names = [node.get_name() for node in graph.nodes()]
         chosen = matching(argument, names) + matching(f"{argument}.*", names)  # a block's too

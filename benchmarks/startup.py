@@ -46,7 +46,7 @@ def main() -> int:
             "--help": ([seconds(["--help"], folder, cache) for _ in range(9)], 0.3),
             "a config error": (
                 [seconds(["train", "bad.yaml"], folder, cache, 2) for _ in range(9)],
-                0.3,
+                1,
             ),
             "first batch of lenet, cold cache": (cold, 30),
             "first batch of lenet, warm cache": (

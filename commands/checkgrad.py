@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.graph.graph import Graph
 from oarlock.model.opening import open_any
 from oarlock.model.outputs import protect_run

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.api.edit_model import edit_model
-from oarlock.commands.text import layer_table
+from oarlock.commands.result_text import layer_table
 
 _log = logging.getLogger(__name__)
 

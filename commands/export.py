@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.model.exporting import export_model
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from oarlock.commands.text import layer_table
+from oarlock.commands.result_text import layer_table
 from oarlock.interop.imported import ImportOptions
 from oarlock.model.importing import import_model
 

@@ -6,7 +6,7 @@ import logging
 import shlex
 from pathlib import Path
 
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.proto import commented_yaml
 from oarlock.scaffold import propose, try_out

@@ -6,7 +6,7 @@ import inspect
 import textwrap
 from collections.abc import Iterator
 
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import Layer, LayerError

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 
 from oarlock.commands import streams
-from oarlock.commands.text import headline
-from oarlock.report.numbers import duration
+from oarlock.commands.result_text import headline
+from oarlock.report.score_text import duration
 from oarlock.trainer.loop import TrainLoop, Watcher
 from oarlock.trainer.step import TrainStep
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from oarlock.commands.text import data_line, layer_table
+from oarlock.commands.result_text import data_line, layer_table
 from oarlock.model.opening import open_any
 from oarlock.model.outputs import protect_run
 from oarlock.report import drawing

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from oarlock.commands.inputs import open_kernels
 from oarlock.commands.progress import progress_display
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.errors import RunError
-from oarlock.report.numbers import score
+from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.sweep import search
 

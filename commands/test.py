@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.commands.inputs import open_kernels, open_model
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.model.outputs import protect_run
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import run_named_by
-from oarlock.report.numbers import score
+from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.evaluation import Evaluation, evaluate_model
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.text import table
+from oarlock.commands.result_text import table
 from oarlock.model.opening import open_any
 from oarlock.model.outputs import protect_run
 from oarlock.model.resolved import ResolvedConfig

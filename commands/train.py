@@ -11,7 +11,7 @@ from pathlib import Path
 from oarlock.commands.checkgrad import show_report
 from oarlock.commands.inputs import open_kernels
 from oarlock.commands.progress import progress_display
-from oarlock.commands.text import data_line, headline, parameter_count
+from oarlock.commands.result_text import data_line, headline, parameter_count
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer import training
 from oarlock.trainer.checkgrad import check_on_samples

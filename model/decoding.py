@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from oarlock.data.dataset import Column
-from oarlock.data.images.decoding import mask_image, upright_size
-from oarlock.data.images.source import ImageSource
+from oarlock.data.images.image_source import ImageSource
+from oarlock.data.images.pixel_arrays import mask_image, upright_size
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
 from oarlock.model.heads import Head

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
-from oarlock.data.images.source import ImageSource
+from oarlock.data.images.image_source import ImageSource
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
 from oarlock.model.decoding import (

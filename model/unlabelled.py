@@ -12,7 +12,7 @@ from oarlock.data.array_files import is_arrays, read_dataset
 from oarlock.data.dataset import Dataset
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.images.column import ImageColumn
-from oarlock.data.images.source import ImageSource
+from oarlock.data.images.image_source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import character_ids
 from oarlock.data.sources import STANDARD_INPUT, open_table

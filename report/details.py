@@ -14,9 +14,9 @@ from oarlock.kernels.types import Array
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.drawing import svg
-from oarlock.report.numbers import score
-from oarlock.report.records import Record
+from oarlock.report.run_records import Record
 from oarlock.report.samples import SampleSection, Scored, sample_sections
+from oarlock.report.score_text import score
 from oarlock.trainer.datasets import read_for, read_run_data
 from oarlock.trainer.metrics.scores import Scores, evaluate
 from oarlock.trainer.timing import time_steps

@@ -18,8 +18,8 @@ from oarlock.kernels.reference import Kernels
 from oarlock.proto.diff import differences
 from oarlock.report.charts import Chart, Line, chart, colour, sparkline
 from oarlock.report.details import details_of
-from oarlock.report.numbers import duration, score
-from oarlock.report.records import Record, read_records
+from oarlock.report.run_records import Record, read_records
+from oarlock.report.score_text import duration, score
 from oarlock.system.writing import claim_output, reporting, write_atomically
 
 _MOST_DETAILED, _MOST_SETTINGS = 3, 60

@@ -9,8 +9,8 @@ from PIL import Image
 
 from oarlock.data.cells import Floats
 from oarlock.data.encoders.images import images_in
-from oarlock.data.images import decoding
-from oarlock.data.images.source import read_all
+from oarlock.data.images import pixel_arrays
+from oarlock.data.images.image_source import read_all
 from oarlock.scaffold.column_names import word_set, words_of
 from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.likeness import Pairs, Trait, likeness, pairs_within
@@ -31,7 +31,7 @@ def _subject(image: Image.Image) -> list[float]:
 
     The image runs from -1 to 1.
     """
-    pixels = decoding.pixels(image, (3, _SIDE, _SIDE)).astype(float)
+    pixels = pixel_arrays.pixels(image, (3, _SIDE, _SIDE)).astype(float)
     rim = np.concatenate([pixels[:, (0, -1)], pixels[:, :, (0, -1)].swapaxes(1, 2)], 1)
     contrast = np.square(pixels - np.median(rim, (1, 2), keepdims=True)).sum(0)
     weights = np.square(contrast) + 1e-9  # so that noise counts for little

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from oarlock.data.file_kinds import IMAGE, is_image, kind_of
-from oarlock.data.images import decoding
+from oarlock.data.images import pixel_arrays
 from oarlock.data.images.lookup import MASK_WORDS, name_words
 from oarlock.scaffold.sample import Profile
 
@@ -55,7 +55,9 @@ def _kind_of_files(profile: Profile) -> str:
 
 def _kind_of_cell(cell: object, folder: Path) -> str:
     if isinstance(cell, bytes):
-        return IMAGE if decoding.is_decodable(cell) else "bytes that are neither text nor images"
+        return (
+            IMAGE if pixel_arrays.is_decodable(cell) else "bytes that are neither text nor images"
+        )
     text = str(cell).strip().replace("\\", "/")
     if not _PATH.fullmatch(text):
         return ""
@@ -65,7 +67,7 @@ def _kind_of_cell(cell: object, folder: Path) -> str:
         return kind if file or text.count(" ") < 4 or "/" in text.partition(" ")[0] else ""
     if file is None:
         return ""
-    return IMAGE if decoding.is_decodable(file) else f"such as {file.name}"
+    return IMAGE if pixel_arrays.is_decodable(file) else f"such as {file.name}"
 
 
 def _are_image_ids(profile: Profile) -> bool:

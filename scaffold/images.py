@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 
 from oarlock.data.encoders.images import images_in, unnamed
-from oarlock.data.images import decoding
-from oarlock.data.images.source import read_all
+from oarlock.data.images import pixel_arrays
+from oarlock.data.images.image_source import read_all
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.scaffold.column_types import Guess
@@ -34,11 +34,11 @@ class _Measures(NamedTuple):
 
 
 def _measure(image: Image.Image) -> _Measures:
-    height, width = decoding.upright_size(image)
-    if decoding.is_deep(image):
-        highest = float(abs(decoding.deep_values(image)).max())
+    height, width = pixel_arrays.upright_size(image)
+    if pixel_arrays.is_deep(image):
+        highest = float(abs(pixel_arrays.deep_values(image)).max())
         return _Measures(height, width, False, max(highest, 1))
-    small = decoding.pixels(image, (3, _LONGEST_SIDE, _LONGEST_SIDE))
+    small = pixel_arrays.pixels(image, (3, _LONGEST_SIDE, _LONGEST_SIDE))
     return _Measures(height, width, bool(np.ptp(small, axis=0).max() > _JPEG_NOISE), 0)
 
 
@@ -83,7 +83,7 @@ def _describe_images(guess: Guess, rows: Chunk, longest: int, step: int) -> list
 
 def _describe_masks(guess: Guess, rows: Chunk, size: tuple[int, ...]) -> None:
     masks = images_in(rows, guess.name, are_masks=True)
-    codes = np.array(read_all(masks, functools.partial(decoding.colour_codes, size=size)))
+    codes = np.array(read_all(masks, functools.partial(pixel_arrays.colour_codes, size=size)))
     count = len(np.unique(codes))
     guess.about = f"{count} colours, each a class"
     formats = read_all(masks, lambda image: image.format)
@@ -100,7 +100,7 @@ def _describe_masks(guess: Guess, rows: Chunk, size: tuple[int, ...]) -> None:
         )
 
 
-def _are_blurred_black_and_white(codes: decoding.Codes, noise: int) -> bool:
+def _are_blurred_black_and_white(codes: pixel_arrays.Codes, noise: int) -> bool:
     """Whether the masks' greys lie only along edges. The grey of a class fills whole areas."""
     if codes.min() < 0 or not 255 - _JPEG_RINGING <= codes.max() <= 255:
         return False

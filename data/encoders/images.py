@@ -14,11 +14,11 @@ from PIL import Image
 
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
-from oarlock.data.images import decoding
+from oarlock.data.images import pixel_arrays as decoding
 from oarlock.data.images.caffe_pixels import caffe_column
 from oarlock.data.images.column import ImageColumn
-from oarlock.data.images.decoding import Source
-from oarlock.data.images.source import ImageSource, read_all
+from oarlock.data.images.image_source import ImageSource, read_all
+from oarlock.data.images.pixel_arrays import Source
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig

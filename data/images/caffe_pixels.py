@@ -10,8 +10,8 @@ import numpy.typing as npt
 from PIL import Image
 
 from oarlock.data.images.column import ImageColumn
-from oarlock.data.images.decoding import ImageError, pixels, upright_size
-from oarlock.data.images.source import ImageSource
+from oarlock.data.images.image_source import ImageSource
+from oarlock.data.images.pixel_arrays import ImageError, pixels, upright_size
 from oarlock.errors import DataError
 from oarlock.proto.model_config_pb2 import CaffeImageConfig
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from oarlock.data import cache
 from oarlock.data.dataset import Indexes, Lazy
-from oarlock.data.images.source import ImageSource, read_all
+from oarlock.data.images.image_source import ImageSource, read_all
 from oarlock.system import memory_maps, read_files, writing
 from oarlock.system.ranks import Ranks
 

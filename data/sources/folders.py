@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oarlock.data.file_kinds import PHOTO_KINDS, is_image, is_litter, kind_of
-from oarlock.data.images.decoding import is_decodable
+from oarlock.data.images.pixel_arrays import is_decodable
 from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.parser import SniffingParser

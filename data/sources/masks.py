@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.data.file_kinds import is_image
-from oarlock.data.images.decoding import ImageError, opened
 from oarlock.data.images.lookup import MASK_WORDS, SPLIT_WORDS, name_words, splits_in
+from oarlock.data.images.pixel_arrays import ImageError, opened
 
 _IMAGE = "images?|imgs?|inputs?|photos?|frames?|leftimg8bit"
 _MASK = "|".join(

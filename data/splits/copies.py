@@ -16,7 +16,7 @@ import numpy.typing as npt
 
 from oarlock.data.dataset import Column
 from oarlock.data.encoders.images import images_in
-from oarlock.data.images.decoding import Source
+from oarlock.data.images.pixel_arrays import Source
 from oarlock.data.spelling import value_key
 from oarlock.data.splits import per_row
 from oarlock.data.table import Chunk

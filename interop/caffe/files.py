@@ -8,11 +8,11 @@ from pathlib import Path
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.inputs import READERS, declared_inputs, read_data
+from oarlock.interop.caffe.data_layers import READERS, declared_inputs, read_data
+from oarlock.interop.caffe.layer_syntax import NetStep, all_steps, find_file, is_active
 from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
 from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.solver import convert
-from oarlock.interop.caffe.steps import NetStep, all_steps, find_file, is_active
 from oarlock.interop.imported import Imported, ImportOptions
 from oarlock.proto import TrainerConfig, text_format
 from oarlock.proto.config import Config

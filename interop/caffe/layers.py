@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.layer_syntax import tidy
 from oarlock.interop.caffe.net_builder import NetBuilder
-from oarlock.interop.caffe.steps import tidy
 from oarlock.proto import LayerConfig
 
 Tops = Sequence[LayerConfig]

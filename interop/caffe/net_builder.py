@@ -11,7 +11,7 @@ from oarlock.errors import ConfigError, suggest
 from oarlock.graph.node import build_node
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of
-from oarlock.interop.caffe.steps import NetStep, tidy
+from oarlock.interop.caffe.layer_syntax import NetStep, tidy
 from oarlock.layers.base import Input, LayerError
 from oarlock.proto import LayerConfig, ParameterConfig, TrainerConfig
 from oarlock.proto.layer_names import Names

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import read_mean
+from oarlock.interop.caffe.layer_syntax import find_file, tidy
 from oarlock.interop.caffe.net_builder import NetBuilder
-from oarlock.interop.caffe.steps import find_file, tidy
 from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig
 

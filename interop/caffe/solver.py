@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.interop.caffe import schema_pb2 as caffe
-from oarlock.interop.caffe.steps import tidy
+from oarlock.interop.caffe.layer_syntax import tidy
 from oarlock.proto import OptimizerConfig, TrainerConfig
 from oarlock.proto.source import Source
 

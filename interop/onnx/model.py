@@ -12,7 +12,7 @@ from onnx import ModelProto, helper
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import Key, Operation, key_of, lower_plainly
-from oarlock.interop.onnx import OnnxOutput, cells, columns, dense, images, sequences  # noqa: F401
+from oarlock.interop.onnx import OnnxOutput, columns, dense, images, recurrent_cells, sequences  # noqa: F401
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
 from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig, DataConfig

@@ -11,8 +11,8 @@ from PIL import Image, PngImagePlugin
 
 import oarlock
 from oarlock.data.encoders.images import images_in
-from oarlock.data.images import decoding
-from oarlock.data.images.source import ImageSource
+from oarlock.data.images import pixel_arrays
+from oarlock.data.images.image_source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sources import open_table
 from oarlock.scaffold.file_columns import holds_images, unreadable_files
@@ -42,12 +42,12 @@ def save(name, array=UPRIGHT, orientation=None, **options):
 
 def grey(source, white=0):
     read = ImageSource(source, "here").read
-    return read(lambda image: decoding.pixels(image, (1, *UPRIGHT.shape), white))[0]
+    return read(lambda image: pixel_arrays.pixels(image, (1, *UPRIGHT.shape), white))[0]
 
 
 def classes(source, under=None):
     read = ImageSource(source, "here", under).read
-    return read(lambda image: decoding.colour_codes(image, UPRIGHT.shape))
+    return read(lambda image: pixel_arrays.colour_codes(image, UPRIGHT.shape))
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
@@ -57,7 +57,7 @@ def test_images_and_masks_are_turned_upright(ending):
         file = save(f"{orientation}.{ending}", stored, orientation, **options)
         np.testing.assert_array_equal(grey(file), UPRIGHT)
         np.testing.assert_array_equal(classes(file), UPRIGHT)
-        assert ImageSource(file, "here").read(decoding.upright_size) == UPRIGHT.shape
+        assert ImageSource(file, "here").read(pixel_arrays.upright_size) == UPRIGHT.shape
 
 
 def test_a_mask_that_was_drawn_on_a_photo_lying_on_its_side_turns_with_it():
@@ -150,8 +150,8 @@ def test_classes_of_a_mask_that_look_alike_stay_apart():
     strokes = np.zeros((*UPRIGHT.shape, 4), np.uint8)
     strokes[:4, :, 3] = 255
     found = classes(save("strokes.png", strokes))
-    assert list(map(decoding.colour_name, found[[0, -1], 0])) == ["0", "transparent"]
-    written = decoding.mask_image((found == 0).astype(int), ["transparent", "0"])
+    assert list(map(pixel_arrays.colour_name, found[[0, -1], 0])) == ["0", "transparent"]
+    written = pixel_arrays.mask_image((found == 0).astype(int), ["transparent", "0"])
     np.testing.assert_array_equal(written, strokes)
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 import oarlock
 from oarlock.data import cache
 from oarlock.data.images import column
-from oarlock.data.images.decoding import opened, pixels
+from oarlock.data.images.pixel_arrays import opened, pixels
 from oarlock.data.table import Table
 from oarlock.model.opening import open_any
 from oarlock.trainer.datasets import read_for, read_run_data

@@ -11,7 +11,7 @@ from helpers import graph, images, predicted, run
 from PIL import Image
 
 import oarlock
-from oarlock.data.images.decoding import pixels
+from oarlock.data.images.pixel_arrays import pixels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.model.opening import open_any
 from oarlock.runtime.engine import Engine

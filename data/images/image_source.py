@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from oarlock.data.images.decoding import ImageError, Source, laid_on, opened
+from oarlock.data.images.pixel_arrays import ImageError, Source, laid_on, opened
 from oarlock.errors import DataError
 from oarlock.system.resources import available_cores
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel, read_trained_net
+from oarlock.interop.caffe.layer_syntax import NetStep
 from oarlock.interop.caffe.layers import LOSSES, Tops
 from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
-from oarlock.interop.caffe.steps import NetStep
 from oarlock.interop.imported import ImportOptions
 from oarlock.kernels.types import Array
 from oarlock.proto import LayerConfig

@@ -9,7 +9,7 @@ from oarlock.commands.streams import one_line
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.report.numbers import score
+from oarlock.report.score_text import score
 
 _DETAILS = re.compile(
     r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|mae|r2"

@@ -14,7 +14,7 @@ from PIL import Image
 
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
-from oarlock.data.images import pixel_arrays as decoding
+from oarlock.data.images import pixel_arrays
 from oarlock.data.images.caffe_pixels import caffe_column
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.image_source import ImageSource, read_all
@@ -92,7 +92,7 @@ class Images(Encoder):
         if (caffe := self.role.caffe_images) is not None:
             return caffe_column(images_in(chunk, self.columns[0]), self.role.shape, caffe)
         decode = functools.partial(
-            decoding.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
+            pixel_arrays.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
         )
         return ImageColumn(
             images_in(chunk, self.columns[0]),
@@ -114,9 +114,9 @@ def unnamed(chunk: Chunk, name: str) -> npt.NDArray[np.bool_]:
 
 def _in_order(colours: Iterable[str]) -> list[str]:
     """The colours with the background first, since augmentation fills in with class 0."""
-    codes = sorted(map(decoding.colour_code, colours), key=abs)
-    codes.sort(key=lambda code: code != decoding.TRANSPARENT)
-    return list(map(decoding.colour_name, codes))
+    codes = sorted(map(pixel_arrays.colour_code, colours), key=abs)
+    codes.sort(key=lambda code: code != pixel_arrays.TRANSPARENT)
+    return list(map(pixel_arrays.colour_name, codes))
 
 
 class Masks(Encoder):
@@ -143,8 +143,8 @@ class Masks(Encoder):
 
     def _codes(self, image: Image.Image, by_colour: bool = False) -> npt.NDArray[Any]:
         if not self.entry.threshold:
-            return decoding.colour_codes(image, self._size, by_colour)
-        grey = decoding.upright(image).convert("L")
+            return pixel_arrays.colour_codes(image, self._size, by_colour)
+        grey = pixel_arrays.upright(image).convert("L")
         height, width = self._size
         levels = np.asarray(grey.resize((width, height), Image.Resampling.NEAREST))
         return np.where(levels >= self.entry.threshold, 255, 0)
@@ -163,7 +163,7 @@ class Masks(Encoder):
                 )
 
     def finish(self) -> None:
-        self.entry.fitted.add(values=_in_order(map(decoding.colour_name, self._seen)))
+        self.entry.fitted.add(values=_in_order(map(pixel_arrays.colour_name, self._seen)))
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
         old = {name for fit in self._same_layer(earlier).fitted for name in fit.values}
@@ -181,16 +181,16 @@ class Masks(Encoder):
 
     def _ids(self, image: Image.Image) -> npt.NDArray[Any]:
         known = {
-            decoding.colour_code(name): i for i, name in enumerate(self.entry.fitted[0].values)
+            pixel_arrays.colour_code(name): i for i, name in enumerate(self.entry.fitted[0].values)
         }
         codes, places = np.unique(self._codes(image), return_inverse=True)
         if unseen := [code for code in codes.tolist() if code not in known]:
             # It may be saved in another way than the training masks, and look like them.
             codes, places = np.unique(self._codes(image, by_colour=True), return_inverse=True)
         if not known.keys() >= set(codes.tolist()):
-            raise decoding.ImageError(
-                f"its colour {decoding.colour_name(unseen[0])} is in no training mask. Correct it, "
-                "or train on such a mask."
+            raise pixel_arrays.ImageError(
+                f"its colour {pixel_arrays.colour_name(unseen[0])} is in no training "
+                "mask. Correct it, or train on such a mask."
             )
         return np.array([known[code] for code in codes.tolist()])[places].reshape(self._size)
 

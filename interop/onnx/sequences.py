@@ -22,7 +22,7 @@ from oarlock.layers.activation import SequenceSoftmax
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.crf import CrfDecoding
 from oarlock.layers.costs.ctc import CtcDecoding
-from oarlock.layers.sequences import steps as sequence
+from oarlock.layers.sequences import steps as step_layers
 from oarlock.layers.sequences.transformer import Attend, PositionEncoding
 from oarlock.layers.sequences.window import Context, WeighSteps
 
@@ -39,8 +39,8 @@ def _one_each(use: Use, y: str) -> Tensor:
     return Tensor(biased(use, use.g("Where", use.g("Greater", use.steps().lengths, 0), y, 0.0)))
 
 
-@exports(sequence.Average)
-def _average(layer: sequence.Average, use: Use) -> Tensor:
+@exports(step_layers.Average)
+def _average(layer: step_layers.Average, use: Use) -> Tensor:
     g = use.g
     count = g("Pow", g("Cast", use.steps().lengths, to=FLOAT), layer.power)
     return _one_each(
@@ -48,29 +48,29 @@ def _average(layer: sequence.Average, use: Use) -> Tensor:
     )
 
 
-@exports(sequence.Maximum)
-def _maximum(layer: sequence.Maximum, use: Use) -> Tensor:
+@exports(step_layers.Maximum)
+def _maximum(layer: step_layers.Maximum, use: Use) -> Tensor:
     return _one_each(use, use.g("ReduceMax", _filled(layer, use, LOWEST), axes=[1], keepdims=0))
 
 
-@exports(sequence.LastStep)
-def _last_step(layer: sequence.LastStep, use: Use) -> Tensor:
+@exports(step_layers.LastStep)
+def _last_step(layer: step_layers.LastStep, use: Use) -> Tensor:
     g = use.g
     steps = use.steps()
     last = g("Add", steps.starts, g("Sub", steps.lengths, 1))  # if it is empty, any row will do
     return _one_each(use, g("Gather", use.x[0], g.rows(steps.starts if layer.first else last, [])))
 
 
-@exports(sequence.Expand)
-def _expand(layer: sequence.Expand, use: Use) -> Tensor:
+@exports(step_layers.Expand)
+def _expand(layer: step_layers.Expand, use: Use) -> Tensor:
     g = use.g
     steps = use.steps(1)
     repeated = g("Expand", g("Unsqueeze", use.x[0], [1]), g("Concat", steps.size, [1], axis=0))
     return Tensor(biased(use, g.rows(repeated, layer.output.shape)), steps)
 
 
-@exports(sequence.Reverse)
-def _reverse(layer: sequence.Reverse, use: Use) -> str:
+@exports(step_layers.Reverse)
+def _reverse(layer: step_layers.Reverse, use: Use) -> str:
     g = use.g
     steps = use.steps()
     mirrored = g("Where", steps.is_real, g("Sub", g("Sub", steps.lengths, 1), steps.times), 0)

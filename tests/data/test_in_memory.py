@@ -49,11 +49,8 @@ def test_only_the_readers_of_files_import_the_guessing():
     importers = set()
     for file in root.rglob("*.py"):
         parts = file.relative_to(root).parts
-        if (
-            parts[0] == "tests"
-            or parts[0].startswith(".")
-            or "sniff" not in file.read_text("utf-8")
-        ):
+        is_source = len(parts) == 1 or (root / parts[0] / "__init__.py").exists()
+        if not is_source or "sniff" not in file.read_text("utf-8"):
             continue
         nodes = ast.walk(ast.parse(file.read_text("utf-8")))
         imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))

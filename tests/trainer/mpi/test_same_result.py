@@ -90,10 +90,10 @@ def test_every_metric_counts_each_row_once(target):
 COUNTING = """
 import atexit, os, pathlib
 from oarlock.data import cache
-from oarlock.data.images import decoding
+from oarlock.data.images import pixel_arrays
 
-decode, decoded = decoding.pixels, []
-decoding.pixels = lambda *a, **k: decoded.append(1) or decode(*a, **k)
+decode, decoded = pixel_arrays.pixels, []
+pixel_arrays.pixels = lambda *a, **k: decoded.append(1) or decode(*a, **k)
 cache.LARGEST_IN_MEMORY = 4096
 atexit.register(lambda: pathlib.Path(f"count-{os.getpid()}").write_text(str(len(decoded))))
 """

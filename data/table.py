@@ -350,7 +350,8 @@ class Chunk:
         parser = self.table.parser
         is_array = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf"
         if is_array and not np.isinf(cells).any():
-            values = np.array(cells, np.float64)
+            with np.errstate(invalid="ignore"):  # a signalling NaN is a missing value too
+                values = np.array(cells, np.float64)
         else:
             values = parser.numbers(self, name, unit)
         if parser.missing_numbers:

@@ -60,7 +60,11 @@ class _UnfinishedPass(TypedDict, total=False):
     seconds: float
 
 
-class LoopState(_UnfinishedPass):
+class _RunId(TypedDict, total=False):
+    run_id: str  # the first release did not write it
+
+
+class LoopState(_UnfinishedPass, _RunId):
     """What a TrainLoop keeps."""
 
     history: list[PassRecord]

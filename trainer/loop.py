@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -90,6 +91,7 @@ class TrainLoop:
         self.running = Scores(resolved, in_full=False)  # of the pass that is under way
         self._held_out = Scores(resolved, in_full=True)
         self.best_by = checked_best_by(resolved, self._held_out, bool(data.validation))
+        self.run_id = secrets.token_hex(8)  # tells this run from another with the same settings
         self.history: list[PassRecord] = []
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
@@ -245,7 +247,7 @@ class TrainLoop:
         return min(reversed(self.history), key=self.loss)
 
     def state(self) -> LoopState:
-        state = LoopState(history=self.history, gradients=self.gradients)
+        state = LoopState(run_id=self.run_id, history=self.history, gradients=self.gradients)
         if self.done:
             state["batch"] = self.done
             state["scores"] = self.running.state()
@@ -254,6 +256,7 @@ class TrainLoop:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         state = checkpoint.progress
+        self.run_id = state.get("run_id", self.run_id)
         self.history = state["history"]
         self.gradients = state["gradients"]
         self.done = state.get("batch", 0)

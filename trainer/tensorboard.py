@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import logging
 import time
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,9 +50,7 @@ class TensorBoard(Watcher):
             self._has_failed = True
 
     def _start_file(self, loop: TrainLoop) -> None:
-        # The first pass, with its duration, tells this run's files from any other run's.
-        first_pass = json.dumps(loop.history[0], sort_keys=True)
-        mark = f".oarlock-{zlib.crc32(first_pass.encode()):08x}"
+        mark = f".oarlock-{loop.run_id}"
         self._folder.mkdir(exist_ok=True)
         remove_marked(self._folder.iterdir(), lambda file: file.suffix == mark)
         self._writer = self._files.EventsWriter(str(self._folder / "events"), mark)

@@ -16,6 +16,7 @@ import oarlock
 from oarlock.cli import main
 from oarlock.model.run_files import run_named_by
 from oarlock.system import writing
+from oarlock.trainer.loop import TrainLoop
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses links and modes")
 TABLE = [["x", "y"], *([n % 2 + n / 100, "ab"[n % 2]] for n in range(40))]
@@ -241,7 +242,11 @@ class TestRunFolders:
         Path("run/metrics.jsonl").unlink()  # which leaves what `import` writes
         assert run_named_by(Path("run")) is None
 
-    def test_only_this_run_s_event_files_are_replaced(self):
+    def test_only_this_run_s_event_files_are_replaced(self, monkeypatch):
+        # Two runs of one config may take equally long, and then have the same history.
+        monkeypatch.setattr(TrainLoop, "_seconds", 1.0)
+        shutil.rmtree("run")
+        assert run("train", "net.yaml", "--save-dir=run", *QUICK).status == 0
         assert run("train", "net.yaml", "--save-dir=other", *QUICK, "--tensorboard").status == 0
         shutil.copytree("other/tensorboard", "run/tensorboard")
         Path("run/tensorboard/events.out.tfevents.1700000000.host").write_text("mine")

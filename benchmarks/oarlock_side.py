@@ -28,7 +28,7 @@ from oarlock.trainer.run import SavedRun
 from oarlock.trainer.run_folder import claim_folder
 
 LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
-LENGTHS |= {"text_lstm_odd": (77, 77)}
+LENGTHS |= {"text_lstm_odd": (77, 77), "encoder": (8, 64), "gpt": (128, 128)}
 PASSES = 8
 
 

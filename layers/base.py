@@ -76,6 +76,15 @@ class Call:
         """The first input's."""
         return lengths_of(self.rows[0])
 
+    def offsets(self, position: int = 0) -> Array:
+        """Where each sequence of an input starts, and the last one ends: int32 [sequences + 1].
+
+        Only kernels may read it, when they run.
+        """
+        host = self.kernels.host
+        ends = lengths_of(self.rows[position]).cumsum()
+        return self.kernels.upload(host.concatenate([[0], ends]), "int32")
+
     def scratch(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Array:
         """A working array. What `forward` leaves in it, `backward` finds under the same name."""
         if name not in self.scratches:

@@ -27,8 +27,16 @@ from oarlock.trainer.loop import TrainLoop, Watcher
 from oarlock.trainer.run import SavedRun
 from oarlock.trainer.run_folder import claim_folder
 
-LENGTHS = {"tagger": (5, 50), "tagger_odd": (3, 61), "text_lstm": (100, 100)}
-LENGTHS |= {"text_lstm_odd": (77, 77), "encoder": (8, 64), "gpt": (128, 128)}
+LENGTHS = {  # the shortest and the longest sequence of a batch
+    "tagger": (5, 50),
+    "tagger_odd": (3, 61),
+    "text_lstm": (100, 100),
+    "text_lstm_odd": (77, 77),
+    "encoder": (8, 64),
+    "encoder_odd": (5, 77),
+    "gpt": (128, 128),
+    "gpt_odd": (211, 211),
+}
 PASSES = 8
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from oarlock.system.files import checked_content, with_checksum
 from oarlock.system.writing import write_atomically
 
 _log = logging.getLogger(__name__)
+_compile_times: list[float] = []  # in seconds
+
+
+def seconds_compiling() -> float:
+    """The time that this process has spent compiling kernels."""
+    return sum(_compile_times)
 
 
 def key_for(target: str) -> str:
@@ -33,7 +40,9 @@ def cached(
         _say_once(
             logging.INFO, f"Compiling kernels for this {hardware}. They are kept for later runs."
         )
+        started = time.perf_counter()
         header, code = compile_()
+        _compile_times.append(time.perf_counter() - started)
         _write(path, content := header.encode() + b"\n" + code)
     line, code = content.split(b"\n", 1)
     return line.decode(), code

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.errors import suggest
+from oarlock.kernels.cache import seconds_compiling
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
@@ -21,6 +22,11 @@ from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
 from oarlock.trainer.step import TrainStep, require_memory, unseen_divergence
 
 _MOST_PASSES = 2**32 - 1  # the field is a uint32
+
+
+def _clock() -> float:
+    """Seconds that leave out compiling, which says nothing of how long later passes will take."""
+    return time.perf_counter() - seconds_compiling()
 
 
 class Pace(NamedTuple):
@@ -96,7 +102,7 @@ class TrainLoop:
         self.gradients: dict[str, dict[str, float]] = {}  # at the end of each pass, by layer
         self.done = 0  # batches of the pass that is under way
         self.cost = 0.0  # of the last batch, if costs are wanted
-        self._started = time.perf_counter()
+        self._started = _clock()
         self._seconds_before = 0.0
         self._is_stopping = False
 
@@ -110,7 +116,7 @@ class TrainLoop:
 
     @property
     def _seconds(self) -> float:
-        return self._seconds_before + time.perf_counter() - self._started
+        return self._seconds_before + _clock() - self._started
 
     def is_finished(self) -> bool:
         """Whether all the passes are made, or the patience has run out."""
@@ -159,7 +165,7 @@ class TrainLoop:
         if not self.done:
             self.running.reset()
             train_step.engine.reset_state()
-        self._started = time.perf_counter()
+        self._started = _clock()
         for feed in self.data.train.batches(
             training.batch_size,
             self._shuffler(),

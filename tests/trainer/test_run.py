@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from helpers import classifier_data, run
 from short_runs import history
 
 import oarlock
+from oarlock.kernels import cache
 from oarlock.model import model_file
 from oarlock.trainer import run_folder
 from oarlock.trainer.run_folder import claim_folder
@@ -35,6 +37,24 @@ def scores(*arguments):
 
 
 pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_compiling_does_not_count_in_the_time_of_a_pass(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(cache, "_compile_times", [])
+
+    def compile_slowly():
+        now[0] += 100
+        return "", b""
+
+    def on_batch(step, cost):
+        cache.cached(Path("one.kernel"), "processor", compile_slowly)
+        now[0] += 1
+
+    trainer = oarlock.Trainer("net.yaml", device="reference")
+    passes = trainer.train(classifier_data(200), 0, num_passes=2, on_batch=on_batch)
+    assert [each["seconds"] for each in passes] == [passes[0]["step"]] * 2
 
 
 def test_a_run_learns_and_leaves_its_four_things():

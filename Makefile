@@ -40,10 +40,10 @@ accuracy: $(VENV)/.torch
 	$(BIN)/python benchmarks/pretrained.py
 
 benchmark: $(VENV)/.torch
-	$(BIN)/python benchmarks/speed.py --rounds 7 --write
+	$(BIN)/python benchmarks/speed.py --write
 	$(BIN)/python benchmarks/scaling.py --write
-	$(BIN)/python benchmarks/lengths.py
-	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/lengths.py --write
+	$(BIN)/python benchmarks/startup.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 

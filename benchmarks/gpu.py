@@ -20,8 +20,8 @@ from importlib.util import find_spec
 from typing import Any
 
 import page
-from measuring import HERE, ratio, run
-from speed import in_turn, ms
+from measuring import HERE, ms_text, ratio, run
+from speed import in_turn
 
 from oarlock.errors import Error
 from oarlock.kernels.devices import open_device
@@ -98,7 +98,8 @@ def check(options: argparse.Namespace) -> bool:
         if problem:
             print(f"FAILED {name}: {problem[:_LONGEST_PROBLEM]}", flush=True)
     rows = [[group, f"{passed[group]} of {total[group]}"] for group in total]
-    print("", *page.table([["Checks", "Passed"], *rows]), sep="\n", flush=True)
+    print()
+    page.printed_table([["Checks", "Passed"], *rows])
     return passed == total
 
 
@@ -108,7 +109,7 @@ def speed_row(name: str, ours: list[float], theirs: list[float]) -> tuple[list[s
     is_met = found.median > 1 if name in AHEAD else found.median >= LEAST_RATIO
     target = "above 1" if name in AHEAD else f"at least {LEAST_RATIO}"
     shown = f"{found}" if is_met else f"{found} **short**"
-    return [f"`{name}`", ms(ours), ms(theirs), shown, target], is_met
+    return [f"`{name}`", ms_text(ours), ms_text(theirs), shown, target], is_met
 
 
 def timed(name: str, options: argparse.Namespace) -> tuple[list[str], bool]:
@@ -137,8 +138,7 @@ def time_steps(options: argparse.Namespace) -> bool:
             yield row
 
     print(f"\nMedians of {options.rounds} rounds, with the range in brackets.\n")
-    for line in page.table(rows()):
-        print(line, flush=True)
+    page.printed_table(rows())
     return all(met)
 
 

@@ -1,26 +1,36 @@
-"""Shows how the time and memory of a tagger's training step grow with the sequences' length."""
+"""Shows how the time and memory of a training step grow with the sequences' length."""
 
-import statistics
+import argparse
+from collections.abc import Iterator
 
-from measuring import run
+import page
+from measuring import ms_text, run
 
-LENGTHS = (500, 1000, 2000, 5000)
-ROUNDS = 3
+# A workload, the sequences in its batch, and their lengths.
+CASES = (("tagger", 8, (500, 5000)), ("gpt", 1, (1600, 4096, 16384)))
 
 
-def measure(length: int) -> tuple[float, float]:
-    """Milliseconds for a step on 8 sequences, and the process's peak memory in MB."""
-    found = run("oarlock_side.py", "step", "tagger", "--batch=8", f"--length={length}")
-    return found["ms"], found["peak_mb"]
+def measure(name: str, batch: int, length: int) -> dict[str, float]:
+    sizes = f"--batch={batch}", f"--length={length}"
+    return run("oarlock_side.py", "step", name, *sizes, "--seconds=0")
+
+
+def rows() -> Iterator[list[str]]:
+    yield ["Model", "Sequences", "Steps in each", "Step, ms", "Peak, MB", "Above one step's, MB"]
+    for name, batch, lengths in CASES:
+        measure(name, batch, lengths[0])  # compiling would count in the peak
+        measure(name, batch, 1)
+        idle = measure(name, batch, 1)["peak_mb"]
+        for length in lengths:
+            found = measure(name, batch, length)
+            memory = f"{found['peak_mb']:.0f}", f"{found['peak_mb'] - idle:.0f}"
+            yield [f"`{name}`", f"{batch}", f"{length:,}", ms_text([found["ms"]]), *memory]
 
 
 if __name__ == "__main__":
-    measure(1)  # fills the kernel cache
-    idle = measure(1)[1]
-    rounds = [[measure(length) for length in LENGTHS] for _ in range(ROUNDS)]
-    print(f"length  step ms  ms per 100 steps  MB above {idle:.0f}  MB per 100 steps")
-    for length, runs in zip(LENGTHS, zip(*rounds, strict=True), strict=True):
-        ms, peak = map(statistics.median, zip(*runs, strict=True))
-        used = peak - idle
-        per_100 = 100 / length
-        print(f"{length:6} {ms:8.1f} {ms * per_100:17.2f} {used:12.0f} {used * per_100:17.1f}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    options = parser.parse_args()
+    table = page.printed_table(rows())
+    if options.write:
+        page.write({"lengths": table})

@@ -31,12 +31,20 @@ def ratio(above: Sequence[float], below: Sequence[float]) -> Ratio:
     return summary([a / b for a, b in zip(above, below, strict=True)])
 
 
+def ms_text(times: Sequence[float]) -> str:
+    """The median of some times, to three digits."""
+    median = statistics.median(times)
+    return f"{median:.3g}" if median < 100 else f"{median:,.0f}"
+
+
 def median_ms(call: Callable[[], object], seconds: float) -> float:
+    """The median time of the calls that fit in `seconds`, and at least three; of one, for 0."""
+    fewest = 3 if seconds else 1
     for _ in range(2):
         call()
     times: list[float] = []
     deadline = time.perf_counter() + seconds
-    while len(times) < 5 or time.perf_counter() < deadline:
+    while len(times) < fewest or time.perf_counter() < deadline:
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

@@ -37,7 +37,7 @@ LENGTHS = {  # the shortest and the longest sequence of a batch
     "gpt": (128, 128),
     "gpt_odd": (211, 211),
 }
-PASSES = 8
+PASSES = 6
 
 
 def config_of(name: str) -> str:
@@ -50,7 +50,7 @@ def synthetic(name: str, graph: Graph, samples: int, seed: int = 0) -> dict[str,
 
 
 def step(options: argparse.Namespace) -> dict[str, float]:
-    """There are too many batches for any to find its plan kept, if their lengths differ."""
+    """The time of `Trainer.step`. No batch comes twice while a plan for its lengths is kept."""
     resolved = open_any(config_of(options.model)).resolved
     size = options.batch or resolved.config.training.batch_size
     batches = itertools.cycle(
@@ -151,7 +151,7 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", default="cpu", help="of a step")
-    parser.add_argument("--seconds", type=float, default=1.5)
+    parser.add_argument("--seconds", type=float, default=1.0)
     parser.add_argument("--batches", type=int, default=100, help="in a pass")
     parser.add_argument("--batch", type=int, help="samples; a step has the config's by default")
     parser.add_argument("--length", type=int, help="of every sequence")

@@ -1,9 +1,9 @@
-"""Puts measured tables in docs/performance.md, and draws its chart."""
+"""Puts measured figures in docs/performance.md and the README, and draws the chart."""
 
 import math
 import platform
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from oarlock.kernels.cpu.target import CPU_NAME, LANES
 from oarlock.system.resources import available_cores
 
 DOCS = HERE.parent / "docs"
+README = HERE.parent / "README.md"
 # The chart's layout, in pixels.
 _LEFT = 110
 _WIDTH = 520
@@ -30,16 +31,20 @@ def machine(rounds: int) -> str:
     )
 
 
-def table(rows: Iterable[list[str]]) -> Iterator[str]:
+def printed_table(rows: Iterable[list[str]]) -> str:
+    """A Markdown table of a header and rows. Each row is also printed, as soon as it comes."""
+    text = ""
     for number, row in enumerate(rows):
-        yield f"| {' | '.join(row)} |"
+        lines = f"| {' | '.join(row)} |\n"
         if not number:
-            yield "|---" * len(row) + "|"
+            lines += "|---" * len(row) + "|\n"
+        print(lines, end="", flush=True)
+        text += lines
+    return text
 
 
-def write(sections: Mapping[str, str]) -> None:
-    """Puts each section in the page, between its <!-- name --> and the next <!-- end -->."""
-    path = DOCS / "performance.md"
+def write(sections: Mapping[str, str], path: Path = DOCS / "performance.md") -> None:
+    """Puts each section in a page, between its <!-- name --> and the next <!-- end -->."""
     text = path.read_text()
     for name, section in sections.items():
         before, marker, rest = text.partition(f"<!-- {name} -->\n")

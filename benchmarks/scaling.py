@@ -62,8 +62,7 @@ def main() -> None:
     if options.write and options.models:
         parser.error("the page has every model")
     rows = measured(options.models or list(BATCHES), options.rounds)
-    section = "".join(f"{line}\n" for line in page.table(rows))
-    print(section)
+    section = page.printed_table(rows)
     if options.write:
         page.write({"ranks": section})
 

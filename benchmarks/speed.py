@@ -12,18 +12,17 @@ from typing import Any
 
 import page
 from accuracy import oarlock as command
-from measuring import Ratio, ratio, run, summary
+from measuring import Ratio, ms_text, ratio, run, summary
 from oarlock_side import config_of
 
 import oarlock
 
-WORKLOADS = ("lenet", "autoencoder", "tagger", "smallnet", "text_lstm", "mlp", "resnet20")
+QUICK_WORKLOADS = (
+    *("mlp", "lenet", "autoencoder", "smallnet", "resnet20", "mobilenet"),
+    *("tagger", "gpt"),
+)
+WORKLOADS = (*QUICK_WORKLOADS, "encoder", "text_lstm", "resnet18")
 PREDICTORS = ("lenet", "resnet18", "text_lstm")
-
-
-def ms(times: list[float]) -> str:
-    median = statistics.median(times)
-    return f"{median:.3g}" if median < 100 else f"{median:.0f}"
 
 
 def in_turn(count: int, *programs: Callable[[], dict[str, Any]]) -> list[dict[str, list[float]]]:
@@ -61,7 +60,7 @@ class Bench:
             )
             found = self.step_ratios[name] = ratio(theirs["best_ms"], ours["ms"])
             peaks = f"{max(ours['peak_mb']):.0f} and {min(theirs['peak_mb']):.0f}"
-            yield [f"`{name}`", ms(ours["ms"]), ms(theirs["best_ms"]), f"{found}", peaks]
+            yield [f"`{name}`", ms_text(ours["ms"]), ms_text(theirs["best_ms"]), f"{found}", peaks]
 
     def steps(self) -> Iterator[list[str]]:
         yield from self._beside_pytorch(self._workloads)
@@ -73,8 +72,8 @@ class Bench:
 
     def overheads(self) -> Iterator[list[str]]:
         yield ["Workload", "One thread's time over two threads'", "A pass over its bare steps"]
-        for name in self._workloads:
-            batches = max(10, round(200 / self._ours("step", name, "--seconds=0.1")()["ms"]))
+        for name in (name for name in self._workloads if name in QUICK_WORKLOADS):
+            batches = max(3, round(200 / self._ours("step", name, "--seconds=0.1")()["ms"]))
             alone, bare, whole = self._in_turn(
                 self._ours("step", name, "--threads=1"),
                 self._ours("step", name),
@@ -95,22 +94,35 @@ class Bench:
                         self._ours("infer", *given), self._ours("onnx", *given)
                     )
                     found = str(ratio(theirs["ms"], ours["ms"]))
-                    yield [f"`{name}`", f"{batch}", ms(ours["ms"]), ms(theirs["ms"]), found]
+                    yield [
+                        f"`{name}`",
+                        f"{batch}",
+                        ms_text(ours["ms"]),
+                        ms_text(theirs["ms"]),
+                        found,
+                    ]
+
+
+def headline(ratios: dict[str, Ratio]) -> str:
+    """The README's sentence on the speed of a step."""
+    medians = [found.median for found in ratios.values()]
+    return (
+        f"On two cores, a training step is {min(medians):.1f} to {max(medians):.1f} times as fast "
+        f"as PyTorch's, and {statistics.geometric_mean(medians):.1f} times in the geometric mean.\n"
+    )
 
 
 def main() -> None:
     parts = ("steps", "twins", "overheads", "inference")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "models", nargs="*", help=f"of {' '.join(WORKLOADS)} resnet18; default: all"
-    )
+    parser.add_argument("models", nargs="*", help=f"of {' '.join(WORKLOADS)}; default: all")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--compile", action="store_true", help="also try torch.compile")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="update the docs' figures")
     options = parser.parse_args()
-    if unknown := set(options.models) - {*WORKLOADS, *PREDICTORS}:
+    if unknown := set(options.models) - set(WORKLOADS):
         parser.error(f"unknown models: {' '.join(sorted(unknown))}")
     if options.write and (options.models or options.threads != 2 or options.rounds < 5):
         parser.error("the page has every model, on two threads, over at least five rounds")
@@ -118,15 +130,14 @@ def main() -> None:
     sections = {"machine": page.machine(options.rounds)}
     print(sections["machine"])
     for part in options.parts:
-        sections[part] = ""
-        for line in page.table(getattr(bench, part)()):
-            print(line, flush=True)
-            sections[part] += f"{line}\n"
+        sections[part] = page.printed_table(getattr(bench, part)())
         print()
     if options.write:
         page.write(sections)
         if "steps" in sections:
-            page.draw({name: bench.step_ratios[name] for name in WORKLOADS})
+            ratios = {name: bench.step_ratios[name] for name in WORKLOADS}
+            page.draw(ratios)
+            page.write({"speed": headline(ratios)}, page.README)
 
 
 if __name__ == "__main__":

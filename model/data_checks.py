@@ -9,7 +9,8 @@ import numpy as np
 from oarlock.data.dataset import Dataset, Indexes
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Operation, lower
+from oarlock.graph.lowering import lower
+from oarlock.graph.operation import Operation
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.batch_rows import arrange
 from oarlock.values.spec import Rows, Spec

@@ -8,7 +8,8 @@ import numpy as np
 
 from oarlock.data.dataset import Column
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Key, lower
+from oarlock.graph.lowering import lower
+from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.sequences.steps import SequenceReshape

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Gradients
 from oarlock.runtime.forward import ForwardRecorder, Section

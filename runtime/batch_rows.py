@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from oarlock.errors import DataError
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.operation import Key, Operation
 from oarlock.system.resources import shortage
 from oarlock.values.spec import Rows
 

@@ -11,7 +11,8 @@ import numpy.typing as npt
 
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Operation, lower
+from oarlock.graph.lowering import lower
+from oarlock.graph.operation import Operation
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple, TypeAlias
 
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Step
 from oarlock.layers.base import Call

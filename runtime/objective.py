@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from oarlock.graph.lowering import Key
+from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.runtime.shares import Share
 

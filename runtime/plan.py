@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from oarlock.graph.lowering import Key, Operation, key_of
+from oarlock.graph.operation import Key, Operation, key_of
 from oarlock.kernels.types import Array, Program
 from oarlock.layers.base import Call, Layer
 from oarlock.runtime.backward import BackwardRecorder

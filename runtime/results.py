@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import places
 from oarlock.values.ragged import Ragged

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.graph.lowering import Key, Operation
+from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Division

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.errors import DataError
-from oarlock.graph.lowering import Key
+from oarlock.graph.operation import Key
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Program
 from oarlock.model.settings.augment import AugmentedLayer

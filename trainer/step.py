@@ -6,7 +6,7 @@ import math
 from typing import cast
 
 from oarlock.errors import DivergedError, listed
-from oarlock.graph.lowering import Key
+from oarlock.graph.operation import Key
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig

@@ -11,7 +11,8 @@ from onnx import ModelProto, helper
 
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Key, Operation, key_of, lower_plainly
+from oarlock.graph.lowering import lower_plainly
+from oarlock.graph.operation import Key, Operation, key_of
 from oarlock.interop.onnx import OnnxOutput, columns, dense, images, recurrent_cells, sequences  # noqa: F401
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
 from oarlock.kernels.types import Array

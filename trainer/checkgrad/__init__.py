@@ -17,7 +17,7 @@ import numpy as np
 from oarlock.data.dataset import Dataset, rows_of
 from oarlock.errors import RunError, listed
 from oarlock.graph.graph import Graph
-from oarlock.graph.lowering import Key
+from oarlock.graph.operation import Key
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels, ReferenceKernels
 from oarlock.kernels.types import Array

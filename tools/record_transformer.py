@@ -1,11 +1,11 @@
-"""Records PyTorch's Transformer encoder layer, in float64, for tests/layers/test_transformer.py."""
+"""Records PyTorch's Transformer encoder layer, in float64, for the tests of attention."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
 
-TARGET = Path(__file__).parents[1] / "tests" / "layers" / "transformer.npz"
+TARGET = Path(__file__).parents[1] / "tests" / "layers" / "sequences" / "transformer.npz"
 LENGTHS = [5, 1, 3]
 NAMES = {
     "self_attn.in_proj_weight": "_attend.w0",

@@ -22,7 +22,7 @@ from oarlock.layers.dropout import Dropout
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.parameter import JustParameter, Repeat
 from oarlock.layers.rows import Kind
-from oarlock.layers.sequences.transformer import LayerNorm
+from oarlock.layers.sequences.layer_norm import LayerNorm
 
 _OPERATORS = {
     "relu": "Relu",

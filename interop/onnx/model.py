@@ -13,7 +13,16 @@ from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import lower_plainly
 from oarlock.graph.operation import Key, Operation, key_of
-from oarlock.interop.onnx import OnnxOutput, columns, dense, images, recurrent_cells, sequences  # noqa: F401
+from oarlock.interop.onnx import (  # noqa: F401
+    OnnxOutput,
+    attention,
+    columns,
+    dense,
+    images,
+    positions,
+    recurrent_cells,
+    sequences,
+)
 from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
 from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig, DataConfig

@@ -1,8 +1,6 @@
-"""The layers that work along sequences, but for the recurrent ones."""
+"""The layers that work along sequences, but for recurrence, attention and positions."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 from onnx import helper
@@ -23,7 +21,6 @@ from oarlock.layers.base import Layer
 from oarlock.layers.costs.crf import CrfDecoding
 from oarlock.layers.costs.ctc import CtcDecoding
 from oarlock.layers.sequences import steps as step_layers
-from oarlock.layers.sequences.transformer import Attend, PositionEncoding
 from oarlock.layers.sequences.window import Context, WeighSteps
 
 
@@ -107,42 +104,6 @@ def _context(layer: Context, use: Use) -> str:
 def _weigh_steps(layer: WeighSteps, use: Use) -> str:
     terms = use.g("Mul", use.g.rows(use.x[0], use.w[0].shape), use.w[0])
     return use.g("ReduceSum", terms, [1], keepdims=0)
-
-
-@exports(PositionEncoding)
-def _position_encoding(layer: PositionEncoding, use: Use) -> str:
-    g = use.g
-    shape = layer.output.shape
-    half = shape[-1] // 2
-    is_in_rows = len(shape) == 2
-    times = g.constant([list(range(shape[0]))]) if is_in_rows else use.steps().times
-    exponents = np.arange(half) / (half - 1) if half > 1 else np.ones(1)
-    angles = g(
-        "Div",
-        g("Unsqueeze", g("Cast", times, to=FLOAT), [2]),
-        (10000**exponents).astype(np.float32),
-    )
-    encoding = g("Mul", g("Concat", g("Sin", angles), g("Cos", angles), axis=2), float(layer.beta))
-    x = use.x[0] if is_in_rows else g.padded(use.x[0], use.steps(), shape)
-    return g.rows(g("Add", g("Mul", x, float(layer.alpha)), encoding), shape)
-
-
-@exports(Attend)
-def _attend(layer: Attend, use: Use) -> str:
-    g = use.g
-    steps = use.steps()
-    depth = layer.output.size // layer.heads
-    thirds = g.several(3, "Split", _filled(layer, use, 0.0), axis=2)
-    q, k, v = (
-        g("Transpose", g.padded(each, steps, [layer.heads, depth]), perm=order)
-        for each, order in zip(thirds, ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]), strict=True)
-    )
-    is_seen = g("Unsqueeze", steps.is_real, [1, 2])
-    if layer.causal:
-        is_seen = g("And", is_seen, g("LessOrEqual", steps.times, g("Transpose", steps.times)))
-    scores = g("Where", is_seen, g("Div", g("MatMul", q, k), math.sqrt(depth)), LOWEST)
-    y = g("MatMul", g("Softmax", scores, axis=3), v)
-    return g.rows(g("Transpose", y, perm=[0, 2, 1, 3]), layer.output.shape)
 
 
 @exports(CtcDecoding)

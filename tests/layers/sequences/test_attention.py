@@ -6,16 +6,7 @@ from helpers import DEVICES, after_fc, assert_close, network
 
 import oarlock
 
-STEPS = "type: data, shape: [5, 4]", "type: layer_norm"
 GRADIENT_CASES = {
-    "add_position_encoding": [
-        after_fc("type: add_position_encoding, alpha: 0.5"),
-        [*STEPS, "type: add_position_encoding"],
-    ],
-    "layer_norm": [
-        after_fc("type: layer_norm"),
-        [*STEPS, "type: layer_norm, bias: false, epsilon: 0.1"],
-    ],
     "attention": [
         after_fc(f"type: attention, {options}", size=6)
         for options in ("size: 5", "num_heads: 3, causal: true, bias: false")

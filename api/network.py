@@ -70,7 +70,7 @@ class Network:
         self._training_count = 0
         self._objective_data = self._graph.data_for(self._graph.objective)
         self._preprocessed = {entry.layer for entry in config.data.columns}
-        self._default_fetches: dict[frozenset[str], list[str]] = {}
+        self._default_fetches: dict[frozenset[str], dict[Any, str]] = {}  # by what is fed
         self._parameters = MappingProxyType(
             _ByName((name, Parameter(name, engine.store)) for name in engine.store.values)
         )
@@ -220,10 +220,10 @@ class Network:
         """
         feed = self._by_name(feed)
         train = train and not self._for_test
-        fed = set(feed) if isinstance(feed, Mapping) else set()
-        wanted = self._wanted(fetch, fed)
+        fed = frozenset(feed if isinstance(feed, dict) else ())
+        wanted = self._default_fetch(fed) if fetch is None else self._wanted(fetch)
         names = tuple(wanted.values())
-        unfed = [name for name in self._objective_data if train and name not in fed]
+        unfed = [name for name in self._objective_data if name not in fed] if train else []
         with self._engine.lock:
             engine = self._training_passes.free_engine()
             if train:
@@ -283,35 +283,35 @@ class Network:
         return key._named(name)
 
     def _by_name(self, feed: NamedFeed) -> NamedFeed:
-        if not isinstance(feed, Mapping):
+        if not isinstance(feed, (dict, Mapping)):  # a dict is much the quicker to tell
             return feed  # the engine says what a feed is
         named = {self._name(key): value for key, value in feed.items()}
         refuse_raw_tables(named, self._preprocessed)
         return named
 
-    def _wanted(self, fetch: Fetch, fed: set[str]) -> dict[Any, str]:
+    def _wanted(self, fetch: Iterable[str | Value] | str | Value) -> dict[Any, str]:
         """The name of each value, under the key that its result gets."""
-        keys = self._default_fetch(fed) if fetch is None else fetch
-        if isinstance(keys, str | Value):
-            keys = [keys]
-        wanted = {key: self._name(key) for key in keys}
-        if fetch is not None:
-            wanted = {key: self._aliases.get(name, name) for key, name in wanted.items()}
-        for name in wanted.values():
+        wanted = {}
+        for key in [fetch] if isinstance(fetch, (str, Value)) else fetch:
+            name = self._name(key)
+            name = wanted[key] = self._aliases.get(name, name)
             if name not in self._graph.values:
                 hint = suggest(str(name), self._graph.values)
                 raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
         return wanted
 
-    def _default_fetch(self, fed: set[str]) -> list[str]:
+    def _default_fetch(self, fed: frozenset[str]) -> dict[Any, str]:
+        """The same for the outputs, with a prediction in place of a cost that lacks its label."""
+        if (known := self._default_fetches.get(fed)) is not None:
+            return known
         graph = self._graph
-
-        def stand_ins(name: str) -> list[str]:
+        names = []
+        for name in graph.outputs:
             if name in graph.costly and not fed.issuperset(graph.data_for([name])):
-                return predictions_before(graph, [name], fed)
-            return [name]
-
-        if (key := frozenset(fed & graph.data.keys())) not in self._default_fetches:
-            found = [each for name in graph.outputs for each in stand_ins(name)]
-            self._default_fetches[key] = found
-        return self._default_fetches[key]
+                names += predictions_before(graph, [name], fed)
+            else:
+                names.append(name)
+        wanted = {name: name for name in names}
+        if fed <= graph.data.keys():  # any other feed is refused
+            self._default_fetches[fed] = wanted
+        return wanted

@@ -36,6 +36,7 @@ class Operation:
     output: Key
     extras: Mapping[str, Key] = field(default_factory=dict)
     in_place: bool = False
+    is_gradient_in_place: bool = False  # the gradient of its first input overwrites that input
     is_bias_cancelled: bool = False  # so that its gradient is zero
 
     @functools.cached_property

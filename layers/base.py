@@ -136,6 +136,9 @@ class Layer(ABC):
     applies_activation: ClassVar[bool] = False  # active_type is used within, not after
     differentiable: ClassVar[bool] = True
     constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
+    # With either of these, `backward` may be given one array for gradients that are equal.
+    passes_gradient = False  # the gradient of each input is that of the output
+    has_one_gradient = False  # all the inputs have the same gradient
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
     keeps_signs: ClassVar[bool] = False  # it only picks or averages, so negative values get through
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out

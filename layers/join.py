@@ -47,6 +47,7 @@ class AddTo(MaybeBiased):
     type_names = ("addto",)
     input_counts = (1, math.inf)
     example = "{type: addto, inputs: [x, x]}"
+    passes_gradient = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -66,7 +67,7 @@ class AddTo(MaybeBiased):
 
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
         for dx in gradients.inputs:
-            if dx is not None:
+            if dx is not None and dx is not gradients.output:
                 copy(call.kernels, gradients.output, dx)
 
 

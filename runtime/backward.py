@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
-from oarlock.layers.base import Gradients
+from oarlock.layers.base import Gradients, ParameterSpec, as_rows
 from oarlock.runtime.forward import ForwardRecorder, Section
+
+
+def _views(array: Array, others: Iterable[Array]) -> bool:
+    """Whether the array is in the same buffer as any of the others."""
+    return any(array.base is other.base for other in others)
 
 
 class BackwardRecorder:
     """Reverse-mode differentiation of a recorded forward pass.
 
     The first gradient that reaches a value or a parameter overwrites its total, and later ones are
-    added. So nothing needs clearing between steps.
+    added. So nothing needs clearing between steps. Values whose gradients are equal, as the two
+    sides of a residual sum, share one array, which nothing overwrites while they do.
     """
 
     def __init__(self, forward: ForwardRecorder, terms: Iterable[str]) -> None:
@@ -34,10 +40,9 @@ class BackwardRecorder:
             for name in terms
             if Key(name) in self._requires_grad
         }
-        # The gradient so far of each value (by Key) and each parameter (by name).
-        self._totals: dict[Key | str, Array] = {
-            Key(name): seed for name, seed in self.seeds.items()
-        }
+        # The gradient so far of each value.
+        self._totals = {Key(name): seed for name, seed in self.seeds.items()}
+        self._reached_parameters: set[str] = set()
 
     def record(self) -> list[Section]:
         """The steps of the pass, from the last operation to the first."""
@@ -68,29 +73,10 @@ class BackwardRecorder:
             self._zero(totals[operation.output])
         dy = totals.pop(operation.output).reshape(call.output.shape)
         dextras = {name: totals.pop(key) for name, key in operation.extras.items() if key in totals}
-        addends: list[tuple[Array, Array]] = []
-
-        def target(key: Key | str, shape: tuple[int, ...]) -> Array:
-            """Where the layer writes: the total itself the first time, then an array to add."""
-            if key in totals:
-                addends.append((self._buffers.take(shape), totals[key]))
-                return addends[-1][0]
-            if isinstance(key, str):
-                totals[key] = self._store.grads[key]
-            else:
-                totals[key] = dy if operation.in_place else self._buffers.take(shape)
-            return totals[key]
-
-        needed = self._needs_input_grad(operation)
-        inputs = [
-            target(key, array.shape) if is_needed else None
-            for key, array, is_needed in zip(operation.inputs, call.inputs, needed, strict=True)
-        ]
+        inputs = self._input_targets(operation, dy, dextras.values())
         specs = operation.layer.parameters
-        parameters = [
-            target(spec.name, spec.shape) if self._is_trainable(spec.name) else None
-            for spec in specs
-        ]
+        addends: list[tuple[Array, Array]] = []
+        parameters = [self._parameter_target(spec, addends) for spec in specs]
         if operation.is_bias_cancelled:
             self._zero(parameters[-1])
             parameters[-1] = None
@@ -102,14 +88,72 @@ class BackwardRecorder:
             self._zero(*inputs, *parameters)
             operation.layer.idle_backward(call, gradients)
         for addend, total in addends:
-            if addend.size:
-                self._kernels.matrix.add(addend, total)
+            self._kernels.matrix.add(addend, total)
             self._buffers.give_back(addend)
-        if not operation.in_place:
-            self._buffers.give_back(dy)
+        written = [
+            (key, dx) for key, dx in zip(operation.inputs, inputs, strict=True) if dx is not None
+        ]
+        self._add_to_totals(written, spent=[dy, *dextras.values()])
         # The inputs' gradients take about one forward pass's work, and so do the parameters'.
         kinds = sum(any(each is not None for each in wanted) for wanted in (inputs, parameters))
         return kinds * self._forward.flops(operation)
+
+    def _input_targets(
+        self, operation: Operation, dy: Array, dextras: Iterable[Array]
+    ) -> list[Array | None]:
+        """Where the layer writes the gradient of each input; None where none is needed."""
+        layer = operation.layer
+        may_overwrite = operation.in_place and not _views(dy, [*self._totals.values(), *dextras])
+        common = dy if layer.passes_gradient or may_overwrite else None
+        is_common = layer.passes_gradient or layer.has_one_gradient
+        targets: list[Array | None] = []
+        inputs = self._forward.calls[operation.output].inputs
+        for position, is_needed in enumerate(self._needs_input_grad(operation)):
+            if not is_needed:
+                targets.append(None)
+            elif position == 0 and operation.is_gradient_in_place:
+                targets.append(inputs[0])
+            elif common is not None and (position == 0 or is_common):
+                targets.append(common)
+            else:
+                targets.append(self._buffers.take(inputs[position].shape))
+                common = targets[-1]
+        return targets
+
+    def _parameter_target(
+        self, spec: ParameterSpec, addends: list[tuple[Array, Array]]
+    ) -> Array | None:
+        """Where a layer writes a gradient: the total the first time, and then an array to add."""
+        if not self._is_trainable(spec.name):
+            return None
+        total = self._store.grads[spec.name]
+        if spec.name not in self._reached_parameters:
+            self._reached_parameters.add(spec.name)
+            return total
+        addend = self._buffers.take(spec.shape)
+        addends.append((addend, total))
+        return addend
+
+    def _add_to_totals(self, written: Sequence[tuple[Key, Array]], spent: list[Array]) -> None:
+        """Adds the gradients that a layer wrote to their totals, and frees what is then dead."""
+        totals = self._totals
+        matrix = self._kernels.matrix
+        gradients = [gradient for _, gradient in written]
+        for key, gradient in written:
+            total = totals.pop(key, None)
+            if total is None or not total.size:
+                totals[key] = gradient
+                continue
+            spent.append(total)
+            is_shared = _views(total, [*totals.values(), *gradients])
+            totals[key] = self._buffers.take(total.shape) if is_shared else total
+            a, b, c = (as_rows(each)[:, None] for each in (total, gradient, totals[key]))
+            matrix.elementwise("+", a, b, c)
+        live = list(totals.values())
+        for array in (*spent, *gradients):
+            if not _views(array, live):
+                self._buffers.give_back(array)
+                live.append(array)  # so that it is given back once
 
     def _is_trainable(self, parameter: str) -> bool:
         return self._store.settings[parameter].learns

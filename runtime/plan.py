@@ -17,6 +17,13 @@ from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 
 
+def _overwritten(operations: Sequence[Operation], forward: Sequence[Section]) -> list[Section]:
+    """The sections that make the values which a backward pass overwrites with their gradients."""
+    keys = {op.inputs[0] for op in operations if op.is_gradient_in_place}
+    computed = (op for op in operations if not op.is_data)
+    return [section for op, section in zip(computed, forward, strict=True) if op.output in keys]
+
+
 class Plan:
     """A network's passes, recorded once for one shape of batch and then replayed.
 
@@ -62,6 +69,8 @@ class Plan:
 
         self._forward = self._link(self.forward_sections)
         self._backward = self._link(self.backward_sections)
+        self._recompute = self._link(_overwritten(operations, self.forward_sections))
+        self._is_differentiated = False
 
     def forward(self) -> None:
         """Replays the forward pass on what `inputs` now hold."""
@@ -70,6 +79,7 @@ class Plan:
         else:
             self._store.derived.refresh()
         self._forward()
+        self._is_differentiated = False
 
     def seed(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the gradients of the objective's terms, which the backward steps start from."""
@@ -83,6 +93,9 @@ class Plan:
         """
         self.seed(mean=mean, divisor=divisor)
         self._store.claim_grads()
+        if self._is_differentiated:
+            self._recompute()
+        self._is_differentiated = True
         self._backward()
 
     def value(self, name: str) -> Array:

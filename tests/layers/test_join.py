@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from device_checks import check_backward, with_cost
 from helpers import after_fc, assert_close, images, network, output_of, randomise
 
 import oarlock
+from oarlock.kernels.cpu import CpuKernels
 
 IMAGES = (
     "name: x, type: data, shape: [2, 3, 4]",
@@ -39,3 +41,25 @@ def test_images_join_in_the_public_order():
 def test_images_that_do_not_fit_are_refused_with_both_shapes(kind):
     with pytest.raises(oarlock.ConfigError, match="'a' is 3x4x5, but 'b' is 3x5x4"):
         output_of(f"type: {kind}, inputs: [a, b]", a=images(1, 3, 4, 5), b=images(1, 3, 5, 4))
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        # Both sides run in place, and would overwrite the gradient that they share.
+        [
+            "name: a, type: fc, size: 4, active_type: tanh, inputs: x",
+            "name: b, type: fc, size: 4, active_type: sigmoid, inputs: x",
+            "type: addto, inputs: [a, b]",
+        ],
+        # `a` gets a second gradient while `x` still shares the first.
+        [
+            "name: a, type: fc, size: 4, inputs: x",
+            "name: b, type: fc, size: 4, inputs: a",
+            "type: addto, inputs: [x, a, b]",
+        ],
+        ["name: a, type: addto, inputs: [x, x]", "type: addto, inputs: [a, x, a]"],
+    ],
+)
+def test_the_inputs_of_a_sum_share_its_gradient_safely(layers):
+    check_backward(with_cost(after_fc(*layers)), CpuKernels(1))

@@ -514,6 +514,19 @@ def gated_recurrent(**fields: Unpack[_gated_recurrent]) -> Layer:
 @overload
 def gated_recurrent(x: Value, /, *more: Value, **fields: Unpack[_gated_recurrent]) -> Value: ...
 
+class _glu(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def glu(**fields: Unpack[_glu]) -> Layer:
+    """A gated linear unit: activation(a) * b, as in SwiGLU and GEGLU."""
+@overload
+def glu(x: Value, /, *more: Value, **fields: Unpack[_glu]) -> Value: ...
+
 class _gru(_Fields, total=False):
     name: str
     size: int
@@ -1156,6 +1169,11 @@ def gelu(**fields: Unpack[_activation]) -> Layer:
     """The activation gelu."""
 @overload
 def gelu(x: Value, /, *more: Value, **fields: Unpack[_activation]) -> Value: ...
+@overload
+def gelu_tanh(**fields: Unpack[_activation]) -> Layer:
+    """The activation gelu_tanh."""
+@overload
+def gelu_tanh(x: Value, /, *more: Value, **fields: Unpack[_activation]) -> Value: ...
 @overload
 def silu(**fields: Unpack[_activation]) -> Layer:
     """The activation silu."""

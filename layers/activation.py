@@ -58,16 +58,26 @@ class Activation(Layer):
         self.output = spec
         self.width = width  # the values that a softmax goes over
         self.slope = slope
-        self.can_run_in_place = ACTIVATIONS[name].in_place
+        self._keeps_slope = ACTIVATIONS[name].keeps_slope
+        self.can_run_in_place = ACTIVATIONS[name].in_place or self._keeps_slope
 
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.width) for a in (call.inputs[0], call.output))
-        call.kernels.activation.forward(self.name, x, y, self.slope)
+        if self._keeps_slope and call.train:
+            slopes = call.scratch("slopes", x.shape)
+            call.kernels.activation.forward_with_slopes(self.name, x, y, slopes)
+        else:
+            call.kernels.activation.forward(self.name, x, y, self.slope)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        if (dx := gradients.inputs[0]) is not None:
-            arrays = call.inputs[0], call.output, gradients.output, dx
-            x, y, dy, dx = (array.reshape(-1, self.width) for array in arrays)
+        if (dx := gradients.inputs[0]) is None:
+            return
+        arrays = call.inputs[0], call.output, gradients.output, dx
+        x, y, dy, dx = (array.reshape(-1, self.width) for array in arrays)
+        if self._keeps_slope:
+            slopes = call.scratch("slopes", x.shape)
+            call.kernels.matrix.elementwise("*", dy[:, None], slopes[:, None], dx[:, None])
+        else:
             call.kernels.activation.backward(self.name, x, y, dy, dx, self.slope)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from oarlock.interop.onnx.writer import Tensor, UnableError, Use, Writer, exports
 from oarlock.kernels.reference.activation import (
     BRELU_TOP,
+    GELU_CUBIC,
+    GELU_LINEAR,
     RELU6_TOP,
     SOFTRELU_LIMIT,
     STANH_HEIGHT,
@@ -20,9 +22,16 @@ from oarlock.layers import arithmetic, elementwise, ids, join, rectifiers, shapi
 from oarlock.layers.activation import Activation
 from oarlock.layers.dropout import Dropout
 from oarlock.layers.fc import FullyConnected
+from oarlock.layers.glu import Glu
 from oarlock.layers.parameter import JustParameter, Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences.layer_norm import LayerNorm
+
+
+def _gelu_tanh(g: Writer, x: str) -> str:
+    inner = g("Mul", x, g("Add", g("Mul", g("Mul", x, x), GELU_CUBIC), GELU_LINEAR))
+    return g("Mul", g("Mul", x, g("Add", g("Tanh", inner), 1.0)), 0.5)
+
 
 _OPERATORS = {
     "relu": "Relu",
@@ -44,6 +53,7 @@ _FORMULAS: dict[str, Callable[[Writer, str], str]] = {
     ),
     "square": lambda g, x: g("Mul", x, x),
     "silu": lambda g, x: g("Mul", x, g("Sigmoid", x)),
+    "gelu_tanh": _gelu_tanh,
     "gelu": lambda g, x: g(
         "Mul", g("Mul", x, g("Add", g("Erf", g("Div", x, math.sqrt(2))), 1.0)), 0.5
     ),
@@ -65,11 +75,22 @@ def _activation(layer: Activation, use: Use) -> str:
         return g.rows(g("Softmax", g.rows(x, [layer.width]), axis=1), spec.shape)
     if layer.name == "leaky_relu":
         return g("LeakyRelu", x, alpha=float(layer.slope))
-    if layer.name in _OPERATORS:
-        return g(_OPERATORS[layer.name], x)
-    if layer.name in _FORMULAS:
-        return _FORMULAS[layer.name](g, x)
-    raise UnableError(f"its activation {layer.name} has no counterpart in ONNX")
+    return _value_by_value(g, layer.name, x)
+
+
+def _value_by_value(g: Writer, activation: str, x: str) -> str:
+    if activation in _OPERATORS:
+        return g(_OPERATORS[activation], x)
+    if activation in _FORMULAS:
+        return _FORMULAS[activation](g, x)
+    raise UnableError(f"its activation {activation} has no counterpart in ONNX")
+
+
+@exports(Glu)
+def _glu(layer: Glu, use: Use) -> str:
+    g = use.g
+    a, b = use.x if len(use.x) == 2 else g.several(2, "Split", use.x[0], axis=1 + layer.axis)
+    return g("Mul", _value_by_value(g, layer.activation, a), b)
 
 
 @exports(FullyConnected)

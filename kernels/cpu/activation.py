@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import BASIC_CODES, RECTIFIER_CODES
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.kernels.cpu.arguments import BASIC_CODES, GATED_CODES, GLU_CODES, RECTIFIER_CODES
 from oarlock.kernels.cpu.launch import CpuLaunch, NativeFamily
-from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationKernels
+from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationKernels, glu_operands
 from oarlock.kernels.types import Array, address_of
 
 
@@ -54,3 +57,44 @@ class CpuActivation(NativeFamily, ActivationKernels):
             )
         else:
             super().backward(name, x, y, dy, dx)
+
+    def forward_with_slopes(self, name: str, x: Array, y: Array, slopes: Array) -> None:
+        if name not in GATED_CODES:
+            super().forward_with_slopes(name, x, y, slopes)
+            return
+        self.launch(
+            "activation.with_slopes",
+            self.tasks_for(x.size, x.size),
+            kind=GATED_CODES[name],
+            x=x,
+            y=y,
+            slopes=slopes,
+            rows=len(x),
+            width=x.shape[1],
+        )
+
+    def glu(self, name: str, inputs: Sequence[Array], y: Array) -> None:
+        self._launch_glu("activation.glu", name, inputs, y, y=y)
+
+    def glu_backward(
+        self, name: str, inputs: Sequence[Array], dy: Array, dinputs: Sequence[Array]
+    ) -> None:
+        da, db = glu_operands(dinputs)
+        self._launch_glu("activation.glu_backward", name, inputs, dy, dy=dy, da=da, db=db)
+
+    def _launch_glu(
+        self, kernel: str, name: str, inputs: Sequence[Array], like: Array, **arrays: Any
+    ) -> None:
+        a, b = glu_operands(inputs)
+        rows, width = like.shape
+        self.launch(
+            kernel,
+            self.tasks_for(like.size, rows),
+            kind=GLU_CODES[name],
+            a=a,
+            b=b,
+            step=inputs[0].shape[1],
+            rows=rows,
+            width=width,
+            **arrays,
+        )

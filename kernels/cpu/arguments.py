@@ -108,8 +108,10 @@ NO_FLOOR = float("-inf")  # the `floor` of a product that no ReLU follows
 # The recurrences inline the basic ones.
 LINEAR, RELU, SIGMOID, TANH = range(4)
 BASIC_CODES = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH}
-LEAKY_RELU, RELU6, ELU, GELU, SILU = range(5)
-RECTIFIER_CODES = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, "gelu": GELU, "silu": SILU}
+LEAKY_RELU, RELU6, ELU, GELU, GELU_TANH, SILU, GLU_SIGMOID, GLU_RELU = range(8)
+GATED_CODES = {"gelu": GELU, "gelu_tanh": GELU_TANH, "silu": SILU}  # x times a gate
+RECTIFIER_CODES = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, **GATED_CODES}
+GLU_CODES = {"sigmoid": GLU_SIGMOID, "relu": GLU_RELU, **GATED_CODES}
 PLUS, MINUS, TIMES = range(3)
 SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
 PLAIN, TRANSPOSED, PACKED = range(3)  # how the right-hand side of a product is stored

@@ -7,7 +7,7 @@ have formulas of their own for some of them.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,10 @@ SIGMOID_FLOOR = -40  # of x, so that the logarithm of a sigmoid is finite
 BRELU_TOP = 24
 RELU6_TOP = 6
 SOFTRELU_LIMIT = 40
+# gelu_tanh is x * (1 + tanh(u)) / 2, where u = GELU_LINEAR * x + GELU_CUBIC * x^3.
+GELU_LINEAR = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+GLU_ACTIVATIONS = ("silu", "gelu", "gelu_tanh", "sigmoid", "relu")
 
 
 def softmax(x: Array) -> Array:
@@ -47,12 +51,25 @@ def _normal_cdf(x: Array) -> Array:
     return doubled / 2
 
 
+def _tanh_gate(x: Array) -> Array:
+    """(1 + tanh(u)) / 2 as a sigmoid, which keeps its precision where it is near 0."""
+    gate: Array = 1 / (1 + np.exp(-2 * x * (GELU_LINEAR + GELU_CUBIC * x * x)))
+    return gate
+
+
+def _gelu_tanh_gradient(x: Array, y: Array, dy: Array) -> Array:
+    gate = _tanh_gate(x)
+    dx: Array = dy * (gate + 2 * x * gate * (1 - gate) * (GELU_LINEAR + 3 * GELU_CUBIC * x * x))
+    return dx
+
+
 class ActivationSpec(NamedTuple):
     """An activation's formulas, and what the rest of Oarlock needs to know about it."""
 
     value: Callable[[Array], Array]  # y, from x
     gradient: Callable[[Array, Array, Array], Array]  # dx, from x, y and dy
     in_place: bool = False  # its gradient does not read x, so y may overwrite x
+    keeps_slope: bool = False  # its slope is costly, so the forward pass of training saves it
     is_rectifier: bool = False  # the weights before it start by He's rule
     is_signed: bool = False  # it is meant to give negative values too, so never probabilities
 
@@ -117,12 +134,21 @@ ACTIVATIONS = {
     "gelu": ActivationSpec(
         lambda x: x * _normal_cdf(x),
         lambda x, y, dy: dy * (_normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)),
+        keeps_slope=True,
+        is_rectifier=True,
+        is_signed=True,
+    ),
+    "gelu_tanh": ActivationSpec(
+        lambda x: x * _tanh_gate(x),
+        _gelu_tanh_gradient,
+        keeps_slope=True,
         is_rectifier=True,
         is_signed=True,
     ),
     "silu": ActivationSpec(
         lambda x: x * _sigmoid(x),
         lambda x, y, dy: dy * _sigmoid(x) * (1 + x * _sigmoid(-x)),
+        keeps_slope=True,
         is_rectifier=True,
         is_signed=True,
     ),
@@ -135,6 +161,14 @@ def activation_spec(name: str, slope: float = 0) -> ActivationSpec:
     if name == "linear":
         return _LINEAR
     return _leaky(slope) if name == "leaky_relu" else ACTIVATIONS[name]
+
+
+def _glu_sides(inputs: Sequence[Array]) -> Sequence[Array]:
+    """The two arrays, or the left and right halves of one."""
+    if len(inputs) == 2:
+        return inputs
+    half = inputs[0].shape[1] // 2
+    return inputs[0][:, :half], inputs[0][:, half:]
 
 
 class ActivationKernels(Family):
@@ -150,3 +184,37 @@ class ActivationKernels(Family):
         self, name: str, x: Array, y: Array, dy: Array, dx: Array, slope: float = 0
     ) -> None:
         dx[...] = activation_spec(name, slope).gradient(x, y, dy)
+
+    @recorded
+    def forward_with_slopes(self, name: str, x: Array, y: Array, slopes: Array) -> None:
+        """`forward` of one that `keeps_slope`, and its derivative at each x. y may be x."""
+        spec = ACTIVATIONS[name]
+        value = spec.value(x)
+        slopes[...] = spec.gradient(x, value, self.xp.ones_like(x))
+        y[...] = value
+
+    @recorded
+    def glu(self, name: str, inputs: Sequence[Array], y: Array) -> None:
+        """y = activation(a) * b, for one of GLU_ACTIVATIONS.
+
+        `inputs` are a and b, or one array that has them side by side.
+        """
+        a, b = _glu_sides(inputs)
+        y[...] = ACTIVATIONS[name].value(a) * b
+
+    @recorded
+    def glu_backward(
+        self, name: str, inputs: Sequence[Array], dy: Array, dinputs: Sequence[Array]
+    ) -> None:
+        spec = ACTIVATIONS[name]
+        a, b = _glu_sides(inputs)
+        da, db = _glu_sides(dinputs)
+        gate = spec.value(a)
+        da[...] = spec.gradient(a, gate, dy * b)
+        db[...] = dy * gate
+
+
+def glu_operands(inputs: Sequence[Array]) -> tuple[Array, Array]:
+    """Flat arrays that start at a GLU's a and b. Their rows are as far apart as the inputs'."""
+    start = 0 if len(inputs) == 2 else inputs[0].shape[1] // 2
+    return inputs[0].reshape(-1), inputs[-1].reshape(-1)[start:]

@@ -20,6 +20,10 @@ FORMULAS = {
     "leaky_relu": (EVERYWHERE, lambda x: max(x, x / 100)),
     "elu": (EVERYWHERE, lambda x: x if x > 0 else math.expm1(x)),
     "gelu": ([-50, -2, -0.25, 0.5, 2, 50], lambda x: x * (1 + math.erf(x / math.sqrt(2))) / 2),
+    "gelu_tanh": (
+        [-50, -2, -0.25, 0.5, 2, 50],
+        lambda x: x * (1 + math.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
+    ),
     "silu": (EVERYWHERE[1:], lambda x: x / (1 + math.exp(-x))),
     "softrelu": (EVERYWHERE, lambda x: math.log1p(math.exp(min(max(x, -40), 40)))),
     "softmax": (POSITIVE, lambda x: math.exp(x) / sum(map(math.exp, POSITIVE))),

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 from kernel_checks import normal, output
 
-from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.kernels.reference.activation import ACTIVATIONS, GLU_ACTIVATIONS
 from oarlock.kernels.types import Cell, Normalization, Response, Window
 from oarlock.model.settings.optimizer import METHODS
 
@@ -115,6 +115,23 @@ def activations(rng, name):
         kernels.activation.forward(name, both, both, 0.1)
 
     return operation, x, normal(rng, 3, 11), output(3, 11), output(3, 11), x.copy()
+
+
+@case(*((name,) for name in GLU_ACTIVATIONS))
+def gates(rng, name, count=3, width=5):
+    def operation(kernels, x, a, b, dy, dx, results, both):
+        y, da, db, halved, slopes = results
+        kernels.activation.glu(name, [a, b], y)
+        kernels.activation.glu_backward(name, [a, b], dy, [da, db])
+        kernels.activation.glu(name, [x], halved)
+        kernels.activation.glu_backward(name, [x], dy, [dx])
+        if ACTIVATIONS[name].keeps_slope:
+            kernels.activation.forward_with_slopes(name, both, both, slopes)
+
+    x = 2 * normal(rng, count, 2 * width)
+    a, b, dy, both = 2 * normal(rng, 4, count, width)
+    both[0, 0] = np.nan
+    return operation, x, a, b, dy, output(*x.shape), output(5, count, width), both
 
 
 @case((11, 1, 1), (7, 2, 1), (5, 19, 1000))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 
+from oarlock.kernels.cpu.arguments import GELU, GELU_TANH, SILU
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.simd import first_lanes, load, splat, store, total, where
 from oarlock.kernels.cpu.native.vector_math import (
     activate,
     activate_backward,
     exp,
+    gate_and_slope,
+    glu_activation,
     rectifier_slope,
     rectify,
 )
@@ -59,6 +62,82 @@ def rectifier_backward(
             dy + i, stop - i
         )
         store(dx + i, gradient, stop - i)
+
+
+@helper
+def _with_slopes(kind: int, x: Floats, y: Floats, slopes: Floats, start: int, stop: int) -> None:
+    for i in range(start, stop, LANES):
+        value = load(x + i, stop - i)
+        gate, slope = gate_and_slope(kind, value)
+        store(y + i, value * gate, stop - i)
+        store(slopes + i, slope, stop - i)
+
+
+def with_slopes(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    kind: int,
+    x: Floats,
+    y: Floats,
+    slopes: Floats,
+    rows: int,
+    width: int,
+) -> None:
+    start, stop = share(rows * width, task, tasks)
+    # A loop for each kind keeps its constants in registers, which is a fifth quicker for GELU.
+    if kind == GELU:
+        _with_slopes(GELU, x, y, slopes, start, stop)
+    elif kind == GELU_TANH:
+        _with_slopes(GELU_TANH, x, y, slopes, start, stop)
+    else:
+        _with_slopes(SILU, x, y, slopes, start, stop)
+
+
+def glu(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    kind: int,
+    a: Floats,
+    b: Floats,
+    step: int,
+    y: Floats,
+    rows: int,
+    width: int,
+) -> None:
+    start, stop = share(rows, task, tasks)
+    for row in range(start, stop):
+        for j in range(0, width, LANES):
+            i = row * step + j
+            left = width - j
+            gate = glu_activation(kind, load(a + i, left))[0]
+            store(y + row * width + j, gate * load(b + i, left), left)
+
+
+def glu_backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    kind: int,
+    a: Floats,
+    b: Floats,
+    step: int,
+    dy: Floats,
+    da: Floats,
+    db: Floats,
+    rows: int,
+    width: int,
+) -> None:
+    start, stop = share(rows, task, tasks)
+    for row in range(start, stop):
+        for j in range(0, width, LANES):
+            i = row * step + j
+            left = width - j
+            gate, slope = glu_activation(kind, load(a + i, left))
+            gradient = load(dy + row * width + j, left)
+            store(da + i, gradient * load(b + i, left) * slope, left)
+            store(db + i, gradient * gate, left)
 
 
 @helper

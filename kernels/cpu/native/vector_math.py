@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import ELU, GELU, LEAKY_RELU, RELU, RELU6, SIGMOID, TANH
+from oarlock.kernels.cpu.arguments import (
+    ELU,
+    GELU,
+    GLU_RELU,
+    GLU_SIGMOID,
+    LEAKY_RELU,
+    RELU,
+    RELU6,
+    SIGMOID,
+    SILU,
+    TANH,
+)
 from oarlock.kernels.cpu.native.lowlevel import helper
 from oarlock.kernels.cpu.native.simd import (
     Vector,
@@ -12,7 +23,7 @@ from oarlock.kernels.cpu.native.simd import (
     splat,
     where,
 )
-from oarlock.kernels.reference.activation import RELU6_TOP, SIGMOID_FLOOR
+from oarlock.kernels.reference.activation import GELU_CUBIC, GELU_LINEAR, RELU6_TOP, SIGMOID_FLOOR
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH = 355 / 512  # so few bits that n times it is exact
@@ -23,6 +34,7 @@ _ROUNDER = 1.5 * 2**23 + 127
 _LOWEST, _HIGHEST = -88.0, 88.0
 _ROOT_TWO = 2**0.5
 _ROOT_TWO_PI = 2.5066282746310002
+_LOWEST_POWER = -127.0  # of 2, which gives 0
 
 
 @helper
@@ -41,6 +53,17 @@ def exp(x: Vector) -> Vector:
     """Levels off above 88, short of infinity."""
     scale, excess = _exp_parts(x)
     return scale * excess + scale
+
+
+@helper
+def _exp2(x: Vector) -> Vector:
+    """2^x, for x up to 127. It is quicker than `exp`, but passes on any rounding of x."""
+    x = at_least(x, splat(_LOWEST_POWER))
+    rounded = x + _ROUNDER
+    r = x - (rounded - _ROUNDER)
+    # The minimax polynomial for |r| <= 1/2, whose relative error is 9e-8.
+    series = 0.240222421 + r * (0.0555073374 + r * (0.00967151266 + r * 0.00132647269))
+    return shift_to_exponent(rounded) * (1 + r * (0.693146978 + r * series))
 
 
 @helper
@@ -97,13 +120,40 @@ def _normal(x: Vector) -> tuple[Vector, Vector]:
 
     The coefficients are those of Abramowitz and Stegun, 26.2.17.
     """
-    density = exp(-0.5 * x * x) * (1 / _ROOT_TWO_PI)
-    t = 1 / (1 + 0.2316419 * where(x > 0, x, 0 - x))
+    density = _exp2(x * x * (-0.5 * _LOG2_E)) * (1 / _ROOT_TWO_PI)
+    t = 1 / (1 + 0.2316419 * at_least(x, 0 - x))
     series = 0.319381530 + t * (
         -0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))
     )
     tail = density * t * series
     return where(x > 0, 1 - tail, tail), density
+
+
+@helper
+def gate_and_slope(kind: int, x: Vector) -> tuple[Vector, Vector]:
+    """For an activation x * gate, one of GATED_CODES: the gate, and the slope of the product."""
+    if kind == GELU:
+        below, density = _normal(x)
+        return below, below + x * density
+    if kind == SILU:
+        gate = 1 / (1 + _exp2(at_least(x, splat(SIGMOID_FLOOR)) * -_LOG2_E))
+        return gate, gate * (1 + x * (1 - gate))
+    square = x * x
+    power = x * (-2 * _LOG2_E * GELU_LINEAR - 2 * _LOG2_E * GELU_CUBIC * square)
+    gate = 1 / (1 + _exp2(where(power > -_LOWEST_POWER, splat(-_LOWEST_POWER), power)))
+    return gate, gate + x * gate * (1 - gate) * (2 * GELU_LINEAR + 6 * GELU_CUBIC * square)
+
+
+@helper
+def glu_activation(kind: int, x: Vector) -> tuple[Vector, Vector]:
+    """The value and the slope of one of GLU_CODES."""
+    if kind == GLU_RELU:
+        return at_least(x, splat(0)), where(x > 0, splat(1), splat(0))
+    if kind == GLU_SIGMOID:
+        y = sigmoid(x)
+        return y, y * (1 - y)
+    gate, slope = gate_and_slope(kind, x)
+    return x * gate, slope
 
 
 @helper
@@ -115,7 +165,7 @@ def rectify(kind: int, slope: Vector, x: Vector) -> Vector:
         return where(x > RELU6_TOP, splat(RELU6_TOP), at_least(x, splat(0)))
     if kind == ELU:
         return where(x > 0, x, _exp_less_one(x))
-    return x * (_normal(x)[0] if kind == GELU else sigmoid(x))
+    return x * gate_and_slope(kind, x)[0]
 
 
 @helper
@@ -127,8 +177,4 @@ def rectifier_slope(kind: int, slope: Vector, known: Vector) -> Vector:
         return where(known > 0, where(splat(RELU6_TOP) > known, splat(1), splat(0)), splat(0))
     if kind == ELU:
         return where(known > 0, splat(1), known + 1)
-    if kind == GELU:
-        below, density = _normal(known)
-        return below + known * density
-    gate = sigmoid(known)
-    return gate * (1 + known * (1 - gate))
+    return gate_and_slope(kind, known)[1]

@@ -12,6 +12,7 @@ from oarlock.kernels.cuda.native.blocks import (
     LOWEST,
     ZERO,
     along_x,
+    along_y,
     first_rows,
     in_row,
     row_max,
@@ -23,6 +24,7 @@ from oarlock.kernels.cuda.native.formulas import (
     back_from_input,
     back_from_output,
     needs_input,
+    value_and_slope,
 )
 from oarlock.kernels.cuda.native.jit import device, kernel
 
@@ -45,6 +47,41 @@ def backward(
             dx[i] = back_from_input(name, x[i], dy[i], slope)
         else:
             dx[i] = back_from_output(name, y[i], dy[i])
+
+
+@kernel
+def with_slopes(name: int, x: Floats, y: Floats, slopes: Floats, size: int) -> None:
+    for i in along_x(size):
+        y[i], slopes[i] = value_and_slope(name, x[i])
+
+
+@kernel
+def glu(name: int, a: Floats, b: Floats, step: int, y: Floats, rows: int, width: int) -> None:
+    for column in along_x(width):
+        for row in along_y(rows):
+            i = row * step + column
+            y[row * width + column] = value_and_slope(name, a[i])[0] * b[i]
+
+
+@kernel
+def glu_backward(
+    name: int,
+    a: Floats,
+    b: Floats,
+    step: int,
+    dy: Floats,
+    da: Floats,
+    db: Floats,
+    rows: int,
+    width: int,
+) -> None:
+    for column in along_x(width):
+        for row in along_y(rows):
+            i = row * step + column
+            gate, slope = value_and_slope(name, a[i])
+            gradient = dy[row * width + column]
+            da[i] = gradient * b[i] * slope
+            db[i] = gradient * gate
 
 
 @device

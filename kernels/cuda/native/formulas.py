@@ -14,6 +14,8 @@ from oarlock.kernels.cuda.native.blocks import (
 from oarlock.kernels.cuda.native.jit import device
 from oarlock.kernels.reference.activation import (
     BRELU_TOP,
+    GELU_CUBIC,
+    GELU_LINEAR,
     RELU6_TOP,
     SIGMOID_FLOOR,
     SOFTRELU_LIMIT,
@@ -40,19 +42,24 @@ NAMES = (
     "log",
     "leaky_relu",
     "gelu",
+    "gelu_tanh",
     "silu",
 )
 _LINEAR, _RELU, _SIGMOID, _TANH, _STANH, _BRELU, _RELU6, _ELU, _EXP, _SQRT = range(10)
-_RECIPROCAL, _SOFTRELU, _ABS, _SQUARE, _LOG, _LEAKY_RELU, _GELU, _SILU = range(10, len(NAMES))
+_RECIPROCAL, _SOFTRELU, _ABS, _SQUARE, _LOG, _LEAKY_RELU = range(10, 16)
+_GELU, _GELU_TANH, _SILU = range(16, len(NAMES))
 
 _HALF = float32(0.5)
 _TWO = float32(2)
+_THREE = float32(3)
 _STANH_HEIGHT = float32(STANH_HEIGHT)
 _STANH_SLOPE = float32(STANH_SLOPE)
 _SIGMOID_FLOOR = float32(SIGMOID_FLOOR)
 _SOFTRELU_LIMIT = float32(SOFTRELU_LIMIT)
 _BRELU_TOP = float32(BRELU_TOP)
 _RELU6_TOP = float32(RELU6_TOP)
+_GELU_LINEAR = float32(GELU_LINEAR)
+_GELU_CUBIC = float32(GELU_CUBIC)
 _ROOT_OF_HALF = float32(math.sqrt(0.5))
 _NORMAL_PEAK = float32(1 / math.sqrt(2 * math.pi))
 
@@ -80,6 +87,12 @@ def _sigmoid(x: Any) -> Any:
 @device
 def _normal_cdf(x: Any) -> Any:
     return _HALF * math.erfc(-x * _ROOT_OF_HALF)
+
+
+@device
+def _tanh_gate(x: Any) -> Any:
+    doubled = _TWO * x * (_GELU_LINEAR + _GELU_CUBIC * x * x)
+    return ZERO if doubled < _SIGMOID_FLOOR else _sigmoid(doubled)
 
 
 @device
@@ -153,6 +166,8 @@ def activate_keeping_input(name: int, x: Any, slope: Any) -> Any:
         return x if x > ZERO else slope * x
     if name == _GELU:
         return x * _normal_cdf(x)
+    if name == _GELU_TANH:
+        return x * _tanh_gate(x)
     return x * _sigmoid(x)
 
 
@@ -170,4 +185,17 @@ def back_from_input(name: int, x: Any, dy: Any, slope: Any) -> Any:
         return dy if x > ZERO else slope * dy
     if name == _GELU:
         return dy * (_normal_cdf(x) + x * math.exp(-x * x * _HALF) * _NORMAL_PEAK)
+    if name == _GELU_TANH:
+        gate = _tanh_gate(x)
+        rise = _TWO * (_GELU_LINEAR + _THREE * _GELU_CUBIC * x * x)
+        return dy * (gate + x * gate * (ONE - gate) * rise)
     return dy * _sigmoid(x) * (ONE + x * _sigmoid(-x))
+
+
+@device
+def value_and_slope(name: int, x: Any) -> tuple[Any, Any]:
+    """Of any activation but leaky_relu."""
+    if needs_input(name):
+        return activate_keeping_input(name, x, ZERO), back_from_input(name, x, ONE, ZERO)
+    y = activate(name, x)
+    return y, back_from_output(name, y, ONE)

@@ -1,0 +1,37 @@
+"""The fast gates, norms, positions and softmax cost, against the float64 reference."""
+
+import kernel_cases
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kernel_checks import compare, seeds, threads, widths
+
+from oarlock.kernels.cpu import CpuKernels
+from oarlock.kernels.reference import ReferenceKernels
+from oarlock.kernels.reference.activation import GLU_ACTIVATIONS
+
+pytestmark = pytest.mark.usefixtures("guarded_buffers")
+counts = st.integers(1, 9) | st.integers(200, 400)  # the larger are shared among the threads
+
+
+def check(case, thread_count, seed, *variant):
+    operation, *arrays = case(np.random.default_rng(seed), *variant)
+    compare(operation, thread_count, *arrays)
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(GLU_ACTIVATIONS), counts, widths, threads, seeds)
+def test_gates(name, count, width, thread_count, seed):
+    check(kernel_cases.gates, thread_count, seed, name, count, width)
+
+
+@pytest.mark.parametrize("name", ["gelu", "gelu_tanh", "silu"])
+def test_gated_activations_are_accurate_over_the_whole_range(name):
+    x = np.concatenate([np.linspace(-12, 12, 20001), [-1e9, -100, 100, 1e9]])[None].astype("f4")
+    got = np.empty((2, *x.shape), np.float32)
+    wanted = np.empty(got.shape)
+    CpuKernels(1).activation.forward_with_slopes(name, x, *got)
+    ReferenceKernels(np.float64).activation.forward_with_slopes(name, x.astype(float), *wanted)
+    np.testing.assert_allclose(got[0], wanted[0], rtol=3e-7, atol=5e-7)
+    np.testing.assert_allclose(got[1], wanted[1], rtol=0, atol=3e-6)

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
+from oarlock.kernels.spare_rows import NO_SPARE_ROWS, NeedsExactRows, SpareRows
 from oarlock.kernels.types import Array, Step, address_of
 
 
@@ -44,17 +45,19 @@ class Recorder(threading.local):  # networks in two threads may share a back end
     def __init__(self) -> None:
         self._steps: list[Step] | None = None
         self._derived: Derived | None = None
+        self.spare_rows: SpareRows = NO_SPARE_ROWS  # those that the next operations may meet
 
     @contextmanager
     def record(self, derived: Derived | None = None) -> Iterator[list[Step]]:
-        outer = (self._steps, self._derived)
+        outer = (self._steps, self._derived, self.spare_rows)
         steps = list[Step]()
         self._steps = steps
         self._derived = derived
+        self.spare_rows = NO_SPARE_ROWS
         try:
             yield steps
         finally:
-            self._steps, self._derived = outer
+            self._steps, self._derived, self.spare_rows = outer
 
     def keeps(self, source: Array) -> bool:
         """Whether what is derived from this array outlasts a pass."""
@@ -78,8 +81,25 @@ class Recorder(threading.local):  # networks in two threads may share a back end
             self._steps.append(step)
 
     def compute(self, step: Step) -> None:
-        """Submits a step that is written in array code."""
+        """Submits a step that is written in array code, on whole arrays."""
+        if self.spare_rows:
+            raise NeedsExactRows("array code would read the spare rows")
+        self._submit_array_code(step)
 
+    def compute_on(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+        """Submits a call of array code, which gets its arrays without their spare rows."""
+        if not self.spare_rows:
+            self.compute(functools.partial(function, *args, **kwargs))
+            return
+        trimmed = self.spare_rows.trimmer((args, tuple(kwargs.values())))
+
+        def step() -> None:
+            positional, named = trimmed()
+            function(*positional, **dict(zip(kwargs, named, strict=True)))
+
+        self._submit_array_code(step)
+
+    def _submit_array_code(self, step: Step) -> None:
         def quietly() -> None:
             # Infinities and NaNs flow on in silence, as in compiled kernels; the trainer looks.
             with np.errstate(all="ignore"):
@@ -110,6 +130,6 @@ def recorded(method: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[
 
     @functools.wraps(method)
     def submit(self: F, /, *args: P.args, **kwargs: P.kwargs) -> None:
-        self.recorder.compute(lambda: method(self, *args, **kwargs))
+        self.recorder.compute_on(method, self, *args, **kwargs)
 
     return submit

@@ -52,6 +52,8 @@ def activation_of(config: LayerConfig, spec: Spec) -> Layer | None:
 class Activation(Layer):
     """An activation of the kernels' table, as a step of the network."""
 
+    takes_spare_rows = True
+
     def __init__(self, name: str, spec: Spec, width: int, slope: float = 0) -> None:
         self.name = name
         self.reads = [spec]
@@ -86,6 +88,7 @@ class SequenceSoftmax(Layer):
 
     name = "sequence_softmax"
     input_kinds = (Kind.STEPS,)
+    takes_spare_rows = True
 
     def __init__(self, spec: Spec) -> None:
         self.reads = [spec]

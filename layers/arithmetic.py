@@ -42,6 +42,7 @@ class _Formula(Layer):
 
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     is_weighted: ClassVar[bool] = False  # the first input is one number for each row
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -60,21 +61,20 @@ class _Formula(Layer):
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]: ...
 
     def forward(self, call: Call) -> None:
-        xp = call.kernels.xp
-        inputs = list(map(as_rows, call.inputs))
-        y = as_rows(call.output)
-        call.kernels.compute(lambda: xp.copyto(y, self._value(xp, inputs)))
+        def evaluate(inputs: list[Array], y: Array) -> None:
+            y[...] = self._value(call.kernels.xp, inputs)
+
+        call.kernels.compute_on(evaluate, list(map(as_rows, call.inputs)), as_rows(call.output))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        def differentiate() -> None:
-            inputs = list(map(as_rows, call.inputs))
-            dy = as_rows(gradients.output)
+        def differentiate(inputs: list[Array], dy: Array, dinputs: Sequence[Array | None]) -> None:
             found = self._gradients(call.kernels.xp, inputs, dy)
-            for dx, gradient in zip(gradients.inputs, found, strict=True):
+            for dx, gradient in zip(dinputs, found, strict=True):
                 if dx is not None:
                     as_rows(dx)[...] = gradient
 
-        call.kernels.compute(differentiate)
+        inputs = list(map(as_rows, call.inputs))
+        call.kernels.compute_on(differentiate, inputs, as_rows(gradients.output), gradients.inputs)
 
 
 @register

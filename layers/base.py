@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.kernels.spare_rows import NeedsExactRows, Tables, offsets_of
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
@@ -54,7 +55,11 @@ class Division(NamedTuple):
 
 @dataclass
 class Call:
-    """The arrays of one layer for one shape of batch: [rows, *stored_shape] and parameters."""
+    """The arrays of one layer for one shape of batch: [rows, *stored_shape] and parameters.
+
+    If the layer `takes_spare_rows`, the arrays of sequences may have more rows than the lengths
+    add up to, and the lengths change between replays.
+    """
 
     kernels: Kernels
     train: bool
@@ -81,14 +86,32 @@ class Call:
 
         Only kernels may read it, when they run.
         """
-        host = self.kernels.host
-        ends = lengths_of(self.rows[position]).cumsum()
-        return self.kernels.upload(host.concatenate([[0], ends]), "int32")
+        (offsets,) = self.tables(offsets_of, position)
+        return self.kernels.upload(offsets, "int32")
 
-    def scratch(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Array:
-        """A working array. What `forward` leaves in it, `backward` finds under the same name."""
+    def tables(
+        self, make: Callable[..., Tables], position: int, *settings: Hashable, most: int = 0
+    ) -> Tables:
+        """`make(lengths, *settings)` for an input, in NumPy arrays that follow its lengths.
+
+        If their length follows them too, it is the same for all and at most `most`.
+        """
+        lengths = lengths_of(self.rows[position])
+        return self.kernels.recorder.spare_rows.tables(make, lengths, *settings, most=most)
+
+    def scratch(
+        self, name: str, shape: tuple[int, ...], dtype: Any = None, *, rows_of: Array | None = None
+    ) -> Array:
+        """A working array. What `forward` leaves in it, `backward` finds under the same name.
+
+        If its first axis goes over the rows of another array, `rows_of` is that one.
+        """
         if name not in self.scratches:
+            spare_rows = self.kernels.recorder.spare_rows
+            if rows_of is None and spare_rows.could_be_rows(shape[0]):
+                raise NeedsExactRows(f"scratch {name!r} does not say whose rows it has")
             self.scratches[name] = self.allocate(shape, dtype)
+            spare_rows.declare(self.scratches[name], spare_rows.rows_of(rows_of))
         return self.scratches[name]
 
 
@@ -140,6 +163,8 @@ class Layer(ABC):
     passes_gradient = False  # the gradient of each input is that of the output
     has_one_gradient = False  # all the inputs have the same gradient
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
+    # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.
+    takes_spare_rows: ClassVar[bool] = False
     keeps_signs: ClassVar[bool] = False  # it only picks or averages, so negative values get through
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
@@ -322,6 +347,6 @@ def sum_over_inputs(call: Call, compute: Callable[[int, Array], None]) -> None:
     """Sets the output to the sum of what `compute(position, target)` makes of each input."""
     compute(0, call.output)
     for position in range(1, len(call.inputs)):
-        term = call.scratch("term", call.output.shape)
+        term = call.scratch("term", call.output.shape, rows_of=call.output)
         compute(position, term)
         call.kernels.matrix.add(term, call.output)

@@ -30,6 +30,7 @@ class Data(Layer):
     )
     input_counts = (0, 0)
     example = "{name: image, type: data, shape: [1, 28, 28]}"
+    takes_spare_rows = True
 
     def __init__(
         self, config: LayerConfig, inputs: Sequence[Input], expected: Spec | None = None

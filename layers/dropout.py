@@ -24,6 +24,7 @@ class Dropout(Layer):
     type_names = ("dropout",)
     fields = ("drop_rate", "scale_at_test")
     example = "{type: dropout, drop_rate: 0.5}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)

@@ -37,6 +37,7 @@ class Elementwise(Layer):
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     input_counts = (2, 2)
     sign: ClassVar[str]
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -70,7 +71,7 @@ class Elementwise(Layer):
             terms = dy
             is_repeated = dx.shape != dy.shape
             if self.sign == "*":
-                terms = call.scratch("terms", dy.shape) if is_repeated else dx
+                terms = call.scratch("terms", dy.shape, rows_of=dy) if is_repeated else dx
                 matrix.elementwise(
                     "*", dy, self._operand(1 - position, call.inputs[1 - position]), terms
                 )
@@ -79,7 +80,9 @@ class Elementwise(Layer):
             elif terms is dy:
                 copy(call.kernels, dy, dx)
             if self.sign == "-" and position == 1:
-                matrix.elementwise("-", call.kernels.zeros(dx.size).reshape(dx.shape), dx, dx)
+                zeros = call.scratch("zeros", dx.shape, rows_of=dx)
+                matrix.clear(zeros)
+                matrix.elementwise("-", zeros, dx, dx)
 
 
 @register

@@ -43,6 +43,7 @@ class FullyConnected(Layer):
     )
     input_counts = (1, inf)
     example = "{type: fc, size: 10, active_type: softmax}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_size(config, "the number of outputs")

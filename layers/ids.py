@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -31,6 +32,7 @@ class Embedding(Layer):
     type_names = ("embedding",)
     fields = ("size", "active_type", "inputs.input_parameter_name")
     example = "{type: embedding, size: 64, inputs: words}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         size = require_size(config, "the length of each vector")
@@ -56,8 +58,8 @@ class Embedding(Layer):
         if (dtable := gradients.parameters[0]) is None:
             return
         if (used := gradients.used_rows) is None:  # a shared table's gradient may hold anything
-            used = every_row = call.scratch("used", (len(dtable),), "int32")
-            call.kernels.compute(lambda: every_row.fill(1))
+            used = call.scratch("used", (len(dtable),), "int32", rows_of=dtable)
+            call.kernels.compute_on(used.fill, 1)
         call.kernels.rows.look_up_backward(gradients.output, call.inputs[0], dtable, used)
 
 
@@ -81,6 +83,7 @@ class MaxId(Decision):
     type_names = ("maxid",)
     fields = ("size", "axis")
     example = "{type: maxid}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -94,7 +97,7 @@ class MaxId(Decision):
             self.output = Spec(spec.shape[:1], ids=True, grid=spec.shape[1:])
 
     def forward(self, call: Call) -> None:
-        def choose() -> None:
-            call.output[...] = call.inputs[0].argmax(-1)
+        def choose(x: Array, y: Array) -> None:
+            y[...] = x.argmax(-1)
 
-        call.kernels.compute(choose)
+        call.kernels.compute_on(choose, call.inputs[0], call.output)

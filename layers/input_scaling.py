@@ -36,6 +36,7 @@ class Normalize(Layer):
     type_names = ("normalize",)
     fields = ("mean", "mean_image", "std", "reverse_channels", "size")
     example = "{type: normalize, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -78,11 +79,12 @@ class Normalize(Layer):
             whole = self.whole_mean(call.kernels.host)
             stored = whole.transpose(1, 2, 0) if self.output.is_image else whole
             mean = call.kernels.upload(stored.astype(y.dtype, order="C"))
-        call.kernels.compute(lambda: xp.divide(xp.subtract(x, mean, out=y), std, out=y))
+        call.kernels.compute_on(xp.subtract, x, mean, y)
+        call.kernels.compute_on(xp.divide, y, std, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
             xp = call.kernels.xp
             reordered = dx[..., :: self.step]
             std = call.kernels.upload(self.std)
-            call.kernels.compute(lambda: xp.divide(gradients.output, std, out=reordered))
+            call.kernels.compute_on(xp.divide, gradients.output, std, reordered)

@@ -48,6 +48,7 @@ class AddTo(MaybeBiased):
     input_counts = (1, math.inf)
     example = "{type: addto, inputs: [x, x]}"
     passes_gradient = True
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -83,6 +84,7 @@ class Concat(Layer):
     fields = ("active_type", "size")
     input_counts = (1, math.inf)
     example = "{type: concat, inputs: [x, x]}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.types import Array
-from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec, as_rows
+from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, ParameterSpec
 from oarlock.layers.registry import register
 from oarlock.layers.rows import Kind, lengths_of
 from oarlock.proto import LayerConfig
@@ -60,6 +60,7 @@ class Repeat(Layer):
     """
 
     constant_inputs = (1,)
+    takes_spare_rows = True
 
     def __init__(self, spec: Spec, kind: Kind, leader: Spec) -> None:
         self.reads = [spec, leader]
@@ -72,10 +73,8 @@ class Repeat(Layer):
         return inputs[1].total, inputs[1].lengths
 
     def forward(self, call: Call) -> None:
-        rows = call.kernels.host.arange(len(call.output))
-        x = as_rows(call.inputs[0])
-        y = as_rows(call.output)
-        call.kernels.rows.combine(x, y, rows, 0 * rows, call.kernels.host.ones(len(rows)))
+        call.kernels.matrix.clear(call.output)
+        call.kernels.matrix.add(call.inputs[0], call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:

@@ -17,6 +17,8 @@ from oarlock.values.spec import Spec
 class Identity(Layer):
     """A layer that only says how to read its input. The network does the rearranging."""
 
+    takes_spare_rows = True
+
     def forward(self, call: Call) -> None:
         copy(call.kernels, call.inputs[0], call.output)
 
@@ -76,20 +78,21 @@ class _Boxed(Layer):
     """A layer whose output is a box within its input, or the other way round."""
 
     _box: tuple[slice, ...]
+    takes_spare_rows = True
 
     def _set_box(self, box: Sequence[slice]) -> None:
         self.box = box  # in the public order
         self._box = (slice(None), *((*box[1:], box[0]) if len(box) == 3 else box))
 
     def _cut(self, call: Call, whole: Array, part: Array) -> None:
-        call.kernels.compute(lambda: call.kernels.xp.copyto(part, whole[self._box]))
+        call.kernels.compute_on(call.kernels.xp.copyto, part, whole[self._box])
 
     def _paste(self, call: Call, part: Array, whole: Array) -> None:
-        def paste() -> None:
+        def paste(part: Array, whole: Array) -> None:
             whole.fill(0)
             whole[self._box] = part
 
-        call.kernels.compute(paste)
+        call.kernels.compute_on(paste, part, whole)
 
 
 @register

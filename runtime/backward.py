@@ -36,7 +36,7 @@ class BackwardRecorder:
                 self._requires_grad.update(op.outputs)
         # The gradient of each term, which is filled in before the pass runs.
         self.seeds = {
-            name: self._buffers.take(forward.values[Key(name)].shape)
+            name: forward.take(Key(name), forward.values[Key(name)].shape)
             for name in terms
             if Key(name) in self._requires_grad
         }
@@ -60,16 +60,17 @@ class BackwardRecorder:
                     latest = [name for name, user in last_user.items() if user is op]
                     complete.update(latest)
                     if step := on_gradients(complete, latest):
-                        self._kernels.compute(step)
-                sections.append(Section(op.owner, steps[start:], flops))
+                        self._kernels.compute_on(step)
+                sections.append(Section(op.owner, steps[start:], op.output, flops))
         return sections
 
     def _differentiate(self, operation: Operation) -> int:
-        """Records one operation's backward, and returns its flops."""
+        """Records one operation's backward, and returns its flops for each row."""
+        self._forward.begin(operation)
         totals = self._totals
         call = self._forward.calls[operation.output]
         if operation.output not in totals:  # only an extra output is read
-            totals[operation.output] = self._buffers.take(call.output.shape)
+            totals[operation.output] = self._forward.take(operation.output, call.output.shape)
             self._zero(totals[operation.output])
         dy = totals.pop(operation.output).reshape(call.output.shape)
         dextras = {name: totals.pop(key) for name, key in operation.extras.items() if key in totals}
@@ -96,7 +97,7 @@ class BackwardRecorder:
         self._add_to_totals(written, spent=[dy, *dextras.values()])
         # The inputs' gradients take about one forward pass's work, and so do the parameters'.
         kinds = sum(any(each is not None for each in wanted) for wanted in (inputs, parameters))
-        return kinds * self._forward.flops(operation)
+        return kinds * operation.layer.flops
 
     def _input_targets(
         self, operation: Operation, dy: Array, dextras: Iterable[Array]
@@ -116,7 +117,9 @@ class BackwardRecorder:
             elif common is not None and (position == 0 or is_common):
                 targets.append(common)
             else:
-                targets.append(self._buffers.take(inputs[position].shape))
+                targets.append(
+                    self._forward.take(operation.inputs[position], inputs[position].shape)
+                )
                 common = targets[-1]
         return targets
 
@@ -130,7 +133,7 @@ class BackwardRecorder:
         if spec.name not in self._reached_parameters:
             self._reached_parameters.add(spec.name)
             return total
-        addend = self._buffers.take(spec.shape)
+        addend = self._forward.take(None, spec.shape)
         addends.append((addend, total))
         return addend
 
@@ -146,7 +149,7 @@ class BackwardRecorder:
                 continue
             spent.append(total)
             is_shared = _views(total, [*totals.values(), *gradients])
-            totals[key] = self._buffers.take(total.shape) if is_shared else total
+            totals[key] = self._forward.take(key, total.shape) if is_shared else total
             a, b, c = (as_rows(each)[:, None] for each in (total, gradient, totals[key]))
             matrix.elementwise("+", a, b, c)
         live = list(totals.values())

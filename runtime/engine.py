@@ -14,9 +14,11 @@ from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import lower
 from oarlock.graph.operation import Operation
 from oarlock.kernels.reference import Kernels
+from oarlock.kernels.spare_rows import NeedsExactRows
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.capacity import capacity_key
 from oarlock.runtime.forward import OnGradients, Resources
 from oarlock.runtime.locks import NetworkLock
 from oarlock.runtime.parameters import ParameterStore
@@ -26,7 +28,8 @@ from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.feed import Fed, Feed, checked, holds_pixels, require_names
 from oarlock.values.spec import Rows, Spec
 
-MOST_PLANS = 8
+MOST_PLANS = 8  # for exact shapes
+MOST_CAPACITY_PLANS = 32
 Weights: TypeAlias = "Mapping[str, Array] | Engine | None"
 
 
@@ -80,7 +83,9 @@ class Engine:
         self.random_key = kernels.zeros(3, np.int32)
         self.carried = CarriedState(kernels) if carry_state else None
         self._routes: dict[Request, _Route] = {}
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: dict[Hashable, Plan] = {}  # the most recently used last
+        self._capacity_plans: dict[Hashable, Plan] = {}
+        self._refused_capacities: set[Hashable] = set()
         self._buffers = Buffers(kernels)
         self._carried_moves = 0  # as the plans know them
         self._random_step: int | None = None
@@ -158,37 +163,71 @@ class Engine:
                 raise DataError(str(self.graph.lone_row_error(node, "Feed 2 rows or more.")))
 
     def _plan(self, request: Request, route: _Route, fed: dict[str, Rows]) -> Plan:
-        shapes = (
-            rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
-        )
-        key = (request, *shapes)
+        """A plan for the batch's capacity or, failing that, for its exact lengths.
+
+        Which one follows from the batch alone, so no result depends on the batches before.
+        """
         self._drop_outdated_plans()
-        plan = self._plans.pop(key, None)
+        capacity = capacity_key(fed) if self.kernels.takes_spare_rows else None
+        if capacity and (request, capacity) not in self._refused_capacities:
+            try:
+                plan = self._cached(capacity, request, route, fed, at_capacity=True)
+            except NeedsExactRows:
+                self._refused_capacities.add((request, capacity))
+            else:
+                plan.bind(fed)
+                return plan
+        shapes = [
+            rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
+        ]
+        return self._cached(tuple(shapes), request, route, fed, at_capacity=False)
+
+    def _cached(
+        self,
+        shapes: Hashable,
+        request: Request,
+        route: _Route,
+        fed: dict[str, Rows],
+        at_capacity: bool,
+    ) -> Plan:
+        plans = self._capacity_plans if at_capacity else self._plans
+        key = (request, shapes)
+        plan = plans.pop(key, None)
         if plan is None:
-            if self._buffers.is_wasteful:
-                self._buffers = Buffers(self.kernels)
-                self._plans.clear()
-            objective = self.graph.objective if request.objective else {}
-            shared = Resources(
-                self.kernels,
-                self.store,
-                self._buffers,
-                self.random_key,
-                self.carried,
-                self.ranks,
-                self.on_gradients,
-            )
-            plan = Plan(route.operations, fed, route.targets, objective, request.train, shared)
+            plan = self._record(request, route, fed, at_capacity)
             self._drop_outdated_plans()
-            if len(self._plans) == MOST_PLANS:
-                del self._plans[next(iter(self._plans))]
-        self._plans[key] = plan  # now the most recently used
+            if len(plans) == (MOST_CAPACITY_PLANS if at_capacity else MOST_PLANS):
+                del plans[next(iter(plans))]
+        plans[key] = plan
         return plan
+
+    def _record(
+        self, request: Request, route: _Route, fed: dict[str, Rows], at_capacity: bool
+    ) -> Plan:
+        if self._buffers.is_wasteful:
+            self._buffers = Buffers(self.kernels)
+            self._drop_plans()
+        objective = self.graph.objective if request.objective else {}
+        shared = Resources(
+            self.kernels,
+            self.store,
+            self._buffers,
+            self.random_key,
+            self.carried,
+            self.ranks,
+            self.on_gradients,
+        )
+        operations = route.operations
+        return Plan(operations, fed, route.targets, objective, request.train, shared, at_capacity)
 
     def _drop_outdated_plans(self) -> None:
         if self.carried and self.carried.moves != self._carried_moves:
             self._carried_moves = self.carried.moves
-            self._plans.clear()
+            self._drop_plans()
+
+    def _drop_plans(self) -> None:
+        self._plans.clear()
+        self._capacity_plans.clear()
 
 
 def start(

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple, TypeAlias
 
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.reference import Kernels
+from oarlock.kernels.spare_rows import NO_SPARE_ROWS
 from oarlock.kernels.types import Array, Step
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.runtime.buffers import Buffers
+from oarlock.runtime.capacity import PlanRows, has_sequences
 from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.shares import Share
 from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import Ranks
-from oarlock.values.spec import Rows, Spec
+from oarlock.values.spec import Spec
 
 # Given the parameters whose gradients are complete by some point of the backward pass, and the
 # latest of them, it may give a step to run there.
@@ -40,7 +42,8 @@ class Section(NamedTuple):
 
     layer: str
     steps: list[Step]
-    flops: int
+    output: Key
+    row_flops: int  # for each row of the output
 
 
 class ForwardRecorder:
@@ -49,13 +52,14 @@ class ForwardRecorder:
     def __init__(
         self,
         operations: Sequence[Operation],
-        rows: Mapping[Key, Rows],
+        rows: PlanRows,
         share: Share,
         train: bool,
         resources: Resources,
     ) -> None:
         self.operations = operations
-        self.rows = rows
+        self.rows = rows.recorded
+        self._spare_rows = rows.spare
         self.resources = resources
         self.values: dict[Key, Array] = {}
         self.calls: dict[Key, Call] = {}  # by each operation's output
@@ -80,6 +84,7 @@ class ForwardRecorder:
         with kernels.record(None if self._train else self.resources.store.derived) as steps:
             for op in operations:
                 start = len(steps)
+                self.begin(op)
                 call = self.calls[op.output] = self._call(op)
                 if len(call.output):  # every sequence of a batch may be empty
                     op.layer.forward(call)
@@ -89,16 +94,25 @@ class ForwardRecorder:
                     done = {key for key in op.inputs if last_reader[key] is op} - kept
                     for array in (*(self.values[key] for key in done), *call.scratches.values()):
                         buffers.give_back(array)
-                sections.append(Section(op.owner, steps[start:], self.flops(op)))
+                sections.append(Section(op.owner, steps[start:], op.output, op.layer.flops))
         return sections
 
-    def flops(self, operation: Operation) -> int:
-        """The arithmetic of an operation's forward pass on this batch."""
-        return self.rows[operation.output].total * operation.layer.flops
+    def begin(self, operation: Operation) -> None:
+        """Tells the back end whether the operation that it records next meets spare rows."""
+        meets_them = self._spare_rows and has_sequences(operation, self.rows)
+        recorder = self.resources.kernels.recorder
+        recorder.spare_rows = self._spare_rows if meets_them else NO_SPARE_ROWS
+
+    def take(self, key: Key | None, shape: tuple[int, ...], dtype: str | None = None) -> Array:
+        """A buffer with the rows of a value, or with None one that has no rows."""
+        array = self.resources.buffers.take(shape, dtype)
+        lengths = self.rows[key].lengths if key else None
+        self._spare_rows.declare(array, self._spare_rows.rows_for(lengths))
+        return array
 
     def _allocate(self, key: Key, spec: Spec) -> Array:
         shape = (self.rows[key].total, *spec.stored_shape)
-        self.values[key] = self.resources.buffers.take(shape, "int32" if spec.ids else None)
+        self.values[key] = self.take(key, shape, "int32" if spec.ids else None)
         return self.values[key]
 
     def _call(self, operation: Operation) -> Call:

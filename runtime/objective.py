@@ -9,16 +9,22 @@ import numpy as np
 from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.runtime.shares import Share
+from oarlock.values.spec import Rows
 
 
 class Objective:
     """The terms of one plan's objective, with their weights."""
 
     def __init__(
-        self, weights: Mapping[str, float], values: Mapping[Key, Array], share: Share
+        self,
+        weights: Mapping[str, float],
+        values: Mapping[Key, Array],
+        rows: Mapping[Key, Rows],
+        share: Share,
     ) -> None:
         self._weights = weights
         self._values = values
+        self._rows = rows
         self._share = share
 
     def total(self, mean: bool) -> float:
@@ -32,7 +38,9 @@ class Objective:
 
     def _term(self, name: str) -> float:
         """One weighted term, summed over this rank's rows."""
-        return self._weights[name] * float(self._values[Key(name)].sum(dtype=np.float64))
+        key = Key(name)
+        costs = self._values[key][: self._rows[key].total]
+        return self._weights[name] * float(costs.sum(dtype=np.float64))
 
     def _divisor(self, name: str, mean: bool, given: int | None = None) -> int:
         key = Key(name)

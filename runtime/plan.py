@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
 from oarlock.graph.operation import Key, Operation, key_of
 from oarlock.kernels.types import Array, Program
 from oarlock.layers.base import Call, Layer
 from oarlock.runtime.backward import BackwardRecorder
-from oarlock.runtime.batch_rows import arrange, require_room
+from oarlock.runtime.batch_rows import require_room
+from oarlock.runtime.capacity import PlanRows
 from oarlock.runtime.forward import ForwardRecorder, Resources, Section
 from oarlock.runtime.objective import Objective
 from oarlock.runtime.results import public_copy
@@ -38,8 +40,12 @@ class Plan:
         objective: Mapping[str, float],
         train: bool,
         resources: Resources,
+        at_capacity: bool,
     ) -> None:
-        """`kept` are the values to be read afterwards, and `objective` each term's weight."""
+        """`kept` are the values to be read afterwards, and `objective` each term's weight.
+
+        `at_capacity`, it serves any batch with the same `capacity_key`, or raises NeedsExactRows.
+        """
         self.operations = {op.output: op for op in operations}
         self.objective = objective
         self._producers = {key: op for op in operations for key in op.outputs}
@@ -47,7 +53,7 @@ class Plan:
         self._store = resources.store
         self._train = train
 
-        self.rows = arrange(operations, fed)
+        self.rows = PlanRows(operations, fed, at_capacity)
         self.share = share_of(
             operations, self.rows, resources.ranks, self._kernels, resources.random_key
         )
@@ -55,10 +61,11 @@ class Plan:
 
         forward = ForwardRecorder(operations, self.rows, self.share, train, resources)
         self.forward_sections = forward.record(set(map(key_of, kept)))
-        self.inputs = forward.inputs
+        self._whole_inputs = forward.inputs
+        self.inputs = dict(forward.inputs)
         self._values = forward.values
         self._calls = forward.calls
-        self._objective = Objective(objective, forward.values, self.share)
+        self._objective = Objective(objective, forward.values, self.rows, self.share)
 
         self.backward_sections: list[Section] = []
         self._seeds: dict[str, Array] = {}
@@ -71,6 +78,11 @@ class Plan:
         self._backward = self._link(self.backward_sections)
         self._recompute = self._link(_overwritten(operations, self.forward_sections))
         self._is_differentiated = False
+
+    def bind(self, fed: Mapping[str, Rows]) -> None:
+        """Takes on the lengths of a batch that fits its capacity."""
+        self.rows.bind(fed)
+        self.inputs = {name: x[: fed[name].total] for name, x in self._whole_inputs.items()}
 
     def forward(self) -> None:
         """Replays the forward pass on what `inputs` now hold."""
@@ -100,12 +112,12 @@ class Plan:
 
     def value(self, name: str) -> Array:
         """A value as it is stored."""
-        return self._values[key_of(name)]
+        return self._value(key_of(name))
 
     def result(self, name: str) -> Array | Ragged:
         """A copy of a value in the public order."""
         key = key_of(name)
-        stored = self._kernels.fetch(self._values[key])
+        stored = self._kernels.fetch(self._value(key))
         return public_copy(stored, key, self._producers[key], self.rows[key].lengths)
 
     def cost(self, *, mean: bool) -> float:
@@ -114,7 +126,17 @@ class Plan:
 
     def cost_call(self, name: str) -> tuple[Layer, Call]:
         """A cost layer as it runs, which may be on logits, and its arrays."""
-        return self.operations[Key(name)].layer, self._calls[Key(name)]
+        operation = self.operations[Key(name)]
+        call = self._calls[operation.output]
+        if self.rows.spare:
+            rows = [self.rows[key] for key in operation.inputs]
+            inputs = [x[: own.total] for x, own in zip(call.inputs, rows, strict=True)]
+            call = dataclasses.replace(call, inputs=inputs, output=self.value(name), rows=rows)
+        return operation.layer, call
+
+    def flops(self, section: Section) -> int:
+        """The arithmetic of a section of either pass, on this batch."""
+        return self.rows[section.output].total * section.row_flops
 
     def not_finite_origin(self) -> str:
         """Names the layer where a NaN or an infinity arose. Only a training plan can tell."""
@@ -122,12 +144,16 @@ class Plan:
         not_finite = (
             position
             for position, op in enumerate(operations)
-            if not self._kernels.xp.isfinite(self._values[op.output]).all()
+            if not self._kernels.xp.isfinite(self._value(op.output)).all()
         )
         first = min(self.share.ranks.exchange(next(not_finite, len(operations))))
         if first == len(operations):
             return "the weighted sum of the costs overflows"
         return f"layer {operations[first].owner!r} is the first with a NaN or an infinity"
+
+    def _value(self, key: Key) -> Array:
+        whole = self._values[key]
+        return whole[: self.rows[key].total] if self.rows.spare else whole
 
     def _link(self, sections: list[Section]) -> Program:
         return self._kernels.link([step for section in sections for step in section.steps])

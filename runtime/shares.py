@@ -84,12 +84,12 @@ class _Part(Share):
             if op.is_data or any(key in self._places for key in op.inputs):
                 for key in op.outputs:
                     self._places[key] = len(self._places)
-        self._own = np.array([_extent(rows[key]) for key in self._places]).reshape(-1, 2)
-        self._random_keys = kernels.zeros(3 * len(self._own), np.int32).reshape(-1, 3)
-        self._fractions = kernels.zeros(ranks.count * len(self._own)).reshape(-1, ranks.count)
+        self._random_keys = kernels.zeros(3 * len(self._places), np.int32).reshape(-1, 3)
+        self._fractions = kernels.zeros(ranks.count * len(self._places)).reshape(-1, ranks.count)
 
     def meet(self) -> None:
-        every = self.ranks.stack(self._own)
+        own = np.array([_extent(self._rows[key]) for key in self._places]).reshape(-1, 2)
+        every = self.ranks.stack(own)
         self._before = every[: self.ranks.number].sum(0)
         self._whole = every.sum(0)
         with np.errstate(invalid="ignore"):

@@ -94,6 +94,7 @@ class Augmenter:
         self._drawn_for: tuple[int, int] | None = None
         self._drawn: dict[str, _Changes] = {}
         self._plan: Plan | None = None
+        self._rows = 0  # of the batch that the program is for
         self._current: dict[str, _Changes] = {}  # the arrays that the program reads
         self._program: Program
 
@@ -111,7 +112,7 @@ class Augmenter:
             self._drawn = {
                 name: _draw(self._config, each, chances) for name, each in self._layers.items()
             }
-        if plan is not self._plan:
+        if plan is not self._plan or rows != self._rows:
             self._record(plan, rows)
         start = step % steps * samples + plan.share.before(first).samples
         for name, current in self._current.items():
@@ -145,6 +146,7 @@ class Augmenter:
                     augment.recolour(bands, own.mixes, own.lifts, layer.has_pixels)
                 augment.warp(x, own.maps, own.holes)
         self._plan = plan
+        self._rows = samples
         self._program = self._kernels.link(steps)
         if not samples:
             self._current.clear()

@@ -25,7 +25,7 @@ from oarlock.trainer.step import TrainStep, require_memory
 _SECONDS = 1.0
 _FEWEST_ROUNDS = 5
 _SGEMM_SIZE = 1536
-_BATCHES = MOST_PLANS + 1  # so that sequences of changing lengths are planned anew, as in training
+_BATCHES = MOST_PLANS + 1  # so that plans for exact lengths are recorded anew, as in training
 
 
 class LayerTime(NamedTuple):
@@ -96,7 +96,7 @@ def time_steps(
     backward_ms = dict(zip(backward, times[len(forward) + 1 :], strict=False))
     flops = Counter[str]()
     for section in plan.forward_sections + plan.backward_sections:
-        flops[section.layer] += section.flops
+        flops[section.layer] += plan.flops(section)
     layers = [
         LayerTime(name, ms, backward_ms[name], flops[name] / (ms + backward_ms[name]) / 1e6)
         for name, ms in forward_ms.items()

@@ -24,16 +24,31 @@ class CpuActivation(NativeFamily, ActivationKernels):
             last.arguments["floor"] = 0.0  # the kernel that makes x applies it as it stores
         elif name in BASIC_CODES:
             tasks = self.tasks_for(x.size, x.size)
-            self.launch("activation.forward", tasks, kind=BASIC_CODES[name], x=x, y=y, size=x.size)
+            self.launch(
+                "activation.forward",
+                tasks,
+                kind=BASIC_CODES[name],
+                x=x,
+                y=y,
+                size=self.in_use(x, x.size),
+            )
         elif name in RECTIFIER_CODES:
             tasks = self.tasks_for(x.size, x.size)
             kind = RECTIFIER_CODES[name]
             self.launch(
-                "activation.rectifier", tasks, kind=kind, slope=slope, x=x, y=y, size=x.size
+                "activation.rectifier",
+                tasks,
+                kind=kind,
+                slope=slope,
+                x=x,
+                y=y,
+                size=self.in_use(x, x.size),
             )
         elif name == "softmax":
             tasks = self.tasks_for(x.size, len(x))
-            self.launch("activation.softmax", tasks, x=x, y=y, rows=len(x), width=x.shape[1])
+            self.launch(
+                "activation.softmax", tasks, x=x, y=y, rows=self.in_use(x), width=x.shape[1]
+            )
         else:
             super().forward(name, x, y)
 
@@ -43,7 +58,15 @@ class CpuActivation(NativeFamily, ActivationKernels):
         if name in BASIC_CODES:
             tasks = self.tasks_for(y.size, y.size)
             kind = BASIC_CODES[name]
-            self.launch("activation.backward", tasks, kind=kind, y=y, dy=dy, dx=dx, size=y.size)
+            self.launch(
+                "activation.backward",
+                tasks,
+                kind=kind,
+                y=y,
+                dy=dy,
+                dx=dx,
+                size=self.in_use(y, y.size),
+            )
         elif name in RECTIFIER_CODES:
             self.launch(
                 "activation.rectifier_backward",
@@ -53,7 +76,7 @@ class CpuActivation(NativeFamily, ActivationKernels):
                 known=y if ACTIVATIONS[name].in_place else x,
                 dy=dy,
                 dx=dx,
-                size=y.size,
+                size=self.in_use(y, y.size),
             )
         else:
             super().backward(name, x, y, dy, dx)

@@ -14,7 +14,8 @@ class CpuCost(NativeFamily, CostKernels):
 
     def _by_rows(self, kernel: str, like: Array, **arguments: Any) -> None:
         rows, width = like.shape
-        self.launch(kernel, self.tasks_for(like.size, rows), rows=rows, width=width, **arguments)
+        tasks = self.tasks_for(like.size, rows)
+        self.launch(kernel, tasks, rows=self.in_use(like), width=width, **arguments)
 
     def softmax_cross_entropy(self, x: Array, ids: Array, p: Array, cost: Array) -> None:
         self._by_rows("cost.softmax_cross_entropy", x, x=x, ids=ids, p=p, cost=cost)

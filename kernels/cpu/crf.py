@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.reference.crf import CrfKernels
@@ -24,7 +22,7 @@ class CpuCrf(NativeFamily, CrfKernels):
             kernel,
             self._tasks(lengths, x),
             scratch=(tags + 3) * tags,
-            starts=np.concatenate([[0], lengths.cumsum()]),
+            starts=self.offsets(lengths),
             sequences=len(lengths),
             tags=tags,
             x=x,

@@ -15,6 +15,7 @@ from oarlock.kernels.cpu.tables import OffsetTable
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros, thread_pool
 from oarlock.kernels.recording import Family, Recorder
+from oarlock.kernels.spare_rows import InUse, RowCount, offsets_of
 from oarlock.kernels.types import Array, address_of
 
 PRODUCTS_PER_VALUE = 16  # multiply-adds that take about as long as moving one value
@@ -40,8 +41,8 @@ class CpuLaunch:
         NativeProgram([self])()
 
 
-def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
-    words: list[int] = []
+def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int | InUse]:
+    words: list[int | InUse] = []
     for name, kind in kinds.items():
         value: Any = arguments.get(name)
         if kind == "int":
@@ -62,17 +63,38 @@ def _words(kinds: dict[str, str], arguments: dict[str, Any]) -> list[int]:
     return words
 
 
+class _Patch:
+    """The words of a program's arguments that follow one count of rows."""
+
+    def __init__(self, rows: RowCount, per_row: dict[int, int]) -> None:
+        self._rows = rows
+        self._places = np.array(list(per_row))
+        self._per_row = np.array(list(per_row.values()))
+
+    def apply(self, arguments: Array) -> None:
+        arguments[self._places] = self._per_row * self._rows.used
+
+
+def _patches(words: Sequence[int | InUse]) -> list[_Patch]:
+    found: dict[RowCount, dict[int, int]] = {}
+    for place, word in enumerate(words):
+        if isinstance(word, InUse):
+            found.setdefault(word.rows, {})[place] = word.per_row
+    return [_Patch(rows, per_row) for rows, per_row in found.items()]
+
+
 class NativeProgram:
     """Launches that are packed once, and then run by the scheduler in one native call."""
 
     def __init__(self, launches: Sequence[CpuLaunch]) -> None:
         self._launches = launches  # they keep the arrays alive
         table: list[int] = []
-        words: list[int] = []
+        words: list[int | InUse] = []
         for launch in launches:
             address, parameters = loader.load(launch.kernel)
             table += address, launch.tasks, 8 * len(words)
             words += _words(parameters, launch.arguments)
+        self._patches = _patches(words)
         self._arguments = np.array(words, np.int64)
         self._table = np.array(table, np.int64)
         self._table[2::3] += address_of(self._arguments)
@@ -85,6 +107,8 @@ class NativeProgram:
         )
 
     def __call__(self) -> None:
+        for patch in self._patches:
+            patch.apply(self._arguments)
         thread_pool(self._threads).run(*self._request)
 
 
@@ -121,6 +145,17 @@ class NativeFamily(Family):
 
         return self.recorder.derive((name, how, address_of(w), w.shape), w, make)
 
+    def in_use(self, array: Array, count: int | None = None) -> Any:
+        """For a launch's argument: the array's length, or a `count` that is in proportion to it.
+
+        If the array has spare rows, the kernel gets the count for the rows that are in use.
+        """
+        return self.recorder.spare_rows.in_use(array, len(array) if count is None else count)
+
+    def offsets(self, lengths: Array) -> Array:
+        """Where each sequence starts, and the last one ends, in an array that follows `lengths`."""
+        return self.recorder.spare_rows.tables(offsets_of, lengths)[0]
+
     def tasks_for(self, values: int, most: int, per_thread: int = _TASKS_PER_THREAD) -> int:
         """How many tasks to make of work on so many values that splits in at most `most`."""
         worthwhile = min(values // _VALUES_WORTH_A_TASK, most)
@@ -138,6 +173,8 @@ class NativeFamily(Family):
         shares_out: bool = False,
         **arguments: Any,
     ) -> None:
+        if self.recorder.spare_rows:
+            self.recorder.spare_rows.require_counts(kernel, list(arguments.values()))
         wakes = tasks > 1 or shares_out
         self.recorder.submit(
             CpuLaunch(kernel, self.threads, tasks, scratch, arguments, wakes, output)
@@ -148,7 +185,8 @@ class NativeFamily(Family):
 
         def fill(packed: Array) -> None:
             tasks = self.tasks_for(b.size, depth // LANES, per_thread=1)
-            shape = {"depth": depth, "columns": columns, "transposed": transposed}
+            used = depth if transposed else self.in_use(b)
+            shape = {"depth": used, "columns": columns, "transposed": transposed}
             self.launch("packing.matrix", tasks, b=b, packed=packed, **shape)
 
         return self.from_weights(b, name, transposed, depth * whole_vectors(columns), fill)

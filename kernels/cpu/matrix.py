@@ -63,9 +63,9 @@ class CpuMatrix(NativeFamily, MatrixKernels):
             c=c,
             c_rows=shared_steps(rows, columns),
             c_columns=shared_steps(task_columns // LANES, LANES),
-            rows=rows,
+            rows=self.in_use(c),
             columns=columns,
-            depth=depth,
+            depth=self.in_use(a) if transpose_a else depth,
             row_parts=row_parts,
             task_columns=task_columns,
         )
@@ -88,43 +88,48 @@ class CpuMatrix(NativeFamily, MatrixKernels):
         return min(row_parts, most_row_parts), task_columns
 
     def einsum(self, subscripts: str, a: Array, b: Array, c: Array) -> None:
-        def without_a_copy() -> None:
-            np.einsum(subscripts, a, b, out=c)
-
-        self.recorder.compute(without_a_copy)
+        self.recorder.compute_on(np.einsum, subscripts, a, b, out=c)  # with no copy
 
     def sum_rows(self, x: Array, total: Array) -> None:
         rows = x.size // total.size
         width = total.size
         tasks = self.tasks_for(x.size, rows, per_thread=1)
         # Narrow rows are summed several abreast, so that the vectors are full.
-        abreast = math.gcd(rows, 4 * LANES) if width < 4 * LANES <= rows // 8 else 1
+        is_narrow = width < 4 * LANES <= rows // 8 and not self.recorder.spare_rows.rows_of(x)
+        abreast = math.gcd(rows, 4 * LANES) if is_narrow else 1
         if tasks * abreast > 1:
             sums = self.temporary("sums", tasks * abreast * width)
             self.launch(
                 "matrix.sum_rows",
                 tasks,
                 x=x,
-                rows=rows // abreast,
+                rows=self.in_use(x, rows // abreast),
                 width=abreast * width,
                 sums=sums,
             )
             x = sums
             rows = tasks * abreast
-        self.launch("matrix.sum_rows", 1, x=x, rows=rows, width=width, sums=total)
+        self.launch("matrix.sum_rows", 1, x=x, rows=self.in_use(x, rows), width=width, sums=total)
 
     def clear(self, x: Array) -> None:
-        self.launch("matrix.clear", self.tasks_for(x.size, x.size, per_thread=1), x=x, size=x.size)
+        tasks = self.tasks_for(x.size, x.size, per_thread=1)
+        self.launch("matrix.clear", tasks, x=x, size=self.in_use(x, x.size))
 
     def add(self, x: Array, y: Array) -> None:
         tasks = self.tasks_for(y.size, x.size // LANES, per_thread=1)
-        self.launch("matrix.add", tasks, x=x, y=y, rows=y.size // x.size, width=x.size)
+        rows = 1 if self.recorder.spare_rows.rows_of(x) else self.in_use(y, y.size // x.size)
+        self.launch("matrix.add", tasks, x=x, y=y, rows=rows, width=self.in_use(x, x.size))
 
     def elementwise(self, sign: str, a: Array, b: Array, c: Array) -> None:
         if a.shape[2] != b.shape[2]:
             super().elementwise(sign, a, b, c)
             return
-        samples, pixels, width = (1, 1, c.size) if a.shape == b.shape else c.shape
+        samples, pixels, width = c.shape
+        if a.shape == b.shape:
+            rows = 1
+            width = self.in_use(c, c.size)
+        else:
+            rows = self.in_use(c, samples * pixels)
         self.launch(
             "matrix.elementwise",
             self.tasks_for(c.size, c.size if a.shape == b.shape else samples * pixels),
@@ -136,7 +141,7 @@ class CpuMatrix(NativeFamily, MatrixKernels):
             b_repeats=pixels if b.shape != c.shape else 1,
             floor=NO_FLOOR,
             c=c,
-            rows=samples * pixels,
+            rows=rows,
             width=width,
         )
 
@@ -164,6 +169,6 @@ class CpuMatrix(NativeFamily, MatrixKernels):
             x_step=x.shape[1],
             y=y.reshape(-1)[y_start:],
             y_step=y.shape[1],
-            rows=len(x),
+            rows=self.in_use(x),
             count=count,
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any
 
@@ -15,6 +14,7 @@ from oarlock.kernels.cpu.tables import shared, shared_steps
 from oarlock.kernels.cpu.target import LANES, PANEL
 from oarlock.kernels.cpu.threads import thread_pool
 from oarlock.kernels.reference.recurrent import RecurrentKernels
+from oarlock.kernels.spare_rows import Tables
 from oarlock.kernels.types import Array, Cell
 
 _BLOCKS = {"lstm": 4, "gru": 3, "recurrent": 1}  # square matrices of weights
@@ -22,43 +22,51 @@ _WEIGHTS_WORTH_A_PART = 32_768
 _SEQUENCES_THAT_HIDE_READING = 4  # with fewer, a task spends its time waiting for the weights
 
 
-@functools.lru_cache(16)  # the backward pass, and other layers, have the same one
-def _schedule(length_bytes: bytes, size: int, is_reversed: bool, tasks: int) -> Schedule:
+def _sequence_order(lengths: Array, size: int, is_reversed: bool, tasks: int) -> Tables:
     """The tasks' sequences: round-robin from the longest, so that each gets about as many steps."""
-    lengths = np.frombuffer(length_bytes, np.int64)
     longest_first = (-lengths).argsort(kind="stable")
-    shards = [longest_first[task::tasks] for task in range(tasks)]
-    order = np.concatenate(shards)
+    order = np.concatenate([longest_first[task::tasks] for task in range(tasks)])
     ends = lengths.cumsum()
-    return Schedule(
-        bounds=shared(np.array([0, *itertools.accumulate(map(len, shards))])),
-        firsts=shared((ends - 1 if is_reversed else ends - lengths)[order]),
-        lengths=shared(lengths[order]),
-        state_rows=shared(order * size),
-        work_rows=shared_steps(len(shards[0]), 4 * size),
-        units=shared_steps(4 * size),
-        vectors=shared_steps(4 * size // LANES + 1, LANES),
-    )
+    firsts = ends - 1 if is_reversed else ends - lengths
+    return firsts[order], lengths[order], order * size
 
 
 class CpuRecurrent(NativeFamily, RecurrentKernels):
     """The recurrences, each as one kernel that runs all the time steps."""
 
-    def _split(self, lengths: Array, size: int, weights: int) -> tuple[int, int]:
+    def _schedule(self, cell: Cell, lengths: Array, size: int, tasks: int) -> Schedule:
+        counts = [len(range(task, len(lengths), tasks)) for task in range(tasks)]
+        order = self.recorder.spare_rows.tables(
+            _sequence_order, np.asarray(lengths, np.int64), size, cell.reversed, tasks
+        )
+        firsts, ordered_lengths, state_rows = map(shared, order)
+        return Schedule(
+            bounds=shared(np.array([0, *itertools.accumulate(counts)])),
+            firsts=firsts,
+            lengths=ordered_lengths,
+            state_rows=state_rows,
+            work_rows=shared_steps(counts[0], 4 * size),
+            units=shared_steps(4 * size),
+            vectors=shared_steps(4 * size // LANES + 1, LANES),
+        )
+
+    def _split(self, sequences: int, rows: int, size: int, weights: int) -> tuple[int, int]:
         """The tasks that split the sequences, and the parts that split each step's product.
 
         Parts meet at every step, but each has only its share of the weights to keep in its cache.
         """
         parts = min(self.threads, -(-size // PANEL), weights // _WEIGHTS_WORTH_A_PART)
-        if parts > 1 and len(lengths) < _SEQUENCES_THAT_HIDE_READING * parts:
+        if parts > 1 and sequences < _SEQUENCES_THAT_HIDE_READING * parts:
             return 1, parts
-        work = sum(lengths.tolist()) * weights // PRODUCTS_PER_VALUE
-        return self.tasks_for(work, len(lengths), per_thread=1), 1
+        work = rows * weights // PRODUCTS_PER_VALUE
+        return self.tasks_for(work, sequences, per_thread=1), 1
 
     def _launch_steps(
         self, kernel: str, cell: Cell, lengths: Array, size: int, /, **arrays: Any
     ) -> None:
-        tasks, parts = self._split(lengths, size, _BLOCKS[kernel.partition(".")[0]] * size * size)
+        rows = len(arrays["x" if "x" in arrays else "dx"])
+        weights = _BLOCKS[kernel.partition(".")[0]] * size * size
+        tasks, parts = self._split(len(lengths), rows, size, weights)
         gemm = loader.load("gemm.product").address
         panels = loader.load("recurrent.panels").address
         codes = BASIC_CODES[cell.candidate], BASIC_CODES[cell.gate], BASIC_CODES[cell.state]
@@ -69,7 +77,7 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
             shares_out=parts > 1,
             team=ProductTeam(thread_pool(self.threads).board_address, gemm, panels, parts),
             cell=CellCodes(size, -1 if cell.reversed else 1, *codes),
-            schedule=_schedule(lengths.astype(np.int64).tobytes(), size, cell.reversed, tasks),
+            schedule=self._schedule(cell, lengths, size, tasks),
             **arrays,
         )
 

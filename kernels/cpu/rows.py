@@ -18,18 +18,18 @@ class CpuRows(NativeFamily, RowKernels):
             self.tasks_for(y.size, len(y), per_thread=1),
             x=x,
             y=y,
-            rows=len(y),
+            rows=self.in_use(y),
             width=y.shape[1],
-            targets=targets.astype(np.int32),
-            sources=sources.astype(np.int32),
-            weights=weights.astype(np.float32),
-            count=len(targets),
+            targets=np.ascontiguousarray(targets, np.int32),
+            sources=np.ascontiguousarray(sources, np.int32),
+            weights=np.ascontiguousarray(weights, np.float32),
+            count=self.in_use(targets),
         )
 
     def look_up(self, table: Array, ids: Array, y: Array) -> None:
         tasks = self.tasks_for(y.size, len(y), per_thread=1)
-        count, width = y.shape
-        self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=width, y=y)
+        count = self.in_use(y)
+        self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=y.shape[1], y=y)
 
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
         self.launch(
@@ -37,7 +37,7 @@ class CpuRows(NativeFamily, RowKernels):
             self.tasks_for(dy.size, len(dtable), per_thread=1),
             dy=dy,
             ids=ids,
-            count=len(ids),
+            count=self.in_use(ids),
             dtable=dtable,
             used=used,
             rows=len(dtable),
@@ -50,7 +50,7 @@ class CpuRows(NativeFamily, RowKernels):
             self.tasks_for(x.size, x.size),
             x=x,
             y=y,
-            size=x.size,
+            size=self.in_use(x, x.size),
             width=x.shape[1],
             key=key,
             salt=salt,

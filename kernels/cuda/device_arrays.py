@@ -16,6 +16,7 @@ class DeviceKernels(ReferenceKernels):
     """A back end whose arrays are on a device. A subclass gives `zeros`, `put` and `fetch`."""
 
     is_remote = True
+    takes_spare_rows = False
 
     def upload(self, values: Any, dtype: Any = None) -> Array:
         array = np.asarray(values, dtype or self.dtype)

@@ -8,8 +8,8 @@ so an operation need only make its new arrays, and copy its tables, with `self.x
 
 Arrays are C-contiguous, and images are [N, H, W, C]. An operation overwrites its output unless
 it says otherwise. Nothing here checks sizes: the caller has. `NAME_backward` gives the gradients
-of `NAME`, and `dx` is always that of the cost with respect to `x`. A table that is "read at once"
-is a NumPy array, whose values at the time of the call serve every replay.
+of `NAME`, and `dx` is always that of the cost with respect to `x`. Lengths and tables of rows are
+NumPy arrays on every back end. They change between replays only on one that `takes_spare_rows`.
 """
 
 from __future__ import annotations
@@ -41,7 +41,8 @@ class ReferenceKernels:
 
     threads = 1
     is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
-    host: Any = np  # for lengths, and the tables that are "read at once"
+    takes_spare_rows = True  # whether a recording can serve other lengths; see spare_rows.py
+    host: Any = np  # for lengths, and tables of rows
 
     def __init__(
         self, dtype: Any = np.float32, *, xp: Any = np, recorder: Recorder | None = None
@@ -65,6 +66,10 @@ class ReferenceKernels:
     def compute(self, step: Step) -> None:
         """Makes an operation of a function that reads and writes arrays through `xp`."""
         self.recorder.compute(step)
+
+    def compute_on(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """The same for `function(*arguments)`, which gets the arrays without their spare rows."""
+        self.recorder.compute_on(function, *arguments)
 
     def fetch(self, array: Array) -> Array:
         """One of its arrays as NumPy's: a copy if it is remote, and else the array itself."""

@@ -22,7 +22,7 @@ class CrfKernels(Family):
 
     x: [rows, K] scores.   w: [K + 2, K]: start scores, end scores, and from row to column.
 
-    `lengths` is read at once. cost and dcost are [sequences, 1], and an empty sequence costs 0.
+    cost and dcost are [sequences, 1], and an empty sequence costs 0.
     """
 
     @recorded

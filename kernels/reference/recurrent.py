@@ -30,7 +30,7 @@ def _back(name: str, y: Array, dy: Array) -> Array:
 class RecurrentKernels(Family):
     """The LSTM, the GRU and the plain recurrence.
 
-    Sequences are stacked rows, and `lengths` is read at once. D is the size of the state.
+    Sequences are stacked rows. D is the size of the state.
 
     x is the input, already projected. `states` are [sequences, D]: the initial states going in, and
     the final ones coming out. `before` gets the states that entered each row, and `gates` the

@@ -21,7 +21,7 @@ class RowKernels(Family):
 
     @recorded
     def combine(self, x: Array, y: Array, targets: Array, sources: Array, weights: Array) -> None:
-        """y = 0, then y[targets[j]] += weights[j] * x[sources[j]]. The tables are read at once.
+        """y = 0, then y[targets[j]] += weights[j] * x[sources[j]].
 
         Swapping the two tables gives the gradient.
         """

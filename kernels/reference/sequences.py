@@ -6,9 +6,13 @@ import math
 
 import numpy as np
 
-from oarlock.kernels.recording import Family
+from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.reference.activation import softmax, softmax_gradient
 from oarlock.kernels.types import Array
+
+
+def _filled(lengths: Array) -> tuple[Array]:
+    return (np.flatnonzero(lengths),)
 
 
 def filled_spans(lengths: Array) -> dict[int, slice]:
@@ -43,52 +47,40 @@ def _by_head(steps: Array, heads: int, depth: int) -> Array:
 
 
 class SequenceKernels(Family):
-    """Operations over the steps of sequences, which are stacked rows. `lengths` is read at once."""
+    """Operations over the steps of sequences, which are stacked rows."""
 
+    @recorded
     def softmax(self, lengths: Array, x: Array, y: Array) -> None:
         """y = the softmax of x over the steps of each sequence. Both are [rows, 1]."""
-        spans = filled_spans(lengths).values()
+        for span in filled_spans(lengths).values():
+            y[span, 0] = softmax(x[span, 0])
 
-        def step() -> None:
-            for span in spans:
-                y[span, 0] = softmax(x[span, 0])
-
-        self.recorder.compute(step)
-
+    @recorded
     def softmax_backward(self, lengths: Array, y: Array, dy: Array, dx: Array) -> None:
-        spans = filled_spans(lengths).values()
+        for span in filled_spans(lengths).values():
+            dx[span, 0] = softmax_gradient(y[span, 0], dy[span, 0])
 
-        def step() -> None:
-            for span in spans:
-                dx[span, 0] = softmax_gradient(y[span, 0], dy[span, 0])
-
-        self.recorder.compute(step)
-
+    @recorded
     def max(self, lengths: Array, x: Array, y: Array, winners: Array) -> None:
         """y[k] = the maximum of each column over sequence k, or 0 if that is empty.
 
         `winners`, int32 like y, gets the row of each maximum. The first of tied steps wins.
         """
-        spans = filled_spans(lengths)
-        columns = self._indices(np.arange(x.shape[1]))
-
-        def step() -> None:
-            y[...] = 0
-            for k, span in spans.items():
-                winners[k] = span.start + x[span].argmax(0)
-                y[k] = x[winners[k], columns]
-
-        self.recorder.compute(step)
+        columns = self.xp.arange(x.shape[1])
+        y[...] = 0
+        for k, span in filled_spans(lengths).items():
+            winners[k] = span.start + x[span].argmax(0)
+            y[k] = x[winners[k], columns]
 
     def max_backward(self, lengths: Array, dy: Array, winners: Array, dx: Array) -> None:
-        filled = self._indices(np.flatnonzero(lengths))
+        (filled,) = self.recorder.spare_rows.tables(_filled, lengths, most=len(lengths))
         columns = self._indices(np.arange(dx.shape[1]))
 
-        def step() -> None:
+        def scatter(filled: Array, dx: Array) -> None:
             dx[...] = 0
             dx[winners[filled], columns] = dy[filled]
 
-        self.recorder.compute(step)
+        self.recorder.compute_on(scatter, self._indices(filled), dx)
 
     def attention(self, lengths: Array, heads: int, causal: bool, x: Array, y: Array) -> None:
         """y = softmax(q @ k.T / sqrt(D / heads)) @ v, for each sequence and head.

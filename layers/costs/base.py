@@ -102,7 +102,9 @@ class Cost(Layer):
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None: ...
 
     def forward(self, call: Call) -> None:
-        cost = call.scratch("cost", call.output.shape) if self._weighted else call.output
+        cost = call.output
+        if self._weighted:
+            cost = call.scratch("cost", cost.shape, rows_of=cost)
         self._unweighted(call, cost)
         if self._weighted:
             call.kernels.matrix.product(cost, call.inputs[-1], call.output)
@@ -110,7 +112,7 @@ class Cost(Layer):
     def backward(self, call: Call, gradients: Gradients) -> None:
         dcost = dy = gradients.output
         if self._weighted:
-            dcost = call.scratch("dcost", dy.shape)
+            dcost = call.scratch("dcost", dy.shape, rows_of=dy)
             call.kernels.matrix.product(dy, call.inputs[-1], dcost)
             if (dweight := gradients.inputs[-1]) is not None:
                 call.kernels.matrix.product(dy, call.scratch("cost", dy.shape), dweight)

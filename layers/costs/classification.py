@@ -51,6 +51,7 @@ class CrossEntropy(ClassCost):
     fields = _FIELDS
     example = "{type: cross_entropy, inputs: [out, label]}"
     reads_probabilities = True
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
@@ -114,7 +115,9 @@ class CrossEntropy(ClassCost):
         (x, ids) = self._rows(call)
         plain = cost if self._is_plain else call.scratch("plain", (len(x), 1))
         if self._from_logits:
-            call.kernels.cost.softmax_cross_entropy(x, ids, call.scratch("p", x.shape), plain)
+            call.kernels.cost.softmax_cross_entropy(
+                x, ids, call.scratch("p", x.shape, rows_of=x), plain
+            )
         else:
             call.kernels.cost.cross_entropy(x, ids, plain)
         if self._is_plain:

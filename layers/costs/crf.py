@@ -22,11 +22,11 @@ def _transitions(config: LayerConfig, tags: int) -> list[ParameterSpec]:
     return [ParameterSpec(weight_name(config), (tags + 2, tags), tags, 0)]
 
 
-def _best_paths(call: Call) -> Array:
+def _best_paths(call: Call, scores: Array) -> Array:
     """Viterbi's algorithm, on the host. Of tied tags, the lowest wins."""
     kernels = call.kernels
     host = kernels.host
-    x = kernels.fetch(call.inputs[0])
+    x = kernels.fetch(scores)
     w = kernels.fetch(call.parameters[0])
     path: Array = host.zeros(len(x), "int32")
     best_before = host.zeros(x.shape, "int32")
@@ -58,6 +58,7 @@ class Crf(ClassCost):
     input_kinds = (Kind.STEPS, Kind.ROWS, Kind.ONE_EACH)
     output_kind = Kind.ONE_EACH
     example = "{type: crf, inputs: [out, label]}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)
@@ -70,11 +71,11 @@ class Crf(ClassCost):
         return layer
 
     def best_ids(self, call: Call) -> Array:
-        return call.kernels.upload(_best_paths(call), "int32")
+        return call.kernels.upload(_best_paths(call, call.inputs[0]), "int32")
 
     def _arrays(self, call: Call) -> tuple[Array, Array, Array, Array, Array]:
         x, ids = call.inputs[:2]
-        return call.lengths, x, call.parameters[0], ids, call.scratch("alphas", x.shape)
+        return call.lengths, x, call.parameters[0], ids, call.scratch("alphas", x.shape, rows_of=x)
 
     def _unweighted(self, call: Call, cost: Array) -> None:
         call.kernels.crf.forward(*self._arrays(call), cost)
@@ -82,7 +83,8 @@ class Crf(ClassCost):
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         dx = gradients.inputs[0]
         dw = gradients.parameters[0]
-        dx = call.scratch("dx", call.inputs[0].shape) if dx is None else dx
+        x = call.inputs[0]
+        dx = call.scratch("dx", x.shape, rows_of=x) if dx is None else dx
         dw = call.scratch("dw", call.parameters[0].shape) if dw is None else dw
         call.kernels.crf.backward(*self._arrays(call), dcost, dx, dw)
 
@@ -101,6 +103,7 @@ class CrfDecoding(Decision):
     input_kinds = (Kind.STEPS, Kind.ROWS)
     runs_on_host = True
     example = "{type: crf_decoding, inputs: [{input_layer_name: out, input_parameter_name: w}]}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs, 0)
@@ -118,12 +121,12 @@ class CrfDecoding(Decision):
     def forward(self, call: Call) -> None:
         kernels = call.kernels
 
-        def decode() -> None:
-            path = _best_paths(call)
-            with kernels.written_on_host(call.output) as y:
+        def decode(inputs: Sequence[Array], output: Array) -> None:
+            path = _best_paths(call, inputs[0])
+            with kernels.written_on_host(output) as y:
                 if self.output.ids:
                     y[...] = path
                 else:
-                    y[:, 0] = path != kernels.fetch(call.inputs[1])
+                    y[:, 0] = path != kernels.fetch(inputs[1])
 
-        kernels.compute(decode)
+        kernels.compute_on(decode, call.inputs, call.output)

@@ -43,6 +43,7 @@ class SquareError(_Regression):
 
     type_names = ("square_error",)
     example = "{type: square_error, inputs: [out, target]}"
+    takes_spare_rows = True
 
     def _unweighted(self, call: Call, cost: Array) -> None:
         a, b = map(as_rows, call.inputs[:2])

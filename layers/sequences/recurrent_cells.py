@@ -34,6 +34,7 @@ class Recurrence(Layer):
     input_kinds = (Kind.STEPS, Kind.ONE_EACH)
     blocks: ClassVar[int]
     state_names: ClassVar[tuple[str, ...]] = ("h",)
+    takes_spare_rows = True
 
     def __init__(self, settings: CellSettings) -> None:
         self.settings = settings
@@ -71,7 +72,8 @@ class Recurrence(Layer):
 
     def _trace(self, call: Call, name: str, blocks: int = 1) -> Array:
         """A value for each step that the backward pass needs."""
-        return call.scratch(name, (len(call.output), blocks * self.settings.size))
+        shape = (len(call.output), blocks * self.settings.size)
+        return call.scratch(name, shape, rows_of=call.output)
 
     @abstractmethod
     def _backward_in_time(
@@ -225,8 +227,8 @@ class LstmCell(Recurrence):
         dgates = dx.reshape(-1, 4, size)
         dpeepholes = db[4 * size :].reshape(3, size)
 
-        def step() -> None:
-            for gate, cells in enumerate((before, before, call.extras["state"])):
+        def add_up(dgates: Array, before: Array, after: Array) -> None:
+            for gate, cells in enumerate((before, before, after)):
                 dpeepholes[gate] = xp.einsum("td,td->d", dgates[:, 1 + gate], cells)
 
-        call.kernels.compute(step)
+        call.kernels.compute_on(add_up, dgates, before, call.extras["state"])

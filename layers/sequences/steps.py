@@ -7,10 +7,11 @@ which. The same table, read the other way, is the gradient.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from oarlock.errors import DataError, suggest
+from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
@@ -50,6 +51,20 @@ def moves(host: Any, targets: Array, sources: Array) -> RowTable:
     return RowTable(targets, sources, host.ones(len(targets)))
 
 
+MakeTable: TypeAlias = Callable[[Any, Array], RowTable]  # from NumPy and the lengths
+
+
+def _as_kernels_read_it(lengths: Array, make: MakeTable, kernels: Kernels) -> RowTable:
+    targets, sources, weights = make(kernels.host, lengths)
+    return RowTable(targets.astype("int32"), sources.astype("int32"), weights.astype(kernels.dtype))
+
+
+def table_for(call: Call, position: int, make: MakeTable, per_step: int = 1) -> RowTable:
+    """A table that follows the lengths of an input, with at most `per_step` entries for a step."""
+    most = per_step * len(call.inputs[position])
+    return RowTable(*call.tables(_as_kernels_read_it, position, make, call.kernels, most=most))
+
+
 class _OverSteps(MaybeBiased):
     input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.STEPS,)
 
@@ -60,18 +75,18 @@ class _OverSteps(MaybeBiased):
 
 
 class _RowMap(_OverSteps):
+    takes_spare_rows = True
+
     @abstractmethod
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        """Where the rows of one input go."""
+    def _table(self, host: Any, lengths: Array) -> RowTable:
+        """Where the rows of the first input go, given the lengths of the last."""
 
     def _unbiased(self, call: Call) -> None:
-        self._table(call.kernels.host, call.rows, 0).apply(call, call.inputs[0], call.output)
+        table_for(call, -1, self._table).apply(call, call.inputs[0], call.output)
 
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
-        for position, dx in enumerate(gradients.inputs):
-            if dx is not None:
-                table = self._table(call.kernels.host, call.rows, position)
-                table.apply_backward(call, gradients.output, dx)
+        if (dx := gradients.inputs[0]) is not None:
+            table_for(call, -1, self._table).apply_backward(call, gradients.output, dx)
 
 
 @register
@@ -94,8 +109,7 @@ class Average(_RowMap):
             raise LayerError(f"unknown average_strategy {strategy!r}. {hint}", "average_strategy")
         self.power = _AVERAGE_POWERS[strategy]
 
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        lengths = lengths_of(rows[0])
+    def _table(self, host: Any, lengths: Array) -> RowTable:
         sequences, _ = places(host, lengths)
         return RowTable(sequences, host.arange(len(sequences)), lengths[sequences] ** -self.power)
 
@@ -116,8 +130,7 @@ class LastStep(_RowMap):
         super().__init__(config, inputs)
         self.first = config.select_first
 
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        lengths = lengths_of(rows[0])
+    def _table(self, host: Any, lengths: Array) -> RowTable:
         filled = host.flatnonzero(lengths)
         picked = lengths.cumsum() - (lengths if self.first else 1)
         return moves(host, filled, picked[filled])
@@ -134,6 +147,7 @@ class Maximum(_OverSteps):
     output_kind = Kind.ONE_EACH
     keeps_signs = True
     example = "{type: max}"
+    takes_spare_rows = True
 
     def _winners(self, call: Call) -> Array:
         return call.scratch("winners", call.output.shape, "int32")
@@ -160,8 +174,8 @@ class Expand(_RowMap):
     constant_inputs = (1,)
     example = "{type: expand, inputs: [x, words]}"
 
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        sequences, _ = places(host, lengths_of(rows[1]))
+    def _table(self, host: Any, lengths: Array) -> RowTable:
+        sequences, _ = places(host, lengths)
         return moves(host, host.arange(len(sequences)), sequences)
 
 
@@ -175,14 +189,13 @@ class Reverse(_RowMap):
     type_names = ("sequence_reverse",)
     example = "{type: sequence_reverse}"
 
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        lengths = lengths_of(rows[0])
+    def _table(self, host: Any, lengths: Array) -> RowTable:
         sequences, steps = places(host, lengths)
         return moves(host, host.arange(len(steps)), lengths.cumsum()[sequences] - 1 - steps)
 
 
 @register
-class SequenceConcat(_RowMap):
+class SequenceConcat(_OverSteps):
     """Each sequence of the first input, followed by the same one of the second.
 
     The two must have rows of the same size, and as many sequences.
@@ -206,19 +219,24 @@ class SequenceConcat(_RowMap):
         require_same_count(first, second)
         return first.total + second.total, lengths_of(first) + lengths_of(second)
 
-    def _table(self, host: Any, rows: Sequence[Rows], position: int) -> RowTable:
-        first, second = map(lengths_of, rows)
+    def _table(self, call: Call, position: int) -> RowTable:
+        """Where the rows of one input go."""
+        host = call.kernels.host
+        first, second = map(lengths_of, call.rows)
         starts = (first + second).cumsum() - (second if position else first + second)
         sequences, steps = places(host, second if position else first)
         return moves(host, starts[sequences] + steps, host.arange(len(steps)))
 
     def _unbiased(self, call: Call) -> None:
         def place(position: int, y: Array) -> None:
-            self._table(call.kernels.host, call.rows, position).apply(
-                call, call.inputs[position], y
-            )
+            self._table(call, position).apply(call, call.inputs[position], y)
 
         sum_over_inputs(call, place)
+
+    def _input_gradients(self, call: Call, gradients: Gradients) -> None:
+        for position, dx in enumerate(gradients.inputs):
+            if dx is not None:
+                self._table(call, position).apply_backward(call, gradients.output, dx)
 
 
 @register

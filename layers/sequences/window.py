@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
     Composite,
@@ -25,7 +27,7 @@ from oarlock.layers.base import (
 from oarlock.layers.fc import projection
 from oarlock.layers.registry import register
 from oarlock.layers.rows import Kind, places
-from oarlock.layers.sequences.steps import RowTable, moves
+from oarlock.layers.sequences.steps import RowTable, moves, table_for
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
@@ -51,6 +53,7 @@ class Context(Layer):
     )
     input_kinds = (Kind.STEPS,)
     example = "{type: context, context_length: 3}"
+    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -67,36 +70,37 @@ class Context(Layer):
             shape = (outside, self._width)
             self.parameters = [ParameterSpec(weight_name(config), shape, 1, _PADDING_STD)]
 
-    def _tables(self, call: Call) -> tuple[RowTable, RowTable]:
-        """Where each place in each window comes from: a row of the input, or one of the padding."""
-        host = call.kernels.host
-        lengths = call.lengths
+    def _wanted(self, host: Any, lengths: Array) -> tuple[Array, Array, Array]:
+        """For each place in each window: its step, its sequence's length, and if it is inside."""
         sequences, steps = places(host, lengths)
-        offsets = self.start + host.arange(self.length)
-        wanted = steps[:, None] + offsets
+        wanted = steps[:, None] + (self.start + host.arange(self.length))
         length = lengths[sequences, None]
-        inside = ((wanted >= 0) & (wanted < length)).ravel()
-        rows = (host.arange(len(steps))[:, None] + offsets).ravel()
-        padding = (max(0, -self.start) + host.where(wanted < 0, wanted, wanted - length)).ravel()
-        return (
-            moves(host, host.flatnonzero(inside), rows[inside]),
-            moves(host, host.flatnonzero(~inside), padding[~inside]),
-        )
+        return wanted, length, ((wanted >= 0) & (wanted < length)).ravel()
+
+    def _from_input(self, host: Any, lengths: Array) -> RowTable:
+        targets = host.flatnonzero(self._wanted(host, lengths)[2])
+        rows, place = divmod(targets, self.length)
+        return moves(host, targets, rows + place + self.start)
+
+    def _from_padding(self, host: Any, lengths: Array) -> RowTable:
+        wanted, length, inside = self._wanted(host, lengths)
+        padding = max(0, -self.start) + host.where(wanted < 0, wanted, wanted - length)
+        return moves(host, host.flatnonzero(~inside), padding.ravel()[~inside])
 
     def forward(self, call: Call) -> None:
-        inside, outside = self._tables(call)
         y = call.output.reshape(-1, self._width)
-        inside.apply(call, call.inputs[0], y)
+        table_for(call, 0, self._from_input, self.length).apply(call, call.inputs[0], y)
         for padding in call.parameters:
-            outside.apply(call, padding, call.scratch("padding", y.shape))
-            call.kernels.matrix.add(call.scratch("padding", y.shape), y)
+            padded = call.scratch("padding", y.shape, rows_of=y)
+            table_for(call, 0, self._from_padding, self.length).apply(call, padding, padded)
+            call.kernels.matrix.add(padded, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         dy = gradients.output.reshape(-1, self._width)
         targets = *gradients.inputs, *gradients.parameters
-        for table, target in zip(self._tables(call), targets, strict=False):
+        for make, target in zip((self._from_input, self._from_padding), targets, strict=False):
             if target is not None:
-                table.apply_backward(call, dy, target)
+                table_for(call, 0, make, self.length).apply_backward(call, dy, target)
 
 
 @register
@@ -132,6 +136,8 @@ class SequenceConv(Composite):
 class WeighSteps(Layer):
     """y = the sum over k of w[k] * windows[:, k]."""
 
+    takes_spare_rows = True
+
     def __init__(self, name: str, length: int, width: int) -> None:
         self.reads = [Spec((length * width,))]
         self.output = Spec((width,))
@@ -151,7 +157,7 @@ class WeighSteps(Layer):
         if (dw := gradients.parameters[0]) is not None:
             call.kernels.matrix.einsum("tkd,td->kd", x, dy, dw)
         if (dx := gradients.inputs[0]) is not None:
-            call.kernels.compute(lambda: xp.multiply(dy[:, None], w, out=dx.reshape(x.shape)))
+            call.kernels.compute_on(xp.multiply, dy[:, None], w, dx.reshape(x.shape))
 
 
 @register

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.kernels.cpu.native.activation import softmax_row
-from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, helper, share
+from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, helper, share
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store, total
 from oarlock.kernels.cpu.native.vector_math import exp
 from oarlock.kernels.cpu.target import LANES
@@ -44,7 +44,7 @@ def forward(
     task: int,
     tasks: int,
     scratch: Floats,
-    starts: Offsets,
+    starts: Ints,
     sequences: int,
     tags: int,
     x: Floats,
@@ -86,7 +86,7 @@ def backward(
     task: int,
     tasks: int,
     scratch: Floats,
-    starts: Offsets,
+    starts: Ints,
     sequences: int,
     tags: int,
     x: Floats,

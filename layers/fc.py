@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import inf
 
-from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -16,7 +15,6 @@ from oarlock.layers.base import (
     Layer,
     require_numbers,
     require_size,
-    sum_over_inputs,
     weights_and_bias,
 )
 from oarlock.layers.registry import register
@@ -60,23 +58,25 @@ class FullyConnected(Layer):
         self.has_channel_bias = len(self.parameters) > len(inputs)
 
     def forward(self, call: Call) -> None:
-        def product(i: int, y: Array) -> None:
+        for i, x in enumerate(call.inputs):
             bias = call.parameters[-1] if self.has_channel_bias and i == 0 else None
+            w = call.parameters[i]
             call.kernels.matrix.multiply(
-                call.inputs[i], call.parameters[i], y, bias, transpose_b=self.transposed
+                x, w, call.output, bias, transpose_b=self.transposed, accumulate=i > 0
             )
-
-        sum_over_inputs(call, product)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         matrix = call.kernels.matrix
         dy = gradients.output
-        if self.has_channel_bias and (db := gradients.parameters[-1]) is not None:
+        db = gradients.parameters[-1] if self.has_channel_bias else None
+        if db is not None and (self.transposed or gradients.parameters[0] is None):
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):
             if (dw := gradients.parameters[i]) is not None:
-                a, b = (dy, x) if self.transposed else (x, dy)
-                matrix.multiply(a, b, dw, transpose_a=True)
+                if self.transposed:
+                    matrix.weight_gradient(dy, x, dw)
+                else:
+                    matrix.weight_gradient(x, dy, dw, db if i == 0 else None)
             if (dx := gradients.inputs[i]) is not None:
                 matrix.multiply(dy, call.parameters[i], dx, transpose_b=not self.transposed)
 

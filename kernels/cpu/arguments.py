@@ -114,7 +114,6 @@ RECTIFIER_CODES = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, **GATED
 GLU_CODES = {"sigmoid": GLU_SIGMOID, "relu": GLU_RELU, **GATED_CODES}
 PLUS, MINUS, TIMES = range(3)
 SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
-PLAIN, TRANSPOSED, PACKED = range(3)  # how the right-hand side of a product is stored
 # Winograd's method evaluates polynomials at 0, at plus and minus these two, and at infinity. They
 # lose fewer digits than the usual 1 and 2, and float32 holds their powers exactly.
 NEAR, FAR, POINTS = 0.625, 1.5, 6

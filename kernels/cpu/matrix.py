@@ -1,4 +1,4 @@
-"""How products, sums and transposes are split into tasks."""
+"""How sums, copies and transposes are split into tasks."""
 
 from __future__ import annotations
 
@@ -6,86 +6,15 @@ import math
 
 import numpy as np
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLAIN, SIGNS, TRANSPOSED
-from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
-from oarlock.kernels.cpu.tables import shared_steps
-from oarlock.kernels.cpu.target import (
-    COLUMN_BLOCK,
-    DEPTH_BLOCK,
-    FEWEST_ROWS,
-    LANES,
-    PANEL,
-    ROW_BLOCK,
-    whole_vectors,
-)
+from oarlock.kernels.cpu.arguments import NO_FLOOR, SIGNS
+from oarlock.kernels.cpu.product import Products
+from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.kernels.types import Array
 
-_PADDING_TO_KEEP = 1 << 18  # floats
 
-
-class CpuMatrix(NativeFamily, MatrixKernels):
+class CpuMatrix(Products, MatrixKernels):
     """Compiled products, sums and copies. The reference computes the rare broadcasts."""
-
-    def multiply(
-        self,
-        a: Array,
-        b: Array,
-        c: Array,
-        bias: Array | None = None,
-        *,
-        transpose_a: bool = False,
-        transpose_b: bool = False,
-    ) -> None:
-        rows, columns = c.shape
-        depth = b.shape[transpose_b]
-        a_tables = shared_steps(len(a), a.shape[1]), shared_steps(a.shape[1])
-        a_rows, a_columns = a_tables[::-1] if transpose_a else a_tables
-        layout = TRANSPOSED if transpose_b else PLAIN
-        is_mostly_padding = depth * (whole_vectors(columns) - 2 * columns) > _PADDING_TO_KEEP
-        is_kept = self.recorder.keeps(b) and not is_mostly_padding
-        if is_kept or (rows > 2 * ROW_BLOCK and depth <= rows):
-            b = self.packed_matrix(b, transpose_b)
-            layout = PACKED
-        row_parts, task_columns = self._split(rows, columns, depth, layout == PACKED)
-        self.launch(
-            "matrix.product",
-            row_parts * -(-columns // task_columns),
-            scratch=0 if layout == PACKED else DEPTH_BLOCK * task_columns,
-            output=c,
-            a=a,
-            a_rows=a_rows,
-            a_columns=a_columns,
-            b=b,
-            b_layout=layout,
-            bias=self.bias_or_zeros(bias, columns),
-            floor=NO_FLOOR,
-            c=c,
-            c_rows=shared_steps(rows, columns),
-            c_columns=shared_steps(task_columns // LANES, LANES),
-            rows=self.in_use(c),
-            columns=columns,
-            depth=self.in_use(a) if transpose_a else depth,
-            row_parts=row_parts,
-            task_columns=task_columns,
-        )
-
-    def _split(self, rows: int, columns: int, depth: int, is_packed: bool) -> tuple[int, int]:
-        """The parts that the rows are in, and the columns of a task."""
-        work = rows * columns * depth // PRODUCTS_PER_VALUE
-        panels = -(-columns // PANEL)
-        wanted = self.tasks_for(work, rows * columns, per_thread=4 if is_packed else 1)
-        most_row_parts = max(1, rows // FEWEST_ROWS)
-        if is_packed:
-            column_parts = 1 if rows >= wanted * FEWEST_ROWS else min(wanted, panels)
-        else:  # tasks that share columns would each pack them
-            blocks = -(-columns // COLUMN_BLOCK)
-            column_parts = min(-(-blocks // wanted) * wanted, panels)
-        task_columns = -(-panels // column_parts) * PANEL
-        column_parts = -(-columns // task_columns)
-        # With few tasks, their count must be a multiple of the threads', or one would wait.
-        row_parts = 1 if column_parts >= 4 * wanted else wanted // math.gcd(wanted, column_parts)
-        return min(row_parts, most_row_parts), task_columns
 
     def einsum(self, subscripts: str, a: Array, b: Array, c: Array) -> None:
         self.recorder.compute_on(np.einsum, subscripts, a, b, out=c)  # with no copy

@@ -15,14 +15,15 @@ except RuntimeError:  # LLVM cannot list them on every system
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
-# Lanes -> ({vectors across a tile: the heights that it comes in}, depth block). The tallest tile
-# and one row of the right-hand matrix fill the vector registers: 16 of them with AVX2, 32 with
-# NEON and AVX-512. Each row also takes a general register, which caps the rows at 9. The shorter
-# tiles take the last rows. A depth block of the widest panel fits the L1 cache.
-_SIZES: dict[int, tuple[dict[int, tuple[int, ...]], int]] = {
-    4: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (9,)}, 320),
-    8: ({2: (4, 6), 1: (9,)}, 320),
-    16: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (9,)}, 128),
+# Lanes -> ({vectors across a tile: the heights that it comes in}, depth block, packed depth). The
+# tallest tile and one row of the right-hand matrix fill the vector registers: 16 of them with AVX2,
+# 32 with NEON and AVX-512. Each row also takes a general register, which caps the rows at 8. The
+# shorter tiles take the last rows. A depth block of the widest panel fits the L1 cache. The packed
+# depth of COLUMN_BLOCK columns fills at most half of the L2 cache.
+_SIZES: dict[int, tuple[dict[int, tuple[int, ...]], int, int]] = {
+    4: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (8,)}, 320, 256),
+    8: ({2: (2, 4, 6), 1: (8,)}, 320, 256),
+    16: ({4: (2, 4, 6), 3: (4, 8), 2: (4, 8), 1: (8,)}, 128, 384),
 }
 
 
@@ -40,12 +41,15 @@ def _chosen_lanes() -> int:
 
 
 LANES = _chosen_lanes()
-TILE_HEIGHTS, DEPTH_BLOCK = _SIZES[LANES]
+TILE_HEIGHTS, DEPTH_BLOCK, PACKED_DEPTH = _SIZES[LANES]
 PANEL = max(TILE_HEIGHTS) * LANES  # the columns of the widest tile
 HAS_MASKED_STORES = LANES == 16  # NEON has none, and AVX2's are microcoded on AMD processors
 # A block of C, and a depth block of A and B for it, stay in the L2 cache.
 ROW_BLOCK = 216  # a multiple of every tile's rows
 COLUMN_BLOCK = 256
+LINE = 16  # floats in a cache line
+STRIP = 48  # rows of A that go past a packed block together: whole tiles, and whole lines
+STRIP_GROUP = 8  # rows that lie side by side in a packed strip
 FEWEST_ROWS = 24  # of a product, that repay a task for bringing B into its cache
 
 

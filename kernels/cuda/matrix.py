@@ -32,14 +32,16 @@ class CudaMatrix(CudaFamily, MatrixKernels):
         *,
         transpose_a: bool = False,
         transpose_b: bool = False,
+        accumulate: bool = False,
     ) -> Calls:
         rows, columns = c.shape
         depth = a.shape[0 if transpose_a else 1]
         if c.size and depth:
             left = Operand(a, a.shape[1], transpose_a)
             right = Operand(b, b.shape[1], transpose_b)
-            yield self.multiplying((rows, columns, depth), left, right, Operand(c, columns))
-        else:
+            result = Operand(c, columns)
+            yield self.multiplying((rows, columns, depth), left, right, result, adds=accumulate)
+        elif not accumulate:
             yield self.clearing(c)
         yield from self.adding(bias, c)
 

@@ -21,11 +21,23 @@ class MatrixKernels(Family):
         *,
         transpose_a: bool = False,
         transpose_b: bool = False,
+        accumulate: bool = False,
     ) -> None:
-        """c = a @ b + bias. No axis is empty."""
-        np.matmul(a.T if transpose_a else a, b.T if transpose_b else b, out=c)
+        """c = a @ b + bias, or with `accumulate` and no bias, c += a @ b. No axis is empty."""
+        left = a.T if transpose_a else a
+        right = b.T if transpose_b else b
+        if accumulate:
+            c += left @ right
+        else:
+            np.matmul(left, right, out=c)
         if bias is not None:
             c += bias
+
+    def weight_gradient(self, x: Array, dy: Array, dw: Array, db: Array | None = None) -> None:
+        """dw = x.T @ dy, and db = the sum of dy's rows."""
+        if db is not None:
+            self.sum_rows(dy, db)
+        self.multiply(x, dy, dw, transpose_a=True)
 
     @recorded
     def einsum(self, subscripts: str, a: Array, b: Array, c: Array) -> None:

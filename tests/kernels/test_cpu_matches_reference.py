@@ -137,31 +137,60 @@ def test_pooling(window, image, samples, channels, round_up, thread_count, seed)
 
 
 @given(
-    rows=st.integers(1, 20) | st.integers(180, 520),  # the most rows have B packed beforehand
-    columns=widths | st.integers(60, 200),
-    depth=st.integers(1, 20) | st.integers(300, 700),
+    rows=st.integers(1, 20) | st.integers(180, 520),
+    columns=widths | st.integers(60, 200) | st.just(1100),
+    depth=st.integers(1, 20) | st.integers(300, 800),
     transpose_a=st.booleans(),
     transpose_b=st.booleans(),
-    biased=st.booleans(),
+    added=st.sampled_from([None, "bias", "c"]),
+    is_kept=st.booleans(),
     relu=st.booleans(),
     thread_count=threads,
     seed=seeds,
 )
 def test_matrix_product(
-    rows, columns, depth, transpose_a, transpose_b, biased, relu, thread_count, seed
+    rows, columns, depth, transpose_a, transpose_b, added, is_kept, relu, thread_count, seed
 ):
     rng = np.random.default_rng(seed)
     a = normal(rng, depth, rows) if transpose_a else normal(rng, rows, depth)
     b = normal(rng, columns, depth) if transpose_b else normal(rng, depth, columns)
+    c = normal(rng, rows, columns) if added == "c" else output(rows, columns)
+    options = {"transpose_a": transpose_a, "transpose_b": transpose_b, "accumulate": added == "c"}
 
     def operation(kernels, a, b, c, bias):
-        kernels.matrix.multiply(
-            a, b, c, bias if biased else None, transpose_a=transpose_a, transpose_b=transpose_b
-        )
+        with mock.patch.object(kernels.recorder, "keeps", return_value=is_kept):
+            kernels.matrix.multiply(a, b, c, bias if added == "bias" else None, **options)
         if relu:
             kernels.activation.forward("relu", c, c)
 
-    compare(operation, thread_count, a, b, output(rows, columns), normal(rng, columns))
+    compare(operation, thread_count, a, b, c, normal(rng, columns))
+
+
+@given(
+    rows=st.integers(1, 20) | st.integers(300, 1500),
+    inputs=widths | st.integers(90, 200),
+    outputs=widths | st.integers(90, 300),
+    biased=st.booleans(),
+    thread_count=threads | st.just(6),
+    seed=seeds,
+)
+def test_weight_gradient_of_a_product(rows, inputs, outputs, biased, thread_count, seed):
+    rng = np.random.default_rng(seed)
+
+    def operation(kernels, x, dy, dw, db):
+        kernels.matrix.weight_gradient(x, dy, dw, db if biased else None)
+
+    x = normal(rng, rows, inputs)
+    dy = normal(rng, rows, outputs) + 1
+    compare(operation, thread_count, x, dy, output(inputs, outputs), output(outputs))
+
+
+def test_a_product_of_one_row_shares_a_large_matrix_among_the_threads():
+    kernels = CpuKernels(3)
+    with kernels.record() as steps:
+        kernels.matrix.multiply(output(1, 800), output(800, 500), output(1, 500))
+    (step,) = steps
+    assert step.tasks == step.arguments["column_parts"] == 3
 
 
 @given(samples=st.integers(1, 40), rows=widths, columns=widths, thread_count=threads, seed=seeds)

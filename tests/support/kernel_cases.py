@@ -56,11 +56,23 @@ def products(rng, transpose_a, transpose_b, shape):
     a = normal(rng, *((depth, height) if transpose_a else (height, depth)))
     b = normal(rng, *((width, depth) if transpose_b else (depth, width)))
 
-    def operation(kernels, a, b, bias, plain, biased):
-        for arrays in ((a, b, plain), (a, b, biased, bias)):
-            kernels.matrix.multiply(*arrays, transpose_a=transpose_a, transpose_b=transpose_b)
+    options = {"transpose_a": transpose_a, "transpose_b": transpose_b}
 
-    return operation, a, b, normal(rng, width), output(height, width), output(height, width)
+    def operation(kernels, a, b, bias, plain, biased, total):
+        kernels.matrix.multiply(a, b, plain, **options)
+        kernels.matrix.multiply(a, b, biased, bias, **options)
+        kernels.matrix.multiply(a, b, total, accumulate=True, **options)
+
+    results = output(height, width), output(height, width), normal(rng, height, width)
+    return operation, a, b, normal(rng, width), *results
+
+
+@case()
+def weight_gradients(rng):
+    def operation(kernels, *arrays):
+        kernels.matrix.weight_gradient(*arrays)
+
+    return operation, normal(rng, 7, 3), normal(rng, 7, 5), output(3, 5), output(5)
 
 
 @case((3, 5, 7), (2, 35, 3), (1, 3, 37), (2, 1, 3))

@@ -1,68 +1,14 @@
-"""Products, sums and transposes."""
+"""Sums, copies and transposes."""
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, PACKED, PLUS, TIMES, TRANSPOSED
-from oarlock.kernels.cpu.native.gemm import multiply
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, share
-from oarlock.kernels.cpu.native.packing import pack, pack_transposed, transpose_matrix
+from oarlock.kernels.cpu.arguments import PLUS, TIMES
+from oarlock.kernels.cpu.native.lowlevel import Floats, share
+from oarlock.kernels.cpu.native.packing import transpose_matrix
 from oarlock.kernels.cpu.native.simd import at_least, fill_zeros, load, splat, store
-from oarlock.kernels.cpu.target import DEPTH_BLOCK, LANES
+from oarlock.kernels.cpu.target import LANES
 
 _ROWS_SUMMED_AT_ONCE = 8
-
-
-def product(
-    task: int,
-    tasks: int,
-    scratch: Floats,
-    gemm: Routine,
-    a: Floats,
-    a_rows: Offsets,
-    a_columns: Offsets,
-    b: Floats,
-    b_layout: int,
-    bias: Floats,
-    floor: float,
-    c: Floats,
-    c_rows: Offsets,
-    c_columns: Offsets,
-    rows: int,
-    columns: int,
-    depth: int,
-    row_parts: int,
-    task_columns: int,
-) -> None:
-    """C = A @ B + bias, for one task's rows and columns.
-
-    Unless B is packed, a task packs its own columns, a block of depth at a time, as it goes.
-    """
-    column_parts = tasks // row_parts
-    start, stop = share(rows, task // column_parts, row_parts)
-    n = task % column_parts * task_columns
-    count = min(task_columns, columns - n)
-    blocks = 1 if b_layout == PACKED else (depth + DEPTH_BLOCK - 1) // DEPTH_BLOCK
-    for block in range(blocks):
-        k, end = share(depth, block, blocks)
-        if b_layout == TRANSPOSED:
-            pack_transposed(b + (n * depth + k), depth, 0, end - k, end - k, count, scratch)
-        elif b_layout != PACKED:
-            pack(b + (k * columns + n), columns, 0, end - k, end - k, count, scratch)
-        multiply(
-            gemm,
-            (a, a_rows + start, a_columns + k, end - k),
-            stop - start,
-            b + n * depth if b_layout == PACKED else scratch,
-            count,
-            (
-                c + n,
-                c_rows + start,
-                c_columns,
-                bias + n,
-                floor if end == depth else NO_FLOOR,
-                k > 0,
-            ),
-        )
 
 
 def sum_rows(

@@ -10,6 +10,9 @@ from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import load, padded_width, splat, store, transpose_block
 from oarlock.kernels.cpu.target import LANES, PANEL
 
+# Panels are often a power of two apart, so one row of each would evict the others' from the cache.
+_ROWS_AT_ONCE = 8
+
 
 @helper
 def panel_width(columns_left: int) -> int:
@@ -40,12 +43,18 @@ def pack(
     source: Floats, row_step: int, start: int, stop: int, depth: int, columns: int, packed: Floats
 ) -> None:
     """Packs rows start to stop, which are `row_step` apart."""
-    for k in range(start, stop):
-        for n in range(0, columns, PANEL):
-            width = panel_width(columns - n)
-            for j in range(0, width, LANES):
-                value = load(source + (k * row_step + n + j), columns - n - j)
-                store(packed + (n * depth + k * width + j), value, LANES)
+    whole = columns // PANEL * PANEL
+    for top in range(start, stop, _ROWS_AT_ONCE):
+        for n in range(0, whole, PANEL):
+            for k in range(top, min(top + _ROWS_AT_ONCE, stop)):
+                for j in range(0, PANEL, LANES):
+                    value = load(source + (k * row_step + n + j), LANES)
+                    store(packed + (n * depth + k * PANEL + j), value, LANES)
+    width = panel_width(columns - whole)
+    for k in range(start, stop if width else start):
+        for j in range(0, width, LANES):
+            value = load(source + (k * row_step + whole + j), columns - whole - j)
+            store(packed + (whole * depth + k * width + j), value, LANES)
 
 
 @helper

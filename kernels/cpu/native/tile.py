@@ -11,9 +11,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from llvmlite import ir
 from numba.core import cgutils, types
 
-from oarlock.kernels.cpu.native.lowlevel import F32, FLOATS, I64, OFFSETS, call, emitted
+from oarlock.kernels.cpu.native.lowlevel import F32, FLOATS, I32, I64, OFFSETS, call, emitted
 from oarlock.kernels.cpu.native.simd import (
     SUFFIX,
     VECTOR,
@@ -27,6 +28,9 @@ from oarlock.kernels.cpu.native.simd import (
 )
 from oarlock.kernels.cpu.target import HAS_MASKED_STORES, LANES, TILE_HEIGHTS
 
+STEPS_PER_PREFETCH = 4  # along the depth, which take about as long as memory needs for a line
+_WIDEST = max(TILE_HEIGHTS)
+TILE_ROWS = TILE_HEIGHTS[_WIDEST][-1]  # of the full tile, which does nearly all the work
 _LARGEST_TILE = max(heights[-1] * vectors for vectors, heights in TILE_HEIGHTS.items())
 
 
@@ -52,21 +56,41 @@ def at(builder: Any, pointer: Any, index: Any) -> Any:
 
 
 def _emit_sums(
-    builder: Any, starts: Sequence[Any], a_columns: Any, depth: Any, b: Any, vectors: int
+    builder: Any,
+    starts: Sequence[Any],
+    a_columns: Any,
+    depth: Any,
+    b: Any,
+    vectors: int,
+    ahead: Any,
 ) -> list[list[Any]]:
     """The sums by row and vector. `starts` point to the rows of A."""
     slots = [
         [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)] for _ in starts
     ]
-    with cgutils.for_range(builder, depth) as loop:
-        b_row = at(builder, b, builder.mul(loop.index, I64(vectors * LANES)))
+
+    def step(k: Any) -> None:
+        b_row = at(builder, b, builder.mul(k, I64(vectors * LANES)))
         right = [emit_load(builder, at(builder, b_row, v * LANES)) for v in range(vectors)]
-        column = builder.load(at(builder, a_columns, loop.index))
+        column = builder.load(at(builder, a_columns, k))
         for start, row in zip(starts, slots, strict=True):
             scalar = emit_splat(builder, builder.load(at(builder, start, column)))
             for weights, slot in zip(right, row, strict=True):
                 terms = scalar, weights, builder.load(slot)
                 builder.store(call(builder, f"llvm.fmuladd.{SUFFIX}", VECTOR, *terms), slot)
+
+    done = I64(0)
+    if ahead:
+        lines, count = ahead
+        with cgutils.for_range(builder, count) as loop:
+            line = builder.inttoptr(builder.load(at(builder, lines, loop.index)), F32.as_pointer())
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+            first = builder.mul(loop.index, I64(STEPS_PER_PREFETCH))
+            for k in range(STEPS_PER_PREFETCH):
+                step(builder.add(first, I64(k)))
+        done = builder.mul(count, I64(STEPS_PER_PREFETCH))
+    with cgutils.for_range(builder, depth, start=done) as loop:
+        step(loop.index)
     return [[builder.load(slot) for slot in row] for row in slots]
 
 
@@ -97,7 +121,12 @@ def _emit_finish(builder: Any, sums: list[list[Any]], rows: Any, last: Any, out:
 
 
 def _emit_tile(
-    builder: Any, shape: tuple[int, int], left: Sequence[Any], right: Sequence[Any], out: _Result
+    builder: Any,
+    shape: tuple[int, int],
+    left: Sequence[Any],
+    right: Sequence[Any],
+    out: _Result,
+    ahead: Any,
 ) -> None:
     a, a_rows, rows, a_columns, depth = left
     b, columns, spill = right
@@ -105,7 +134,7 @@ def _emit_tile(
     last_row = builder.sub(rows, I64(1))  # a tile that is too tall repeats it
     starts = [call(builder, "llvm.smin.i64", I64, I64(i), last_row) for i in range(height)]
     starts = [at(builder, a, builder.load(at(builder, a_rows, i))) for i in starts]
-    sums = _emit_sums(builder, starts, a_columns, depth, b, vectors)
+    sums = _emit_sums(builder, starts, a_columns, depth, b, vectors, ahead)
     last = builder.sub(columns, I64((vectors - 1) * LANES))
     if HAS_MASKED_STORES:
         _emit_finish(builder, sums, rows, last, out)
@@ -120,18 +149,21 @@ def _emit_tile(
 
 _LEFT = types.Tuple((FLOATS, OFFSETS, types.int64, OFFSETS, types.int64))
 _RIGHT = types.Tuple((FLOATS, types.int64, FLOATS))
+_AHEAD = types.Tuple((OFFSETS, types.int64))
 _RESULT = types.Tuple((FLOATS, OFFSETS, OFFSETS, FLOATS, types.float32, types.boolean))
 
 
-@emitted(types.int64(types.int64, _LEFT, _RIGHT, _RESULT))
-def tile(builder: Any, vectors: Any, left: Any, right: Any, result: Any) -> Any:
+@emitted(types.int64(types.int64, _LEFT, _RIGHT, _RESULT, _AHEAD))
+def tile(builder: Any, vectors: Any, left: Any, right: Any, result: Any, ahead: Any) -> Any:
     """Computes the next tile of a panel that is `vectors` wide, and returns its height.
 
     left is (a, a_rows, rows left, a_columns, depth), right is (b, columns, spill), and result is
     as for `multiply`. With no masked stores, a tile whose last vector is not full leaves its sums
-    in `spill`, for the caller to finish.
+    in `spill`, for the caller to finish. ahead is (lines, count): addresses that a full tile
+    prefetches as it goes, at most one for every STEPS_PER_PREFETCH of the depth.
     """
     left, right, result = (cgutils.unpack_tuple(builder, each) for each in (left, right, result))
+    ahead = cgutils.unpack_tuple(builder, ahead)
     done = builder.append_basic_block()
     with builder.goto_block(done):
         taken = builder.phi(I64)
@@ -141,7 +173,8 @@ def tile(builder: Any, vectors: Any, left: Any, right: Any, result: Any) -> Any:
         if height != TILE_HEIGHTS[n][-1]:
             fits = builder.and_(fits, builder.icmp_signed("<=", left[2], I64(height)))
         with builder.if_then(fits):
-            _emit_tile(builder, (height, n), left, right, _Result(*result))
+            own_ahead = ahead if (height, n) == (TILE_ROWS, _WIDEST) else None
+            _emit_tile(builder, (height, n), left, right, _Result(*result), own_ahead)
             taken.add_incoming(I64(height), builder.block)
             builder.branch(done)
     builder.unreachable()

@@ -802,6 +802,18 @@ def pool(**fields: Unpack[_pool]) -> Layer:
 @overload
 def pool(x: Value, /, *more: Value, **fields: Unpack[_pool]) -> Value: ...
 
+class _position_embedding(_Fields, total=False):
+    name: str
+    max_length: int
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def position_embedding(**fields: Unpack[_position_embedding]) -> Layer:
+    """Adds a learned vector for the position of each step: x + w0[t]."""
+@overload
+def position_embedding(x: Value, /, *more: Value, **fields: Unpack[_position_embedding]) -> Value: ...
+
 class _power(_Fields, total=False):
     name: str
     active_type: str
@@ -869,6 +881,22 @@ def reshape(**fields: Unpack[_reshape]) -> Layer:
     """The same values, in the same order, in another shape."""
 @overload
 def reshape(x: Value, /, *more: Value, **fields: Unpack[_reshape]) -> Value: ...
+
+class _rms_norm(_Fields, total=False):
+    name: str
+    epsilon: float
+    active_type: str
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def rms_norm(**fields: Unpack[_rms_norm]) -> Layer:
+    """Divides each row by its root mean square, then scales it: w0 * x / sqrt(mean(x^2) + epsilon)."""
+@overload
+def rms_norm(x: Value, /, *more: Value, **fields: Unpack[_rms_norm]) -> Value: ...
 
 class _row_conv(_Fields, total=False):
     name: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from oarlock.graph import image_rules
+from oarlock.graph import image_rules, norm_rules
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.operation import Key, Operation, Operations, key_of
@@ -29,6 +29,7 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
         image_rules.fold_normalizations(operations, wanted)
     image_rules.insert_relayouts(operations)
     _repeat_constants(operations)
+    norm_rules.fuse_residuals(operations, wanted, set(map(key_of, graph.objective)))
     _mark_in_place(operations)
     return operations.nodes()
 

@@ -73,6 +73,10 @@ class Edits(Generic[V, N]):
         """Removes a node. If it has one input, its users read that instead."""
         if len(inputs := self._nodes[output].inputs) == 1:
             self.redirect(output, inputs[0])
+        self.remove(output)
+
+    def remove(self, output: V) -> None:
+        """Removes a node, and leaves its users for another node to serve."""
         self._unlink(output)
         self._take_out(output)
 

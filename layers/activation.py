@@ -66,7 +66,7 @@ class Activation(Layer):
     def forward(self, call: Call) -> None:
         x, y = (a.reshape(-1, self.width) for a in (call.inputs[0], call.output))
         if self._keeps_slope and call.train:
-            slopes = call.scratch("slopes", x.shape)
+            slopes = call.scratch("slopes", x.shape, rows_of=x)
             call.kernels.activation.forward_with_slopes(self.name, x, y, slopes)
         else:
             call.kernels.activation.forward(self.name, x, y, self.slope)
@@ -77,7 +77,7 @@ class Activation(Layer):
         arrays = call.inputs[0], call.output, gradients.output, dx
         x, y, dy, dx = (array.reshape(-1, self.width) for array in arrays)
         if self._keeps_slope:
-            slopes = call.scratch("slopes", x.shape)
+            slopes = call.scratch("slopes", x.shape, rows_of=x)
             call.kernels.matrix.elementwise("*", dy[:, None], slopes[:, None], dx[:, None])
         else:
             call.kernels.activation.backward(self.name, x, y, dy, dx, self.slope)

@@ -174,6 +174,7 @@ class Layer(ABC):
     parameters: Sequence[ParameterSpec] = ()
     has_channel_bias = False  # its last parameter is added to each channel of the output
     declared_size = 0  # what `size` means, where that is not the output's size
+    max_length = 0  # if above 0, `arrange` refuses a longer sequence, in every batch
     flops = 0  # of one row's forward pass
 
     @abstractmethod
@@ -341,6 +342,11 @@ def require_size(config: LayerConfig, what: str) -> int:
 def as_rows(array: Array) -> Array:
     """A view of the array as a matrix, with a row for each of its first axis."""
     return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def as_matrix(array: Array) -> Array:
+    """A view of the array as a matrix, with a column for each of its last axis."""
+    return array.reshape(-1, array.shape[-1])
 
 
 def sum_over_inputs(call: Call, compute: Callable[[int, Array], None]) -> None:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 
 from oarlock.errors import out_of_range
+from oarlock.kernels.reference.rows import RowDropout
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, as_rows, require_numbers
 from oarlock.layers.registry import register
@@ -40,9 +41,13 @@ class Dropout(Layer):
         self.test_scale = kept if config.scale_at_test else 1
         self._salt = zlib.crc32(config.name.encode())
 
+    def settings(self, call: Call) -> RowDropout:
+        if call.train:
+            return RowDropout(call.random_key, self._salt, self._rate, self._train_scale)
+        return RowDropout(call.random_key, self._salt, 0, self.test_scale)
+
     def _mask(self, call: Call, x: Array, y: Array) -> None:
-        rate, scale = (self._rate, self._train_scale) if call.train else (0, self.test_scale)
-        call.kernels.rows.dropout(as_rows(x), as_rows(y), call.random_key, self._salt, rate, scale)
+        call.kernels.rows.dropout(as_rows(x), as_rows(y), *self.settings(call))
 
     def forward(self, call: Call) -> None:
         self._mask(call, call.inputs[0], call.output)

@@ -8,8 +8,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.kernels.reference.activation import GLU_ACTIVATIONS
-from oarlock.kernels.types import Array
-from oarlock.layers.base import Call, Gradients, Input, Layer, LayerError, require_numbers
+from oarlock.layers.base import (
+    Call,
+    Gradients,
+    Input,
+    Layer,
+    LayerError,
+    as_matrix,
+    require_numbers,
+)
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
@@ -29,6 +36,7 @@ class Glu(Layer):
     fields = ("active_type", "size")
     input_counts = (1, 2)
     applies_activation = True
+    takes_spare_rows = True
     example = "{type: glu, active_type: silu, inputs: x}"
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -55,18 +63,14 @@ class Glu(Layer):
         self.output = Spec(tuple(shape))
 
     def forward(self, call: Call) -> None:
-        inputs = list(map(_as_matrix, call.inputs))
-        call.kernels.activation.glu(self.activation, inputs, _as_matrix(call.output))
+        inputs = list(map(as_matrix, call.inputs))
+        call.kernels.activation.glu(self.activation, inputs, as_matrix(call.output))
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        inputs = list(map(_as_matrix, call.inputs))
+        inputs = list(map(as_matrix, call.inputs))
         dinputs = [
-            call.scratch("unwanted", inputs[0].shape) if dx is None else _as_matrix(dx)
-            for dx in gradients.inputs
+            call.scratch("unwanted", x.shape, rows_of=x) if dx is None else as_matrix(dx)
+            for x, dx in zip(inputs, gradients.inputs, strict=True)
         ]
-        dy = _as_matrix(gradients.output)
+        dy = as_matrix(gradients.output)
         call.kernels.activation.glu_backward(self.activation, inputs, dy, dinputs)
-
-
-def _as_matrix(array: Array) -> Array:
-    return array.reshape(-1, array.shape[-1])

@@ -39,7 +39,8 @@ def require_matching_lengths(
     `place_of` says where a sample is in the user's file. With nothing `fetched`, it is for the
     objective.
     """
-    if len(dataset.sequences(np.arange(0))) < 2:
+    has_limit = any(node.layer.max_length for node in graph.nodes())
+    if len(dataset.sequences(np.arange(0))) < (1 if has_limit else 2):
         return
     operations = lower(graph, fetched or graph.objective)
 

@@ -21,7 +21,7 @@ from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array
 from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.model.synthetic import synthetic_batch
+from oarlock.model.synthetic import fitting_lengths, synthetic_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.values.ragged import Ragged
 
@@ -86,7 +86,7 @@ def _feeds(
     theirs = {}
     ours = {
         n: c
-        for n, c in synthetic_batch(graph, _SAMPLES, rng, _LENGTHS).items()
+        for n, c in synthetic_batch(graph, _SAMPLES, rng, fitting_lengths(graph, _LENGTHS)).items()
         if n in graph.data_for(names)
     }
     encoders = (

@@ -17,9 +17,11 @@ from oarlock.runtime.batch_rows import arrange_one
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 
+SHORT_LENGTHS = (2, 5)
+
 
 def synthetic_batch(
-    graph: Graph, samples: int, rng: np.random.Generator, seq_len: tuple[int, int] = (2, 5)
+    graph: Graph, samples: int, rng: np.random.Generator, seq_len: tuple[int, int] = SHORT_LENGTHS
 ) -> dict[str, Column]:
     """A random feed. Its numbers, from 0 to 1, suit images, weights and probabilities alike."""
     lengths = rng.permutation(np.linspace(*seq_len, samples).round().astype(np.int64))
@@ -39,6 +41,15 @@ def synthetic_batch(
         )
         batch[name] = values if rows.lengths is None else Ragged(values, rows.lengths)
     return batch
+
+
+def fitting_lengths(graph: Graph, seq_len: tuple[int, int] = SHORT_LENGTHS) -> tuple[int, int]:
+    """The shortest and the longest length, lowered to any max_length that the model has."""
+    shortest, longest = seq_len
+    for node in graph.nodes():
+        if node.layer.max_length:
+            longest = min(longest, node.layer.max_length)
+    return min(shortest, longest), longest
 
 
 def _data_rows(graph: Graph, lengths: Array) -> dict[str, Rows]:

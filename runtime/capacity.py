@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from oarlock.errors import DataError
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.spare_rows import NeedsExactRows, SpareRows
-from oarlock.runtime.batch_rows import arrange
+from oarlock.runtime.batch_rows import arrange, arrange_one
 from oarlock.values.spec import Rows
 
 _SMALLEST_STEP = 32  # from one capacity to the next
@@ -59,6 +59,7 @@ class PlanRows(Mapping[Key, Rows]):
         self._places: dict[Key, int] = {}  # of each sequence's lengths among those
         self._current: list[Rows] = []  # the leaders'
         self._bound: list[bytes] = []  # the lengths that the tables are for
+        self._limited = [op for op in operations if op.layer.max_length and at_capacity]
         if at_capacity:
             self._widen(operations, fed)
 
@@ -91,6 +92,8 @@ class PlanRows(Mapping[Key, Rows]):
     def bind(self, fed: Mapping[str, Rows]) -> None:
         """Takes on the lengths of a batch that has the plan's `capacity_key`."""
         self._current = [fed[name] for name in self._leaders]
+        for op in self._limited:
+            arrange_one(op, self)
         all_lengths = [rows.lengths for rows in self._current if rows.lengths is not None]
         wanted = [lengths.tobytes() for lengths in all_lengths]
         if wanted != self._bound:

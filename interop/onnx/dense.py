@@ -25,7 +25,7 @@ from oarlock.layers.fc import FullyConnected
 from oarlock.layers.glu import Glu
 from oarlock.layers.parameter import JustParameter, Repeat
 from oarlock.layers.rows import Kind
-from oarlock.layers.sequences.layer_norm import LayerNorm
+from oarlock.layers.sequences.layer_norm import LayerNorm, RmsNorm
 
 
 def _gelu_tanh(g: Writer, x: str) -> str:
@@ -193,6 +193,15 @@ def _maxout(layer: rectifiers.Maxout, use: Use) -> str:
 @exports(LayerNorm)
 def _layer_norm(layer: LayerNorm, use: Use) -> str:
     return use.g("LayerNormalization", use.x[0], *use.w, axis=-1, epsilon=layer.epsilon)
+
+
+@exports(RmsNorm)
+def _rms_norm(layer: RmsNorm, use: Use) -> str:
+    g = use.g
+    x = use.x[0]
+    mean_square = g("ReduceMean", g("Mul", x, x), axes=[-1])
+    y = g("Mul", g("Div", x, g("Sqrt", g("Add", mean_square, layer.epsilon))), use.w[0])
+    return g("Add", y, use.w[1]) if use.w[1:] else y
 
 
 @exports(ids.Embedding)

@@ -9,7 +9,7 @@ from oarlock.interop.onnx.writer import (
     Use,
     exports,
 )
-from oarlock.layers.sequences.positions import PositionEncoding
+from oarlock.layers.sequences.positions import PositionEmbedding, PositionEncoding
 
 
 @exports(PositionEncoding)
@@ -28,3 +28,14 @@ def _position_encoding(layer: PositionEncoding, use: Use) -> str:
     encoding = g("Mul", g("Concat", g("Sin", angles), g("Cos", angles), axis=2), float(layer.beta))
     x = use.x[0] if is_in_rows else g.padded(use.x[0], use.steps(), shape)
     return g.rows(g("Add", g("Mul", x, float(layer.alpha)), encoding), shape)
+
+
+@exports(PositionEmbedding)
+def _position_embedding(layer: PositionEmbedding, use: Use) -> str:
+    g = use.g
+    if layer.steps_in_row:
+        return g("Add", use.x[0], use.w[0][: layer.steps_in_row])
+    steps = use.steps()
+    # The padding may go past max_length. A real step there is out of Gather's range.
+    times = g.rows(g("Where", steps.is_real, steps.times, 0), [])
+    return g("Add", use.x[0], g("Gather", use.w[0], times))

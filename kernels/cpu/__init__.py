@@ -14,7 +14,9 @@ from oarlock.kernels.cpu.cost import CpuCost
 from oarlock.kernels.cpu.crf import CpuCrf
 from oarlock.kernels.cpu.launch import CpuLaunch, NativeProgram
 from oarlock.kernels.cpu.matrix import CpuMatrix
+from oarlock.kernels.cpu.norm import CpuNorm
 from oarlock.kernels.cpu.pool import CpuPool
+from oarlock.kernels.cpu.positions import CpuPositions
 from oarlock.kernels.cpu.recurrent import CpuRecurrent
 from oarlock.kernels.cpu.rows import CpuRows
 from oarlock.kernels.cpu.sequences import CpuSequences
@@ -37,6 +39,8 @@ class CpuKernels(ReferenceKernels):
         self.augment = CpuAugment(self.recorder, threads)
         self.matrix = CpuMatrix(self.recorder, threads)
         self.activation = CpuActivation(self.recorder, threads)
+        self.norm = CpuNorm(self.recorder, threads)
+        self.positions = CpuPositions(self.recorder, threads)
         self.cost = CpuCost(self.recorder, threads)
         self.update = CpuUpdate(self.recorder, threads)
         self.rows = CpuRows(self.recorder, threads)

@@ -92,7 +92,7 @@ class CpuActivation(NativeFamily, ActivationKernels):
             x=x,
             y=y,
             slopes=slopes,
-            rows=len(x),
+            rows=self.in_use(x),
             width=x.shape[1],
         )
 
@@ -117,7 +117,7 @@ class CpuActivation(NativeFamily, ActivationKernels):
             a=a,
             b=b,
             step=inputs[0].shape[1],
-            rows=rows,
+            rows=self.in_use(like),
             width=width,
             **arrays,
         )

@@ -19,6 +19,7 @@ from oarlock.kernels.cuda.device_arrays import DeviceKernels
 from oarlock.kernels.cuda.gpu import Gpu
 from oarlock.kernels.cuda.matrix import CudaMatrix
 from oarlock.kernels.cuda.pool import CudaPool
+from oarlock.kernels.cuda.positions import CudaPositions
 from oarlock.kernels.cuda.recurrent import CudaRecurrent
 from oarlock.kernels.cuda.replay import GraphedStretch, Stretch
 from oarlock.kernels.cuda.rows import CudaRows
@@ -58,6 +59,7 @@ class CudaKernels(DeviceKernels):
         self.augment = CudaAugment(recorder, gpu)
         self.matrix = CudaMatrix(recorder, gpu)
         self.activation = CudaActivation(recorder, gpu)
+        self.positions = CudaPositions(recorder, gpu)
         self.cost = CudaCost(recorder, gpu)
         self.update = CudaUpdate(recorder, gpu)
         self.rows = CudaRows(recorder, gpu)

@@ -28,7 +28,9 @@ from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.reference.cost import CostKernels
 from oarlock.kernels.reference.crf import CrfKernels
 from oarlock.kernels.reference.matrix import MatrixKernels
+from oarlock.kernels.reference.norm import NormKernels
 from oarlock.kernels.reference.pool import PoolKernels
+from oarlock.kernels.reference.positions import PositionKernels
 from oarlock.kernels.reference.recurrent import RecurrentKernels
 from oarlock.kernels.reference.rows import RowKernels
 from oarlock.kernels.reference.sequences import SequenceKernels
@@ -56,6 +58,8 @@ class ReferenceKernels:
         self.augment = AugmentKernels(recorder, xp)
         self.matrix = MatrixKernels(recorder, xp)
         self.activation = ActivationKernels(recorder, xp)
+        self.norm = NormKernels(recorder, xp)
+        self.positions = PositionKernels(recorder, xp)
         self.cost = CostKernels(recorder, xp)
         self.update = UpdateKernels(recorder, xp)
         self.rows = RowKernels(recorder, xp)

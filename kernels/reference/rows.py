@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
@@ -14,6 +16,34 @@ HASH_ROUNDS = ((0x9E3779B1, 16), (0x85EBCA6B, 13), (0xC2B2AE35, 16))
 def drop_threshold(rate: float) -> int:
     """A value is dropped if its 31-bit hash is below this."""
     return round(rate * 2**31)
+
+
+def dropout_hash(positions: Array, key0: Array, key1: Array) -> Array:
+    """The 31-bit hash of each position. All three are uint32, and are broadcast together."""
+    bits: Array = positions + key0
+    for multiplier, shift in HASH_ROUNDS:
+        bits *= np.uint32(multiplier)
+        bits = bits ^ (bits >> shift) ^ key1
+    return bits >> 1
+
+
+class RowDropout(NamedTuple):
+    """The settings of `RowKernels.dropout`."""
+
+    key: Array
+    salt: int
+    rate: float
+    scale: float
+
+
+def dropped(xp: Any, x: Array, dropout: RowDropout) -> Array:
+    """What `RowKernels.dropout` makes of x."""
+    key = dropout.key.view(np.uint32)
+    key0, key1 = key[:2] ^ np.uint32(dropout.salt)
+    first = key[2:] * np.uint32(x.shape[1])
+    positions = xp.arange(x.size, dtype=np.uint32).reshape(x.shape) + first
+    is_kept = dropout_hash(positions, key0, key1) >= drop_threshold(dropout.rate)
+    return np.where(is_kept, x * dropout.scale, 0)
 
 
 class RowKernels(Family):
@@ -54,10 +84,4 @@ class RowKernels(Family):
         same on every back end and thread, and calling this on a gradient applies the same mask.
         Positions count from row key[2], for an x that is a share of a batch.
         """
-        key0, key1 = key[:2].view(np.uint32) ^ np.uint32(salt)
-        first = np.uint32(int(key[2]) * x.shape[1] % 2**32)
-        bits = self.xp.arange(x.size, dtype=np.uint32).reshape(x.shape) + first + key0
-        for multiplier, shift in HASH_ROUNDS:
-            bits *= np.uint32(multiplier)
-            bits ^= (bits >> shift) ^ key1
-        y[...] = np.where(bits >> 1 >= drop_threshold(rate), x * scale, 0)
+        y[...] = dropped(self.xp, x, RowDropout(key, salt, rate, scale))

@@ -35,3 +35,20 @@ def test_gated_activations_are_accurate_over_the_whole_range(name):
     ReferenceKernels(np.float64).activation.forward_with_slopes(name, x.astype(float), *wanted)
     np.testing.assert_allclose(got[0], wanted[0], rtol=3e-7, atol=5e-7)
     np.testing.assert_allclose(got[1], wanted[1], rtol=0, atol=3e-6)
+
+
+@settings(max_examples=60)
+@given(st.booleans(), st.sampled_from([None, 0.0, 0.4]), counts, widths, threads, seeds)
+def test_norms(centres, rate, count, width, thread_count, seed):
+    check(kernel_cases.row_norms, thread_count, seed, centres, rate, count, width)
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.integers(0, 9) | st.integers(60, 300), min_size=1, max_size=5).filter(any),
+    widths,
+    threads,
+    seeds,
+)
+def test_positions(lengths, half, thread_count, seed):
+    check(kernel_cases.positions, thread_count, seed, lengths, half)

@@ -28,6 +28,7 @@ COMMON = {
     *("lstm", "lstmemory", "gru", "gated_recurrent", "recurrent"),
     *("average", "max", "seqlastins", "expand", "sequence_reverse"),
     *("context", "sequence_conv", "row_conv", "crf", "crf_decoding"),
+    *("layer_norm", "rms_norm", "glu", "add_position_encoding", "position_embedding"),
     *("cross_entropy", "square_error"),
 }
 _TWO_INPUTS = (
@@ -38,7 +39,9 @@ _TWO_INPUTS = (
 )
 # For the layers whose own cases have images.
 MORE_CASES = {
-    name: [(*_TWO_INPUTS, f"name: c, type: {name}, inputs: [a, b]", f"type: {name}, inputs: [c, w]")]
+    name: [
+        (*_TWO_INPUTS, f"name: c, type: {name}, inputs: [a, b]", f"type: {name}, inputs: [c, w]")
+    ]
     for name in ("concat", "elementwise_add", "elementwise_sub", "elementwise_mul")
 }
 MORE_CASES["square_error"] = [(*_TWO_INPUTS, "type: square_error, inputs: [a, b, w]")]

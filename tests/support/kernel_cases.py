@@ -10,6 +10,8 @@ import numpy as np
 from kernel_checks import normal, output
 
 from oarlock.kernels.reference.activation import ACTIVATIONS, GLU_ACTIVATIONS
+from oarlock.kernels.reference.norm import NO_RESIDUAL, Residual, RowNorm
+from oarlock.kernels.reference.rows import RowDropout
 from oarlock.kernels.types import Cell, Normalization, Response, Window
 from oarlock.model.settings.optimizer import METHODS
 
@@ -269,6 +271,41 @@ def normalization(rng, count, width):
     given[4, :2] = np.nan, np.inf
     outputs = output(5, width), output(*x.shape), output(*x.shape), output(*w.shape)
     return operation, x + 3, dy, w, given, *outputs
+
+
+@case((True, None), (False, 0.0), (True, 0.3))
+def row_norms(rng, centres, rate, count=5, width=7):
+    """`rate` is that of the dropout on a residual, or None for no residual."""
+
+    def operation(kernels, inputs, parameters, key, statistics, results, dparameters):
+        x, branch, dy, dtotal = inputs
+        y, dx, total, dbranch = results
+        norm = RowNorm(parameters[0], parameters[1] if centres else None, 0.01, centres)
+        residual = dresidual = NO_RESIDUAL
+        if rate is not None:
+            dropout = RowDropout(key, 0xFEDCBA98, rate, 1.5) if rate else None
+            residual = Residual(branch, total, dropout)
+            dresidual = Residual(dbranch, dtotal, dropout)
+        kernels.norm.forward(norm, x, statistics, y, residual)
+        normalised = x if rate is None else total
+        kernels.norm.backward(norm, normalised, statistics, dy, dx, *dparameters, dresidual)
+
+    key = np.array([-(2**31) + 5, 2**31 - 7, 2**30 + 3], np.int32)
+    inputs = normal(rng, 4, count, width) + 1, normal(rng, 2, width), key
+    return operation, *inputs, output(count, 2), output(4, count, width), output(2, width)
+
+
+@case(([3, 0, 1, 5], 3), ([0, 70], 1))
+def positions(rng, lengths, half):
+    def operation(kernels, offsets, x, table, encoded, embedded, dtable):
+        kernels.positions.add_sinusoids(offsets, 0.5, 2.0, x, encoded)
+        kernels.positions.add_learned(offsets, table, x, embedded)
+        kernels.positions.add_learned_backward(offsets, x, dtable)
+
+    offsets = np.cumsum([0, *lengths], dtype=np.int32)
+    x = normal(rng, sum(lengths), 2 * half)
+    table = normal(rng, max(lengths) + 1, 2 * half)
+    return operation, offsets, x, table, *(output(*like.shape) for like in (x, x, table))
 
 
 @case((17, 3, 3), (3, 7, 4))

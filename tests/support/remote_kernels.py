@@ -22,7 +22,7 @@ from oarlock.kernels.cuda.sequences import CudaSequences
 from oarlock.kernels.recording import Family, Recorder
 
 READ_AT_ONCE = {"lengths", "targets", "sources", "weights", "rows", "columns"}
-INTEGERS = {"ids", "used", "key", "winners", "holes"}
+INTEGERS = {"ids", "used", "key", "winners", "holes", "offsets"}
 ONLY_MOVE_VALUES = {"clear", "transpose", "copy_columns", "warp"}  # so they take ids too
 
 
@@ -53,7 +53,8 @@ class _RemoteFamily:
             fake_gpu.device.note_upload(value)
             return value.copy()
         if isinstance(value, list | tuple):
-            parts = [self._checked(operation, name, each) for each in value]
+            names = getattr(value, "_fields", [name] * len(value))
+            parts = [self._checked(operation, *each) for each in zip(names, value, strict=True)]
             return value._make(parts) if hasattr(value, "_make") else type(value)(parts)
         if isinstance(value, np.ndarray):
             raise TypeError(f"{where} must be on the device")

@@ -24,7 +24,7 @@ from oarlock.kernels.types import Array
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.model.synthetic import synthetic_batch
+from oarlock.model.synthetic import fitting_lengths, synthetic_batch
 from oarlock.runtime.engine import Engine
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.checkgrad.finite_differences import Finding, difference_error, fast_error, norm
@@ -99,7 +99,7 @@ def sample_batch(graph: Graph, dataset: Dataset | None, seed: int) -> Feed:
     for batch in dataset.batches(_SAMPLES, rng) if dataset else ():
         if all(len(rows_of(column)) for column in batch.values()):  # sequences may be empty
             return batch
-    return synthetic_batch(graph, _SAMPLES, rng)
+    return synthetic_batch(graph, _SAMPLES, rng, fitting_lengths(graph))
 
 
 def check_gradients(

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from oarlock.kernels.cpu.launch import NativeFamily
-from oarlock.kernels.reference.update import UpdateKernels
+from oarlock.kernels.reference.update import SparseTable, UpdateKernels
 from oarlock.kernels.types import Array
+
+_DENSE = SparseTable(np.zeros(0, np.int32), 0)
 
 
 class CpuUpdate(NativeFamily, UpdateKernels):
     """The optimizer steps, each as one pass over the weights."""
 
-    def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
+    def step(
+        self,
+        rule: str,
+        w: Array,
+        dw: Array,
+        slots: Sequence[Array],
+        settings: Array,
+        table: SparseTable | None = None,
+    ) -> None:
+        used, width = table or _DENSE
         self.launch(
             f"update.{rule}",
             self.tasks_for(w.size, w.size),
@@ -22,6 +35,9 @@ class CpuUpdate(NativeFamily, UpdateKernels):
             second=slots[-1],
             settings=settings,
             size=w.size,
+            used=used,
+            rows=len(used),
+            width=width,
         )
 
     def blend(self, x: Array, mean: Array, gain: Array) -> None:

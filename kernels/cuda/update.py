@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from oarlock.kernels.cuda import grids
 from oarlock.kernels.cuda.family import Calls, CudaFamily, operation
 from oarlock.kernels.cuda.native import update as native
-from oarlock.kernels.reference.update import UpdateKernels
+from oarlock.kernels.reference.update import SparseTable, UpdateKernels
 from oarlock.kernels.types import Array
 
 
@@ -16,7 +16,13 @@ class CudaUpdate(CudaFamily, UpdateKernels):
 
     @operation
     def step(
-        self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array
+        self,
+        rule: str,
+        w: Array,
+        dw: Array,
+        slots: Sequence[Array],
+        settings: Array,
+        table: SparseTable | None = None,
     ) -> Calls:
         # A rule with one slot never touches the second.
         arguments = native.RULES.index(rule), w, dw, slots[0], slots[-1], settings, w.size

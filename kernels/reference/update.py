@@ -7,12 +7,19 @@ direction that the rate multiplies. A gain is 1 less a decay, since float32 hold
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.types import Array
+
+
+class SparseTable(NamedTuple):
+    """A flat gradient as a table, in which only the rows that `used` marks may be other than 0."""
+
+    used: Array
+    width: int
 
 
 def _momentum(g: Array, velocity: Array, kept: float, *_: float) -> Any:
@@ -78,11 +85,19 @@ class UpdateKernels(Family):
     """
 
     @recorded
-    def step(self, rule: str, w: Array, dw: Array, slots: Sequence[Array], settings: Array) -> None:
+    def step(
+        self,
+        rule: str,
+        w: Array,
+        dw: Array,
+        slots: Sequence[Array],
+        settings: Array,
+        table: SparseTable | None = None,
+    ) -> None:
         """One step of an optimizer. `slots` are what it remembers; the reference has each rule.
 
         settings: rate, L2 decay, L1 decay, the share of w that is taken off it, and three of the
-        rule's own.
+        rule's own. `table` changes no result: it only spares a back end the reading of zeros.
         """
         rate, l2, l1, shrink, *own = settings
         w -= shrink * w + rate * RULES[rule](dw + l2 * w + l1 * np.sign(w), *slots, *own)

@@ -13,6 +13,7 @@ from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.winograd import WinogradConv
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.kernels.reference.update import SparseTable
 from oarlock.kernels.types import Cell, Window
 from oarlock.model.settings.optimizer import METHODS
 
@@ -275,6 +276,20 @@ def test_updates(rule, size, thread_count, seed):
     arrays = normal(np.random.default_rng(seed), 5, size)
     settings = np.array([0.1, 0.01, 0.02, 0.03, 0.2, 0.05, 1e-3], np.float32)
     compare(operation, thread_count, *arrays[:2], abs(arrays[2:4]), arrays[4], settings)
+
+
+@given(rows=st.integers(1, 900), width=widths, thread_count=threads, seed=seeds)
+def test_update_of_a_table_with_few_used_rows(rows, width, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    used = (rng.random(rows) < 0.1).astype(np.int32)
+    w, dw, mean, square = normal(rng, 4, rows * width + 15)  # the store pads a parameter
+    dw *= np.pad(used.repeat(width), (0, 15))
+
+    def operation(kernels, w, dw, mean, square, used, numbers):
+        kernels.update.step("adam", w, dw, [mean, square], numbers, SparseTable(used, width))
+
+    settings = np.array([0.1, 0.01, 0.02, 0.03, 0.2, 0.05, 1e-3], np.float32)
+    compare(operation, thread_count, w, dw, mean, abs(square), used, settings)
 
 
 @pytest.mark.parametrize("position", range(4))

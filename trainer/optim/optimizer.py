@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from oarlock.kernels.reference import Kernels
+from oarlock.kernels.reference.update import SparseTable
 from oarlock.kernels.types import Array
 from oarlock.model.settings.optimizer import method_of
 from oarlock.proto import OptimizerConfig
@@ -17,6 +18,7 @@ from oarlock.runtime.engine import Engine
 from oarlock.trainer.optim.paddle_caffe import UPDATE_RULES, Update
 
 _SETTINGS = 7  # numbers that the update kernel reads for each rule
+_SMALLEST_SPARSE_TABLE = 1 << 16  # values that repay a launch of their own
 
 
 class _Rule(NamedTuple):
@@ -89,7 +91,8 @@ class Optimizer:
 
     def _step(self, kernels: Kernels) -> None:
         store = self._store
-        for rule, names in itertools.groupby(store.spans, self._rule):
+        groups = itertools.groupby(store.spans, lambda name: (self._rule(name), self._sparse(name)))
+        for (rule, sparse), names in groups:
             if rule is not None:
                 spans = [store.spans[name] for name in names]
                 span = slice(spans[0].start, spans[-1].stop)
@@ -102,7 +105,17 @@ class Optimizer:
                     )
                 else:
                     settings = self._numbers[self._rules.setdefault(rule, len(self._rules))]
-                    kernels.update.step(self._method.rule, w, dw, slots, settings)
+                    table = None
+                    if sparse:
+                        table = SparseTable(store.used_rows[sparse], store.values[sparse][0].size)
+                    kernels.update.step(self._method.rule, w, dw, slots, settings, table)
+
+    def _sparse(self, name: str) -> str | None:
+        """The name, if it is that of a table whose gradient is known to be zero in unused rows."""
+        store = self._store
+        is_latest = self._gradients is store.flat_grads  # the marks are those of one batch
+        is_large = store.settings[name].size >= _SMALLEST_SPARSE_TABLE
+        return name if name in store.used_rows and is_latest and is_large else None
 
     def _paddle_caffe_step(
         self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]

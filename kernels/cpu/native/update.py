@@ -9,9 +9,41 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
+from llvmlite import ir
+from numba.core import types
+
+from oarlock.kernels.cpu.native.lowlevel import (
+    FLOATS,
+    I32,
+    Floats,
+    Ints,
+    call,
+    emitted,
+    helper,
+    share,
+)
 from oarlock.kernels.cpu.native.simd import Vector, at_least, load, splat, sqrt, store, where
-from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.target import LANES, LINE
+
+_CHUNK = 64  # floats, whose gradient is read or is known to be zero
+_AHEAD = 512  # floats
+
+
+@emitted(types.void(FLOATS))
+def _prefetch_to_write(builder: Any, pointer: Any) -> None:
+    """Other threads have the weights in their caches, and a store must wait until they let go."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(1), I32(3), I32(1))
+
+
+@helper
+def _is_in_used_row(used: Ints, rows: int, width: int, start: int) -> bool:
+    """Whether any value of the chunk at `start` is in a marked row of a table."""
+    row = start // width
+    while row < rows and row * width < start + _CHUNK:
+        if used[row]:
+            return True
+        row += 1
+    return False
 
 
 def _kernel(slots: int) -> Callable[[Callable[..., Any]], Callable[..., None]]:
@@ -19,6 +51,21 @@ def _kernel(slots: int) -> Callable[[Callable[..., Any]], Callable[..., None]]:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., None]:
         rule = helper(function)
+
+        @helper
+        def update(arrays: Any, i: int, count: int, gradient: Vector, numbers: Any) -> None:
+            w, first, second = arrays
+            rate, l2, l1, shrink, own = numbers
+            weights = load(w + i, count)
+            g = gradient + l2 * weights
+            if l1:
+                negative = where(splat(0) > weights, splat(-l1), splat(0))
+                g = g + where(weights > 0, splat(l1), negative)
+            direction, a, b = rule(g, load(first + i, count), load(second + i, count), own)
+            store(first + i, a, count)
+            if slots > 1:
+                store(second + i, b, count)
+            store(w + i, weights - (shrink * weights + rate * direction), count)
 
         def step(
             task: int,
@@ -30,23 +77,24 @@ def _kernel(slots: int) -> Callable[[Callable[..., Any]], Callable[..., None]]:
             second: Floats,
             settings: Floats,
             size: int,
+            used: Ints,
+            rows: int,
+            width: int,
         ) -> None:
-            rate, l2, l1, shrink = settings[0], settings[1], settings[2], settings[3]
+            """Unless `rows` is 0, dw is a table whose rows that `used` does not mark are zero."""
             own = settings[4], settings[5], settings[6]
-            start, stop = share(size, task, tasks)
-            for i in range(start, stop, LANES):
-                left = stop - i
-                weights = load(w + i, left)
-                g = load(dw + i, left) + l2 * weights
-                if l1:
-                    g = g + where(
-                        weights > 0, splat(l1), where(splat(0) > weights, splat(-l1), splat(0))
-                    )
-                direction, a, b = rule(g, load(first + i, left), load(second + i, left), own)
-                store(first + i, a, left)
-                if slots > 1:
-                    store(second + i, b, left)
-                store(w + i, weights - (shrink * weights + rate * direction), left)
+            numbers = settings[0], settings[1], settings[2], settings[3], own
+            arrays = w, first, second
+            start, stop = share(size // _CHUNK, task, tasks)
+            for chunk in range(start * _CHUNK, stop * _CHUNK, _CHUNK):
+                is_read = rows == 0 or _is_in_used_row(used, rows, width, chunk)
+                for i in range(chunk, chunk + _CHUNK, LINE):
+                    _prefetch_to_write(w + (i + _AHEAD))
+                for i in range(chunk, chunk + _CHUNK, LANES):
+                    update(arrays, i, LANES, load(dw + i, LANES) if is_read else splat(0), numbers)
+            if task == tasks - 1:
+                for i in range(stop * _CHUNK, size, LANES):
+                    update(arrays, i, size - i, load(dw + i, size - i), numbers)
 
         return step
 

@@ -185,3 +185,22 @@ def test_a_pattern_initializes_only_weights():
     found = oarlock.load(parse(f"{{layers: {layers}, parameters: {entries}}}")).parameters
     assert found["_y.w0"].value.var() == pytest.approx(1 / 300, rel=0.03)
     assert (found["_n.w0"].value == 1).all() and (found["_n.w2"].value == 1).all()
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_a_large_table_gets_the_dense_update_in_rows_that_a_batch_does_not_use(batches):
+    text = f"""
+model:
+  layers:
+    - {{name: x, type: data, size: 2000, ids: true}}
+    - {{type: embedding, size: 40}}
+    - {{name: out, type: fc, size: 2, active_type: softmax}}
+    - {{name: label, type: data, size: 2, ids: true}}
+    - {{name: cost, type: cross_entropy, inputs: [out, label]}}
+optimizer: {{learning_method: adam, learning_rate: 0.01, accumulate_batches: {batches}}}
+"""
+    fast, plain = (oarlock.Trainer(parse(text), device=device) for device in ("cpu", "reference"))
+    for ids in ([3, 1999], [700, 3], [0, 1200], [50, 51]):
+        for each in (fast, plain):
+            each.step({"x": ids, "label": [0, 1]})
+    assert_close(weights(fast.network), weights(plain.network))

@@ -285,7 +285,7 @@ class Trainer:
         graph = self._resolved.graph
         fed = set(data) if isinstance(data, Mapping) else set()
         wanted = network._wanted(
-            predictions_before(graph, graph.outputs, fed) if fetch is None else fetch, fed
+            predictions_before(graph, graph.outputs, fed) if fetch is None else fetch
         )
         dataset = self._dataset(data, graph.data_for(wanted.values()))
         values = forward_all(self._resolved, network._engine, dataset, tuple(wanted.values()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,30 +22,41 @@ _WEIGHTS_WORTH_A_PART = 32_768
 _SEQUENCES_THAT_HIDE_READING = 4  # with fewer, a task spends its time waiting for the weights
 
 
-def _sequence_order(lengths: Array, size: int, is_reversed: bool, tasks: int) -> Tables:
-    """The tasks' sequences: round-robin from the longest, so that each gets about as many steps."""
-    longest_first = (-lengths).argsort(kind="stable")
-    order = np.concatenate([longest_first[task::tasks] for task in range(tasks)])
-    ends = lengths.cumsum()
-    firsts = ends - 1 if is_reversed else ends - lengths
-    return firsts[order], lengths[order], order * size
+@functools.lru_cache(64)
+def _shares(sequences: int, tasks: int) -> tuple[Array, Array]:
+    """The sequences' ranks by length, task after task, and where each task's start.
+
+    They go to the tasks in turn, forth and back, so that each task gets about as many steps.
+    """
+    turns, places = np.divmod(np.arange(sequences), tasks)
+    owners = np.where(turns % 2, tasks - 1 - places, places)
+    counts = np.bincount(owners, minlength=tasks)
+    return owners.argsort(kind="stable"), np.concatenate([[0], counts.cumsum()])
+
+
+def _sequence_order(lengths: Array, size: int, tasks: int) -> Tables:
+    """The first row, the last row, the length and the state's place of each task's sequences."""
+    order = (-lengths).argsort(kind="stable")[_shares(len(lengths), tasks)[0]]
+    own = lengths[order]
+    ends = lengths.cumsum()[order]
+    return ends - own, ends - 1, own, order * size
 
 
 class CpuRecurrent(NativeFamily, RecurrentKernels):
     """The recurrences, each as one kernel that runs all the time steps."""
 
     def _schedule(self, cell: Cell, lengths: Array, size: int, tasks: int) -> Schedule:
-        counts = [len(range(task, len(lengths), tasks)) for task in range(tasks)]
-        order = self.recorder.spare_rows.tables(
-            _sequence_order, np.asarray(lengths, np.int64), size, cell.reversed, tasks
+        bounds = _shares(len(lengths), tasks)[1]
+        tables = self.recorder.spare_rows.tables(
+            _sequence_order, np.asarray(lengths, np.int64), size, tasks
         )
-        firsts, ordered_lengths, state_rows = map(shared, order)
+        firsts, lasts, ordered_lengths, state_rows = map(shared, tables)
         return Schedule(
-            bounds=shared(np.array([0, *itertools.accumulate(counts)])),
-            firsts=firsts,
+            bounds=shared(bounds),
+            firsts=lasts if cell.reversed else firsts,
             lengths=ordered_lengths,
             state_rows=state_rows,
-            work_rows=shared_steps(counts[0], 4 * size),
+            work_rows=shared_steps(-(-len(lengths) // tasks), 4 * size),
             units=shared_steps(4 * size),
             vectors=shared_steps(4 * size // LANES + 1, LANES),
         )

@@ -80,11 +80,8 @@ class Recurrence(Layer):
         self, call: Call, gradients: Gradients, dx: Array, dstates: Sequence[Array]
     ) -> None: ...
 
-    def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
-        call.kernels.matrix.multiply(self._trace(call, "h before"), dx, dw, transpose_a=True)
-
-    def _bias_gradient(self, call: Call, dx: Array, db: Array) -> None:
-        call.kernels.matrix.sum_rows(dx, db[: dx.shape[1]])
+    def _weight_gradient(self, call: Call, dx: Array, dw: Array, db: Array | None) -> None:
+        call.kernels.matrix.weight_gradient(self._trace(call, "h before"), dx, dw, db)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
         dx = gradients.inputs[0]
@@ -95,11 +92,13 @@ class Recurrence(Layer):
             for name, wanted in zip(self.state_names, given, strict=False)
         ]
         self._backward_in_time(call, gradients, dx, dstates)
-        # One product for all the time steps.
-        if (dw := gradients.parameters[0]) is not None:
-            self._weight_gradient(call, dx, dw)
-        if self.settings.bias and (db := gradients.parameters[1]) is not None:
-            self._bias_gradient(call, dx, db)
+        dw = gradients.parameters[0]
+        db = gradients.parameters[1] if self.settings.bias else None
+        db = None if db is None else db[: dx.shape[1]]  # peepholes may follow
+        if dw is not None:
+            self._weight_gradient(call, dx, dw, db)  # one product for all the time steps
+        elif db is not None:
+            call.kernels.matrix.sum_rows(dx, db)
 
 
 class PlainCell(Recurrence):
@@ -161,14 +160,16 @@ class GruCell(Recurrence):
             self.settings.cell, call.lengths, w, *traces, gradients.output, dx, dstates[0]
         )
 
-    def _weight_gradient(self, call: Call, dx: Array, dw: Array) -> None:
+    def _weight_gradient(self, call: Call, dx: Array, dw: Array, db: Array | None) -> None:
         matrix = call.kernels.matrix
         size = self.settings.size
         halves = zip(("h before", "reset"), (0, 2 * size), self.split(dw), strict=True)
         for name, start, target in halves:
-            part = self._trace(call, f"dx for {name}", target.shape[1] // size)
-            matrix.copy_columns(dx, part, start, 0, target.shape[1])
-            matrix.multiply(self._trace(call, name), part, target, transpose_a=True)
+            width = target.shape[1]
+            part = self._trace(call, f"dx for {name}", width // size)
+            matrix.copy_columns(dx, part, start, 0, width)
+            own_db = None if db is None else db[start : start + width]
+            matrix.weight_gradient(self._trace(call, name), part, target, own_db)
 
 
 class LstmCell(Recurrence):
@@ -216,11 +217,10 @@ class LstmCell(Recurrence):
             dx,
             (dstates[0], dstates[1]),
         )
+        if self.settings.peepholes and (db := gradients.parameters[1]) is not None:
+            self._peephole_gradient(call, dx, db)
 
-    def _bias_gradient(self, call: Call, dx: Array, db: Array) -> None:
-        super()._bias_gradient(call, dx, db)
-        if not self.settings.peepholes:
-            return
+    def _peephole_gradient(self, call: Call, dx: Array, db: Array) -> None:
         xp = call.kernels.xp
         size = self.settings.size
         before = self._trace(call, "c before")

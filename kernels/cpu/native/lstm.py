@@ -7,7 +7,7 @@ from typing import Any
 from oarlock.kernels.cpu.arguments import CellCodes, ProductTeam, Schedule
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
-from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, store
+from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, splat, store
 from oarlock.kernels.cpu.native.vector_math import activate, activate_backward
 from oarlock.kernels.cpu.target import LANES
 
@@ -41,6 +41,26 @@ def _prefetch(at: int, j: int, size: int, wide: Any, narrow: Any) -> None:
         prefetch(narrow[n] + at)
 
 
+@helper
+def _gate(kind: int, rows: Any, at: int, peephole: Vector, n: int, ahead: int) -> Vector:
+    """One vector of a step's gates, which it also stores. rows is (product, x, gates).
+
+    The sequence's next rows, `ahead` floats on, come from memory while the next product runs.
+    """
+    product, x, gates = rows
+    prefetch(x + (at + ahead))
+    prefetch(gates + (at + ahead))
+    gate = activate(kind, load(product + at, n) + load(x + at, n) + peephole)
+    store(gates + at, gate, n)
+    return gate
+
+
+@helper
+def _trace(target: Floats, value: Vector, n: int, ahead: int) -> None:
+    store(target, value, n)
+    prefetch(target + ahead)
+
+
 def forward(
     task: int,
     tasks: int,
@@ -64,6 +84,7 @@ def forward(
     first = schedule.bounds[task]
     states = schedule.state_rows + first
     work = schedule.work_rows
+    ahead = size * cell.direction
     for t in range(schedule.lengths[first]):
         live = live_at(schedule, task, t)
         step_product(
@@ -71,30 +92,35 @@ def forward(
         )
         for s in range(live):
             row = (schedule.firsts[first + s] + t * cell.direction) * size
+            own_h = h_state + states[s]
+            own_c = c_state + states[s]
+            rows = (scratch + work[s], x + 4 * row, gates + 4 * row)
+            # Three loops, since in one each exponential would wait for the one before.
             for j in range(0, size, LANES):
                 n = size - j
-                own = states[s] + j
-                at = row + j
-                za, zi, zf, zo = _load_four(scratch + (work[s] + j), size, n)
-                xa, xi, xf, xo = _load_four(x + (4 * row + j), size, n)
-                pi, pf, po = _load_three(peepholes + j, size, n)
-                _prefetch(
-                    at + size * cell.direction, j, size, (x, gates), (h_before, c_before, h, c)
-                )
-                old = load(c_state + own, n)
-                a = activate(cell.candidate, za + xa)
-                i = activate(cell.gate, zi + xi + pi * old)
-                f = activate(cell.gate, zf + xf + pf * old)
-                new = f * old + i * a
-                o = activate(cell.gate, zo + xo + po * new)
+                old = load(own_c + j, n)
+                pi = load(peepholes + j, n)
+                pf = load(peepholes + (size + j), n)
+                _gate(cell.gate, rows, size + j, pi * old, n, 4 * ahead)
+                _gate(cell.gate, rows, 2 * size + j, pf * old, n, 4 * ahead)
+                _trace(c_before + (row + j), old, n, ahead)
+            for j in range(0, size, LANES):
+                n = size - j
+                a = _gate(cell.candidate, rows, j, splat(0), n, 4 * ahead)
+                i = load(gates + (4 * row + size + j), n)
+                f = load(gates + (4 * row + 2 * size + j), n)
+                new = f * load(own_c + j, n) + i * a
+                store(own_c + j, new, n)
+                _trace(c + (row + j), new, n, ahead)
+            for j in range(0, size, LANES):
+                n = size - j
+                new = load(own_c + j, n)
+                po = load(peepholes + (2 * size + j), n)
+                o = _gate(cell.gate, rows, 3 * size + j, po * new, n, 4 * ahead)
                 hidden = o * activate(cell.state, new)
-                _store_four(gates + (4 * row + j), size, n, a, i, f, o)
-                store(h_before + at, load(h_state + own, n), n)
-                store(c_before + at, old, n)
-                store(h_state + own, hidden, n)
-                store(c_state + own, new, n)
-                store(h + at, hidden, n)
-                store(c + at, new, n)
+                _trace(h_before + (row + j), load(own_h + j, n), n, ahead)
+                store(own_h + j, hidden, n)
+                _trace(h + (row + j), hidden, n, ahead)
 
 
 def backward(

@@ -12,6 +12,7 @@ from oarlock.graph.operation import Key, Operation, Operations, key_of
 from oarlock.layers.activation import Activation
 from oarlock.layers.base import Composite, Part
 from oarlock.layers.costs.base import Cost
+from oarlock.layers.fc import FullyConnected
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.shaping import Identity
@@ -31,6 +32,8 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
     _repeat_constants(operations)
     norm_rules.fuse_residuals(operations, wanted, set(map(key_of, graph.objective)))
     _mark_in_place(operations)
+    if train:
+        _mark_gradients_in_place(operations, wanted)
     return operations.nodes()
 
 
@@ -124,3 +127,20 @@ def _mark_in_place(operations: Operations) -> None:
                 and not isinstance(before.layer, Activation)
             ):
                 operations.replace(op.output, [replace(op, in_place=True)])
+
+
+def _mark_gradients_in_place(operations: Operations, wanted: set[Key]) -> None:
+    """Lets a cost write its gradient over the scores, if nothing else will look at them.
+
+    They must come from an fc, which can make them again for a second backward pass.
+    """
+    for op in operations.nodes():
+        if isinstance(op.layer, Cost) and op.layer.can_overwrite_input:
+            before = operations.get(op.inputs[0])
+            if (
+                before
+                and isinstance(before.layer, FullyConnected)
+                and len(operations.users(before.output)) == 1
+                and before.output not in wanted
+            ):
+                operations.replace(op.output, [replace(op, is_gradient_in_place=True)])

@@ -92,7 +92,8 @@ class ForwardRecorder:
                     op.layer.idle_forward(call)
                 if not self._train and not op.in_place:
                     done = {key for key in op.inputs if last_reader[key] is op} - kept
-                    for array in (*(self.values[key] for key in done), *call.scratches.values()):
+                    scratches = () if isinstance(op.layer, Cost) else call.scratches.values()
+                    for array in (*(self.values[key] for key in done), *scratches):
                         buffers.give_back(array)
                 sections.append(Section(op.owner, steps[start:], op.output, op.layer.flops))
         return sections

@@ -71,6 +71,14 @@ class Cost(Layer):
         fused._from_logits = True
         return fused
 
+    @property
+    def can_overwrite_input(self) -> bool:
+        """Whether the gradient of its first input may take that one's place.
+
+        `best_ids` then holds after a backward pass too, and `class_scores` only before it.
+        """
+        return False
+
     def decoder(self, source: str) -> LayerConfig | None:
         """The unnamed layer that turns `source`, its first input, into ids, if it needs one."""
         return None

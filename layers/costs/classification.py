@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import out_of_range
+from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
 from oarlock.layers.costs.base import ClassCost, Cost, FormulaCost, require_classes, require_ids
@@ -87,7 +88,10 @@ class CrossEntropy(ClassCost):
         return call.inputs[0].reshape(-1, self._classes), call.inputs[1].reshape(-1)
 
     def best_ids(self, call: Call) -> Array:
-        ids: Array = self._rows(call)[0].argmax(1)
+        x = self._rows(call)[0]
+        # From logits the forward pass finds them, since the backward pass may overwrite x.
+        found = call.scratches.get("winners")
+        ids: Array = x.argmax(1) if found is None else found[: len(x)]
         return ids
 
     def class_scores(self, call: Call) -> Array:
@@ -100,77 +104,57 @@ class CrossEntropy(ClassCost):
         scores: Array = shifted - xp.log(xp.exp(shifted).sum(1, keepdims=True))
         return scores
 
-    @property
-    def _is_plain(self) -> bool:
-        return not (self._weights or self._smoothing or self._pixels > 1)
-
-    def _shares(self, call: Call) -> tuple[Array, Array]:
-        """The weight of -ln p[c] where c is the label, and the weight that it has regardless."""
-        weights = call.kernels.host.asarray(self._weights or [1] * self._classes, call.output.dtype)
-        weights /= self._pixels
-        return (1 - self._smoothing) * weights, self._smoothing / self._classes * weights
+    def _shares(self, call: Call) -> ClassShares:
+        if not (self._weights or self._smoothing):
+            return ClassShares()
+        kernels = call.kernels
+        weights = kernels.host.asarray(self._weights or [1] * self._classes)
+        own = kernels.upload((1 - self._smoothing) * weights)
+        if not self._smoothing:
+            return ClassShares(own)
+        return ClassShares(own, kernels.upload(self._smoothing / self._classes * weights))
 
     def _unweighted(self, call: Call, cost: Array) -> None:
-        xp = call.kernels.xp
-        (x, ids) = self._rows(call)
-        plain = cost if self._is_plain else call.scratch("plain", (len(x), 1))
+        kernels = call.kernels
+        x, ids = self._rows(call)
+        shares = call.kept["shares"] = self._shares(call)
+        terms = cost if self._pixels == 1 else call.scratch("terms", (len(x), 1), rows_of=x)
         if self._from_logits:
-            call.kernels.cost.softmax_cross_entropy(
-                x, ids, call.scratch("p", x.shape, rows_of=x), plain
-            )
+            statistics = call.scratch("statistics", (len(x), 2), rows_of=x)
+            winners = call.scratch("winners", (len(x),), "int32", rows_of=x)
+            kernels.cost.softmax_cross_entropy(x, ids, shares, statistics, winners, terms)
         else:
-            call.kernels.cost.cross_entropy(x, ids, plain)
-        if self._is_plain:
-            return
-        own, spread = (call.kernels.upload(shares) for shares in self._shares(call))
-
-        def weigh() -> None:
-            terms = own[ids] * plain[:, 0]
-            if self._smoothing:
-                labelled = xp.take_along_axis(x, ids[:, None], 1)
-                surprises = plain + (labelled - x) if self._from_logits else -xp.log(x)
-                terms += xp.einsum("rc,c->r", surprises, spread)
-            terms.reshape(len(cost), -1).sum(1, keepdims=True, out=cost)
-
-        call.kernels.compute(weigh)
+            kernels.cost.cross_entropy(x, ids, terms, shares)
+        if self._pixels > 1:
+            kernels.compute_on(_average_pixels, terms.reshape(len(cost), -1), cost)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         if gradients.inputs[0] is None:
             return
         kernels = call.kernels
-        (x, ids) = self._rows(call)
+        x, ids = self._rows(call)
         dx = gradients.inputs[0].reshape(x.shape)
-        if self._is_plain:
-            self._plain_backward(call, dcost, dx)
-            return
-        dplain = call.scratch("dplain", (len(x), 1))
-        (own, spread) = self._shares(call)
-        total_spread = spread.sum()
-        # From logits, -ln p[c] is -ln p[label] + x[label] - x[c].
-        through_plain = kernels.upload(own + total_spread if self._from_logits else own)
-        spread = kernels.upload(spread)
-
-        def weigh() -> None:
-            dplain.reshape(len(dcost), -1)[...] = dcost * through_plain[ids].reshape(len(dcost), -1)
-
-        def add_the_spread() -> None:
-            dpixels = dcost.repeat(self._pixels, 0)
-            dx[...] -= dpixels * (spread if self._from_logits else spread / x)
-            if self._from_logits:
-                dx[kernels.xp.arange(len(x)), ids] += dpixels[:, 0] * total_spread
-
-        kernels.compute(weigh)
-        self._plain_backward(call, dplain, dx)
-        if self._smoothing:
-            kernels.compute(add_the_spread)
-
-    def _plain_backward(self, call: Call, dplain: Array, dx: Array) -> None:
-        cost = call.kernels.cost
-        (x, ids) = self._rows(call)
+        shares = call.kept["shares"]
+        dterms = dcost if self._pixels == 1 else call.scratch("dterms", (len(x), 1), rows_of=x)
+        if self._pixels > 1:
+            kernels.compute_on(_average_pixels_backward, dcost, dterms.reshape(len(dcost), -1))
         if self._from_logits:
-            cost.softmax_cross_entropy_backward(call.scratch("p", x.shape), ids, dplain, dx)
+            statistics = call.scratches["statistics"]
+            kernels.cost.softmax_cross_entropy_backward(x, ids, shares, statistics, dterms, dx)
         else:
-            cost.cross_entropy_backward(x, ids, dplain, dx)
+            kernels.cost.cross_entropy_backward(x, ids, dterms, dx, shares)
+
+    @property
+    def can_overwrite_input(self) -> bool:
+        return self._from_logits
+
+
+def _average_pixels(terms: Array, cost: Array) -> None:
+    cost[...] = terms.mean(1, keepdims=True)
+
+
+def _average_pixels_backward(dcost: Array, dterms: Array) -> None:
+    dterms[...] = dcost / dterms.shape[1]
 
 
 class _ClassWeighted(FormulaCost):

@@ -14,6 +14,7 @@ from oarlock.kernels.cpu.winograd import WinogradConv
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.reference.update import SparseTable
+from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.types import Cell, Window
 from oarlock.model.settings.optimizer import METHODS
 
@@ -247,19 +248,16 @@ def test_vector_functions_keep_their_relative_precision_over_the_whole_range(nam
     thread_count=threads,
     seed=seeds,
 )
-def test_costs(rows, width, scale, thread_count, seed):
+def test_square_error(rows, width, scale, thread_count, seed):
     rng = np.random.default_rng(seed)
     a, b = normal(rng, rows, width) * scale, normal(rng, rows, width)
-    ids = rng.integers(width, size=rows, dtype=np.int32)
 
-    def operation(kernels, a, b, ids, dcost, entropy, error, p, dx, da):
-        kernels.cost.softmax_cross_entropy(a, ids, p, entropy)
-        kernels.cost.softmax_cross_entropy_backward(p, ids, dcost, dx)
+    def operation(kernels, a, b, dcost, error, da):
         kernels.cost.square_error(a, b, error)
         kernels.cost.square_error_backward(a, b, dcost, da)
 
-    outputs = [output(rows, 1)] * 2 + [output(rows, width)] * 3
-    compare(operation, thread_count, a, b, ids, normal(rng, rows, 1), *outputs)
+    outputs = output(rows, 1), output(rows, width)
+    compare(operation, thread_count, a, b, normal(rng, rows, 1), *outputs)
 
 
 @given(
@@ -297,12 +295,13 @@ def test_a_nan_survives_relu_pooling_and_the_cost(position):
     x = np.ones((1, 2, 2, 2), np.float32)
     x.reshape(4, 2)[position, 0] = np.nan
 
-    def operation(kernels, x, w, y, rectified, pooled, winners, ids, p, cost):
+    def operation(kernels, x, w, y, rectified, pooled, winners, ids, statistics, cost):
         kernels.conv.forward(x, w, None, y, Window((1, 1)))
         kernels.activation.forward("relu", y.reshape(1, -1), y.reshape(1, -1))
         kernels.activation.forward("relu", y.reshape(1, -1), rectified.reshape(1, -1))
         kernels.pool.max(rectified, pooled, winners, Window((2, 2)))
-        kernels.cost.softmax_cross_entropy(pooled.reshape(1, 2), ids, p, cost)
+        scores = pooled.reshape(1, 2)
+        kernels.cost.softmax_cross_entropy(scores, ids, ClassShares(), statistics, ids.copy(), cost)
 
     integers = np.zeros((1, 1, 1, 2), np.int32), np.zeros(1, np.int32)
     images = output(1, 2, 2, 2), output(1, 2, 2, 2), output(1, 1, 1, 2)

@@ -10,6 +10,7 @@ from kernel_checks import compare, seeds, threads, widths
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import GLU_ACTIVATIONS
+from oarlock.kernels.reference.cost import ClassShares
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 counts = st.integers(1, 9) | st.integers(200, 400)  # the larger are shared among the threads
@@ -52,3 +53,27 @@ def test_norms(centres, rate, count, width, thread_count, seed):
 )
 def test_positions(lengths, half, thread_count, seed):
     check(kernel_cases.positions, thread_count, seed, lengths, half)
+
+
+@settings(max_examples=60)
+@given(
+    counts,
+    widths | st.sampled_from([1024, 2063]),
+    st.sampled_from([1, 1000]),
+    st.integers(0, 2),
+    threads,
+    seeds,
+)
+def test_softmax_costs(count, width, scale, given, thread_count, seed):
+    check(kernel_cases.softmax_costs, thread_count, seed, count, width, scale, given)
+
+
+def test_a_nan_anywhere_in_a_row_reaches_the_softmax_cost():
+    x = np.zeros((37, 37), np.float32)
+    np.fill_diagonal(x, np.nan)
+    labels, winners = np.zeros((2, 37), np.int32)
+    cost = np.zeros((37, 1), np.float32)
+    statistics = np.zeros((37, 2), np.float32)
+    CpuKernels(1).cost.softmax_cross_entropy(x, labels, ClassShares(), statistics, winners, cost)
+    assert np.isnan(cost).all()
+    assert set(winners) <= set(range(37))

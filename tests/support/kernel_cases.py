@@ -10,6 +10,7 @@ import numpy as np
 from kernel_checks import normal, output
 
 from oarlock.kernels.reference.activation import ACTIVATIONS, GLU_ACTIVATIONS
+from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.reference.norm import NO_RESIDUAL, Residual, RowNorm
 from oarlock.kernels.reference.rows import RowDropout
 from oarlock.kernels.types import Cell, Normalization, Response, Window
@@ -148,19 +149,34 @@ def gates(rng, name, count=3, width=5):
     return operation, x, a, b, dy, output(*x.shape), output(5, count, width), both
 
 
-@case((11, 1, 1), (7, 2, 1), (5, 19, 1000))
-def costs(rng, count, width, scale):
-    def operation(kernels, a, b, labels, dcost, costs, p, gradients):
-        kernels.cost.softmax_cross_entropy(a, labels, p, costs[0])
-        kernels.cost.softmax_cross_entropy_backward(p, labels, dcost, gradients[0])
-        kernels.cost.square_error(a, b, costs[1])
-        kernels.cost.square_error_backward(a, b, dcost, gradients[1])
-        kernels.cost.cross_entropy(b, labels, costs[2])
-        kernels.cost.cross_entropy_backward(b, labels, dcost, gradients[2])
+@case((11, 1), (7, 2), (5, 19))
+def costs(rng, count, width):
+    def operation(kernels, a, b, labels, dcost, shares, costs, gradients):
+        kernels.cost.square_error(a, b, costs[0])
+        kernels.cost.square_error_backward(a, b, dcost, gradients[0])
+        for i, given in enumerate([ClassShares(), ClassShares(*shares)], 1):
+            kernels.cost.cross_entropy(b, labels, costs[i], given)
+            kernels.cost.cross_entropy_backward(b, labels, dcost, gradients[i], given)
 
-    inputs = normal(rng, count, width) * scale, abs(normal(rng, count, width)) + 1
-    outputs = output(3, count, 1), output(count, width), output(3, count, width)
-    return operation, *inputs, ids(rng, width, count), normal(rng, count, 1), *outputs
+    inputs = normal(rng, count, width), abs(normal(rng, count, width)) + 1, ids(rng, width, count)
+    outputs = output(3, count, 1), output(3, count, width)
+    return operation, *inputs, normal(rng, count, 1), abs(normal(rng, 2, width)), *outputs
+
+
+@case((11, 1, 1, 0), (7, 2, 1, 1), (5, 19, 1000, 0), (3, 19, 1, 2))
+def softmax_costs(rng, count, width, scale, given):
+    """`given` is how many kinds of shares there are."""
+
+    def operation(kernels, x, labels, shares, dcost, statistics, winners, cost, dx):
+        arguments = x, labels, ClassShares(*shares[:given]), statistics
+        kernels.cost.softmax_cross_entropy(*arguments, winners, cost)
+        kernels.cost.softmax_cross_entropy_backward(*arguments, dcost, dx)
+        kernels.cost.softmax_cross_entropy_backward(*arguments, dcost, x)
+
+    x = (2 * normal(rng, count, width) - 9).round() * scale  # below 0, and with many ties
+    inputs = x, ids(rng, width, count), abs(normal(rng, 2, width)), normal(rng, count, 1)
+    outputs = output(count, 2), ids(rng, 1, count) - 1, output(count, 1), output(count, width)
+    return operation, *inputs, *outputs
 
 
 @case(*sorted({method[:2] for method in METHODS.values()}))

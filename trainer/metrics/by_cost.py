@@ -17,7 +17,7 @@ from oarlock.kernels.types import Array
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import lengths_of, spans
-from oarlock.trainer.metrics.class_scores import ClassCounts, mean_auc
+from oarlock.trainer.metrics.class_scores import ClassCounts, mean_auc, places_of
 from oarlock.trainer.metrics.sequence_scores import are_chunk_tags, chunks, edit_distance
 
 _LARGEST_EXPONENT = 700
@@ -188,19 +188,18 @@ class _PerClassMetric(Metric):
             names.append("auc")
         return names
 
-    def _keep(self, scores: Array, truth: Array) -> None:
-        self._scores_seen += scores.size
-        self._kept.append((scores.copy(), truth))
+    def _has_room(self, count: int) -> bool:
+        """Counts so many more scores. If AUC cannot keep them all, it drops those that it has."""
+        self._scores_seen += count
         if self._scores_seen > _MOST_KEPT_SCORES:
             self._kept.clear()
+        return self._scores_seen <= _MOST_KEPT_SCORES
 
     def absorb(self, other: _PerClassMetric) -> None:
         super().absorb(other)
         self._counts.absorb(other._counts)
-        self._scores_seen += other._scores_seen
-        self._kept += other._kept
-        if self._scores_seen > _MOST_KEPT_SCORES:
-            self._kept.clear()
+        if self._has_room(other._scores_seen):
+            self._kept += other._kept
 
     def _values(self) -> dict[str, float]:
         values = super()._values() | self._counts.scores()
@@ -269,23 +268,25 @@ class ClassificationMetric(_PerClassMetric):
     def _add_scores(self, cost: Any, call: Call, wanted: Array) -> None:
         if self._top_k:
             scores = call.kernels.fetch(call.inputs[0]).reshape(len(wanted), self._classes)
-            own = np.take_along_axis(scores, wanted[:, None] % self._classes, 1)
-            earlier = np.arange(self._classes) < wanted[:, None]
-            # The first of a tie wins.
-            places = np.where(earlier, scores >= own, scores > own).sum(1)
+            places = places_of(wanted % self._classes, scores)
             for k in self._top_k:
                 self._count(
                     f"top_{k}_accuracy",
                     np.count_nonzero((places < k) & (wanted < self._classes)),
                     len(wanted),
                 )
-        if self._has_auc and (scores := cost.class_scores(call)) is not None:
+        count = len(wanted) * (1 if self._classes == 2 else self._classes)
+        if (
+            self._has_auc
+            and self._has_room(count)
+            and (scores := cost.class_scores(call)) is not None
+        ):
             scores = call.kernels.fetch(scores)
             truth = wanted[:, None] == np.arange(self._classes)
             if self._classes == 2:
-                self._keep(scores[:, 1:] - scores[:, :1], truth[:, 1:])
+                self._kept.append((scores[:, 1:] - scores[:, :1], truth[:, 1:]))
             else:
-                self._keep(scores, truth)
+                self._kept.append((scores.copy(), truth))
 
     def _values(self) -> dict[str, float]:
         values = super()._values()
@@ -305,8 +306,8 @@ class MultiLabelMetric(_PerClassMetric):
         self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size + missed)
         if self._context.in_full:
             self._counts.add_flags(predicted, truth, missed)
-        if self._has_auc:
-            self._keep(scores, truth)
+        if self._has_auc and self._has_room(scores.size):
+            self._kept.append((scores.copy(), truth))
 
     def details(self) -> dict[str, Any]:
         return self._counts.details(self._names(self._context.layer.reads[0].stored_shape[-1]))

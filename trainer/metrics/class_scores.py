@@ -11,6 +11,7 @@ import numpy as np
 from oarlock.kernels.types import Array
 
 _MOST_IN_CONFUSION = 300  # classes
+_SCORES_AT_ONCE = 1 << 18  # so that the comparisons of many classes take little memory
 UNSEEN = "(unseen)"
 
 
@@ -90,6 +91,20 @@ class ClassCounts:
             "f1": mean(2 * right, predicted + wanted, scored),
             "iou": mean(right, predicted + wanted - right, present),
         }
+
+
+def places_of(ids: Array, scores: Array) -> Array:
+    """How many classes come before each row's own, by their scores. The first of a tie wins."""
+    classes = scores.shape[1]
+    places = np.empty(len(ids), int)
+    step = max(1, _SCORES_AT_ONCE // classes)
+    for start in range(0, len(ids), step):
+        rows = slice(start, start + step)
+        own = np.take_along_axis(scores[rows], ids[rows, None], 1)
+        is_earlier = np.arange(classes, dtype=np.int32) < ids[rows, None]
+        is_ahead = (scores[rows] > own) | (is_earlier & (scores[rows] == own))
+        places[rows] = is_ahead.sum(1, dtype=np.int32)
+    return places
 
 
 def mean_auc(scores: Array, truth: Array) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.kernels.cpu.arguments import GELU, GELU_TANH, SILU
+from oarlock.kernels.cpu.native.largest import largest_of
 from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.simd import first_lanes, load, splat, store, total, where
 from oarlock.kernels.cpu.native.vector_math import (
@@ -143,9 +144,7 @@ def glu_backward(
 @helper
 def softmax_row(x: Floats, y: Floats, width: int) -> tuple[float, float]:
     """Returns the largest x, and the logarithm of the sum of e^(x - largest)."""
-    largest = x[0]
-    for j in range(1, width):
-        largest = max(largest, x[j])
+    largest = largest_of(x, width)
     sums = splat(0)
     for j in range(0, width, LANES):
         powers = where(first_lanes(width - j), exp(load(x + j, width - j) - largest), splat(0))

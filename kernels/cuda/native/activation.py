@@ -85,8 +85,8 @@ def glu_backward(
 
 
 @device
-def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
-    """Writes one row's softmax, and returns its largest value and its divisor. y may be x."""
+def softmax_statistics(x: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
+    """One row's largest value, and the divisor of its softmax."""
     top = LOWEST
     total = ZERO
     for i in in_row(row, rows, width):
@@ -94,16 +94,16 @@ def softmax_row(x: Floats, y: Floats, row: int, rows: int, width: int) -> tuple[
     top = row_max(top)
     for i in in_row(row, rows, width):
         total += math.exp(x[i] - top)
-    total = row_sum(total)
-    for i in in_row(row, rows, width):
-        y[i] = math.exp(x[i] - top) / total
-    return top, total
+    return top, row_sum(total)
 
 
 @kernel
 def softmax(x: Floats, y: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
-        softmax_row(x, y, first + cuda.threadIdx.y, rows, width)
+        row = first + cuda.threadIdx.y
+        top, total = softmax_statistics(x, row, rows, width)
+        for i in in_row(row, rows, width):
+            y[i] = math.exp(x[i] - top) / total
 
 
 @kernel

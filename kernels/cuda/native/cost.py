@@ -7,15 +7,18 @@ import math
 from numba import cuda
 from numpy import float32
 
-from oarlock.kernels.cuda.native.activation import softmax_row
+from oarlock.kernels.cuda.native.activation import softmax_statistics
 from oarlock.kernels.cuda.native.arguments import Floats, Ints
 from oarlock.kernels.cuda.native.blocks import (
+    LOWEST,
     ONE,
     ZERO,
     along_x,
     along_y,
     first_rows,
+    in_block,
     in_row,
+    row_max,
     row_sum,
 )
 from oarlock.kernels.cuda.native.jit import kernel
@@ -39,24 +42,72 @@ def cross_entropy_backward(
 
 @kernel
 def softmax_cross_entropy(
-    x: Floats, ids: Ints, p: Floats, cost: Floats, rows: int, width: int
+    x: Floats,
+    ids: Ints,
+    has_own: int,
+    own: Floats,
+    has_spread: int,
+    spread: Floats,
+    statistics: Floats,
+    winners: Ints,
+    cost: Floats,
+    rows: int,
+    width: int,
 ) -> None:
     for first in first_rows(rows):
         row = first + cuda.threadIdx.y
-        labelled = x[row * width + ids[row]] if row < rows else ZERO
-        top, total = softmax_row(x, p, row, rows, width)
+        top, divisor = softmax_statistics(x, row, rows, width)
+        log_sum = math.log(divisor) if row < rows else ZERO
+        # The largest of the negated columns is the first. A float32 holds them up to 2^24.
+        negated = LOWEST
+        spread_cost = ZERO
+        for i in in_row(row, rows, width):
+            column = i - row * width
+            if not x[i] < top:
+                negated = max(negated, float32(-column))
+            if has_spread:
+                spread_cost += spread[column] * (log_sum - (x[i] - top))
+        negated = row_max(negated)
+        spread_cost = row_sum(spread_cost)
         if cuda.threadIdx.x == 0 and row < rows:
-            cost[row] = math.log(total) - (labelled - top)
+            statistics[2 * row] = top
+            statistics[2 * row + 1] = divisor
+            winners[row] = min(int(-negated), width - 1)
+            own_share = own[ids[row]] if has_own else ONE
+            cost[row] = own_share * (log_sum - (x[row * width + ids[row]] - top)) + spread_cost
 
 
 @kernel
 def softmax_cross_entropy_backward(
-    p: Floats, ids: Ints, dcost: Floats, dx: Floats, rows: int, width: int
+    x: Floats,
+    ids: Ints,
+    has_own: int,
+    own: Floats,
+    has_spread: int,
+    spread: Floats,
+    statistics: Floats,
+    dcost: Floats,
+    dx: Floats,
+    rows: int,
+    width: int,
 ) -> None:
-    for column in along_x(width):
-        for row in along_y(rows):
-            i = row * width + column
-            dx[i] = (p[i] - ONE if column == ids[row] else p[i]) * dcost[row]
+    total_spread = ZERO
+    if has_spread:
+        for column in in_block(0, width):
+            total_spread += spread[column]
+    total_spread = row_sum(total_spread)
+    for first in first_rows(rows):
+        row = first + cuda.threadIdx.y
+        for i in in_row(row, rows, width):
+            column = i - row * width
+            own_share = own[ids[row]] if has_own else ONE
+            p = math.exp(x[i] - statistics[2 * row]) / statistics[2 * row + 1]
+            gradient = p * (own_share + total_spread)
+            if has_spread:
+                gradient -= spread[column]
+            if column == ids[row]:
+                gradient -= own_share
+            dx[i] = gradient * dcost[row]
 
 
 @kernel

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
-from helpers import DEVICES, assert_close, model, network
+from helpers import DEVICES, assert_close, graph, model, network
 
 import oarlock
+from oarlock.kernels.cpu import CpuKernels
+from oarlock.runtime.engine import Engine, Request
+from oarlock.trainer.step import TRAINING
 
 X = "name: x, type: data, shape: [2, 3, 4]"
 WEIGHT = "name: weight, type: fc, inputs: x, size: 1, active_type: sigmoid"
@@ -162,3 +165,45 @@ def test_a_missing_softmax_is_found_behind_layers_without_weights():
     layers = X, IMAGE, "name: p, type: bilinear_interp, scale_factor: 2", "name: m, type: data"
     with pytest.raises(oarlock.ConfigError, match=r"layer 'p':.*Set `active_type: softmax`"):
         oarlock.Trainer(model(*layers, "type: cross_entropy, inputs: [p, m]"))
+
+
+def wide_classifier(settings=""):
+    return (
+        "name: x, type: data, size: 3",
+        "name: scores, type: fc, size: 2000",
+        "name: out, type: activation, active_type: softmax",
+        "name: label, type: data, size: 2000, ids: true",
+        f"name: cost, type: cross_entropy, inputs: [out, label], {settings}",
+    )
+
+
+WIDE_FEED = {"x": np.random.default_rng(0).normal(size=(50, 3)), "label": np.arange(50)}
+
+
+@pytest.mark.parametrize("settings", ["", "label_smoothing: 0.1"])
+def test_training_holds_one_array_of_scores_and_still_knows_the_best_classes(settings):
+    engine = Engine(graph(*wide_classifier(settings)), CpuKernels(1), 0)
+    scores = engine.forward(WIDE_FEED, Request(("scores",))).result("scores")
+    plan = engine.forward(WIDE_FEED, TRAINING)
+    plan.backward(mean=True)
+    assert sum(len(block) >= scores.nbytes for block in engine._buffers._blocks) == 1
+    cost, call = plan.cost_call("cost")
+    assert cost.best_ids(call).tolist() == scores.argmax(1).tolist()
+
+
+def test_a_second_backward_pass_gives_the_same_gradients():
+    net = network(*wide_classifier())
+    net.forward(WIDE_FEED, train=True)
+    first_cost = net.backward()
+    first = net.parameters["_scores.w0"].grad.copy()
+    assert net.backward() == first_cost
+    np.testing.assert_array_equal(net.parameters["_scores.w0"].grad, first)
+
+
+@pytest.mark.parametrize("name", ["scores", "out"])
+def test_a_fetched_value_outlasts_the_backward_pass(name):
+    engine = Engine(graph(*wide_classifier()), CpuKernels(1), 0)
+    plan = engine.forward(WIDE_FEED, Request((name,), objective=True, train=True))
+    before = plan.result(name)
+    plan.backward(mean=True)
+    np.testing.assert_array_equal(plan.result(name), before)

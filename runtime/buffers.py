@@ -12,6 +12,13 @@ from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 
 _Entry: TypeAlias = tuple[int, int]  # a block's length and number
+_MOST_OVERSIZE = 16
+_SMALL_BLOCK = 1 << 18  # bytes
+
+
+def _suits(block_length: int, length: int) -> bool:
+    """A small array must not hold a huge block, or the array that needs it would get a second."""
+    return block_length <= max(_MOST_OVERSIZE * length, _SMALL_BLOCK)
 
 
 class Buffers:
@@ -50,7 +57,8 @@ class Buffers:
         length = math.prod(shape) * dtype.itemsize
         if not length:
             return self._kernels.zeros(0, dtype).reshape(shape)
-        if (smallest := bisect.bisect_left(self._free, (length, 0))) < len(self._free):
+        smallest = bisect.bisect_left(self._free, (length, 0))
+        if smallest < len(self._free) and _suits(self._free[smallest][0], length):
             number = self._free.pop(smallest)[1]
         else:
             # With room to spare, since the next batch of sequences may be a little larger.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
@@ -123,6 +123,7 @@ class Gradients(NamedTuple):
     parameters: Sequence[Array | None]
     extras: Mapping[str, Array]  # of those extra outputs that something reads
     used_rows: Array | None = None  # marks the rows of a `by_rows` gradient that are not zero
+    accumulating: Collection[int] = ()  # the inputs whose arrays are to be added to instead
 
 
 class Part(NamedTuple):
@@ -162,6 +163,7 @@ class Layer(ABC):
     # With either of these, `backward` may be given one array for gradients that are equal.
     passes_gradient = False  # the gradient of each input is that of the output
     has_one_gradient = False  # all the inputs have the same gradient
+    can_accumulate: ClassVar[bool] = False  # `backward` heeds `gradients.accumulating`
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
     # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.
     takes_spare_rows: ClassVar[bool] = False

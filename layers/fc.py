@@ -42,6 +42,7 @@ class FullyConnected(Layer):
     input_counts = (1, inf)
     example = "{type: fc, size: 10, active_type: softmax}"
     takes_spare_rows = True
+    can_accumulate = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_size(config, "the number of outputs")
@@ -78,7 +79,9 @@ class FullyConnected(Layer):
                 else:
                     matrix.weight_gradient(x, dy, dw, db if i == 0 else None)
             if (dx := gradients.inputs[i]) is not None:
-                matrix.multiply(dy, call.parameters[i], dx, transpose_b=not self.transposed)
+                accumulate = i in gradients.accumulating
+                w = call.parameters[i]
+                matrix.multiply(dy, w, dx, transpose_b=not self.transposed, accumulate=accumulate)
 
 
 def projection(

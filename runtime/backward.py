@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
@@ -74,7 +74,8 @@ class BackwardRecorder:
             self._zero(totals[operation.output])
         dy = totals.pop(operation.output).reshape(call.output.shape)
         dextras = {name: totals.pop(key) for name, key in operation.extras.items() if key in totals}
-        inputs = self._input_targets(operation, dy, dextras.values())
+        accumulating = self._take_totals(operation, [dy, *dextras.values()])
+        inputs = self._input_targets(operation, dy, dextras.values(), accumulating)
         specs = operation.layer.parameters
         addends: list[tuple[Array, Array]] = []
         parameters = [self._parameter_target(spec, addends) for spec in specs]
@@ -82,7 +83,7 @@ class BackwardRecorder:
             self._zero(parameters[-1])
             parameters[-1] = None
         used_rows = self._store.used_rows.get(specs[0].name) if specs else None
-        gradients = Gradients(dy, inputs, parameters, dextras, used_rows)
+        gradients = Gradients(dy, inputs, parameters, dextras, used_rows, accumulating.keys())
         if len(dy):
             operation.layer.backward(call, gradients)
         else:
@@ -99,8 +100,18 @@ class BackwardRecorder:
         kinds = sum(any(each is not None for each in wanted) for wanted in (inputs, parameters))
         return kinds * operation.layer.flops
 
+    def _take_totals(self, operation: Operation, read: Sequence[Array]) -> dict[int, Array]:
+        """Takes out the totals that a layer can add to itself, by their inputs' positions."""
+        taken = {}
+        for position, key in enumerate(operation.inputs):
+            if operation.layer.can_accumulate and key in self._totals:
+                others = [total for other, total in self._totals.items() if other != key]
+                if not _views(self._totals[key], [*others, *read]):
+                    taken[position] = self._totals.pop(key)
+        return taken
+
     def _input_targets(
-        self, operation: Operation, dy: Array, dextras: Iterable[Array]
+        self, operation: Operation, dy: Array, dextras: Iterable[Array], totals: Mapping[int, Array]
     ) -> list[Array | None]:
         """Where the layer writes the gradient of each input; None where none is needed."""
         layer = operation.layer
@@ -110,7 +121,9 @@ class BackwardRecorder:
         targets: list[Array | None] = []
         inputs = self._forward.calls[operation.output].inputs
         for position, is_needed in enumerate(self._needs_input_grad(operation)):
-            if not is_needed:
+            if position in totals:
+                targets.append(totals[position].reshape(inputs[position].shape))
+            elif not is_needed:
                 targets.append(None)
             elif position == 0 and operation.is_gradient_in_place:
                 targets.append(inputs[0])

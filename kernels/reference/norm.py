@@ -69,8 +69,8 @@ class NormKernels(Family):
     ) -> None:
         """x is what was normalised: with a residual, the total.
 
-        Any gradient that the total has from its other readers is added to dx. Any gradient of the
-        branch is then written from that.
+        Any gradient that the total has from its other readers is added to dx, and may be dx. Any
+        gradient of the branch is then written from that.
         """
         dbranch, dtotal, dropout = dresidual
         rstd = statistics[:, 1:]

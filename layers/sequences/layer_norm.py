@@ -42,6 +42,7 @@ class Norm(Layer):
         "size",
     )
     takes_spare_rows = True
+    can_accumulate = True
     centres: ClassVar[bool]  # whether it takes off the mean, and by default has a bias
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
@@ -60,7 +61,9 @@ class Norm(Layer):
         self.normalise(call, NO_RESIDUAL)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        self.differentiate(call, gradients, as_matrix(call.inputs[0]), NO_RESIDUAL)
+        dx = gradients.inputs[0]
+        so_far = as_matrix(dx) if dx is not None and gradients.accumulating else None
+        self.differentiate(call, gradients, as_matrix(call.inputs[0]), Residual(None, so_far, None))
 
     def normalise(self, call: Call, residual: Residual) -> None:
         x = as_matrix(call.inputs[0])

@@ -13,8 +13,8 @@ from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.winograd import WinogradConv
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
-from oarlock.kernels.reference.update import SparseTable
 from oarlock.kernels.reference.cost import ClassShares
+from oarlock.kernels.reference.update import SparseTable
 from oarlock.kernels.types import Cell, Window
 from oarlock.model.settings.optimizer import METHODS
 

@@ -19,6 +19,7 @@ import numpy.typing as npt
 from oarlock.data import cache
 from oarlock.system import memory_maps
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.values.feed import Selection
 from oarlock.values.ragged import Ragged
 
 Column: TypeAlias = "npt.NDArray[Any] | Ragged"
@@ -30,6 +31,7 @@ _BLOCK = 1 << 16  # samples that are worked on together, so that memory does not
 _BYTES_AHEAD = 1 << 20
 _GROUPS_AHEAD = 2
 _BYTES_TOGETHER = 1 << 18
+_BYTES_DEFERRED = 1 << 17  # fewer are copied twice in less time than a kernel takes to launch
 
 
 def rows_of(column: Column) -> npt.NDArray[Any]:
@@ -174,12 +176,14 @@ class Dataset:
         skip: int = 0,
         ranks: Ranks = ALONE,
         keep_places: bool = False,
+        defer: bool = False,
     ) -> Iterator[Batch]:
         """Every sample once, shuffled if there is a generator.
 
         A last batch of less than `fewest` joins the one before. The first `skip` are left out.
         Each of several ranks gets its share of every batch: as many tokens as the others or, with
-        `keep_places`, always the same places.
+        `keep_places`, always the same places. With `defer`, wide rows of numbers are not copied,
+        but given as a Selection that only an engine should read.
         """
         order = self.samples()
         count = self.batch_count(size, fewest)
@@ -202,7 +206,7 @@ class Dataset:
             return samples[shard_by_weight(self._work(samples), ranks)]
 
         batches = (
-            self.batch(share(order[n * size : (n + 1) * size if n + 1 < count else None]))
+            self.batch(share(order[n * size : (n + 1) * size if n + 1 < count else None]), defer)
             for n in itertools.islice(numbers, skip, None)
         )
         is_slow = any(
@@ -224,18 +228,22 @@ class Dataset:
             name: each.take(samples) for name, each in columns if isinstance(each, StackedSequences)
         }
 
-    def batch(self, samples: Indexes) -> Batch:
+    def batch(self, samples: Indexes, defer: bool = False) -> Batch:
         """The batch of the given rows of the columns."""
 
-        def taken(columns: Mapping[str, npt.NDArray[Any] | Lazy]) -> dict[str, Column]:
-            return {
-                n: c.take(samples) if isinstance(c, Lazy) else np.asarray(c).take(samples, 0)
-                for n, c in columns.items()
-            }
+        def taken(column: npt.NDArray[Any] | Lazy, may_defer: bool) -> Any:
+            if not isinstance(column, np.ndarray):
+                return column.take(samples)
+            if may_defer and _is_worth_deferring(column, len(samples)):
+                return Selection(column, samples)
+            return np.asarray(column).take(samples, 0)
 
+        # A mapped file is only safe to read within its watch.
+        defer = defer and not self._watches
         with memory_maps.unchanged(self._watches):
-            batch = Batch(taken(self._taken_from))
-            batch.metric_inputs = taken(self._metric_inputs)
+            batch = Batch({name: taken(each, defer) for name, each in self._taken_from.items()})
+            inputs = self._metric_inputs.items()
+            batch.metric_inputs = {name: taken(each, False) for name, each in inputs}
         return batch
 
     def fingerprint(self) -> int:
@@ -274,12 +282,18 @@ def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | L
     }
 
 
+def _is_worth_deferring(column: npt.NDArray[Any], rows: int) -> bool:
+    is_plain = type(column) is np.ndarray and column.flags.c_contiguous
+    return is_plain and column.dtype == np.float32 and rows * column.strides[0] >= _BYTES_DEFERRED
+
+
 def _group(batches: Iterator[Batch], most_bytes: int) -> list[Batch]:
     made = []
     size = 0
     for batch in batches:
         made.append(batch)
-        size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in batch.values())
+        copied = (each for each in batch.values() if not isinstance(each, Selection))
+        size += _BYTES_AHEAD // 64 + sum(rows_of(column).nbytes for column in copied)
         if size >= most_bytes:
             break
     return made

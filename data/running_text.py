@@ -70,6 +70,7 @@ class RunningText(Dataset):
         skip: int = 0,
         ranks: Ranks = ALONE,
         keep_places: bool = False,
+        defer: bool = False,
     ) -> Iterator[Batch]:
         """The batches, never shuffled: sequence k goes on from sequence k of the batch before."""
         bounds = self._stream_bounds(size)

@@ -121,13 +121,16 @@ class Engine:
         plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
         plan.share.meet()
         self._refuse_lone_rows(plan, route.batch_wide)
-        for name, (array, _, is_sparse) in arrays.items():
+        for name, (array, _, is_sparse, selection) in arrays.items():
             if is_sparse:
                 plan.inputs[name].fill(0)
                 plan.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
                 continue
             buffer = plan.inputs[name].reshape(array.shape)
-            self.kernels.put(buffer, array)
+            if selection is None:
+                self.kernels.put(buffer, array)
+            else:
+                self.kernels.put_rows(buffer, selection.source, selection.indexes)
             if holds_pixels(route.data[name], array):
                 buffer /= 255
         if adjust:

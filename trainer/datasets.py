@@ -179,7 +179,7 @@ def _require_fit_for_graph(resolved: ResolvedConfig, dataset: Dataset) -> None:
     rows = {}
     for name, column in dataset.whole(sample=has_columns).items():
         if name in layers:
-            array, own, _ = checked(name, layers[name], column)
+            array, own, *_ = checked(name, layers[name], column)
             rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
     if not has_columns and not any(own.total for own in rows.values()):
         raise DataError("every sequence is empty.")

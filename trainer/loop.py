@@ -174,6 +174,7 @@ class TrainLoop:
             skip=self.done,
             ranks=self.resolved.ranks,
             keep_places=training.prev_batch_state,
+            defer=True,
         ):
             with train_step.engine.lock:
                 cost, plan = train_step.step(feed, wants_costs)

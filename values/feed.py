@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,12 +17,27 @@ from oarlock.values.spec import Rows, Spec
 Feed: TypeAlias = Mapping[str, "npt.ArrayLike | Ragged"]
 
 
+@dataclass(slots=True)
+class Selection:
+    """Some rows of a C-contiguous array, which an engine can copy straight to its input."""
+
+    source: npt.NDArray[Any]
+    indexes: npt.NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return np.asarray(self.source.take(self.indexes, 0), dtype)
+
+
 class Fed(NamedTuple):
     """What a data layer was fed, once it is checked."""
 
     array: npt.NDArray[Any]  # the values of `rows`, in any shape
     rows: Rows
     is_sparse: bool = False  # the array has the positions of each row's ones, and -1 for none
+    selection: Selection | None = None  # if set, it has the values, and the array only their shape
 
 
 def require_names(feed: Feed, needed: Collection[str], known: Collection[str]) -> None:
@@ -62,6 +78,10 @@ def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged, is_share: bool =
     try:
         if hasattr(fed, "toarray"):  # SciPy's sparse matrices
             fed = fed.toarray()
+        if type(fed) is Selection and not (spec.ids or spec.sparse or spec.row_weights):
+            # No value of such a layer is checked, so any rows of the same shape will do.
+            array, total, lengths = _checked(spec, fed.source[: len(fed)], is_share)
+            return Fed(array, Rows(name, total, lengths), selection=fed)
         if spec.sparse and (positions := _positions(name, spec, fed)):
             return positions
         array, total, lengths = _checked(spec, fed, is_share)

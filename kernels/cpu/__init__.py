@@ -51,6 +51,14 @@ class CpuKernels(ReferenceKernels):
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)
 
+    def put_rows(self, target: Array, source: Array, indexes: Array) -> None:
+        """Scattered rows come from memory, which several threads read faster than one."""
+        if source.dtype == self.dtype and len(indexes):
+            table = source.reshape(len(source), -1)
+            self.rows.look_up(table, indexes.astype("int32"), target.reshape(len(target), -1))
+        else:
+            super().put_rows(target, source, indexes)
+
     def link(self, steps: Sequence[Step]) -> Program:
         """Each stretch of compiled kernels becomes one native call."""
         joined: list[Step] = []

@@ -83,6 +83,10 @@ class ReferenceKernels:
         """Copies a NumPy array or a list into one of its arrays, and casts it. Never recorded."""
         target[...] = values
 
+    def put_rows(self, target: Array, source: Array, indexes: Array) -> None:
+        """Copies some rows of a NumPy array in the same way."""
+        self.put(target, source.take(indexes, 0))
+
     def upload(self, values: Any, dtype: Any = None) -> Array:
         """The values as one of its arrays, of `self.dtype` by default. It may share their memory.
 

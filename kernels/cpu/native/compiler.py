@@ -11,6 +11,7 @@ from numba.core import types
 
 from oarlock.kernels.cpu import arguments as shapes
 from oarlock.kernels.cpu.native.lowlevel import OPTIONS, PARAMETERS
+from oarlock.kernels.cpu.native.pipelines import KernelCompiler
 
 _LLVM_TYPES = {"Floats": "float*", "Ints": "i32*", "Offsets": "i64*", "float": "double"}
 _TYPES = {kind: (each, _LLVM_TYPES.get(kind, "i64")) for kind, each in PARAMETERS.items()}
@@ -53,7 +54,7 @@ def compile_kernel(name: str, symbol: str, machine: Any) -> tuple[dict[str, str]
     function = getattr(importlib.import_module(f"{__package__}.{module_name}"), function_name)
     kinds = {key: kind for key, kind in function.__annotations__.items() if key != "return"}
     signature = types.void(*(_types(kind)[0] for kind in kinds.values()))
-    compiled = numba.cfunc(signature, **OPTIONS)(function)
+    compiled = numba.cfunc(signature, pipeline_class=KernelCompiler, **OPTIONS)(function)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     if list(kinds)[:3] == _TASK_PARAMETERS:
         kinds = dict(list(kinds.items())[3:])

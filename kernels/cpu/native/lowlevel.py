@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
+from oarlock.kernels.cpu.native.pipelines import HelperCompiler
+
 # The compiler reads these names from a kernel's annotations.
 Floats: TypeAlias = Any  # float32 *
 Ints: TypeAlias = Any  # int32 *
@@ -36,7 +38,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def helper(function: Function) -> Function:
     """Compiles a function that only kernels call, and that is inlined into them."""
     compile_ = numba.njit(
-        no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        forceinline=True,
+        pipeline_class=HelperCompiler,
+        **OPTIONS,
     )
     return cast(Function, compile_(function))
 

@@ -83,7 +83,11 @@ def affine_channel(x: Value, /, *more: Value, **fields: Unpack[_affine_channel])
 class _attention(_Fields, total=False):
     name: str
     num_heads: int
+    num_key_value_heads: int
+    head_size: int
     causal: bool
+    rotary_base: float
+    attention_drop_rate: float
     size: int
     active_type: str
     bias: bool | Initializer | Value
@@ -92,7 +96,7 @@ class _attention(_Fields, total=False):
     negative_slope: float
 @overload
 def attention(**fields: Unpack[_attention]) -> Layer:
-    """Multi-head self-attention within each sequence."""
+    """Multi-head attention within each sequence, or from it to the same sequence of a second input."""
 @overload
 def attention(x: Value, /, *more: Value, **fields: Unpack[_attention]) -> Value: ...
 

@@ -177,13 +177,14 @@ class ImageConfig(_message.Message):
     def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "group", "has_selected_colums", "height", "ids", "image_conf", "indexes", "inputs", "intercept", "label_smoothing", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "num_classes", "num_filters", "num_heads", "num_neg_samples", "operator_confs", "options", "output_max_index", "pad_conf", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "repeat", "reverse_channels", "reversed", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "width"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "group", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "inputs", "intercept", "label_smoothing", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "operator_confs", "options", "output_max_index", "pad_conf", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "repeat", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "width"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ALIGN_CORNERS_FIELD_NUMBER: _ClassVar[int]
     ALPHA_FIELD_NUMBER: _ClassVar[int]
     ARGS_FIELD_NUMBER: _ClassVar[int]
+    ATTENTION_DROP_RATE_FIELD_NUMBER: _ClassVar[int]
     AVERAGE_STRATEGY_FIELD_NUMBER: _ClassVar[int]
     AXIS_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -213,6 +214,7 @@ class LayerConfig(_message.Message):
     ERROR_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
+    HEAD_SIZE_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
@@ -237,6 +239,7 @@ class LayerConfig(_message.Message):
     NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
     NUM_FILTERS_FIELD_NUMBER: _ClassVar[int]
     NUM_HEADS_FIELD_NUMBER: _ClassVar[int]
+    NUM_KEY_VALUE_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -250,6 +253,7 @@ class LayerConfig(_message.Message):
     REPEAT_FIELD_NUMBER: _ClassVar[int]
     REVERSED_FIELD_NUMBER: _ClassVar[int]
     REVERSE_CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    ROTARY_BASE_FIELD_NUMBER: _ClassVar[int]
     SCALE_AT_TEST_FIELD_NUMBER: _ClassVar[int]
     SCALE_FACTOR_FIELD_NUMBER: _ClassVar[int]
     SELECTIVE_FC_FULL_MUL_RATIO_FIELD_NUMBER: _ClassVar[int]
@@ -284,6 +288,7 @@ class LayerConfig(_message.Message):
     align_corners: bool
     alpha: float
     args: _containers.RepeatedCompositeFieldContainer[NamedValue]
+    attention_drop_rate: float
     average_strategy: str
     axis: int
     beam_size: int
@@ -313,6 +318,7 @@ class LayerConfig(_message.Message):
     error_clipping_threshold: float
     group: _containers.RepeatedScalarFieldContainer[str]
     has_selected_colums: bool
+    head_size: int
     height: int
     ids: bool
     image_conf: ImageConfig
@@ -335,6 +341,7 @@ class LayerConfig(_message.Message):
     num_classes: int
     num_filters: int
     num_heads: int
+    num_key_value_heads: int
     num_neg_samples: int
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     options: _containers.RepeatedCompositeFieldContainer[NamedValue]
@@ -348,6 +355,7 @@ class LayerConfig(_message.Message):
     repeat: int
     reverse_channels: bool
     reversed: bool
+    rotary_base: float
     scale_at_test: bool
     scale_factor: float
     select_first: bool
@@ -376,7 +384,7 @@ class LayerConfig(_message.Message):
     user_arg: str
     variance_parameter_name: str
     width: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
     __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]

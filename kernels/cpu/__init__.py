@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from oarlock.kernels.cpu.activation import CpuActivation
+from oarlock.kernels.cpu.attention import CpuAttention
 from oarlock.kernels.cpu.augment import CpuAugment
 from oarlock.kernels.cpu.channels import CpuChannels
 from oarlock.kernels.cpu.conv import CpuConv
@@ -45,6 +46,7 @@ class CpuKernels(ReferenceKernels):
         self.update = CpuUpdate(self.recorder, threads)
         self.rows = CpuRows(self.recorder, threads)
         self.recurrent = CpuRecurrent(self.recorder, threads)
+        self.attention = CpuAttention(self.recorder, threads)
         self.crf = CpuCrf(self.recorder, threads)
         self.sequences = CpuSequences(self.recorder, threads)
 

@@ -91,6 +91,22 @@ class ProductTeam(NamedTuple):
     parts: int  # tasks that split its columns; 1 unless the recurrence itself is one task
 
 
+class AttentionShape(NamedTuple):
+    """The heads of an attention, where their columns are, and how their weights are dropped."""
+
+    sequences: int
+    heads: int
+    key_heads: int
+    size: int  # of a head
+    causal: int
+    q_step: int  # floats from one row to the next
+    kv_step: int
+    key_start: int
+    parts: int  # in which a long sequence is split
+    salt: int
+    threshold: int  # 0 drops nothing
+
+
 class Schedule(NamedTuple):
     """The tables of a recurrence. Each task has a stretch of sequences, its longest first."""
 

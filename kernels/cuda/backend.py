@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from oarlock.kernels.cuda.activation import CudaActivation
+from oarlock.kernels.cuda.attention import CudaAttention
 from oarlock.kernels.cuda.augment import CudaAugment
 from oarlock.kernels.cuda.channels import CudaChannels
 from oarlock.kernels.cuda.conv import CudaConv
@@ -64,6 +65,7 @@ class CudaKernels(DeviceKernels):
         self.update = CudaUpdate(recorder, gpu)
         self.rows = CudaRows(recorder, gpu)
         self.recurrent = CudaRecurrent(recorder, gpu)
+        self.attention = CudaAttention(recorder, gpu.cupy, gpu.table)
         self.crf = CudaCrf(recorder, gpu)
         self.sequences = CudaSequences(recorder, gpu.cupy, gpu.table)
         self._uses_graphs = os.environ.get("OARLOCK_CUDA_GRAPHS") != "0"

@@ -22,6 +22,7 @@ import numpy as np
 
 from oarlock.kernels.recording import Derived, Recorder
 from oarlock.kernels.reference.activation import ActivationKernels
+from oarlock.kernels.reference.attention import AttentionKernels
 from oarlock.kernels.reference.augment import AugmentKernels
 from oarlock.kernels.reference.channels import ChannelKernels
 from oarlock.kernels.reference.conv import ConvKernels
@@ -64,6 +65,7 @@ class ReferenceKernels:
         self.update = UpdateKernels(recorder, xp)
         self.rows = RowKernels(recorder, xp)
         self.recurrent = RecurrentKernels(recorder, xp)
+        self.attention = AttentionKernels(recorder, xp)
         self.crf = CrfKernels(recorder, xp)
         self.sequences = SequenceKernels(recorder, xp)
 

@@ -38,7 +38,12 @@ def test_kernels_match_the_reference_at_the_other_vector_widths(lanes):
         "-c", "from oarlock.kernels.cpu.target import LANES; print(LANES)", env=environment
     )
     assert chosen.out.strip() == str(lanes)
-    names = "test_cpu_matches_reference.py", "test_image_kernels.py", "test_row_kernels.py"
+    names = (
+        "test_cpu_matches_reference.py",
+        "test_image_kernels.py",
+        "test_attention_kernels.py",
+        "test_row_kernels.py",
+    )
     tests = [Path(__file__).with_name(name) for name in names]
     pytest_script = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
     result = python("-c", pytest_script, "-qx", "-p", "no:cacheprovider", *tests, env=environment)

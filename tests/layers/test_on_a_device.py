@@ -10,7 +10,8 @@ from helpers import ROOT, after_conv, after_fc, assert_close, graph, sequences
 from remote_kernels import RemoteKernels
 
 import oarlock
-from oarlock.kernels.cuda import sequences as padded
+from oarlock.kernels.cuda import attention as cuda_attention
+from oarlock.kernels.cuda import sequences as cuda_sequences
 from oarlock.kernels.cuda.padding import PaddedBlock
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
@@ -106,7 +107,7 @@ def test_what_a_cost_gives_the_metrics_is_on_the_device(name):
     ],
 )
 def test_sequences_of_very_different_lengths_are_padded_in_several_blocks(layer, monkeypatch):
-    monkeypatch.setattr(padded, "MOST_PAIRS", 200)
+    monkeypatch.setattr(cuda_attention, "MOST_PAIRS", 200)
     lengths = [1, 0, 40, 2, 7, 1, 0, 6, 3, 1, 7, 1, 2, 0]
     model = graph(
         *after_fc(layer, "type: fc, size: 2, active_type: square", "name: cost, type: sum_cost")
@@ -119,7 +120,8 @@ def test_sequences_of_very_different_lengths_are_padded_in_several_blocks(layer,
         blocks.append(PaddedBlock(*arguments))
         return blocks[-1]
 
-    monkeypatch.setattr(padded, "PaddedBlock", noted_block)
+    for module in (cuda_attention, cuda_sequences):
+        monkeypatch.setattr(module, "PaddedBlock", noted_block)
     Engine(model, RemoteKernels(), 0).forward(feed, TRAINING).backward(mean=True)
     assert 1 < len(blocks) < 6
     assert sum(block.rows.size for block in blocks) <= 2 * sum(lengths)

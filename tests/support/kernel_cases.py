@@ -10,6 +10,7 @@ import numpy as np
 from kernel_checks import normal, output
 
 from oarlock.kernels.reference.activation import ACTIVATIONS, GLU_ACTIVATIONS
+from oarlock.kernels.reference.attention import Heads
 from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.reference.norm import NO_RESIDUAL, Residual, RowNorm
 from oarlock.kernels.reference.rows import RowDropout
@@ -408,25 +409,63 @@ def crf(rng, lengths, tags):
     return operation, x, w, ids(rng, tags, count), dcost, *outputs
 
 
-@case(([3, 0, 1, 7, 2], False), ([5, 0, 2], True))
-def within_sequences(rng, lengths, causal):
+@case(
+    ([3, 0, 1, 7, 2], None, (2, 2), 3, False, 0),
+    ([5, 0, 2], None, (4, 2), 3, True, 0.4),
+    ([5, 0, 2, 3, 2], [2, 3, 0, 6, 2], (2, 1), 5, True, 0),
+    ([4, 1], [2, 3], (3, 3), 2, False, 0.4),
+)
+def attention(rng, lengths, key_lengths, counts, size, causal, rate):
+    """With no key lengths, the keys and values are in the queries' array."""
+    is_cross = key_lengths is not None
+    own = np.array(lengths)
+    other = np.array(key_lengths) if is_cross else own
+    width = counts[0] * size
+    heads = Heads(*counts, size, 1 if is_cross else width, causal)
+
+    def operation(kernels, key, dy, y, log_sums, q, dq, *second):
+        kv, dkv = second or (q, dq)
+        dropout = RowDropout(key, 2**31 + 5, rate, 1.5) if rate else None
+        operands = heads, own, other, q, kv, y, log_sums
+        kernels.attention.forward(*operands, dropout)
+        kernels.attention.backward(*operands, dy, dq, dkv, dropout)
+
+    rows = own.sum()
+    shapes = [(rows, width + 2)] if is_cross else []
+    shapes.append((other.sum(), heads.value_columns.stop + 1))
+    pairs = [array for shape in shapes for array in (normal(rng, *shape), output(*shape))]
+    key = rng.integers([-(2**31), -(2**31), 0], 2**30, dtype=np.int32)
+    results = normal(rng, rows, width), output(rows, width), output(rows, counts[0])
+    return operation, key, *results, *pairs
+
+
+@case(([3, 0, 1, 7], 6))
+def rotary_positions(rng, lengths, size):
+    def operation(kernels, offsets, x, y, dx):
+        kernels.attention.rotate(offsets, 3, size, 100.0, 1, x, y)
+        kernels.attention.rotate(offsets, 3, size, 100.0, -1, x, dx)
+
+    shape = sum(lengths), 4 * size
+    offsets = np.cumsum([0, *lengths], dtype=np.int32)
+    return operation, offsets, normal(rng, *shape), output(*shape), output(*shape)
+
+
+@case(([3, 0, 1, 7, 2],), ([5, 0, 2],))
+def within_sequences(rng, lengths):
     lengths = np.array(lengths)
     count = lengths.sum()
 
-    def operation(kernels, x, dy, scores, dtop, winners, y, dx, top, dsteps, shares):
-        kernels.sequences.attention(lengths, 2, causal, x, y)
-        kernels.sequences.attention_backward(lengths, 2, causal, x, dy, dx)
+    def operation(kernels, dy, scores, dtop, winners, top, dsteps, shares):
         kernels.sequences.max(lengths, dy, top, winners)
         kernels.sequences.max_backward(lengths, dtop, winners, dsteps)
         kernels.sequences.softmax(lengths, scores[0], shares[0])
         kernels.sequences.softmax_backward(lengths, shares[0], scores[1], shares[1])
 
-    x = normal(rng, count, 18)
     dy = normal(rng, count, 6).round()  # rounded, for many ties
     scores = normal(rng, 2, count, 1)
     dtop = normal(rng, len(lengths), 6)
-    outputs = [output(*like.shape) for like in (dy, x, dtop, dy, scores)]
-    return operation, x, dy, scores, dtop, ids(rng, 1, dtop.shape), *outputs
+    outputs = [output(*like.shape) for like in (dtop, dy, scores)]
+    return operation, dy, scores, dtop, ids(rng, 1, dtop.shape), *outputs
 
 
 @case()

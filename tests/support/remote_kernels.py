@@ -17,6 +17,7 @@ import numpy as np
 from fake_gpu import cupy, unwrap
 
 from oarlock.errors import RunError
+from oarlock.kernels.cuda.attention import CudaAttention
 from oarlock.kernels.cuda.device_arrays import DeviceKernels
 from oarlock.kernels.cuda.sequences import CudaSequences
 from oarlock.kernels.recording import Family, Recorder
@@ -85,6 +86,7 @@ class RemoteKernels(DeviceKernels):
         self.xp = cupy
         for name, family in families_of(self).items():
             setattr(self, name, _RemoteFamily(family, self.dtype))
+        self.attention = CudaAttention(self.recorder, cupy, lambda table: self.upload(table, "i4"))
         self.sequences = CudaSequences(self.recorder, cupy, lambda table: self.upload(table, "i4"))
 
     def fetch(self, array):

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 from device_checks import cases_for, with_cost
-from helpers import graph
+from helpers import graph, run
+from short_runs import LSTM, history, write_data
 
 from oarlock import Ragged
 from oarlock.data.dataset import rows_of
@@ -16,10 +18,12 @@ from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.layers.registry import layer_type, registered_types
+from oarlock.model.model_file import read_model
+from oarlock.model.opening import open_any
 from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.capacity import capacity_for
 from oarlock.runtime.engine import Engine, Request
-from oarlock.trainer.step import TRAINING
+from oarlock.trainer.step import TRAINING, TrainStep
 
 # Each must replay. Any other layer may, and must then be right too.
 COMMON = {
@@ -168,6 +172,43 @@ def test_a_cost_shows_the_metrics_only_the_rows_of_its_batch():
         call = engine.forward(feed_for(model, lengths), TRAINING).cost_call("cost")[1]
         assert call.lengths.tolist() == lengths
         assert {len(array) for array in (*call.inputs, call.output)} == {sum(lengths)}
+
+
+def test_augmentation_follows_the_rows_of_each_batch():
+    Path("net.yaml").write_text(
+        """
+model:
+  layers:
+    - {name: x, type: data, shape: [1, 4, 5], sequence: true}
+    - {name: y, type: fc, size: 1}
+    - {name: target, type: data}
+    - {type: square_error, inputs: [y, target]}
+data: {augment: {flip: true, crop_padding: 2}}
+"""
+    )
+    resolved = open_any("net.yaml").resolved
+    used, fresh = (TrainStep(resolved, CpuKernels(1), None) for _ in range(2))
+    first = used.step(feed_for(resolved.graph, LENGTHS[0]))[1]
+    fresh.steps = 1
+    feed = feed_for(resolved.graph, LENGTHS[2])
+    found, wanted = (each.step(feed)[1] for each in (used, fresh))
+    assert found is first
+    np.testing.assert_equal(found.result("x").values, wanted.result("x").values)
+
+
+def test_a_resumed_run_on_ragged_batches_equals_an_unbroken_one():
+    write_data()
+    Path("net.yaml").write_text(LSTM.replace("size: 8", "size: 72"))  # wide enough for two tasks
+    train = functools.partial(run, "train", "net.yaml", "--threads=2")
+    train("--save-dir=whole")
+    train("--save-dir=broken", "--num-passes=1")
+    assert "Resuming" in train("--save-dir=broken", "--resume", "--num-passes=2").err
+    assert history("broken") == history("whole")
+    found, wanted = (
+        read_model(Path(folder, "checkpoints/pass-00002.safetensors")).arrays
+        for folder in ("broken", "whole")
+    )
+    np.testing.assert_equal(found, wanted)
 
 
 def test_capacities_are_few_and_at_most_a_quarter_too_large():

@@ -192,7 +192,7 @@ main(sys.argv[1:])
 @pytest.mark.parametrize("is_ragged", [False, True])
 def test_memory_is_flat_over_ten_thousand_steps(is_ragged):
     data, text = classifier_data(2400), CONV.replace("validation: 0.1", "validation: 0")
-    if is_ragged:  # so that each batch has a new plan
+    if is_ragged:  # so that each batch binds new lengths
         lengths = np.random.default_rng(0).integers(1, 30, 2400)
         data |= {"x": np.ones((lengths.sum(), 2), np.float32), "x.lengths": lengths}
         first = (

@@ -106,7 +106,7 @@ def multiply(
 def multiply_and_prefetch(
     gemm: Routine, left: Any, rows: int, packed: Floats, columns: int, result: Any, ahead: Any
 ) -> None:
-    """As `multiply`. ahead is (lines, count): addresses to bring into the L2 cache meanwhile."""
+    """`multiply`, while it prefetches addresses into the L2 cache. ahead is (lines, count)."""
     a, a_rows, a_columns, depth = left
     lines, line_count = ahead
     c, c_rows, c_columns, bias, floor, accumulate = result

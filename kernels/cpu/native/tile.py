@@ -69,7 +69,7 @@ def _emit_sums(
     vectors: int,
     ahead: Any,
 ) -> list[list[Any]]:
-    """The sums by row and vector. `starts` point to the rows of A."""
+    """The sums by row and vector. `starts` point to the rows of A. `ahead` may be None."""
     slots = [
         [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)] for _ in starts
     ]

@@ -31,7 +31,7 @@ _AHEAD = 512  # floats
 
 @emitted(types.void(FLOATS))
 def _prefetch_to_write(builder: Any, pointer: Any) -> None:
-    """Other threads have the weights in their caches, and a store must wait until they let go."""
+    """Asks for a line early, since a store must wait until other threads' caches let go of it."""
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(1), I32(3), I32(1))
 
 
@@ -81,7 +81,7 @@ def _kernel(slots: int) -> Callable[[Callable[..., Any]], Callable[..., None]]:
             rows: int,
             width: int,
         ) -> None:
-            """Unless `rows` is 0, dw is a table whose rows that `used` does not mark are zero."""
+            """One step. Unless `rows` is 0, dw is a table that is zero but in the `used` rows."""
             own = settings[4], settings[5], settings[6]
             numbers = settings[0], settings[1], settings[2], settings[3], own
             arrays = w, first, second

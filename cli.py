@@ -90,8 +90,8 @@ def main(context: click.Context) -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
     CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
-    autoencoder, lstm, char_lm or penguins. MODEL is a run folder, a model file, or the pretrained
-    resnet18 or resnet50.
+    autoencoder, lstm, char_lm, gpt or penguins. MODEL is a run folder, a model file, or the
+    pretrained resnet18 or resnet50.
 
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     Under mpiexec, the ranks share the work of train, test and sweep.

@@ -2,6 +2,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, overload
 from typing_extensions import Unpack
+from oarlock.api.builder.blocks import Block
 from oarlock.proto.initializer_specs import Constant as Constant
 from oarlock.proto.initializer_specs import Initializer as Initializer
 from oarlock.api.builder.values import Layer as Layer
@@ -487,6 +488,22 @@ def fc(**fields: Unpack[_fc]) -> Layer:
 @overload
 def fc(x: Value, /, *more: Value, **fields: Unpack[_fc]) -> Value: ...
 
+class _feed_forward(_Fields, total=False):
+    name: str
+    feed_forward_size: int
+    gated: bool
+    active_type: str
+    size: int
+    bias: bool | Initializer | Value
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def feed_forward(**fields: Unpack[_feed_forward]) -> Layer:
+    """A Transformer's feed-forward network: a wider fc, its activation, and a narrowing fc."""
+@overload
+def feed_forward(x: Value, /, *more: Value, **fields: Unpack[_feed_forward]) -> Value: ...
+
 class _flatten(_Fields, total=False):
     name: str
     active_type: str
@@ -714,7 +731,6 @@ class _norm(_Fields, total=False):
     drop_rate: float
     scale_at_test: bool
     negative_slope: float
-    norm_type: str
     channels: int
     scale: float
     pow: float
@@ -1115,6 +1131,56 @@ def sum_to_one_norm(**fields: Unpack[_sum_to_one_norm]) -> Layer:
     """Divides each row by its sum."""
 @overload
 def sum_to_one_norm(x: Value, /, *more: Value, **fields: Unpack[_sum_to_one_norm]) -> Value: ...
+
+class _transformer_decoder(TypedDict, total=False):
+    name: str
+    repeat: int
+    num_heads: int
+    num_key_value_heads: int
+    head_size: int
+    causal: bool
+    rotary_base: float
+    feed_forward_size: int
+    active_type: str
+    gated: bool
+    norm_type: str
+    norm_first: bool
+    final_norm: bool
+    epsilon: float
+    bias: bool
+    drop_rate: float
+    attention_drop_rate: float
+    size: int
+@overload
+def transformer_decoder(**fields: Unpack[_transformer_decoder]) -> Block:
+    """Causal Transformer layers, as in GPT. With a second input, each also attends to that."""
+@overload
+def transformer_decoder(x: Value, /, *more: Value, **fields: Unpack[_transformer_decoder]) -> Value: ...
+
+class _transformer_encoder(TypedDict, total=False):
+    name: str
+    repeat: int
+    num_heads: int
+    num_key_value_heads: int
+    head_size: int
+    causal: bool
+    rotary_base: float
+    feed_forward_size: int
+    active_type: str
+    gated: bool
+    norm_type: str
+    norm_first: bool
+    final_norm: bool
+    epsilon: float
+    bias: bool
+    drop_rate: float
+    attention_drop_rate: float
+    size: int
+@overload
+def transformer_encoder(**fields: Unpack[_transformer_encoder]) -> Block:
+    """Transformer layers: self-attention and a feed-forward network, each with a residual sum and a norm."""
+@overload
+def transformer_encoder(x: Value, /, *more: Value, **fields: Unpack[_transformer_encoder]) -> Value: ...
 
 @overload
 def relu(**fields: Unpack[_activation]) -> Layer:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import Layer, LayerError
-from oarlock.layers.registry import available_types, layer_type
+from oarlock.layers.registry import available_blocks, available_types, layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
+from oarlock.proto.ready_blocks import ready_block
 from oarlock.proto.schema import field_help
 
 _WIDTH = 80
@@ -23,6 +24,7 @@ def paragraphs(layer: type[Layer]) -> list[str]:
 
 def overview() -> str:
     rows = [(name, paragraphs(layer)[0]) for name, layer in available_types().items()]
+    rows += [(name, ready_block(name).paragraphs[0]) for name in available_blocks()]
     activations = textwrap.fill(f"Activations: {', '.join(ACTIVATION_NAMES)}.", _WIDTH)
     return f"{table(rows, '<<')}\n\n{activations}\n\n`oarlock layers TYPE` explains one."
 
@@ -42,18 +44,25 @@ def _fields(layer: type[Layer]) -> Iterator[tuple[str, str]]:
 
 
 def explain(name: str) -> str:
+    if name in available_blocks():
+        block = ready_block(name)
+        return _page(name, block.paragraphs, block.example, block.fields.items())
     try:
         layer = layer_type(name)
     except LayerError as error:
         raise Error(str(error)) from None
     own, *older = layer.type_names
-    title, *rest = paragraphs(layer)
-    parts = [textwrap.fill(text, _WIDTH) for text in (f"{own}. {title}", *rest)]
-    parts += [f"Also named {other}." for other in older]
-    parts.append(f"Example:\n  {layer.example}")
+    texts = [*paragraphs(layer), *(f"Also named {other}." for other in older)]
+    return _page(own, texts, layer.example, _fields(layer))
+
+
+def _page(name: str, texts: list[str], example: str, fields: Iterable[tuple[str, str]]) -> str:
+    title, *rest = texts
+    parts = [textwrap.fill(text, _WIDTH) for text in (f"{name}. {title}", *rest)]
+    parts.append(f"Example:\n  {example}")
     indent = " " * 6
-    fields = (
+    entries = (
         f"  {key}\n{textwrap.fill(doc, _WIDTH, initial_indent=indent, subsequent_indent=indent)}"
-        for key, doc in _fields(layer)
+        for key, doc in fields
     )
-    return "\n\n".join([*parts, "\n".join(["Fields:", *fields])])
+    return "\n\n".join([*parts, "\n".join(["Fields:", *entries])])

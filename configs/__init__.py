@@ -1,7 +1,8 @@
-"""The bundled examples, which commands take by name, and the data that they train on."""
+"""The bundled examples, which commands take by name, their data, and the ready blocks."""
 
 from __future__ import annotations
 
+import functools
 import os
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,12 @@ Given = TypeVar("Given")
 def examples() -> dict[str, Path]:
     """The file of each example, by its name."""
     return {file.stem: file for file in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+@functools.cache
+def block_files() -> dict[str, Path]:
+    """The file of each block that any config can use, by its name."""
+    return {file.stem: file for file in sorted(Path(__file__).parent.glob("blocks/*.yaml"))}
 
 
 def locate(given: Given) -> Given | Path:

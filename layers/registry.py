@@ -14,6 +14,7 @@ from oarlock.errors import suggest
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.layers.base import Layer, LayerError
 from oarlock.layers.plugins import load_installed
+from oarlock.proto.ready_blocks import ready_names
 
 _log = logging.getLogger(__name__)
 _TYPES: dict[str, type[Layer]] = {}
@@ -92,12 +93,24 @@ def available_types() -> dict[str, type[Layer]]:
     return registered_types() | _CUSTOM
 
 
+def available_blocks() -> list[str]:
+    """The ready blocks whose names no custom layer has taken."""
+    return [name for name in ready_names() if name not in available_types()]
+
+
 def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
     """The class of a layer type. `blocks` are other names that a misspelt type may have meant."""
     _import_all()
     if found := _CUSTOM.get(name) or _TYPES.get(name):
         return found
-    hint = suggest(_OTHER_NAMES.get(name.lower(), name), [*blocks, *available_types()])
+    if name in ready_names():
+        raise LayerError(
+            f"{name} is a block, and not one layer. Use it in a config's layers, or call "
+            f"nn.{name} on a value.",
+            "type",
+        )
+    known = [*blocks, *ready_names(), *available_types()]
+    hint = suggest(_OTHER_NAMES.get(name.lower(), name), known)
     if name and name.lower() not in _OTHER_NAMES:
         hint += " A custom layer needs --plugin FILE."
     problem = f"unknown type {name!r}" if name else "it has no type"

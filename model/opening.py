@@ -16,6 +16,7 @@ from oarlock.interop.importers import import_network
 from oarlock.interop.safetensors_file import is_safetensors
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.types import Array
+from oarlock.layers.registry import available_types
 from oarlock.model.model_file import read_model, stored_config
 from oarlock.model.refitting import adopt_inputs, refit
 from oarlock.model.resolved import ResolvedConfig, prepare
@@ -86,11 +87,13 @@ def open_any(
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     imported = None
     if path and is_of_run:
-        config = open_config(read_run_config(path), overrides, path.parent)
+        config = open_config(read_run_config(path), overrides, path.parent, available_types())
     else:
         if path:
             imported = import_network(path, import_options or ImportOptions(initial))
-        config = open_config(imported.config if imported else given, overrides)
+        config = open_config(
+            imported.config if imported else given, overrides, Path(), available_types()
+        )
     adjust(config)
     named = Path(config.message.weights) if config.message.weights else None
     is_stored = is_of_run or bool(config.message.data.column_names)
@@ -114,7 +117,8 @@ def _open_model(
 ) -> Opened:
     stored = read_model(path)
     restore_paths(stored.config.message, path)
-    config = Config(open_config(stored.config.message, overrides).message, stored.config.source)
+    message = open_config(stored.config.message, overrides, Path(), available_types()).message
+    config = Config(message, stored.config.source)
     adjust(config)
     if for_new_run:
         _settle_fits(config, initial, is_stored=True, for_new_run=True, train_table=train_table)

@@ -2,24 +2,26 @@
 
 A layer within a use is named `use.layer`, and within a repeated one `use.0.layer` and so on. The
 last layer of a use takes the use's own name, so that the layers outside can read it.
+
+A ready block takes its arguments as fields of the use, and needs none of them.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.proto import yaml_format
 from oarlock.proto.layer_names import layer_names
 from oarlock.proto.model_config_pb2 import BlockConfig, LayerConfig, ModelConfig
+from oarlock.proto.ready_blocks import ready_block, ready_names
 from oarlock.proto.schema import find_field, unknown_key
 from oarlock.proto.source import FieldPath, Placed, Source, replace_layers
 from oarlock.proto.templates import TemplateError, filled
 
 MOST_LAYERS, DEEPEST = 10_000, 32
-_TURN = "turn"  # the argument that counts a use's repeats
 _USE_FIELDS = ("name", "type", "inputs", "args")
 
 
@@ -32,22 +34,30 @@ class _Scope(NamedTuple):
     arguments: Mapping[str, str] = {}
     blocks: tuple[str, ...] = ()  # those that it is within
     note: str = ""
+    is_ready: bool = False  # then `path` is that of the use, as the user wrote no other
+
+    def path_of(self, index: int) -> FieldPath:
+        return self.path if self.is_ready else (*self.path, index)
 
 
-def expand(model: ModelConfig, source: Source) -> None:
+def expand(model: ModelConfig, source: Source, layer_types: Container[str] = ()) -> None:
+    """A ready block gives way to the model's own of its name, and to one of `layer_types`."""
+    ready = [name for name in ready_names() if name not in layer_types]
     special = ("repeat", "args", "templates")
     if model.blocks or any(
-        f.name in special for layer in model.layers for f, _ in layer.ListFields()
+        layer.type in ready or any(field.name in special for field, _ in layer.ListFields())
+        for layer in model.layers
     ):
         source.blocks = [block.name for block in model.blocks]
-        replace_layers(model, source, _Expansion(model, source).run())
+        replace_layers(model, source, _Expansion(model, source, ready).run())
         model.ClearField("blocks")
 
 
 class _Expansion:
-    def __init__(self, model: ModelConfig, source: Source) -> None:
+    def __init__(self, model: ModelConfig, source: Source, ready: Sequence[str]) -> None:
         self._model = model
         self._source = source
+        self._ready = ready
         self._made: list[Placed] = []
         self._aliases: dict[str, str] = {}  # from a name that is no layer's to what it stands for
         self._turns = 0
@@ -83,13 +93,13 @@ class _Expansion:
     def _add_all(self, written: Sequence[LayerConfig], scope: _Scope, before: str) -> str:
         """Returns the name of the last layer's output."""
         layers = [
-            self._with_arguments(each, scope, (*scope.path, i)) for i, each in enumerate(written)
+            self._with_arguments(each, scope, scope.path_of(i)) for i, each in enumerate(written)
         ]
         names = layer_names(layers)
         known = {**scope.inputs, **{name: scope.prefix + name for name in names}}
         taken = dict.fromkeys(scope.inputs, "an input of the block")
         for index, (layer, name) in enumerate(zip(layers, names, strict=True)):
-            path = (*scope.path, index)
+            path = scope.path_of(index)
             if name in taken:
                 raise self._error(
                     scope, path, f"layer {name!r}: {taken[name]} has this name too. Rename one."
@@ -154,7 +164,7 @@ class _Expansion:
                 own.inputs[0].input_layer_name = output
             own_start = len(self._made)
             name = own.name
-            self._hand_over(name, self._add(own, turn, scope, path), own_start)
+            self._hand_over(name, self._add(own, turn, count, scope, path), own_start)
             output = name
         self._hand_over(layer.name, output, start)
 
@@ -170,40 +180,56 @@ class _Expansion:
             made.name = name
             self._aliases[output] = name
 
-    def _add(self, layer: LayerConfig, turn: int, scope: _Scope, path: FieldPath) -> str:
-        if layer.type not in self._indexes:
-            if layer.args:
-                hint = suggest(layer.type, self._indexes)
-                raise self._error(
-                    scope,
-                    (*path, "type"),
-                    f"it has args, but {layer.type!r} is not a block. {hint}",
-                )
+    def _add(
+        self, layer: LayerConfig, turn: int, turns: int, scope: _Scope, path: FieldPath
+    ) -> str:
+        is_own = layer.type in self._indexes and not scope.is_ready
+        if is_own:
+            index = self._indexes[layer.type]
+            block = self._model.blocks[index]
+            within: FieldPath = ("model", "blocks", index, "layers")
+            fault = _misuse(block, layer, scope) or _missing_argument(block, layer)
+        elif layer.type in self._ready:
+            block = ready_block(layer.type).config
+            within = path
+            fault = _fields_to_arguments(block, layer) or _misuse(block, layer, scope)
+        elif layer.args:
+            hint = suggest(layer.type, [*self._indexes, *self._ready])
+            problem = f"it has args, but {layer.type!r} is not a block. {hint}"
+            raise self._error(scope, (*path, "type"), problem)
+        else:
             self._made.append(Placed(layer, path, scope.note))
             return layer.name
-        index = self._indexes[layer.type]
-        block = self._model.blocks[index]
-        inputs = [each.input_layer_name for each in layer.inputs]
-        if fault := _misuse(block, layer, scope):
+        if fault:
             raise self._error(scope, (*path, fault[0]), f"layer {layer.name!r}: {fault[1]}")
+
+        names = [each.input_layer_name for each in layer.inputs]
+        inputs = dict(zip([*_required_inputs(block), *block.optional_inputs], names, strict=False))
+        values = {"turn": str(turn), "turns": str(turns)}
+        values |= {name: str(name in inputs).lower() for name in block.optional_inputs}
         given = {each.name: each.value for each in (*block.args, *layer.args) if each.value}
-        values = {_TURN: str(turn)}
         try:
             for each in block.args:  # a value can hold the arguments before it
-                node = yaml_format.compose(given[each.name], lambda _: self._source.where(path))
+                text = given.get(each.name, "")
+                node = yaml_format.compose(text, lambda _: self._source.where(path))
                 values[each.name] = filled(node, values) if node else "null"
         except TemplateError as error:
             raise self._error(scope, path, f"layer {layer.name!r}: {error}") from None
         inner = _Scope(
-            ("model", "blocks", index, "layers"),
+            within,
             f"{layer.name}.",
-            dict(zip(block.inputs or ["input"], inputs, strict=True)),
+            inputs,
             values,
             (*scope.blocks, block.name),
             f"\n  in block {block.name!r}, used as {layer.name!r} at {self._source.where(path)}"
             + scope.note,
+            is_ready=not is_own,
         )
-        return self._add_all(block.layers, inner, inputs[0])
+        return self._add_all(block.layers, inner, names[0])
+
+
+def _required_inputs(block: BlockConfig) -> list[str]:
+    return list(block.inputs) or ["input"]
 
 
 def _fault(block: BlockConfig, earlier: Mapping[str, int]) -> str | None:
@@ -231,19 +257,44 @@ def _misuse(block: BlockConfig, use: LayerConfig, scope: _Scope) -> tuple[str, s
                 "args",
                 f"block {block.name!r} has no argument {each.name!r}. {suggest(each.name, known)}",
             )
-    given = {each.name for each in (*block.args, *use.args) if each.value}
-    if missing := [name for name in known if name not in given]:
-        return (
-            "args",
-            f"block {block.name!r} needs {listed(missing)}, as in `args: {{{missing[0]}: ...}}`.",
-        )
-    wanted = list(block.inputs) or ["input"]
-    if len(use.inputs) != len(wanted):
+    wanted = _required_inputs(block)
+    optional = block.optional_inputs
+    if not len(wanted) <= len(use.inputs) <= len(wanted) + len(optional):
+        more = f" and perhaps {listed(optional)}" if optional else ""
         return (
             "inputs",
-            f"block {block.name!r} reads {len(wanted)} ({listed(wanted)}), "
+            f"block {block.name!r} reads {len(wanted)} ({listed(wanted)}){more}, "
             f"but it is given {len(use.inputs)}.",
         )
     if any(len(each.ListFields()) > 1 for each in use.inputs):
         return "inputs", "the inputs of a block are names, with no settings."
+    return None
+
+
+def _missing_argument(block: BlockConfig, use: LayerConfig) -> tuple[str, str] | None:
+    given = {each.name for each in (*block.args, *use.args) if each.value}
+    if missing := [each.name for each in block.args if each.name not in given]:
+        return (
+            "args",
+            f"block {block.name!r} needs {listed(missing)}, as in `args: {{{missing[0]}: ...}}`.",
+        )
+    return None
+
+
+def _fields_to_arguments(block: BlockConfig, use: LayerConfig) -> tuple[str, str] | None:
+    """Moves the fields of a ready block's use into its `args`, or says which is at fault."""
+    known = [each.name for each in block.args]
+    for field, value in use.ListFields():
+        name = field.name
+        if name in _USE_FIELDS:
+            continue
+        if name not in known:
+            return name, (
+                f"{block.name} has no use for {name}. Remove it; `oarlock layers {block.name}` "
+                "lists the fields."
+            )
+        if any(each.name == name for each in use.args):
+            return name, f"{name} is in its `args` too. Remove one."
+        use.args.add(name=name, value=yaml_format.scalar_text(str(value)))
+        use.ClearField(name)
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -26,9 +26,15 @@ class Config(NamedTuple):
 
 
 def open_config(
-    given: ConfigLike | Config, overrides: Sequence[str] = (), folder: Path = Path()
+    given: ConfigLike | Config,
+    overrides: Sequence[str] = (),
+    folder: Path = Path(),
+    layer_types: Container[str] = (),
 ) -> Config:
-    """Reads a file; or copies a message, whose paths start from `folder`."""
+    """Reads a file; or copies a message, whose paths start from `folder`.
+
+    `layer_types` are names that no ready block may take.
+    """
     written: TrainerConfig | ModelConfig
     if isinstance(given, Config):
         written, source = given
@@ -48,7 +54,7 @@ def open_config(
     for setting in overrides:
         apply_override(message, setting, source)
     _anchor_paths(message, Path())
-    blocks.expand(message.model, source)
+    blocks.expand(message.model, source, layer_types)
     paddle.translate(message, source)
     return Config(message, source)
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from helpers import ROOT
 
 ORDER = [
-    *("errors", "system", "values", "proto", "configs", "kernels", "layers", "graph", "runtime"),
+    *("errors", "system", "values", "configs", "proto", "kernels", "layers", "graph", "runtime"),
     *("data", "interop", "model", "trainer", "scaffold", "report", "api", "commands"),
     *("nn", "cli", "__init__", "__main__"),
 ]

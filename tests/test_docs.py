@@ -92,10 +92,12 @@ def test_the_readme_s_config_gives_the_readme_s_error():
     assert run("summary", "net.yaml").err == error
 
 
-@pytest.mark.parametrize("name", ["sequences.md", "images.md"])
-def test_the_models_in_the_docs_pass_the_gradient_check(name):
+@pytest.mark.parametrize(
+    ("name", "count"), [("sequences.md", 2), ("images.md", 2), ("transformers.md", 3)]
+)
+def test_the_models_in_the_docs_pass_the_gradient_check(name, count):
     models = [block for block in blocks_of(f"docs/{name}", "yaml") if "layers:" in block]
-    assert len(models) == 2
+    assert len(models) == count
     for model in models:
         Path("net.yaml").write_text(model)
         assert run("checkgrad", "net.yaml").status == 0

@@ -2,9 +2,11 @@
 
 import inspect
 import re
+from collections.abc import Collection, Iterable
 
 from oarlock.layers.base import Layer
 from oarlock.layers.registry import registered_types
+from oarlock.proto.ready_blocks import ready_block, ready_names
 
 INTRODUCTION = """\
 # Layer reference
@@ -28,31 +30,35 @@ def escaped(text: str) -> str:
 
 
 def paragraphs(layer: type[Layer]) -> list[str]:
-    return [escaped(" ".join(part.split())) for part in inspect.getdoc(layer).split("\n\n")]
+    own = [escaped(" ".join(part.split())) for part in inspect.getdoc(layer).split("\n\n")]
+    return own + [f"Also named `{other}`." for other in layer.type_names[1:]]
 
 
-def entry(name: str, layer: type[Layer]) -> str:
-    parts = [f"### {name}", *paragraphs(layer)]
-    parts += [f"Also named `{other}`." for other in layer.type_names[1:]]
-    parts.append(f"```yaml\n{layer.example}\n```")
-    if layer.fields:
-        parts.append(f"Fields: {', '.join(f'`{field}`' for field in layer.fields)}.")
+def entry(name: str, texts: Iterable[str], example: str, fields: Collection[str]) -> str:
+    parts = [f"### {name}", *texts, f"```yaml\n{example}\n```"]
+    if fields:
+        parts.append(f"Fields: {', '.join(f'`{field}`' for field in fields)}.")
     return "\n\n".join(parts)
 
 
 def main() -> None:
-    sections = {title: {} for title in SECTIONS.values()}
+    sections = {title: {} for title in (*SECTIONS.values(), "Blocks")}
     for name, layer in registered_types().items():
-        sections[section_of(layer)][name] = layer
+        text = entry(name, paragraphs(layer), layer.example, layer.fields)
+        sections[section_of(layer)][name] = text
+    for name in ready_names():
+        block = ready_block(name)
+        text = entry(name, map(escaped, block.paragraphs), block.example, block.fields)
+        sections["Blocks"][name] = text
 
     print(INTRODUCTION)
     print("\n| Kind | Layers |\n|---|---|")
-    for title, layers in sections.items():
-        print(f"| {title} | {', '.join(f'[`{name}`](#{name})' for name in layers)} |")
-    for title, layers in sections.items():
+    for title, entries in sections.items():
+        print(f"| {title} | {', '.join(f'[`{name}`](#{name})' for name in entries)} |")
+    for title, entries in sections.items():
         print(f"\n## {title}")
-        for name, layer in layers.items():
-            print(f"\n{entry(name, layer)}")
+        for text in entries.values():
+            print(f"\n{text}")
 
 
 if __name__ == "__main__":

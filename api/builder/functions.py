@@ -1,14 +1,16 @@
-"""A function for each layer type and each activation, made from the registry when asked for."""
+"""A function for each layer type, ready block and activation, made when it is asked for."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.api.builder.values import Layer, Value
+from oarlock.api.builder.blocks import Block
+from oarlock.api.builder.values import Layer, Module, Value
 from oarlock.layers.activation import ACTIVATION_NAMES
 from oarlock.layers.base import LayerError
-from oarlock.layers.registry import available_types, layer_type
+from oarlock.layers.registry import available_blocks, available_types, layer_type
+from oarlock.proto.ready_blocks import ready_block
 
 # `linear` is what other tools call an fc.
 ACTIVATIONS = [name for name in ACTIVATION_NAMES if name != "linear"]
@@ -17,13 +19,16 @@ ACTIVATIONS = [name for name in ACTIVATION_NAMES if name != "linear"]
 def function_names() -> list[str]:
     """The names of all the functions that `nn` makes."""
     types = (kind.type_names for kind in available_types().values())
-    return [*(next(filter(str.isidentifier, names)) for names in types), *ACTIVATIONS]
+    layers = (next(filter(str.isidentifier, names)) for names in types)
+    return [*layers, *available_blocks(), *ACTIVATIONS]
 
 
-def function_for(name: str) -> Callable[..., Layer | Value]:
-    """The function of `nn` for a layer type or an activation, or else an AttributeError."""
+def function_for(name: str) -> Callable[..., Module | Value]:
+    """The function of `nn` for a layer type, block or activation, or else an AttributeError."""
     if name.startswith("_"):
         raise AttributeError(name)
+    if name in available_blocks():
+        return _block_function(name)
     fixed = {}
     try:
         kind = layer_type(name)
@@ -46,4 +51,15 @@ def function_for(name: str) -> Callable[..., Layer | Value]:
     function.__name__ = name
     function.__qualname__ = name
     function.__doc__ = kind.__doc__
+    return function
+
+
+def _block_function(name: str) -> Callable[..., Block | Value]:
+    def function(*inputs: Any, **fields: Any) -> Block | Value:
+        block = Block(name, **fields)
+        return block(*inputs) if inputs else block
+
+    function.__name__ = name
+    function.__qualname__ = name
+    function.__doc__ = "\n\n".join(ready_block(name).paragraphs)
     return function

@@ -25,7 +25,7 @@ _containers = contextvars.ContextVar[tuple["Sequential", ...]]("containers", def
 
 
 class Module(ABC):
-    """A Layer or a Sequential: something that is called on values."""
+    """A Layer, a block or a Sequential: something that is called on values."""
 
     @abstractmethod
     def __call__(self, *inputs: Value) -> Value: ...
@@ -73,12 +73,7 @@ class Layer(Module):
 
     def __call__(self, *inputs: Value) -> Value:
         """Applies the layer to these inputs, checks their shapes, and returns its output."""
-        for each in inputs:
-            if not isinstance(each, Value):
-                raise ConfigError(
-                    f"{self._config.type} reads values, such as nn.data gives, and not a "
-                    f"{type(each).__name__}. Give its fields by name, and arrays to forward()."
-                )
+        require_values(self._config.type, inputs)
         call = LayerCall(self, self._config, self._initializers, inputs, _containers.get())
         if self._config.type != "data" or inputs:  # a label's size may come from its cost
             call.check()
@@ -215,6 +210,15 @@ class Value:
     def __repr__(self) -> str:
         shape = f", shape={self.shape}" if self._call.node else ""
         return f"Value({self._call.label!r}{shape})"
+
+
+def require_values(type_name: str, inputs: Sequence[object]) -> None:
+    for each in inputs:
+        if not isinstance(each, Value):
+            raise ConfigError(
+                f"{type_name} reads values, such as nn.data gives, and not a "
+                f"{type(each).__name__}. Give its fields by name, and arrays to forward()."
+            )
 
 
 def _number(value: object) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock.kernels.cuda.padding import PaddedBlock, Upload, similar_lengths
 from oarlock.kernels.recording import Recorder
-from oarlock.kernels.reference.attention import AttentionKernels, Block, Heads
+from oarlock.kernels.reference.attention import AttentionKernels, Heads, SequenceBlock
 from oarlock.kernels.types import Array
 
 MOST_PAIRS = 1 << 24  # of steps, in all the heads, whose scores a device holds at once
@@ -27,14 +27,16 @@ class CudaAttention(AttentionKernels):
 
     def _blocks(
         self, heads: Heads, lengths: Array, key_lengths: Array
-    ) -> Iterable[tuple[Block, Block]]:
+    ) -> Iterable[tuple[SequenceBlock, SequenceBlock]]:
         both = np.array([lengths, key_lengths], np.int64)
         return self._padded(both.tobytes(), MOST_PAIRS / heads.queries)
 
-    def _pad(self, length_bytes: bytes, most_pairs: float) -> list[tuple[Block, Block]]:
+    def _pad(
+        self, length_bytes: bytes, most_pairs: float
+    ) -> list[tuple[SequenceBlock, SequenceBlock]]:
         own, other = np.frombuffer(length_bytes, np.int64).reshape(2, -1)
         longer = np.where(np.minimum(own, other) > 0, np.maximum(own, other), 0)
-        blocks: list[tuple[Block, Block]] = []
+        blocks: list[tuple[SequenceBlock, SequenceBlock]] = []
         for numbers in similar_lengths(longer, most_pairs):
             queries = PaddedBlock(self._upload, own, numbers)
             is_alike = np.array_equal(own, other)

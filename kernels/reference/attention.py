@@ -46,7 +46,7 @@ class Heads(NamedTuple):
         return slice(start, start + self.keys * self.size)
 
 
-class Block(Protocol):
+class SequenceBlock(Protocol):
     """Some sequences as one array, [sequences, longest, ...]."""
 
     rows: Array
@@ -72,13 +72,13 @@ class _OneSequence:
         y[self._span] = block.reshape(-1, y.shape[1])
 
 
-def _by_head(block: Block, x: Array, heads: Heads, size: int) -> Array:
+def _by_head(block: SequenceBlock, x: Array, heads: Heads, size: int) -> Array:
     """A block of x as [sequences, key heads, heads that share each, steps, size]."""
     steps = block.gather(x)
     return steps.reshape(*steps.shape[:2], heads.keys, -1, size).transpose(0, 2, 3, 1, 4)
 
 
-def _to_rows(block: Block, by_head: Array, y: Array) -> None:
+def _to_rows(block: SequenceBlock, by_head: Array, y: Array) -> None:
     block.scatter(by_head.transpose(0, 3, 1, 2, 4), y)
 
 
@@ -181,7 +181,7 @@ class AttentionKernels(Family):
 
     def _blocks(
         self, heads: Heads, lengths: Array, key_lengths: Array
-    ) -> Iterable[tuple[Block, Block]]:
+    ) -> Iterable[tuple[SequenceBlock, SequenceBlock]]:
         """The queries and the keys of the sequences that have both."""
         key_spans = filled_spans(key_lengths)
         for number, span in filled_spans(lengths).items():
@@ -189,7 +189,7 @@ class AttentionKernels(Family):
                 yield _OneSequence(self.xp, span), _OneSequence(self.xp, key_spans[number])
 
     def _operands(
-        self, heads: Heads, own: Block, other: Block, q: Array, kv: Array
+        self, heads: Heads, own: SequenceBlock, other: SequenceBlock, q: Array, kv: Array
     ) -> tuple[Array, Array, Array]:
         """The queries, the keys and the values, by head."""
         return (
@@ -198,7 +198,7 @@ class AttentionKernels(Family):
             _by_head(other, kv[:, heads.value_columns], heads, heads.size),
         )
 
-    def _visible(self, heads: Heads, own: Block, other: Block) -> Array:
+    def _visible(self, heads: Heads, own: SequenceBlock, other: SequenceBlock) -> Array:
         """[sequences, 1, 1, queries, keys]: whether a query sees a key."""
         visible: Array = (own.is_real[:, :, None] * other.is_real[:, None]) != 0
         if heads.causal:
@@ -208,7 +208,7 @@ class AttentionKernels(Family):
             visible = visible & (self.xp.arange(key_count) <= last_seen[:, :, None])
         return visible[:, None, None]
 
-    def _dropped(self, weights: Array, own: Block, dropout: RowDropout | None) -> Array:
+    def _dropped(self, weights: Array, own: SequenceBlock, dropout: RowDropout | None) -> Array:
         """The weights after dropout.
 
         The hash is of the query's row in the whole batch, under a key that differs with the head

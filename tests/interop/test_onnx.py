@@ -118,7 +118,7 @@ def test_recurrences_over_ragged_batches_of_any_size(layer):
 
 
 @pytest.mark.parametrize(
-    "name", ["lenet", "convnet", "resnet", "unet", "autoencoder", "lstm", "char_lm"]
+    "name", ["lenet", "convnet", "resnet", "unet", "autoencoder", "lstm", "char_lm", "gpt"]
 )
 def test_the_examples(name):
     trainer, rng = oarlock.Trainer(name, total_steps=9), np.random.default_rng(1)

@@ -34,7 +34,7 @@ COMMON = {
     *("context", "sequence_conv", "row_conv", "crf", "crf_decoding"),
     *("layer_norm", "rms_norm", "glu", "add_position_encoding", "position_embedding"),
     *("cross_entropy", "square_error"),
-    "attention",
+    *("attention", "feed_forward"),
 }
 _TWO_INPUTS = (
     "name: x, type: data, size: 3, sequence: true",

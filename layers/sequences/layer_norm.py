@@ -121,12 +121,14 @@ class RmsNorm(Norm):
 
 
 class ResidualNorm(Layer):
-    """The norm of x + dropout(branch), which lowering makes of those layers."""
+    """The norm of x + dropout(branch), which lowering makes of those layers.
+
+    With `gives_total`, the sum is an extra output.
+    """
 
     takes_spare_rows = True
 
     def __init__(self, norm: Norm, dropout: Dropout | None, gives_total: bool) -> None:
-        """With `gives_total`, the sum is an extra output."""
         self._norm = norm
         self._dropout = dropout
         self.output = norm.output

@@ -57,15 +57,14 @@ def test_positions(lengths, half, thread_count, seed):
 
 @settings(max_examples=60)
 @given(
-    counts,
-    widths | st.sampled_from([1024, 2063]),
+    st.tuples(counts, widths) | st.tuples(st.integers(1, 20), st.sampled_from([1024, 2063])),
     st.sampled_from([1, 1000]),
     st.integers(0, 2),
     threads,
     seeds,
 )
-def test_softmax_costs(count, width, scale, given, thread_count, seed):
-    check(kernel_cases.softmax_costs, thread_count, seed, count, width, scale, given)
+def test_softmax_costs(shape, scale, shares, thread_count, seed):
+    check(kernel_cases.softmax_costs, thread_count, seed, *shape, scale, shares)
 
 
 def test_a_nan_anywhere_in_a_row_reaches_the_softmax_cost():

@@ -40,7 +40,7 @@ def _first_unset(builder: Any, lanes: Any) -> Any:
 
 @helper
 def largest_of(x: Floats, width: int) -> float:
-    """If the row has a NaN, it is any of the row's values."""
+    """The largest value of a row; any of its values, if one is a NaN."""
     largest = splat(x[0])
     whole = width & -LANES
     for j in range(0, whole, LANES):

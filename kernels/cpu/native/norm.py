@@ -59,7 +59,7 @@ def forward(
     rows: int,
     width: int,
 ) -> None:
-    """Without a branch, `summed` is x."""
+    """Normalises `summed`: the total that it writes or, without a branch, x itself."""
     start, stop = share(rows, task, tasks)
     key0 = key[0] ^ salt
     key1 = key[1] ^ salt

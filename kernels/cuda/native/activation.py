@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from numba import cuda
 
@@ -26,7 +25,7 @@ from oarlock.kernels.cuda.native.formulas import (
     needs_input,
     value_and_slope,
 )
-from oarlock.kernels.cuda.native.jit import device, kernel
+from oarlock.kernels.cuda.native.jit import kernel
 
 
 @kernel
@@ -84,24 +83,18 @@ def glu_backward(
             db[i] = gradient * gate
 
 
-@device
-def softmax_statistics(x: Floats, row: int, rows: int, width: int) -> tuple[Any, Any]:
-    """One row's largest value, and the divisor of its softmax."""
-    top = LOWEST
-    total = ZERO
-    for i in in_row(row, rows, width):
-        top = max(top, x[i])
-    top = row_max(top)
-    for i in in_row(row, rows, width):
-        total += math.exp(x[i] - top)
-    return top, row_sum(total)
-
-
 @kernel
 def softmax(x: Floats, y: Floats, rows: int, width: int) -> None:
     for first in first_rows(rows):
         row = first + cuda.threadIdx.y
-        top, total = softmax_statistics(x, row, rows, width)
+        top = LOWEST
+        for i in in_row(row, rows, width):
+            top = max(top, x[i])
+        top = row_max(top)
+        total = ZERO
+        for i in in_row(row, rows, width):
+            total += math.exp(x[i] - top)
+        total = row_sum(total)
         for i in in_row(row, rows, width):
             y[i] = math.exp(x[i] - top) / total
 

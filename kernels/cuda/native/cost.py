@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 from numba import cuda
-from numpy import float32
+from numpy import float32, int64
 
-from oarlock.kernels.cuda.native.activation import softmax_statistics
 from oarlock.kernels.cuda.native.arguments import Floats, Ints
 from oarlock.kernels.cuda.native.blocks import (
     LOWEST,
@@ -56,23 +55,29 @@ def softmax_cross_entropy(
 ) -> None:
     for first in first_rows(rows):
         row = first + cuda.threadIdx.y
-        top, divisor = softmax_statistics(x, row, rows, width)
-        log_sum = math.log(divisor) if row < rows else ZERO
-        # The largest of the negated columns is the first. A float32 holds them up to 2^24.
-        negated = LOWEST
-        spread_cost = ZERO
+        top = LOWEST
         for i in in_row(row, rows, width):
-            column = i - row * width
-            if not x[i] < top:
-                negated = max(negated, float32(-column))
-            if has_spread:
-                spread_cost += spread[column] * (log_sum - (x[i] - top))
+            top = max(top, x[i])
+        top = row_max(top)
+        divisor = ZERO
+        # The largest of the negated columns is the first. A float32 holds them up to 2^24.
+        negated = float32(1 - width)
+        for i in in_row(row, rows, width):
+            divisor += math.exp(x[i] - top)
+            if x[i] == top:
+                negated = max(negated, float32(row * width - i))
+        divisor = row_sum(divisor)
         negated = row_max(negated)
+        log_sum = math.log(divisor) if row < rows else ZERO
+        spread_cost = ZERO
+        if has_spread:
+            for i in in_row(row, rows, width):
+                spread_cost += spread[i - row * width] * (log_sum - (x[i] - top))
         spread_cost = row_sum(spread_cost)
         if cuda.threadIdx.x == 0 and row < rows:
             statistics[2 * row] = top
             statistics[2 * row + 1] = divisor
-            winners[row] = min(int(-negated), width - 1)
+            winners[row] = int64(-negated)
             own_share = own[ids[row]] if has_own else ONE
             cost[row] = own_share * (log_sum - (x[row * width + ids[row]] - top)) + spread_cost
 

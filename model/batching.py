@@ -30,6 +30,7 @@ def forward_batches(
         with engine.lock:
             plan = engine.forward(batch, request)
             values = [plan.result(name) for name in names]
+            del plan  # if the next batch outgrows its buffers, they can be freed
         stop = start + len(next(iter(batch.values())))
         yield slice(start, stop), values
         start = stop

@@ -14,6 +14,7 @@ from oarlock.kernels.types import Array
 _Entry: TypeAlias = tuple[int, int]  # a block's length and number
 _MOST_OVERSIZE = 16
 _SMALL_BLOCK = 1 << 18  # bytes
+_WASTE_TO_IGNORE = 1 << 22  # bytes
 
 
 def _suits(block_length: int, length: int) -> bool:
@@ -38,8 +39,15 @@ class Buffers:
 
     @property
     def is_wasteful(self) -> bool:
-        """Whether batches that keep growing have left many outgrown blocks behind."""
-        return sum(map(len, self._blocks)) > 3 * self._largest_plan
+        """Whether the plan that was just laid out had better start again from no blocks.
+
+        The largest plan so far leaves outgrown blocks behind. The others may leave more unused, or
+        plans that take turns would each throw the other out.
+        """
+        held = sum(map(len, self._blocks))
+        if sum(self._used.values()) > self._largest_earlier_plan:
+            return held > 1.5 * self._largest_plan + _WASTE_TO_IGNORE
+        return held > 3 * self._largest_plan + _WASTE_TO_IGNORE
 
     @property
     def _largest_plan(self) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from oarlock.errors import DataError
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.spare_rows import NeedsExactRows, SpareRows
+from oarlock.layers.rows import lengths_of
 from oarlock.runtime.batch_rows import arrange, arrange_one
 from oarlock.values.spec import Rows
 
@@ -90,16 +91,18 @@ class PlanRows(Mapping[Key, Rows]):
         self._bound = list(distinct)
 
     def bind(self, fed: Mapping[str, Rows]) -> None:
-        """Takes on the lengths of a batch that has the plan's `capacity_key`."""
-        self._current = [fed[name] for name in self._leaders]
+        """Takes on the lengths of a batch with the plan's `capacity_key`."""
+        current = [fed[name] for name in self._leaders]
+        all_lengths = list(map(lengths_of, current))
+        wanted = [lengths.tobytes() for lengths in all_lengths]
+        if wanted == self._bound:
+            return
+        self._bound = []  # an error or an interrupt may leave the rest half done
+        self._current = current
         for op in self._limited:
             arrange_one(op, self)
-        all_lengths = [rows.lengths for rows in self._current if rows.lengths is not None]
-        wanted = [lengths.tobytes() for lengths in all_lengths]
-        if wanted != self._bound:
-            self._bound = []  # an interrupt may leave the tables half filled
-            self.spare.bind(all_lengths)
-            self._bound = wanted
+        self.spare.bind(all_lengths)
+        self._bound = wanted
 
     def __getitem__(self, key: Key) -> Rows:
         if key not in self._places:

@@ -198,6 +198,11 @@ class Engine:
         plan = plans.pop(key, None)
         if plan is None:
             plan = self._record(request, route, fed, at_capacity)
+            if self._buffers.is_wasteful:
+                del plan  # so that the old blocks are freed before the new ones are made
+                self._drop_plans()
+                self._buffers = Buffers(self.kernels)
+                plan = self._record(request, route, fed, at_capacity)
             self._drop_outdated_plans()
             if len(plans) == (MOST_CAPACITY_PLANS if at_capacity else MOST_PLANS):
                 del plans[next(iter(plans))]
@@ -207,9 +212,6 @@ class Engine:
     def _record(
         self, request: Request, route: _Route, fed: dict[str, Rows], at_capacity: bool
     ) -> Plan:
-        if self._buffers.is_wasteful:
-            self._buffers = Buffers(self.kernels)
-            self._drop_plans()
         objective = self.graph.objective if request.objective else {}
         shared = Resources(
             self.kernels,

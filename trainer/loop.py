@@ -179,6 +179,7 @@ class TrainLoop:
             with train_step.engine.lock:
                 cost, plan = train_step.step(feed, wants_costs)
                 self.running.add(plan, feed)
+                del plan  # if the next batch outgrows its buffers, they can be freed
             self.running.pool(self.resolved.ranks)
             self.done += 1
             if self.done == self.batches:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import weakref
 from pathlib import Path
 from unittest import mock
 
@@ -209,6 +210,17 @@ def test_a_resumed_run_on_ragged_batches_equals_an_unbroken_one():
         for folder in ("broken", "whole")
     )
     np.testing.assert_equal(found, wanted)
+
+
+def test_buffers_that_a_batch_outgrows_are_freed_at_once():
+    model = graph(*TAGGER[:2], "type: fc, size: 4000", "type: average", *TAGGER[3:])
+    engine = Engine(model, CpuKernels(1), 0)
+    engine.forward(feed_for(model, [300, 300]), TRAINING)
+    largest = weakref.ref(max(engine._buffers._blocks, key=len).base)
+    engine.forward(feed_for(model, [330, 330]), TRAINING)
+    assert largest() is not None
+    engine.forward(feed_for(model, [500, 500]), TRAINING)
+    assert largest() is None
 
 
 def test_capacities_are_few_and_at_most_a_quarter_too_large():

@@ -195,6 +195,7 @@ def evaluate(
             origin = engine.forward(batch, TRAINING).not_finite_origin()
             raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
+        del plan  # if the next batch outgrows its buffers, they can be freed
         after_batch()
     scores.pool(resolved.ranks)
     return {"samples": len(dataset), **scores.result()}

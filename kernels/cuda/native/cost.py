@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from numba import cuda
 from numpy import float32, int64
@@ -61,7 +62,7 @@ def softmax_cross_entropy(
         top = row_max(top)
         divisor = ZERO
         # The largest of the negated columns is the first. A float32 holds them up to 2^24.
-        negated = float32(1 - width)
+        negated: Any = float32(1 - width)
         for i in in_row(row, rows, width):
             divisor += math.exp(x[i] - top)
             if x[i] == top:

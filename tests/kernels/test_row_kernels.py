@@ -76,3 +76,23 @@ def test_a_nan_anywhere_in_a_row_reaches_the_softmax_cost():
     CpuKernels(1).cost.softmax_cross_entropy(x, labels, ClassShares(), statistics, winners, cost)
     assert np.isnan(cost).all()
     assert set(winners) <= set(range(37))
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.integers(0, 9) | st.integers(60, 300), min_size=1, max_size=5).filter(any),
+    widths,
+    threads,
+    seeds,
+)
+def test_the_maximum_and_the_softmax_over_steps(lengths, width, thread_count, seed):
+    check(kernel_cases.within_sequences, thread_count, seed, lengths, width)
+
+
+def test_the_first_nan_is_the_maximum_of_its_sequence():
+    x = np.repeat(np.float32([[1], [np.nan], [5], [np.nan], [2], [3]]), 19, axis=1)
+    y = np.empty((2, 19), np.float32)
+    winners = np.empty(y.shape, np.int32)
+    CpuKernels(1).sequences.max(np.array([4, 2]), x, y, winners)
+    np.testing.assert_equal(y.T, [[np.nan, 3]] * 19)
+    np.testing.assert_equal(winners.T, [[1, 5]] * 19)

@@ -451,7 +451,7 @@ def rotary_positions(rng, lengths, size):
 
 
 @case(([3, 0, 1, 7, 2],), ([5, 0, 2],))
-def within_sequences(rng, lengths):
+def within_sequences(rng, lengths, width=6):
     lengths = np.array(lengths)
     count = lengths.sum()
 
@@ -461,9 +461,9 @@ def within_sequences(rng, lengths):
         kernels.sequences.softmax(lengths, scores[0], shares[0])
         kernels.sequences.softmax_backward(lengths, shares[0], scores[1], shares[1])
 
-    dy = normal(rng, count, 6).round()  # rounded, for many ties
+    dy = normal(rng, count, width).round()  # rounded, for many ties
     scores = normal(rng, 2, count, 1)
-    dtop = normal(rng, len(lengths), 6)
+    dtop = normal(rng, len(lengths), width)
     outputs = [output(*like.shape) for like in (dtop, dy, scores)]
     return operation, dy, scores, dtop, ids(rng, 1, dtop.shape), *outputs
 

@@ -43,6 +43,7 @@ def _fuse(
         (x, branch),
         op.output,
         {"total": total.output} if gives_total else {},
+        fused_sum=total.owner,
     )
     # It takes the sum's place, which is before all the other readers of that.
     operations.remove(op.output)

@@ -38,6 +38,7 @@ class Operation:
     in_place: bool = False
     is_gradient_in_place: bool = False  # the gradient of its first input overwrites that input
     is_bias_cancelled: bool = False  # so that its gradient is zero
+    fused_sum: str = ""  # the addto that it does first, whose inputs it has
 
     @functools.cached_property
     def outputs(self) -> dict[Key, Spec]:

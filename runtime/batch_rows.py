@@ -17,6 +17,10 @@ def arrange(operations: Sequence[Operation], fed: Mapping[str, Rows]) -> dict[Ke
     for operation in operations:
         own = fed[operation.owner] if operation.is_data else arrange_one(operation, rows)
         rows.update(dict.fromkeys(operation.outputs, own))
+        if operation.fused_sum:
+            rows.update(
+                dict.fromkeys(operation.extras.values(), own._replace(name=operation.fused_sum))
+            )
     return rows
 
 
@@ -25,7 +29,7 @@ def arrange_one(operation: Operation, rows: Mapping[Key, Rows]) -> Rows:
     try:
         total, lengths = operation.layer.arrange([rows[key] for key in operation.inputs])
     except DataError as error:
-        raise DataError(f"layer {operation.owner!r}: {error}") from None
+        raise DataError(f"layer {operation.fused_sum or operation.owner!r}: {error}") from None
     if operation.output.stage and operation.inputs:
         # A step within a layer goes by the name that the user knows: that of its input.
         return Rows(rows[operation.inputs[0]].name, total, lengths)

@@ -223,7 +223,9 @@ class _Check:
                 inputs = [x if x.dtype.kind == "i" else self._jittered(x) for x in inputs]
                 engines = self._exact, self._fast, self._plain
                 probes = [Probe(op.layer, e.kernels, inputs, parameters, rows) for e in engines]
-                yield (op.owner, op.output), self._alone(probes, _unit(op.layer))
+                finding = self._alone(probes, _unit(op.layer))
+                for owner in filter(None, (op.fused_sum, op.owner)):
+                    yield (owner, op.output), finding
 
     def _alone(self, probes: list[Probe], unit: float) -> Finding:
         exact = probes[0]

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from helpers import DEVICES, after_fc, assert_close, graph, images, network, randomise
 
+from oarlock import DataError
 from oarlock.graph import norm_rules
 from oarlock.graph.lowering import lower
+from oarlock.kernels.reference import ReferenceKernels
+from oarlock.trainer.checkgrad import check_gradients
 
 STEPS = "type: data, shape: [5, 4]", "type: layer_norm"
 NORM_FIRST = after_fc(
@@ -55,6 +58,30 @@ def test_values(device):
 )
 def test_the_sum_and_the_dropout_are_fused_into_the_norm(layers, owners):
     assert [op.owner for op in lower(graph(*layers), ["y"])] == owners
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ((2, 3, 2), "layer 'total': '[ab]' has . rows, but '[ab]' has"),
+        ((2, 2, 3), "layer 'later': 'total' has 2 rows, but 'c' has 3"),
+    ],
+)
+def test_a_fused_sum_keeps_its_name_in_errors(rows, message):
+    net = network(
+        *(f"name: {name}, type: data, size: 4" for name in "abc"),
+        "name: total, type: addto, inputs: [a, b]",
+        "name: norm, type: layer_norm",
+        "name: later, type: concat, inputs: [total, c, norm]",
+    )
+    with pytest.raises(DataError, match=message):
+        net.forward({name: images(count, 4) for name, count in zip("abc", rows, strict=True)})
+
+
+def test_the_gradient_check_lists_a_fused_sum():
+    model = graph(*NORM_AFTER, "name: cost, type: sum_cost")
+    report = check_gradients(model, {"fed": images(2, 3)}, ReferenceKernels())
+    assert list(report.layers) == ["x", "branch", "total", "y", "cost"]
 
 
 @pytest.mark.parametrize("fetch", [["y"], ["y", "total"], ["y", "branch"]])

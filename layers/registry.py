@@ -39,6 +39,8 @@ _OTHER_NAMES = {
     "lrn": "norm",
     "mul": "elementwise_mul",
     "upsample": "nearest_interp",
+    "mha": "attention",
+    "swiglu": "glu",
     **dict.fromkeys(ACTIVATIONS, "activation"),
 }
 
@@ -109,7 +111,7 @@ def layer_type(name: str, blocks: Iterable[str] = ()) -> type[Layer]:
             f"nn.{name} on a value.",
             "type",
         )
-    known = [*blocks, *ready_names(), *available_types()]
+    known = [*blocks, *available_types(), *ready_names()]
     hint = suggest(_OTHER_NAMES.get(name.lower(), name), known)
     if name and name.lower() not in _OTHER_NAMES:
         hint += " A custom layer needs --plugin FILE."

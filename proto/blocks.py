@@ -16,7 +16,7 @@ from oarlock.errors import ConfigError, listed, suggest
 from oarlock.proto import yaml_format
 from oarlock.proto.layer_names import layer_names
 from oarlock.proto.model_config_pb2 import BlockConfig, LayerConfig, ModelConfig
-from oarlock.proto.ready_blocks import ready_block, ready_names
+from oarlock.proto.ready_blocks import NORM_TYPES, ready_block, ready_names
 from oarlock.proto.schema import find_field, unknown_key
 from oarlock.proto.source import FieldPath, Placed, Source, replace_layers
 from oarlock.proto.templates import TemplateError, filled
@@ -293,6 +293,8 @@ def _fields_to_arguments(block: BlockConfig, use: LayerConfig) -> tuple[str, str
                 f"{block.name} has no use for {name}. Remove it; `oarlock layers {block.name}` "
                 "lists the fields."
             )
+        if name == "norm_type" and value not in NORM_TYPES:
+            return name, f"norm_type is {value!r}. Write {' or '.join(NORM_TYPES)}."
         if any(each.name == name for each in use.args):
             return name, f"{name} is in its `args` too. Remove one."
         use.args.add(name=name, value=yaml_format.scalar_text(str(value)))

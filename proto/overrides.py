@@ -12,6 +12,7 @@ from oarlock.errors import ConfigError, suggest
 from oarlock.proto import yaml_format
 from oarlock.proto.layer_names import layer_names
 from oarlock.proto.model_config_pb2 import NamedValue
+from oarlock.proto.ready_blocks import ready_block, ready_names
 from oarlock.proto.schema import find_field, is_repeated, unknown_key
 from oarlock.proto.source import FieldPath, Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
@@ -45,7 +46,10 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
             source.options[path] = option
             return
         if is_repeated(field):
+            is_by_name = not parts[0].isdigit()
             path += (_position(_names(field.name, message), parts, option),)
+            if is_by_name and path[:-1] == ("model", "layers"):
+                _refuse_expanded_block(message, path[-1], parts[0], option)
             message = message[path[-1]]
 
     def at(_: int | None) -> str:
@@ -58,6 +62,22 @@ def apply_override(config: TrainerConfig, setting: str, source: Source) -> None:
     if node is not None:
         yaml_format.Reader(at, {}).assign(message, field, node, path)
     source.options[path] = option
+
+
+def _refuse_expanded_block(layers: Any, position: Any, key: str, option: str) -> None:
+    """In a saved model a ready block's name means its last layer, which alone would change."""
+    name = layers[position].name
+    within = [
+        each.name
+        for each in layers
+        if each.type == "feed_forward" and each.name.startswith(f"{name}.")
+    ]
+    if within and any(key in ready_block(block).fields for block in ready_names()):
+        raise ConfigError(
+            f"{option}: this model holds its blocks as plain layers, and {name!r} is only the "
+            f"last of one. Name each layer that you mean, such as {within[0]!r}; "
+            f"`oarlock summary` lists them. For that last one, write model.layers.{position}.{key}."
+        )
 
 
 def _meets_template(message: Any, key: str, text: str, option: str, is_within: bool) -> bool:
@@ -94,7 +114,8 @@ def _names(key: str, entries: Any) -> list[str]:
 
 def _position(names: list[str], parts: list[str], option: str) -> int:
     """Takes the name or position of an entry off the front of `parts`."""
-    for length in range(1, len(parts)):  # the name of a parameter has a dot in it
+    # Names have dots, and one can start another, as `body` does `body.0.attention`.
+    for length in reversed(range(1, len(parts))):
         name = ".".join(parts[:length])
         if name and name in names:
             del parts[:length]

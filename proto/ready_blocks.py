@@ -12,6 +12,9 @@ from oarlock.proto.model_config_pb2 import BlockConfig, LayerConfig, ModelConfig
 from oarlock.proto.schema import field_docs, field_help
 from oarlock.proto.source import Source
 
+# Any other type would expand too, and a batch norm would let a causal model see later steps.
+NORM_TYPES = ("layer_norm", "rms_norm")
+
 
 class ReadyBlock(NamedTuple):
     """A ready block, with its help: the comment that starts its file, and ends in an example."""

@@ -116,6 +116,19 @@ def test_every_way_of_writing_one_gives_the_same_model():
     assert {name: each.value.size for name, each in nn.build(y).parameters.items()} == wanted
 
 
+def test_set_reaches_each_layer_of_a_saved_block_and_never_takes_the_last_for_all():
+    oarlock.save(oarlock.load(parse(CONFIG)), "model.safetensors")
+
+    def dropping(layer):
+        opened = open_any("model.safetensors", [f"model.layers.{layer}.drop_rate=0.5"])
+        return [each.name for each in opened.resolved.config.model.layers if each.drop_rate]
+
+    assert dropping("body.0.attention") == ["body.0.attention"]
+    assert dropping("13") == ["body"]
+    with pytest.raises(oarlock.ConfigError, match="'body' is only the last.*layers.13.drop_rate"):
+        dropping("body")
+
+
 def test_a_second_call_in_python_shares_the_parameters():
     block = nn.transformer_decoder(num_heads=2)
     a, b = nn.data("a", size=4), nn.data("b", size=4)
@@ -148,7 +161,8 @@ def test_a_custom_layer_wins(monkeypatch):
         ("num_heads: 4", "drop_rate: 2", 6, "drop_rate is 2"),
         ("num_heads: 4", "size: 16", 6, "size is 16, but the output is"),
         ("num_heads: 4", "num_filters: 4", 6, "transformer_encoder has no use for num_filters"),
-        ("num_heads: 4", "norm_type: rmsnorm", 5, "Did you mean 'rms_norm'"),
+        ("num_heads: 4", "norm_type: batch_norm", 6, "Write layer_norm or rms_norm"),
+        ("repeat: 2", "num_layers: 2", 7, "Did you mean 'repeat'"),
         ("repeat: 2", "args: {num_heads: 2}", 6, "num_heads is in its `args` too"),
         ("repeat: 2", "inputs: [x, x]", 7, "reads 1 (input), but it is given 2"),
         ("_encoder", "_encodr", 5, "Did you mean 'transformer_encoder'"),

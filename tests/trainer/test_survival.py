@@ -45,6 +45,20 @@ data: {{train: book.txt, validation: 0.1, text: {{layer: x, next_layer: next, st
 optimizer: {{{OPTIMIZER}}}
 training: {{batch_size: 4, prev_batch_state: true}}
 """.replace("name: out, type: fc,", "name: out, type: fc, size: 7,")
+# Its ragged batches have several capacities, and a resumed run records them in another order.
+TRANSFORMER = f"""
+model:
+  layers:
+    - {{name: x, type: data, size: 9}}
+    - {{type: embedding, size: 16}}
+    - {{type: transformer_decoder, num_heads: 2, rotary_base: 100, drop_rate: 0.2,
+       attention_drop_rate: 0.2}}
+    - {{name: out, type: fc, size: 9, active_type: softmax}}
+    - {{type: cross_entropy, inputs: [out, x]}}
+data: {{train: train.npz, validation: 0.1}}
+optimizer: {{{OPTIMIZER}}}
+training: {{batch_size: 4}}
+"""
 TRAIN = "train", "net.yaml", "--resume", "--threads=2"
 
 
@@ -80,20 +94,33 @@ def started(*options):
     return child
 
 
+def kill_at_random_moments(count):
+    rng, said = random.Random(0), ""
+    for _ in range(count):
+        child = started("--saving-period-by-batches=4")
+        time.sleep(rng.uniform(0, 0.06))
+        child.kill()
+        said += child.communicate()[1]
+        assert child.returncode == -signal.SIGKILL
+    assert "after batch" in said and "warning" not in said
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
-@pytest.mark.usefixtures("config")
 class TestSignals:
+    @pytest.mark.usefixtures("config")
     def test_twenty_kills_at_random_moments(self):
-        rng, said = random.Random(0), ""
-        for _ in range(20):
-            child = started("--saving-period-by-batches=4")
-            time.sleep(rng.uniform(0, 0.06))
-            child.kill()
-            said += child.communicate()[1]
-            assert child.returncode == -signal.SIGKILL
-        assert "after batch" in said and "warning" not in said
+        kill_at_random_moments(20)
         assert_ends_as_an_unbroken_run()
 
+    def test_a_killed_transformer_with_dropout(self):
+        Path("net.yaml").write_text(TRANSFORMER)
+        rng = np.random.default_rng(0)
+        lengths = rng.integers(0, 150, 150)
+        np.savez("train.npz", **{"x": rng.integers(9, size=lengths.sum()), "x.lengths": lengths})
+        kill_at_random_moments(3)
+        assert_ends_as_an_unbroken_run()
+
+    @pytest.mark.usefixtures("config")
     def test_ctrl_c_and_sigterm_save_and_exit(self):
         for number in (signal.SIGINT, signal.SIGTERM):
             child = started()

@@ -125,7 +125,7 @@ def test_set_reaches_each_layer_of_a_saved_block_and_never_takes_the_last_for_al
 
     assert dropping("body.0.attention") == ["body.0.attention"]
     assert dropping("13") == ["body"]
-    with pytest.raises(oarlock.ConfigError, match="'body' is only the last.*layers.13.drop_rate"):
+    with pytest.raises(oarlock.ConfigError, match=r"'body' is only the last.*layers\.13\."):
         dropping("body")
 
 

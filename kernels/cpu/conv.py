@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 
-import numpy as np
-
 from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.depthwise import DepthwiseConv
@@ -18,6 +16,7 @@ from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.types import Array, Window
 
+_POINTWISE = Window((1, 1))
 _PARTIAL_SUM_FLOATS = 1 << 20  # all the private copies of one weight gradient together
 
 
@@ -31,11 +30,17 @@ class DenseConv(NativeFamily, ConvKernels):
         fill = functools.partial(self.gather, w, groups, w.size // groups, rows, columns)
         return self.from_weights(w, "filters", how, groups * len(rows) * width, fill), width
 
+    def _packed_filters(self, w: Array, shape: Geometry) -> tuple[Array, int]:
+        return self._packed(w, shape.groups, shape.tap_places(), steps(shape.filters, shape.taps))
+
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
         shape = Geometry(x, w.shape, y, window, self.tasks_for)
+        self._convolve(shape, x, *self._packed_filters(w, shape), bias, y)
+
+    def _convolve(
+        self, shape: Geometry, x: Array, packed: Array, width: int, bias: Array | None, y: Array
+    ) -> None:
         batch = shape.batch(self.tasks_for(shape.work, shape.pieces))
-        filters = steps(shape.filters, shape.taps)
-        packed, width = self._packed(w, shape.groups, shape.tap_places(), filters)
         self.launch(
             "conv.forward",
             batch.shares,
@@ -43,30 +48,37 @@ class DenseConv(NativeFamily, ConvKernels):
             output=y,
             batch=batch,
             frame=shape.frame,
-            windows=grid(*shape.window_axes(batch.chunk)),
+            copies=shape.needs_copy,
+            windows=grid(*shape.window_axes(batch.chunk, shape.needs_copy)),
             taps=shape.tap_offsets(),
             x=x,
             packed=packed,
             width=width,
-            bias=self.bias_or_zeros(bias, len(w)),
+            bias=self.bias_or_zeros(bias, y.shape[3]),
             floor=NO_FLOOR,
             y=y,
-            y_rows=steps(batch.chunk * shape.band_lines * shape.across, len(w)),
+            y_rows=steps(batch.chunk * shape.band_lines * shape.across, y.shape[3]),
             y_columns=steps(width // LANES, LANES),
         )
 
     def transposed(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
+        if window == _POINTWISE and x.shape[:3] == y.shape[:3] and w.shape[1] == x.shape[3]:
+            filters, channels = w.shape[:2]  # a convolution with the two swapped
+            shape = Geometry(y, (channels, filters, 1, 1), x, window, self.tasks_for)
+            packed, width = self._packed(w, 1, steps(filters, channels), steps(channels))
+            self._convolve(shape, y, packed, width, bias, x)
+        else:
+            self._scatter(y, w, bias, x, window)
+
+    def _scatter(self, y: Array, w: Array, bias: Array | None, x: Array, window: Window) -> None:
         halo = (window.reach(0) - 1) // window.stride[0]
         shape = Geometry(x, w.shape, y, window, self.tasks_for, halo)
         batch = shape.batch(self.tasks_for(shape.work, shape.pieces))
         # Taps that lie side by side in x form a run, which is filled out to whole vectors with
         # zero weights. The extra lanes add zeros to the cells that follow; or, if y is not finite,
         # NaNs, which stay within that sample.
-        run = shape.channels * (window.size[1] if window.dilation[1] == 1 else 1)
-        places = shape.tap_places().reshape(-1, run)
-        places = np.pad(places, ((0, 0), (0, whole_vectors(run) - run)), constant_values=-1)
         filters = steps(shape.filters, shape.taps)
-        packed, width = self._packed(w, shape.groups, filters, places.ravel())
+        packed, width = self._packed(w, shape.groups, filters, shape.tap_places_in_vectors())
         # Windows go down the columns. Side by side they would overlap at odd offsets, and each
         # load would stall on the store before it.
         samples, rows, columns = shape.window_axes(batch.chunk)
@@ -82,7 +94,7 @@ class DenseConv(NativeFamily, ConvKernels):
             frame=shape.frame,
             band_lines=shape.band_lines,
             windows=grid(samples, columns, rows),
-            tap_vectors=grid(shape.tap_offsets()[::run], steps(places.shape[1] // LANES, LANES)),
+            tap_vectors=shape.tap_vectors(),
             y=y,
             y_rows=pixels * len(w),
             y_columns=steps(shape.filters),
@@ -106,7 +118,8 @@ class DenseConv(NativeFamily, ConvKernels):
             scratch=batch.chunk * (shape.frame.size + shape.band_lines * shape.across * width),
             batch=batch,
             frame=shape.frame,
-            windows=grid(*shape.window_axes(batch.chunk)),
+            copies=shape.needs_copy,
+            windows=grid(*shape.window_axes(batch.chunk, shape.needs_copy)),
             taps=shape.tap_offsets(),
             x=x,
             dy=dy,
@@ -115,7 +128,7 @@ class DenseConv(NativeFamily, ConvKernels):
             sum_rows=steps(shape.taps, width),
             sum_columns=steps(width // LANES, LANES),
         )
-        collect_weight_gradient(self, sums, batch.shares, shape.groups, dw)
+        collect_weight_gradient(self, sums, batch.shares, shape.groups, dw, width)
 
 
 class CpuConv(ConvKernels):
@@ -131,6 +144,9 @@ class CpuConv(ConvKernels):
         if w.shape[1] == 1 and len(w) == x.shape[3] > 1:
             return self._depthwise
         return self._winograd if self._winograd.pays(x, w, y, window) else self._dense
+
+    def is_direct(self, x: Array, w: Array, y: Array, window: Window) -> bool:
+        return self._for(x, w, y, window) is self._dense
 
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:
         self._for(x, w, y, window).forward(x, w, bias, y, window)

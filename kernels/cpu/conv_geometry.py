@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from oarlock.kernels.cpu.arguments import ConvSplit, Frame
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE
 from oarlock.kernels.cpu.tables import grid, steps
@@ -45,6 +47,13 @@ class Geometry:
         self.band_lines = min(self.lines, -(-self.lines // self.bands) + halo)
         if self.bands > 1:  # a band also has the rows between its last line and the next band
             rows = max(rows - (self.lines - self.band_lines) * stride, self.band_lines * stride)
+        # Where every window lies within the image, a product can read the image itself.
+        self.needs_copy = (
+            self.groups > 1
+            or any(window.padding)
+            or window.reach(0, self.lines) > height
+            or window.reach(1, self.across) > width
+        )
         runs = 1 if self.groups == 1 else width
         self.frame = Frame(
             image_size=x[0].size,
@@ -78,10 +87,10 @@ class Geometry:
         sizes = self.groups, self.pixels, self.filters, self.taps
         return ConvSplit(self.pieces, shares, chunk, *sizes, self.bands, self.lines, self.across)
 
-    def window_axes(self, chunk: int) -> tuple[Array, Array, Array]:
-        """The offsets of the windows by sample, line and column."""
+    def window_axes(self, chunk: int, copies: bool = True) -> tuple[Array, Array, Array]:
+        """The offsets of the windows by sample, line and column, in the copy or else in x."""
         return (
-            steps(chunk, self.frame.size),
+            steps(chunk, self.frame.size if copies else self.frame.image_size),
             steps(self.band_lines, self.window.stride[0] * self.frame.row_size),
             steps(self.across, self.window.stride[1] * self.channels),
         )
@@ -99,3 +108,19 @@ class Geometry:
         """Where each tap, in the order of tap_offsets, is in a filter stored as [C, fh, fw]."""
         area = self.taps // self.channels
         return grid(steps(area), steps(self.channels, area))
+
+    @property
+    def _tap_run(self) -> int:
+        """The taps that lie side by side in x."""
+        return self.channels * (self.window.size[1] if self.window.dilation[1] == 1 else 1)
+
+    def tap_vectors(self) -> Array:
+        """The offsets of the vectors that cover each run of taps. The last may overhang it."""
+        run = self._tap_run
+        return grid(self.tap_offsets()[::run], steps(whole_vectors(run) // LANES, LANES))
+
+    def tap_places_in_vectors(self) -> Array:
+        """`tap_places` for each lane of `tap_vectors`, with -1 for those that overhang."""
+        run = self._tap_run
+        places = self.tap_places().reshape(-1, run)
+        return np.pad(places, ((0, 0), (0, whole_vectors(run) - run)), constant_values=-1).ravel()

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.tables import grid, steps
-from oarlock.kernels.cpu.target import LANES, whole_vectors
+from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.types import Array
 
 
 def collect_weight_gradient(
-    family: NativeFamily, sums: Array, shares: int, groups: int, dw: Array
+    family: NativeFamily, sums: Array, shares: int, groups: int, dw: Array, width: int
 ) -> None:
-    """`sums` is [share, group, filter's row, column, channel, filter], in whole vectors."""
+    """`sums` is [share, group, filter's row, column, channel, `width` floats of filters]."""
     channels = dw.shape[1]
     taps = dw[0].size
     filters = len(dw) // groups
-    width = whole_vectors(filters)
     family.launch(
         "conv.collect_weight_gradient",
         family.tasks_for(sums.size, -(-taps // LANES), per_thread=1),
@@ -24,6 +23,7 @@ def collect_weight_gradient(
         shares=shares,
         groups=groups,
         filters=filters,
+        width=width,
         taps=taps,
         sources=grid(steps(channels, width), steps(taps // channels, channels * width)),
         dw=dw,

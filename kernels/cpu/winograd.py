@@ -162,4 +162,4 @@ class WinogradConv(NativeFamily, ConvKernels):
         by_tap = self.temporary("taps", size * size * channels * width).reshape(size * size, -1)
         back = np.tile(_filter_transform(size), (tiling.shares, 1))
         self._matrix.multiply(back, sums.reshape(len(back), -1), by_tap, transpose_a=True)
-        collect_weight_gradient(self, by_tap, 1, 1, dw)
+        collect_weight_gradient(self, by_tap, 1, 1, dw, width)

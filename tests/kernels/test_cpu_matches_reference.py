@@ -39,6 +39,21 @@ def test_convolutions(window, image, samples, bank, round_up, biased, relu, thre
 
 
 @given(
+    window=st.sampled_from([Window((1, 1)), Window((1, 1), (2, 2)), Window((3, 2), (1, 2))]),
+    image=pairs(1, 29),
+    samples=st.integers(1, 9),
+    bank=st.tuples(widths, widths | st.just(64), st.just(1)),
+    relu=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_convolutions_that_need_no_padded_copy(
+    window, image, samples, bank, relu, thread_count, seed
+):
+    check_convolution(window, image, samples, bank, False, True, relu, thread_count, seed)
+
+
+@given(
     size=st.sampled_from([3, 5]),
     padding=pairs(0, 2),
     image=pairs(1, 19),

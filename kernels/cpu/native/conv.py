@@ -1,4 +1,4 @@
-"""Convolutions. Each task takes its pieces a few at a time through a padded copy in scratch."""
+"""Convolutions. Each task takes its pieces a few at a time, through a padded copy if need be."""
 
 from __future__ import annotations
 
@@ -13,15 +13,14 @@ from oarlock.kernels.cpu.native.simd import (
     copy,
     fill_zeros,
     load,
-    padded_width,
     splat,
     store,
 )
-from oarlock.kernels.cpu.target import LANES
+from oarlock.kernels.cpu.target import LANES, PANEL
 
 
 @helper
-def pad(images: Floats, count: int, frame: Frame, line: int, padded: Floats) -> None:
+def _pad(images: Floats, count: int, frame: Frame, line: int, padded: Floats) -> None:
     """Fills the frames from this line of windows on, and leaves their sides as they are."""
     for sample in range(count):
         for i in range(frame.rows):
@@ -36,10 +35,21 @@ def pad(images: Floats, count: int, frame: Frame, line: int, padded: Floats) -> 
 
 
 @helper
-def crop(
+def framed(
+    images: Floats, count: int, frame: Frame, line: int, copies: int, padded: Floats
+) -> Floats:
+    """Where this line of windows starts: in a padded copy, or in the images themselves."""
+    if not copies:
+        return images + line * frame.stride * frame.row_size
+    _pad(images, count, frame, line, padded)
+    return padded
+
+
+@helper
+def _crop(
     padded: Floats, count: int, frame: Frame, band: Any, bias: Floats, floor: float, images: Floats
 ) -> None:
-    """The reverse of pad, which adds a run's worth of bias on the way.
+    """The reverse of _pad, which adds a run's worth of bias on the way.
 
     `band` is the frame's first line of windows, and the start and stop of the image's rows.
     """
@@ -75,7 +85,7 @@ def _in_y(batch: ConvSplit, sample: int, line: int, group: int) -> int:
 
 
 @helper
-def repeat_bias(bias: Floats, frame: Frame, run_bias: Floats) -> None:
+def _repeat_bias(bias: Floats, frame: Frame, run_bias: Floats) -> None:
     for pixel in range(frame.run // frame.group_channels):
         copy(bias, run_bias + pixel * frame.group_channels, frame.group_channels)
 
@@ -87,6 +97,7 @@ def forward(
     gemm: Routine,
     batch: ConvSplit,
     frame: Frame,
+    copies: int,
     windows: Offsets,
     taps: Offsets,
     x: Floats,
@@ -100,16 +111,17 @@ def forward(
 ) -> None:
     """y[window, filter] = sum over taps of x[window + tap] * w[tap, filter]."""
     first, stop = share(batch.pieces, task, batch.shares)
-    fill_zeros(scratch, batch.chunk * frame.size)
+    if copies:
+        fill_zeros(scratch, batch.chunk * frame.size)
     while first < stop:
         count = min(batch.chunk, stop - first)
         sample, line, end = _place(batch, first)
         for group in range(batch.groups):
-            pad(x + _in_x(frame, sample, group), count, frame, line, scratch)
+            images = framed(x + _in_x(frame, sample, group), count, frame, line, copies, scratch)
             out = y + _in_y(batch, sample, line, group)
             multiply(
                 gemm,
-                (scratch, windows, taps, batch.taps),
+                (images, windows, taps, batch.taps),
                 count * (end - line) * batch.across,
                 packed + group * batch.taps * width,
                 batch.filters,
@@ -162,8 +174,8 @@ def transposed(
                 width,
                 (scratch, windows, tap_vectors, bias, NO_FLOOR, True),
             )
-            repeat_bias(bias + group * frame.group_channels, frame, run_bias)
-            crop(scratch, count, frame, band, run_bias, floor, x + _in_x(frame, sample, group))
+            _repeat_bias(bias + group * frame.group_channels, frame, run_bias)
+            _crop(scratch, count, frame, band, run_bias, floor, x + _in_x(frame, sample, group))
         first += count
 
 
@@ -174,6 +186,7 @@ def weight_gradient(
     gemm: Routine,
     batch: ConvSplit,
     frame: Frame,
+    copies: int,
     windows: Offsets,
     taps: Offsets,
     x: Floats,
@@ -194,21 +207,24 @@ def weight_gradient(
     own = sums + own_share * batch.groups * batch.taps * width
     for group in range(batch.groups):
         fill_zeros(own + (group * batch.taps + tap) * width, (tap_stop - tap) * width)
-    fill_zeros(scratch, batch.chunk * frame.size)
+    if copies:
+        fill_zeros(scratch, batch.chunk * frame.size)
     packed = scratch + batch.chunk * frame.size
+    is_packed = batch.groups == 1 and batch.filters == width <= PANEL  # dy is then one panel
     while first < stop:
         count = min(batch.chunk, stop - first)
         sample, line, end = _place(batch, first)
         for group in range(batch.groups):
-            pad(x + _in_x(frame, sample, group), count, frame, line, scratch)
+            images = framed(x + _in_x(frame, sample, group), count, frame, line, copies, scratch)
             source = dy + _in_y(batch, sample, line, group)
             depth = count * (end - line) * batch.across
-            pack(source, batch.groups * batch.filters, 0, depth, depth, batch.filters, packed)
+            if not is_packed:
+                pack(source, batch.groups * batch.filters, 0, depth, depth, batch.filters, packed)
             multiply(
                 gemm,
-                (scratch, taps + tap, windows, depth),
+                (images, taps + tap, windows, depth),
                 tap_stop - tap,
-                packed,
+                source if is_packed else packed,
                 width,
                 (
                     own + group * batch.taps * width,
@@ -230,13 +246,13 @@ def collect_weight_gradient(
     shares: int,
     groups: int,
     filters: int,
+    width: int,
     taps: int,
     sources: Offsets,
     dw: Floats,
 ) -> None:
     """dw[filter, i] = the sum of the shares, in a fixed order, at sources[i] + filter."""
     start, stop = share(taps, task, tasks)
-    width = padded_width(filters)
     for group in range(groups):
         for block in range(start, stop, LANES):
             count = min(LANES, stop - block)

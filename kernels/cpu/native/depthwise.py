@@ -1,170 +1,178 @@
-"""Depthwise convolution, with vectors across the channels, through a padded copy of each sample.
+"""Depthwise convolution, with vectors across the channels, on the tables of stencils.py.
 
-Four windows go together, so that four sums are in flight. Past the last channel, a vector reads the
-next pixel of the copy, and has weights of zero.
+Four pixels by two vectors go together, so that eight sums are in flight and each weight is loaded
+once for four of them. The weights are [tap, channel].
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import ConvSplit, Frame
-from oarlock.kernels.cpu.native.conv import crop, pad, repeat_bias
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
-from oarlock.kernels.cpu.native.simd import Vector, at_least, fill_zeros, load, splat, store
+from numba.core import types
+
+from oarlock.kernels.cpu.native.lowlevel import FLOATS, Floats, Offsets, emitted, helper, share
+from oarlock.kernels.cpu.native.simd import (
+    Vector,
+    at_least,
+    emit_first_lanes,
+    emit_masked_load,
+    fill_zeros,
+    load,
+    prefetch,
+    splat,
+    store,
+    vector,
+)
+from oarlock.kernels.cpu.stencils import COUNT, FIRST_TAP, GROUP_WORDS, SOURCES, STOP_TAP, TARGETS
 from oarlock.kernels.cpu.target import LANES
 
+_PAIR = 2 * LANES
+_LINE = 16  # floats in a line of the cache
 
-def pack(
-    task: int, tasks: int, scratch: Floats, w: Floats, offsets: Offsets, size: int, packed: Floats
+
+@emitted(vector(FLOATS, types.int64))
+def _masked_load(builder: Any, pointer: Any, count: Any) -> Any:
+    return emit_masked_load(builder, pointer, emit_first_lanes(builder, count))
+
+
+@helper
+def _load_pair(source: Floats, left: int) -> tuple[Vector, Vector]:
+    if left >= _PAIR:
+        return load(source, LANES), load(source + LANES, LANES)
+    return _masked_load(source, left), _masked_load(source + LANES, left - LANES)
+
+
+@helper
+def _store_pair(target: Floats, pair: Any, floor: Vector, left: int) -> None:
+    store(target, at_least(pair[0], floor), left)
+    if left > LANES:
+        store(target + LANES, at_least(pair[1], floor), left - LANES)
+
+
+@helper
+def _add_products(sums: Any, source: Floats, factors: Any, left: int) -> tuple[Vector, Vector]:
+    first, second = _load_pair(source, left)
+    return sums[0] + first * factors[0], sums[1] + second * factors[1]
+
+
+@helper
+def _pixels(image: Floats, offsets: Offsets) -> Any:
+    return image + offsets[0], image + offsets[1], image + offsets[2], image + offsets[3]
+
+
+@helper
+def _prefetch_part(images: Floats, size: int, piece: int, group_count: int) -> None:
+    """Asks for one group's even part of the images. Groups take them too unevenly to foresee."""
+    start, stop = share(size, piece, group_count)
+    for i in range(start, stop, _LINE):
+        prefetch(images + i)
+
+
+@helper
+def _convolve_pair(
+    group: Offsets, taps: Offsets, arrays: Any, floor: Vector, c: int, left: int
 ) -> None:
-    for i in range(size):
-        packed[i] = w[offsets[i]] if offsets[i] >= 0 else 0
+    x, w, bias, y = arrays
+    x0, x1, x2, x3 = _pixels(x + c, group + SOURCES)
+    y0 = y1 = y2 = y3 = _load_pair(bias + c, left)
+    for tap in range(group[FIRST_TAP], group[STOP_TAP]):
+        at = taps[2 * tap]
+        weights = _load_pair(w + (taps[2 * tap + 1] + c), left)
+        y0 = _add_products(y0, x0 + at, weights, left)
+        y1 = _add_products(y1, x1 + at, weights, left)
+        y2 = _add_products(y2, x2 + at, weights, left)
+        y3 = _add_products(y3, x3 + at, weights, left)
+    targets = _pixels(y + c, group + TARGETS)
+    _store_pair(targets[0], y0, floor, left)
+    _store_pair(targets[1], y1, floor, left)
+    _store_pair(targets[2], y2, floor, left)
+    _store_pair(targets[3], y3, floor, left)
 
 
-@helper
-def _four_windows(padded: Floats, windows: Offsets, first: int, count: int) -> Any:
-    """Where they start. Past the end, the last one is repeated."""
-    last = count - 1
-    return (
-        padded + windows[first],
-        padded + windows[min(first + 1, last)],
-        padded + windows[min(first + 2, last)],
-        padded + windows[min(first + 3, last)],
-    )
-
-
-@helper
-def _four_pixels(source: Floats, step: int, pixels_left: int, channels_left: int) -> Any:
-    """Past the end, they are zero."""
-    return (
-        load(source, channels_left),
-        load(source + step, channels_left if pixels_left > 1 else 0),
-        load(source + 2 * step, channels_left if pixels_left > 2 else 0),
-        load(source + 3 * step, channels_left if pixels_left > 3 else 0),
-    )
-
-
-@helper
-def _add(target: Floats, value: Vector) -> None:
-    store(target, load(target, LANES) + value, LANES)
-
-
-def forward(
+def convolve(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: ConvSplit,
-    frame: Frame,
-    windows: Offsets,
+    samples: int,
+    channels: int,
+    groups: Offsets,
+    group_count: int,
+    ahead: int,
     taps: Offsets,
     x: Floats,
-    packed: Floats,
+    x_size: int,
+    w: Floats,
     bias: Floats,
     floor: float,
     y: Floats,
+    y_size: int,
 ) -> None:
-    channels = batch.filters
-    floors = splat(floor)
-    first, stop = share(batch.pieces, task, tasks)
-    fill_zeros(scratch, frame.size)
-    for sample in range(first, stop):
-        pad(x + sample * frame.image_size, 1, frame, 0, scratch)
-        for pixel in range(0, batch.pixels, 4):
-            x0, x1, x2, x3 = _four_windows(scratch, windows, pixel, batch.pixels)
-            for c in range(0, channels, LANES):
-                left = channels - c
-                y0 = y1 = y2 = y3 = load(bias + c, left)
-                for tap in range(batch.taps):
-                    at = taps[tap] + c
-                    weights = load(packed + (c * batch.taps + tap * LANES), LANES)
-                    y0 = y0 + load(x0 + at, LANES) * weights
-                    y1 = y1 + load(x1 + at, LANES) * weights
-                    y2 = y2 + load(x2 + at, LANES) * weights
-                    y3 = y3 + load(x3 + at, LANES) * weights
-                target = y + ((sample * batch.pixels + pixel) * channels + c)
-                last = batch.pixels - 1 - pixel
-                store(target, at_least(y0, floors), left)
-                store(target + min(1, last) * channels, at_least(y1, floors), left)
-                store(target + min(2, last) * channels, at_least(y2, floors), left)
-                store(target + min(3, last) * channels, at_least(y3, floors), left)
+    """y = bias + the sum over each pixel's taps of x * w. With other tables it is the transpose."""
+    whole = channels & -_PAIR
+    start, stop = share(samples * group_count, task, tasks)
+    for piece in range(start, stop):
+        sample = piece // group_count
+        group = groups + (piece - sample * group_count) * GROUP_WORDS
+        _prefetch_part(x, x_size, piece + ahead, group_count)
+        _prefetch_part(y, y_size, piece + ahead, group_count)
+        arrays = x + sample * x_size, w, bias, y + sample * y_size
+        for c in range(0, whole, _PAIR):
+            _convolve_pair(group, taps, arrays, splat(floor), c, _PAIR)
+        if whole < channels:
+            _convolve_pair(group, taps, arrays, splat(floor), whole, channels & (_PAIR - 1))
 
 
-def transposed(
-    task: int,
-    tasks: int,
-    scratch: Floats,
-    batch: ConvSplit,
-    frame: Frame,
-    windows: Offsets,
-    taps: Offsets,
-    y: Floats,
-    packed: Floats,
-    bias: Floats,
-    floor: float,
-    x: Floats,
-) -> None:
-    channels = batch.filters
-    run_bias = scratch + frame.size
-    first, stop = share(batch.pieces, task, tasks)
-    repeat_bias(bias, frame, run_bias)
-    for sample in range(first, stop):
-        fill_zeros(scratch, frame.size)
-        for pixel in range(0, batch.pixels, 4):
-            x0, x1, x2, x3 = _four_windows(scratch, windows, pixel, batch.pixels)
-            source = y + (sample * batch.pixels + pixel) * channels
-            for c in range(0, channels, LANES):
-                y0, y1, y2, y3 = _four_pixels(
-                    source + c, channels, batch.pixels - pixel, channels - c
-                )
-                for tap in range(batch.taps):
-                    at = taps[tap] + c
-                    weights = load(packed + (c * batch.taps + tap * LANES), LANES)
-                    _add(x0 + at, y0 * weights)
-                    _add(x1 + at, y1 * weights)
-                    _add(x2 + at, y2 * weights)
-                    _add(x3 + at, y3 * weights)
-        crop(
-            scratch,
-            1,
-            frame,
-            (0, 0, frame.image_rows),
-            run_bias,
-            floor,
-            x + sample * frame.image_size,
-        )
+@helper
+def _add_pair_gradient(group: Offsets, taps: Offsets, arrays: Any, c: int, left: int) -> None:
+    x, dy, sums = arrays
+    x0, x1, x2, x3 = _pixels(x + c, group + SOURCES)
+    targets = _pixels(dy + c, group + TARGETS)
+    zeros = splat(0), splat(0)
+    dy0 = _load_pair(targets[0], left)
+    dy1 = _load_pair(targets[1], left) if group[COUNT] > 1 else zeros
+    dy2 = _load_pair(targets[2], left) if group[COUNT] > 2 else zeros
+    dy3 = _load_pair(targets[3], left) if group[COUNT] > 3 else zeros
+    for tap in range(group[FIRST_TAP], group[STOP_TAP]):
+        at = taps[2 * tap]
+        target = sums + (taps[2 * tap + 1] + c)
+        total = _load_pair(target, _PAIR)
+        total = _add_products(total, x0 + at, dy0, left)
+        total = _add_products(total, x1 + at, dy1, left)
+        total = _add_products(total, x2 + at, dy2, left)
+        total = _add_products(total, x3 + at, dy3, left)
+        store(target, total[0], LANES)
+        store(target + LANES, total[1], LANES)
 
 
 def weight_gradient(
     task: int,
     tasks: int,
     scratch: Floats,
-    batch: ConvSplit,
-    frame: Frame,
-    windows: Offsets,
+    samples: int,
+    channels: int,
+    groups: Offsets,
+    group_count: int,
+    ahead: int,
     taps: Offsets,
     x: Floats,
+    x_size: int,
     dy: Floats,
+    y_size: int,
     sums: Floats,
-    width: int,
+    sums_size: int,
 ) -> None:
-    """sums[task, tap, channel] = the sum over the task's windows of x[window + tap] * dy."""
-    channels = batch.filters
-    own = sums + task * batch.taps * width
-    first, stop = share(batch.pieces, task, tasks)
-    fill_zeros(own, batch.taps * width)
-    fill_zeros(scratch, frame.size)
-    for sample in range(first, stop):
-        pad(x + sample * frame.image_size, 1, frame, 0, scratch)
-        for pixel in range(0, batch.pixels, 4):
-            x0, x1, x2, x3 = _four_windows(scratch, windows, pixel, batch.pixels)
-            source = dy + (sample * batch.pixels + pixel) * channels
-            for c in range(0, channels, LANES):
-                y0, y1, y2, y3 = _four_pixels(
-                    source + c, channels, batch.pixels - pixel, channels - c
-                )
-                for tap in range(batch.taps):
-                    at = taps[tap] + c
-                    early = load(x0 + at, LANES) * y0 + load(x1 + at, LANES) * y1
-                    late = load(x2 + at, LANES) * y2 + load(x3 + at, LANES) * y3
-                    _add(own + (tap * width + c), early + late)
+    """sums[task, tap, channel] = the sum of x * dy over the task's pixels, in whole pairs."""
+    own = sums + task * sums_size
+    fill_zeros(own, sums_size)
+    whole = channels & -_PAIR
+    start, stop = share(samples * group_count, task, tasks)
+    for piece in range(start, stop):
+        sample = piece // group_count
+        group = groups + (piece - sample * group_count) * GROUP_WORDS
+        _prefetch_part(x, x_size, piece + ahead, group_count)
+        _prefetch_part(dy, y_size, piece + ahead, group_count)
+        arrays = x + sample * x_size, dy + sample * y_size, own
+        for c in range(0, whole, _PAIR):
+            _add_pair_gradient(group, taps, arrays, c, _PAIR)
+        if whole < channels:
+            _add_pair_gradient(group, taps, arrays, whole, channels & (_PAIR - 1))

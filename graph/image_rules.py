@@ -5,11 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from oarlock.graph.operation import Key, Operation, Operations
+from oarlock.kernels.reference.activation import ACTIVATIONS
+from oarlock.layers.activation import Activation
 from oarlock.layers.images.affine_channel import AffineChannel
 from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.images.conv import Conv
 from oarlock.layers.images.folded_conv import FoldedConv
+from oarlock.layers.images.fused_norm import AVERAGE, FusedNorm
+from oarlock.layers.images.pool import Pool
+from oarlock.layers.images.pooled_conv import PooledConv
 from oarlock.layers.images.relayout import Relayout
+from oarlock.layers.join import AddTo
 from oarlock.values.spec import Spec
 
 
@@ -28,6 +34,94 @@ def fold_normalizations(operations: Operations, wanted: set[Key]) -> None:
             folded = replace(op, layer=FoldedConv(before.layer, op.layer), inputs=before.inputs)
             operations.replace(op.output, [folded])
             operations.erase(before.output)
+
+
+def fuse_normalizations(operations: Operations, wanted: set[Key]) -> None:
+    """Joins each normalization with the residual sum, rectifier and global average after it."""
+    # From the last, so that of two that meet in a sum, the one that runs later takes it.
+    for op in reversed(operations.nodes()):
+        if isinstance(op.layer, AffineChannel):
+            _fuse_normalization(operations, op.output, op.layer, wanted)
+
+
+def _fuse_normalization(
+    operations: Operations, key: Key, norm: AffineChannel, wanted: set[Key]
+) -> None:
+    first = operations.get(key)
+    assert first
+    chain = [first]
+    inputs = first.inputs
+    after = _sole_user(operations, first, wanted)
+    if after and _is_residual_sum(after):
+        inputs += tuple(other for other in after.inputs if other != key)
+        chain.append(after)
+        after = _sole_user(operations, after, wanted)
+    activation = None
+    if after and isinstance(after.layer, Activation) and _is_rectifier(after.layer):
+        activation = after.layer
+        chain.append(after)
+    output = chain[-1].output
+    averages = [user for user in operations.users(output) if _is_global_average(user, norm.output)]
+    average = averages[0] if averages and averages[0].output not in wanted else None
+    if len(chain) == 1 and not average:
+        return
+    layer = FusedNorm(norm, len(inputs) > 1, activation, average is not None)
+    extras = {AVERAGE: average.output} if average else {}
+    operations.replace(output, [Operation(first.owner, layer, inputs, output, extras)])
+    for op in chain[:-1]:
+        operations.remove(op.output)
+    if average:
+        operations.remove(average.output)
+
+
+def _sole_user(operations: Operations, op: Operation, wanted: set[Key]) -> Operation | None:
+    """The one operation that reads this one's output, as it is stored, if nothing else wants it."""
+    users = operations.users(op.output)
+    if len(users) != 1 or op.output in wanted or users[0].inputs.count(op.output) > 1:
+        return None
+    position = users[0].inputs.index(op.output)
+    return users[0] if users[0].layer.reads[position].shape == op.layer.output.shape else None
+
+
+def _is_residual_sum(op: Operation) -> bool:
+    is_plain_sum = isinstance(op.layer, AddTo) and not op.layer.parameters
+    return is_plain_sum and len(op.inputs) == 2 and op.layer.output.is_image
+
+
+def _is_rectifier(activation: Activation) -> bool:
+    return ACTIVATIONS[activation.name].is_rectifier
+
+
+def _is_global_average(op: Operation, image: Spec) -> bool:
+    pool = op.layer
+    if not isinstance(pool, Pool) or pool.is_maximum or pool.reads[0].shape != image.shape:
+        return False
+    return pool.window.size == image.shape[1:] and not any(pool.window.padding)
+
+
+def fuse_max_pools(operations: Operations, wanted: set[Key]) -> None:
+    """Joins each convolution with the max pool after it.
+
+    A ReLU between the two moves after the pool, where it gives the same from fewer values.
+    """
+    for op in operations.nodes():
+        if not isinstance(op.layer, Conv):
+            continue
+        chain = [op]
+        after = _sole_user(operations, op, wanted)
+        if after and isinstance(after.layer, Activation) and after.layer.name == "relu":
+            chain.append(after)
+            after = _sole_user(operations, after, wanted)
+        if after and isinstance(after.layer, Pool) and PooledConv.fits(op.layer, after.layer):
+            pooled = replace(op, layer=PooledConv(op.layer, after.layer), output=after.output)
+            steps = [pooled]
+            if len(chain) > 1:
+                key = Key(after.owner, "part before relu")
+                relu = Activation("relu", after.layer.output, after.layer.output.size)
+                steps = [replace(pooled, output=key), replace(after, layer=relu, inputs=(key,))]
+            operations.replace(after.output, steps)
+            for each in chain:
+                operations.remove(each.output)
 
 
 def mark_cancelled_biases(operations: Operations, objective: set[Key]) -> None:

@@ -18,7 +18,9 @@ from oarlock.layers.rows import Kind
 from oarlock.layers.shaping import Identity
 
 
-def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operation]:
+def lower(
+    graph: Graph, names: Iterable[str], train: bool = True, fuses_images: bool = True
+) -> list[Operation]:
     """The operations that compute these layers, in order."""
     wanted = set(map(key_of, names))
     operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
@@ -28,6 +30,9 @@ def lower(graph: Graph, names: Iterable[str], train: bool = True) -> list[Operat
         image_rules.mark_cancelled_biases(operations, set(map(key_of, graph.objective)))
     else:
         image_rules.fold_normalizations(operations, wanted)
+    if fuses_images:
+        image_rules.fuse_normalizations(operations, wanted)
+        image_rules.fuse_max_pools(operations, wanted)
     image_rules.insert_relayouts(operations)
     _repeat_constants(operations)
     norm_rules.fuse_residuals(operations, wanted, set(map(key_of, graph.objective)))

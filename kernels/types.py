@@ -28,6 +28,14 @@ class Window(NamedTuple):
         return (windows - 1) * self.stride[axis] + (self.size[axis] - 1) * self.dilation[axis] + 1
 
 
+class MaxPooling(NamedTuple):
+    """The max pool after a convolution. None of its windows is empty."""
+
+    window: Window
+    cells: Array  # room for the convolution's output, and later its gradient; it may go unused
+    winners: Array  # as `pool.max` gives them
+
+
 class Normalization(NamedTuple):
     """y = scale * (x - mean) / sqrt(variance + epsilon) + shift, for each channel."""
 
@@ -36,6 +44,17 @@ class Normalization(NamedTuple):
     epsilon: float
     scale: Array
     shift: Array
+
+
+class Epilogue(NamedTuple):
+    """What follows a normalization: y = activation(normalized + residual)."""
+
+    residual: Array | None = None
+    activation: str = "linear"
+    slope: float = 0  # leaky_relu's
+
+
+NO_EPILOGUE = Epilogue()
 
 
 class Response(NamedTuple):

@@ -163,6 +163,7 @@ class Layer(ABC):
     # With either of these, `backward` may be given one array for gradients that are equal.
     passes_gradient = False  # the gradient of each input is that of the output
     has_one_gradient = False  # all the inputs have the same gradient
+    can_overwrite_gradient: ClassVar[bool] = False  # the first input's may be the output's array
     can_accumulate: ClassVar[bool] = False  # `backward` heeds `gradients.accumulating`
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
     # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.

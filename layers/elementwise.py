@@ -121,3 +121,20 @@ class Multiply(Elementwise):
     type_names: ClassVar[tuple[str, ...]] = ("elementwise_mul",)
     example = "{type: elementwise_mul, inputs: [x, x]}"
     sign = "*"
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        image = self.shapes.index(self._whole)
+        gate = 1 - image
+        dx = gradients.inputs[image]
+        dgate = gradients.inputs[gate]
+        pixels, channels = self._whole
+        if dx is None or dgate is None or pixels == 1 or self.shapes[gate] != (1, channels):
+            super().backward(call, gradients)
+            return
+        call.kernels.fused.gate_backward(
+            self._operand(image, call.inputs[image]),
+            self._operand(gate, call.inputs[gate]),
+            self._operand(image, gradients.output),
+            self._operand(image, dx),
+            self._operand(gate, dgate),
+        )

@@ -115,7 +115,8 @@ class BackwardRecorder:
     ) -> list[Array | None]:
         """Where the layer writes the gradient of each input; None where none is needed."""
         layer = operation.layer
-        may_overwrite = operation.in_place and not _views(dy, [*self._totals.values(), *dextras])
+        can_overwrite = operation.in_place or layer.can_overwrite_gradient
+        may_overwrite = can_overwrite and not _views(dy, [*self._totals.values(), *dextras])
         common = dy if layer.passes_gradient or may_overwrite else None
         is_common = layer.passes_gradient or layer.has_one_gradient
         targets: list[Array | None] = []

@@ -145,7 +145,7 @@ class Engine:
     def _route(self, request: Request) -> _Route:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
-            operations = lower(self.graph, targets, request.train)
+            operations = lower(self.graph, targets, request.train, self.kernels.fuses_images)
             batch_wide = [op for op in operations if op.layer.needs_two_rows(request.train)]
             self._routes[request] = _Route(
                 targets, self.graph.data_for(targets), operations, batch_wide

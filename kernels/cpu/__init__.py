@@ -13,10 +13,12 @@ from oarlock.kernels.cpu.channels import CpuChannels
 from oarlock.kernels.cpu.conv import CpuConv
 from oarlock.kernels.cpu.cost import CpuCost
 from oarlock.kernels.cpu.crf import CpuCrf
+from oarlock.kernels.cpu.fused import CpuFused
 from oarlock.kernels.cpu.launch import CpuLaunch, NativeProgram
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.norm import CpuNorm
 from oarlock.kernels.cpu.pool import CpuPool
+from oarlock.kernels.cpu.pooled_conv import DenseConvWithPool
 from oarlock.kernels.cpu.positions import CpuPositions
 from oarlock.kernels.cpu.recurrent import CpuRecurrent
 from oarlock.kernels.cpu.rows import CpuRows
@@ -35,6 +37,7 @@ class CpuKernels(ReferenceKernels):
         super().__init__()
         self.threads = threads = threads or available_cores()
         self.conv = CpuConv(self.recorder, threads)
+        self._pooled_conv = DenseConvWithPool(self.recorder, threads)
         self.pool = CpuPool(self.recorder, threads)
         self.channels = CpuChannels(self.recorder, threads)
         self.augment = CpuAugment(self.recorder, threads)
@@ -49,6 +52,10 @@ class CpuKernels(ReferenceKernels):
         self.attention = CpuAttention(self.recorder, threads)
         self.crf = CpuCrf(self.recorder, threads)
         self.sequences = CpuSequences(self.recorder, threads)
+
+    @property
+    def fused(self) -> CpuFused:
+        return CpuFused(self, self._pooled_conv)
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)

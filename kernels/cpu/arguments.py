@@ -128,6 +128,7 @@ LEAKY_RELU, RELU6, ELU, GELU, GELU_TANH, SILU, GLU_SIGMOID, GLU_RELU = range(8)
 GATED_CODES = {"gelu": GELU, "gelu_tanh": GELU_TANH, "silu": SILU}  # x times a gate
 RECTIFIER_CODES = {"leaky_relu": LEAKY_RELU, "relu6": RELU6, "elu": ELU, **GATED_CODES}
 GLU_CODES = {"sigmoid": GLU_SIGMOID, "relu": GLU_RELU, **GATED_CODES}
+NO_RECTIFIER, PLAIN_RELU = -2, -1  # what batch norm takes besides RECTIFIER_CODES
 PLUS, MINUS, TIMES = range(3)
 SIGNS = {"+": PLUS, "-": MINUS, "*": TIMES}
 # Winograd's method evaluates polynomials at 0, at plus and minus these two, and at infinity. They

@@ -2,14 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from oarlock.kernels.cpu.arguments import NO_FLOOR, RESPONSE_ROWS
+from oarlock.kernels.cpu.arguments import NO_RECTIFIER, PLAIN_RELU, RECTIFIER_CODES, RESPONSE_ROWS
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.reference.channels import ChannelKernels
-from oarlock.kernels.types import Array, Normalization, Response
+from oarlock.kernels.types import NO_EPILOGUE, Array, Epilogue, Normalization, Response
+
+EPILOGUE_CODES = {"linear": NO_RECTIFIER, "relu": PLAIN_RELU, **RECTIFIER_CODES}
+_LINE_FLOATS = 512  # so that all the lines stay in the L1 cache
+_LINES_IN_SCRATCH = 8
+
+
+def _line_length(width: int) -> int:
+    """The floats that batch norm takes at a time: whole rows and, if that fits, whole vectors."""
+    both = math.lcm(width, LANES)
+    unit = both if both <= _LINE_FLOATS else width
+    return max(1, _LINE_FLOATS // unit) * unit
+
+
+def _epilogue_arguments(epilogue: Epilogue, x: Array) -> dict[str, Any]:
+    return {
+        "has_residual": epilogue.residual is not None,
+        "residual": x if epilogue.residual is None else epilogue.residual,
+        "kind": EPILOGUE_CODES[epilogue.activation],
+        "slope": epilogue.slope,
+    }
 
 
 class CpuChannels(NativeFamily, ChannelKernels):
@@ -17,7 +38,9 @@ class CpuChannels(NativeFamily, ChannelKernels):
 
     def _by_rows(self, kernel: str, x: Array, **arguments: Any) -> None:
         rows, width = x.shape
-        arguments.setdefault("scratch", 3 * whole_vectors(width))
+        line = _line_length(width)
+        arguments.setdefault("line", line)
+        arguments.setdefault("scratch", _LINES_IN_SCRATCH * whole_vectors(line))
         self.launch(kernel, self._tasks(x), x=x, rows=rows, width=width, **arguments)
 
     def _tasks(self, x: Array) -> int:
@@ -31,13 +54,11 @@ class CpuChannels(NativeFamily, ChannelKernels):
         self.launch(collector, 1, parts=parts, rows=rows, width=width, **arguments)
 
     def moments(self, x: Array, mean: Array, variance: Array) -> None:
-        self._two_sums(
-            "channels.moments", "channels.merge_moments", x, mean=mean, variance=variance
-        )
+        self._two_sums("moments.measure", "moments.merge", x, mean=mean, variance=variance)
 
     def follow(self, statistic: Array, moving: Array, gain: float, factor: float) -> None:
         self.launch(
-            "channels.follow",
+            "moments.follow",
             1,
             statistic=statistic,
             moving=moving,
@@ -46,27 +67,68 @@ class CpuChannels(NativeFamily, ChannelKernels):
             width=moving.size,
         )
 
-    def normalize(self, x: Array, norm: Normalization, y: Array) -> None:
-        self._by_rows("channels.normalize", x, output=y, floor=NO_FLOOR, y=y, **norm._asdict())
+    def normalize(
+        self, x: Array, norm: Normalization, y: Array, epilogue: Epilogue = NO_EPILOGUE
+    ) -> None:
+        arguments = norm._asdict() | _epilogue_arguments(epilogue, x)
+        self._by_rows("batch_norm.normalize", x, y=y, **arguments)
 
     def normalize_sums(
-        self, x: Array, norm: Normalization, dy: Array, dscale: Array, dshift: Array
+        self,
+        x: Array,
+        norm: Normalization,
+        dy: Array,
+        dscale: Array,
+        dshift: Array,
+        epilogue: Epilogue = NO_EPILOGUE,
+        daverage: Array | None = None,
+        dz: Array | None = None,
     ) -> None:
-        kernels = "channels.normalize_sums", "channels.merge_normalize_sums"
-        self._two_sums(*kernels, x, dy=dy, dscale=dscale, dshift=dshift, **norm._asdict())
+        """With the last three, it is `FusedKernels.normalize_sums`."""
+        if daverage is None:  # the whole batch then counts as one sample
+            daverage = self.bias_or_zeros(None, x.shape[1])[None]
+        self._two_sums(
+            "batch_norm.sum_gradients",
+            "batch_norm.merge_gradient_sums",
+            x,
+            dy=dy,
+            pixels=len(x) // len(daverage),
+            daverage=daverage,
+            writes_dz=dz is not None,
+            dz=dy if dz is None else dz,
+            dscale=dscale,
+            dshift=dshift,
+            **norm._asdict(),
+            **_epilogue_arguments(epilogue, x),
+        )
 
     def normalize_backward(
         self, x: Array, norm: Normalization, dy: Array, dscale: Array, dshift: Array, dx: Array
     ) -> None:
         gradients = {"dy": dy, "dscale": dscale, "dshift": dshift, "dx": dx}
-        self._by_rows("channels.normalize_backward", x, **gradients, **norm._asdict())
+        self._by_rows("batch_norm.backward", x, **gradients, **norm._asdict())
+
+    def gate_backward(self, x: Array, gate: Array, dy: Array, dx: Array, dgate: Array) -> None:
+        samples, pixels, width = x.shape
+        self.launch(
+            "channels.gate_backward",
+            self.tasks_for(x.size, samples),
+            x=x,
+            samples=samples,
+            pixels=pixels,
+            width=width,
+            gate=gate,
+            dy=dy,
+            dx=dx,
+            dgate=dgate,
+        )
 
     def fold(
         self, norm: Normalization, w: Array, bias: Array, new_w: Array, new_bias: Array
     ) -> None:
         filters = w.reshape(len(w), -1)
         self._by_rows(
-            "channels.fold", filters, bias=bias, y=new_w, new_bias=new_bias, **norm._asdict()
+            "batch_norm.fold", filters, bias=bias, y=new_w, new_bias=new_bias, **norm._asdict()
         )
 
     def prelu(self, x: Array, slopes: Array, y: Array) -> None:

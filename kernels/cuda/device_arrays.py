@@ -17,6 +17,7 @@ class DeviceKernels(ReferenceKernels):
 
     is_remote = True
     takes_spare_rows = False
+    fuses_images = False  # it has no fused kernels, and their steps would repeat some work
 
     def upload(self, values: Any, dtype: Any = None) -> Array:
         array = np.asarray(values, dtype or self.dtype)

@@ -28,6 +28,7 @@ from oarlock.kernels.reference.channels import ChannelKernels
 from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.reference.cost import CostKernels
 from oarlock.kernels.reference.crf import CrfKernels
+from oarlock.kernels.reference.fused import FusedKernels
 from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.kernels.reference.norm import NormKernels
 from oarlock.kernels.reference.pool import PoolKernels
@@ -45,6 +46,7 @@ class ReferenceKernels:
     threads = 1
     is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
     takes_spare_rows = True  # whether a recording can serve other lengths; see spare_rows.py
+    fuses_images = True  # whether lowering joins image layers into the operations of `fused`
     host: Any = np  # for lengths, and tables of rows
 
     def __init__(
@@ -68,6 +70,11 @@ class ReferenceKernels:
         self.attention = AttentionKernels(recorder, xp)
         self.crf = CrfKernels(recorder, xp)
         self.sequences = SequenceKernels(recorder, xp)
+
+    @property
+    def fused(self) -> FusedKernels:
+        """The operations that are made of those of several families."""
+        return FusedKernels(self)
 
     def compute(self, step: Step) -> None:
         """Makes an operation of a function that reads and writes arrays through `xp`."""

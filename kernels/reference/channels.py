@@ -64,7 +64,7 @@ class ChannelKernels(Family):
     ) -> None:
         """The gradient of x, where the mean and the variance are x's own.
 
-        Where they are not, give zeros as dscale and dshift.
+        Where they are not, give zeros as dscale and dshift. dx may be dy.
         """
         standard = (x - norm.mean) / _spread(norm)
         dx[...] = norm.scale / _spread(norm) * (dy - (dshift + standard * dscale) / len(x))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from oarlock.kernels.types import Array, Normalization
+from oarlock.kernels.types import NO_EPILOGUE, Array, Epilogue, Normalization
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -59,7 +59,8 @@ class AffineChannel(Layer):
         if name:
             self.parameters.append(ParameterSpec(name, (self._channels,), 1, 0))
 
-    def _pixels(self, array: Array) -> Array:
+    def pixels(self, array: Array) -> Array:
+        """A view with a row for each pixel."""
         return array.reshape(-1, self._channels)
 
     def _statistics(self, call: Call) -> tuple[Array, Array, float]:
@@ -82,22 +83,38 @@ class AffineChannel(Layer):
         return True
 
     def forward(self, call: Call) -> None:
-        x = self._pixels(call.inputs[0])
-        y = self._pixels(call.output)
-        call.kernels.channels.normalize(x, self.normalization(call), y)
+        self.forward_with(call, NO_EPILOGUE)
+
+    def forward_with(self, call: Call, epilogue: Epilogue) -> None:
+        """The forward pass, together with what follows the layer."""
+        x = self.pixels(call.inputs[0])
+        y = self.pixels(call.output)
+        call.kernels.fused.normalize(x, self.normalization(call), epilogue, y)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        channels = call.kernels.channels
-        norm = self.normalization(call)
-        x = self._pixels(call.inputs[0])
-        dy = self._pixels(gradients.output)
+        dy = self.pixels(gradients.output)
+        sums = self.sum_targets(call, gradients)
+        if self._uses_batch(call) or any(each is not None for each in gradients.parameters):
+            x = self.pixels(call.inputs[0])
+            call.kernels.channels.normalize_sums(x, self.normalization(call), dy, *sums)
+        self.input_gradient(call, dy, *sums, gradients.inputs[0])
+
+    def sum_targets(self, call: Call, gradients: Gradients) -> tuple[Array, Array]:
+        """Where the gradients of the scale and the shift go. The input's needs both."""
         wanted = gradients.parameters[0], gradients.parameters[1] if self._shifted else None
         dscale, dshift = (call.kernels.zeros(self._channels) if d is None else d for d in wanted)
-        if self._uses_batch(call) or any(each is not None for each in wanted):
-            channels.normalize_sums(x, norm, dy, dscale, dshift)
+        return dscale, dshift
+
+    def input_gradient(
+        self, call: Call, dy: Array, dscale: Array, dshift: Array, dx: Array | None
+    ) -> None:
+        """The second half of `backward`, once the sums over this rank's rows are known."""
+        if dx is None:
+            return
         if not self._uses_batch(call):
             dscale = dshift = call.kernels.zeros(self._channels)
-        if (dx := gradients.inputs[0]) is not None:
-            if self._spans_ranks(call):
-                dscale, dshift = sync_sums(call, dscale, dshift)
-            channels.normalize_backward(x, norm, dy, dscale, dshift, self._pixels(dx))
+        elif self._spans_ranks(call):
+            dscale, dshift = sync_sums(call, dscale, dshift)
+        x = self.pixels(call.inputs[0])
+        norm = self.normalization(call)
+        call.kernels.channels.normalize_backward(x, norm, dy, dscale, dshift, self.pixels(dx))

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.errors import out_of_range
-from oarlock.kernels.types import Array
+from oarlock.kernels.types import Array, Epilogue
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -96,7 +96,7 @@ class BatchNorm(AffineChannel):
 
     def _measure(self, call: Call) -> None:
         channels = call.kernels.channels
-        x = self._pixels(call.inputs[0])
+        x = self.pixels(call.inputs[0])
         mean, variance, _ = self._statistics(call)
         if len(x):
             channels.moments(x, mean, variance)
@@ -112,10 +112,10 @@ class BatchNorm(AffineChannel):
             channels.follow(mean, call.parameters[-2], self._gain, 1)
             channels.follow(tracked, call.parameters[-1], self._gain, factor)
 
-    def forward(self, call: Call) -> None:
+    def forward_with(self, call: Call, epilogue: Epilogue) -> None:
         if self._uses_batch(call):
             self._measure(call)
-        super().forward(call)
+        super().forward_with(call, epilogue)
 
     def idle_forward(self, call: Call) -> None:
         if self._spans_ranks(call):

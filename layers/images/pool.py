@@ -44,6 +44,7 @@ class Pool(Layer):
         image = height, width
         self.window = _whole(conf, image) if message.global_pooling else _window(conf, message)
         output = conf.window_counts(self.window, image, message.ceil_mode, _SIZE)
+        self.may_have_empty_windows = message.keep_empty_windows
         if not message.keep_empty_windows:
             output = _without_empty_windows(self.window, image, output)
         conf.check_pair(OUTPUT, output, "the output")

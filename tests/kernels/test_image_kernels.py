@@ -1,13 +1,18 @@
 """The fast kernels for channels, resampling and augmentation against the float64 reference."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kernel_checks import compare, normal, output, pairs, seeds, threads, widths
+from kernel_checks import compare, normal, output, pairs, seeds, threads, widths, window_counts
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.types import Normalization, Response
+from oarlock.kernels.cpu.channels import EPILOGUE_CODES
+from oarlock.kernels.cpu.pooled_conv import DenseConvWithPool
+from oarlock.kernels.cpu.winograd import WinogradConv
+from oarlock.kernels.types import Epilogue, MaxPooling, Normalization, Response, Window
 
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 
@@ -40,6 +45,99 @@ def test_normalization(rows, width, relu, thread_count, seed):
         normal(rng, width, 2, 3, 3),
         output(width, 2, 3, 3),
     )
+
+
+def quarters(rng, *shape):
+    """Small sums of their products are exact, so both sides agree on every kink and tie."""
+    return (4 * normal(rng, *shape)).round() / 4
+
+
+@given(
+    shape=st.tuples(
+        st.integers(1, 5), st.integers(1, 9) | st.integers(200, 400), widths | st.just(523)
+    ),
+    activation=st.sampled_from([*EPILOGUE_CODES, "brelu"]),
+    has_residual=st.booleans(),
+    has_average=st.booleans(),
+    in_place=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_normalization_with_what_follows_it(
+    shape, activation, has_residual, has_average, in_place, thread_count, seed
+):
+    def operation(kernels, x, residual, dy, daverage, given, variance, y, dz, sums):
+        norm = Normalization(given[0], variance, 0.25, *given[1:])
+        epilogue = Epilogue(residual if has_residual else None, activation, 0.25)
+        kernels.fused.normalize(x, norm, epilogue, y)
+        daverage = daverage if has_average else None
+        if in_place:
+            kernels.matrix.copy_columns(dy, dz, 0, 0, dy.shape[1])
+            dy = dz
+        kernels.fused.normalize_sums(x, norm, epilogue, y, dy, daverage, dz, *sums)
+        kernels.channels.normalize_backward(x, norm, dz, *sums, dz)
+
+    rng = np.random.default_rng(seed)
+    samples, pixels, width = shape
+    matrix = samples * pixels, width
+    variance = rng.choice(np.float32([0, 0.75, 3.75]), width)
+    inputs = *quarters(rng, 3, *matrix), normal(rng, samples, width), quarters(rng, 3, width)
+    outputs = output(*matrix), output(*matrix), output(2, width)
+    compare(operation, thread_count, *inputs, variance, *outputs)
+
+
+@given(
+    shape=st.tuples(st.integers(1, 9), st.integers(1, 300), widths),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_the_gradients_of_a_gate(shape, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    gate = shape[0], 1, shape[2]
+    inputs = normal(rng, *shape), normal(rng, *gate), normal(rng, *shape)
+    outputs = output(*shape), output(*gate)
+    compare(
+        lambda kernels, *arrays: kernels.fused.gate_backward(*arrays),
+        thread_count,
+        *inputs,
+        *outputs,
+    )
+
+
+@given(
+    window=st.builds(Window, pairs(1, 5), pairs(1, 2), pairs(0, 2), pairs(1, 2)),
+    pool=st.builds(Window, pairs(2, 3), pairs(1, 3), pairs(0, 1), st.just((1, 1))),
+    image=pairs(6, 19),
+    samples=st.integers(1, 9),
+    bank=st.tuples(st.sampled_from([1, 3, 6, 17]), widths),
+    relu=st.booleans(),
+    thread_count=threads,
+    seed=seeds,
+)
+def test_a_convolution_with_its_max_pool(
+    window, pool, image, samples, bank, relu, thread_count, seed
+):
+    rng = np.random.default_rng(seed)
+    channels, filters = bank
+    convolved = window_counts(image, window, False)
+    x = quarters(rng, samples, *image, channels)
+    w = quarters(rng, filters, channels, *window.size)
+    dy = normal(rng, samples, *window_counts(convolved, pool, False), filters)
+
+    def operation(kernels, x, w, bias, dy, winners, y, dx, dw):
+        cells = kernels.zeros(samples * np.prod(convolved) * filters)
+        pooling = MaxPooling(pool, cells.reshape(samples, *convolved, filters), winners)
+        kernels.fused.convolve_and_pool(x, w, bias, y, window, pooling)
+        if relu:
+            kernels.activation.forward("relu", *[y.reshape(samples, -1)] * 2)
+        kernels.fused.convolve_and_pool_backward(x, w, dy, dx, dw, window, pooling)
+
+    outputs = np.zeros(dy.shape, np.int32), *(output(*like.shape) for like in (dy, x, w))
+    with (
+        mock.patch.object(WinogradConv, "pays", return_value=False),  # its rounding breaks ties
+        mock.patch.object(DenseConvWithPool, "sparse_gradient_pays", return_value=True),
+    ):
+        compare(operation, thread_count, x, w, quarters(rng, filters), dy, *outputs)
 
 
 def test_moments_keep_their_precision_far_from_zero_and_beside_an_outlier():

@@ -14,7 +14,7 @@ from oarlock.kernels.reference.attention import Heads
 from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.reference.norm import NO_RESIDUAL, Residual, RowNorm
 from oarlock.kernels.reference.rows import RowDropout
-from oarlock.kernels.types import Cell, Normalization, Response, Window
+from oarlock.kernels.types import Cell, Epilogue, MaxPooling, Normalization, Response, Window
 from oarlock.model.settings.optimizer import METHODS
 
 CASES = {}
@@ -323,6 +323,42 @@ def positions(rng, lengths, half):
     x = normal(rng, sum(lengths), 2 * half)
     table = normal(rng, max(lengths) + 1, 2 * half)
     return operation, offsets, x, table, *(output(*like.shape) for like in (x, x, table))
+
+
+@case(("linear",), ("relu",), ("silu",))
+def fused_normalization(rng, activation):
+    def operation(kernels, x, residual, dy, daverage, given, y, dz, sums):
+        norm = Normalization(*given[:2], 0.01, *given[2:])
+        epilogue = Epilogue(residual, activation)
+        kernels.fused.normalize(x, norm, epilogue, y)
+        kernels.fused.normalize_sums(x, norm, epilogue, y, dy, daverage, dz, *sums)
+        kernels.channels.normalize_backward(x, norm, dz, *sums, dz)
+
+    inputs = *normal(rng, 3, 6, 5), normal(rng, 2, 5), abs(normal(rng, 4, 5))
+    return operation, *inputs, output(6, 5), output(6, 5), output(2, 5)
+
+
+@case()
+def gated_channels(rng):
+    def operation(kernels, *arrays):
+        kernels.fused.gate_backward(*arrays)
+
+    inputs = normal(rng, 2, 3, 5), normal(rng, 2, 1, 5), normal(rng, 2, 3, 5)
+    return operation, *inputs, output(2, 3, 5), output(2, 1, 5)
+
+
+@case()
+def pooled_convolution(rng):
+    window = Window((2, 3))
+
+    def operation(kernels, x, w, bias, dy, cells, winners, y, dx, dw):
+        pooling = MaxPooling(Window((2, 2), (2, 2)), cells, winners)
+        kernels.fused.convolve_and_pool(x, w, bias, y, window, pooling)
+        kernels.fused.convolve_and_pool_backward(x, w, dy, dx, dw, window, pooling)
+
+    x, w, dy = normal(rng, 2, 3, 6, 2), normal(rng, 3, 2, 2, 3), normal(rng, 2, 1, 2, 3)
+    outputs = output(2, 2, 4, 3), ids(rng, 1, dy.shape), *(output(*a.shape) for a in (dy, x, w))
+    return operation, x, w, normal(rng, 3), dy, *outputs
 
 
 @case((17, 3, 3), (3, 7, 4))

@@ -25,7 +25,7 @@ from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import fitting_lengths, synthetic_batch
-from oarlock.runtime.engine import Engine
+from oarlock.runtime.engine import Engine, Request
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.checkgrad.finite_differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.checkgrad.single_layer import Probe
@@ -169,11 +169,11 @@ class _Check:
         moved: Array = array + np.where(array < 0, -noise, noise)
         return moved.astype(np.float32)
 
-    def _forward_from_new_start(self) -> Plan:
+    def _forward_from_new_start(self, request: Request = TRAINING) -> Plan:
         values = {name: self._jittered(value) for name, value in self._start.items()}
         for engine in (self._exact, self._fast, self._plain):
             engine.store.assign(values)
-        plan = self._exact.forward(self._feed, TRAINING)
+        plan = self._exact.forward(self._feed, request)
         if not math.isfinite(plan.cost(mean=False)):
             raise RunError(
                 f"there is no gradient to check: {plan.not_finite_origin()}. "
@@ -210,7 +210,10 @@ class _Check:
 
     def operations(self, done: set[tuple[str, Key]]) -> Iterator[tuple[tuple[str, Key], Finding]]:
         """Checks each operation alone, on about the inputs that it gets in the network."""
-        plan = self._forward_from_new_start()
+        graph = self._exact.graph
+        # A layer that is fetched is not fused with the next, so each has a finding of its own.
+        layers = tuple(node.name for node in graph.needed_for(graph.objective))
+        plan = self._forward_from_new_start(TRAINING._replace(fetch=layers))
         operations = plan.operations.values()
         values = {op.output: plan.inputs[op.owner] for op in operations if op.is_data}
         for op in (op for op in operations if not op.is_data):

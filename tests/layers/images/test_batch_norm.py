@@ -22,6 +22,12 @@ GRADIENT_CASES = {
     "batch_norm": [
         after_conv("type: batch_norm, active_type: relu"),
         after_conv("type: batch_norm, use_global_stats: true"),
+        after_conv(
+            "name: n, type: batch_norm",
+            "name: sum, type: addto, inputs: [n, x], active_type: silu",
+            "name: mean, type: pool, pool_conf: {pool_type: avg, global_pooling: true}",
+            "type: elementwise_mul, inputs: [sum, mean]",
+        ),
         after_fc("type: batch_norm, bias: false"),
     ],
 }

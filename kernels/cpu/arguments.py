@@ -46,9 +46,11 @@ class Tiling(NamedTuple):
     height: int
     width: int
     channels: int
+    image_size: int  # floats
     out_height: int
     out_width: int
     filters: int
+    out_size: int
     top: int  # padding
     left: int
     span: int  # outputs along each side of a tile

@@ -13,14 +13,16 @@ from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.tables import steps
-from oarlock.kernels.cpu.target import LANES, whole_vectors
+from oarlock.kernels.cpu.target import LANES, PANEL, TILE_HEIGHTS, whole_vectors
 from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.conv import ConvKernels
 from oarlock.kernels.types import Array, Pair, Window
 
 _SQUARE = POINTS * POINTS
-_CHUNK_FLOATS = 65_536  # of transformed tiles, both sides together
-_FEWEST_TILES, _TILE_MULTIPLE = 24, 12  # in a chunk
+_CHUNK_FLOATS = 32_768  # of transformed tiles, both sides together
+_CHUNK_TILES = 12, 72  # the fewest and the most that a bank of filters asks for
+_CHANNELS_PER_TILE = 5
+_FEWEST_TILES = 24  # in a share
 # Costs, as multiply-adds of a vector: transforming a tile's vector, and a vector of the filters.
 _TILE_COST, _FILTER_COST, _KEPT_FILTER_COST = 450, 60, 20
 
@@ -38,6 +40,18 @@ def _filter_transform(size: int, flipped: bool = False) -> Array:
 def _tile_counts(y: Array, window: Window) -> tuple[int, int, int]:
     span = POINTS + 1 - window.size[0]
     return span, -(-y.shape[1] // span), -(-y.shape[2] // span)
+
+
+def _chunk(bank: int, v_width: int, m_width: int) -> int:
+    """The tiles that go through the products together, for so many channels times filters.
+
+    Few keep the transforms in the cache. But each chunk reads the whole bank, so a large one takes
+    more.
+    """
+    fitting = _CHUNK_FLOATS // (_SQUARE * (v_width + m_width))
+    for_bank = int(np.clip(math.isqrt(bank) // _CHANNELS_PER_TILE, *_CHUNK_TILES))
+    rows = TILE_HEIGHTS[min(m_width, PANEL) // LANES][-1]
+    return round(max(fitting, for_bank) / rows) * rows
 
 
 class WinogradConv(NativeFamily, ConvKernels):
@@ -67,12 +81,12 @@ class WinogradConv(NativeFamily, ConvKernels):
         span, down, across = _tile_counts(y, window)
         tiles = len(y) * down * across
         m_width = min(TILING_BLOCK, whole_vectors(y.shape[3]))
-        fitting = _CHUNK_FLOATS // (_SQUARE * (v_width + m_width))
-        chunk = max(_FEWEST_TILES, fitting // _TILE_MULTIPLE * _TILE_MULTIPLE)
+        chunk = _chunk(x.shape[3] * y.shape[3], v_width, m_width)
         # An odd count of vectors apart, or a tile's points would all fall in one set of the cache.
         x_step, y_step = (chunk * width + LANES for width in (v_width, m_width))
         counts = span, down, across, tiles, min(shares, tiles), chunk
-        return Tiling._make((*x.shape[1:], *y.shape[1:], *padding, *counts, x_step, y_step))
+        shapes = *x.shape[1:], x[0].size, *y.shape[1:], y[0].size
+        return Tiling._make((*shapes, *padding, *counts, x_step, y_step))
 
     def _tasks(self, x: Array, y: Array, per_thread: int) -> int:
         return self.tasks_for(y.size * x.shape[3] * 4 // PRODUCTS_PER_VALUE, y.size, per_thread)

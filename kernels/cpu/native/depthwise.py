@@ -1,7 +1,8 @@
 """Depthwise convolution, with vectors across the channels, on the tables of stencils.py.
 
 Four pixels by two vectors go together, so that eight sums are in flight and each weight is loaded
-once for four of them. The weights are [tap, channel].
+once for four of them. The weights are [tap, channel]. Groups take the images too unevenly for a
+processor to foresee, so each prefetches an even part of them.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from oarlock.kernels.cpu.native.simd import (
     emit_masked_load,
     fill_zeros,
     load,
-    prefetch,
+    prefetch_part,
     splat,
     store,
     vector,
@@ -27,7 +28,6 @@ from oarlock.kernels.cpu.stencils import COUNT, FIRST_TAP, GROUP_WORDS, SOURCES,
 from oarlock.kernels.cpu.target import LANES
 
 _PAIR = 2 * LANES
-_LINE = 16  # floats in a line of the cache
 
 
 @emitted(vector(FLOATS, types.int64))
@@ -58,14 +58,6 @@ def _add_products(sums: Any, source: Floats, factors: Any, left: int) -> tuple[V
 @helper
 def _pixels(image: Floats, offsets: Offsets) -> Any:
     return image + offsets[0], image + offsets[1], image + offsets[2], image + offsets[3]
-
-
-@helper
-def _prefetch_part(images: Floats, size: int, piece: int, group_count: int) -> None:
-    """Asks for one group's even part of the images. Groups take them too unevenly to foresee."""
-    start, stop = share(size, piece, group_count)
-    for i in range(start, stop, _LINE):
-        prefetch(images + i)
 
 
 @helper
@@ -113,8 +105,8 @@ def convolve(
     for piece in range(start, stop):
         sample = piece // group_count
         group = groups + (piece - sample * group_count) * GROUP_WORDS
-        _prefetch_part(x, x_size, piece + ahead, group_count)
-        _prefetch_part(y, y_size, piece + ahead, group_count)
+        prefetch_part(x, x_size, piece + ahead, group_count)
+        prefetch_part(y, y_size, piece + ahead, group_count)
         arrays = x + sample * x_size, w, bias, y + sample * y_size
         for c in range(0, whole, _PAIR):
             _convolve_pair(group, taps, arrays, splat(floor), c, _PAIR)
@@ -169,8 +161,8 @@ def weight_gradient(
     for piece in range(start, stop):
         sample = piece // group_count
         group = groups + (piece - sample * group_count) * GROUP_WORDS
-        _prefetch_part(x, x_size, piece + ahead, group_count)
-        _prefetch_part(dy, y_size, piece + ahead, group_count)
+        prefetch_part(x, x_size, piece + ahead, group_count)
+        prefetch_part(dy, y_size, piece + ahead, group_count)
         arrays = x + sample * x_size, dy + sample * y_size, own
         for c in range(0, whole, _PAIR):
             _add_pair_gradient(group, taps, arrays, c, _PAIR)

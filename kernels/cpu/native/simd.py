@@ -24,8 +24,9 @@ from oarlock.kernels.cpu.native.lowlevel import (
     call,
     emitted,
     helper,
+    share,
 )
-from oarlock.kernels.cpu.target import HAS_MASKED_STORES, LANES
+from oarlock.kernels.cpu.target import HAS_MASKED_STORES, LANES, LINE
 from oarlock.kernels.reference.rows import HASH_ROUNDS
 
 Vector: TypeAlias = Any
@@ -269,6 +270,14 @@ def as_floats(builder: Any, pointer: Any) -> Any:
 def padded_width(count: int) -> int:
     """`count` floats, rounded up to fill their last vector."""
     return (count + LANES - 1) & -LANES
+
+
+@helper
+def prefetch_part(source: Floats, count: int, part: int, parts: int) -> None:
+    """Prefetches one of the even parts of so many floats."""
+    start, stop = share(count, part, parts)
+    for i in range(start, stop, LINE):
+        prefetch(source + i)
 
 
 @helper

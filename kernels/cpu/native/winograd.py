@@ -13,7 +13,15 @@ from oarlock.kernels.cpu.arguments import FAR, NEAR, NO_FLOOR, POINTS, TILING_BL
 from oarlock.kernels.cpu.native.gemm import multiply
 from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, Routine, helper, share
 from oarlock.kernels.cpu.native.packing import panel_width
-from oarlock.kernels.cpu.native.simd import Vector, at_least, load, padded_width, splat, store
+from oarlock.kernels.cpu.native.simd import (
+    Vector,
+    at_least,
+    load,
+    padded_width,
+    prefetch_part,
+    splat,
+    store,
+)
 from oarlock.kernels.cpu.target import LANES, PANEL
 
 _SQUARE = POINTS * POINTS
@@ -191,6 +199,16 @@ def _chunks(tiling: Tiling, task: int) -> tuple[int, int, int]:
     return start, stop - start, (stop - start + tiling.chunk - 1) // tiling.chunk
 
 
+@helper
+def _under_tiles(tiling: Tiling, images: Floats, size: int, first: int, count: int) -> Any:
+    """The start and length of about those floats that these tiles are the first to reach."""
+    per_tile = size // (tiling.down * tiling.across)
+    first += tiling.across  # a tile reaches the rows below its place in the order
+    sample = first // (tiling.down * tiling.across)
+    start = sample * size + (first - sample * tiling.down * tiling.across) * per_tile
+    return images + start, max(0, min(count, tiling.tiles - first)) * per_tile
+
+
 def forward(
     task: int,
     tasks: int,
@@ -208,7 +226,10 @@ def forward(
     units: Offsets,
     vectors: Offsets,
 ) -> None:
-    """u[point] is the packed matrix [channel, filter]. With few tiles, tasks split the filters."""
+    """u[point] is the packed matrix [channel, filter]. With few tiles, tasks split the filters.
+
+    The products run from the cache, so between them it prefetches what the next transforms need.
+    """
     v = scratch + _SQUARE * LANES
     m = v + _SQUARE * tiling.x_step
     channels = tiling.channels
@@ -220,8 +241,13 @@ def forward(
         first, stop = share(tiles, chunk, chunks)
         first, count = start + first, stop - first
         _transform_inputs(tiling, first, count, x, channels, scratch, v)
+        next_x = _under_tiles(tiling, x, tiling.image_size, first + count, count)
+        next_y = _under_tiles(tiling, y, tiling.out_size, first, count)
         for f in range(first_block * TILING_BLOCK, last_block * TILING_BLOCK, TILING_BLOCK):
             for point in range(_SQUARE):
+                if f == first_block * TILING_BLOCK:
+                    prefetch_part(next_x[0], next_x[1], point, _SQUARE)
+                    prefetch_part(next_y[0], next_y[1], point, _SQUARE)
                 multiply(
                     gemm,
                     (v + point * tiling.x_step, v_rows, units, channels),
@@ -268,7 +294,12 @@ def weight_gradient(
         first, count = start + first, stop - first
         _transform_inputs(tiling, first, count, x + c, channels, scratch, v)
         _transform_gradients(tiling, first, count, dy + f, filters, scratch, z)
+        next_x = _under_tiles(tiling, x, tiling.image_size, first + count, count)
+        next_dy = _under_tiles(tiling, dy, tiling.out_size, first + count, count)
         for point in range(_SQUARE):
+            if tiling.channels <= 2 * TILING_BLOCK:  # or else most of them are for other tasks
+                prefetch_part(next_x[0], next_x[1], point, _SQUARE)
+                prefetch_part(next_dy[0], next_dy[1], point, _SQUARE)
             target = own + point * tiling.channels * width
             multiply(
                 gemm,

@@ -74,6 +74,24 @@ def _reverse(layer: step_layers.Reverse, use: Use) -> str:
     return biased(use, g("Gather", use.x[0], g.rows(g("Add", steps.starts, mirrored), [])))
 
 
+@exports(step_layers.SequenceConcat)
+def _sequence_concat(layer: step_layers.SequenceConcat, use: Use) -> Tensor:
+    """The result is padded to its own longest sequence."""
+    g = use.g
+    first = use.steps(0)
+    second = use.steps(1)
+    lengths = g("Add", first.lengths, second.lengths)
+    longest = g("Max", g("ReduceMax", lengths, axes=[0], keepdims=0), 1)
+    steps = g.steps(g("Concat", g("Gather", first.size, [0]), longest, axis=0), lengths)
+    # Where each step is, among the rows of both inputs.
+    early = g("Add", first.starts, steps.times)
+    second_starts = g("Add", second.starts, g("ReduceProd", first.size))
+    late = g("Add", second_starts, g("Sub", steps.times, first.lengths))
+    rows = g("Where", g("Less", steps.times, first.lengths), early, late)
+    rows = g.rows(g("Where", steps.is_real, rows, 0), [])
+    return Tensor(biased(use, g("Gather", g("Concat", *use.x, axis=0), rows)), steps)
+
+
 @exports(SequenceSoftmax)
 def _sequence_softmax(layer: SequenceSoftmax, use: Use) -> str:
     return use.g.rows(use.g("Softmax", _filled(layer, use, LOWEST), axis=1), layer.output.shape)

@@ -193,6 +193,15 @@ def test_penguins_a_tagger_a_text_and_a_forecast_have_their_names_in_the_metadat
         assert f'"{word}"' in json.dumps(metadata("inputs"))
 
 
+def test_joined_sequences_of_other_lengths():
+    net = network(STEPS, STEPS.replace("x", "z"), "type: seqconcat, inputs: [x, z], bias: true")
+    randomise(net)
+    oarlock.save(net, "m.safetensors")
+    session = exported("m.safetensors")
+    for first, second in ([3, 0, 1, 0], [1, 5, 0, 0]), ([0, 0], [2, 1]), ([0], [0]):
+        assert_matches(session, net, {"x": sequences(first, 4), "z": sequences(second, 4, 1)})
+
+
 def test_every_layer_that_cannot_be_exported_is_named():
     layers = "name: a, type: lstm, size: 2", "name: b, type: fc, size: 2, inputs: 'a:state'"
     oarlock.save(network(STEPS, *layers, "name: c, type: seqreshape, size: 1"), "m.safetensors")

@@ -17,14 +17,13 @@ from oarlock.kernels.reference.attention import (
     Heads,
     rotary_angles,
 )
-from oarlock.kernels.reference.rows import RowDropout, drop_threshold
+from oarlock.kernels.reference.rows import NO_DROPOUT, RowDropout, drop_threshold
 from oarlock.kernels.types import Array
 
 STRIP = min(PANEL, 32)  # the queries of one product; a causal mask wastes half its square
 QUERY_BLOCK = 128 // STRIP * STRIP
 KEY_BLOCK = 64
 TILE_STEP = QUERY_BLOCK + 16  # a power of two would put a tile's rows in few sets of the cache
-_NO_DROPOUT = RowDropout(np.zeros(3, np.int32), salt=0, rate=0, scale=1)
 
 
 class CpuAttention(NativeFamily, AttentionKernels):
@@ -106,7 +105,7 @@ class CpuAttention(NativeFamily, AttentionKernels):
         parts = min(self.threads // math.gcd(self.threads, heads.keys), blocks)
         products = len(q) * heads.queries * heads.size * (len(kv) // sequences + STRIP)
         tasks = self.tasks_for(products // PRODUCTS_PER_VALUE, sequences * heads.keys * parts)
-        key, salt, rate, kept_scale = dropout or _NO_DROPOUT
+        key, salt, rate, kept_scale = dropout or NO_DROPOUT
         shape = AttentionShape(
             sequences=sequences,
             heads=heads.queries,

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from oarlock.kernels.cpu.launch import NativeFamily
 from oarlock.kernels.cpu.target import whole_vectors
 from oarlock.kernels.reference.norm import NO_RESIDUAL, NormKernels, Residual, RowNorm
-from oarlock.kernels.reference.rows import RowDropout, drop_threshold
+from oarlock.kernels.reference.rows import NO_DROPOUT, drop_threshold
 from oarlock.kernels.types import Array
-
-_NO_DROPOUT = RowDropout(np.zeros(3, np.int32), salt=0, rate=0, scale=1)
 
 
 def _dropout_arguments(residual: Residual) -> dict[str, Any]:
-    key, salt, rate, scale = residual.dropout or _NO_DROPOUT
+    key, salt, rate, scale = residual.dropout or NO_DROPOUT
     return {"key": key, "salt": salt, "threshold": drop_threshold(rate), "kept_scale": scale}
 
 

@@ -36,6 +36,9 @@ class RowDropout(NamedTuple):
     scale: float
 
 
+NO_DROPOUT = RowDropout(np.zeros(3, np.int32), salt=0, rate=0, scale=1)
+
+
 def dropped(xp: Any, x: Array, dropout: RowDropout) -> Array:
     """What `RowKernels.dropout` makes of x."""
     key = dropout.key.view(np.uint32)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.api.builder.values import LayerCall, Sequential, Value
+from oarlock.api.builder.values import BlockCall, LayerCall, Sequential, Value
 from oarlock.errors import ConfigError
 from oarlock.graph.node import Node, build_node
 from oarlock.proto import LayerConfig, ModelConfig
@@ -35,6 +35,21 @@ def _calls_behind(values: Sequence[Value], with_initializers: bool) -> list[Laye
     return sorted(found, key=lambda call: call.serial)
 
 
+def _claim_names(calls: Sequence[LayerCall], names: Names) -> dict[LayerCall, str]:
+    """A name for each call. As in a config, a block's layers start with the name of its last."""
+    claimed = {}
+    blocks: dict[BlockCall, str] = {}
+    for call in calls:
+        if (block := call.block) is None:
+            claimed[call] = names.claim(call.written.name, stem_of(call.written))
+            continue
+        if block not in blocks:
+            blocks[block] = names.claim(block.name, block.type)
+        within = call.written.name.removeprefix(block.label)
+        claimed[call] = names.claim(blocks[block] + within, "") if within else blocks[block]
+    return claimed
+
+
 class _Assembler:
     """Names each call of a layer, and writes it into a ModelConfig."""
 
@@ -42,10 +57,8 @@ class _Assembler:
         self.model = ModelConfig()
         self._layers = _calls_behind(outputs, with_initializers=False)
         everything = _calls_behind(outputs, with_initializers=True)
-        names = Names(call.written.name for call in everything)
-        self._names = {
-            call: names.claim(call.written.name, stem_of(call.written)) for call in everything
-        }
+        names = Names((call.block or call.written).name for call in everything)
+        self._names = _claim_names(everything, names)
         containers = dict.fromkeys(each for call in everything for each in call.containers)
         self._groups: dict[Sequential, str] = {c: names.fresh(c._name) for c in containers}
         self._first: dict[object, Node] = {}  # of each Layer that has parameters

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.api.builder.values import Layer, Module, Value, require_values
+from oarlock.api.builder.values import BlockCall, Layer, Module, Value, require_values
 from oarlock.errors import ConfigError
 from oarlock.graph.wiring import with_inputs
 from oarlock.proto import LayerConfig, ModelConfig, yaml_format
@@ -27,7 +27,6 @@ class Block(Module):
                 raise ConfigError(f"{place}: {type_name} takes no {key!r}. {hint}")
         self._use = LayerConfig(type=type_name)
         fill(self._use, fields, place)
-        self._use.name = self._use.name or type_name
         self._layers: dict[str, Layer] = {}
 
     def __call__(self, *inputs: Value) -> Value:
@@ -35,8 +34,10 @@ class Block(Module):
         require_values(self._use.type, inputs)
         if not inputs:
             raise ConfigError(f"{self._use.type} needs an input, such as nn.data gives.")
-        values = {f"{self._use.name} input {i}": value for i, value in enumerate(inputs)}
+        block = BlockCall(self._use.name, self._use.type)
+        values = {f"{block.label} input {i}": value for i, value in enumerate(inputs)}
         model = ModelConfig(layers=[with_inputs(self._use, list(values))])
+        model.layers[0].name = block.label
         expand(model, Source(f"nn.{self._use.type}"))
         output = inputs[0]
         for config in model.layers:
@@ -45,6 +46,7 @@ class Block(Module):
             if config.name not in self._layers:
                 self._layers[config.name] = Layer(fields.pop("type"), **fields)
             output = values[config.name] = self._layers[config.name](*sources)
+            output._call.block = block
         return output
 
     def __repr__(self) -> str:

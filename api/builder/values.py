@@ -84,6 +84,18 @@ class Layer(Module):
 
 
 @dataclass(eq=False)
+class BlockCall:
+    """One call of a ready block. Until it is built, its layers' names start with `label`."""
+
+    name: str  # empty if the user gave none
+    type: str
+
+    @property
+    def label(self) -> str:
+        return self.name or self.type
+
+
+@dataclass(eq=False)
 class LayerCall:
     """One call of a layer, which becomes one layer of the built model."""
 
@@ -96,6 +108,7 @@ class LayerCall:
     read: list[Input] = field(default_factory=list)
     node: Node | None = None
     names_its_parameter: bool = False
+    block: BlockCall | None = None  # the one that it is part of
 
     @property
     def label(self) -> str:

@@ -129,6 +129,14 @@ def test_set_reaches_each_layer_of_a_saved_block_and_never_takes_the_last_for_al
         dropping("body")
 
 
+def test_two_blocks_with_no_name_are_named_in_python_as_in_a_config():
+    block = "type: transformer_encoder, repeat: 2"
+    x = nn.data("x", size=8)
+    built = nn.build(nn.transformer_encoder(nn.transformer_encoder(x, repeat=2), repeat=2))
+    assert list(built.parameters) == list(network(X, block, block).parameters)
+    assert "_transformer_encoder2.1.attention.wo" in built.parameters
+
+
 def test_a_second_call_in_python_shares_the_parameters():
     block = nn.transformer_decoder(num_heads=2)
     a, b = nn.data("a", size=4), nn.data("b", size=4)

@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := $(addprefix oarlock/,$(wildcard proto/*.proto interop/*/*.proto))
 
-.PHONY: demo test mutations lint format generate accuracy benchmark clean
+.PHONY: demo test mutations lint format generate accuracy benchmark parity clean
 
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
@@ -44,8 +44,12 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/lengths.py --write
 	$(BIN)/python benchmarks/startup.py --write
+	$(BIN)/python benchmarks/minilm.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
+
+parity: $(VENV)/.torch
+	$(BIN)/python benchmarks/parity.py --write
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
@@ -60,7 +64,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[hub,mpi,onnx]'
+	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers --editable '.[hub,mpi,onnx]'
 	touch $@
 
 build/protoc/.ready:

@@ -90,8 +90,8 @@ def main(context: click.Context) -> None:
     """Train, test and gradient-check a neural network that a config file describes.
 
     CONFIG is a YAML or protobuf file, or a bundled example: lenet, convnet, resnet, unet,
-    autoencoder, lstm, char_lm, gpt or penguins. MODEL is a run folder, a model file, or the
-    pretrained resnet18 or resnet50.
+    autoencoder, lstm, char_lm, gpt or penguins. MODEL is a run folder, a model file, the
+    pretrained resnet18 or resnet50, or a model of Hugging Face: hf:OWNER/NAME, or its folder.
 
     To start, try `oarlock train lenet`, or `oarlock init` on a file of your own.
     Under mpiexec, the ranks share the work of train, test and sweep.
@@ -157,7 +157,15 @@ def main(context: click.Context) -> None:
 )
 @click.option("--balance", is_flag=True, help="Weight each class by how rare it is.")
 @click.option(
-    "--pretrained", type=click.Choice(["resnet18", "resnet50"]), help="Fine-tune this image model."
+    "--pretrained",
+    metavar="MODEL",
+    help="Start from auto, which picks a model for the text or the photos; from hf:OWNER/NAME or "
+    "its folder; or from resnet18 or resnet50.",
+)
+@click.option(
+    "--fine-tune/--no-fine-tune",
+    default=None,
+    help="Train the pretrained model too, or only a head on it. Default: what suits the data.",
 )
 @shared.reads_a_file
 def init(data: Path, output: Path | None, read_overrides: dict[str, Any], **options: Any) -> None:
@@ -303,7 +311,7 @@ def test(ranks: Ranks, /, **options: Any) -> None:
     "--output",
     type=shared.PATH,
     metavar="FILE",
-    help="Default: standard output. For images, a folder.",
+    help="Default: standard output. For images, a folder. FILE.npy gets an array.",
 )
 @click.option("--top-k", type=click.IntRange(1), metavar="K", help="Give the K likeliest classes.")
 @click.option(
@@ -433,10 +441,11 @@ def edit(context: click.Context, /, model: str, output: Path | None, **edits: An
 )
 @shared.plugins
 def import_(**options: Any) -> None:
-    """Turn a PaddlePaddle v1 or Caffe model into a model file and a config.
+    """Turn a Hugging Face, PaddlePaddle v1 or Caffe model into a model file and a config.
 
-    NETWORK is PaddlePaddle's ModelConfig, TrainerConfig or merged model, or Caffe's net or solver.
-    WEIGHTS is its folder of parameters, its tar, or its caffemodel.
+    NETWORK is hf:OWNER/NAME or such a model's folder; PaddlePaddle's ModelConfig, TrainerConfig or
+    merged model; or Caffe's net or solver. WEIGHTS is PaddlePaddle's folder of parameters or its
+    tar, or a caffemodel.
     """
     from oarlock.commands.import_ import import_ as command
 

@@ -186,6 +186,17 @@ def blockexpand(**fields: Unpack[_blockexpand]) -> Layer:
 @overload
 def blockexpand(x: Value, /, *more: Value, **fields: Unpack[_blockexpand]) -> Value: ...
 
+class _class_token(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def class_token(**fields: Unpack[_class_token]) -> Layer:
+    """Puts one learned step before each sequence, as a Vision Transformer does."""
+@overload
+def class_token(x: Value, /, *more: Value, **fields: Unpack[_class_token]) -> Value: ...
+
 class _concat(_Fields, total=False):
     name: str
     active_type: str
@@ -382,6 +393,19 @@ def embedding(**fields: Unpack[_embedding]) -> Layer:
     """Looks up a learned vector for each id."""
 @overload
 def embedding(x: Value, /, *more: Value, **fields: Unpack[_embedding]) -> Value: ...
+
+class _embedding_bag(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def embedding_bag(**fields: Unpack[_embedding_bag]) -> Layer:
+    """The weighted sum of the learned vectors of each sequence's ids."""
+@overload
+def embedding_bag(x: Value, /, *more: Value, **fields: Unpack[_embedding_bag]) -> Value: ...
 
 class _exconv(_Fields, total=False):
     name: str
@@ -592,6 +616,19 @@ def interpolation(**fields: Unpack[_interpolation]) -> Layer:
 @overload
 def interpolation(x: Value, /, *more: Value, **fields: Unpack[_interpolation]) -> Value: ...
 
+class _l2_normalize(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def l2_normalize(**fields: Unpack[_l2_normalize]) -> Layer:
+    """Divides each row by its length, the root of the sum of its squares."""
+@overload
+def l2_normalize(x: Value, /, *more: Value, **fields: Unpack[_l2_normalize]) -> Value: ...
+
 class _layer_norm(_Fields, total=False):
     name: str
     epsilon: float
@@ -790,6 +827,17 @@ class _parameter(_Fields, total=False):
     negative_slope: float
 def parameter(name: str = ..., /, **fields: Unpack[_parameter]) -> Value:
     """A learned value, the same for every row of a batch."""
+
+class _pick_steps(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def pick_steps(**fields: Unpack[_pick_steps]) -> Layer:
+    """The steps of each sequence that a second input names, by their positions from 0."""
+@overload
+def pick_steps(x: Value, /, *more: Value, **fields: Unpack[_pick_steps]) -> Value: ...
 
 class _pool(_Fields, total=False):
     name: str

@@ -137,4 +137,4 @@ def save(network: Network, path: str | os.PathLike[str]) -> None:
         raise Error("save takes a network, such as trainer.network or graph.get_network().")
     config = checked_config(network, f"cannot save {path}")
     with reporting(Path(path)):
-        write_atomically(Path(path), encode(config, network._weights()))
+        write_atomically(Path(path), *encode(config, network._weights()))

@@ -9,6 +9,7 @@ from pathlib import Path
 from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.proto import commented_yaml
+from oarlock.proto.config import without_assets
 from oarlock.scaffold import propose, try_out
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.survey import Survey
@@ -29,7 +30,7 @@ def init(data: Path, options: InitOptions, output: Path | None) -> None:
         claim_output(output)
     proposal = propose(data, options, folder)
     try_out(proposal, data, folder)
-    text = commented_yaml.dump(proposal.config, proposal.comments)
+    text = commented_yaml.dump(without_assets(proposal.config), proposal.comments)
     if output is None:
         _log.info("%s", _report(proposal.survey))
         print(text, end="")

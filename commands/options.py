@@ -143,7 +143,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "--encoding": {"metavar": "NAME", "help": "Of a file that is not UTF-8, UTF-16 or Latin-1."},
     "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
     "--format": {
-        "type": click.Choice(["csv", "jsonl", "conll", "ts", "lines"]),
+        "type": click.Choice(["csv", "jsonl", "conll", "ts", "lines", "fasttext", "labelled"]),
         "help": "Of a text file.",
     },
 }

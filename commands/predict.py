@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.prediction_output import PredictionWriter
+from oarlock.commands.prediction_output import PredictionWriter, write_array
+from oarlock.errors import Error
 from oarlock.model.outputs import data_paths, protect_run
 from oarlock.model.predictor import Predictor
+from oarlock.system.writing import claim_output
 
 
 def predict(
@@ -27,6 +29,13 @@ def predict(
     predictor = Predictor.open(
         model, overrides, layer=layer, device=device, threads=threads, open_kernels=open_kernels
     )
+    if output and output.suffix.lower() == ".npy":
+        if top_k or keep:
+            raise Error(f"{output}: an array has only numbers. Remove --keep and --top-k.")
+        claim_output(output)
+        protect_run(predictor.resolved, output)
+        write_array(output, predictor.arrays(data, read_overrides))
+        return
     pieces = predictor.pieces(data, keep, top_k, read_overrides)
     path = None if output == Path("-") else output
     sources = [data, *data_paths(predictor.resolved)]

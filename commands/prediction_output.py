@@ -1,4 +1,4 @@
-"""Writes predictions: one table and, for a model that outputs images, a file for each."""
+"""Writes predictions: an array, or a table and a file for each image that the model outputs."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import contextlib
 import io
 import logging
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 from PIL import Image
 
 from oarlock.commands import streams
@@ -18,14 +21,35 @@ from oarlock.commands.prediction_images import ImageFolder
 from oarlock.commands.spreadsheets import TableWriter
 from oarlock.data.file_kinds import is_image
 from oarlock.errors import Error, RunError
+from oarlock.kernels.types import Array
 from oarlock.model.decoding import DecodedColumn
 from oarlock.model.predictor import Piece
 from oarlock.system import writing
 
 _INDEX = "predictions.csv"
 _TABLES = (".csv", ".tsv", ".txt")
-_NOT_TEXT = (".xlsx", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz")
+_NOT_TEXT = (".xlsx", ".parquet", ".json", ".jsonl", ".npz", ".gz")
 _log = logging.getLogger(__name__)
+
+
+def write_array(path: Path, batches: Iterable[Array]) -> None:
+    """Writes batches of rows as one .npy file. They wait on disk until their number is known."""
+    count = 0
+    last = np.zeros(0, np.float32)
+    with writing.reporting(path, RunError), tempfile.TemporaryFile(dir=path.parent) as rows:
+        for last in batches:
+            rows.write(last.tobytes())
+            count += len(last)
+        rows.seek(0)
+        header = {
+            "descr": last.dtype.str,
+            "fortran_order": False,
+            "shape": (count, *last.shape[1:]),
+        }
+        with writing.replacing(path) as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            shutil.copyfileobj(rows, file)
+    _log.info("Wrote an array of the shape %s to %s.", [count, *last.shape[1:]], path)
 
 
 class PredictionWriter:
@@ -41,7 +65,10 @@ class PredictionWriter:
         if has_images:
             self._place_images(path, sources)
         elif path and path.suffix.lower() in _NOT_TEXT:
-            raise Error(f"{path}: predictions are written as text. End the name in .csv or .tsv.")
+            raise Error(
+                f"{path}: predictions are written as text, or as an array. End the name in .csv, "
+                ".tsv or .npy."
+            )
         if self.path and (self._images is None or os.path.lexists(self.path)):
             writing.claim_output(self.path)
 

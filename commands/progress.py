@@ -19,13 +19,14 @@ _VALIDATION = "validation_"
 class _Lines(Watcher):
     """A line for each pass, and one now and then within a long pass."""
 
+    follows_refit = True
     interval = 30.0  # seconds between reports within a pass
 
     def __init__(self, period: int | None = None) -> None:
         self._period = period  # in batches, in place of the interval
 
     def start_pass(self, loop: TrainLoop) -> None:
-        self._title = f"pass {len(loop.history) + 1}/{loop.resolved.config.training.num_passes}"
+        self._title = f"{loop.title} {len(loop.history) + 1}/{loop.passes}"
         self._due = time.monotonic() + self.interval
 
     def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
@@ -90,7 +91,7 @@ def _pass_line(loop: TrainLoop) -> str:
     record = loop.history[-1]
     own = {key: value for key, value in record.items() if not key.startswith(_VALIDATION)}
     held_out = {key.removeprefix(_VALIDATION): record[key] for key in record if key not in own}
-    line = f"pass {record['pass']}/{loop.resolved.config.training.num_passes}: {headline(own)}"
+    line = f"{loop.title} {record['pass']}/{loop.passes}: {headline(own)}"
     if held_out:
         line += f"; validation {headline(held_out, loop.best_by)}"
     return f"{line} ({record['seconds']:.1f} s, {_pace(loop, record['learning_rate'])})"

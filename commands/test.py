@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,9 @@ def _text(evaluation: Evaluation) -> str:
             rows.append((key, score(key, value), _baseline(key, details)))
     parts = [table(rows, "<<<")]
     for key in details:
-        if key.startswith("classes"):
+        if key.startswith("entities"):
+            parts.append(_scores_table(key.replace("entities", "entity", 1), details[key]))
+        elif key.startswith("classes"):
             parts += _by_class(key.removeprefix("classes"), details)
     return "\n\n".join(parts)
 
@@ -87,19 +89,27 @@ def _baseline(key: str, details: Mapping[str, Any]) -> str:
     return f"baseline {score(key, value)}: {rule}"
 
 
-def _by_class(suffix: str, details: Mapping[str, Any]) -> Iterator[str]:
-    """The table of scores for each class, and the confusion matrix if it is small."""
-    classes = details[f"classes{suffix}"]
-    names = [name if name.isprintable() and name.strip() else repr(name) for name in classes]
+def _shown(names: Iterable[str]) -> list[str]:
+    return [name if name.isprintable() and name.strip() else repr(name) for name in names]
+
+
+def _scores_table(title: str, by_name: Mapping[str, Mapping[str, float]]) -> str:
     rows = [
         (name, f"{own['samples']:,}", *(f"{own[key]:.2%}" for key in ("precision", "recall", "f1")))
-        for name, own in zip(names, classes.values(), strict=True)
+        for name, own in zip(_shown(by_name), by_name.values(), strict=True)
     ]
-    header = (f"class{suffix}", "samples", "precision", "recall", "f1")
+    header = (title, "samples", "precision", "recall", "f1")
     text = table([header, *rows[:_MOST_CLASSES]], "<>>>>")
     if len(rows) > _MOST_CLASSES:
         text += f"\n{len(rows) - _MOST_CLASSES:,} more classes are in the output of --json."
-    yield text
+    return text
+
+
+def _by_class(suffix: str, details: Mapping[str, Any]) -> Iterator[str]:
+    """The table of scores for each class, and the confusion matrix if it is small."""
+    classes = details[f"classes{suffix}"]
+    names = _shown(classes)
+    yield _scores_table(f"class{suffix}", classes)
 
     confusion = details.get(f"confusion{suffix}")
     if confusion and len(names) <= _MOST_IN_MATRIX:

@@ -80,6 +80,7 @@ def train(
         )
     if not ranks.is_first:
         return
-    print(f"Model: {model.file} (pass {model.best['pass']})")
+    refit = ", refit on all the rows" if model.is_refit else ""
+    print(f"Model: {model.file} (pass {model.best['pass']}{refit})")
     if model.test:
         print(f"Test: {headline(model.test)} on {model.test['samples']} samples")

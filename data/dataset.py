@@ -155,6 +155,21 @@ class Dataset:
             done += len(found)
         return part
 
+    def with_columns(self, columns: Mapping[str, Stored]) -> Dataset:
+        """The same samples, of other columns that have the same rows."""
+        other = Dataset(columns, self._metric_inputs)
+        other._count = self._count
+        other._samples = self._samples
+        return other
+
+    def joined(self, other: Dataset) -> Dataset:
+        """Its samples, and then those of another part of the same columns."""
+        both = copy.copy(self)
+        both._count = len(self) + len(other)
+        both._samples = cache.indexes(both._count)
+        np.concatenate([self.samples(), other.samples()], out=both._samples)
+        return both
+
     def whole(self, sample: bool = False) -> Mapping[str, Column]:
         """One feed to check the data by. Only a `sample` of it can be had of lazy columns."""
         if sample:

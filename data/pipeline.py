@@ -31,6 +31,7 @@ _OWN_TO_A_FILE = (
     *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
     "encoding",
 )
+_TEXT_TYPES = ("text", "ngrams", "tokens", "subwords")
 
 
 class Pipeline:
@@ -71,8 +72,9 @@ class Pipeline:
     def read_options(self, is_training_file: bool = False, **overrides: Any) -> ReadOptions:
         """What the config knows of a file. `overrides` are the user's, for this very file."""
         data = self.data
-        inputs = [each for each in self._all if not each.role.is_target]
-        targets = [each for each in self._all if each.role.is_target]
+        inputs = [each for each in self._all if each.needs_column and not each.role.is_target]
+        targets = [each for each in self._all if each.needs_column and each.role.is_target]
+        input_names = list(dict.fromkeys(name for each in inputs for name in each.columns))
         own = {
             field.name: value
             for field, value in data.ListFields()
@@ -83,13 +85,15 @@ class Pipeline:
         ):
             own["format"] = "conll"
         options = ReadOptions(
+            usual_format=data.format,
             usual_encoding=data.encoding,
             usual_decimal=data.decimal,
             usual_date_order=data.date_order,
             channels=inputs[0].role.shape[0] if [e.entry.type for e in inputs] == ["image"] else 0,
             missing_values=tuple(data.missing_values) or USUALLY_MISSING,
             column_names=tuple(data.column_names),
-            inputs=[name for each in inputs for name in each.columns],
+            needs_header=data.needs_header,
+            inputs=input_names,
             targets=[name for each in targets for name in each.columns],
             numeric=[
                 name
@@ -100,7 +104,7 @@ class Pipeline:
             lists=[
                 name
                 for each in inputs
-                if each.entry.type in ("tokens", "series", "labels", "image")
+                if each.entry.type in ("tokens", "subwords", "series", "labels", "image")
                 for name in each.columns
             ],
             is_training_file=is_training_file,
@@ -112,8 +116,8 @@ class Pipeline:
             },
             classes=[c for each in targets if each.is_fitted for c in each.target_info().classes],
             is_text=bool(data.column_names)
-            and len(inputs) == 1
-            and inputs[0].entry.type in ("text", "tokens"),
+            and len(input_names) == 1
+            and all(each.entry.type in _TEXT_TYPES for each in inputs),
         )
         return dataclasses.replace(options, **own | overrides)
 
@@ -143,10 +147,10 @@ class Pipeline:
     def recipe(self, table: Table, is_training_file: bool) -> list[object]:
         """The key in the cache: all that the encoding of this table depends on."""
         settings = self.data.SerializeToString(deterministic=True), self.roles, table.options
-        seed = is_training_file and self.config.message.training.seed
+        training = self.config.message.training
         return [
             settings,
-            seed,
+            is_training_file and (training.seed, training.refit),
             [each.entry.layer for each in self.encoders],
             *cache.stamps(table.files),
         ]
@@ -157,6 +161,7 @@ class Pipeline:
         if not waiting:
             return
         is_held = self.chooser(source)
+        refits = self.config.message.training.refit
         count = 0
         for chunk, labelled in self.labelled(table):
             rows = chunk.where(labelled)
@@ -164,8 +169,8 @@ class Pipeline:
             count += len(training)
             for index, each in waiting.items():
                 with self.reporting(index):
-                    if len(training):
-                        each.observe(training)
+                    if len(own := rows if refits and each.takes_held_out_rows else training):
+                        each.observe(own)
                     if isinstance(each, LagWindow) and len(rows):
                         # Rows at the end that await their target are no history.
                         each.follow(chunk.where(labelled[::-1].cumsum()[::-1] > 0))
@@ -198,6 +203,7 @@ class Pipeline:
             if name := getattr(data, key):
                 setattr(data, key, table.names[table.position(name)])
         data.column_names[:] = table.names
+        data.ClearField("needs_header")
         if table.kind == "conll":
             data.format = "conll"
 

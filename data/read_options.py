@@ -28,8 +28,10 @@ class ReadOptions:
     usual_decimal: str = ""  # the training file's, for where this one leaves it open
     usual_date_order: str = ""
     usual_encoding: str = ""
+    usual_format: str = ""
     missing_values: Sequence[str] = USUALLY_MISSING
     column_names: Sequence[str] = ()  # of the training file
+    needs_header: bool = False
     inputs: Sequence[str] = ()
     targets: Sequence[str] = ()
     numeric: Sequence[str] = ()  # the columns that hold numbers
@@ -44,7 +46,7 @@ class ReadOptions:
     @functools.cached_property
     def known_keys(self) -> frozenset[str]:
         """The keys of the names that a header may have. Numbers would match a row of data."""
-        known = self.column_names or [*self.inputs, *self.targets]
+        known = (*self.column_names, *self.inputs, *self.targets)
         return frozenset(column_key(name) for name in known if not name.lstrip("-").isdigit())
 
     def named(self, own_input: str, own_target: str) -> list[str]:

@@ -23,10 +23,12 @@ _MANIFEST, _ENDS = "manifest.json", ":ends"
 class Store:
     """The encoded columns of one file, as they are added a chunk at a time.
 
-    With no entry of the cache to spill into, they stay in memory.
+    With no entry of the cache to spill into, they stay in memory. With `is_costly`, they go to the
+    cache however small they are.
     """
 
-    def __init__(self, entry: cache.Entry | None) -> None:
+    def __init__(self, entry: cache.Entry | None, is_costly: bool = False) -> None:
+        self._is_costly = is_costly
         self._entry = entry
         self._folder: Path | None = None
         self._waiting: dict[str, list[npt.NDArray[Any]]] = defaultdict(list)
@@ -39,7 +41,7 @@ class Store:
                 before = self._layouts[name][1][0] if name in self._layouts else 0
                 self._append(name + _ENDS, before + column.lengths.cumsum())
             self._append(name, column.values if isinstance(column, Ragged) else column)
-        if self._entry and self._size > cache.LARGEST_IN_MEMORY:
+        if self._entry and (self._is_costly or self._size > cache.LARGEST_IN_MEMORY):
             self._folder = self._folder or self._entry.start()
             self._write(self._folder)
 

@@ -12,7 +12,7 @@ import itertools
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -272,6 +272,7 @@ class Chunk:
     columns: Sequence[Cells]
     places: Sequence[int | str]  # each row's line, number or file
     _texts: dict[str, list[str]] = field(default_factory=dict)
+    _derived: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -335,6 +336,13 @@ class Chunk:
                     found = [as_text(cell).strip() for cell in cells]
             self._texts[name] = found
         return self._texts[name]
+
+    def derived(self, key: Hashable, make: Callable[[], Parsed]) -> Parsed:
+        """What `make` gives, made once for all the encoders that ask with this key."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        found: Parsed = self._derived[key]
+        return found
 
     def blanks(self, name: str) -> npt.NDArray[np.bool_]:
         """Where a column has no value."""

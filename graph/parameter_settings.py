@@ -18,6 +18,7 @@ from oarlock.system.patterns import matching
 _RANGES = {
     "learning_rate": (0, math.inf),
     "momentum": (0, 1),
+    "adam_epsilon": (0, math.inf),
     "decay_rate": (0, math.inf),
     "decay_rate_l1": (0, math.inf),
     "gradient_clipping_threshold": (0, math.inf),

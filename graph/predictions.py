@@ -103,9 +103,20 @@ def _decoded(prediction: Prediction, model: ModelConfig) -> Prediction:
 
 
 def _last_step(prediction: Prediction, model: ModelConfig) -> Prediction:
-    layer = LayerConfig(type="seqlastins")
-    layer.inputs.add(input_layer_name=prediction.value)
-    return prediction._replace(value=_add_layer(model, layer))
+    """The prediction for the last step alone. An fc's scores for the others would be huge."""
+
+    def last_of(value: str) -> str:
+        return _add_layer(
+            model, LayerConfig(type="seqlastins", inputs=[{"input_layer_name": value}])
+        )
+
+    head = next((layer for layer in model.layers if layer.name == prediction.value), None)
+    if head is None or head.type != "fc" or len(head.inputs) > 1:
+        return prediction._replace(value=last_of(prediction.value))
+    same = copy.deepcopy(head)
+    same.parameter_prefix = head.parameter_prefix or head.name
+    same.inputs[0].input_layer_name = last_of(_inputs(head)[0])
+    return prediction._replace(value=_add_layer(model, same))
 
 
 def _add_layer(model: ModelConfig, layer: LayerConfig) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -17,7 +17,28 @@ class Imported(NamedTuple):
     config: Config
     weights: Mapping[str, Array] | None = None  # None if the file holds only the network
     aliases: Mapping[str, str] = MappingProxyType({})  # other names by which layers are fetched
-    assets: Mapping[str, bytes] = MappingProxyType({})  # other files that it needs, by name
+
+
+class LazyWeights(Mapping[str, Array]):
+    """Weights that are read one at a time, so that a large model is never held twice."""
+
+    def __init__(self, readers: Mapping[str, Callable[[], Array]]) -> None:
+        self._readers = readers
+
+    def __getitem__(self, name: str) -> Array:
+        return self._readers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, (dict(self),)  # another rank may not have the files
 
 
 class ImportOptions(NamedTuple):

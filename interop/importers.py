@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from oarlock.errors import ConfigError, DataError
 from oarlock.graph.graph import Graph
-from oarlock.interop import pytorch
+from oarlock.interop import huggingface, pytorch
 from oarlock.interop.caffe import blobs as caffe_blobs
 from oarlock.interop.caffe import files as caffe
 from oarlock.interop.imported import Imported, ImportOptions
@@ -89,6 +89,7 @@ def _text_with(pattern: re.Pattern[str]) -> Callable[[Path], bool]:
 
 # The first that matches is taken. Folders come first, as the other tests read a file.
 IMPORTERS: dict[str, Importer] = {
+    "Hugging Face": Importer(huggingface.is_model, huggingface.read, huggingface.read_weights),
     "PaddlePaddle folder": Importer(os.path.isdir, read_weights=paddle_parameters.read_folder),
     "safetensors": Importer(is_safetensors, read_weights=pytorch.read_weights),
     "npz": Importer(_is_npz, read_weights=_read_npz),

@@ -1,9 +1,10 @@
-"""Reads safetensors files, whether Oarlock wrote them or another system did."""
+"""Safetensors files, whether Oarlock wrote them or another system did."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,38 @@ def read_metadata(path: Path) -> dict[str, str]:
     """The metadata of a file, without reading its arrays."""
     with _opened(path) as file:
         return file.metadata() or {}
+
+
+def read_types(path: Path) -> dict[str, str]:
+    """The type of each array of a file, such as F32."""
+    with _opened(path) as file:
+        names = file.keys()
+        return {name: file.get_slice(name).get_dtype() for name in names}
+
+
+def read_tensor(path: Path, name: str) -> Array:
+    """One array of a file. The library maps the file, so it is closed again at once."""
+    with _opened(path) as file:
+        array: Array = file.get_tensor(name)
+        return array
+
+
+def safetensors_pieces(
+    arrays: Mapping[str, Array], metadata: Mapping[str, str]
+) -> list[bytes | memoryview]:
+    """The content of a file, as views of the arrays. The library would copy them all twice."""
+    header: dict[str, object] = {"__metadata__": metadata}
+    pieces: list[bytes | memoryview] = []
+    end = 0
+    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):  # so all align
+        array = arrays[name]
+        kind = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        offsets = [end, end := end + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": offsets}
+        pieces.append(array.ravel().data.cast("B"))
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little"), text, *pieces]
 
 
 def damaged(path: Path) -> DataError:

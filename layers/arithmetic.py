@@ -1,4 +1,4 @@
-"""PaddlePaddle v1's small arithmetic layers, each a formula on rows with its gradients."""
+"""Small arithmetic layers, most from PaddlePaddle v1, each a formula on rows with its gradients."""
 
 from __future__ import annotations
 
@@ -28,6 +28,12 @@ _ONE = Spec((1,))
 def _row_sums(x: Array) -> Array:
     sums: Array = x.sum(1, keepdims=True)
     return sums
+
+
+def _inverse_length(xp: Any, x: Array) -> Any:
+    """1 over the length of each row, or 0 for a row of zeros."""
+    length = xp.sqrt(_row_sums(x * x))
+    return xp.where(length == 0, 0, 1 / length)
 
 
 def _number(config: LayerConfig, key: str, default: float) -> float:
@@ -197,23 +203,36 @@ class Cosine(_Formula):
         self.output = _ONE
         self.scale = _number(config, "cos_scale", 1)
 
-    @staticmethod
-    def _inverse_lengths(xp: Any, inputs: list[Array]) -> list[Array]:
-        lengths = (xp.sqrt(_row_sums(x * x)) for x in inputs)
-        return [xp.where(length == 0, 0, 1 / length) for length in lengths]
-
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
         (a, b) = inputs
-        (over_a, over_b) = self._inverse_lengths(xp, inputs)
+        (over_a, over_b) = (_inverse_length(xp, x) for x in inputs)
         return self.scale * _row_sums(a * b) * over_a * over_b
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
-        over_a, over_b = self._inverse_lengths(xp, inputs)
+        over_a, over_b = (_inverse_length(xp, x) for x in inputs)
         a = inputs[0] * over_a
         b = inputs[1] * over_b
         cosine = _row_sums(a * b)
         dcosine = self.scale * dy
         return dcosine * over_a * (b - cosine * a), dcosine * over_b * (a - cosine * b)
+
+
+@register
+class L2Normalize(_Formula):
+    """Divides each row by its length, the root of the sum of its squares.
+
+    A row of zeros stays as it is, with no gradient.
+    """
+
+    type_names = ("l2_normalize",)
+    example = "{type: l2_normalize}"
+
+    def _value(self, xp: Any, inputs: list[Array]) -> Any:
+        return inputs[0] * _inverse_length(xp, inputs[0])
+
+    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
+        y = self._value(xp, inputs)
+        return [(dy - y * _row_sums(dy * y)) * _inverse_length(xp, inputs[0])]
 
 
 @register

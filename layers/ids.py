@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
+from oarlock.kernels.reference.rows import sequence_of_rows
 from oarlock.kernels.types import Array
 from oarlock.layers.base import (
     Call,
@@ -17,6 +19,7 @@ from oarlock.layers.base import (
     weight_name,
 )
 from oarlock.layers.registry import register
+from oarlock.layers.rows import Kind
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
@@ -29,7 +32,7 @@ class Embedding(Layer):
     for the rows that a batch uses.
     """
 
-    type_names = ("embedding",)
+    type_names: ClassVar[tuple[str, ...]] = ("embedding",)
     fields = ("size", "active_type", "inputs.input_parameter_name")
     example = "{type: embedding, size: 64, inputs: words}"
     takes_spare_rows = True
@@ -55,12 +58,63 @@ class Embedding(Layer):
         call.kernels.rows.look_up(call.parameters[0], call.inputs[0], call.output)
 
     def backward(self, call: Call, gradients: Gradients) -> None:
-        if (dtable := gradients.parameters[0]) is None:
-            return
-        if (used := gradients.used_rows) is None:  # a shared table's gradient may hold anything
-            used = call.scratch("used", (len(dtable),), "int32", rows_of=dtable)
-            call.kernels.compute_on(used.fill, 1)
-        call.kernels.rows.look_up_backward(gradients.output, call.inputs[0], dtable, used)
+        if (dtable := gradients.parameters[0]) is not None:
+            used = _used_rows(call, gradients, dtable)
+            call.kernels.rows.look_up_backward(gradients.output, call.inputs[0], dtable, used)
+
+
+def _used_rows(call: Call, gradients: Gradients, dtable: Array) -> Array:
+    """Marks the rows of a table's gradient that may not be zero."""
+    if (used := gradients.used_rows) is None:  # a shared table's gradient may hold anything
+        used = call.scratch("used", (len(dtable),), "int32", rows_of=dtable)
+        call.kernels.compute_on(used.fill, 1)
+    return used
+
+
+@register
+class EmbeddingBag(Embedding):
+    """The weighted sum of the learned vectors of each sequence's ids.
+
+    The inputs are the ids and a weight for each, as the column types ngrams and ngram_weights give
+    them. The table is that of an embedding, and no vector is copied. An empty sequence gives zeros.
+    """
+
+    type_names = ("embedding_bag",)
+    input_counts = (2, 2)
+    input_kinds = (Kind.STEPS,)
+    output_kind = Kind.ONE_EACH
+    example = "{type: embedding_bag, size: 64, inputs: [words, weights]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        require_numbers(inputs, 1)
+        name, weights = inputs[1]
+        if weights.size != 1:
+            problem = f"its second input is one weight for each id, but {name!r} is {weights}."
+            raise LayerError(f"{problem} Give it the size 1.", "inputs", 1)
+        self.reads = [inputs[0].spec, Spec((1,))]
+
+    @classmethod
+    def expects(cls, earlier: Sequence[Input]) -> Spec:
+        return Spec((1,)) if earlier else super().expects(earlier)
+
+    def forward(self, call: Call) -> None:
+        ids, weights = call.inputs
+        call.kernels.rows.bag(call.offsets(), call.parameters[0], ids, weights, call.output)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        offsets = call.offsets()
+        ids, weights = call.inputs
+        if (dtable := gradients.parameters[0]) is not None:
+            used = _used_rows(call, gradients, dtable)
+            call.kernels.rows.bag_backward(offsets, gradients.output, ids, weights, dtable, used)
+
+        def to_weights(ids: Array, dy: Array, dweights: Array) -> None:
+            sequences = sequence_of_rows(call.kernels.xp, offsets, len(ids))
+            dweights[:, 0] = (call.parameters[0][ids] * dy[sequences]).sum(1)
+
+        if (dweights := gradients.inputs[1]) is not None:
+            call.kernels.compute_on(to_weights, ids, gradients.output, dweights)
 
 
 class Decision(Layer):

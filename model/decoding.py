@@ -12,6 +12,7 @@ from PIL import Image
 from oarlock.data.dataset import Column
 from oarlock.data.images.image_source import ImageSource
 from oarlock.data.images.pixel_arrays import mask_image, upright_size
+from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
 from oarlock.model.heads import Head
@@ -98,6 +99,19 @@ def decode_rows(head: Head, values: Array, top_k: int | None = None) -> Columns:
         f"{head.name}_{number}": DecodedColumn(column, _FLOAT32_DIGITS)
         for number, column in enumerate(values.T, 1)
     }
+
+
+def as_array(head: Head, output: Column) -> Array:
+    """A head's values with a row for each sample. Numbers are in the target's units."""
+    if isinstance(output, Ragged):
+        raise Error(
+            f"{head.value!r} has a row for each step, and an array has one for each input. Name a "
+            "layer that pools the steps with --layer, or write a .csv file."
+        )
+    info = head.target_info
+    if head.kind == "numbers" and info.means:
+        return np.asarray(output.reshape(len(output), -1).astype(float) * info.spreads + info.means)
+    return output
 
 
 def _class_names(head: Head, count: int) -> Sequence[str]:

@@ -25,12 +25,18 @@ class Head(NamedTuple):
     cost: Node | None = None  # the cost layer that scores it
 
 
+def predicts_next_token(resolved: ResolvedConfig) -> bool:
+    """Whether it is a language model, of characters or of subwords."""
+    data = resolved.config.data
+    return data.HasField("text") or any(entry.type == "next_subwords" for entry in data.columns)
+
+
 def heads_of(
     resolved: ResolvedConfig, layer: str | None = None, at_each_step: bool = False
 ) -> tuple[Graph, list[Head]]:
     """The graph to run, which has any decoders added, and its heads: with `layer`, only that.
 
-    A model of running text predicts what comes after each line, unless `at_each_step`.
+    A language model predicts what comes after each line, unless `at_each_step`.
     """
     graph = resolved.graph
     if layer is not None:
@@ -39,7 +45,7 @@ def heads_of(
             raise Error(f"--layer is {layer!r}, which is not a layer. {hint}")
         return graph, [Head(layer, "layer", layer)]
     infos = target_infos(resolved.as_config)
-    last_step_only = resolved.config.data.HasField("text") and not at_each_step
+    last_step_only = predicts_next_token(resolved) and not at_each_step
     graph, predictions = predictions_of(graph, last_step_only)
     if not predictions:
         return graph, _of_outputs(resolved)

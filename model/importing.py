@@ -41,8 +41,10 @@ def import_model(source: str, output: Path, options: ImportOptions) -> ImportRes
     with reporting(output):
         model_file.parent.mkdir(parents=True, exist_ok=True)
         if weights is not None:
-            arrays = {name: each.astype("float32", "C") for name, each in weights.items()}
-            write_atomically(model_file, encode(config, arrays))
+            arrays = {
+                name: each.astype("float32", "C", copy=False) for name, each in weights.items()
+            }
+            write_atomically(model_file, *encode(config, arrays))
             config.weights = model_file.name
         text = yaml_format.dump(with_relative_paths(config, config_file))
         write_atomically(config_file, text.encode())

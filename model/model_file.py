@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
 from oarlock.errors import DataError
 from oarlock.interop.safetensors_file import (
@@ -19,14 +18,17 @@ from oarlock.interop.safetensors_file import (
     is_safetensors,
     read_metadata,
     read_safetensors,
+    safetensors_pieces,
 )
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig, yaml_format
-from oarlock.proto.config import Config, without_paths
+from oarlock.proto.config import Config, without_assets, without_paths
 from oarlock.proto.source import Source
 from oarlock.system.files import MODEL_NAME
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_WITHOUT_ASSETS = 1  # such a file is as that version's, and its readers can open it
+_ASSET = "asset:"  # starts the name of an asset's bytes; no layer has a colon in its name
 _LARGEST_CONFIG = 90_000_000  # the rest of a header is for the tensors' names and a run's history
 # One entry, because safetensors writes several in no fixed order.
 _HEADER_KEY = "oarlock"
@@ -40,7 +42,7 @@ class ModelFile(NamedTuple):
     """What a model file or a checkpoint holds."""
 
     config: Config
-    arrays: dict[str, Array]
+    arrays: Mapping[str, Array]
     progress: dict[str, Any]  # a checkpoint's; empty in a model
 
 
@@ -53,16 +55,18 @@ def _checksum(config: str, progress: Mapping[str, Any], arrays: Mapping[str, Arr
 
 
 @functools.lru_cache(maxsize=1)
-def _as_yaml(config: bytes) -> str:
+def _dumped(config: bytes) -> str:
     """A serialized config as YAML. It is cached: a vocabulary takes longer than a small pass."""
-    return yaml_format.dump(without_paths(TrainerConfig.FromString(config)), for_people=False)
+    return yaml_format.dump(TrainerConfig.FromString(config), for_people=False)
+
+
+def _as_yaml(config: TrainerConfig) -> str:
+    return _dumped(without_paths(without_assets(config)).SerializeToString(deterministic=True))
 
 
 def require_storable(config: Config) -> None:
     """Refuses, before any training, a config that no model file could hold."""
-    size = len(
-        json.dumps(json.dumps(_as_yaml(config.message.SerializeToString(deterministic=True))))
-    )
+    size = len(json.dumps(json.dumps(_as_yaml(config.message))))
     if size > _LARGEST_CONFIG:
         columns = config.message.data.columns
         index = max(range(len(columns)), key=lambda each: columns[each].ByteSize(), default=0)
@@ -75,17 +79,22 @@ def require_storable(config: Config) -> None:
 
 def encode(
     config: TrainerConfig, arrays: Mapping[str, Array], progress: Mapping[str, Any] | None = None
-) -> bytes:
-    """The content of a model file. It is passed on, so it has no path of this machine."""
-    text = _as_yaml(config.SerializeToString(deterministic=True))
+) -> list[bytes | memoryview]:
+    """A model file, in pieces. It is passed on, so it has no path of this machine."""
+    text = _as_yaml(config)
     progress = progress or {}
+    assets = config.data.assets
+    arrays = {
+        **arrays,
+        **{_ASSET + each.name: np.frombuffer(each.text.encode(), np.uint8) for each in assets},
+    }
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if assets else _VERSION_WITHOUT_ASSETS,
         "config": text,
         "progress": progress,
         "sha256": _checksum(text, progress, arrays),
     }
-    return safetensors.numpy.save(dict(arrays), {_HEADER_KEY: json.dumps(header)})
+    return safetensors_pieces(arrays, {_HEADER_KEY: json.dumps(header)})
 
 
 def is_model_file(path: Path) -> bool:
@@ -98,8 +107,9 @@ def stored_config(path: Path) -> Config | None:
 
     It is None for bare weights, and for a fault that reading the weights will report.
     """
+    file = path / MODEL_NAME if path.is_dir() else path
     try:
-        return read_model(path / MODEL_NAME if path.is_dir() else path).config
+        return read_model(file).config if is_model_file(file) else None
     except DataError:
         return None
 
@@ -121,10 +131,14 @@ def read_model(path: Path) -> ModelFile:
             )
         if header["sha256"] != _checksum(header["config"], header["progress"], arrays):
             raise damaged(path)
+        names = [name for name in arrays if name.startswith(_ASSET)]
+        assets = {name: arrays.pop(name).tobytes().decode() for name in names}
     except (ValueError, KeyError, TypeError, RecursionError):
         raise damaged(path) from None
     source = Source(str(path))
     message = yaml_format.parse(header["config"], Source(f"{path}, config"), is_generated=True)
     if not isinstance(message, TrainerConfig):
         raise damaged(path)
+    for name, text in assets.items():
+        message.data.assets.add(name=name.removeprefix(_ASSET), text=text)
     return ModelFile(Config(message, source), arrays, header["progress"])

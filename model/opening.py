@@ -1,4 +1,4 @@
-"""Opens whatever a user names: a config, a bundled example, a model file or a run folder."""
+"""Opens whatever a user names: a config, a bundled example, a model or a run folder."""
 
 from __future__ import annotations
 
@@ -11,19 +11,20 @@ from typing import NamedTuple
 from oarlock.configs import locate
 from oarlock.data.table import Table
 from oarlock.errors import ConfigError, Error, listed
-from oarlock.interop.imported import ImportOptions
+from oarlock.interop import huggingface
+from oarlock.interop.imported import ImportOptions, LazyWeights
 from oarlock.interop.importers import import_network
 from oarlock.interop.safetensors_file import is_safetensors
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.types import Array
 from oarlock.layers.registry import available_types
-from oarlock.model.model_file import read_model, stored_config
+from oarlock.model.model_file import ModelFile, read_model, stored_config
 from oarlock.model.refitting import adopt_inputs, refit
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.model.run_config import read_run_config, restore_paths
-from oarlock.model.run_files import run_named_by
+from oarlock.model.run_files import RunFiles, run_named_by
 from oarlock.model.transfer import transfer
-from oarlock.model.weights import all_weights, starting_weights
+from oarlock.model.weights import add_assets, all_weights, is_from_hugging_face, starting_weights
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
 from oarlock.runtime.parameters import all_reshaped
@@ -82,8 +83,8 @@ def open_any(
         raise ConfigError(f"give a path or a config, and not a {type(given).__name__}.")
     given = _located(given, models_first)
     path = Path(given) if isinstance(given, str | os.PathLike) else None
-    if model := _model_file(path) if path else None:
-        return _open_model(model, overrides, initial, adjust, for_new_run, train_table)
+    if stored := _stored_model(path) if path else None:
+        return _open_model(stored, overrides, initial, adjust, for_new_run, train_table)
     is_of_run = path is not None and path.name == "config.yaml" and bool(run_named_by(path))
     imported = None
     if path and is_of_run:
@@ -96,6 +97,8 @@ def open_any(
         )
     adjust(config)
     named = Path(config.message.weights) if config.message.weights else None
+    own_models = RunFiles(path.parent).models() if path and is_of_run else []
+    add_assets(config, filter(None, [*own_models, initial or named]))
     is_stored = is_of_run or bool(config.message.data.column_names)
     _settle_fits(config, initial or named, is_stored, for_new_run, train_table)
     resolved = prepare(config, train_table)
@@ -107,16 +110,27 @@ def open_any(
     return Opened(resolved, weights)
 
 
+def _stored_model(path: Path) -> ModelFile | None:
+    """The model that a path stands for; None if it may be a config."""
+    if is_from_hugging_face(path):
+        imported = huggingface.read(path)
+        config = prepare(open_config(imported.config)).as_config  # as a model file would have it
+        return ModelFile(config, imported.weights or {}, {})
+    if (file := _model_file(path)) is None:
+        return None
+    stored = read_model(file)
+    restore_paths(stored.config.message, file)
+    return stored
+
+
 def _open_model(
-    path: Path,
+    stored: ModelFile,
     overrides: Sequence[str],
     initial: Path | None,
     adjust: Callable[[Config], None],
     for_new_run: bool,
     train_table: Table | None,
 ) -> Opened:
-    stored = read_model(path)
-    restore_paths(stored.config.message, path)
     message = open_config(stored.config.message, overrides, Path(), available_types()).message
     config = Config(message, stored.config.source)
     adjust(config)
@@ -128,7 +142,10 @@ def _open_model(
         arrays, redrawn = transfer(arrays, stored.config, resolved)
         if redrawn and not initial:
             _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
-    return Opened(resolved, all_reshaped(arrays, resolved.graph.parameters, str(path)))
+    parameters = resolved.graph.parameters
+    if isinstance(arrays, LazyWeights) and arrays.keys() == parameters.keys():
+        return Opened(resolved, arrays)  # their shapes are checked as they are read
+    return Opened(resolved, all_reshaped(arrays, parameters, stored.config.source.name))
 
 
 def _settle_fits(
@@ -156,10 +173,10 @@ def _located(given: ConfigLike, models_first: bool) -> ConfigLike:
 
 
 def is_stored(given: str, models_first: bool) -> bool:
-    """Whether it names something that a run has written."""
+    """Whether it names a model, or something else that a run has written."""
     found = _located(given, models_first)
     path = Path(found) if isinstance(found, str | os.PathLike) else None
-    return bool(path and (run_named_by(path) or _model_file(path)))
+    return bool(path and (run_named_by(path) or is_from_hugging_face(path) or _model_file(path)))
 
 
 def _model_file(path: Path) -> Path | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import os
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from oarlock.errors import Error
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import RunFiles, folder_of
 from oarlock.proto import TrainerConfig
+from oarlock.proto.config import without_assets
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME
 
@@ -45,7 +45,7 @@ def protect_run(resolved: ResolvedConfig, output: Path | None) -> None:
 
 def with_relative_paths(config: TrainerConfig, file: Path) -> TrainerConfig:
     """A copy of the config to write to `file`, whose paths start from the folder of that."""
-    config = copy.deepcopy(config)
+    config = without_assets(config)
     for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
         path = getattr(owner, key)
         if Path(path).is_absolute():

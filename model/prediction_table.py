@@ -10,6 +10,8 @@ import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
 from oarlock.data.images.image_source import ImageSource
+from oarlock.data.sentences import Sentence
+from oarlock.data.tags import are_chunk_tags, chunks
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
 from oarlock.model.decoding import (
@@ -31,6 +33,7 @@ class BatchInputs(NamedTuple):
     start: int  # how many samples came before it
     kept: Mapping[str, Sequence[str]]  # the columns to show beside the predictions
     tokens: Sequence[Sequence[str]] | None  # of each sample, where a file has one on each line
+    sentences: Sequence[Sentence] | None  # of each sample, where a tagger has them as texts
     images: Sequence[ImageSource]  # the input images, if they are files
 
 
@@ -74,10 +77,29 @@ def _by_sample(
             images = decode_images(head, rows_of(output), inputs.images)
             parts.append((head, {"prediction": DecodedColumn(images, image_head=number)}))
         else:
-            parts.append((head, decode_samples(head, output, top_k)))
+            columns = decode_samples(head, output, top_k)
+            parts.append((head, columns | _of_sentences(head, columns, inputs.sentences)))
     predicted = side_by_side(parts)
     kept = {name: DecodedColumn(objects(cells)) for name, cells in inputs.kept.items()}
     return kept_apart(kept, predicted) | predicted
+
+
+def _of_sentences(head: Head, predicted: Columns, sentences: Sequence[Sentence] | None) -> Columns:
+    """The words that a tagger's prediction is for, and the entities that its tags mark."""
+    tags = predicted.get("prediction")
+    if sentences is None or tags is None or tags.lengths is None:
+        return {}
+    if tags.lengths.tolist() != [len(each.words) for each in sentences]:
+        return {}
+    words = objects(word for each in sentences for word in each.words)
+    columns = {"tokens": DecodedColumn(words, lengths=tags.lengths)}
+    if not are_chunk_tags(head.target_info.classes[1:]):
+        return columns
+    entities = objects(
+        [f"{sentence.stretch(start, stop)} ({kind})" for start, stop, kind in sorted(chunks(own))]
+        for sentence, own in zip(sentences, tags.array(), strict=True)
+    )
+    return {"entities": DecodedColumn(entities, label_separator="; "), **columns}
 
 
 def _by_token(predicted: Columns, lengths: Array, inputs: BatchInputs) -> Columns:

@@ -11,13 +11,13 @@ import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
 from oarlock.data.table import TableSource
-from oarlock.errors import Error, RunError
+from oarlock.errors import Error, RunError, listed
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.batching import forward_batches
 from oarlock.model.data_checks import require_matching_lengths
-from oarlock.model.decoding import Columns, objects, outputs_images
+from oarlock.model.decoding import Columns, as_array, objects, outputs_images
 from oarlock.model.heads import heads_of
 from oarlock.model.opening import open_any
 from oarlock.model.prediction_table import BatchInputs, prediction_table
@@ -131,25 +131,39 @@ class Predictor:
         top_k: int | None,
         read_options: Mapping[str, Any],
     ) -> Iterator[Piece]:
-        for engine in self._engines.values():
-            engine.reset_state()
         start = 0
-        chunks = read_unlabelled(self.resolved, self._data_layers, data, read_options)
-        with contextlib.closing(chunks):
+        with self._chunks(data, read_options) as chunks:
             for chunk in chunks:
                 yield from self._pieces_of_chunk(chunk, start, keep, top_k)
                 start += len(chunk.dataset)
 
-    def _pieces_of_chunk(
-        self, encoded: EncodedChunk, start: int, keep: Sequence[str], top_k: int | None
-    ) -> Iterator[Piece]:
+    def arrays(
+        self, data: TableSource, read_options: Mapping[str, Any] | None = None
+    ) -> Iterator[Array]:
+        """The embeddings, probabilities or numbers, a batch at a time: a row for each sample."""
+        if len(self.heads) > 1:
+            names = listed(repr(head.value) for head in self.heads)
+            raise Error(f"an array holds one output, and this has {names}. Pick one with --layer.")
+        with self._chunks(data, read_options or {}) as chunks:
+            for chunk in chunks:
+                for _, (output,) in self._outputs(chunk):
+                    yield as_array(self.heads[0], output)
+
+    def _chunks(
+        self, data: TableSource, read_options: Mapping[str, Any]
+    ) -> contextlib.AbstractContextManager[Iterator[EncodedChunk]]:
+        for engine in self._engines.values():
+            engine.reset_state()
+        chunks = read_unlabelled(self.resolved, self._data_layers, data, read_options)
+        return contextlib.closing(chunks)
+
+    def _outputs(self, encoded: EncodedChunk) -> Iterator[tuple[slice, list[Column]]]:
+        """The samples of each batch, with the value of each head."""
         dataset = encoded.dataset
         if encoded.chunk:
             require_matching_lengths(
                 self.graph, dataset, self._data_layers, encoded.place, self._values
             )
-        kept = encoded.texts(keep)
-        images = encoded.images()
         engine = self._engine_for(len(dataset))
         batches = forward_batches(self.resolved, engine, dataset, self._values, self._batch_size)
         for rows, outputs in batches:
@@ -158,14 +172,23 @@ class Predictor:
                     f"{encoded.place(rows.start + min(spoiled))}: the model gives NaN for this "
                     "row. Look for a value far from the training data's."
                 )
+            yield rows, outputs
+
+    def _pieces_of_chunk(
+        self, encoded: EncodedChunk, start: int, keep: Sequence[str], top_k: int | None
+    ) -> Iterator[Piece]:
+        kept = encoded.texts(keep)
+        images = encoded.images()
+        for rows, outputs in self._outputs(encoded):
             inputs = BatchInputs(
                 start + rows.start,
                 {name: cells[rows] for name, cells in kept.items()},
                 encoded.tokens and encoded.tokens[rows],
+                encoded.sentences and encoded.sentences[rows],
                 images[rows],
             )
             columns = prediction_table(self.graph, self.heads, outputs, inputs, top_k)
-            yield Piece(columns, len(outputs[0]), is_last=rows.stop == len(dataset))
+            yield Piece(columns, len(outputs[0]), is_last=rows.stop == len(encoded.dataset))
 
     def _choose_batch_size(self) -> int:
         trained_size: int = self.resolved.config.training.batch_size

@@ -52,7 +52,7 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
     costs = [(kind, position) for kind, position in uses if issubclass(kind, Cost) and position]
     predicted = {kind.predicts for kind, position in costs if position == 1}
     labelled = {kind.predicts for kind, position in costs if position == kind.input_counts[0] - 1}
-    embedded = any((wanted := kind.expects([])) and wanted.ids for kind, _ in uses)
+    embedded = any((wanted := kind.expects([])) and wanted.ids for kind, at in uses if not at)
     return Role(
         is_target=is_built_target or (bool(uses) and len(costs) == len(uses)),
         as_ids=layer.ids or embedded or bool(predicted & {"classes", "labels"}),

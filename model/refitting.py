@@ -75,6 +75,8 @@ def take_fits(config: Config, stored: DataConfig) -> None:
             entry.vocabulary = old.vocabulary
     if data.HasField("text"):
         data.text.vocabulary = stored.text.vocabulary
+    del data.assets[:]
+    data.assets.extend(stored.assets)
 
 
 def forget_fits(config: Config) -> None:

@@ -14,6 +14,7 @@ SWEEP_NAME = "sweep.json"
 _CONFIG_NAME = "config.yaml"
 _METRICS_NAME = "metrics.jsonl"
 _CHECKPOINTS_NAME = "checkpoints"
+_REFIT_NAME = "refit.safetensors"  # among the checkpoints
 _MODEL_MARK = b'{"__metadata__":{"oarlock'  # how the header of our model files starts
 _CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
 
@@ -39,6 +40,8 @@ def is_own_config(file: Path) -> bool:
 
 def folder_of(path: Path) -> Path:
     """Where the run would be, if this is its folder, its model, its config or checkpoints."""
+    if path.parts[-2:] == (_CHECKPOINTS_NAME, _REFIT_NAME):
+        return path.parent.parent
     if _CHECKPOINT.fullmatch(path.name):
         return path.parent.parent if path.parent.name == _CHECKPOINTS_NAME else path.parent / ".."
     if path.name == _CHECKPOINTS_NAME and any(map(is_own_model, path.glob("pass-*"))):
@@ -61,6 +64,7 @@ class RunFiles:
         self._config = path / _CONFIG_NAME
         self._metrics = path / _METRICS_NAME
         self._checkpoints = path / _CHECKPOINTS_NAME
+        self._refit = self._checkpoints / _REFIT_NAME
 
     def is_run(self) -> bool:
         """Whether a run has written here. Any one of its files may be lost or edited."""
@@ -70,16 +74,20 @@ class RunFiles:
             or (is_own_model(self.model) and (self._metrics.exists() or self._checkpoints.is_dir()))
         )
 
+    def models(self) -> list[Path]:
+        """The model and the checkpoints, as far as they are there."""
+        return list(filter(os.path.isfile, [self.model, *self._checkpoint_files(), self._refit]))
+
     def files(self) -> list[Path]:
         """The run's files, and the index of a sweep that it is part of."""
         events = self.path.glob("tensorboard/events.*")
-        own = [self.model, self._config, self._metrics, *self._checkpoint_files(), *events]
+        own = [self.model, self._config, self._metrics, *self.models(), *events]
         return [*own, self.path / ".." / SWEEP_NAME]
 
     def holds(self, file: Path) -> bool:
         """Whether the run keeps a file at this place, or would take one there for its own."""
         folder = Path(os.path.realpath(file.parent))
-        if _CHECKPOINT.fullmatch(file.name):
+        if _CHECKPOINT.fullmatch(file.name) or file.name == _REFIT_NAME:
             return folder == Path(os.path.realpath(self._checkpoints))
         is_named_so = file.name in (MODEL_NAME, _CONFIG_NAME, _METRICS_NAME)
         return is_named_so and folder == Path(os.path.realpath(self.path))

@@ -13,6 +13,7 @@ from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.sequences.steps import SequenceReshape
+from oarlock.layers.sequences.tokens import PickSteps
 from oarlock.runtime.batch_rows import arrange_one
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
@@ -31,6 +32,8 @@ def synthetic_batch(
             lengths *= node.spec.size // math.gcd(node.spec.size, node.layer.reads[0].size)
         elif isinstance(node.layer, Ctc):
             classes[node.inputs[1]] = node.layer.declared_size - 1  # never the blank
+        elif isinstance(node.layer, PickSteps):  # most positions would be past the end
+            classes[node.inputs[1]] = min(node.layer.reads[1].size, seq_len[1])
     batch: dict[str, Column] = {}
     for name, rows in _data_rows(graph, lengths).items():
         spec = graph.data[name]

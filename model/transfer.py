@@ -57,7 +57,7 @@ def _read_by(node: Node, position: int, features: Features) -> Iterator[_Axis]:
     """The axes of a layer's parameters that run over the features of one of its inputs."""
     config = node.config
     parameters = node.layer.parameters
-    if config.type in ("fc", "embedding"):
+    if config.type in ("fc", "embedding", "embedding_bag"):
         yield parameters[position].name, int(config.transposed), features
     elif config.type == "sequence_conv":
         window = [(step, each) for step in range(config.context_length) for each in features]

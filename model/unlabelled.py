@@ -10,11 +10,13 @@ import numpy as np
 
 from oarlock.data.array_files import is_arrays, read_dataset
 from oarlock.data.dataset import Dataset
+from oarlock.data.encoders.subwords import Subwords
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.image_source import ImageSource
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import character_ids
+from oarlock.data.sentences import Sentence
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk, Table, TableSource
 from oarlock.errors import DataError
@@ -33,6 +35,7 @@ class EncodedChunk(NamedTuple):
     source: str  # the name of the file or the table
     chunk: Chunk | None = None  # a file of arrays has none
     tokens: Sequence[Sequence[str]] | None = None  # where a file has a token on each line
+    sentences: Sequence[Sentence] | None = None  # where a tagger has them as texts
 
     def place(self, sample: int) -> str:
         """Where a sample is in the user's data."""
@@ -106,10 +109,13 @@ def _columns(
             chunk = whole.without_totals() if len(whole) < CHUNK_ROWS else whole
             dataset = Dataset(pipeline.encode(chunk, np.ones(len(chunk), bool)))
             pipeline.warn_of_short_history(chunk)
-            tokens = None
-            if table.kind == "conll" and isinstance(first, Tokens):
-                tokens = first.given(chunk)
-            yield EncodedChunk(dataset, table.name, chunk, tokens)
+            encoded = EncodedChunk(dataset, table.name, chunk)
+            if isinstance(first, Tokens | Subwords):
+                if table.kind == "conll":
+                    encoded = encoded._replace(tokens=first.given(chunk))
+                elif pipeline.data.split_punctuation:
+                    encoded = encoded._replace(sentences=first.sentences(chunk))
+            yield encoded
         table.warnings.report()
 
 

@@ -4,29 +4,51 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from oarlock.errors import DataError, listed
 from oarlock.graph.graph import Graph
-from oarlock.interop import pytorch
+from oarlock.interop import huggingface, pytorch
 from oarlock.interop.importers import import_weights
 from oarlock.interop.unreadable import refuse_unreadable
 from oarlock.kernels.types import Array
 from oarlock.model.model_file import is_model_file, read_model, stored_config
 from oarlock.model.resolved import ResolvedConfig
+from oarlock.model.run_files import is_own_model
 from oarlock.model.transfer import transfer
-from oarlock.proto.config import HUB
+from oarlock.proto.config import Config
 from oarlock.runtime.parameters import all_reshaped, reshaped
 from oarlock.system.files import MODEL_NAME
 
 _log = logging.getLogger(__name__)
 
 
+def is_from_hugging_face(path: Path) -> bool:
+    """Whether it names a model of Hugging Face, and not a run that also has some config.json."""
+    return huggingface.is_model(path) and not is_own_model(path / MODEL_NAME)
+
+
+def add_assets(config: Config, models: Iterable[Path]) -> None:
+    """Gives a config that needs a tokenizer that of the first of these models to have one."""
+    data = config.message.data
+    if not any(entry.type == "subwords" for entry in data.columns):
+        return
+    for path in models:
+        if data.assets:
+            return
+        if is_from_hugging_face(path):
+            data.assets.extend(huggingface.read_body(path).net.config.data.assets)
+        elif stored := stored_config(path):
+            data.assets.extend(stored.message.data.assets)
+        elif not os.path.exists(path):
+            raise config.source.error(("weights",), f"{path}: there is no such file or folder.")
+
+
 def _read(path: Path, graph: Graph) -> Mapping[str, Array]:
     """Those of the graph's parameters that a file or folder has, in whatever shape it has them."""
-    if path.as_posix().startswith(HUB):
-        path = pytorch.download(path.as_posix())
+    if is_from_hugging_face(path):
+        return import_weights(path, graph)
     refuse_unreadable(path, DataError)
     if os.path.exists(path / MODEL_NAME):
         path /= MODEL_NAME

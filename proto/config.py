@@ -15,6 +15,7 @@ from oarlock.proto.source import Source
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 HUB = "hf:"  # starts the name of weights on Hugging Face
+TOKENIZER = "tokenizer.json"  # the name of that asset
 ConfigLike: TypeAlias = "str | os.PathLike[str] | TrainerConfig | ModelConfig"
 
 
@@ -68,6 +69,15 @@ def without_paths(message: TrainerConfig) -> TrainerConfig:
         result.data.ClearField("test")
     if not result.weights.startswith(HUB):
         result.ClearField("weights")
+    return result
+
+
+def without_assets(message: TrainerConfig) -> TrainerConfig:
+    """A copy that is fit to be read: a tokenizer takes megabytes."""
+    result = TrainerConfig()
+    result.CopyFrom(message)
+    if result.data.assets:
+        result.data.ClearField("assets")
     return result
 
 

@@ -11,7 +11,9 @@ from oarlock.proto.schema import is_repeated
 
 UNSET = "not set"
 # The keys of what is learned from the training data, and not chosen.
-FITTED = re.compile(r"data\.(columns\..*\.(fitted\..*|vocabulary|recent_times)|text\.vocabulary)")
+FITTED = re.compile(
+    r"data\.(columns\..*\.(fitted\..*|vocabulary|recent_times)|text\.vocabulary|assets\..*)"
+)
 _LONGEST = 60
 
 

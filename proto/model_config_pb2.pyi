@@ -555,7 +555,8 @@ class PadConfig(_message.Message):
     def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., pad_c: _Optional[_Iterable[int]] = ..., pad_h: _Optional[_Iterable[int]] = ..., pad_w: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ParameterConfig(_message.Message):
-    __slots__ = ["decay_rate", "decay_rate_l1", "device", "dims", "format", "gradient_clipping_threshold", "initial_mean", "initial_smart", "initial_std", "initial_strategy", "initializer", "is_shared", "is_sparse", "is_static", "learning_rate", "momentum", "name", "need_compact", "num_batches_regularization", "para_id", "parameter_block_size", "size", "sparse_remote_update", "sparse_update", "update_hooks"]
+    __slots__ = ["adam_epsilon", "decay_rate", "decay_rate_l1", "device", "dims", "format", "gradient_clipping_threshold", "initial_mean", "initial_smart", "initial_std", "initial_strategy", "initializer", "is_shared", "is_sparse", "is_static", "learning_rate", "momentum", "name", "need_compact", "num_batches_regularization", "para_id", "parameter_block_size", "size", "sparse_remote_update", "sparse_update", "update_hooks"]
+    ADAM_EPSILON_FIELD_NUMBER: _ClassVar[int]
     DECAY_RATE_FIELD_NUMBER: _ClassVar[int]
     DECAY_RATE_L1_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -581,6 +582,7 @@ class ParameterConfig(_message.Message):
     SPARSE_REMOTE_UPDATE_FIELD_NUMBER: _ClassVar[int]
     SPARSE_UPDATE_FIELD_NUMBER: _ClassVar[int]
     UPDATE_HOOKS_FIELD_NUMBER: _ClassVar[int]
+    adam_epsilon: float
     decay_rate: float
     decay_rate_l1: float
     device: int
@@ -606,7 +608,7 @@ class ParameterConfig(_message.Message):
     sparse_remote_update: bool
     sparse_update: bool
     update_hooks: _containers.RepeatedCompositeFieldContainer[ParameterUpdaterHookConfig]
-    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., initializer: _Optional[str] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., initial_mean: _Optional[float] = ..., initial_std: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., dims: _Optional[_Iterable[int]] = ..., initial_strategy: _Optional[int] = ..., initial_smart: bool = ..., is_static: bool = ..., gradient_clipping_threshold: _Optional[float] = ..., initializer: _Optional[str] = ..., device: _Optional[int] = ..., num_batches_regularization: _Optional[int] = ..., is_sparse: bool = ..., format: _Optional[str] = ..., sparse_remote_update: bool = ..., para_id: _Optional[int] = ..., update_hooks: _Optional[_Iterable[_Union[ParameterUpdaterHookConfig, _Mapping]]] = ..., need_compact: bool = ..., sparse_update: bool = ..., is_shared: bool = ..., parameter_block_size: _Optional[int] = ...) -> None: ...
 
 class ParameterUpdaterHookConfig(_message.Message):
     __slots__ = ["purning_mask_filename", "type"]

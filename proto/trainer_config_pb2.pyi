@@ -6,6 +6,14 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Asset(_message.Message):
+    __slots__ = ["name", "text"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    text: str
+    def __init__(self, name: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
+
 class AugmentConfig(_message.Message):
     __slots__ = ["brightness", "contrast", "crop_padding", "cutout", "flip", "flip_vertical", "hue", "layers", "rotation", "saturation"]
     BRIGHTNESS_FIELD_NUMBER: _ClassVar[int]
@@ -31,57 +39,77 @@ class AugmentConfig(_message.Message):
     def __init__(self, flip: bool = ..., flip_vertical: bool = ..., crop_padding: _Optional[int] = ..., rotation: _Optional[float] = ..., brightness: _Optional[float] = ..., contrast: _Optional[float] = ..., saturation: _Optional[float] = ..., hue: _Optional[float] = ..., cutout: _Optional[int] = ..., layers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ColumnConfig(_message.Message):
-    __slots__ = ["characters", "column", "crop", "fitted", "horizon", "keep_case", "label_map", "layer", "log", "lowercase", "max_vocabulary", "min_count", "pairs", "parts", "recent_times", "scale", "separator", "threshold", "type", "vocabulary", "white", "window"]
+    __slots__ = ["characters", "column", "crop", "end_id", "fitted", "horizon", "interpolation", "keep_case", "label_map", "layer", "log", "lowercase", "max_length", "max_vocabulary", "min_count", "pair_column", "pairs", "parts", "prefix", "recent_times", "scale", "separator", "size", "start_id", "suffix", "threshold", "type", "vocabulary", "white", "window", "word_shape"]
     CHARACTERS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     CROP_FIELD_NUMBER: _ClassVar[int]
+    END_ID_FIELD_NUMBER: _ClassVar[int]
     FITTED_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
+    INTERPOLATION_FIELD_NUMBER: _ClassVar[int]
     KEEP_CASE_FIELD_NUMBER: _ClassVar[int]
     LABEL_MAP_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
     LOWERCASE_FIELD_NUMBER: _ClassVar[int]
+    MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     MIN_COUNT_FIELD_NUMBER: _ClassVar[int]
     PAIRS_FIELD_NUMBER: _ClassVar[int]
+    PAIR_COLUMN_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
     RECENT_TIMES_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     SEPARATOR_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    START_ID_FIELD_NUMBER: _ClassVar[int]
+    SUFFIX_FIELD_NUMBER: _ClassVar[int]
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     WHITE_FIELD_NUMBER: _ClassVar[int]
     WINDOW_FIELD_NUMBER: _ClassVar[int]
+    WORD_SHAPE_FIELD_NUMBER: _ClassVar[int]
     characters: bool
     column: _containers.RepeatedScalarFieldContainer[str]
     crop: float
+    end_id: int
     fitted: _containers.RepeatedCompositeFieldContainer[ColumnFit]
     horizon: int
+    interpolation: str
     keep_case: bool
     label_map: _containers.RepeatedCompositeFieldContainer[_model_config_pb2.NamedValue]
     layer: str
     log: bool
     lowercase: bool
+    max_length: int
     max_vocabulary: int
     min_count: int
+    pair_column: str
     pairs: int
     parts: _containers.RepeatedScalarFieldContainer[str]
+    prefix: int
     recent_times: _containers.RepeatedScalarFieldContainer[float]
     scale: bool
     separator: str
+    size: int
+    start_id: int
+    suffix: int
     threshold: int
     type: str
     vocabulary: str
     white: int
     window: int
-    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., crop: _Optional[float] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
+    word_shape: bool
+    def __init__(self, layer: _Optional[str] = ..., type: _Optional[str] = ..., column: _Optional[_Iterable[str]] = ..., lowercase: bool = ..., min_count: _Optional[int] = ..., vocabulary: _Optional[str] = ..., max_vocabulary: _Optional[int] = ..., characters: bool = ..., pairs: _Optional[int] = ..., prefix: _Optional[int] = ..., suffix: _Optional[int] = ..., word_shape: bool = ..., max_length: _Optional[int] = ..., size: _Optional[int] = ..., pair_column: _Optional[str] = ..., start_id: _Optional[int] = ..., end_id: _Optional[int] = ..., keep_case: bool = ..., label_map: _Optional[_Iterable[_Union[_model_config_pb2.NamedValue, _Mapping]]] = ..., separator: _Optional[str] = ..., log: bool = ..., scale: bool = ..., parts: _Optional[_Iterable[str]] = ..., window: _Optional[int] = ..., horizon: _Optional[int] = ..., white: _Optional[int] = ..., crop: _Optional[float] = ..., interpolation: _Optional[str] = ..., threshold: _Optional[int] = ..., fitted: _Optional[_Iterable[_Union[ColumnFit, _Mapping]]] = ..., recent_times: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnFit(_message.Message):
-    __slots__ = ["has_missing", "highest", "lowest", "mean", "recent", "span", "spread", "unit", "values"]
+    __slots__ = ["has_missing", "highest", "idf", "idf_counts", "lowest", "mean", "recent", "span", "spread", "unit", "values"]
     HAS_MISSING_FIELD_NUMBER: _ClassVar[int]
     HIGHEST_FIELD_NUMBER: _ClassVar[int]
+    IDF_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    IDF_FIELD_NUMBER: _ClassVar[int]
     LOWEST_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     RECENT_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +119,8 @@ class ColumnFit(_message.Message):
     VALUES_FIELD_NUMBER: _ClassVar[int]
     has_missing: bool
     highest: float
+    idf: _containers.RepeatedScalarFieldContainer[float]
+    idf_counts: _containers.RepeatedScalarFieldContainer[int]
     lowest: float
     mean: float
     recent: _containers.RepeatedScalarFieldContainer[float]
@@ -98,10 +128,11 @@ class ColumnFit(_message.Message):
     spread: float
     unit: str
     values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ..., lowest: _Optional[float] = ..., highest: _Optional[float] = ..., span: _Optional[float] = ...) -> None: ...
+    def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ..., lowest: _Optional[float] = ..., highest: _Optional[float] = ..., span: _Optional[float] = ..., idf: _Optional[_Iterable[float]] = ..., idf_counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class DataConfig(_message.Message):
-    __slots__ = ["augment", "column_names", "columns", "date_order", "decimal", "encoding", "format", "group_column", "header", "missing_values", "quotes", "separator", "sheet", "skip_rows", "split", "test", "text", "time_column", "train", "validation"]
+    __slots__ = ["assets", "augment", "column_names", "columns", "date_order", "decimal", "encoding", "format", "group_column", "header", "missing_values", "needs_header", "quotes", "separator", "sheet", "skip_rows", "split", "split_punctuation", "test", "text", "time_column", "train", "validation"]
+    ASSETS_FIELD_NUMBER: _ClassVar[int]
     AUGMENT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -112,16 +143,19 @@ class DataConfig(_message.Message):
     GROUP_COLUMN_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
     MISSING_VALUES_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_HEADER_FIELD_NUMBER: _ClassVar[int]
     QUOTES_FIELD_NUMBER: _ClassVar[int]
     SEPARATOR_FIELD_NUMBER: _ClassVar[int]
     SHEET_FIELD_NUMBER: _ClassVar[int]
     SKIP_ROWS_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_PUNCTUATION_FIELD_NUMBER: _ClassVar[int]
     TEST_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TIME_COLUMN_FIELD_NUMBER: _ClassVar[int]
     TRAIN_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_FIELD_NUMBER: _ClassVar[int]
+    assets: _containers.RepeatedCompositeFieldContainer[Asset]
     augment: AugmentConfig
     column_names: _containers.RepeatedScalarFieldContainer[str]
     columns: _containers.RepeatedCompositeFieldContainer[ColumnConfig]
@@ -132,17 +166,19 @@ class DataConfig(_message.Message):
     group_column: str
     header: bool
     missing_values: _containers.RepeatedScalarFieldContainer[str]
+    needs_header: bool
     quotes: bool
     separator: str
     sheet: str
     skip_rows: int
     split: str
+    split_punctuation: bool
     test: str
     text: TextConfig
     time_column: str
     train: str
     validation: float
-    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ..., split_punctuation: bool = ..., assets: _Optional[_Iterable[_Union[Asset, _Mapping]]] = ..., needs_header: bool = ...) -> None: ...
 
 class OptimizerConfig(_message.Message):
     __slots__ = ["accumulate_batches", "ada_epsilon", "ada_rou", "adam_beta1", "adam_beta2", "adam_epsilon", "average_decay", "decay_biases", "decay_rate", "decay_rate_l1", "formulas", "gradient_clipping_norm", "gradient_clipping_threshold", "learning_method", "learning_rate", "learning_rate_args", "learning_rate_decay_a", "learning_rate_decay_b", "learning_rate_schedule", "min_learning_rate", "momentum", "schedule_factor", "schedule_passes", "schedule_patience", "schedule_power", "schedule_steps", "unsupported", "warmup_passes", "warmup_steps"]
@@ -233,7 +269,7 @@ class TrainerConfig(_message.Message):
     def __init__(self, model: _Optional[_Union[_model_config_pb2.ModelConfig, _Mapping]] = ..., data: _Optional[_Union[DataConfig, _Mapping]] = ..., optimizer: _Optional[_Union[OptimizerConfig, _Mapping]] = ..., training: _Optional[_Union[TrainingConfig, _Mapping]] = ..., weights: _Optional[str] = ...) -> None: ...
 
 class TrainingConfig(_message.Message):
-    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "num_steps", "patience", "prev_batch_state", "saving_period", "saving_period_by_batches", "saving_period_minutes", "seed", "shuffle", "top_k"]
+    __slots__ = ["batch_by_length", "batch_size", "best_by", "num_passes", "num_steps", "patience", "prev_batch_state", "refit", "saving_period", "saving_period_by_batches", "saving_period_minutes", "seed", "shuffle", "top_k"]
     BATCH_BY_LENGTH_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     BEST_BY_FIELD_NUMBER: _ClassVar[int]
@@ -241,6 +277,7 @@ class TrainingConfig(_message.Message):
     NUM_STEPS_FIELD_NUMBER: _ClassVar[int]
     PATIENCE_FIELD_NUMBER: _ClassVar[int]
     PREV_BATCH_STATE_FIELD_NUMBER: _ClassVar[int]
+    REFIT_FIELD_NUMBER: _ClassVar[int]
     SAVING_PERIOD_BY_BATCHES_FIELD_NUMBER: _ClassVar[int]
     SAVING_PERIOD_FIELD_NUMBER: _ClassVar[int]
     SAVING_PERIOD_MINUTES_FIELD_NUMBER: _ClassVar[int]
@@ -254,10 +291,11 @@ class TrainingConfig(_message.Message):
     num_steps: int
     patience: int
     prev_batch_state: bool
+    refit: bool
     saving_period: int
     saving_period_by_batches: int
     saving_period_minutes: float
     seed: int
     shuffle: bool
     top_k: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ..., saving_period_by_batches: _Optional[int] = ..., saving_period_minutes: _Optional[float] = ..., saving_period: _Optional[int] = ..., num_steps: _Optional[int] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., num_passes: _Optional[int] = ..., seed: _Optional[int] = ..., shuffle: bool = ..., prev_batch_state: bool = ..., batch_by_length: bool = ..., best_by: _Optional[str] = ..., top_k: _Optional[_Iterable[int]] = ..., patience: _Optional[int] = ..., saving_period_by_batches: _Optional[int] = ..., saving_period_minutes: _Optional[float] = ..., saving_period: _Optional[int] = ..., num_steps: _Optional[int] = ..., refit: bool = ...) -> None: ...

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from oarlock.errors import Error
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
+from oarlock.model.heads import predicts_next_token
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.drawing import svg
@@ -119,7 +120,7 @@ def _results(
         for key, counts in found.items()
         if key.startswith("confusion")
     ]
-    if resolved.config.data.HasField("text"):  # a running text has no samples
+    if predicts_next_token(resolved):  # it has no one answer for a sample
         return HeldOutResults(about, texts, matrices, [])
     sections = sample_sections(resolved, kernels, weights, scored)
     return HeldOutResults(about, texts, matrices, sections)
@@ -133,7 +134,10 @@ def _data(
     Validation data comes first, since looking at test data leads to choices made by it.
     """
     files = resolved.config.data
-    if given is None and files.validation and os.path.exists(files.train):
+    is_refit = resolved.config.training.refit
+    if given is None and is_refit and not os.path.exists(files.test):
+        raise _NoDataError("it was refit on its validation rows. Name other data with --data.")
+    if given is None and files.validation and os.path.exists(files.train) and not is_refit:
         train, validation, _ = read_run_data(resolved, with_test=False)[1]
         if not validation or fingerprint not in (None, train.fingerprint()):
             raise _NoDataError(

@@ -14,7 +14,7 @@ from oarlock.model.model_file import read_model
 from oarlock.model.run_config import restore_paths
 from oarlock.model.run_files import SWEEP_NAME
 from oarlock.proto import TrainerConfig
-from oarlock.proto.config import HUB
+from oarlock.proto.config import HUB, without_assets
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.trainer.checkpoint import PassRecord
@@ -98,7 +98,7 @@ def _names(folders: Sequence[Path]) -> list[str]:
 
 def _config(folder: Path) -> TrainerConfig:
     """The run's config, with only the names of the files that it reads."""
-    config = read_model(folder / MODEL_NAME).config.message
+    config = without_assets(read_model(folder / MODEL_NAME).config.message)
     restore_paths(config, folder / MODEL_NAME)
     for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
         if (path := getattr(owner, key)) and not path.startswith(HUB):

@@ -121,7 +121,8 @@ class ParameterStore:
 
     def initialise(self, seed: int, given: Mapping[str, Array]) -> None:
         """Sets the given parameters, and draws the others."""
-        self.assign(given)
+        for name in given:  # one at a time, as they may be read only now
+            self.assign({name: given[name]})
         for name in self.settings.keys() - given.keys():
             # A stream for each name, so that adding a layer leaves the others' values alone.
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])

@@ -20,11 +20,11 @@ from oarlock.errors import Error
 from oarlock.model.resolved import prepare
 from oarlock.proto import DataConfig, TrainerConfig
 from oarlock.proto.commented_yaml import Comments
-from oarlock.proto.config import Config, open_config
+from oarlock.proto.config import HUB, Config, open_config
 from oarlock.proto.source import Source
 from oarlock.scaffold.draft import Draft
 from oarlock.scaffold.options import InitOptions
-from oarlock.scaffold.recipes import Recipe
+from oarlock.scaffold.recipes import draft_for
 from oarlock.scaffold.survey import Survey, survey
 from oarlock.scaffold.validation import validation_share
 from oarlock.trainer.datasets import read_run_data
@@ -60,8 +60,10 @@ def propose(source: TableSource, options: InitOptions, folder: Path = Path()) ->
         found = survey(table, source, options)
     _remark_on_format(found, table, options)
     try:
-        draft = Recipe(found).draft
+        draft = draft_for(found)
         draft.config.data.MergeFrom(_data_section(source, options, found, folder))
+        if (weights := draft.config.weights) and not weights.startswith(HUB):
+            draft.config.weights = _path_from(folder, Path(weights))
     except UnicodeError:
         raise Error(f"{source}: a config is UTF-8, and a name here is not. Rename it.") from None
     except ValueError as error:  # protobuf's, for a number that is too large for its field
@@ -110,6 +112,9 @@ def _remark_on_format(found: Survey, table: Table, options: InitOptions) -> None
     if table.kind == "conll":
         found.data["format"] = "conll"
         found.remarks.append("It is read as CoNLL, a token on each line. --format changes that.")
+    elif table.kind == "labelled":
+        found.data["format"] = "labelled"
+        found.remarks.append("The first word of each line is its label. --format changes that.")
     elif table.kind == "table" and table.has_lines and table.names == numbered(len(table.names)):
         found.remarks.append(
             "The columns go by number. If the first row names them, give --header."
@@ -155,11 +160,15 @@ def _add_comments(draft: Draft, found: Survey) -> None:
     comments = draft.comments
     targets = ", ".join(each.name for each in found.targets)
     comments.above[()] = f"Predicts {targets}. `oarlock layers TYPE` explains a layer."
-    comments.beside["weights",] = "or a safetensors file of your own"
     comments.above["data", "validation"] = found.about_split
     comments.beside["data", "validation"] = "held out, to pick the best pass"
     comments.beside["data", "augment"] = "add `flip: true` if a mirror image means the same"
-    comments.beside["training",] = "stops after so many passes with no gain"
+    training = draft.config.training
+    notes = {
+        "stops after so many passes with no gain": training.patience,
+        "refit trains again on all the rows": training.refit,
+    }
+    comments.beside["training",] = "; ".join(note for note, applies in notes.items() if applies)
     dropped = [f"{each.name} ({each.about})" for each in found.dropped]
     if len(dropped) > _MOST_DROPPED_LISTED:
         dropped[_MOST_DROPPED_LISTED:] = ["..."]

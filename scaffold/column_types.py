@@ -6,7 +6,7 @@ import functools
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,9 @@ import numpy as np
 
 from oarlock.data.cells import CellError
 from oarlock.data.encoders.numbers import DAY
-from oarlock.data.encoders.text import words
+from oarlock.data.sentences import words
 from oarlock.data.spelling import distinct_values, spelling_key
-from oarlock.errors import DataError
+from oarlock.errors import DataError, Error
 from oarlock.scaffold import column_names as names
 from oarlock.scaffold.file_columns import holds_images, unreadable_files
 from oarlock.scaffold.sample import Profile
@@ -128,6 +128,14 @@ def guess_input(profile: Profile, is_alone: bool) -> Guess:
     if kind == "category" and _is_mostly_different(profile):
         return Guess(name, DROPPED, "different in most rows, like an id")
     return described(profile, kind)
+
+
+def token_columns(inputs: Sequence[Guess]) -> list[Guess]:
+    """The columns that a tagger reads. The first, which has the most values, is its words."""
+    found = [each for each in inputs if each.type in ("tokens", "text", "category")]
+    if not found:
+        raise Error("tags need a column of tokens to go with. Name it: --type COLUMN=tokens.")
+    return sorted(found, key=lambda each: (each.type != "text", -each.size))
 
 
 def _is_constant(profile: Profile) -> bool:
@@ -296,10 +304,5 @@ def _describe_date(profile: Profile, guess: Guess) -> None:
 
 def _describe_text(profile: Profile, guess: Guess) -> None:
     length = statistics.mean(len(words(text)) for text in list(profile.counts)[:500] or [""])
-    guess.settings = (
-        {"characters": True}
-        if length < 2.5 and not profile.share(lambda text: " " in text) > 0.5
-        else {}
-    )
-    guess.about = "read by characters" if guess.settings else f"about {length:.0f} words each"
+    guess.about = f"about {length:.0f} words each" if length >= 1.5 else "a word each"
     guess.size = round(length)

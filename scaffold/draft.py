@@ -10,8 +10,15 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.commented_yaml import Comments
 from oarlock.proto.layer_names import Names
 from oarlock.proto.yaml_format import scalar_text
+from oarlock.scaffold.column_types import Guess
 
+SIZED = "the data gives its size"  # the comment on such a layer
 _LONGEST_NAME = 24
+
+
+def size_for(count: int, sizes: Mapping[float, int]) -> int:
+    """The size for the first limit that a count is below."""
+    return next(size for limit, size in sizes.items() if count < limit)
 
 
 class Draft:
@@ -45,6 +52,19 @@ class Draft:
         for source in inputs:
             layer.inputs.add(input_layer_name=source)
         return layer.name
+
+    def data(self, guess: Guess, **fields: Any) -> str:
+        """Adds a column's own data layer, and returns its name."""
+        settings = dict(guess.settings)
+        name = self.layer("data", guess.name, **fields)
+        self.column(name, guess.type, settings.pop("column", [guess.name]), **settings)
+        return name
+
+    def embedding(self, name: str, size: int, spread: float, **fields: Any) -> str:
+        """Adds vectors for the ids of the layer before, whose first values have this spread."""
+        vectors = self.layer("embedding", f"{name} vectors", size=size, **fields)
+        self.parameter(f"_{vectors}.w0", initial_std=spread)
+        return vectors
 
     def parameter(self, name: str, **fields: Any) -> None:
         self.config.model.parameters.add(name=name, **fields)

@@ -30,6 +30,7 @@ class InitOptions:
     horizon: int | None = None
     balance: bool = False
     pretrained: str | None = None
+    fine_tune: bool | None = None
     read_overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of ReadOptions
 
     def read_options(self, source: TableSource) -> ReadOptions:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,21 +13,26 @@ from typing import Any
 import numpy as np
 
 from oarlock.data.encoders.numbers import DAY, times
+from oarlock.data.sentences import words
 from oarlock.data.sources.arrays import TARGET_NAMES
 from oarlock.data.table import Table, TableSource
+from oarlock.data.tags import are_chunk_tags
 from oarlock.errors import DataError, Error, suggest
-from oarlock.scaffold import pretrained, validation
+from oarlock.scaffold import validation
 from oarlock.scaffold.augment import crop_padding
+from oarlock.scaffold.backbones import Backbone, Task, backbone_for
 from oarlock.scaffold.balance import class_weights
 from oarlock.scaffold.column_names import is_written_index
 from oarlock.scaffold.column_types import DROPPED, Guess, described, guess_input, natural_type
 from oarlock.scaffold.images import measure_images
 from oarlock.scaffold.options import InitOptions
+from oarlock.scaffold.pairs import closest_pair
 from oarlock.scaffold.sample import Profile, Sample, take_sample
 from oarlock.scaffold.targets import guess_targets
 
 _CONLLU_TAGS = "4"  # UPOS
 _CONLLU_WORDS = "2"
+_FEWEST_ENTITIES = 100
 _INPUT_TYPES = ("number", "category", "date", "text", "tokens", "labels", "series", "image")
 
 
@@ -43,7 +49,10 @@ class Survey:
     class_weights: dict[str, list[float]] = field(default_factory=dict)
     window: dict[str, int] = field(default_factory=dict)  # its settings, in a forecast
     remarks: list[str] = field(default_factory=list)
-    pretrained: str | None = None
+    pair: Sequence[Guess] = ()  # the two texts that are compared, if there are several
+    is_pair_alike: bool = False  # then it is how they differ that counts, and not what each says
+    has_entities: bool = False  # its target is tags such as B-PER
+    backbone: Backbone | None = None
     crop_padding: int = 0  # how far images may be shifted
     about_split: str = ""
 
@@ -75,9 +84,16 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
             remarks.append("To predict from earlier rows, give --task forecast.")
     found.about_split = split.about
     found.shapes = measure_images(found.inputs, found.targets, sample)
+    found.has_entities = found.targets[0].type == "tokens" and _are_entities(targets[0])
+    found.pair, found.is_pair_alike = closest_pair(found.inputs, sample.rows)
     if options.pretrained:
-        _plan_fine_tuning(found, options.pretrained)
-    found.crop_padding = crop_padding(found.inputs, found.targets, found.shapes, profiles)
+        _plan_pretrained(found, options.pretrained, sample, options.fine_tune)
+    elif options.fine_tune is not None:
+        raise Error("--fine-tune and --no-fine-tune are for a pretrained model. Add --pretrained.")
+    elif _would_gain_from_pretraining(found):
+        remarks.append("--pretrained auto starts from a downloaded model, and often scores higher.")
+    if not found.backbone or found.backbone.tuning:  # frozen features are computed only once
+        found.crop_padding = crop_padding(found.inputs, found.targets, found.shapes, profiles)
     if options.balance:
         if not any(each.type == "category" for each in found.targets):
             raise Error("--balance is for a target that is one of several classes. Remove it.")
@@ -104,6 +120,16 @@ def _is_conllu(table: Table) -> bool:
     return list(table.head.columns[0][0][:1]) == ["1"]
 
 
+def _has_label_first(table: Table) -> bool:
+    """Whether it is two columns, of which the first has a few values and the second texts."""
+    if len(table.names) != 2 or table.kind != "table":
+        return False
+    labels, texts = (table.head.texts(name) for name in table.names)
+    are_texts = 2 * len({text for text in texts if len(words(text)) > 1}) > len(texts)
+    are_numbers = all(map(table.parser.is_number, texts[:20]))
+    return are_texts and not are_numbers and 2 * len(set(labels)) <= len(labels)
+
+
 def _default_target(table: Table, remarks: list[str]) -> str:
     if _is_conllu(table):
         remarks.append(f"Column {_CONLLU_TAGS}, the parts of speech, is the target.")
@@ -112,6 +138,11 @@ def _default_target(table: Table, remarks: list[str]) -> str:
         for name in TARGET_NAMES:
             if _of_matrix(table, name) or name in map(str.casefold, table.names):
                 return name
+    if _has_label_first(table):
+        remarks.append(
+            f"The first column, {table.names[0]!r}, is the target. --target names another."
+        )
+        return table.names[0]
     last = table.names[-1]
     if is_written_index(last) and len(table.names) > 1:  # Parquet has pandas' index last
         last = table.names[-2]
@@ -247,11 +278,28 @@ def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
     )
 
 
-def _plan_fine_tuning(found: Survey, name: str) -> None:
-    images = [each for each in found.inputs if each.type == "image"]
-    if len(images) != 1 or any(each.type == "mask" for each in found.targets):
-        raise Error("--pretrained is for one image in each row, and a target that is not a mask.")
-    found.pretrained = name
-    found.shapes[images[0].name] = list(pretrained.SHAPE)
-    images[0].settings["crop"] = pretrained.CROP
-    images[0].about = f"its middle, for {name}"
+def _plan_pretrained(found: Survey, name: str, sample: Sample, fine_tune: bool | None) -> None:
+    if found.window:
+        raise Error("--pretrained is for text and photos, and not for a forecast. Remove it.")
+    task = Task(found.inputs, found.targets, sample.rows, found.rows)
+    backbone = found.backbone = backbone_for(name, task, fine_tune)
+    found.remarks.append(backbone.about)
+    for guess in backbone.reads:
+        if guess.type == "image":
+            shape = found.shapes[guess.name] = list(backbone.config.model.layers[0].shape)
+            guess.about = f"read at {shape[1]}x{shape[2]}"
+
+
+def _are_entities(target: Profile) -> bool:
+    """Whether all its tags mark chunks, and enough do for training and validation to have some."""
+    tags = Counter(tag for cell in target.rows.lists(target.name) for tag in cell)
+    is_whole = len(target.rows) == target.total  # one stray tag would leave no such metric
+    return is_whole and are_chunk_tags(list(tags)) and tags.total() - tags["O"] >= _FEWEST_ENTITIES
+
+
+def _would_gain_from_pretraining(found: Survey) -> bool:
+    """Whether it has words, or photos to sort into classes."""
+    has_tags = found.targets[0].type == "tokens"
+    has_text = any(each.type == "text" and each.size > 1 for each in found.inputs)
+    has_photos = [shape[0] for shape in found.shapes.values()] == [3]
+    return (has_tags or has_text or has_photos) and not found.window

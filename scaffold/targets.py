@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from oarlock.data.encoders.categories import NO, YES
+from oarlock.data.sources.labelled_lines import LABEL_SEPARATOR
 from oarlock.data.spelling import distinct_values, natural_order, spelling_key, value_key
 from oarlock.errors import DataError, listed
 from oarlock.scaffold import column_names as names
@@ -81,7 +82,9 @@ def _are_numbered_classes(profile: Profile) -> bool:
 def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
     kind = natural_type(profile)
     table = profile.rows.table
-    if table.kind in ("folder", "lines", "classified series"):
+    if table.kind == "fasttext" and any(LABEL_SEPARATOR in text for text in profile.counts):
+        return "labels"
+    if table.kind in ("folder", "lines", "fasttext", "labelled", "classified series"):
         return "category"
     if table.kind == "series":
         return "number"
@@ -115,7 +118,11 @@ def guess_targets(
     are_flags = all(set(map(value_key, each.counts)) <= {*YES, *NO} for each in profiles)
     if len(profiles) > 1 and are_flags and options.task in (None, "multilabel"):
         flags = [each.name for each in profiles]
-        return [Guess("labels", "labels", f"yes or no for {listed(flags)}", {"column": flags})]
+        return [
+            Guess(
+                "labels", "labels", f"yes or no for {listed(flags)}", {"column": flags}, len(flags)
+            )
+        ]
     return [
         _target(each, _BY_TASK.get(options.task or "") or _kind(each, inputs), options)
         for each in profiles
@@ -134,12 +141,12 @@ def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:
     if kind == "number":
         guess.about = described(profile, kind).about.replace(", with a long tail", "")
     elif kind == "labels" and natural_type(profile) in ("tokens", "series"):
-        _keep_case_of_labels(profile, guess)
+        _describe_labels(profile, guess)
     elif kind == "labels":
         guess.settings["separator"] = _separator(profile) or next(
             (m for m in ";|, " if m in "".join(profile.counts)), ";"
         )
-        _keep_case_of_labels(profile, guess)
+        _describe_labels(profile, guess)
     elif kind == "category":
         describe_category(profile, guess)
         guess.settings.pop("min_count", None)
@@ -161,9 +168,11 @@ def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:
     return guess
 
 
-def _keep_case_of_labels(profile: Profile, guess: Guess) -> None:
+def _describe_labels(profile: Profile, guess: Guess) -> None:
     cells = profile.rows.lists(profile.name, guess.settings.get("separator", ";"))
-    if case_matters(Counter(label for cell in cells for label in cell)):
+    counts = Counter(label for cell in cells for label in cell)
+    guess.size = len(counts)
+    if case_matters(counts):
         guess.settings["keep_case"] = True
 
 

@@ -43,9 +43,9 @@ def claim_output(path: Path) -> None:
             _writable_target(path)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *content: bytes | memoryview) -> None:
     with replacing(path) as file:
-        file.write(content)
+        file.writelines(content)
 
 
 @contextlib.contextmanager
@@ -85,13 +85,13 @@ def _writable_target(path: Path) -> Path:
     return target
 
 
-def write_own(path: Path, content: bytes, like: Path | None = None) -> None:
+def write_own(path: Path, *content: bytes | memoryview, like: Path | None = None) -> None:
     """Writes a file of a run or of the cache. What a link in its place leads to is left alone.
 
     It gets the permissions of `like`, which is by default the file that it replaces.
     """
     with _swapping(path, like or path) as file:
-        file.write(content)
+        file.writelines(content)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import guards
@@ -6,6 +7,7 @@ import hypothesis
 import numpy as np
 import pytest
 from helpers import CLASSIFIER, classifier_data
+from local_hub import LocalHub
 
 # Tests keep their kernels out of the user's cache.
 os.environ.setdefault("OARLOCK_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "cache"))
@@ -34,6 +36,14 @@ def project():
     np.savez("train.npz", **classifier_data(200))
     np.savez("test.npz", **classifier_data(67, seed=1))
     return Path("net.yaml")
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """A stand-in for Hugging Face, with no models yet."""
+    hub = LocalHub()
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    return hub
 
 
 @pytest.fixture(scope="module")

@@ -82,7 +82,11 @@ class DataMarks(_SplitMark):
     samples: int
 
 
-class RunState(StepState, LoopState, DataMarks):
+class _RefitMark(TypedDict, total=False):
+    refit_after: int  # in the checkpoint of a refit: the passes of the training before it
+
+
+class RunState(StepState, LoopState, DataMarks, _RefitMark):
     """All that a checkpoint holds as JSON. Stored runs depend on these keys."""
 
     threads: int
@@ -163,7 +167,9 @@ def as_it_was_fitted(config: Config, checkpoint: Checkpoint) -> Config | None:
     )
     if not all(FITTED.fullmatch(f"data.{key}") for key in changed):
         return None
-    if data.columns != before.data.columns or data.text != before.data.text:
+    if any(
+        getattr(data, key) != getattr(before.data, key) for key in ("columns", "text", "assets")
+    ):
         take_fits(resumed, before.data)
     return None if resumed.message == config.message else resumed
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import secrets
 import time
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.data.dataset import Dataset
 from oarlock.errors import suggest
 from oarlock.kernels.cache import seconds_compiling
 from oarlock.kernels.reference import Kernels
@@ -49,6 +51,8 @@ class RunStart(NamedTuple):
 class Watcher:
     """Follows a run, as a callback does in Keras. Override the events that matter."""
 
+    follows_refit = False  # whether it also gets the passes of training.refit
+
     def start_run(self, start: RunStart) -> None:
         """Called once by `train`, before any file of the run is written."""
 
@@ -71,9 +75,7 @@ class BestWeights(Watcher):
 
     def end_pass(self, loop: TrainLoop) -> None:
         if loop.best() is loop.history[-1]:
-            engine = self._train_step.engine
-            with engine.lock, self._train_step.optimizer.averaged():
-                self.weights = {name: each.copy() for name, each in engine.store.on_host().items()}
+            self.weights = self._train_step.weights()
 
 
 class TrainLoop:
@@ -81,6 +83,8 @@ class TrainLoop:
 
     `earlier_passes` were made with the same TrainStep, and are not to be shuffled alike.
     """
+
+    title = "pass"  # what its passes are called
 
     def __init__(self, resolved: ResolvedConfig, data: RunData, earlier_passes: int = 0) -> None:
         training = resolved.config.training
@@ -94,6 +98,7 @@ class TrainLoop:
         if training.num_steps:
             training.num_passes = min(-(-training.num_steps // self.batches), _MOST_PASSES)
             training.ClearField("num_steps")
+        self.passes: int = training.num_passes  # unless it stops early
         self.running = Scores(resolved, in_full=False)  # of the pass that is under way
         self._held_out = Scores(resolved, in_full=True)
         self.best_by = checked_best_by(resolved, self._held_out, bool(data.validation))
@@ -121,12 +126,14 @@ class TrainLoop:
     def is_finished(self) -> bool:
         """Whether all the passes are made, or the patience has run out."""
         passes = len(self.history)
-        if passes >= self._training.num_passes:
+        if passes >= self.passes:
             return True
         if not (passes and self._training.patience):
             return False
-        first_best = min(self.history, key=self.loss)["pass"]
-        return passes - first_best >= self._training.patience
+        first_best = min(self.history, key=self.loss)
+        if self.data.validation and not any(self.losses()):  # as a tagger's F1 is at first
+            first_best = min(self.history, key=lambda record: record["validation_cost"])
+        return passes - first_best["pass"] >= self._training.patience
 
     def run(
         self,
@@ -161,7 +168,7 @@ class TrainLoop:
     def steps(self, train_step: TrainStep, wants_costs: bool = False) -> Iterator[float]:
         """Trains on what is left of the pass, and gives each batch's cost if that is wanted."""
         training = self._training
-        train_step.schedule.observe(map(self.loss, self.history))
+        train_step.schedule.observe(self.losses())
         if not self.done:
             self.running.reset()
             train_step.engine.reset_state()
@@ -237,7 +244,7 @@ class TrainLoop:
         share = self.done / self.batches
         whole = self._seconds / share if share else self.history[-1]["seconds"]
         usual = self.history[-1]["seconds"] if self.history else whole  # it includes validation
-        passes_left = 0 if self.is_finished() else self._training.num_passes - len(self.history)
+        passes_left = 0 if self.is_finished() else self.passes - len(self.history)
         return Pace(len(self.data.train) / max(whole, 1e-3), usual * (passes_left - share))
 
     def loss(self, record: PassRecord) -> float:
@@ -247,6 +254,10 @@ class TrainLoop:
         score = record.get(f"validation_{self.best_by}")
         # Which metrics the held-out labels define is the same in every pass.
         return record["validation_cost"] if score is None else as_loss(self.best_by, score)
+
+    def losses(self) -> list[float]:
+        """The loss of each pass so far, by which a schedule tells a plateau."""
+        return list(map(self.loss, self.history))
 
     def best(self) -> PassRecord:
         """The record of the best pass. Without validation, that is the last."""
@@ -279,6 +290,24 @@ class TrainLoop:
         if self.data.validation and "validation_cost" not in record:
             return False
         return not math.isnan(self.loss(record))
+
+
+class RefitLoop(TrainLoop):
+    """Repeats a finished loop up to its best pass, on its validation rows too."""
+
+    title = "refit pass"
+
+    def __init__(self, first: TrainLoop, all_rows: Dataset) -> None:
+        config = copy.deepcopy(first.resolved.config)
+        for key in ("best_by", "patience"):
+            config.training.ClearField(key)
+        super().__init__(first.resolved._replace(config=config), RunData(all_rows, None, None))
+        self.passes = int(first.best()["pass"])
+        self.run_id = first.run_id
+        self._first_losses = first.losses()
+
+    def losses(self) -> list[float]:
+        return self._first_losses[: len(self.history)]
 
 
 def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:

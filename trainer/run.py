@@ -6,13 +6,14 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from oarlock.errors import DataError, Error
+from oarlock.errors import DataError, DivergedError, Error
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.model_file import require_storable
 from oarlock.model.resolved import ResolvedConfig, prepare
+from oarlock.runtime.engine import Weights
 from oarlock.trainer.checkpoint import (
     Checkpoint,
     DataMarks,
@@ -22,12 +23,14 @@ from oarlock.trainer.checkpoint import (
     require_same_run,
 )
 from oarlock.trainer.datasets import FROM_CONFIG, RunData, Tables, read_run_data
-from oarlock.trainer.loop import BestWeights, TrainLoop, Watcher
+from oarlock.trainer.frozen import FrozenFeatures
+from oarlock.trainer.loop import BestWeights, RefitLoop, TrainLoop, Watcher
 from oarlock.trainer.metrics.scores import evaluate
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.signals import Stopped, stop_requests
 from oarlock.trainer.step import TrainStep
 
+_INITIAL = "initial:"  # starts the name of a first weight, in a checkpoint
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +43,7 @@ class TrainedModel(NamedTuple):
     best: PassRecord  # of the pass that the weights are from
     test: dict[str, float] | None  # the scores of any test data
     file: Path | None  # where the model is saved, if the run has a folder
+    is_refit: bool = False  # the weights are from as many passes over the validation rows too
 
 
 class Run:
@@ -49,39 +53,76 @@ class Run:
         self.loop = TrainLoop(resolved, data)
         self._resolved = resolved
         self._training = resolved.config.training
+        self._frozen = FrozenFeatures.of(resolved)
+        self._has_features = False
+        self._refits = self._training.refit and bool(data.validation)
+        self._initial: dict[str, Array] = {}  # the given weights that a refit has to start from
         self.is_new = True  # and not resumed
 
     def train(
         self, kernels: Kernels, watchers: Sequence[Watcher], initial: Mapping[str, Array] | None
     ) -> TrainedModel:
         """Makes the passes, from the weights `initial`, and scores any test data."""
-        train_step = self._new_step(kernels, initial)
-        best = BestWeights(train_step)
-        self.loop.run(train_step, [best, *watchers])
+        self._start(kernels, initial)
+        self._compute_features()
+        best = BestWeights(self._train_step)
+        self.loop.run(self._train_step, [best, *watchers])
         self._report_early_stop()
-        return self._tested(train_step, best.weights, None)
+        if not self._refits:
+            return self._tested(best.weights, None)
+        self._start_refit().run(self._train_step, [each for each in watchers if each.follows_refit])
+        return self._tested(self._train_step.weights(), None)
 
-    def _new_step(self, kernels: Kernels, initial: Mapping[str, Array] | None) -> TrainStep:
-        total = self.loop.total_steps
-        train_step = TrainStep(self._resolved, kernels, initial, total)
-        warmup = train_step.schedule.warmup
-        if warmup >= total:
+    def _new_step(self, loop: TrainLoop, kernels: Kernels, weights: Weights) -> None:
+        head = self._frozen.head if self._frozen else None
+        self._train_step = TrainStep(self._resolved, kernels, weights, loop.total_steps, head)
+
+    def _start(self, kernels: Kernels, initial: Mapping[str, Array] | None) -> None:
+        self._new_step(self.loop, kernels, initial)
+        warmup = self._train_step.schedule.warmup
+        if warmup >= (total := self.loop.total_steps):
             _log.warning("the warm-up takes %d steps, and the whole run has %d.", warmup, total)
-        return train_step
+        if self._refits and initial:
+            store = self._train_step.engine.store
+            changing = initial.keys() - self._resolved.graph.frozen_parameters()
+            self._initial = {name: store.copy_of_value(name) for name in changing}
+
+    def _compute_features(self) -> None:
+        """Puts the outputs of any frozen layers in the place of their data."""
+        if self._frozen and not self._has_features:
+            engine = self._train_step.engine
+            weights = engine.store.on_host()
+            self.loop.data = self._frozen.fed_to_head(self.loop.data, engine.kernels, weights)
+            self._has_features = True
+
+    def _start_refit(self) -> RefitLoop:
+        """The loop over all the rows, for which the weights start again."""
+        self._compute_features()
+        train, validation, _ = self.loop.data
+        assert validation
+        loop = RefitLoop(self.loop, train.joined(validation))
+        engine = self._train_step.engine
+        now = engine.store.on_host()
+        frozen = {name: now[name] for name in self._resolved.graph.frozen_parameters()}
+        self._new_step(loop, engine.kernels, frozen | self._initial)
+        return loop
 
     def _report_early_stop(self) -> None:
         if len(self.loop.history) < self._training.num_passes:
             patience = self._training.patience
             _log.info("Stopped early: %d passes brought no better %s.", patience, self.loop.best_by)
 
-    def _tested(
-        self, train_step: TrainStep, weights: Mapping[str, Array], file: Path | None
-    ) -> TrainedModel:
+    def _tested(self, weights: Mapping[str, Array], file: Path | None) -> TrainedModel:
         loop = self.loop
-        train_step.engine.store.assign(weights)
+        engine = self._train_step.engine
+        engine.store.assign(weights)
+        if self._frozen:
+            engine = self._resolved.start(engine.kernels, engine)
         test = loop.data.test
-        scores = evaluate(self._resolved, train_step.engine, test) if test else None
-        return TrainedModel(self._resolved, weights, loop.history, loop.best(), scores, file)
+        scores = evaluate(self._resolved, engine, test) if test else None
+        return TrainedModel(
+            self._resolved, weights, loop.history, loop.best(), scores, file, self._refits
+        )
 
 
 class SavedRun(Run, Watcher):
@@ -116,6 +157,7 @@ class SavedRun(Run, Watcher):
             samples=len(data.train) + len(data.validation or ()),
         )
         self._saved_at = time.monotonic()
+        self._unsaved_best: Mapping[str, Array] | None = None
         if checkpoint is None:
             folder.require_unused(resume)
         else:
@@ -125,58 +167,75 @@ class SavedRun(Run, Watcher):
     def train(
         self, kernels: Kernels, watchers: Sequence[Watcher], initial: Mapping[str, Array] | None
     ) -> TrainedModel:
-        loop = self.loop
-        ranks = self._resolved.ranks
-        if not loop.is_finished():
+        if not self.loop.is_finished():
             self._folder.start(self._resolved.config)
-        self._train_step = self._new_step(kernels, initial)
+        self._start(kernels, initial)
         if self._checkpoint is not None:
             self._resume(self._checkpoint)
             self._checkpoint = None  # its arrays may be large
-        with stop_requests(ranks) as requests:
+        if not self.loop.is_finished():
+            self._compute_features()
+        self._run(self.loop, watchers)
+        self._report_early_stop()
+        if self._refits:
+            return self._tested(self._refit(watchers), self._folder.model)
+        return self._tested(self._resolved.ranks.from_first(self._best_weights), self._folder.model)
+
+    def _run(self, loop: TrainLoop, watchers: Sequence[Watcher]) -> None:
+        with stop_requests(self._resolved.ranks) as requests:
             try:
                 loop.run(self._train_step, [self, *watchers], requests.grant)
             except Stopped:
                 if loop.done or self._training.saving_period > 1:
-                    self._save_checkpoint()
-                _log.info("Saved %s %s.", self._folder.path, self._place())
+                    self._save_checkpoint(loop)
+                _log.info("Saved %s %s.", self._folder.path, _place(loop))
                 raise
-        self._report_early_stop()
-        weights = ranks.from_first(self._best_weights)
-        return self._tested(self._train_step, weights, self._folder.model)
+            except DivergedError:
+                self._save_best()
+                raise
+
+    def _refit(self, watchers: Sequence[Watcher]) -> Mapping[str, Array]:
+        """Trains again on all the rows, or goes on with that, and saves the result as the model."""
+        loop = self._start_refit()
+        checkpoint = self._resolved.ranks.from_first(self._folder.refit_checkpoint)
+        if checkpoint and checkpoint.progress.get("refit_after") == len(self.loop.history):
+            loop.restore(checkpoint)
+            self._train_step.restore(checkpoint, loop.steps_done)
+        del checkpoint  # its arrays may be large
+        if not loop.is_finished():
+            _log.info("Training again on all %s samples.", f"{len(loop.data.train):,}")
+        self._run(loop, [each for each in watchers if each.follows_refit])
+        weights = self._train_step.weights()
+        self._folder.save_model(self._resolved.config, weights)
+        return weights
 
     def batch_done(self, loop: TrainLoop, train_step: TrainStep) -> None:
         if loop.done < loop.batches and self._is_checkpoint_due():
-            self._save_checkpoint()
+            self._save_checkpoint(loop)
 
     def end_pass(self, loop: TrainLoop) -> None:
         # The checkpoint is what says that a pass is done. So the model goes before it, and the
         # metrics, which resuming rewrites, after.
-        if loop.best() is loop.history[-1]:
-            self._save_model()
+        if loop is self.loop and loop.best() is loop.history[-1]:
+            self._unsaved_best = self._train_step.weights()
         if loop.is_finished() or (len(loop.history) - 1) % (self._training.saving_period or 1) == 0:
-            self._save_checkpoint()
-        self._folder.save_metrics(loop.history)
-
-    def _place(self) -> str:
-        """How far the run has come, in words."""
-        loop = self.loop
-        passes = len(loop.history)
-        total = self._training.num_passes
-        if loop.done:
-            return f"in pass {passes + 1} of {total}, after batch {loop.done} of {loop.batches}"
-        return f"after pass {passes} of {total}"
+            self._save_checkpoint(loop)
+        if loop is self.loop:
+            self._folder.save_metrics(loop.history)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         loop = self.loop
         path = self._folder.path
         self._train_step.restore(checkpoint, loop.steps_done)
+        initial = (name for name in checkpoint.arrays if name.startswith(_INITIAL))
+        self._initial = {name.removeprefix(_INITIAL): checkpoint.arrays[name] for name in initial}
         if loop.history:
             self._folder.save_metrics(loop.history)
         if loop.is_finished():
-            _log.info("%s is already finished, after %d passes.", path, len(loop.history))
+            state = "has made its" if self._refits else "is already finished, after"
+            _log.info("%s %s %d passes.", path, state, len(loop.history))
             return
-        _log.info("Resuming %s %s.", path, self._place())
+        _log.info("Resuming %s %s.", path, _place(loop))
         ranks = checkpoint.progress["ranks"]
         threads = checkpoint.progress["threads"]
         if ranks != self._resolved.ranks.count:
@@ -193,23 +252,26 @@ class SavedRun(Run, Watcher):
         batches = self._training.saving_period_by_batches
         return batches > 0 and self._train_step.steps % batches == 0
 
-    def _save_checkpoint(self) -> None:
-        loop = self.loop
+    def _save_checkpoint(self, loop: TrainLoop) -> None:
+        self._save_best()
         self._train_step.require_finite_weights()
         arrays, step_state = self._train_step.state()
-        state: RunState = {
-            **step_state,
-            **loop.state(),
-            **self._marks,
+        machine = {
             "threads": self._train_step.engine.kernels.threads,
             "ranks": self._resolved.ranks.count,
         }
+        state = cast(RunState, {**step_state, **loop.state(), **self._marks, **machine})
+        if loop is self.loop:
+            arrays |= {_INITIAL + name: value for name, value in self._initial.items()}
+        else:
+            state["refit_after"] = len(self.loop.history)
         self._folder.save_checkpoint(self._resolved.config, arrays, state)
         self._saved_at = time.monotonic()
 
-    def _save_model(self) -> None:
-        with self._train_step.optimizer.averaged():
-            self._folder.save_model(self._resolved.config, self._train_step.engine.store.on_host())
+    def _save_best(self) -> None:
+        if self._unsaved_best is not None:
+            self._folder.save_model(self._resolved.config, self._unsaved_best)
+            self._unsaved_best = None
 
     def _best_weights(self) -> Mapping[str, Array]:
         """The saved model's weights. A lost model is saved again if it was of the last pass."""
@@ -222,5 +284,14 @@ class SavedRun(Run, Watcher):
                     f"{error} It held pass {best['pass']}; the files in checkpoints/ are models of "
                     "later passes."
                 ) from None
-        self._save_model()
+        self._folder.save_model(self._resolved.config, self._train_step.weights())
         return self._folder.saved_weights()
+
+
+def _place(loop: TrainLoop) -> str:
+    """How far a loop has come, in words."""
+    passes = len(loop.history)
+    if loop.done:
+        within = f"after batch {loop.done} of {loop.batches}"
+        return f"in {loop.title} {passes + 1} of {loop.passes}, {within}"
+    return f"after {loop.title} {passes} of {loop.passes}"

@@ -18,6 +18,7 @@ from oarlock.kernels.types import Array
 from oarlock.model import model_file
 from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
 from oarlock.proto import TrainerConfig, yaml_format
+from oarlock.proto.config import without_assets
 from oarlock.system import read_files, writing
 from oarlock.trainer.checkpoint import Checkpoint, RunState, read_checkpoint
 
@@ -112,7 +113,7 @@ class RunFolder(RunFiles):
         unfinished = (
             resuming and is_ours and is_own_model(self.model) and self._checkpoints.is_dir()
         )
-        taken = [*self._checkpoint_files(), self._metrics]
+        taken = [*self._checkpoint_files(), self._refit, self._metrics]
         if not unfinished:
             taken.append(self.model)
         if found := next(filter(os.path.lexists, taken), None):
@@ -140,6 +141,14 @@ class RunFolder(RunFiles):
                 _log.warning("skipping a checkpoint: %s", error)
         return None
 
+    def refit_checkpoint(self) -> Checkpoint | None:
+        """The checkpoint of training.refit, if there is one that can be read."""
+        try:
+            return read_checkpoint(self._refit, self.path) if self._refit.exists() else None
+        except DataError as error:
+            _log.warning("skipping a checkpoint: %s", error)
+            return None
+
     def saved_weights(self) -> Mapping[str, Array]:
         return model_file.read_model(self.model).arrays
 
@@ -147,9 +156,10 @@ class RunFolder(RunFiles):
         """Writes the config, which also shows that the folder is writable."""
         with _writing_to(self.path, Error):
             self._checkpoints.mkdir(exist_ok=True)
-            for path in (self.model, self._config, self._metrics, self._checkpoints / "pass-*"):
+            checkpoints = self._checkpoints / "pass-*", self._refit
+            for path in (self.model, self._config, self._metrics, *checkpoints):
                 writing.remove_leftovers(path)
-            content = CONFIG_NOTE + yaml_format.dump(config).encode()
+            content = CONFIG_NOTE + yaml_format.dump(without_assets(config)).encode()
             if self._is_edited(content):
                 _log.info(
                     "The edited %s is kept as %s.", self._config, writing.set_aside(self._config)
@@ -163,23 +173,27 @@ class RunFolder(RunFiles):
         comments = set(_COMMENT.findall(self._config.read_bytes()))
         return not is_own_config(self._config) or not comments <= set(_COMMENT.findall(content))
 
-    def _save(self, path: Path, content: bytes, like: Path | None = None) -> None:
+    def _save(self, path: Path, *content: bytes | memoryview, like: Path | None = None) -> None:
         with _writing_to(path, RunError):
-            writing.write_own(path, content, like)
+            writing.write_own(path, *content, like=like)
 
     def save_model(self, config: TrainerConfig, parameters: Mapping[str, Array]) -> None:
-        self._save(self.model, model_file.encode(config, parameters))
+        self._save(self.model, *model_file.encode(config, parameters))
 
     def save_checkpoint(
         self, config: TrainerConfig, arrays: Mapping[str, Array], progress: RunState
     ) -> None:
         """Saves one, named for how far the run has come, and removes all but the newest."""
+        content = model_file.encode(config, arrays, progress)
+        before = next(iter(self._checkpoint_files()), None)
+        if "refit_after" in progress:  # apart, so that the training before can get more passes
+            self._save(self._refit, *content, like=before)
+            return
         passes = len(progress["history"])
         batches = progress.get("batch")
         place = f"{passes + 1:05d}-batch-{batches:07d}" if batches else f"{passes:05d}"
         path = self._checkpoints / f"pass-{place}.safetensors"
-        before = next(iter(self._checkpoint_files()), None)
-        self._save(path, model_file.encode(config, arrays, progress), like=before)
+        self._save(path, *content, like=before)
         files = self._checkpoint_files()
         older = list(filter(is_own_model, files[files.index(path) + 1 :]))
         with _writing_to(self._checkpoints, RunError):

@@ -6,6 +6,7 @@ import math
 from typing import cast
 
 from oarlock.errors import DivergedError, listed
+from oarlock.graph.graph import Graph
 from oarlock.graph.operation import Key
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
@@ -38,9 +39,13 @@ class TrainStep:
         kernels: Kernels,
         weights: Weights,
         total_steps: int | None = None,
+        head: Graph | None = None,
     ) -> None:
+        """With a `head`, it has all the model's weights, and runs only those layers."""
         require_memory(resolved, rows=0)
         self.engine = resolved.start(kernels, weights)
+        if head is not None:
+            self.engine = resolved._replace(graph=head).start(kernels, self.engine)
         self.optimizer = Optimizer(resolved.config.optimizer, self.engine)
         self._sums = GradientSums(self.engine) if resolved.ranks.count > 1 else None
         self._batch_size = resolved.config.training.batch_size
@@ -123,6 +128,7 @@ class TrainStep:
             for name, value in store.values.items()
             # A forward pass that meets a NaN passes it on to the statistics.
             if not (after_failed_step and store.settings[name].spec.is_statistic)
+            and not store.settings[name].config.is_static
             and not xp.isfinite(value).all()
         ]
         if not spoiled or not self.steps:
@@ -141,6 +147,15 @@ class TrainStep:
         way = f", or one of {listed(map(repr, chain[1:]))} after it," if chain[1:] else ""
         problem = f"layer {layer!r}{way} is the first with a NaN or an infinity in its gradient"
         raise _diverged(self.steps, problem)
+
+    def weights(self) -> dict[str, Array]:
+        """The model as it would be saved now. Frozen weights never change, and are not copied."""
+        store = self.engine.store
+        with self.engine.lock, self.optimizer.averaged():
+            return {
+                name: value if store.settings[name].config.is_static else value.copy()
+                for name, value in store.on_host().items()
+            }
 
     def state(self) -> tuple[dict[str, Array], StepState]:
         """All that the next step depends on: arrays, and what JSON can hold."""

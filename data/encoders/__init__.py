@@ -5,8 +5,10 @@ from __future__ import annotations
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.categories import Category, Labels
 from oarlock.data.encoders.images import Images, Masks
+from oarlock.data.encoders.ngrams import Ngrams, NgramWeights
 from oarlock.data.encoders.numbers import Date, Number
 from oarlock.data.encoders.series import LagWindow, Series
+from oarlock.data.encoders.subwords import NextSubwords, Segments, Subwords, WordStarts
 from oarlock.data.encoders.text import Text, Tokens
 from oarlock.errors import suggest
 from oarlock.proto import ColumnConfig, DataConfig
@@ -17,7 +19,13 @@ TYPES: dict[str, type[Encoder]] = {
     "labels": Labels,
     "date": Date,
     "text": Text,
+    "ngrams": Ngrams,
+    "ngram_weights": NgramWeights,
     "tokens": Tokens,
+    "subwords": Subwords,
+    "segments": Segments,
+    "word_starts": WordStarts,
+    "next_subwords": NextSubwords,
     "series": Series,
     "window": LagWindow,
     "image": Images,
@@ -36,7 +44,8 @@ def encoder_for(entry: ColumnConfig, role: Role, data: DataConfig) -> Encoder:
             raise EntryError(
                 f"the type {entry.type} has no use for {field.name}. Remove it.", field.name
             )
-    if not entry.column or ("0" in entry.column[:1] and entry.type == "tokens"):
+    is_numbered_from_zero = "0" in entry.column[:1] and entry.type == "tokens"
+    if (kind.needs_column and not entry.column) or is_numbered_from_zero:
         raise EntryError(
             "it needs a column: its name, or its number from 1; -1 is the last.", "column"
         )

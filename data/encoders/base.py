@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -60,6 +61,7 @@ class Encoder(ABC):
 
     fields: ClassVar[tuple[str, ...]] = ()  # what it reads of its entry
     takes_several: ClassVar[bool] = False  # columns
+    needs_column: ClassVar[bool] = True  # or else it describes another entry's
     reads_neighbours: ClassVar[bool] = False  # it must see every row of the file, in order
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
@@ -74,6 +76,11 @@ class Encoder(ABC):
     @property
     def is_fitted(self) -> bool:
         return bool(self.entry.fitted)
+
+    @property
+    def takes_held_out_rows(self) -> bool:
+        """Whether it may be fitted on them too, for a refit, without flattering their score."""
+        return False
 
     @abstractmethod
     def observe(self, chunk: Chunk) -> None:
@@ -134,3 +141,27 @@ class Encoder(ABC):
         for name, fit in zip(self.columns, self.entry.fitted, strict=False):
             if column_key(name) in known:
                 yield name, fit, known[column_key(name)]
+
+
+class Unfitted(Encoder):
+    """The base of the encoders that learn nothing from the training rows."""
+
+    @property
+    def is_fitted(self) -> bool:
+        return True
+
+    def observe(self, chunk: Chunk) -> None:
+        """There is nothing to learn."""
+
+    def finish(self) -> None:
+        """There is nothing to write."""
+
+
+def entry_above(entry: ColumnConfig, kind: str, data: DataConfig) -> ColumnConfig:
+    """The entry that one with no column describes: the nearest of this type above it."""
+    above = itertools.takewhile(lambda other: other.layer != entry.layer, data.columns)
+    found = [other for other in above if other.type == kind]
+    if not found or entry.column:
+        problem = f"{entry.type} has no column, and follows an entry of the type {kind}."
+        raise EntryError(problem, "type")
+    return found[-1]

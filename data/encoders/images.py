@@ -13,14 +13,14 @@ import numpy.typing as npt
 from PIL import Image
 
 from oarlock.data.dataset import Stored
-from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
+from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo, Unfitted
 from oarlock.data.images import pixel_arrays
 from oarlock.data.images.caffe_pixels import caffe_column
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.image_source import ImageSource, read_all
 from oarlock.data.images.pixel_arrays import Source
 from oarlock.data.table import Chunk
-from oarlock.errors import DataError
+from oarlock.errors import DataError, suggest
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.values.spec import Spec
 
@@ -58,10 +58,10 @@ def images_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSou
     return [ImageSource(source(row, cell), chunk.place(row)) for row, cell in cells]
 
 
-class Images(Encoder):
+class Images(Unfitted):
     """Images, resized to the shape of their data layer."""
 
-    fields = ("white", "crop")
+    fields = ("white", "crop", "interpolation")
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
@@ -70,20 +70,14 @@ class Images(Encoder):
             raise EntryError(f"images are resized to the shape of their data layer. {fix}", "layer")
         if not (entry.crop == 0 or 0.01 <= entry.crop <= 1):
             raise EntryError(f"crop is {entry.crop}. It is a share, up to 1.", "crop")
+        if entry.interpolation not in ("", *pixel_arrays.FILTERS):
+            hint = suggest(entry.interpolation, pixel_arrays.FILTERS)
+            problem = f"unknown interpolation {entry.interpolation!r}. {hint}"
+            raise EntryError(problem, "interpolation")
         for key in self.fields:
             if role.caffe_images is not None and getattr(entry, key):
                 problem = f"its layer reads images as Caffe does, with no {key}."
                 raise EntryError(f"{problem} Remove one of the two.", key)
-
-    @property
-    def is_fitted(self) -> bool:
-        return True
-
-    def observe(self, chunk: Chunk) -> None:
-        """Pixels need no fitting."""
-
-    def finish(self) -> None:
-        """Pixels need no fitting."""
 
     def spec(self) -> Spec:
         return Spec(self.role.shape, pixels=True)
@@ -91,9 +85,8 @@ class Images(Encoder):
     def encode(self, chunk: Chunk) -> Stored:
         if (caffe := self.role.caffe_images) is not None:
             return caffe_column(images_in(chunk, self.columns[0]), self.role.shape, caffe)
-        decode = functools.partial(
-            pixel_arrays.pixels, shape=self.role.shape, white=self.entry.white, crop=self.entry.crop
-        )
+        settings = {key: getattr(self.entry, key) for key in self.fields}
+        decode = functools.partial(pixel_arrays.pixels, shape=self.role.shape, **settings)
         return ImageColumn(
             images_in(chunk, self.columns[0]),
             decode,

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy.typing as npt
 
 from oarlock.data.dataset import Column, Stored
 from oarlock.data.encoders.base import Encoder, EntryError, TargetInfo
+from oarlock.data.sentences import Sentence, sentences_in, tidy, words
 from oarlock.data.table import Chunk
 from oarlock.errors import listed
 from oarlock.proto import ColumnConfig
@@ -24,25 +24,24 @@ from oarlock.values.spec import Spec
 CHUNK_MARKS = " BIES"  # an unseen tag is marked by the place of its first letter here, or else by 4
 UNKNOWN_TAG = "(unknown)"
 _MOST_COUNTED = 2_000_000  # different tokens; past that, the rarest are forgotten as it goes
-_SPACE = "\xa0"  # within a token, since the vocabulary has spaces between them
-# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces, so each character is a word.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-# Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which \w leaves out.
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
-_WORD = re.compile(rf"{_LETTER}+(?:'{_LETTER}+)*|\S")
-_ASCII_WORD = re.compile(r"\w+(?:'\w+)*|\S")
-_STRAIGHTENED = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_LONGEST_SHAPE = 12
+_OF_WORDS = ("lowercase", "min_count", "vocabulary", "max_vocabulary")  # fields
+JOINED = "\xa0"  # within a token, since the vocabulary has spaces between them
+_LONG_RUN = re.compile(r"(.)\1{3,}")
 
 
-def tidy(text: str) -> str:
-    """A text with one spelling for what looks the same."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHTENED)
+def vocabulary_text(tokens: Iterable[str]) -> str:
+    """Tokens as an entry's `vocabulary` holds them."""
+    return " ".join(token.replace(" ", JOINED) for token in tokens)
 
 
-def words(text: str) -> list[str]:
-    """The words of a text. Each mark of punctuation is one too."""
-    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+@functools.lru_cache(1 << 16)
+def word_shape(token: str) -> str:
+    """The kinds of a token's characters, with at most three of one kind in a row."""
+    kinds = (
+        "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in token
+    )
+    return _LONG_RUN.sub(r"\1\1\1", "".join(kinds))[:_LONGEST_SHAPE]
 
 
 class Bucket(NamedTuple):
@@ -55,7 +54,7 @@ class Bucket(NamedTuple):
 class Tokens(Encoder):
     """Tokens that are given: as a list, or between spaces."""
 
-    fields: ClassVar[tuple[str, ...]] = ("lowercase", "min_count", "vocabulary", "max_vocabulary")
+    fields: ClassVar[tuple[str, ...]] = (*_OF_WORDS, "prefix", "suffix", "word_shape")
 
     @property
     def is_fitted(self) -> bool:
@@ -73,14 +72,27 @@ class Tokens(Encoder):
 
     def given(self, chunk: Chunk) -> list[list[str]]:
         """Each row's tokens, as the user wrote them."""
-        return chunk.lists(self.columns[0])
+        return [each.words for each in self.sentences(chunk)]
+
+    def sentences(self, chunk: Chunk) -> list[Sentence]:
+        return sentences_in(chunk, self.columns[0], self.data)
+
+    def _form(self, token: str) -> str:
+        """What the entry reads of a token."""
+        entry = self.entry
+        token = word_shape(token) if entry.word_shape else token
+        token = token.lower() if entry.lowercase else token
+        return token[: entry.prefix or None][-entry.suffix :].replace(" ", JOINED)
 
     def _tokens(self, chunk: Chunk) -> list[list[str]]:
-        case = str.lower if self.entry.lowercase else str
-        return [[case(token).replace(" ", _SPACE) for token in own] for own in self.given(chunk)]
+        form = functools.cache(self._form)
+        return [list(map(form, own)) for own in self.given(chunk)]
 
     def observe(self, chunk: Chunk) -> None:
-        self._counts.update(itertools.chain.from_iterable(self._tokens(chunk)))
+        self._count(self._tokens(chunk))
+
+    def _count(self, rows: Iterable[Iterable[str]]) -> None:
+        self._counts.update(itertools.chain.from_iterable(rows))
         if len(self._counts) > _MOST_COUNTED:
             self._counts = Counter(dict(self._counts.most_common(_MOST_COUNTED // 2)))
 
@@ -130,7 +142,7 @@ class Tokens(Encoder):
 
     def target_info(self) -> TargetInfo:
         return TargetInfo(
-            self.columns, [UNKNOWN_TAG, *(token.replace(_SPACE, " ") for token in self._ids)]
+            self.columns, [UNKNOWN_TAG, *(token.replace(JOINED, " ") for token in self._ids)]
         )
 
     def features(self) -> Sequence[Hashable]:
@@ -148,7 +160,7 @@ class Tokens(Encoder):
 class Text(Tokens):
     """Words or characters, and perhaps after them an id for each pair of neighbours."""
 
-    fields = (*Tokens.fields, "characters", "pairs")
+    fields = (*_OF_WORDS, "characters", "pairs")
 
     def given(self, chunk: Chunk) -> list[list[str]]:
         is_lower = (
@@ -157,7 +169,7 @@ class Text(Tokens):
         texts = map(tidy, chunk.texts(self.columns[0]))
         lowered = map(str.lower, texts) if is_lower else texts
         if self.entry.characters:
-            return [list(_SPACE.join(text.split())) for text in lowered]
+            return [list(JOINED.join(text.split())) for text in lowered]
         return list(map(words, lowered))
 
     def _tokens(self, chunk: Chunk) -> list[list[str]]:

@@ -21,6 +21,12 @@ Source: TypeAlias = "Path | bytes | npt.NDArray[Any]"
 Codes: TypeAlias = npt.NDArray[np.int64]
 
 TRANSPARENT = -(1 << 24)  # the code of a mask's pixel that has no colour
+FILTERS = {
+    "nearest": Image.Resampling.NEAREST,
+    "bilinear": Image.Resampling.BILINEAR,
+    "bicubic": Image.Resampling.BICUBIC,
+    "lanczos": Image.Resampling.LANCZOS,
+}
 _ORIENTATION = 0x0112
 _TRANSPOSITIONS = {  # that turn an image upright, by its EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -224,17 +230,24 @@ def deep_values(image: Image.Image) -> npt.NDArray[np.float32]:
     return values
 
 
-def _resized(image: Image.Image, width: int, height: int, crop: float) -> Image.Image:
-    """The image at a size. With `crop`, it rounds as torchvision's Resize and CenterCrop do."""
+def _resized(
+    image: Image.Image, width: int, height: int, crop: float, interpolation: str
+) -> Image.Image:
+    """The image at a size.
+
+    With `crop`, it rounds as torchvision does or, with an `interpolation`, as Hugging Face does.
+    """
+    method = FILTERS[interpolation or ("bicubic" if crop else "bilinear")]
     if not crop:
-        return image.resize((width, height), Image.Resampling.BILINEAR)
-    least = int(width / crop), int(height / crop)
+        return image.resize((width, height), method)
+    round_size, round_margin = (round, int) if interpolation else (int, round)
+    least = round_size(width / crop), round_size(height / crop)
     axis = 0 if least[0] * image.height >= least[1] * image.width else 1  # the one that just fits
     across, down = (least[axis] * side // image.size[axis] for side in image.size)
-    left = round((across - width) / 2)
-    top = round((down - height) / 2)
+    left = round_margin((across - width) / 2)
+    top = round_margin((down - height) / 2)
     if across * down <= _MOST_RESIZED:
-        whole = image.resize((across, down), Image.Resampling.BICUBIC)
+        whole = image.resize((across, down), method)
         return whole.crop((left, top, left + width, top + height))
     # A long, thin strip would be huge. Resizing only its middle differs by a level or two.
     scales = (image.width / across, image.height / down) * 2
@@ -242,24 +255,29 @@ def _resized(image: Image.Image, width: int, height: int, crop: float) -> Image.
         s * n for s, n in zip(scales, (left, top, left + width, top + height), strict=True)
     )
     box = x0, y0, min(x1, image.width), min(y1, image.height)
-    return image.resize((width, height), Image.Resampling.BICUBIC, box)
+    return image.resize((width, height), method, box)
 
 
 def pixels(
-    image: Image.Image, shape: tuple[int, ...], white: float = 0, crop: float = 0
+    image: Image.Image,
+    shape: tuple[int, ...],
+    white: float = 0,
+    crop: float = 0,
+    interpolation: str = "",
 ) -> npt.NDArray[Any]:
     """[C, H, W] of uint8; or float32, if a deep image is to be divided by `white`.
 
     What is transparent is white.
     """
     channels, height, width = shape
-    image.draft(None, (2 * max(shape[1:]),) * 2)  # a large JPEG decodes faster at a smaller size
+    if not interpolation:  # a large JPEG decodes faster at a smaller size, and a little otherwise
+        image.draft(None, (2 * max(shape[1:]),) * 2)
     image = upright(image)
     if is_deep(image) or (white > 255 and image.info.get("is_wide")):
         grey = deep_values(image) / (white or (1 if image.mode == "F" else 65535))
         if not (white or 0 <= grey.min() <= grey.max() <= 1):
             raise ImageError("its values are not from 0 to 1, nor of 16 bits. Scale them.")
-        grey = np.asarray(_resized(Image.fromarray(grey), width, height, crop))
+        grey = np.asarray(_resized(Image.fromarray(grey), width, height, crop, interpolation))
         planes = np.stack([grey] * channels)
         planes[3:] = 1  # alpha
         return planes if white else (255 * planes.clip(0, 1)).round().astype(np.uint8)
@@ -268,7 +286,7 @@ def pixels(
     if image.has_transparency_data and channels != 4:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
-    array = np.asarray(_resized(image, width, height, crop))
+    array = np.asarray(_resized(image, width, height, crop, interpolation))
     planes = array.reshape(height, width, channels).transpose(2, 0, 1)
     return planes / np.float32(255) if white else planes
 

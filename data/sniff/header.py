@@ -188,6 +188,12 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, name: str, warnings: 
             last = max(i for i, cell in enumerate(rows[best], 1) if cell)
             width = max(_width(rows[best:], 0), last)
             return _headed(rows, best, min(width, len(rows[best]) + 1), options)
+        if options.needs_header:
+            raise DataError(
+                f"{name}: its first row has {listed(map(repr, rows[0]))}, and the model reads "
+                f"{listed(map(repr, options.inputs))}. Name your column with --set "
+                "data.columns.0.column=NAME; or if that row is data, give --no-header."
+            )
     if options.column_names:
         return _as_in_training(rows, options, name, warnings)
     width = _width(rows, 0)

@@ -17,6 +17,12 @@ from oarlock.data.sources import arrays, folders, parquet, sheets
 from oarlock.data.sources.conll import has_whole_sentences, is_conll, read_conll
 from oarlock.data.sources.delimited import is_table_of_texts, read_delimited
 from oarlock.data.sources.idx import is_idx
+from oarlock.data.sources.labelled_lines import (
+    is_fasttext,
+    is_labelled,
+    read_fasttext,
+    read_labelled_lines,
+)
 from oarlock.data.sources.records import is_json, read_records
 from oarlock.data.sources.series import is_series, read_series
 from oarlock.data.table import Table, TableSource, Warnings
@@ -32,6 +38,8 @@ TEXT_FORMATS = {
     "conll": read_conll,
     "ts": read_series,
     "lines": folders.read_lines,
+    "fasttext": read_fasttext,
+    "labelled": read_labelled_lines,
 }
 
 
@@ -121,6 +129,11 @@ def _text_format(lines: Lines, options: ReadOptions) -> str:
     if name.endswith(".conllu") and not options.column_names:
         return "conll"
     is_named_so = name.endswith((".csv", ".tsv"))
+    if not options.separator and options.header is None:
+        if is_fasttext(head):
+            return "fasttext"
+        if not is_named_so and is_labelled(head, options) and not is_conll(head, False):
+            return "labelled"
     if options.is_text and not options.separator and options.header is None:
         return "csv" if is_table_of_texts(head, options, is_named_so) else "lines"
     is_new = not (options.separator or options.column_names)

@@ -93,7 +93,7 @@ def is_table_of_texts(head: list[str], options: ReadOptions, is_named_so: bool) 
     widths = set(map(len, rows))
     is_quoted = any(line.startswith('"') for line in head)
     is_even = len(widths) == 1 and (is_quoted or (len(rows) >= 5 and widths != {1}))
-    return is_named_so and (len(options.column_names) > 2 or is_even)
+    return is_named_so and (options.needs_header or len(options.column_names) > 2 or is_even)
 
 
 def read_delimited(lines: Lines, options: ReadOptions, warnings: Warnings) -> Table:

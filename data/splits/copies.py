@@ -153,7 +153,7 @@ def _column_feature(chunk: Chunk, name: str, kind: str) -> Feature:
         return Feature(hashed(cell.tobytes() for cell in cells), 0)
     if kind in ("category", "labels"):
         return Feature(_cell_hashes(chunk, name, value_key), _MOST_CATEGORIES)
-    if kind == "tokens" and chunk.table.kind == "conll":
+    if kind in ("tokens", "subwords") and chunk.table.kind == "conll":
         return Feature(hashed(map(tuple, cells)), 0)
     hashes = _cell_hashes(chunk, name, lambda text: " ".join(text.casefold().split()))
     return Feature(hashes, _MOST_LEVELS if kind == "date" else 0)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.data.encoders.ngrams import idf_by_ngram
 from oarlock.data.encoders.numbers import DATE_PARTS, DAY, YEAR, trend_bounds
 from oarlock.data.encoders.scaling import bounds
 from oarlock.interop.onnx.writer import FLOAT, Writer
@@ -104,13 +105,18 @@ def described(entry: ColumnConfig) -> dict[str, Any]:
     about: dict[str, Any] = {"type": entry.type, "columns": list(entry.column)}
     if entry.type in ("category", "labels"):
         about["values"] = [list(fit.values) for fit in entry.fitted]
-    if entry.type in ("text", "tokens"):
+    if entry.type in ("text", "ngrams", "tokens"):
         tokens = filter(None, entry.vocabulary.split(" "))
         about["vocabulary"] = [None, *(token.replace("\xa0", " ") for token in tokens)]
         about["lowercase"] = (
-            entry.lowercase if entry.HasField("lowercase") else entry.type == "text"
+            entry.lowercase if entry.HasField("lowercase") else entry.type != "tokens"
         )
-    settings = ("characters", "pairs", "window", "horizon", "white", "crop", "keep_case")
+    if entry.type == "ngrams":
+        about["idf"] = [0, *idf_by_ngram(entry).values()]
+    settings = (
+        *("characters", "pairs", "prefix", "suffix", "word_shape", "max_length", "start_id"),
+        *("window", "horizon", "white", "crop", "interpolation", "keep_case"),
+    )
     return about | {
         field.name: value for field, value in entry.ListFields() if field.name in settings
     }

@@ -168,6 +168,13 @@ def _cosine(layer: arithmetic.Cosine, use: Use) -> str:
     return g("Where", g("Equal", lengths, 0.0), 0.0, g("Mul", cosine, float(layer.scale)))
 
 
+@exports(arithmetic.L2Normalize)
+def _l2_normalize(layer: arithmetic.L2Normalize, use: Use) -> str:
+    g = use.g
+    length = g("ReduceL2", use.x[0], axes=list(range(1, len(layer.output.shape) + 1)))
+    return g("Div", use.x[0], g("Where", g("Equal", length, 0.0), 1.0, length))
+
+
 @exports(arithmetic.SumToOne)
 def _sum_to_one(layer: arithmetic.SumToOne, use: Use) -> str:
     axes = list(range(1, len(layer.output.shape) + 1))

@@ -141,7 +141,9 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[OnnxOutput]) -> 
             {"type": "text", "characters": True, "vocabulary": [None, *data.text.vocabulary]}
         ]
     about = {"inputs": inputs, "outputs": {each.name: each.about for each in outputs}}
-    return {f"oarlock.{key}": json.dumps(value, ensure_ascii=False) for key, value in about.items()}
+    texts = {key: json.dumps(value, ensure_ascii=False) for key, value in about.items()}
+    texts |= {each.name: each.text for each in data.assets}
+    return {f"oarlock.{key}": text for key, text in texts.items()}
 
 
 def to_onnx(

@@ -20,7 +20,9 @@ from oarlock.layers.activation import SequenceSoftmax
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.crf import CrfDecoding
 from oarlock.layers.costs.ctc import CtcDecoding
+from oarlock.layers.ids import EmbeddingBag
 from oarlock.layers.sequences import steps as step_layers
+from oarlock.layers.sequences.tokens import ClassToken, PickSteps
 from oarlock.layers.sequences.window import Context, WeighSteps
 
 
@@ -43,6 +45,14 @@ def _average(layer: step_layers.Average, use: Use) -> Tensor:
     return _one_each(
         use, g("Div", g("ReduceSum", _filled(layer, use, 0.0), [1], keepdims=0), count)
     )
+
+
+@exports(EmbeddingBag)
+def _embedding_bag(layer: EmbeddingBag, use: Use) -> Tensor:
+    g = use.g
+    terms = g("Mul", g("Gather", use.w[0], use.x[0]), use.x[1])
+    terms = g.masked(g.padded(terms, use.steps(), layer.output.shape), use.steps(), 1, 0.0)
+    return Tensor(g("ReduceSum", terms, [1], keepdims=0))
 
 
 @exports(step_layers.Maximum)
@@ -90,6 +100,28 @@ def _sequence_concat(layer: step_layers.SequenceConcat, use: Use) -> Tensor:
     rows = g("Where", g("Less", steps.times, first.lengths), early, late)
     rows = g.rows(g("Where", steps.is_real, rows, 0), [])
     return Tensor(biased(use, g("Gather", g("Concat", *use.x, axis=0), rows)), steps)
+
+
+@exports(ClassToken)
+def _class_token(layer: ClassToken, use: Use) -> Tensor:
+    g = use.g
+    steps = use.steps()
+    shape = layer.output.shape
+    tokens = g("Expand", use.w[0], g("Concat", g("Gather", steps.size, [0]), [1, *shape], axis=0))
+    longer = g.steps(g("Add", steps.size, [0, 1]), g("Add", steps.lengths, 1))
+    joined = g("Concat", tokens, g.padded(use.x[0], steps, shape), axis=1)
+    return Tensor(g.rows(joined, shape), longer)
+
+
+@exports(PickSteps)
+def _pick_steps(layer: PickSteps, use: Use) -> Tensor:
+    g = use.g
+    steps = use.steps(0)
+    picks = g.padded(use.x[1], use.steps(1), [])
+    is_inside = g("Less", picks, steps.lengths)
+    rows = g.rows(g("Where", is_inside, g("Add", steps.starts, picks), 0), [])
+    picked = g("Where", g.rows(is_inside, [1]), g("Gather", use.x[0], rows), 0.0)
+    return Tensor(picked, use.steps(1))
 
 
 @exports(SequenceSoftmax)

@@ -44,6 +44,38 @@ class CpuRows(NativeFamily, RowKernels):
             width=dtable.shape[1],
         )
 
+    def bag(self, offsets: Array, table: Array, ids: Array, factors: Array, y: Array) -> None:
+        width = y.shape[1]
+        self.launch(
+            "rows.bag",
+            self.tasks_for(len(ids) * width, len(y)),
+            offsets=offsets,
+            sequences=len(y),
+            table=table,
+            ids=ids,
+            factors=factors,
+            width=width,
+            y=y,
+        )
+
+    def bag_backward(
+        self, offsets: Array, dy: Array, ids: Array, factors: Array, dtable: Array, used: Array
+    ) -> None:
+        width = dy.shape[1]
+        self.launch(
+            "rows.bag_backward",
+            self.tasks_for(len(ids) * width, len(dtable), per_thread=1),
+            offsets=offsets,
+            sequences=len(dy),
+            dy=dy,
+            ids=ids,
+            factors=factors,
+            dtable=dtable,
+            used=used,
+            rows=len(dtable),
+            width=width,
+        )
+
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:
         self.launch(
             "rows.dropout",

@@ -49,6 +49,19 @@ def dropped(xp: Any, x: Array, dropout: RowDropout) -> Array:
     return np.where(is_kept, x * dropout.scale, 0)
 
 
+def sequence_of_rows(xp: Any, offsets: Array, count: int) -> Array:
+    """The sequence that each of so many rows is in."""
+    sequences: Array = xp.searchsorted(offsets, xp.arange(count), side="right") - 1
+    return sequences
+
+
+def _set_rows(xp: Any, terms: Array, ids: Array, dtable: Array, used: Array) -> None:
+    dtable[used != 0] = 0
+    used[...] = 0
+    used[ids] = 1
+    xp.add.at(dtable, ids, terms)
+
+
 class RowKernels(Family):
     """Row sums, embedding look-ups and dropout, on arrays [rows, size]."""
 
@@ -74,10 +87,24 @@ class RowKernels(Family):
 
         `used` has an int32 for each row of the table, and is left marking the rows in `ids`.
         """
-        dtable[used != 0] = 0
-        used[...] = 0
-        used[ids] = 1
-        self.xp.add.at(dtable, ids, dy)
+        _set_rows(self.xp, dy, ids, dtable, used)
+
+    @recorded
+    def bag(self, offsets: Array, table: Array, ids: Array, factors: Array, y: Array) -> None:
+        """y[s] = the sum of factors[j] * table[ids[j]] over the rows j of sequence s.
+
+        `factors` is [rows, 1].
+        """
+        y[...] = 0
+        self.xp.add.at(y, sequence_of_rows(self.xp, offsets, len(ids)), factors * table[ids])
+
+    @recorded
+    def bag_backward(
+        self, offsets: Array, dy: Array, ids: Array, factors: Array, dtable: Array, used: Array
+    ) -> None:
+        """The gradient of the table. `used` is as for `look_up_backward`."""
+        terms = factors * dy[sequence_of_rows(self.xp, offsets, len(ids))]
+        _set_rows(self.xp, terms, ids, dtable, used)
 
     @recorded
     def dropout(self, x: Array, y: Array, key: Array, salt: int, rate: float, scale: float) -> None:

@@ -23,7 +23,7 @@ CHOICES = {
     "optimizer.formulas": tuple(FORMULAS),
     "optimizer.learning_rate_schedule": tuple(SCHEDULES),
     "data.split": ("stratified_group", "time", "latest_groups", "stratified", "group", "random"),
-    "data.format": ("csv", "jsonl", "conll", "ts", "lines"),
+    "data.format": ("csv", "jsonl", "conll", "ts", "lines", "fasttext", "labelled"),
     "data.decimal": (".", ","),
     "data.date_order": ("dmy", "mdy"),
 }

@@ -107,7 +107,8 @@ def test_summary_lists_shapes_parameters_flops_and_data(project):
 
 
 def test_time_needs_no_data():
-    Path("net.yaml").write_text(CLASSIFIER)
+    # On some processors a max pool is fused into its convolution, and counted there.
+    Path("net.yaml").write_text(CLASSIFIER.replace("pool_type: max", "pool_type: avg"))
     timing = json.loads(run("time", "net.yaml", "--json", "--threads=1").out)
     assert timing["step_ms"] > 0
     assert [layer["name"] for layer in timing["layers"]] == ["conv", "pool", "out", "cost"]

@@ -29,7 +29,7 @@ def test_a_far_step_of_a_series_is_bounded():
     series = RNG(0).random((60, 6))
     rows = ((" ".join(map(str, each)), each.mean()) for each in series)
     fitted_run(write_table("t.csv", [("s", "y"), *rows]), passes=2)
-    far, farther = predictions([("s",), ("0 1 900 1 0 1",), ("0 1 9e9 1 0 1",)])
+    (far,), (farther,) = (predictions([("s",), (f"0 1 {step} 1 0 1",)]) for step in (900, 9e9))
     assert far == farther and abs(far) < 3
 
 

@@ -2,7 +2,7 @@ import calendar
 
 import pytest
 
-from oarlock.data.encoders.text import words
+from oarlock.data.sentences import words
 from oarlock.data.sniff.dates import parse_date, shown_order
 from oarlock.data.sniff.numbers import AmbiguousError, parse_number, shown_decimal
 from oarlock.data.spelling import column_key, value_key

@@ -1,7 +1,6 @@
 """Pretrained weights. benchmarks/pretrained.py holds the real ones to PyTorch."""
 
 import sys
-import types
 from pathlib import Path
 
 import numpy as np
@@ -34,29 +33,26 @@ def weights(tmp_path_factory):
 
 
 @pytest.fixture
-def hub(weights, monkeypatch):
-    asked = []
-    client = types.SimpleNamespace(
-        try_to_load_from_cache=lambda *_: None,
-        hf_hub_download=lambda *names: asked.append(names) or weights,
-    )
-    monkeypatch.setitem(sys.modules, "huggingface_hub", client)
-    return asked
+def downloads(weights, hub):
+    hub.serve("timm/resnet18.a1_in1k", weights.parent)
+    return hub.asked
 
 
 @pytest.mark.parametrize(
     ("name", "count"), [("resnet18", "11,689,512"), ("resnet50", "25,557,032")]
 )
-def test_the_configs_have_the_published_sizes_and_a_summary_downloads_nothing(name, count, hub):
+def test_the_configs_have_the_published_sizes_and_a_summary_downloads_nothing(
+    name, count, downloads
+):
     out = run("summary", name).out
-    assert f"{count} parameters" in out and "_layer2.0.downsample.1.w2" in out and not hub
+    assert f"{count} parameters" in out and "_layer2.0.downsample.1.w2" in out and not downloads
 
 
-def test_weights_come_from_the_hub_or_from_a_file(weights, hub, monkeypatch):
+def test_weights_come_from_the_hub_or_from_a_file(weights, downloads, monkeypatch):
     stored = safetensors.numpy.load_file(weights)
     for network in (oarlock.load("resnet18"), oarlock.load("resnet18", weights)):
         np.testing.assert_equal(network.parameters["_fc.w0"].value, stored["fc.weight"].T)
-    assert hub == [("timm/resnet18.a1_in1k", "model.safetensors")]
+    assert downloads.count("model.safetensors") == 1
     with pytest.raises(oarlock.DataError, match=r"it has no values for '_layer1.0.conv3.w0'"):
         oarlock.load("resnet50", weights)
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
@@ -64,7 +60,7 @@ def test_weights_come_from_the_hub_or_from_a_file(weights, hub, monkeypatch):
         oarlock.load("resnet18")
 
 
-def test_init_writes_a_config_that_fine_tunes(hub):
+def test_init_writes_a_config_that_fine_tunes(downloads):
     for n in range(8):
         Path(f"photos/{'ab'[n % 2]}").mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (30, 20 + n), (250 * (n % 2), n, 90)).save(f"photos/{'ab'[n % 2]}/{n}.png")
@@ -73,7 +69,7 @@ def test_init_writes_a_config_that_fine_tunes(hub):
     result = run("train", "net.yaml", "--save-dir=run", "--num-passes=1", small)
     assert "start afresh: _out.w0 (not there), _out.wbias" in result.err
     assert "Frozen: _conv1.w0" in result.err and "frozen at their initial" not in result.err
-    assert len(predicted("run", "photos")) == 8 and len(hub) == 1
+    assert len(predicted("run", "photos")) == 8 and downloads.count("model.safetensors") == 1
 
 
 def test_frozen_layers_run_no_backward_pass():

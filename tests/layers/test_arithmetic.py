@@ -17,6 +17,7 @@ GRADIENT_CASES = {
         "power": "inputs: [w, positive]",
         "interpolation": "inputs: [w, x, positive]",
         "cos": "inputs: [x, positive], cos_scale: 3",
+        "l2_normalize": "inputs: x",
         "sum_to_one_norm": "inputs: positive",
     }.items()
 }
@@ -40,3 +41,7 @@ def test_a_slope_or_a_scale_that_is_not_given_is_one_and_a_zero_row_has_no_angle
 def test_the_weight_comes_first():
     with pytest.raises(oarlock.ConfigError, match="but 'x' is 3"):
         output_of("type: scaling, inputs: [x, w]", x=images(2, 3), w=images(2, 1))
+
+
+def test_rows_get_the_length_one_and_zeros_stay():
+    assert_close(output_of("type: l2_normalize", x=[[3, -4], [0, 0]]), [[0.6, -0.8], [0, 0]])

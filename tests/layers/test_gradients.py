@@ -31,6 +31,8 @@ def test_each_layer_explains_itself_with_an_example_that_works(name):
     ]
     if "words" in layer.example:
         around.append("name: words, type: data, size: 5, ids: true")
+    if "weights]" in layer.example:
+        around.append("name: weights, type: data, size: 1")
     image = "shape: [3, 2, 2]" if "conv_conf" not in layer.example else "shape: [1, 3, 3]"
     around += [
         "name: w, type: data, size: 1",

@@ -15,7 +15,15 @@ GRADIENT_CASES = {
             TABLE % "b",
             "type: concat, inputs: [embedding1, embedding2]",
         ],
-    ]
+    ],
+    "embedding_bag": [
+        [
+            "name: ids, type: data, size: 6",
+            "name: x, type: data, size: 3",
+            "name: weights, type: fc, size: 1",
+            "type: embedding_bag, size: 5, inputs: [ids, weights]",
+        ]
+    ],
 }
 FORWARD_CASES = {
     "maxid": [
@@ -64,3 +72,15 @@ def test_a_data_layer_holds_ids_whichever_of_its_users_comes_first():
     )
     outputs = net.forward({"words": oarlock.Ragged([8, 1], [2]), "topic": [[1, 2]]})
     assert outputs["spread"].values.tolist() == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_bag_is_the_weighted_sum_of_its_vectors(device):
+    inputs = "name: ids, type: data, size: 3", "name: weights, type: data"
+    net = network(
+        *inputs, "name: y, type: embedding_bag, size: 2, inputs: [ids, weights]", device=device
+    )
+    net.parameters["_y.w0"].set_value([[1, 2], [10, 20], [100, 200]])
+    ids = oarlock.Ragged([2, 0, 1], [2, 0, 1])
+    y = net.forward({"ids": ids, "weights": oarlock.Ragged([[0.5], [3], [-1]], ids.lengths)})["y"]
+    assert y.tolist() == [[53, 106], [0, 0], [-10, -20]]

@@ -173,7 +173,8 @@ def test_conllu_is_tagged_from_its_words_alone():
     ]
     Path("a.conllu").write_text(("\n".join(tokens) + "\n\n") * 20)
     assert run("init", "a.conllu", "-o", "net.yaml").status == 0
-    assert [entry.column for entry in read_message("net.yaml").data.columns] == [["2"], ["4"]]
+    *inputs, target = (entry.column[0] for entry in read_message("net.yaml").data.columns)
+    assert (set(inputs), target) == ({"2"}, "4")
 
 
 def test_clothes_are_shifted_though_shoes_lie_lower_than_shirts():

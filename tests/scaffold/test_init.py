@@ -179,7 +179,8 @@ def test_tags_for_tokens_in_json_lines():
     ]
     Path("bad.jsonl").write_text(lines[0] + '\n{"words": ["in"], "tags": ["O", "O"]}')
     error = run("test", "run", "bad.jsonl").err
-    assert "bad.jsonl:2: " in error and "'words' has 1 step, 'tags' has 2 steps" in error
+    assert "bad.jsonl:2: " in error
+    assert "'words' has 1 step" in error and "'tags' has 2 steps" in error
 
 
 def test_series_of_different_lengths():

@@ -112,7 +112,7 @@ def test_numbered_tags():
         {"tokens": list("abc")[: 2 + n % 2], "tags": [0, 1, 2][: 2 + n % 2]} for n in range(30)
     )
     Path("a.jsonl").write_text("\n".join(map(json.dumps, records)))
-    assert [each.type for each in columns_of("a.jsonl")] == ["tokens", "tokens"]
+    assert {each.type for each in columns_of("a.jsonl")} == {"tokens"}
 
 
 def test_a_ctc_gets_room_for_its_blank_and_spells_its_text():

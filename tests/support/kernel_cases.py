@@ -194,6 +194,21 @@ def updates(rng, rule, slot_names):
     return operation, w, dw, slots, average, output(19), settings, np.ones(1, np.float32)
 
 
+@case(((3, 0, 5), 9, 19), ((900, 700), 300, 33))
+def bags(rng, lengths, rows, width):
+    count = sum(lengths)
+
+    def operation(kernels, offsets, table, words, weights, dy, used, dtable, y):
+        kernels.rows.bag(offsets, table, words, weights, y)
+        kernels.rows.bag_backward(offsets, dy, words, weights, dtable, used)
+
+    offsets = np.cumsum([0, *lengths], dtype=np.int32)
+    inputs = normal(rng, rows, width), ids(rng, rows, count), normal(rng, count, 1)
+    stale = ids(rng, 2, rows), normal(rng, rows, width)
+    dy = normal(rng, len(lengths), width)
+    return operation, offsets, *inputs, dy, *stale, output(len(lengths), width)
+
+
 @case((19, 5, 0.3), (3, 1, 0.9))
 def operations_on_rows(rng, count, width, rate):
     tables = rng.integers(6, size=count), rng.integers(count, size=count), normal(rng, count)

@@ -52,6 +52,22 @@ data: {train: book.txt, validation: 0.1, text: {layer: x, next_layer: next, step
 optimizer: {learning_rate: 1e-2}
 training: {batch_size: 5, num_passes: 2, prev_batch_state: true}
 """
+FROZEN = """
+model:
+  layers:
+    - {name: x, type: data, shape: [2, 6, 7]}
+    - {name: conv, type: exconv, num_filters: 16, conv_conf: {filter_size: 3}}
+    - {name: norm, type: batch_norm, active_type: relu}
+    - {name: features, type: pool, pool_conf: {size_x: 2}}
+    - {type: dropout, drop_rate: 0.2}
+    - {name: out, type: fc, size: 3, active_type: softmax}
+    - {name: label, type: data}
+    - {type: cross_entropy, inputs: [out, label]}
+  parameters: [{name: _conv.*, is_static: true}, {name: _norm.*, is_static: true}]
+data: {train: images.npz, test: images.npz, validation: 0.1}
+optimizer: {learning_rate: 1e-2, average_decay: 0.5}
+training: {batch_size: 16, num_passes: 2, refit: true}
+"""
 
 
 def write_data():

@@ -145,11 +145,11 @@ def test_a_full_disk_at_any_write_loses_nothing(writes, monkeypatch):
     def no_space(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    def counted(path, *content):
+    def counted(path, *content, **options):
         with monkeypatch.context() as patch:
             if len(done) == writes:
                 patch.setattr(os, "fsync", no_space)
-            write(path, *content)
+            write(path, *content, **options)
         done.append(path)
 
     monkeypatch.setattr(run_folder.writing, "write_own", counted)

@@ -13,12 +13,13 @@ import numpy as np
 from oarlock.data.dataset import Batch, rows_of
 from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.encoders.text import CHUNK_MARKS
+from oarlock.data.tags import are_chunk_tags, chunks
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import lengths_of, spans
 from oarlock.trainer.metrics.class_scores import ClassCounts, mean_auc, places_of
-from oarlock.trainer.metrics.sequence_scores import are_chunk_tags, chunks, edit_distance
+from oarlock.trainer.metrics.sequence_scores import ChunkCounts, edit_distance
 
 _LARGEST_EXPONENT = 700
 _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out
@@ -219,6 +220,7 @@ class ClassificationMetric(_PerClassMetric):
         self._classes = context.layer.reads[1].size
         tags = context.target_info.classes[1:]
         self._chunk_tags: list[str] = []
+        self._chunks = ChunkCounts()
         if context.in_full and context.is_sequence and are_chunk_tags(tags):
             self._chunk_tags = ["O", *tags]
         self._top_k: Sequence[int] = []
@@ -257,6 +259,7 @@ class ClassificationMetric(_PerClassMetric):
                 found = chunks(self._chunk_tags[i] for i in predicted[span])
                 real = chunks(truth[span])
                 self._count("chunk_f1", 2 * len(found & real), len(found) + len(real))
+                self._chunks.add(found, real)
         elif lengths is not None:
             self._count(
                 "surprise", self._fetched(call, call.output)[1].sum(dtype=float), len(wanted)
@@ -292,8 +295,12 @@ class ClassificationMetric(_PerClassMetric):
         values = super()._values()
         return values | {"perplexity": math.exp(min(values.get("surprise", 0), _LARGEST_EXPONENT))}
 
+    def absorb(self, other: Any) -> None:
+        super().absorb(other)
+        self._chunks.absorb(other._chunks)
+
     def details(self) -> dict[str, Any]:
-        return self._counts.details(self._names(self._classes))
+        return self._chunks.details() | self._counts.details(self._names(self._classes))
 
 
 class MultiLabelMetric(_PerClassMetric):

@@ -15,6 +15,15 @@ _SCORES_AT_ONCE = 1 << 18  # so that the comparisons of many classes take little
 UNSEEN = "(unseen)"
 
 
+def scores_of_class(right: int, predicted: int, wanted: int) -> dict[str, float]:
+    return {
+        "samples": wanted,
+        "precision": right / max(predicted, 1),
+        "recall": right / max(wanted, 1),
+        "f1": 2 * right / (predicted + wanted),
+    }
+
+
 class ClassCounts:
     """How often each class was predicted, wanted and right, and the confusion matrix."""
 
@@ -50,7 +59,7 @@ class ClassCounts:
     def details(self, names: Sequence[str]) -> dict[str, Any]:
         if not np.any(self._counts):
             return {}
-        (right, predicted, wanted) = self._counts
+        _, predicted, wanted = self._counts
         names = [*names, UNSEEN]
         present = np.flatnonzero(predicted + wanted).tolist()
         if self._flag_rows:
@@ -62,13 +71,7 @@ class ClassCounts:
             baseline = f"always {names[wanted[:-1].argmax()]!r}"
         found: dict[str, Any] = {"baseline_accuracy": float(accuracy), "baseline": baseline}
         found["classes"] = {
-            names[i]: {
-                "samples": int(wanted[i]),
-                "precision": float(right[i] / max(predicted[i], 1)),
-                "recall": float(right[i] / max(wanted[i], 1)),
-                "f1": float(2 * right[i] / (predicted[i] + wanted[i])),
-            }
-            for i in present
+            names[i]: scores_of_class(*self._counts[:, i].tolist()) for i in present
         }
         if np.any(self._confusion):
             found["confusion"] = self._confusion[np.ix_(present, present)].tolist()

@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
+from typing import Any
 
-_CHUNK_TAG = re.compile(r"O|[BIES](-.+)?")
-
-
-def are_chunk_tags(tags: Sequence[str]) -> bool:
-    return any("-" in tag for tag in tags) and all(map(_CHUNK_TAG.fullmatch, tags))
+from oarlock.trainer.metrics.class_scores import UNSEEN, scores_of_class
 
 
-def chunks(tags: Iterable[str]) -> set[tuple[int, int, str]]:
-    """The start, end and type of each chunk of one sentence, as conlleval finds them.
+class ChunkCounts:
+    """How many chunks of each type, such as PER, were right, predicted and wanted."""
 
-    So an I tag starts a chunk too, if it cannot go on with the one before.
-    """
-    found = set()
-    start = 0
-    open_type = None
-    for position, tag in enumerate([*tags, "O"]):
-        mark, _, kind = tag.partition("-")
-        if open_type is not None and (mark not in ("I", "E") or kind != open_type):
-            found.add((start, position, open_type))
-            open_type = None
-        if open_type is None and mark in ("B", "I", "E", "S"):
-            start = position
-            open_type = kind
-        if mark in ("E", "S"):
-            found.add((start, position + 1, kind))
-            open_type = None
-    return found
+    def __init__(self) -> None:
+        self._counts = Counter[str](), Counter[str](), Counter[str]()
+
+    def add(self, predicted: Set[tuple[int, int, str]], wanted: Set[tuple[int, int, str]]) -> None:
+        for counts, own in zip(self._counts, (predicted & wanted, predicted, wanted), strict=True):
+            counts.update(kind for _, _, kind in own)
+
+    def absorb(self, other: ChunkCounts) -> None:
+        for counts, more in zip(self._counts, other._counts, strict=True):
+            counts.update(more)
+
+    def details(self) -> dict[str, Any]:
+        _, predicted, wanted = self._counts
+        by_type = {
+            UNSEEN if kind == "?" else kind: scores_of_class(*(own[kind] for own in self._counts))
+            for kind in sorted(predicted + wanted)
+        }
+        return {"entities": by_type} if by_type else {}
 
 
 def edit_distance(a: Sequence[int], b: Sequence[int]) -> int:

@@ -29,6 +29,10 @@ class RemoteRunFolder(RunFolder):
         found: Checkpoint | None = self._forward("latest_checkpoint")
         return found
 
+    def refit_checkpoint(self) -> Checkpoint | None:
+        found: Checkpoint | None = self._forward("refit_checkpoint")
+        return found
+
     def saved_weights(self) -> Mapping[str, Array]:
         found: Mapping[str, Array] = self._forward("saved_weights")
         return found

@@ -28,6 +28,7 @@ class _Rule(NamedTuple):
     l2: float
     l1: float
     momentum: float
+    adam_epsilon: float
 
 
 class Optimizer:
@@ -45,6 +46,9 @@ class Optimizer:
         self._method = method_of(config)
         self._trained = engine.graph.objective_parameters()
         self._slots = {slot: kernels.zeros(store.size) for slot in self._method.slots}
+        changing = (name for name, each in store.settings.items() if not each.config.is_static)
+        spans = [store.spans[name] for name in changing] or [slice(0, store.size)]
+        self._span = slice(spans[0].start, spans[-1].stop)  # a frozen body lies outside it
         self._rules: dict[_Rule, int] = {}  # each with its row of the settings
         self._numbers = kernels.zeros(len(store.spans) * _SETTINGS).reshape(-1, _SETTINGS)
         self._gather_gain = kernels.zeros(1)
@@ -63,14 +67,15 @@ class Optimizer:
             self._step(kernels)
             if config.average_decay:
                 self._slots["average"] = kernels.zeros(store.size)
-                kernels.update.blend(store.flat_values, self._slots["average"], self._average_gain)
+                values, average = store.flat_values[self._span], self._slots["average"][self._span]
+                kernels.update.blend(values, average, self._average_gain)
         self._update = kernels.link(steps)
 
     def _clip(self, kernels: Kernels) -> None:
         xp = kernels.xp
-        flat = self._gradients
+        flat = self._gradients[self._span]
         most = self._config.gradient_clipping_norm
-        for name, gradient in self._store.split(flat).items():
+        for name, gradient in self._store.split(self._gradients).items():
             own = self._store.settings[name].config.gradient_clipping_threshold
             if limit := own or self._config.gradient_clipping_threshold:
                 kernels.compute(functools.partial(xp.clip, gradient, -limit, limit, out=gradient))
@@ -120,7 +125,8 @@ class Optimizer:
     def _paddle_caffe_step(
         self, xp: Any, rule: _Rule, w: Array, dw: Array, slots: list[Array]
     ) -> None:
-        update = Update(self._config, self.updates, self._rate * rule.rate_factor, *rule[1:])
+        rate = self._rate * rule.rate_factor
+        update = Update(self._config, self.updates, rate, rule.l2, rule.l1, rule.momentum)
         UPDATE_RULES[self._method.rule](xp, update, w, dw, slots)
 
     def _rule(self, name: str) -> _Rule | None:
@@ -135,6 +141,7 @@ class Optimizer:
             own.decay_rate if own.HasField("decay_rate") else shared.decay_rate * decays,
             own.decay_rate_l1 if own.HasField("decay_rate_l1") else shared.decay_rate_l1 * decays,
             own.momentum if own.HasField("momentum") else shared.momentum,
+            own.adam_epsilon or shared.adam_epsilon,
         )
 
     def _settings(self, rule: _Rule, rate: float) -> tuple[float, ...]:
@@ -149,7 +156,7 @@ class Optimizer:
         beta2 = config.adam_beta2
         root = math.sqrt(1 - beta2**self.updates) if self._method.rule == "adam" else 1
         rate *= root / (1 - beta1**self.updates)
-        return rate, *decays, 1 - beta1, 1 - beta2, config.adam_epsilon * root
+        return rate, *decays, 1 - beta1, 1 - beta2, rule.adam_epsilon * root
 
     def gather(self, rows: int) -> None:
         """Takes the gradients of a batch's mean cost. Batches count by their rows."""
@@ -176,13 +183,14 @@ class Optimizer:
         if "average" not in self._slots or not self.updates:
             yield
             return
-        latest = self._store.flat_values.copy()
-        self._store.flat_values[...] = self._slots["average"]
+        values = self._store.flat_values[self._span]
+        latest = values.copy()
+        values[...] = self._slots["average"][self._span]
         self._store.note_change()
         try:
             yield
         finally:
-            self._store.flat_values[...] = latest
+            values[...] = latest
             self._store.note_change()
 
     def state(self) -> dict[str, Array]:
@@ -192,4 +200,5 @@ class Optimizer:
             f"{slot}/{name}": view
             for slot, flat in (self._slots | waiting).items()
             for name, view in self._store.split(flat).items()
+            if not self._store.settings[name].config.is_static
         }

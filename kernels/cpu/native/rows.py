@@ -15,6 +15,8 @@ from oarlock.kernels.cpu.native.simd import (
 )
 from oarlock.kernels.cpu.target import LANES
 
+_BLOCK = 64  # rows of a table
+
 
 def combine(
     task: int,
@@ -72,6 +74,54 @@ def look_up_backward(
         if start <= ids[j] < stop:
             used[ids[j]] = 1
             add_scaled(dy + j * width, 1.0, dtable + ids[j] * width, width)
+
+
+def bag(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    offsets: Ints,
+    sequences: int,
+    table: Floats,
+    ids: Ints,
+    factors: Floats,
+    width: int,
+    y: Floats,
+) -> None:
+    start, stop = share(sequences, task, tasks)
+    fill_zeros(y + start * width, (stop - start) * width)
+    for s in range(start, stop):
+        for j in range(offsets[s], offsets[s + 1]):
+            add_scaled(table + ids[j] * width, factors[j], y + s * width, width)
+
+
+def bag_backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    offsets: Ints,
+    sequences: int,
+    dy: Floats,
+    ids: Ints,
+    factors: Floats,
+    dtable: Floats,
+    used: Ints,
+    rows: int,
+    width: int,
+) -> None:
+    """The tasks own blocks of rows in turn, since a vocabulary starts with its commonest ids."""
+    first = task * _BLOCK
+    while first < rows:
+        for row in range(first, min(first + _BLOCK, rows)):
+            if used[row]:
+                used[row] = 0
+                fill_zeros(dtable + row * width, width)
+        first += tasks * _BLOCK
+    for s in range(sequences):
+        for j in range(offsets[s], offsets[s + 1]):
+            if ids[j] // _BLOCK % tasks == task:
+                used[ids[j]] = 1
+                add_scaled(dy + s * width, factors[j], dtable + ids[j] * width, width)
 
 
 def dropout(

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from helpers import run
 
-from oarlock.trainer.metrics.sequence_scores import chunks, edit_distance
+from oarlock.data.tags import chunks
+from oarlock.trainer.metrics.sequence_scores import edit_distance
 
 
 @pytest.mark.parametrize(

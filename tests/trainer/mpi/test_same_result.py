@@ -11,6 +11,7 @@ from PIL import Image
 from short_runs import (
     CARRIED,
     CONV,
+    FROZEN,
     LSTM,
     assert_same_run,
     assert_same_scores,
@@ -28,7 +29,7 @@ def data():
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
-@pytest.mark.parametrize("config", [CONV, LSTM], ids=["conv", "lstm"])
+@pytest.mark.parametrize("config", [CONV, LSTM, FROZEN], ids=["conv", "lstm", "frozen"])
 def test_twenty_steps(config, ranks):
     Path("net.yaml").write_text(config)
     alone = run("train", "net.yaml", "--save-dir=alone")
@@ -37,7 +38,7 @@ def test_twenty_steps(config, ranks):
     assert history("shared")[-1]["step"] == 20
     assert_same_run("shared", "alone")
     assert shared.out == alone.out.replace("alone", "shared")
-    assert shared.err.count("pass 2/2") == shared.err.count(f" on {ranks} ranks ") == 1
+    assert shared.err.count("\npass 2/2") == shared.err.count(f" on {ranks} ranks ") == 1
 
 
 def test_every_layer_on_uneven_and_empty_shares():

@@ -43,6 +43,20 @@ def test_accumulated_batches_of_any_sizes_make_the_update_of_one_large_batch(dev
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_a_parameter_can_have_its_own_epsilon(device):
+    adam = "learning_method: adam, learning_rate: 0.1"
+    own = trainer(adam, "{name: _out.w0, adam_epsilon: 0.5}", device)
+    usual = trainer(adam, device=device)
+    large = trainer(f"{adam}, adam_epsilon: 0.5", device=device)
+    for each in (own, usual, large):
+        each.step(classifier_data(12))
+    assert abs(weights(usual.network) - weights(large.network)).max() > 0.05
+    for name, parameter in own.network.parameters.items():
+        like = large if name == "_out.w0" else usual
+        assert_close(parameter.value, like.network.parameters[name].value)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_the_average_weighs_recent_weights_most_and_leaves_training_alone(device):
     averaging, plain = trainer("average_decay: 0.8", device=device), trainer("", device=device)
     history = []

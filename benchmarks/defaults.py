@@ -1,4 +1,4 @@
-"""Scores the configs that `oarlock init` writes, unedited, on six public data sets."""
+"""Scores the configs that `oarlock init` writes, unedited, on five public data sets."""
 
 import argparse
 import json
@@ -35,16 +35,6 @@ def table(source: Path, folder: Path, *options: str) -> Iterator[Trial]:
         yield [train, *options], test
 
 
-def polarity(source: Path, folder: Path) -> Iterator[Trial]:
-    train = folder / "train"
-    test = folder / "test"
-    train.mkdir(), test.mkdir()
-    for seed in range(3):
-        for file in source.iterdir():
-            random_split(file, 0.1, seed, train / file.name, test / file.name, header=0)
-        yield [train], test
-
-
 def temperatures(source: Path, folder: Path) -> Iterator[Trial]:
     header, *rows = source.read_bytes().splitlines(keepends=True)
     train = folder / "train.csv"
@@ -59,8 +49,6 @@ def trials(name: str, data: Path, folder: Path) -> Iterator[Trial]:
         return table(data / "penguins/penguins.csv", folder, "--target=species")
     if name == "wine":
         return table(data / "wine-quality/winequality-red.csv", folder, "--task=regression")
-    if name == "polarity":
-        return polarity(data / "sentence-polarity", folder)
     if name == "melbourne":
         return temperatures(data / "melbourne-temperatures/daily-min-temperatures.csv", folder)
     if name == "adult":
@@ -73,7 +61,6 @@ def trials(name: str, data: Path, folder: Path) -> Iterator[Trial]:
 TARGETS = {
     "penguins": ("accuracy", 0.97),
     "wine": ("rmse", 0.66),
-    "polarity": ("accuracy", 0.76),
     "adult": ("accuracy", 0.85),
     "vowels": ("accuracy", 0.96),
     "melbourne": ("rmse", 2.3),

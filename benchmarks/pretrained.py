@@ -1,4 +1,4 @@
-"""Holds the pretrained ResNets to PyTorch, and compares fine-tuning with training from scratch."""
+"""Holds the pretrained ResNets to PyTorch, and compares --pretrained with training from scratch."""
 
 import argparse
 import json
@@ -16,7 +16,7 @@ from torch.nn import functional
 
 import oarlock
 from oarlock.data.sources.idx import read_idx
-from oarlock.interop.pytorch import download
+from oarlock.interop.huggingface.files import WEIGHTS_NAME, open_files
 
 
 def torch_logits(weights: dict[str, torch.Tensor], x: torch.Tensor) -> torch.Tensor:
@@ -45,7 +45,8 @@ def torch_logits(weights: dict[str, torch.Tensor], x: torch.Tensor) -> torch.Ten
 def logit_difference(name: str) -> float:
     torch.manual_seed(0)
     images = functional.interpolate(torch.rand(4, 3, 12, 12), 224, mode="bilinear")
-    theirs = torch_logits(load_file(download(f"hf:timm/{name}.a1_in1k")), images)
+    weights = open_files(Path(f"hf:timm/{name}.a1_in1k")).require(WEIGHTS_NAME)
+    theirs = torch_logits(load_file(weights), images)
     ours = oarlock.load(name).forward({"image": images.numpy()}, fetch=["fc"])["fc"]
     return float(np.abs(ours - theirs.numpy()).max())
 
@@ -73,7 +74,8 @@ def main() -> int:
         test = Path(folder, "test")
         write_folder(options.data, "train", 200, photos)
         write_folder(options.data, "t10k", 1000, test)
-        for name, given in (("fine-tuned", ["--pretrained=resnet18"]), ("from scratch", [])):
+        for name in ("auto", "resnet18", "from scratch"):
+            given = [] if name == "from scratch" else [f"--pretrained={name}"]
             command("init", str(photos), *given, "-o", config := f"{folder}/{name}.yaml")
             for seed in range(1, options.seeds + 1):
                 started = time.perf_counter()

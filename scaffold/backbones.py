@@ -29,10 +29,11 @@ from oarlock.system.resources import available_cores
 
 AUTO = "auto"
 ENGLISH = "hf:sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_PAIRS = "hf:sentence-transformers/all-MiniLM-L12-v2"  # comparing takes more layers
 MULTILINGUAL = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PHOTOS = "hf:facebook/dinov2-small"
 _RESNETS = ("resnet18", "resnet50")
-_LICENCES = dict.fromkeys((ENGLISH, MULTILINGUAL, PHOTOS, *_RESNETS), "Apache 2.0")
+_LICENCES = dict.fromkeys((ENGLISH, ENGLISH_PAIRS, MULTILINGUAL, PHOTOS, *_RESNETS), "Apache 2.0")
 ROWS_WORTH_A_SLOW_REFIT = 2000  # it doubles the time of fine-tuning
 _LOOKED_AT = 500  # rows
 # With fewer rows for each class, a head on frozen features does as well, in far less time.
@@ -111,7 +112,9 @@ def _picked(task: Task) -> str:
         )
     tokenizer = huggingface.read_tokenizer(Path(ENGLISH))
     vocabulary = load_tokenizer(tokenizer, _LOOKED_AT).get_vocab()
-    return ENGLISH if is_english(task.texts(), vocabulary) else MULTILINGUAL
+    if not is_english(task.texts(), vocabulary):
+        return MULTILINGUAL
+    return ENGLISH_PAIRS if len(task.columns("text")) > 1 else ENGLISH
 
 
 def _columns_for(name: str, kind: str, task: Task) -> list[Guess]:

@@ -7,6 +7,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable
 
+from oarlock.data.file_kinds import is_image
 from oarlock.data.lines import Lines
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.numbers import looks_like_number
@@ -41,6 +42,8 @@ def is_labelled(head: list[str], options: ReadOptions) -> bool:
         return 2 * known > len(lines)
     if options.column_names or len(lines) < _FEWEST_LINES or any("\t" in line for line in head):
         return False
+    if 2 * sum(any(map(is_image, words)) for words in lines) > len(lines):
+        return False  # a list of image files, whose paths may have spaces
     are_plain = all(re.fullmatch(r"[\w:/+.-]+", word) for word in firsts)
     lengths = list(map(len, lines))
     words = [word for own in lines for word in own[1:]]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import fitted_run, predicted, run, scored, write_table
+from PIL import Image
 
 from oarlock.data.sentences import Sentence
 from oarlock.data.table import Table
@@ -157,6 +158,15 @@ def test_lines_of_a_label_and_a_text(pattern):
     )
     Path("new.txt").write_text("good and dreadful\nlovely\n")
     assert [row["prediction"] for row in predicted("run", "new.txt")] == ["bad", "good"]
+
+
+def test_a_list_of_images_with_spaces_in_their_paths_is_no_labelled_text():
+    paths = [Path("day one" if n % 3 else "plain", f"shot {n}.png") for n in range(24)]
+    for n, path in enumerate(paths):
+        path.parent.mkdir(exist_ok=True)
+        Image.new("L", (8, 8), n).save(path)
+    Path("list.txt").write_text("".join(f"{path} {n % 2}\n" for n, path in enumerate(paths)))
+    assert "type: image" in run("init", "list.txt").out
 
 
 def test_several_labels_of_fasttext_on_one_line_are_a_set():

@@ -141,8 +141,17 @@ def main(context: click.Context) -> None:
 @click.option("--time", metavar="COLUMN", help="Validate on the rows that are latest by this.")
 @click.option(
     "--group",
+    "groups",
+    multiple=True,
     metavar="COLUMN",
-    help="Keep rows that share this together: in a split, or as one series.",
+    help="Keep rows that share this together: in a split, or as one series. For a forecast it can "
+    "be repeated.",
+)
+@click.option(
+    "--known",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column that is known for the rows that are forecast. Can be repeated.",
 )
 @click.option(
     "--split",
@@ -150,12 +159,12 @@ def main(context: click.Context) -> None:
     help="How to hold out validation rows. Default: by time or by group if the rows show either.",
 )
 @click.option(
-    "--window", type=click.IntRange(1), metavar="N", help="Earlier rows that a forecast sees."
+    "--window", type=click.IntRange(1), metavar="N", help="Earlier steps that a forecast sees."
 )
 @click.option(
-    "--horizon", type=click.IntRange(1), metavar="N", help="Rows ahead to forecast (default: 1)."
+    "--horizon", type=click.IntRange(1), metavar="N", help="Steps ahead to forecast (default: 1)."
 )
-@click.option("--balance", is_flag=True, help="Weight each class by how rare it is.")
+@click.option("--balance", is_flag=True, help="Find rare classes as often as common ones.")
 @click.option(
     "--pretrained",
     metavar="MODEL",
@@ -189,6 +198,9 @@ def init(data: Path, output: Path | None, read_overrides: dict[str, Any], **opti
     metavar="N",
     help="Also save a checkpoint every N batches.",
 )
+@click.option(
+    "--folds", type=click.IntRange(2), metavar="K", help="Also score by K-fold cross-validation."
+)
 @click.option("--resume", is_flag=True, help="Go on from the run folder's last checkpoint.")
 @shared.init_model_path
 @click.option(
@@ -209,6 +221,7 @@ def train(
     num_passes: int | None,
     seed: int | None,
     saving_period_by_batches: int | None,
+    folds: int | None,
     prev_batch_state: bool,
     **options: Any,
 ) -> None:
@@ -220,6 +233,7 @@ def train(
         num_passes=num_passes,
         seed=seed,
         saving_period_by_batches=saving_period_by_batches,
+        folds=folds,
         prev_batch_state=prev_batch_state or None,
     )
     command(overrides=changes, ranks=ranks, **options)
@@ -318,6 +332,13 @@ def test(ranks: Ranks, /, **options: Any) -> None:
     "--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output. Can be repeated."
 )
 @click.option("--layer", metavar="NAME", help="Give this layer's values, not the prediction.")
+@shared.interval
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="Predict the second of two classes, or a label, from this probability on.",
+)
 @shared.overrides
 @shared.plugins
 @shared.computes
@@ -325,6 +346,43 @@ def test(ranks: Ranks, /, **options: Any) -> None:
 def predict(**options: Any) -> None:
     """Predict every row of DATA (default: standard input) with MODEL."""
     from oarlock.commands.predict import predict as command
+
+    command(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("history", required=False, type=shared.PATH)
+@click.option("-o", "--output", type=shared.PATH, metavar="FILE", help="Default: standard output.")
+@click.option(
+    "--steps", type=click.IntRange(1), metavar="N", help="How far ahead. Default: the horizon."
+)
+@click.option(
+    "--future", type=shared.PATH, metavar="FILE", help="The --known columns, for those steps."
+)
+@shared.interval
+@shared.overrides
+@shared.plugins
+@shared.computes
+@shared.reads_a_file
+def forecast(**options: Any) -> None:
+    """Write the next steps of each series after HISTORY (default: the training data)."""
+    from oarlock.commands.predict import forecast as command
+
+    command(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("data", required=False, type=shared.PATH)
+@shared.overrides
+@shared.plugins
+@shared.as_json
+@shared.computes
+@shared.reads_a_file
+def explain(**options: Any) -> None:
+    """Show how much MODEL needs each column, on DATA (default: its validation rows)."""
+    from oarlock.commands.explain import explain as command
 
     command(**options)
 

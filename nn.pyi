@@ -197,6 +197,20 @@ def class_token(**fields: Unpack[_class_token]) -> Layer:
 @overload
 def class_token(x: Value, /, *more: Value, **fields: Unpack[_class_token]) -> Value: ...
 
+class _competing_filters(_Fields, total=False):
+    name: str
+    levels: int
+    num_filters: int
+    of_changes: bool
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def competing_filters(**fields: Unpack[_competing_filters]) -> Layer:
+    """Describes a series by how often each of many random filters answers most, and least."""
+@overload
+def competing_filters(x: Value, /, *more: Value, **fields: Unpack[_competing_filters]) -> Value: ...
+
 class _concat(_Fields, total=False):
     name: str
     active_type: str
@@ -406,6 +420,18 @@ def embedding_bag(**fields: Unpack[_embedding_bag]) -> Layer:
     """The weighted sum of the learned vectors of each sequence's ids."""
 @overload
 def embedding_bag(x: Value, /, *more: Value, **fields: Unpack[_embedding_bag]) -> Value: ...
+
+class _ensemble(_Fields, total=False):
+    name: str
+    members: int
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def ensemble(**fields: Unpack[_ensemble]) -> Layer:
+    """Starts an ensemble: a copy of each row for each member, times that member's own scales."""
+@overload
+def ensemble(x: Value, /, *more: Value, **fields: Unpack[_ensemble]) -> Value: ...
 
 class _exconv(_Fields, total=False):
     name: str
@@ -728,6 +754,29 @@ def maxout(**fields: Unpack[_maxout]) -> Layer:
 @overload
 def maxout(x: Value, /, *more: Value, **fields: Unpack[_maxout]) -> Value: ...
 
+class _member_mean(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def member_mean(**fields: Unpack[_member_mean]) -> Layer:
+    """Ends an ensemble: the mean of its members."""
+@overload
+def member_mean(x: Value, /, *more: Value, **fields: Unpack[_member_mean]) -> Value: ...
+
+class _member_scale(_Fields, total=False):
+    name: str
+    members: int
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def member_scale(**fields: Unpack[_member_scale]) -> Layer:
+    """Multiplies each member's values by further scales of its own, within an ensemble."""
+@overload
+def member_scale(x: Value, /, *more: Value, **fields: Unpack[_member_scale]) -> Value: ...
+
 class _multi_binary_label_cross_entropy(_Fields, total=False):
     name: str
     coeff: float
@@ -797,6 +846,21 @@ def normalize(**fields: Unpack[_normalize]) -> Layer:
 @overload
 def normalize(x: Value, /, *more: Value, **fields: Unpack[_normalize]) -> Value: ...
 
+class _number_embedding(_Fields, total=False):
+    name: str
+    bins: int
+    vector_size: int
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def number_embedding(**fields: Unpack[_number_embedding]) -> Layer:
+    """A small learned vector for each input value, which can bend at each of `bins` steps."""
+@overload
+def number_embedding(x: Value, /, *more: Value, **fields: Unpack[_number_embedding]) -> Value: ...
+
 class _pad(_Fields, total=False):
     name: str
     pad_conf: Mapping[str, Any]
@@ -838,6 +902,18 @@ def pick_steps(**fields: Unpack[_pick_steps]) -> Layer:
     """The steps of each sequence that a second input names, by their positions from 0."""
 @overload
 def pick_steps(x: Value, /, *more: Value, **fields: Unpack[_pick_steps]) -> Value: ...
+
+class _poisson(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def poisson(**fields: Unpack[_poisson]) -> Layer:
+    """The cost of an amount or a count, whose errors grow with it: the Poisson deviance."""
+@overload
+def poisson(x: Value, /, *more: Value, **fields: Unpack[_poisson]) -> Value: ...
 
 class _pool(_Fields, total=False):
     name: str
@@ -906,6 +982,19 @@ def prelu(**fields: Unpack[_prelu]) -> Layer:
     """A leaky ReLU that learns its slopes: x where x > 0, and w0 * x elsewhere."""
 @overload
 def prelu(x: Value, /, *more: Value, **fields: Unpack[_prelu]) -> Value: ...
+
+class _quantile(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    quantile: float
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def quantile(**fields: Unpack[_quantile]) -> Layer:
+    """The pinball cost, with which a prediction learns a quantile of its target."""
+@overload
+def quantile(x: Value, /, *more: Value, **fields: Unpack[_quantile]) -> Value: ...
 
 class _rank_cost(_Fields, total=False):
     name: str

@@ -86,6 +86,12 @@ plugins = click.option(
     metavar="FILE",
     help="Run this Python file first, for its custom layers. Can be repeated.",
 )
+interval = click.option(
+    "--interval",
+    type=float,
+    metavar="SHARE",
+    help="Add the columns lower and upper, which hold such a share of the truths, as in 0.9.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 checkgrad_eps = click.option(
     "--checkgrad-eps",

@@ -1,4 +1,4 @@
-"""`oarlock predict`."""
+"""`oarlock predict` and `oarlock forecast`."""
 
 from __future__ import annotations
 
@@ -21,17 +21,29 @@ def predict(
     top_k: int | None,
     keep: Sequence[str],
     layer: str | None,
+    interval: float | None,
+    threshold: float | None,
     overrides: Sequence[str],
     read_overrides: Mapping[str, Any],
     device: str,
     threads: int | None,
 ) -> None:
     predictor = Predictor.open(
-        model, overrides, layer=layer, device=device, threads=threads, open_kernels=open_kernels
+        model,
+        overrides,
+        layer=layer,
+        interval=interval,
+        threshold=threshold,
+        device=device,
+        threads=threads,
+        open_kernels=open_kernels,
     )
     if output and output.suffix.lower() == ".npy":
-        if top_k or keep:
-            raise Error(f"{output}: an array has only numbers. Remove --keep and --top-k.")
+        if top_k or keep or interval or threshold is not None:
+            raise Error(
+                f"{output}: an array has only the model's outputs. Remove --keep, --top-k, "
+                "--interval and --threshold, or write a .csv file."
+            )
         claim_output(output)
         protect_run(predictor.resolved, output)
         write_array(output, predictor.arrays(data, read_overrides))
@@ -42,3 +54,30 @@ def predict(
     writer = PredictionWriter(path, predictor.outputs_images, sources)
     protect_run(predictor.resolved, writer.path)
     writer.write(pieces)
+
+
+def forecast(
+    model: str,
+    history: Path | None,
+    output: Path | None,
+    steps: int | None,
+    future: Path | None,
+    interval: float | None,
+    overrides: Sequence[str],
+    read_overrides: Mapping[str, Any],
+    device: str,
+    threads: int | None,
+) -> None:
+    predictor = Predictor.open(
+        model,
+        overrides,
+        interval=interval,
+        device=device,
+        threads=threads,
+        open_kernels=open_kernels,
+    )
+    if output and output.suffix.lower() == ".npy":
+        raise Error(f"{output}: a forecast is a table. End the name in .csv or .tsv.")
+    writer = PredictionWriter(None if output == Path("-") else output, False, [])
+    protect_run(predictor.resolved, writer.path)
+    writer.write([predictor.forecast(history, steps, future, read_overrides)])

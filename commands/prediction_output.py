@@ -22,8 +22,7 @@ from oarlock.commands.spreadsheets import TableWriter
 from oarlock.data.file_kinds import is_image
 from oarlock.errors import Error, RunError
 from oarlock.kernels.types import Array
-from oarlock.model.decoding import DecodedColumn
-from oarlock.model.predictor import Piece
+from oarlock.model.decoding import DecodedColumn, Piece
 from oarlock.system import writing
 
 _INDEX = "predictions.csv"

@@ -12,7 +12,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.score_text import score
 
 _DETAILS = re.compile(
-    r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|mae|r2"
+    r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|pr_auc|mae|r2"
 )
 
 
@@ -30,10 +30,14 @@ def table(rows: Iterable[Sequence[str]], align: str) -> str:
     return "\n".join(lines)
 
 
+def main_scores(keys: Iterable[str], wanted: str = "") -> list[str]:
+    """The scores that are worth a place in one line, and `wanted` whatever it is."""
+    return [key for key in keys if key == wanted or not _DETAILS.match(key)]
+
+
 def headline(scores: Mapping[str, float], wanted: str = "") -> str:
-    """The main scores in one line, and `wanted` whatever it is."""
-    shown = (key for key in scores if key == wanted or not _DETAILS.match(key))
-    return ", ".join(f"{key} {score(key, scores[key])}" for key in shown)
+    """The main scores in one line."""
+    return ", ".join(f"{key} {score(key, scores[key])}" for key in main_scores(scores, wanted))
 
 
 def data_line(resolved: ResolvedConfig, counts: Mapping[str, int]) -> str:

@@ -21,6 +21,7 @@ from oarlock.trainer.evaluation import Evaluation, evaluate_model
 
 _MOST_CLASSES = 50
 _MOST_IN_MATRIX = 25
+_MOST_LEADS = 12
 
 
 def test(
@@ -76,6 +77,10 @@ def _text(evaluation: Evaluation) -> str:
     for key in details:
         if key.startswith("entities"):
             parts.append(_scores_table(key.replace("entities", "entity", 1), details[key]))
+        elif key.startswith("leads"):
+            parts.append(_forecast_table("lead", _some_leads(details[key])))
+        elif key.startswith("worst_series"):
+            parts.append(_forecast_table("worst series", details[key]))
         elif key.startswith("classes"):
             parts += _by_class(key.removeprefix("classes"), details)
     return "\n\n".join(parts)
@@ -103,6 +108,22 @@ def _scores_table(title: str, by_name: Mapping[str, Mapping[str, float]]) -> str
     if len(rows) > _MOST_CLASSES:
         text += f"\n{len(rows) - _MOST_CLASSES:,} more classes are in the output of --json."
     return text
+
+
+def _some_leads(by_lead: Mapping[str, Any]) -> dict[str, Any]:
+    """The first, the last, and some evenly between them."""
+    leads = list(by_lead)
+    places = {round(n * (len(leads) - 1) / (_MOST_LEADS - 1)) for n in range(_MOST_LEADS)}
+    return {leads[place]: by_lead[leads[place]] for place in sorted(places)}
+
+
+def _forecast_table(title: str, by_name: Mapping[str, Mapping[str, float]]) -> str:
+    rows = [
+        (name, *(score(key, value) for key, value in own.items()))
+        for name, own in zip(_shown(by_name), by_name.values(), strict=True)
+    ]
+    header = (title, "mase", "naive", "rmse")[: len(rows[0])]
+    return table([header, *rows], "<" + ">" * (len(header) - 1))
 
 
 def _by_class(suffix: str, details: Mapping[str, Any]) -> Iterator[str]:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from oarlock.commands.checkgrad import show_report
 from oarlock.commands.inputs import open_kernels
 from oarlock.commands.progress import progress_display
-from oarlock.commands.result_text import data_line, headline, parameter_count
+from oarlock.commands.result_text import data_line, headline, main_scores, parameter_count
+from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer import training
 from oarlock.trainer.checkgrad import check_on_samples
+from oarlock.trainer.folds import means_and_spreads
 from oarlock.trainer.loop import RunStart, Watcher
 from oarlock.trainer.tensorboard import TensorBoard
 
@@ -46,6 +48,13 @@ class _Announcement(Watcher):
             what += f" on {resolved.ranks.count} ranks"
         samples = data_line(resolved, start.loop.data.counts())
         _log.info("Training %s into %s: %s.", what, start.folder, samples)
+
+
+def _fold_line(folds: Sequence[Mapping[str, float]]) -> str:
+    """The main scores, each as its mean and its standard deviation."""
+    found = means_and_spreads(folds)
+    shown = {key: found[key] for key in main_scores(found)}
+    return ", ".join(f"{k} {score(k, mean)} +/- {score(k, sd)}" for k, (mean, sd) in shown.items())
 
 
 def train(
@@ -82,5 +91,7 @@ def train(
         return
     refit = ", refit on all the rows" if model.is_refit else ""
     print(f"Model: {model.file} (pass {model.best['pass']}{refit})")
+    if model.folds:
+        print(f"Cross-validation, {len(model.folds)} folds: {_fold_line(model.folds)}")
     if model.test:
         print(f"Test: {headline(model.test)} on {model.test['samples']} samples")

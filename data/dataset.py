@@ -116,11 +116,11 @@ class Dataset:
         self, columns: Mapping[str, Stored], metric_inputs: Mapping[str, Stored] | None = None
     ) -> None:
         self.columns = columns
-        self._metric_inputs = _for_taking(metric_inputs or {})
+        self.metric_inputs = _for_taking(metric_inputs or {})
         self._taken_from = _for_taking(columns)
         self._count = len(next(iter(columns.values())))
         self._samples: Indexes | None = None  # all of them
-        stored = (*self._taken_from.values(), *self._metric_inputs.values())
+        stored = (*self._taken_from.values(), *self.metric_inputs.values())
         self._watches = memory_maps.watches_of(
             array
             for each in stored
@@ -157,7 +157,7 @@ class Dataset:
 
     def with_columns(self, columns: Mapping[str, Stored]) -> Dataset:
         """The same samples, of other columns that have the same rows."""
-        other = Dataset(columns, self._metric_inputs)
+        other = Dataset(columns, self.metric_inputs)
         other._count = self._count
         other._samples = self._samples
         return other
@@ -257,7 +257,7 @@ class Dataset:
         defer = defer and not self._watches
         with memory_maps.unchanged(self._watches):
             batch = Batch({name: taken(each, defer) for name, each in self._taken_from.items()})
-            inputs = self._metric_inputs.items()
+            inputs = self.metric_inputs.items()
             batch.metric_inputs = {name: taken(each, False) for name, each in inputs}
         return batch
 

@@ -202,6 +202,8 @@ class Pipeline:
         for key in ("time_column", "group_column"):
             if name := getattr(data, key):
                 setattr(data, key, table.names[table.position(name)])
+        if data.forecast.groups:
+            data.forecast.groups[:] = [table.names[table.position(n)] for n in data.forecast.groups]
         data.column_names[:] = table.names
         data.ClearField("needs_header")
         if table.kind == "conll":
@@ -229,8 +231,12 @@ class Pipeline:
 
     def chooser(self, source: TableSource) -> Chooser:
         """A function that says which rows of each chunk of the training file are held out."""
-        if not self.data.validation:
+        if not self.data.validation or self.data.HasField("forecast"):  # which splits its series
             return lambda chunk: np.zeros(len(chunk), bool)
+        return self.holdout(source).chooser()
+
+    def holdout(self, source: TableSource) -> Holdout:
+        """The split of the training file."""
 
         def chunks() -> Iterator[Chunk]:
             with open_table(source, self.read_options(is_training_file=True)) as table:
@@ -243,7 +249,7 @@ class Pipeline:
         encoders = [each for each in self._all if not each.role.is_target] + self.targets
         with open_table(source, self.read_options(is_training_file=True)) as table:
             files = table.files
-        return Holdout(self.data, seed, encoders, chunks, files).chooser()
+        return Holdout(self.data, seed, encoders, chunks, files)
 
     def encode(self, chunk: Chunk, chosen: by_row.Flags) -> dict[str, Stored]:
         """The data layers' values for the chosen rows. Entries of one layer go side by side."""

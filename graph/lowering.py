@@ -8,14 +8,16 @@ from dataclasses import replace
 from oarlock.graph import image_rules, norm_rules
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
-from oarlock.graph.operation import Key, Operation, Operations, key_of
+from oarlock.graph.operation import OF_MEMBERS, Key, Operation, Operations, key_of
 from oarlock.layers.activation import Activation
-from oarlock.layers.base import Composite, Part
+from oarlock.layers.base import Composite, Input, Part
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.shaping import Identity
+from oarlock.layers.tables.ensemble import ForEachMember, MemberMean
+from oarlock.proto import LayerConfig
 
 
 def lower(
@@ -24,6 +26,8 @@ def lower(
     """The operations that compute these layers, in order."""
     wanted = set(map(key_of, names))
     operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
+    if train:
+        _score_members_alone(operations)
     _let_costs_read_logits(operations)
     _drop_unused(operations, wanted)
     if train:
@@ -82,6 +86,30 @@ def _expand(node: Node) -> list[Operation]:
         )
         for part, layer, sources in parts
     ]
+
+
+def _score_members_alone(operations: Operations) -> None:
+    """Makes the cost of an ensemble's mean the mean of its members' costs."""
+    for op in operations.nodes():
+        mean = operations.get(op.inputs[0]) if isinstance(op.layer, Cost) else None
+        if mean is None or not isinstance(mean.layer, MemberMean):
+            continue
+        (members,) = mean.inputs
+        repeats = [
+            Operation(
+                op.owner,
+                ForEachMember(op.layer.reads[i], op.layer.reads[0]),
+                (key, members),
+                Key(op.owner, f"members of input {i}"),
+            )
+            for i, key in enumerate(op.inputs)
+            if i
+        ]
+        inputs = (members, *(each.output for each in repeats))
+        costs = replace(op, inputs=inputs, output=Key(op.owner, OF_MEMBERS))
+        averaging = MemberMean(LayerConfig(), [Input(op.owner, op.layer.output)])
+        average = Operation(op.owner, averaging, (costs.output,), op.output)
+        operations.replace(op.output, [*repeats, costs, average])
 
 
 def _let_costs_read_logits(operations: Operations) -> None:

@@ -12,6 +12,8 @@ from oarlock.layers.base import Layer
 from oarlock.layers.data import Data
 from oarlock.values.spec import Spec
 
+OF_MEMBERS = "of members"  # the stage of a cost that scores each member of an ensemble
+
 
 class Key(NamedTuple):
     """Names a value: a layer's output, or with a stage, another form of it."""

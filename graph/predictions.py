@@ -14,7 +14,7 @@ from oarlock.errors import Error, listed
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
 from oarlock.layers.costs.base import Cost
-from oarlock.layers.costs.regression import Sum
+from oarlock.layers.costs.regression import Quantile, Sum
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 
@@ -31,7 +31,7 @@ class Prediction(NamedTuple):
     kind: str
     target: str | None = None  # the value that it is compared with
     cost: Node | None = None  # None if the cost is built from layers
-    shares_target: bool = False  # with other predictions of a built cost, as quantiles do
+    shares_target: bool = False  # with other predictions, as quantiles do
 
 
 class Difference(NamedTuple):
@@ -57,6 +57,10 @@ def predictions_of(graph: Graph, last_step_only: bool = False) -> tuple[Graph, l
     by_value: dict[str, Prediction] = {}
     for prediction in (*_of_costs(graph), *_of_built_costs(graph)):
         by_value.setdefault(prediction.value, prediction)
+    for value, each in by_value.items():
+        if each.cost and isinstance(each.cost.layer, Quantile):
+            others = (other for other in by_value.values() if other.target == each.target)
+            by_value[value] = each._replace(shares_target=sum(1 for _ in others) > 1)
     model = copy.deepcopy(graph.config)
     found = [_decoded(prediction, model) for prediction in by_value.values()]
     if last_step_only:

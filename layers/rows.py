@@ -5,6 +5,8 @@ from __future__ import annotations
 import enum
 from typing import Any
 
+import numpy as np
+
 from oarlock.errors import DataError
 from oarlock.kernels.types import Array
 from oarlock.values.spec import Rows
@@ -59,6 +61,11 @@ def require_one_each(rows: Rows, sequences: Rows) -> None:
             f"{rows.name!r} has {rows.total} rows, but it needs one for each of the {count} "
             f"sequences of {sequences.name!r}."
         )
+
+
+def repeated_lengths(count: int, length: int) -> Array:
+    """The lengths of so many sequences that are all as long."""
+    return np.full(count, length, np.int64)
 
 
 def places(host: Any, lengths: Array) -> tuple[Array, Array]:

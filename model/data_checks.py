@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from oarlock.data.dataset import Dataset, Indexes
+from oarlock.data.forecast.layout import AHEAD, HISTORY, WEIGHTS
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import lower
@@ -22,6 +23,8 @@ def require_fed(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
     """Refuses a config in which no column, and no running text, feeds one of `layers`."""
     data = resolved.config.data
     fed = [data.text.layer, data.text.next_layer, *(entry.layer for entry in data.columns)]
+    if data.HasField("forecast"):
+        fed += [HISTORY, AHEAD, WEIGHTS]
     if missing := [name for name in layers if name not in fed]:
         problem = f"nothing in the files feeds the data layer {missing[0]!r}. Give it a column."
         raise resolved.source.error(("data",), problem)

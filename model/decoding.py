@@ -10,12 +10,14 @@ import numpy as np
 from PIL import Image
 
 from oarlock.data.dataset import Column
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.images.image_source import ImageSource
 from oarlock.data.images.pixel_arrays import mask_image, upright_size
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
 from oarlock.model.heads import Head
+from oarlock.model.intervals import margins
 from oarlock.values.ragged import Ragged
 
 _MOST_PROBABILITIES = 100  # past this many classes, only the prediction's own is given
@@ -58,6 +60,14 @@ class DecodedColumn(NamedTuple):
 
 
 Columns = dict[str, DecodedColumn]  # by title
+
+
+class Piece(NamedTuple):
+    """The predictions for one batch of samples."""
+
+    columns: Columns
+    samples: int  # fewer than the rows, in a table with a row for each token or step
+    is_last: bool  # of what a stream has sent so far
 
 
 def objects(items: Iterable[object]) -> Array:
@@ -135,11 +145,20 @@ def _probabilities(head: Head, p: Array) -> Columns:
     }
 
 
+def _preferences(head: Head, p: Array) -> Array:
+    """For each class a number that is highest for the one to predict."""
+    if head.threshold is not None:
+        return np.stack([p[:, 1] < head.threshold, p[:, 1] >= head.threshold], 1).astype(float)
+    weights = head.target_info.decision_weights
+    return p * weights if weights else p
+
+
 def _classes(head: Head, p: Array, top_k: int | None) -> Columns:
+    preferences = _preferences(head, p)
     if not top_k and p.shape[1] <= _MOST_PROBABILITIES:
-        return {"prediction": _labels(head, p.argmax(1))} | _probabilities(head, p)
+        return {"prediction": _labels(head, preferences.argmax(1))} | _probabilities(head, p)
     columns = {}
-    likeliest = (-p).argsort(1, kind="stable").T[: top_k or 1]
+    likeliest = (-preferences).argsort(1, kind="stable").T[: top_k or 1]
     for rank, ids in enumerate(likeliest, 1):
         suffix = f"_{rank}" if rank > 1 else ""
         columns[f"prediction{suffix}"] = _labels(head, ids)
@@ -148,7 +167,7 @@ def _classes(head: Head, p: Array, top_k: int | None) -> Columns:
 
 
 def _flags(head: Head, p: Array) -> Columns:
-    is_set = p > 0.5
+    is_set = p > 0.5 if head.threshold is None else p >= head.threshold
     if p.shape[1] == 1 and not head.target_info.classes:  # a yes or a no
         return {
             "prediction": _labels(head, is_set[:, 0].astype(int)),
@@ -160,20 +179,33 @@ def _flags(head: Head, p: Array) -> Columns:
     return {"prediction": prediction} | _probabilities(head, p)
 
 
+def digits_for(info: TargetInfo) -> int:
+    """The digits to write. A network's are of the spread, so a large mean needs more."""
+    distance = max(
+        (abs(mean) / spread for mean, spread in zip(info.means, info.spreads, strict=True)),
+        default=1,
+    )
+    return min(_DIGITS + int(np.log10(max(distance, 1))), _FLOAT64_DIGITS)
+
+
 def _numbers(head: Head, values: Array) -> Columns:
     info = head.target_info
-    digits = _DIGITS
     if info.means:
         values = values.astype(float) * info.spreads + info.means
-        # The network's digits are those of the spread, so a large mean needs more.
-        digits += int(np.log10(max(1, *(abs(np.array(info.means)) / info.spreads))))
     width = values.shape[1]
     names = info.columns if len(info.columns) == width else range(1, width + 1)
-    titles = ["prediction", *(f"prediction_{name}" for name in names[1:])]
-    return {
-        title: DecodedColumn(column, min(digits, _FLOAT64_DIGITS))
-        for title, column in zip(titles, values.T, strict=True)
-    }
+    columns = {}
+    for position, (name, column) in enumerate(zip(names, values.T, strict=True)):
+        suffix = f"_{name}" if position else ""
+        columns[f"prediction{suffix}"] = column
+        if head.interval and head.errors:
+            fit = head.errors[position]
+            below, above = margins(fit, column, head.interval)
+            least = np.minimum(column, 0) if fit.never_negative else -np.inf
+            columns[f"lower{suffix}"] = np.maximum(column - below, least)
+            columns[f"upper{suffix}"] = column + above
+    digits = digits_for(info)
+    return {title: DecodedColumn(column, digits) for title, column in columns.items()}
 
 
 def outputs_images(graph: Graph, head: Head) -> bool:

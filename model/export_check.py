@@ -9,16 +9,24 @@ import numpy as np
 
 from oarlock.data.dataset import Column, rows_of
 from oarlock.data.encoders.base import Encoder
+from oarlock.data.encoders.quantiles import Quantiles
 from oarlock.data.encoders.scaling import standardized
 from oarlock.data.encoders.series import LagWindow
+from oarlock.data.forecast.clock import HOUR, WEEK
+from oarlock.data.forecast.history import History, TimeSeries
+from oarlock.data.forecast.layout import AHEAD, HISTORY, PAST, ForecastLayout
+from oarlock.data.forecast.panel import Panel
+from oarlock.data.forecast.windows import Windows
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.table import Table
 from oarlock.errors import RunError
 from oarlock.graph.graph import Graph
 from oarlock.interop.onnx import OnnxOutput
 from oarlock.interop.onnx.columns import NUMERIC, raw_type, raw_width
+from oarlock.interop.onnx.forecast import TIMES
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array
+from oarlock.model.forecasting import forecast_of
 from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import fitting_lengths, synthetic_batch
@@ -64,7 +72,7 @@ def _encoded(encoder: Encoder, raw: Array) -> Array:
         ]
     elif entry.type == "date":
         cells = [["" if np.isnan(s) else str(np.datetime64(int(s), "s")) for s in cells[0]]]
-    table = Table("made-up data", list(entry.column), [(cells, range(len(raw)))], ReadOptions())
+    table = Table("made-up data", list(encoder.columns), [(cells, range(len(raw)))], ReadOptions())
     return np.asarray(encoder.encode(table.head))
 
 
@@ -84,6 +92,7 @@ def _feeds(
     """The same samples twice: as Oarlock's feed, and as the exported model's raw inputs."""
     rng = np.random.default_rng(0)
     theirs = {}
+    numbers: dict[str, list[Array]] = {}  # the raw ones, by layer
     ours = {
         n: c
         for n, c in synthetic_batch(graph, _SAMPLES, rng, fitting_lengths(graph, _LENGTHS)).items()
@@ -96,6 +105,9 @@ def _feeds(
         given = rows_of(column)
         if own := [e for e in encoders if e.entry.layer == name and e.entry.type in NUMERIC]:
             parts = [_raw(each, len(given), rng) for each in own]
+            numbers[name] = [
+                raw for e, raw in zip(own, parts, strict=True) if e.entry.type == "number"
+            ]
             given = np.hstack(parts)
             values = np.column_stack(list(map(_encoded, own, parts)))
             given = (
@@ -109,7 +121,44 @@ def _feeds(
         theirs[name] = padded(
             Ragged(given, column.lengths) if isinstance(column, Ragged) else given
         )
+    for each in (each for each in encoders if isinstance(each, Quantiles)):
+        ours[each.entry.layer] = _encoded(each, np.hstack(numbers[each.layer_of_numbers]))
+        del theirs[each.entry.layer]
     return ours, theirs
+
+
+def _made_up_windows(layout: ForecastLayout) -> tuple[Windows, dict[str, Array]]:
+    """The window of one series, and the same as the exported model's raw inputs."""
+    rng = np.random.default_rng(0)
+    steps = layout.window + layout.horizon
+    fits = layout.target.entry.fitted
+    values = rng.normal(
+        [fit.mean for fit in fits], [fit.spread for fit in fits], (steps, len(fits))
+    )
+    values = np.where([fit.never_negative for fit in fits], abs(values), values)
+    values[0, [not fit.never_negative for fit in fits]] = -abs(values).max()  # so it has no floor
+    values[layout.window :] = np.nan
+    raw = {}
+    encoded = {}
+    for layer in (AHEAD, PAST):
+        parts = [_raw(each, steps, rng) for each in layout.encoders(layer)]
+        raw[layer] = np.hstack([np.zeros((steps, 0)), *parts])
+        encoded[layer] = np.hstack(
+            [np.zeros((steps, 0)), *map(_encoded, layout.encoders(layer), parts)]
+        )
+    start = next(
+        each for each in HOUR * np.arange(WEEK // HOUR) if layout.clock.is_open(np.array([each]))[0]
+    )
+    times = layout.clock.times(np.array([float(start)]), steps)
+    series = TimeSeries((), times, values, encoded[AHEAD], encoded[PAST], np.arange(steps))
+    windows = Windows(Panel(History(layout, {(): series}), 0), np.array([layout.window]))
+    theirs = {
+        HISTORY: values[: layout.window],
+        AHEAD: raw[AHEAD],
+        PAST: raw[PAST][layout.window - layout.past_window : layout.window],
+        TIMES: times[layout.window :],
+    }
+    return windows, {name: each[None].astype(float) for name, each in theirs.items()}
 
 
 def _difference(found: Array, wanted: Column, output: OnnxOutput) -> float:
@@ -138,24 +187,31 @@ def check_export(
     graph: Graph,
     weights: Mapping[str, Array],
     outputs: Sequence[OnnxOutput],
+    layout: ForecastLayout | None = None,
 ) -> float:
     """The largest difference between onnxruntime and Oarlock, or an error if that is too large."""
     names = tuple(each.value for each in outputs)
-    ours, theirs = _feeds(resolved, graph, names)
-    plan = Engine(graph, ReferenceKernels(np.float64), 0, weights).forward(ours, Request(names))
+    engine = Engine(graph, ReferenceKernels(np.float64), 0, weights)
+    wanted: list[Column]
+    if layout:
+        windows, theirs = _made_up_windows(layout)
+        wanted = [forecast_of(engine, name, windows).transpose(0, 2, 1) for name in names]
+        outputs = [each._replace(means=()) for each in outputs]
+    else:
+        ours, theirs = _feeds(resolved, graph, names)
+        wanted = list(map(engine.forward(ours, Request(names)).result, names))
     options = runtime.SessionOptions()
     options.log_severity_level = 4
     try:
-        results = runtime.InferenceSession(content, options, ["CPUExecutionProvider"]).run(
-            None, theirs
-        )
+        session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        results = session.run(None, {each.name: theirs[each.name] for each in session.get_inputs()})
     except Exception as error:  # its kinds share no base
         raise RunError(
             f"onnxruntime cannot run the export, so it is not written: {error}"
         ) from None
     worst = 0.0
-    for found, output in zip(results, outputs, strict=True):
-        if (difference := _difference(found, plan.result(output.value), output)) > TOLERANCE:
+    for found, own, output in zip(results, wanted, outputs, strict=True):
+        if (difference := _difference(found, own, output)) > TOLERANCE:
             raise RunError(
                 f"in onnxruntime, {output.name!r} differs from Oarlock's by {difference:.2g}, so "
                 "the export is not written."

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oarlock.data.forecast.layout import ForecastLayout
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.interop.onnx import OnnxOutput
 from oarlock.model.heads import Head, heads_of
 from oarlock.model.opening import open_any
 from oarlock.model.outputs import protect_run
+from oarlock.model.preprocessing import open_pipeline
 from oarlock.proto.layer_names import Names
 from oarlock.system.extras import import_extra
 from oarlock.system.writing import claim_output, reporting, write_atomically
@@ -45,12 +47,16 @@ def export_model(model: str, output: Path) -> ExportResult:
     protect_run(resolved, output)
     graph, heads = heads_of(resolved, at_each_step=True)
     outputs = list(_outputs(graph, heads))
-    exported = to_onnx(graph, weights, resolved.config.data, outputs)
+    data = resolved.config.data
+    layout = (
+        ForecastLayout(open_pipeline(resolved.as_config)) if data.HasField("forecast") else None
+    )
+    exported = to_onnx(graph, weights, data, outputs, layout)
     content = exported.SerializeToString()
     difference = None
     if importlib.util.find_spec("onnxruntime"):
         runtime = import_extra("onnxruntime", "onnx", "checking the export")
-        difference = check_export(runtime, content, resolved, graph, weights, outputs)
+        difference = check_export(runtime, content, resolved, graph, weights, outputs, layout)
     else:
         _log.warning("it is not checked, since onnxruntime is not installed.")
     with reporting(output):
@@ -67,4 +73,6 @@ def _outputs(graph: Graph, heads: Sequence[Head]) -> Iterator[OnnxOutput]:
             about["columns"] = list(info.columns)
         if info.classes:
             about["classes"] = list(info.classes)
+        if info.decision_weights:
+            about["decision_weights"] = list(info.decision_weights)
         yield OnnxOutput(names.fresh("prediction"), head.value, about, info.means, info.spreads)

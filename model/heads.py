@@ -13,6 +13,7 @@ from oarlock.graph.predictions import Prediction, plain_outputs, predictions_of
 from oarlock.model.preprocessing import target_infos
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto import ColumnConfig
+from oarlock.proto.trainer_config_pb2 import ErrorFit
 
 
 class Head(NamedTuple):
@@ -23,6 +24,9 @@ class Head(NamedTuple):
     name: str  # for the titles of its columns
     target_info: TargetInfo = TargetInfo()
     cost: Node | None = None  # the cost layer that scores it
+    threshold: float | None = None  # the probability from which the answer is yes
+    interval: float | None = None  # the share of the truths that its intervals are to hold
+    errors: Sequence[ErrorFit] = ()  # of each column, if it has intervals
 
 
 def predicts_next_token(resolved: ResolvedConfig) -> bool:
@@ -51,6 +55,29 @@ def heads_of(
         return graph, _of_outputs(resolved)
     heads = [_head(resolved, graph, each, infos)._replace(cost=each.cost) for each in predictions]
     return graph, heads
+
+
+def with_threshold(graph: Graph, heads: Sequence[Head], threshold: float) -> list[Head]:
+    """The heads, of which those that say yes or no do so from this probability on."""
+
+    def is_yes_or_no(head: Head) -> bool:
+        shape = graph.values[head.value].shape
+        return (head.kind == "flags" and len(shape) == 1) or (head.kind, shape) == ("classes", (2,))
+
+    if not 0 <= threshold <= 1:
+        raise Error(f"--threshold is {threshold:g}. Give a probability, from 0 to 1.")
+    if not any(map(is_yes_or_no, heads)):
+        raise Error("--threshold is for a model of two classes, or of a set of labels. Remove it.")
+    return [each._replace(threshold=threshold) if is_yes_or_no(each) else each for each in heads]
+
+
+def with_intervals(
+    heads: Sequence[Head], fits: Mapping[str, Sequence[ErrorFit]], level: float
+) -> list[Head]:
+    """The heads, of which those that predict numbers give intervals too."""
+    if not any(each.kind == "numbers" and each.value in fits for each in heads):
+        raise Error("--interval is for the model's own prediction of a number. Remove it.")
+    return [each._replace(interval=level, errors=fits.get(each.value, ())) for each in heads]
 
 
 def _head(

@@ -147,7 +147,7 @@ def side_by_side(parts: Iterable[tuple[Head, Columns]]) -> Columns:
 def _for_further_target(head: Head, title: str, probabilities_are_taken: bool) -> str:
     """The title of a column that is not the first target's, which has to say whose it is."""
     has_columns = len(head.target_info.columns) > 1
-    if head.kind == "layer" or (head.kind == "numbers" and has_columns and title != "prediction"):
+    if head.kind == "layer" or (head.kind == "numbers" and has_columns and "_" in title):
         return title
     if title.startswith("probability_") and not probabilities_are_taken:
         return title

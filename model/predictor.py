@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.batching import forward_batches
 from oarlock.model.data_checks import require_matching_lengths
-from oarlock.model.decoding import Columns, as_array, objects, outputs_images
-from oarlock.model.heads import heads_of
+from oarlock.model.decoding import Piece, as_array, objects, outputs_images
+from oarlock.model.forecasting import Forecaster
+from oarlock.model.heads import heads_of, with_intervals, with_threshold
+from oarlock.model.intervals import error_fits
 from oarlock.model.opening import open_any
 from oarlock.model.prediction_table import BatchInputs, prediction_table
 from oarlock.model.resolved import ResolvedConfig
@@ -33,14 +35,6 @@ _FEW_ROWS = 16
 _FEW_FLOPS = 10**8
 
 
-class Piece(NamedTuple):
-    """The predictions for one batch of samples."""
-
-    columns: Columns
-    samples: int  # fewer than the rows, in a table with a row for each token or step
-    is_last: bool  # of what a stream has sent so far
-
-
 class Predictor:
     """A model with its preprocessing, which predicts raw rows in the user's own terms.
 
@@ -48,8 +42,9 @@ class Predictor:
         predictor.predict(Path("new.csv"))["prediction"]
         predictor.predict(Table.from_columns({"alcohol": [12.8], "acidity": [0.3]}))
 
-    `layer` names a layer whose values to give in place of the prediction. `open_kernels` opens
-    `device` with `threads`, at the first call that needs it.
+    `layer` names a layer whose values to give in place of the prediction. `interval` and
+    `threshold` are the options of `oarlock predict`. `open_kernels` opens `device` with `threads`,
+    at the first call that needs it.
     """
 
     def __init__(
@@ -58,12 +53,20 @@ class Predictor:
         weights: Mapping[str, Array],
         *,
         layer: str | None = None,
+        interval: float | None = None,
+        threshold: float | None = None,
         device: str = "cpu",
         threads: int | None = None,
         open_kernels: Callable[[str, int | None], Kernels] = open_device,
     ) -> None:
         self.resolved = resolved
         self.graph, self.heads = heads_of(resolved, layer)
+        if threshold is not None:
+            self.heads = with_threshold(self.graph, self.heads, threshold)
+        if interval is not None:
+            self.heads = with_intervals(
+                self.heads, error_fits(resolved, weights, interval), interval
+            )
         self._weights = weights
         self._device = device
         self._threads = threads
@@ -131,6 +134,9 @@ class Predictor:
         top_k: int | None,
         read_options: Mapping[str, Any],
     ) -> Iterator[Piece]:
+        if self.resolved.config.data.HasField("forecast"):
+            yield self._forecaster().predict_rows(data, keep, read_options)
+            return
         start = 0
         with self._chunks(data, read_options) as chunks:
             for chunk in chunks:
@@ -144,10 +150,27 @@ class Predictor:
         if len(self.heads) > 1:
             names = listed(repr(head.value) for head in self.heads)
             raise Error(f"an array holds one output, and this has {names}. Pick one with --layer.")
+        if self.resolved.config.data.HasField("forecast"):
+            columns = self._forecaster().predict_rows(data, (), read_options or {}).columns
+            yield np.stack([each.values for each in columns.values()], 1)
+            return
         with self._chunks(data, read_options or {}) as chunks:
             for chunk in chunks:
                 for _, (output,) in self._outputs(chunk):
                     yield as_array(self.heads[0], output)
+
+    def forecast(
+        self,
+        history: TableSource | None = None,
+        steps: int | None = None,
+        future: TableSource | None = None,
+        read_options: Mapping[str, Any] | None = None,
+    ) -> Piece:
+        """The next steps of each series. The arguments are those of `oarlock forecast`."""
+        return self._forecaster().forecast(history, steps, future, read_options or {})
+
+    def _forecaster(self) -> Forecaster:
+        return Forecaster(self.resolved, self.heads, self._engine_for, self._batch_size)
 
     def _chunks(
         self, data: TableSource, read_options: Mapping[str, Any]

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from oarlock.data.encoders.base import Role, TargetInfo
+from oarlock.data.forecast.layout import ForecastLayout
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
 from oarlock.data.splits.by_row import held_count
@@ -19,6 +20,7 @@ from oarlock.graph.wiring import wire
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.costs.ctc import Ctc
+from oarlock.layers.costs.regression import Poisson, SquareError
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, ModelConfig
 from oarlock.proto.config import Config
@@ -63,6 +65,8 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
         is_scored=is_built_target or bool(costs),
         is_built_target=is_built_target,
         is_weight=any(position == kind.input_counts[0] for kind, position in costs),
+        is_squared=any(issubclass(kind, SquareError) for kind, _ in costs),
+        is_amount=any(issubclass(kind, Poisson) and position == 1 for kind, position in costs),
         is_probability=bool(labelled & {"flags", "order"}),
         caffe_images=layer.caffe_images if layer.HasField("caffe_images") else None,
     )
@@ -128,6 +132,8 @@ def clear_sizes(config: Config) -> None:
     for layer in config.message.model.layers:
         if layer.name in specs and not specs[layer.name].pixels:
             layer.ClearField("size")
+            if specs[layer.name].is_image:
+                layer.ClearField("shape")
 
 
 def check_layers(config: Config) -> None:
@@ -155,8 +161,15 @@ def check_layers(config: Config) -> None:
 
 def _specs(config: Config) -> dict[str, Spec]:
     """What each data layer gets, as far as it is fitted."""
-    if not config.message.data.HasField("text"):
-        return _column_specs(config)
+    data = config.message.data
+    if not data.HasField("text"):
+        specs = _column_specs(config)
+        if not data.HasField("forecast"):
+            return specs
+        pipeline = open_pipeline(config)
+        return (
+            ForecastLayout(pipeline).specs() if all(e.is_fitted for e in pipeline.encoders) else {}
+        )
     text = config.message.data.text
     spec = Spec((len(text.vocabulary) + 1,), ids=True, sequence=True)
     return {text.layer: spec, text.next_layer: spec} if text.vocabulary else {}
@@ -195,6 +208,8 @@ def _give_spec(config: Config, index: int, name: str, spec: Spec) -> None:
             "out.",
         )
     layer.size = spec.size
+    if spec.is_image:
+        layer.shape[:] = spec.shape
     layer.ids = spec.ids
     if spec.sequence:
         layer.sequence = True

@@ -15,6 +15,8 @@ _CONFIG_NAME = "config.yaml"
 _METRICS_NAME = "metrics.jsonl"
 _CHECKPOINTS_NAME = "checkpoints"
 _REFIT_NAME = "refit.safetensors"  # among the checkpoints
+_VALIDATED_NAME = "validated.safetensors"  # there too: the weights from before the refit
+_FOLDS_NAME = "folds.json"
 _MODEL_MARK = b'{"__metadata__":{"oarlock'  # how the header of our model files starts
 _CHECKPOINT = re.compile(r"pass-(\d+)(?:-batch-(\d+))?\.safetensors")
 
@@ -65,6 +67,8 @@ class RunFiles:
         self._metrics = path / _METRICS_NAME
         self._checkpoints = path / _CHECKPOINTS_NAME
         self._refit = self._checkpoints / _REFIT_NAME
+        self._validated = self._checkpoints / _VALIDATED_NAME
+        self._folds = path / _FOLDS_NAME
 
     def is_run(self) -> bool:
         """Whether a run has written here. Any one of its files may be lost or edited."""
@@ -82,14 +86,15 @@ class RunFiles:
         """The run's files, and the index of a sweep that it is part of."""
         events = self.path.glob("tensorboard/events.*")
         own = [self.model, self._config, self._metrics, *self.models(), *events]
+        own += [self._validated, self._folds]
         return [*own, self.path / ".." / SWEEP_NAME]
 
     def holds(self, file: Path) -> bool:
         """Whether the run keeps a file at this place, or would take one there for its own."""
         folder = Path(os.path.realpath(file.parent))
-        if _CHECKPOINT.fullmatch(file.name) or file.name == _REFIT_NAME:
+        if _CHECKPOINT.fullmatch(file.name) or file.name in (_REFIT_NAME, _VALIDATED_NAME):
             return folder == Path(os.path.realpath(self._checkpoints))
-        is_named_so = file.name in (MODEL_NAME, _CONFIG_NAME, _METRICS_NAME)
+        is_named_so = file.name in (MODEL_NAME, _CONFIG_NAME, _METRICS_NAME, _FOLDS_NAME)
         return is_named_so and folder == Path(os.path.realpath(self.path))
 
     def _checkpoint_files(self) -> list[Path]:

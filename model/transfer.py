@@ -14,12 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.data.encoders.text import Bucket
+from oarlock.data.forecast.layout import PAST
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.predictions import output_layers
 from oarlock.kernels.types import Array
 from oarlock.layers.sequences.recurrent import Recurrent
 from oarlock.model.preprocessing import open_pipeline, target_infos
+from oarlock.model.requantiling import requantiled
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.config import Config
 from oarlock.runtime.initializers import initial_value
@@ -29,7 +31,14 @@ _Axis = tuple[str, int, Features]  # a parameter, one of its axes, and what its 
 _Places = tuple[list[int], list[int]]  # of the shared features, in the old array and in the new
 _UNKNOWN_AXIS = -1  # the parameter depends on the features, in a way that cannot be followed
 _MOST_NEW_WORDS = 0.1  # a share of the vocabulary
-_BY_FEATURE = ("batch_norm", "layer_norm")  # their parameters have a value for each
+# The layers that keep the features apart, and the axis of their parameters that runs over them.
+_BY_FEATURE = {
+    "batch_norm": 0,
+    "layer_norm": 0,
+    "number_embedding": 0,
+    "ensemble": 1,
+    "member_scale": 1,
+}
 
 
 class Transferred(NamedTuple):
@@ -50,6 +59,9 @@ def _of_data(config: Config) -> dict[str, list[Hashable]]:
     for each in open_pipeline(config).encoders:
         if each.is_fitted:
             features[each.entry.layer] += each.features()
+    if data.HasField("forecast"):  # the layer past has these for each of its steps
+        steps = range(data.forecast.past_window or data.forecast.window, 0, -1)
+        features[PAST] = [(step, each) for step in steps for each in features[PAST]]
     return {layer: own for layer, own in features.items() if own}
 
 
@@ -66,7 +78,7 @@ def _read_by(node: Node, position: int, features: Features) -> Iterator[_Axis]:
         first = parameters[0].name
         yield from ((each.name, 0, features) for each in parameters if each.name.startswith(first))
     elif config.type in _BY_FEATURE:
-        yield from ((each.name, 0, features) for each in parameters)
+        yield from ((each.name, _BY_FEATURE[config.type], features) for each in parameters)
     else:
         yield from ((each.name, _UNKNOWN_AXIS, features) for each in parameters)
 
@@ -86,6 +98,9 @@ def _input_axes(graph: Graph, fed: Mapping[str, Features]) -> Iterator[_Axis]:
                 for position, name in enumerate(node.inputs)
                 for each in known.get(position, range(graph.values[name].size))
             ]
+        elif node.config.type == "number_embedding":
+            width = node.config.vector_size
+            features[node.name] = [(each, place) for each in known[0] for place in range(width)]
         elif not node.layer.parameters or node.config.type in _BY_FEATURE:
             same_size = [own for own in known.values() if len(own) == node.spec.size]
             if same_size:
@@ -191,4 +206,5 @@ def transfer(arrays: Mapping[str, Array], stored: Config, resolved: ResolvedConf
         else:
             result.redrawn.append(name)
         result.arrays[name] = new
+    result.arrays.update(list(requantiled(result.arrays, stored.message.data, resolved)))
     return result

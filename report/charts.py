@@ -1,4 +1,4 @@
-"""The geometry of line charts, which the page's template draws as SVG."""
+"""The geometry of charts, which the page's template draws as SVG."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from typing import NamedTuple
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 350, 220, 56, 12, 10, 36
 _MOST_POINTS, _MOST_DOTS = 500, 40
+_PASS = "pass"
 
 
 class Line(NamedTuple):
-    """One series of a chart: a value for each pass."""
+    """One series of a chart."""
 
     label: str
     colour: str
     points: Sequence[tuple[float, float]]
     is_dashed: bool = False
+    shape: str = "line"  # or "dots", which are not joined; or "area", which the points enclose
 
 
 class Tick(NamedTuple):
@@ -51,6 +53,7 @@ class Chart(NamedTuple):
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     curves: list[Curve]
+    x_title: str
     width: int = _WIDTH
     height: int = _HEIGHT
     left: int = _LEFT
@@ -78,15 +81,22 @@ def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]
     return [*points[: -1 : len(points) // _MOST_POINTS + 1], points[-1]]
 
 
-def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Chart:
-    """Lays some lines out by pass. `show` words a value.
+def chart(
+    title: str,
+    lines: Sequence[Line],
+    show: Callable[[float], str],
+    x_title: str = _PASS,
+    show_x: Callable[[float], str] | None = None,
+) -> Chart:
+    """Lays some lines out. `show` words a value, and `show_x` an x, unless those are whole.
 
-    Values that span more than a factor of 100 get a logarithmic axis.
+    By pass, values that span more than a factor of 100 get a logarithmic axis.
     """
     xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
-    is_log = min(ys) > 0 and max(ys) > 100 * min(ys)
+    is_log = x_title == _PASS and min(ys) > 0 and max(ys) > 100 * min(ys)
     scale: Callable[[float], float] = math.log10 if is_log else float
-    across = _ticks(min(xs), max(xs), True)
+    across = _ticks(min(xs), max(xs), show_x is None)
+    show_x = show_x or "{:,.0f}".format
     up = _ticks(scale(min(ys)), scale(max(ys)), is_log)
     right = _WIDTH - _RIGHT
     bottom = _HEIGHT - _BOTTOM
@@ -99,16 +109,22 @@ def chart(title: str, lines: Sequence[Line], show: Callable[[float], str]) -> Ch
 
     def curve(line: Line) -> Curve:
         points = " ".join(f"{x(a)},{y(scale(b))}" for a, b in _thinned(line.points))
-        if len(line.points) > (1 if line.is_dashed else _MOST_DOTS):
+        most = {"line": 1 if line.is_dashed else _MOST_DOTS, "dots": math.inf, "area": 0}
+        if len(line.points) > most[line.shape]:
             return Curve(line, points, [])
         dots = [
-            Dot(x(a), y(scale(b)), f"{line.label}, pass {a}: {show(b)}") for a, b in line.points
+            Dot(
+                x(a),
+                y(scale(b)),
+                f"{line.label}, {x_title} {show_x(a)}: {show(b)}".removeprefix(", "),
+            )
+            for a, b in line.points
         ]
         return Curve(line, points, dots)
 
-    x_ticks = [Tick(x(tick), f"{tick:,.0f}") for tick in across]
+    x_ticks = [Tick(x(tick), show_x(tick)) for tick in across]
     y_ticks = [Tick(y(level), show(10**level if is_log else level)) for level in up]
-    return Chart(title, x_ticks, y_ticks, list(map(curve, lines)))
+    return Chart(title, x_ticks, y_ticks, list(map(curve, lines)), x_title)
 
 
 def sparkline(values: Sequence[float], width: int, height: int) -> str:

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import logging
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from oarlock.data.forecast.samples import ForecastSamples
 from oarlock.errors import Error
+from oarlock.graph.predictions import predictions_of
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
-from oarlock.model.heads import predicts_next_token
+from oarlock.model.heads import heads_of, predicts_next_token, with_intervals
 from oarlock.model.opening import open_any
 from oarlock.model.resolved import ResolvedConfig
+from oarlock.report.charts import Chart
 from oarlock.report.drawing import svg
+from oarlock.report.plots import INTERVAL, forecast_plots, prediction_plots
 from oarlock.report.run_records import Record
-from oarlock.report.samples import SampleSection, Scored, sample_sections
+from oarlock.report.samples import SampleSection, sample_sections
 from oarlock.report.score_text import score
-from oarlock.trainer.datasets import read_for, read_run_data
+from oarlock.runtime.engine import Engine
+from oarlock.trainer.datasets import read_for
+from oarlock.trainer.held_out import HeldOut, NoHeldOutDataError, held_out
+from oarlock.trainer.importance import Importance, importance_of, input_columns, why_no_importance
 from oarlock.trainer.metrics.scores import Scores, evaluate
 from oarlock.trainer.timing import time_steps
 
 _SEQUENCE_LENGTH, _MOST_IN_MATRIX = 50, 40
 _log = logging.getLogger(__name__)
-
-
-class _NoDataError(Error):
-    """The reason that a run has no data to be scored on, in words that hold no path."""
 
 
 class LayerRow(NamedTuple):
@@ -67,7 +69,10 @@ class HeldOutResults(NamedTuple):
     about: str  # which data
     scores: dict[str, str]
     matrices: list[Confusion]
-    sections: list[SampleSection]
+    sections: Sequence[SampleSection] = ()
+    plots: Sequence[Chart] = ()
+    forecasts: Sequence[Chart] = ()
+    importance: Importance | None = None
 
 
 class RunDetails(NamedTuple):
@@ -88,27 +93,27 @@ def details_of(record: Record, kernels: Kernels, data: Path | None) -> RunDetail
     length = _SEQUENCE_LENGTH if resolved.graph.sequences else 0
     details = RunDetails(svg(resolved.graph), layers, length)
     try:
-        scored, about = _data(resolved, data, record.progress().get("data"))
-    except _NoDataError as error:
-        return details._replace(why_no_results=str(error))
+        scored = (
+            HeldOut(read_for(resolved, data), weights, data)
+            if data
+            else held_out(resolved, weights)
+        )
+    except NoHeldOutDataError as error:
+        return details._replace(why_no_results=f"{error} Name other data with --data.")
     except Error as error:
         if data:
             raise
         _log.warning("%s", error)  # it names paths, so it stays out of the page
         problem = "its data cannot be read. Name other data with --data."
         return details._replace(why_no_results=problem)
-    return details._replace(results=_results(resolved, kernels, weights, scored, about))
+    return details._replace(results=_results(resolved, kernels, scored))
 
 
-def _results(
-    resolved: ResolvedConfig,
-    kernels: Kernels,
-    weights: Mapping[str, Array],
-    scored: Scored,
-    about: str,
-) -> HeldOutResults:
+def _results(resolved: ResolvedConfig, kernels: Kernels, scored: HeldOut) -> HeldOutResults:
+    dataset = scored.dataset
     scores = Scores(resolved, in_full=True)
-    values = evaluate(resolved, resolved.start(kernels, weights), scored.dataset, scores)
+    engine = resolved.start(kernels, scored.weights)
+    values = evaluate(resolved, engine, dataset, scores)
     found = scores.details()
     values |= {key: value for key, value in found.items() if key.startswith("baseline_")}
     texts = {key.replace("_", " "): score(key, value) for key, value in values.items()}
@@ -120,35 +125,22 @@ def _results(
         for key, counts in found.items()
         if key.startswith("confusion")
     ]
-    if predicts_next_token(resolved):  # it has no one answer for a sample
-        return HeldOutResults(about, texts, matrices, [])
-    sections = sample_sections(resolved, kernels, weights, scored)
-    return HeldOutResults(about, texts, matrices, sections)
-
-
-def _data(
-    resolved: ResolvedConfig, given: Path | None, fingerprint: int | None
-) -> tuple[Scored, str]:
-    """The data to score a run on, and what to call it.
-
-    Validation data comes first, since looking at test data leads to choices made by it.
-    """
-    files = resolved.config.data
-    is_refit = resolved.config.training.refit
-    if given is None and is_refit and not os.path.exists(files.test):
-        raise _NoDataError("it was refit on its validation rows. Name other data with --data.")
-    if given is None and files.validation and os.path.exists(files.train) and not is_refit:
-        train, validation, _ = read_run_data(resolved, with_test=False)[1]
-        if not validation or fingerprint not in (None, train.fingerprint()):
-            raise _NoDataError(
-                f"{Path(files.train).name} has changed since. Name other data with --data."
-            )
-        path = Path(files.train)
-        return Scored(validation, path, True), f"the validation part of {path.name}"
-    if given is None and not os.path.exists(files.test):
-        raise _NoDataError("it has no validation or test data at hand. Name some with --data.")
-    path = given or Path(files.test)
-    return Scored(read_for(resolved, path), path, False), path.name
+    results = HeldOutResults(scored.about, texts, matrices)
+    has_heads = any(each.cost for each in predictions_of(resolved.graph)[1])
+    if predicts_next_token(resolved) or not has_heads:  # it has no one answer for a sample
+        return results
+    if len(dataset) > 1 and not why_no_importance(resolved) and len(input_columns(resolved)) > 1:
+        results = results._replace(importance=importance_of(resolved, engine, dataset))
+    graph, heads = heads_of(resolved)
+    engine = Engine(graph, kernels, 0, scored.weights)
+    if isinstance(dataset, ForecastSamples):
+        fits = {each.layer: each.errors for each in resolved.config.calibration.heads}
+        head = with_intervals(heads, fits, INTERVAL)[0] if fits else heads[0]
+        return results._replace(forecasts=list(forecast_plots(engine, dataset, head)))
+    return results._replace(
+        plots=prediction_plots(resolved, engine, dataset, heads),
+        sections=sample_sections(resolved, engine, heads, scored),
+    )
 
 
 def _layers(

@@ -22,8 +22,8 @@ from oarlock.report.run_records import Record, read_records
 from oarlock.report.score_text import duration, score
 from oarlock.system.writing import claim_output, reporting, write_atomically
 
-_MOST_DETAILED, _MOST_SETTINGS = 3, 60
-_MINOR = re.compile(r"pass|step|seconds|learning_rate|top_.*|precision|recall|mae|r2")
+_MOST_DETAILED, _MOST_SETTINGS, _MOST_COLUMNS = 3, 60, 20
+_MINOR = re.compile(r"pass|step|seconds|learning_rate|top_.*|precision|recall|pr_auc|mae|r2")
 _log = logging.getLogger(__name__)
 
 
@@ -61,6 +61,7 @@ def _page(records: Sequence[Record], data: Path | None, kernels: Kernels) -> str
         charts=_charts(records),
         settings=_differing_settings(records),
         most_settings=_MOST_SETTINGS,
+        most_columns=_MOST_COLUMNS,
         detailed=detailed,
         sparkline=sparkline,
     )

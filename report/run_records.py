@@ -18,6 +18,7 @@ from oarlock.proto.config import HUB, without_assets
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME, read_bytes
 from oarlock.trainer.checkpoint import PassRecord
+from oarlock.trainer.loop import LAST
 from oarlock.trainer.metrics.scores import as_loss
 from oarlock.trainer.run_folder import RunFolder
 from oarlock.trainer.sweep.grid import recorded_points, run_folder
@@ -45,7 +46,9 @@ class Record(NamedTuple):
 
     @property
     def best(self) -> PassRecord:
-        return min(reversed(self.history), key=self.loss) if self.ranking else self.history[-1]
+        if not self.ranking or self.config.training.best_by == LAST:
+            return self.history[-1]
+        return min(reversed(self.history), key=self.loss)
 
     def progress(self) -> dict[str, Any]:
         """What its last checkpoint says, if it has one."""
@@ -99,6 +102,7 @@ def _names(folders: Sequence[Path]) -> list[str]:
 def _config(folder: Path) -> TrainerConfig:
     """The run's config, with only the names of the files that it reads."""
     config = without_assets(read_model(folder / MODEL_NAME).config.message)
+    config.ClearField("calibration")
     restore_paths(config, folder / MODEL_NAME)
     for owner, key in ((config.data, "train"), (config.data, "test"), (config, "weights")):
         if (path := getattr(owner, key)) and not path.startswith(HUB):

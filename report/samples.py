@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,15 +15,14 @@ from PIL import Image
 from oarlock.data.dataset import Batch, Dataset, rows_of
 from oarlock.data.sources import open_table
 from oarlock.graph.node import Node
-from oarlock.graph.predictions import predictions_of
-from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.batching import forward_all
 from oarlock.model.decoding import as_image, decode_samples, outputs_images
-from oarlock.model.heads import Head, heads_of
+from oarlock.model.heads import Head
 from oarlock.model.preprocessing import open_pipeline, target_infos
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
+from oarlock.trainer.held_out import HeldOut
 from oarlock.values.ragged import Ragged
 
 _SHOWN = 12
@@ -31,14 +30,6 @@ _MOST_COLUMNS = 8
 _MOST_TARGETS = 4
 _LONGEST_TEXT = 300
 _LONGEST_SIDE = 192  # of a thumbnail, in pixels
-
-
-class Scored(NamedTuple):
-    """The data that a run is scored on."""
-
-    dataset: Dataset
-    path: Path
-    is_training_file: bool
 
 
 class Thumbnail(NamedTuple):
@@ -69,14 +60,10 @@ class SampleSection(NamedTuple):
 
 
 def sample_sections(
-    resolved: ResolvedConfig, kernels: Kernels, weights: Mapping[str, Array], data: Scored
+    resolved: ResolvedConfig, engine: Engine, heads: Sequence[Head], data: HeldOut
 ) -> list[SampleSection]:
     """A section for each of the first few predictions that a cost layer scores."""
-    if not any(each.cost for each in predictions_of(resolved.graph)[1]):
-        return []
-    graph, heads = heads_of(resolved)
     scored = [(head, head.cost) for head in heads if head.cost]
-    engine = Engine(graph, kernels, 0, weights)
     sections = []
     for head, cost in scored[:_MOST_TARGETS]:
         target = head.name if len(scored) > 1 else ""
@@ -95,7 +82,7 @@ class _Samples:
     """Chooses and describes the samples of one head."""
 
     def __init__(
-        self, resolved: ResolvedConfig, engine: Engine, data: Scored, cost: Node, head: Head
+        self, resolved: ResolvedConfig, engine: Engine, data: HeldOut, cost: Node, head: Head
     ) -> None:
         graph = engine.graph
         self._resolved = resolved
@@ -208,7 +195,7 @@ def _costs(resolved: ResolvedConfig, engine: Engine, dataset: Dataset, name: str
     return costs
 
 
-def _rows(resolved: ResolvedConfig, data: Scored, samples: Sequence[int]) -> dict[int, _Row]:
+def _rows(resolved: ResolvedConfig, data: HeldOut, samples: Sequence[int]) -> dict[int, _Row]:
     """The rows of these samples, read from the file again."""
     if not resolved.config.data.columns:
         return {sample: _Row(f"row {sample}", {}) for sample in samples}

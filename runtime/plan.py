@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
-from oarlock.graph.operation import Key, Operation, key_of
+from oarlock.graph.operation import OF_MEMBERS, Key, Operation, key_of
 from oarlock.kernels.types import Array, Program
 from oarlock.layers.base import Call, Layer
 from oarlock.runtime.backward import BackwardRecorder
@@ -125,7 +125,11 @@ class Plan:
         return self._objective.total(mean)
 
     def cost_call(self, name: str) -> tuple[Layer, Call]:
-        """A cost layer as it runs, which may be on logits, and its arrays."""
+        """A cost layer as it runs, which may be on logits or on members, and its arrays."""
+        if operation := self.operations.get(Key(name, OF_MEMBERS)):
+            call = self._calls[operation.output]
+            rows = [each._replace(lengths=None) for each in call.rows]
+            return operation.layer, dataclasses.replace(call, rows=rows)
         operation = self.operations[Key(name)]
         call = self._calls[operation.output]
         if self.rows.spare:

@@ -26,7 +26,7 @@ from oarlock.scaffold.draft import Draft
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.recipes import draft_for
 from oarlock.scaffold.survey import Survey, survey
-from oarlock.scaffold.validation import validation_share
+from oarlock.scaffold.validation import FORECAST_SHARE, validation_share
 from oarlock.trainer.datasets import read_run_data
 
 _MOST_DROPPED_LISTED = 20
@@ -134,7 +134,9 @@ def _data_section(
 ) -> DataConfig:
     """The data section, but for its columns."""
     data = DataConfig(**{**options.read_overrides, **found.data})
-    data.validation = validation_share(found.rows)
+    data.validation = (
+        FORECAST_SHARE if found.forecast else validation_share(found.rows, found.is_plain_table)
+    )
     if isinstance(source, Path):
         data.train = _path_from(folder, source)
     if options.test:
@@ -161,7 +163,11 @@ def _add_comments(draft: Draft, found: Survey) -> None:
     targets = ", ".join(each.name for each in found.targets)
     comments.above[()] = f"Predicts {targets}. `oarlock layers TYPE` explains a layer."
     comments.above["data", "validation"] = found.about_split
-    comments.beside["data", "validation"] = "held out, to pick the best pass"
+    comments.beside["data", "validation"] = (
+        "held out, to score it"
+        if draft.config.training.best_by == "last"
+        else "held out, to pick the best pass"
+    )
     comments.beside["data", "augment"] = "add `flip: true` if a mirror image means the same"
     training = draft.config.training
     notes = {

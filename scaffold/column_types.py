@@ -23,7 +23,7 @@ from oarlock.scaffold.sample import Profile
 
 DROPPED = "dropped"
 MOST_ONE_HOT = 50
-_SKEWED = 3
+_SKEWED, _SKEWED_AMOUNT = 3, 1
 _PADDED = re.compile(r"0\d+")
 _TYPED_EITHER_WAY = frozenset(("y", "n", "no", "t", "f", "m", "ok"))
 
@@ -37,6 +37,8 @@ class Guess:
     about: str = ""
     settings: dict[str, Any] = field(default_factory=dict)  # of its entry
     size: int = 0  # how many different values it has
+    channels: int = 1  # of a series
+    is_amount: bool = False  # a number that is never negative, and has a long upper tail
 
 
 def _is_mostly(profile: Profile, test: Callable[[str], object]) -> bool:
@@ -231,7 +233,9 @@ def described(profile: Profile, kind: str) -> Guess:
         guess.about = f"{guess.size:,} different ones"
         guess.settings = {"lowercase": True, "min_count": 2} if guess.size > 200 else {}
     elif kind == "series":
-        lengths = list(map(len, profile.rows.series(profile.name)))
+        cells = profile.rows.series(profile.name)
+        lengths = list(map(len, cells))
+        guess.channels = max(cell.shape[1] for cell in cells)
         guess.about = f"{min(lengths)} to {max(lengths)} steps"
         guess.size = int(statistics.median(lengths))
     if not profile.nested and kind != "image" and profile.filled < profile.total:
@@ -244,6 +248,7 @@ def _describe_number(profile: Profile, guess: Guess) -> None:
     if len(values):
         guess.about = f"{values.min():g} to {values.max():g}"
         skew = np.mean(((values - values.mean()) / (values.std() or 1)) ** 3)
+        guess.is_amount = skew > _SKEWED_AMOUNT and not profile.has_negative
         if abs(skew) > _SKEWED and abs(values).max() > 50:
             guess.settings["log"] = True
             guess.about += ", with a long tail"

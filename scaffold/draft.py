@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from oarlock.proto import TrainerConfig
 from oarlock.proto.commented_yaml import Comments
@@ -14,9 +14,10 @@ from oarlock.scaffold.column_types import Guess
 
 SIZED = "the data gives its size"  # the comment on such a layer
 _LONGEST_NAME = 24
+Size = TypeVar("Size")
 
 
-def size_for(count: int, sizes: Mapping[float, int]) -> int:
+def size_for(count: int, sizes: Mapping[float, Size]) -> Size:
     """The size for the first limit that a count is below."""
     return next(size for limit, size in sizes.items() if count < limit)
 

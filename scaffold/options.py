@@ -24,7 +24,8 @@ class InitOptions:
     drop: Sequence[str] = ()
     missing: Sequence[str] = ()
     time: str | None = None
-    group: str | None = None
+    groups: Sequence[str] = ()
+    known: Sequence[str] = ()
     split: str | None = None
     window: int | None = None
     horizon: int | None = None
@@ -32,6 +33,11 @@ class InitOptions:
     pretrained: str | None = None
     fine_tune: bool | None = None
     read_overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of ReadOptions
+
+    @property
+    def group(self) -> str | None:
+        """The one group of a split."""
+        return self.groups[0] if self.groups else None
 
     def read_options(self, source: TableSource) -> ReadOptions:
         usual = () if isinstance(source, Table) else USUALLY_MISSING

@@ -53,7 +53,10 @@ def take_sample(table: Table, targets: Collection[str]) -> Sample:
     """A sample, from one reading. It keeps its order, and each row has the same chance."""
     most = max(500, min(_MOST_ROWS, _MOST_CELLS // max(len(table.names), 1)))
     tallies = {
-        name: Tally(name, _MOST_CLASSES if name in targets else most) for name in table.names
+        name: Tally(name, _MOST_CLASSES, watches_sign=True)
+        if name in targets
+        else Tally(name, most)
+        for name in table.names
     }
     rng = np.random.default_rng(0)
     kept = None
@@ -153,6 +156,11 @@ class Profile:
         """The numbers in `some_cells`, without the gaps."""
         values = self.some_cells.numbers(self.name, self.unit)
         return np.asarray(values[~np.isnan(values)])
+
+    @property
+    def has_negative(self) -> bool:
+        """Whether any cell of a target, in the whole file, may be a negative number."""
+        return self._tally.has_minus
 
     @functools.cached_property
     def is_whole(self) -> bool:

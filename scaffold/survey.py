@@ -10,9 +10,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from oarlock.data.encoders.numbers import DAY, times
 from oarlock.data.sentences import words
 from oarlock.data.sources.arrays import TARGET_NAMES
 from oarlock.data.table import Table, TableSource
@@ -21,9 +18,9 @@ from oarlock.errors import DataError, Error, suggest
 from oarlock.scaffold import validation
 from oarlock.scaffold.augment import crop_padding
 from oarlock.scaffold.backbones import Backbone, Task, backbone_for
-from oarlock.scaffold.balance import class_weights
 from oarlock.scaffold.column_names import is_written_index
 from oarlock.scaffold.column_types import DROPPED, Guess, described, guess_input, natural_type
+from oarlock.scaffold.forecasts import ForecastPlan, plan_forecast, require_numbers
 from oarlock.scaffold.images import measure_images
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.pairs import closest_pair
@@ -46,8 +43,7 @@ class Survey:
     dropped: list[Guess]
     data: dict[str, Any] = field(default_factory=dict)  # more for the data section
     shapes: dict[str, list[int]] = field(default_factory=dict)  # of images and masks
-    class_weights: dict[str, list[float]] = field(default_factory=dict)
-    window: dict[str, int] = field(default_factory=dict)  # its settings, in a forecast
+    forecast: ForecastPlan | None = None
     remarks: list[str] = field(default_factory=list)
     pair: Sequence[Guess] = ()  # the two texts that are compared, if there are several
     is_pair_alike: bool = False  # then it is how they differ that counts, and not what each says
@@ -56,9 +52,15 @@ class Survey:
     crop_padding: int = 0  # how far images may be shifted
     about_split: str = ""
 
+    @property
+    def is_plain_table(self) -> bool:
+        """Whether it is numbers, categories, dates and labels alone, and no forecast."""
+        kinds = {each.type for each in (*self.inputs, *self.targets)}
+        return kinds <= {"number", "category", "date", "labels"} and not self.forecast
+
 
 def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
-    """What a table holds. It was opened from `source`, which --balance reads again."""
+    """What a table holds. It was opened from `source`, which a forecast reads again."""
     remarks: list[str] = []
     options = _with_own_names(options, table, remarks)
     sample = take_sample(table, options.targets)
@@ -69,12 +71,16 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
     dropped = [each for each in columns if each.type == DROPPED]
     found = Survey(sample.total, inputs, [], dropped, remarks=remarks)
     if _is_forecast(found, sample, targets, options):
+        require_numbers(targets)
         found.targets = guess_targets(targets, inputs, InitOptions(task="forecast"))
         split = validation.of_forecast(options)
-        _name_series_columns(found, sample, options)
-        _drop_what_is_not_known_ahead(found, options.types)
-        _plan_forecast(found, sample, options)
+        _plan_forecast(found, source, profiles, options)
     else:
+        if options.window or options.horizon or options.known or options.groups[1:]:
+            raise Error(
+                "--window, --horizon, --known and a second --group are for a forecast. Give --task "
+                "forecast."
+            )
         found.targets = guess_targets(targets, inputs, options)
         planner = validation.Planner(profiles, columns, targets[0], found.targets[0].type)
         split = planner.plan(options)
@@ -97,9 +103,8 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
     if options.balance:
         if not any(each.type == "category" for each in found.targets):
             raise Error("--balance is for a target that is one of several classes. Remove it.")
-        found.class_weights = class_weights(found.targets, split, found.rows, source, options)
-    if (options.window or options.horizon) and not found.window:
-        raise Error("--window and --horizon are for a forecast. Give --task forecast.")
+        for guess in (each for each in found.targets if each.type == "category"):
+            guess.settings["balance"] = True
     return found
 
 
@@ -159,7 +164,8 @@ def _with_own_names(options: InitOptions, table: Table, remarks: list[str]) -> I
         types=types,
         drop=_own_names(table, options.drop),
         time=_own_names(table, [options.time])[0] if options.time else None,
-        group=_own_names(table, [options.group])[0] if options.group else None,
+        groups=_own_names(table, options.groups),
+        known=_own_names(table, options.known),
     )
 
 
@@ -213,73 +219,42 @@ def _is_forecast(
     found: Survey, sample: Sample, targets: Sequence[Profile], options: InitOptions
 ) -> bool:
     """Whether a forecast is asked for, or the table has nothing but dates and quantities."""
-    if options.task or options.window or options.horizon:
+    if options.task or options.window or options.horizon or options.known:
         return options.task in ("forecast", None)
     is_bare = {each.type for each in found.inputs} == {"date"} and sample.rows.table.kind == "table"
     return is_bare and all(natural_type(each) == "number" for each in targets)
 
 
-def _name_series_columns(found: Survey, sample: Sample, options: InitOptions) -> None:
-    """Sets a forecast's time and group columns. Dates that only ever rise are its time."""
-    dates = [each.name for each in found.inputs if each.type == "date"]
-    rising = [name for name in dates if (np.diff(sample.rows.dates(name)) > 0).mean() > 0.99]
-    if time := options.time or next(iter(rising + dates), None):
-        found.data["time_column"] = time
-    if options.group:
-        found.data["group_column"] = options.group
-
-
-def _drop_what_is_not_known_ahead(found: Survey, typed: Collection[str]) -> None:
-    """Drops the categories and texts of the row that is forecast, which may give it away."""
-    for guess in list(found.inputs):
-        is_kept = guess.name in typed or guess.name in found.data.values()
-        if guess.type not in ("number", "date") and not is_kept:
-            found.inputs.remove(guess)
-            found.dropped.append(Guess(guess.name, DROPPED, "perhaps not known ahead"))
-
-
-def _window_for(days_per_row: float) -> int:
-    if 0 < days_per_row < 0.9:
-        return 48
-    if days_per_row < 2:
-        return 28
-    return 13 if days_per_row < 40 else 8
-
-
-def _plan_forecast(found: Survey, sample: Sample, options: InitOptions) -> None:
-    """Sets the window, to a few of the cycles that the step between rows suggests."""
-    name = found.data.get("time_column")
-    length = 24
-    if (
-        name
-        and len(moments := np.unique(times(sample.rows, name))) > 2
-        and sample.total == len(sample.rows)
-    ):
-        length = _window_for(np.nanmedian(np.diff(moments)) / DAY)
-    found.window = {"window": options.window or max(1, min(length, sample.total // 6))}
-    if options.horizon:
-        found.window["horizon"] = options.horizon
+def _plan_forecast(
+    found: Survey, source: TableSource, profiles: Mapping[str, Profile], options: InitOptions
+) -> None:
+    columns = [*found.inputs, *found.dropped]
+    plan = found.forecast = plan_forecast(source, options, profiles, columns)
+    roles = dict.fromkeys(options.groups, "group")
+    if plan.time_column:
+        roles[plan.time_column] = "time"
+        found.data["time_column"] = plan.time_column
     found.inputs = [
-        each
-        for each in found.inputs
-        if each.type != "number" or each.name not in found.data.values()
+        *(Guess(name, role, f"{profiles[name].distinct:,} values") for name, role in roles.items()),
+        *(dataclasses.replace(each, about=f"known ahead; {each.about}") for each in plan.known),
+        *(
+            dataclasses.replace(each, about=f"its earlier steps; {each.about}")
+            for each in plan.past
+        ),
     ]
-    for guess in found.inputs:
-        if guess.type == "number":  # the present row's are not known when it is forecast
-            guess.type = "window"
-            guess.about = "its earlier rows"
-        elif guess.type == "date":  # the window has the level, and the trend would not go on
-            guess.settings["parts"] = guess.settings["parts"][1:] or ["trend"]
-    horizon = options.horizon or 1
-    ahead = "1 row" if horizon == 1 else f"{horizon} rows"
-    found.remarks.append(
-        f"It is a forecast, {ahead} ahead, from the "
-        f"{found.window['window']} before. --window and --horizon change that."
-    )
+    used = {each.name for each in found.inputs}
+    found.dropped = [
+        each if each.type == DROPPED else Guess(each.name, DROPPED, "perhaps not known ahead")
+        for each in columns
+        if each.name not in used
+    ]
+    found.remarks.append(plan.about)
+    if plan.past or any(each.about == "perhaps not known ahead" for each in found.dropped):
+        found.remarks.append("--known COLUMN reads a column for the steps that are forecast too.")
 
 
 def _plan_pretrained(found: Survey, name: str, sample: Sample, fine_tune: bool | None) -> None:
-    if found.window:
+    if found.forecast:
         raise Error("--pretrained is for text and photos, and not for a forecast. Remove it.")
     task = Task(found.inputs, found.targets, sample.rows, found.rows)
     backbone = found.backbone = backbone_for(name, task, fine_tune)
@@ -302,4 +277,4 @@ def _would_gain_from_pretraining(found: Survey) -> bool:
     has_tags = found.targets[0].type == "tokens"
     has_text = any(each.type == "text" and each.size > 1 for each in found.inputs)
     has_photos = [shape[0] for shape in found.shapes.values()] == [3]
-    return (has_tags or has_text or has_photos) and not found.window
+    return (has_tags or has_text or has_photos) and not found.forecast

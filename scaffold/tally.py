@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from oarlock.data.table import Chunk
 
 _EXAMPLES = 8
 _HASHES = 1 << 32
+_MINUS = re.compile(r"(?<![eE])[-\u2212\u2013(]")
 
 
 def _hash(text: str) -> int:
@@ -27,11 +29,13 @@ class Tally:
     These are a fair sample of the different values, each with all of its rows.
     """
 
-    def __init__(self, name: str, most: int) -> None:
+    def __init__(self, name: str, most: int, watches_sign: bool = False) -> None:
+        self._watches_sign = watches_sign
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, int | str] = {}  # the first few values, each with its place
         self.filled = 0  # cells that have a value
         self.is_abandoned = False  # its cells are lists, files or measurements
+        self.has_minus = False  # a cell has the sign or the brackets of a negative number
         self._name = name
         self._most = most
         self._limit = _HASHES
@@ -48,6 +52,8 @@ class Tally:
         return min(len(self.counts) * _HASHES // self._limit, self.filled - 1)
 
     def add(self, chunk: Chunk) -> None:
+        if self._watches_sign and not self.has_minus:
+            self.has_minus = bool(_MINUS.search(" ".join(chunk.texts(self._name))))
         if self.is_abandoned:
             return
         cells = chunk.cells(self._name)

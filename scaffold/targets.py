@@ -139,7 +139,9 @@ def _target(profile: Profile, kind: str, options: InitOptions) -> Guess:
     if options.label_map and kind in ("category", "labels"):
         guess.settings["label_map"] = dict(options.label_map)
     if kind == "number":
-        guess.about = described(profile, kind).about.replace(", with a long tail", "")
+        number = described(profile, kind)
+        guess.about = number.about.replace(", with a long tail", "")
+        guess.is_amount = number.is_amount
     elif kind == "labels" and natural_type(profile) in ("tokens", "series"):
         _describe_labels(profile, guess)
     elif kind == "labels":

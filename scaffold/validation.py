@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ import numpy as np
 from oarlock.data.splits.by_row import first_held_time
 from oarlock.errors import Error
 from oarlock.scaffold.column_types import DROPPED, Guess
+from oarlock.scaffold.draft import size_for
 from oarlock.scaffold.groups import CLOSE, Group, GroupFinder, is_named_group, lies_within
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.sample import Profile
@@ -18,6 +20,9 @@ from oarlock.scaffold.time_order import Clock, calendar_clock, clock_of, find_cl
 _MOST_HELD = 0.35  # of the rows, since those of one time stay together
 _MOST_UNSEEN = 0.1  # of the held rows, in classes that training would lack
 _LONG_PANEL = 10  # times
+_SHARES = {2000: 0.15, 8000: 0.1, 200_000: 0.05, math.inf: 0.02}  # by rows
+_SHARES_OF_TABLES = {15_000: 0.2, 60_000: 0.1, 200_000: 0.05, math.inf: 0.02}
+FORECAST_SHARE = 0.1  # of the steps of a series
 _ANY_ROWS = "--split stratified takes any rows"
 
 
@@ -34,19 +39,19 @@ class Validation:
         return self.data.get("split") == "time"
 
 
-def validation_share(rows: int) -> float:
-    """The share of so many rows to hold out."""
-    for fewer_than, share in ((2000, 0.15), (8000, 0.1), (200_000, 0.05)):
-        if rows < fewer_than:
-            return share
-    return 0.02
+def validation_share(rows: int, is_plain_table: bool = False) -> float:
+    """The share of so many rows to hold out.
+
+    A plain table is refit, so it can spare more, which makes its intervals surer.
+    """
+    return size_for(rows, _SHARES_OF_TABLES if is_plain_table else _SHARES)
 
 
 def of_forecast(options: InitOptions) -> Validation:
     """The split of a forecast, which is always by time."""
     if options.split not in (None, "time"):
         raise Error("a forecast is validated on its latest rows. Remove --split.")
-    return Validation("Validation takes the latest rows.")
+    return Validation("Validation takes the latest steps of each series.")
 
 
 def _by_rows(reason: str = "") -> Validation:

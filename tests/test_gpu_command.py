@@ -14,7 +14,7 @@ from oarlock.errors import Error
 from oarlock.kernels.cpu.augment import CpuAugment
 from oarlock.kernels.cpu.update import CpuUpdate
 
-SOME = "--only", "net_lenet", "layers/maxid", "layers/norm/1", "layers/prelu/1", "activations/relu"
+SOME = "--only", "net_lenet", "layers/maxid", "layers/norm/1", "layers/prelu/1", "activations/sqrt"
 FAULTS = """
 import os
 from oarlock.kernels.reference import ReferenceKernels

@@ -94,4 +94,5 @@ def test_no_name_in_a_file_becomes_a_path():
     assert run("sweep", "net.yaml", "--save-dir=grid", *options).status == 0
     fixed = {"config.yaml", "metrics.jsonl", "model.safetensors", "checkpoints", "sweep.json"}
     fixed |= {"t.csv", "net.yaml", "out.csv", "run", "grid", "001", "002", "pass-00001.safetensors"}
+    fixed |= {"refit.safetensors", "validated.safetensors"}
     assert {path.name for path in Path().rglob("*")} == fixed

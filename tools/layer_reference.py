@@ -16,7 +16,13 @@ Made from the layers' docstrings by `make generate`. The
 prints a layer together with its own. The
 [glossary](glossary.md#layers) has PyTorch's and Keras's names for them."""
 # By the package under layers/ that defines a layer.
-SECTIONS = {"": "General", "images": "Images", "sequences": "Sequences", "costs": "Costs"}
+SECTIONS = {
+    "": "General",
+    "tables": "Tables",
+    "images": "Images",
+    "sequences": "Sequences",
+    "costs": "Costs",
+}
 
 
 def section_of(layer: type[Layer]) -> str:

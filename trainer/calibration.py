@@ -1,130 +1,154 @@
-"""Rescales the heads of an earlier model that is far off on the new data.
-
-A head that is confidently wrong, or wrong in size, takes longer to mend by small steps than a fresh
-one takes to learn. Rescaling it keeps what the layers before it have learned.
-"""
+"""What a trained model learns from its validation rows: how sure to be, and how far off it is."""
 
 from __future__ import annotations
 
-import functools
-import logging
-from collections.abc import Mapping
+import copy
+import itertools
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from oarlock.data.dataset import Batch, Dataset, rows_of
-from oarlock.errors import listed
-from oarlock.graph.predictions import OutputLayers, output_layers
-from oarlock.kernels.reference import Kernels
+from oarlock.data.dataset import Dataset, rows_of
+from oarlock.graph.graph import Graph
+from oarlock.graph.node import Node
+from oarlock.graph.predictions import Prediction, predictions_of
 from oarlock.kernels.types import Array
+from oarlock.layers.costs.classification import CrossEntropy
+from oarlock.model import forecasting
+from oarlock.model.intervals import checksum_of, fit_errors
+from oarlock.model.preprocessing import open_pipeline, target_infos
 from oarlock.model.resolved import ResolvedConfig
+from oarlock.proto import TrainerConfig
+from oarlock.proto.trainer_config_pb2 import Calibration, ErrorFit
 from oarlock.runtime.engine import Engine, Request
 
-_log = logging.getLogger(__name__)
-_SAMPLES = 256
-_WORTHWHILE = 0.5  # of the cost: a head is left alone unless rescaling takes off more
-_MOST_HALVINGS = 5
-_OF_CLASSES = ("cross_entropy", "multi_binary_label_cross_entropy", "crf")
-_OF_NUMBERS = ("square_error", "smooth_l1")
-
-Arrays = Mapping[str, Array]
+_MOST_SAMPLES = 20_000
+_MOST_PROBABILITIES = 1 << 20
+_MOST_TARGETS = 64
+_ROWS_AT_A_KNOT = 80
+_TEMPERATURES = np.geomspace(1 / 3, 3, 23)
+_PRIOR_SPREAD = 0.25  # of a temperature's logarithm, so that a few rows cannot move it far
 
 
-class _Sample:
-    """A few batches of training rows, on which to try weights."""
-
-    def __init__(self, resolved: ResolvedConfig, data: Dataset, kernels: Kernels) -> None:
-        self._resolved = resolved
-        self._data = data
-        self._kernels = kernels
-
-    @functools.cached_property
-    def _batches(self) -> list[Batch]:
-        training = self._resolved.config.training
-        samples = np.random.default_rng(training.seed).permutation(self._data.samples())
-        samples = samples[: max(training.batch_size, _SAMPLES)]
-        parts = np.array_split(samples, max(1, len(samples) // training.batch_size))
-        return [self._data.batch(part) for part in parts]
-
-    def fed(self, layer: str) -> Array:
-        return np.concatenate([rows_of(batch[layer]) for batch in self._batches])
-
-    def output(self, layer: str, weights: Arrays) -> Array:
-        engine = Engine(
-            self._resolved.graph, self._kernels, self._resolved.config.training.seed, weights
-        )
-        request = Request((layer,), train=True)  # batch norm's own statistics are of the old data
-        return np.concatenate(
-            [rows_of(engine.forward(batch, request).result(layer)) for batch in self._batches]
-        )
+def _values(engine: Engine, data: Dataset, size: int, value: str, target: str) -> list[Array]:
+    """A value and its target for the samples, or for an even choice of very many."""
+    samples = data.samples()[:: len(data) // _MOST_SAMPLES + 1]
+    found = []
+    for part in np.array_split(samples, max(len(samples) // size, 1)):
+        batch = data.batch(part)
+        output = rows_of(engine.forward(batch, Request((value,))).result(value))
+        found.append((output.reshape(len(part), -1, output.shape[-1]), rows_of(batch[target])))
+    return [np.concatenate(each) for each in zip(*found, strict=True)]
 
 
-def _softened(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
-    """The head's parameters, halved for as long as that lowers its cost."""
-    cost = head.after[0].name
-    own = {each.name: weights[each.name] for each in head.layers[0].layer.parameters}
-    first = lowest = sample.output(cost, weights).sum()
-    for _ in range(_MOST_HALVINGS):
-        halved = {name: value / 2 for name, value in own.items()}
-        found = sample.output(cost, {**weights, **halved}).sum()
-        if not found < lowest:
-            break
-        own = halved
-        lowest = found
-    return own if lowest < _WORTHWHILE * first else {}
+def _is_by_row(graph: Graph, prediction: Prediction) -> bool:
+    """Whether it is one vector for each sample, and a cost compares it with a data layer."""
+    value = prediction.value
+    is_vector = value in graph.values and len(graph.values[value].shape) == 1
+    is_scored = prediction.cost is not None and prediction.target in graph.data
+    return is_vector and is_scored and value not in graph.sequences
 
 
-def _stretched(head: OutputLayers, sample: _Sample, weights: Arrays) -> Arrays:
-    """The head's parameters, with each output put on its least-squares line to the target."""
-    node = head.layers[0]
-    bias = head.layers[0].parameter("bias")
-    is_linear = node.config.type == "fc" and not (node.activation or node.config.transposed)
-    if not (is_linear and bias and head.label and len(head.after) == 1):
-        return {}
-    predicted = sample.output(node.name, weights)
-    target = sample.fed(head.label.name).reshape(predicted.shape)
-    centred = predicted - predicted.mean(0)
-    slope = (centred * target).sum(0) / np.square(centred).sum(0).clip(1e-12)
-    offset = target.mean(0) - slope * predicted.mean(0)
-    error = np.square(predicted - target).mean()
-    least = np.square(slope * predicted + offset - target).mean()
-    is_worse_than_the_mean = error > target.var(0).mean()
-    if not (is_worse_than_the_mean and least < _WORTHWHILE * error):
-        return {}
-    own = {each.name: weights[each.name] * slope for each in node.layer.parameters}
-    own[bias.name] += offset
-    return own
-
-
-def _is_free(head: OutputLayers, resolved: ResolvedConfig, weights: Arrays) -> bool:
-    """Whether it is one layer, whose weights are the earlier model's and are its own to change."""
-    node = head.layers[0]
-    graph = resolved.graph
+def _softmax_layer(graph: Graph, prediction: Prediction) -> Node | None:
+    """The fc that gives a prediction's probabilities, if its weights are its own to change."""
+    node = graph.get_node(prediction.value)
+    if node.config.type == "member_mean":
+        node = graph.get_node(node.sources[0])
     names = {each.name for each in node.layer.parameters}
-    others = (each for each in graph.needed_for(graph.objective) if each is not node)
-    return (
-        len(head.layers) == 1
-        and all(name in weights and graph.parameters[name].learns for name in names)
-        and not any(each.name in names for other in others for each in other.layer.parameters)
+    others = (
+        each for other in graph.nodes() if other is not node for each in other.layer.parameters
     )
+    is_free = names.isdisjoint([*graph.frozen_parameters(), *(each.name for each in others)])
+    is_plain = node.config.type == "fc" and node.activation == "softmax"
+    return node if is_plain and is_free else None
 
 
-def calibrated(
-    resolved: ResolvedConfig, data: Dataset, kernels: Kernels, weights: Arrays | None
-) -> Arrays | None:
-    """The weights that a run on columns starts from. Those that suit its data stay as they are."""
+def _temperature(probabilities: Array, labels: Array) -> float:
+    """The temperature that suits the labels best. `probabilities` is [rows, members, classes]."""
+    stride = probabilities.size // _MOST_PROBABILITIES + 1
+    logits = np.log(probabilities[::stride].clip(1e-30))
+    logits -= logits.max(2, keepdims=True)
+    own = labels.ravel()[::stride]
+
+    def surprise(temperature: float) -> float:
+        odds = np.exp(logits / np.float32(temperature))
+        chances = (odds[np.arange(len(own)), :, own] / odds.sum(2)).mean(1)
+        prior = (np.log(temperature) / _PRIOR_SPREAD) ** 2 / 2
+        return float(prior - np.log(chances.clip(1e-6)).sum(dtype=float))
+
+    return round(float(min(_TEMPERATURES, key=surprise)), 3)
+
+
+def _error_fits(resolved: ResolvedConfig, target: str, found: list[Array]) -> Iterator[ErrorFit]:
+    """A fit for each of a target's columns, in their own units."""
+    (entry,) = (
+        e.entry for e in open_pipeline(resolved.as_config).targets if e.entry.layer == target
+    )
+    predicted, wanted = (each.reshape(len(each), -1).T.astype(float) for each in found)
+    for fit, own, truth in zip(entry.fitted, predicted, wanted, strict=True):
+        errors = fit_errors(
+            own * fit.spread + fit.mean, (truth - own) * fit.spread, _ROWS_AT_A_KNOT
+        )
+        if fit.never_negative:
+            errors.never_negative = True
+        yield errors
+
+
+def calibrate(resolved: ResolvedConfig, engine: Engine, validation: Dataset) -> Calibration:
+    """The calibration of the weights that `engine` has, which have not seen `validation`."""
     config = resolved.config
-    if weights is None or not config.data.columns or not config.optimizer.learning_rate:
-        return weights
-    sample = _Sample(resolved, data, kernels)
-    rescaled = []
-    for head in output_layers(resolved.graph):
-        kind = head.after[0].config.type
-        if kind in (*_OF_CLASSES, *_OF_NUMBERS) and _is_free(head, resolved, weights):
-            rescale = _softened if kind in _OF_CLASSES else _stretched
-            if changed := rescale(head, sample, weights):
-                weights = {**weights, **changed}
-                rescaled.append(head.layers[0].name)
-    if rescaled:
-        _log.info("Rescaled, for being far off on this data: %s.", listed(rescaled))
-    return weights
+    graph = resolved.graph
+    size = config.training.batch_size
+    calibration = Calibration(samples=len(validation))
+    for each in calibrated_predictions(resolved):
+        assert each.target
+        head = calibration.heads.add(layer=each.value)
+        if config.data.HasField("forecast"):
+            head.errors.extend(forecasting.fit_leads(engine, each.value, validation, size))
+        elif each.kind == "numbers":
+            found = _values(engine, validation, size, each.value, each.target)
+            head.errors.extend(_error_fits(resolved, each.target, found))
+        elif node := _softmax_layer(graph, each):
+            head.layer = node.name
+            head.temperature = _temperature(
+                *_values(engine, validation, size, node.name, each.target)
+            )
+    return calibration
+
+
+def calibrated_predictions(resolved: ResolvedConfig) -> list[Prediction]:
+    """The numbers that can get intervals and, with training.calibrate, the probabilities."""
+    config = resolved.config
+    graph = resolved.graph
+    if config.training.prev_batch_state or not config.data.validation:
+        return []
+    infos = target_infos(resolved.as_config)
+
+    def can_calibrate(prediction: Prediction) -> bool:
+        assert prediction.cost
+        if prediction.kind == "numbers":
+            info = infos.get(prediction.target or "")
+            return info is not None and 0 < len(info.means) <= _MOST_TARGETS
+        cost = prediction.cost.layer
+        is_plain = isinstance(cost, CrossEntropy) and cost.is_likelihood
+        return config.training.calibrate and is_plain and bool(_softmax_layer(graph, prediction))
+
+    predictions = predictions_of(graph)[1]
+    return [each for each in predictions if _is_by_row(graph, each) and can_calibrate(each)]
+
+
+def with_calibration(
+    resolved: ResolvedConfig, weights: Mapping[str, Array], calibration: Calibration
+) -> tuple[TrainerConfig, dict[str, Array]]:
+    """A model's config with its calibration, and its weights with the temperatures in them."""
+    weights = dict(weights)
+    heads = (each for each in calibration.heads if each.HasField("temperature"))
+    for head, parameter in itertools.chain.from_iterable(
+        itertools.product([each], resolved.graph.get_node(each.layer).layer.parameters)
+        for each in heads
+    ):
+        weights[parameter.name] = weights[parameter.name] / np.float32(head.temperature)
+    config = copy.deepcopy(resolved.config)
+    config.calibration.CopyFrom(calibration)
+    config.calibration.weights_checksum = checksum_of(weights)
+    return config, weights

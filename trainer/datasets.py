@@ -12,11 +12,14 @@ import numpy as np
 
 from oarlock.data.array_files import read_dataset
 from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.forecast import samples as forecast_samples
+from oarlock.data.pipeline import Pipeline
 from oarlock.data.reading import place_of, read_labelled
 from oarlock.data.running_text import read_running_text
 from oarlock.data.sources import STANDARD_INPUT
 from oarlock.data.splits import by_row
-from oarlock.data.splits.arrays import held_out_samples
+from oarlock.data.splits.arrays import group_split, held_out_samples
+from oarlock.data.splits.folds import Folds, by_time
 from oarlock.data.table import Table, TableSource
 from oarlock.errors import DataError
 from oarlock.graph.lowering import lower
@@ -73,14 +76,32 @@ def read_run_data(
     The test data is read too, so that a fault in it is found before training and not after.
     """
     source = _source(resolved, tables, "train")
-    whole, parts = _read(resolved, source, is_training_file=True)
-    if parts is None:
-        resolved = _with_pixels_settled(resolved, whole)
-        parts = _held_out(resolved, whole)
-    data = _split(resolved, whole, parts, str(source))
+    if resolved.config.data.HasField("forecast"):
+        data = RunData(*forecast_samples.for_training(_checked_pipeline(resolved), source), None)
+    else:
+        whole, parts = _read(resolved, source, is_training_file=True)
+        if parts is None:
+            resolved = _with_pixels_settled(resolved, whole)
+            parts = held_out_samples(resolved.config, whole, *_split_keys(resolved, whole))
+        data = _split(resolved, whole, parts, str(source))
     if with_test and (tables.test is not None or resolved.config.data.test):
         data = data._replace(test=read_for(resolved, _source(resolved, tables, "test")))
     return resolved, data
+
+
+def read_folds(resolved: ResolvedConfig, data: RunData, tables: Tables) -> Folds | None:
+    """The fold of each row, for training.folds. A forecast's samples know their own."""
+    config = resolved.config
+    count = config.training.folds
+    if not count or config.data.HasField("forecast"):
+        return None
+    if config.data.columns:
+        source = _source(resolved, tables, "train")
+        return open_pipeline(resolved.as_config).holdout(source).folds(count)
+    whole = Dataset(data.train.columns)
+    if config.data.split == "time":
+        return by_time(np.arange(len(whole), dtype=float), count)
+    return group_split(config, whole, *_split_keys(resolved, whole)).folds(count)
 
 
 def read_configured(resolved: ResolvedConfig, key: str) -> Dataset:
@@ -107,7 +128,8 @@ def count_samples(resolved: ResolvedConfig) -> tuple[ResolvedConfig, dict[str, i
 
 def split_arrays(resolved: ResolvedConfig, whole: Dataset) -> RunData:
     """Samples in memory, parted into training and validation data as the config says."""
-    return _split(resolved, whole, _held_out(resolved, whole), resolved.config.data.train)
+    parts = held_out_samples(resolved.config, whole, *_split_keys(resolved, whole))
+    return _split(resolved, whole, parts, resolved.config.data.train)
 
 
 def _source(resolved: ResolvedConfig, tables: Tables, key: str) -> TableSource:
@@ -137,9 +159,12 @@ def _read(
         _require_columns(resolved.as_config, source)
     elif resolved.ranks.count > 1 and (source == STANDARD_INPUT or source.is_fifo()):
         raise DataError(f"{source} is a pipe, which only one rank could read. Save it to a file.")
-    if settings.columns or settings.HasField("text"):
+    if settings.HasField("text"):
         require_fed(resolved, layers)
     parts = None
+    if settings.HasField("forecast"):
+        pipeline = _checked_pipeline(resolved)
+        return forecast_samples.for_scoring(pipeline, source, is_training_file, overrides), None
     if settings.columns or isinstance(source, Table):
         dataset, parts = _read_columns(resolved, source, is_training_file, overrides)
     elif settings.HasField("text"):
@@ -154,6 +179,17 @@ def _read(
     return dataset, parts
 
 
+def _checked_pipeline(resolved: ResolvedConfig) -> Pipeline:
+    """The pipeline of the layers to read, which must all be fed and fitted."""
+    layers = _layers_to_read(resolved)
+    require_fed(resolved, layers)
+    pipeline = open_pipeline(resolved.as_config, layers)
+    if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
+        problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
+        raise resolved.source.error(("data", "columns"), problem)
+    return pipeline
+
+
 def _read_columns(
     resolved: ResolvedConfig,
     source: TableSource,
@@ -161,10 +197,7 @@ def _read_columns(
     overrides: Mapping[str, Any],
 ) -> tuple[Dataset, Array]:
     layers = _layers_to_read(resolved)
-    pipeline = open_pipeline(resolved.as_config, layers)
-    if unfitted := [each.entry.layer for each in pipeline.encoders if not each.is_fitted]:
-        problem = f"nothing is known yet of the values of {unfitted[0]!r}. Train it first."
-        raise resolved.source.error(("data", "columns"), problem)
+    pipeline = _checked_pipeline(resolved)
     dataset, parts = read_labelled(pipeline, source, is_training_file, resolved.ranks, **overrides)
     options = pipeline.read_options(is_training_file, **overrides)
     place = functools.partial(place_of, pipeline, source, options)
@@ -186,14 +219,16 @@ def _require_fit_for_graph(resolved: ResolvedConfig, dataset: Dataset) -> None:
     arrange(lower(resolved.graph, resolved.graph.objective), rows)
 
 
-def _held_out(resolved: ResolvedConfig, dataset: Dataset) -> Array:
-    """The samples held out of arrays or a running text. Columns are split as they are read."""
+def _split_keys(
+    resolved: ResolvedConfig, dataset: Dataset
+) -> tuple[Array | None, set[str], list[str]]:
+    """What arrays are split by: their label, the layers that are inputs, and those of ids."""
     graph = resolved.graph
     inputs: set[str] = set()
     for node in graph.nodes():
         inputs.update(node.inputs[:1] if node.is_cost else node.inputs)
     ids = [name for name, spec in graph.data.items() if spec.ids]
-    return held_out_samples(resolved.config, dataset, _label(resolved, dataset), inputs, ids)
+    return _label(resolved, dataset), inputs, ids
 
 
 def _label(resolved: ResolvedConfig, dataset: Dataset) -> Array | None:

@@ -97,6 +97,8 @@ class FrozenFeatures:
     @classmethod
     def of(cls, resolved: ResolvedConfig) -> FrozenFeatures | None:
         """None if nothing is frozen, or if dropout or augmentation changes what is."""
+        if resolved.config.data.HasField("forecast"):  # its parts have different columns
+            return None
         layers = _last_fixed_layers(resolved)
         return cls(resolved, layers) if layers else None
 

@@ -23,6 +23,7 @@ from oarlock.trainer.datasets import RunData
 from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
 from oarlock.trainer.step import TrainStep, require_memory, unseen_divergence
 
+LAST = "last"  # as training.best_by
 _MOST_PASSES = 2**32 - 1  # the field is a uint32
 
 
@@ -261,7 +262,7 @@ class TrainLoop:
 
     def best(self) -> PassRecord:
         """The record of the best pass. Without validation, that is the last."""
-        if not self.data.validation:
+        if not self.data.validation or self.best_by == LAST:
             return self.history[-1]
         return min(reversed(self.history), key=self.loss)
 
@@ -293,15 +294,15 @@ class TrainLoop:
 
 
 class RefitLoop(TrainLoop):
-    """Repeats a finished loop up to its best pass, on its validation rows too."""
+    """Repeats a finished loop up to its best pass, on other rows: all of them, or a fold's."""
 
     title = "refit pass"
 
-    def __init__(self, first: TrainLoop, all_rows: Dataset) -> None:
+    def __init__(self, first: TrainLoop, rows: Dataset) -> None:
         config = copy.deepcopy(first.resolved.config)
         for key in ("best_by", "patience"):
             config.training.ClearField(key)
-        super().__init__(first.resolved._replace(config=config), RunData(all_rows, None, None))
+        super().__init__(first.resolved._replace(config=config), RunData(rows, None, None))
         self.passes = int(first.best()["pass"])
         self.run_id = first.run_id
         self._first_losses = first.losses()
@@ -313,10 +314,10 @@ class RefitLoop(TrainLoop):
 def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
     """The metric that picks the best pass, or an error if the run will not have it."""
     metric = resolved.config.training.best_by or "cost"
-    known = scores.names()
+    known = [*scores.names(), LAST]
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
-    elif metric != "cost" and not has_validation:
+    elif metric not in ("cost", LAST) and not has_validation:
         problem = "best_by needs validation data. Add `validation: 0.1` to the data section."
     else:
         return metric

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 
@@ -19,7 +20,9 @@ from oarlock.model import model_file
 from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_config, is_own_model
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import without_assets
+from oarlock.proto.trainer_config_pb2 import Calibration
 from oarlock.system import read_files, writing
+from oarlock.system.files import read_bytes
 from oarlock.trainer.checkpoint import Checkpoint, RunState, read_checkpoint
 
 _COMMENT = re.compile(rb"(?<!\S)#.*")
@@ -99,6 +102,13 @@ def _writing_to(path: Path, error_type: type[Error]) -> Iterator[None]:
         raise error_type(f"cannot write to {path}: {error.strerror}. {fix}") from None
 
 
+class SavedModel(NamedTuple):
+    """The model of a run. It has a calibration only once the run has finished."""
+
+    weights: Mapping[str, Array]
+    calibration: Calibration | None
+
+
 class RunFolder(RunFiles):
     """Saves a run, and reads its checkpoints back."""
 
@@ -113,7 +123,13 @@ class RunFolder(RunFiles):
         unfinished = (
             resuming and is_ours and is_own_model(self.model) and self._checkpoints.is_dir()
         )
-        taken = [*self._checkpoint_files(), self._refit, self._metrics]
+        taken = [
+            *self._checkpoint_files(),
+            self._refit,
+            self._validated,
+            self._folds,
+            self._metrics,
+        ]
         if not unfinished:
             taken.append(self.model)
         if found := next(filter(os.path.lexists, taken), None):
@@ -149,15 +165,32 @@ class RunFolder(RunFiles):
             _log.warning("skipping a checkpoint: %s", error)
             return None
 
-    def saved_weights(self) -> Mapping[str, Array]:
-        return model_file.read_model(self.model).arrays
+    def saved_model(self) -> SavedModel:
+        stored = model_file.read_model(self.model)
+        config = stored.config.message
+        return SavedModel(
+            stored.arrays, config.calibration if config.HasField("calibration") else None
+        )
+
+    def validated_weights(self) -> Mapping[str, Array] | None:
+        """The weights that could change, as they were before the refit. None if they are lost."""
+        with contextlib.suppress(DataError):
+            return model_file.read_model(self._validated).arrays
+        return None
+
+    def fold_scores(self, passes: int) -> list[dict[str, float]]:
+        """The scores of the folds that are done, if each made so many passes."""
+        with contextlib.suppress(Error, ValueError, KeyError, TypeError):
+            stored = json.loads(read_bytes(self._folds))
+            return list(map(dict, stored["folds"])) if stored["passes"] == passes else []
+        return []
 
     def start(self, config: TrainerConfig) -> None:
         """Writes the config, which also shows that the folder is writable."""
         with _writing_to(self.path, Error):
             self._checkpoints.mkdir(exist_ok=True)
-            checkpoints = self._checkpoints / "pass-*", self._refit
-            for path in (self.model, self._config, self._metrics, *checkpoints):
+            checkpoints = self._checkpoints / "pass-*", self._refit, self._validated
+            for path in (self.model, self._config, self._metrics, self._folds, *checkpoints):
                 writing.remove_leftovers(path)
             content = CONFIG_NOTE + yaml_format.dump(without_assets(config)).encode()
             if self._is_edited(content):
@@ -179,6 +212,14 @@ class RunFolder(RunFiles):
 
     def save_model(self, config: TrainerConfig, parameters: Mapping[str, Array]) -> None:
         self._save(self.model, *model_file.encode(config, parameters))
+
+    def save_validated(self, parameters: Mapping[str, Array]) -> None:
+        self._save(
+            self._validated, *model_file.encode(TrainerConfig(), parameters), like=self.model
+        )
+
+    def save_fold_scores(self, passes: int, scores: Sequence[Mapping[str, float]]) -> None:
+        self._save(self._folds, json.dumps({"passes": passes, "folds": scores}, indent=1).encode())
 
     def save_checkpoint(
         self, config: TrainerConfig, arrays: Mapping[str, Array], progress: RunState

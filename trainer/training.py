@@ -18,11 +18,11 @@ from oarlock.proto.config import ConfigLike
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer import resuming
-from oarlock.trainer.calibration import calibrated
 from oarlock.trainer.datasets import FROM_CONFIG, Tables, read_run_data
 from oarlock.trainer.loop import RunStart, Watcher
 from oarlock.trainer.mpi.consistency import open_together, require_agreement
 from oarlock.trainer.mpi.remote_folder import RemoteRunFolder
+from oarlock.trainer.rescaling import with_heads_rescaled
 from oarlock.trainer.run import Run, SavedRun, TrainedModel
 from oarlock.trainer.run_folder import RunFolder, claim_folder
 
@@ -101,7 +101,7 @@ def train(
         return weights
 
     if folder is None:
-        run = Run(resolved, data)
+        run = Run(resolved, data, tables)
         return run.train(kernels, watchers, ranks.from_first(lambda: start(run, None)))
     with _claimed(save_dir, name, resume, ranks) as run_folder:
         run = SavedRun(resolved, data, run_folder, resume, tables)
@@ -131,7 +131,9 @@ def _first_weights(
     resolved = run.loop.resolved
     if opened.weights is not None and not initial:
         _log.info("Starting from the weights in %s.", resolved.source.name)
-    weights = calibrated(resolved, run.loop.data.train, kernels, opened.first_weights(initial))
+    weights = with_heads_rescaled(
+        resolved, run.loop.data.train, kernels, opened.first_weights(initial)
+    )
     if frozen := resolved.graph.frozen_parameters():
         _log.info("Frozen: %s.", listed(frozen))
     return weights

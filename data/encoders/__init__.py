@@ -7,6 +7,7 @@ from oarlock.data.encoders.categories import Category, Labels
 from oarlock.data.encoders.images import Images, Masks
 from oarlock.data.encoders.ngrams import Ngrams, NgramWeights
 from oarlock.data.encoders.numbers import Date, Number
+from oarlock.data.encoders.quantiles import Quantiles
 from oarlock.data.encoders.series import LagWindow, Series
 from oarlock.data.encoders.subwords import NextSubwords, Segments, Subwords, WordStarts
 from oarlock.data.encoders.text import Text, Tokens
@@ -15,6 +16,7 @@ from oarlock.proto import ColumnConfig, DataConfig
 
 TYPES: dict[str, type[Encoder]] = {
     "number": Number,
+    "quantiles": Quantiles,
     "category": Category,
     "labels": Labels,
     "date": Date,

@@ -39,6 +39,8 @@ class Role(NamedTuple):
     is_scored: bool = False  # a cost reads it, so its values are never bounded
     is_built_target: bool = False  # of a cost that is built from layers
     is_weight: bool = False  # of each row, in a cost
+    is_squared: bool = False  # as a target, its errors are
+    is_amount: bool = False  # as a target, it is 0 or more, and must stay so when it is scaled
     is_probability: bool = False  # as a label, it is from 0 to 1
     caffe_images: CaffeImageConfig | None = None  # how its image files are read, if as Caffe does
 
@@ -51,6 +53,8 @@ class TargetInfo(NamedTuple):
     means: Sequence[float] = ()
     spreads: Sequence[float] = ()
     separator: str = " "
+    # If set, the predicted class is the one whose probability times this is the highest.
+    decision_weights: Sequence[float] = ()
 
 
 class Encoder(ABC):
@@ -63,6 +67,8 @@ class Encoder(ABC):
     takes_several: ClassVar[bool] = False  # columns
     needs_column: ClassVar[bool] = True  # or else it describes another entry's
     reads_neighbours: ClassVar[bool] = False  # it must see every row of the file, in order
+    # Whether a refit fits it on the validation rows too, which must not flatter their score.
+    takes_held_out_rows = False
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         self.entry = entry
@@ -76,11 +82,6 @@ class Encoder(ABC):
     @property
     def is_fitted(self) -> bool:
         return bool(self.entry.fitted)
-
-    @property
-    def takes_held_out_rows(self) -> bool:
-        """Whether it may be fitted on them too, for a refit, without flattering their score."""
-        return False
 
     @abstractmethod
     def observe(self, chunk: Chunk) -> None:
@@ -116,6 +117,11 @@ class Encoder(ABC):
     def features(self) -> Sequence[Hashable]:
         """A name for each of the layer's values or ids, by which two models' weights pair up."""
         return list(self.target_info().classes)
+
+    def owners(self) -> Sequence[str]:
+        """The column behind each of its values; for all but plain numbers, one name for all."""
+        spec = self.spec()
+        return [", ".join(self.columns)] * (spec.size if spec == Spec((spec.size,)) else 1)
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
         """Adds to its own fit what an earlier model's entries of the same type knew.

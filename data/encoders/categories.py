@@ -65,6 +65,7 @@ class _Choice(Encoder):
 
     fields: ClassVar[tuple[str, ...]] = ("min_count", "keep_case", "label_map")
     takes_several = True
+    takes_held_out_rows = True
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
@@ -188,13 +189,36 @@ class _Choice(Encoder):
 class Category(_Choice):
     """An id, or one-hot. As an input, id 0 and all zeros stand for a value that is not known."""
 
+    fields = (*_Choice.fields, "balance")
+
     def observe(self, chunk: Chunk) -> None:
+        if self.entry.balance and not self.role.is_target:
+            raise EntryError("balance is for a target, and this is an input. Remove it.", "balance")
         for position, name in enumerate(self.columns):
             self._count(position, chunk.texts(name), chunk)
 
     def finish(self) -> None:
         for position in range(len(self.columns)):
             self._write_values(position)
+        self._write_counts()
+
+    def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
+        if not self.entry.balance:
+            return super().inherit(earlier)
+        fit = self.entry.fitted[0]
+        self._counts[0] = Counter(dict(zip(fit.values, fit.counts, strict=False)))
+        news = super().inherit(earlier)
+        self._write_counts()
+        return news
+
+    def _write_counts(self) -> None:
+        if self.entry.balance:
+            fit = self.entry.fitted[0]
+            index = _Index(fit.values, self.entry.keep_case)
+            counts = Counter[int]()
+            for value, count in self._counts[0].items():
+                counts[index.find(value)] += count
+            fit.counts[:] = [counts[position] for position in range(len(fit.values))]
 
     def spec(self) -> Spec:
         if self.role.is_target and len(classes := self.entry.fitted[0].values) < 2:
@@ -237,7 +261,16 @@ class Category(_Choice):
         return np.array([keys[text] for text in texts], str), True
 
     def target_info(self) -> TargetInfo:
-        return TargetInfo(self.columns, self.entry.fitted[0].values)
+        fit = self.entry.fitted[0]
+        # A class that only an earlier model's data had counts as the commonest does.
+        weights = [1 / (count or max(fit.counts)) for count in fit.counts]
+        return TargetInfo(self.columns, fit.values, decision_weights=weights)
+
+    def owners(self) -> Sequence[str]:
+        if self.role.as_ids:
+            return self.columns
+        fits = zip(self.columns, self.entry.fitted, strict=True)
+        return [name for name, fit in fits for _ in fit.values]
 
     def features(self) -> Sequence[Hashable]:
         if self.role.is_target:

@@ -90,11 +90,8 @@ class Ngrams(Tokens):
         if len(entry.column) > 2:
             raise EntryError("ngrams reads one text, or compares two. Add an entry.", "column")
         self._rows_seen = 0
-
-    @property
-    def takes_held_out_rows(self) -> bool:
         # An n-gram that only they have is never trained, just as if it were unknown.
-        return self.entry.min_count == 1
+        self.takes_held_out_rows = entry.min_count == 1
 
     def _groups(self, chunk: Chunk) -> Iterable[Groups]:
         texts = ([tidy(text).lower() for text in chunk.texts(name)] for name in self.columns)

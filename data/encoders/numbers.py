@@ -31,9 +31,13 @@ from oarlock.values.spec import Spec
 DAY = 86_400
 YEAR = 365.2425 * DAY
 DATE_PARTS = {"trend": 1, "year": 2, "week": 7, "day": 4}  # each with its width
+CALENDAR_PARTS = ("year", "week", "day")
 _FILLED = "is missing, which it never was in training. The mean stands in for it."
 FAR = "is far outside the training data, so a nearer value stands in for it."
-
+_NO_AMOUNT = (
+    "is negative, and the cost poisson is for amounts. Correct it; or use square_error, and take "
+    "the exponential off the last layer."
+)
 TOO_FAR = (
     "is too far from the training data to predict from. Correct it; or if it stands for no value, "
     "list it in data.missing_values."
@@ -43,8 +47,9 @@ TOO_FAR = (
 class Number(Encoder):
     """Numbers, standardized, with a flag for each column that had gaps in training."""
 
-    fields: ClassVar[tuple[str, ...]] = ("log", "scale")
+    fields: ClassVar[tuple[str, ...]] = ("log", "scale", "soft_clip")
     takes_several = True
+    takes_held_out_rows = True
 
     @functools.cached_property
     def _moments(self) -> Moments:
@@ -52,40 +57,53 @@ class Number(Encoder):
 
     _units: list[str] | None = None
 
-    def _values(self, chunk: Chunk) -> Floats:
+    def values(self, chunk: Chunk) -> Floats:
+        """The numbers before scaling, as [rows, columns]."""
         if self._units is None:
             head = chunk.table.head
             self._units = [fit.unit for fit in self.entry.fitted] or [
                 chunk.table.parser.common_unit(head.texts(name)[:100]) for name in self.columns
             ]
-        values = np.stack(
-            [chunk.numbers(*each) for each in zip(self.columns, self._units, strict=True)], 1
+        columns = (
+            chunk.derived(("numbers", *each), functools.partial(chunk.numbers, *each))
+            for each in zip(self.columns, self._units, strict=True)
         )
+        values = np.stack(list(columns), 1)
         return np.sign(values) * np.log1p(abs(values)) if self.entry.log else values
 
     def observe(self, chunk: Chunk) -> None:
-        if self.entry.log and self.role.is_target:
-            raise EntryError("log is for inputs, and this is a target. Remove it.", "log")
-        self._moments.add(self._values(chunk))
+        for key in ("log", "soft_clip"):
+            if getattr(self.entry, key) and self.role.is_target:
+                raise EntryError(f"{key} is for inputs, and this is a target. Remove it.", key)
+        values = self.values(chunk)
+        if self.role.is_amount:
+            self._refuse(chunk, values < 0, _NO_AMOUNT)
+        self._moments.add(values)
 
     def _is_bounded(self) -> bool:
         return not self.role.is_scored
 
     def finish(self) -> None:
         self._moments.write(self.entry, with_range=self._is_bounded())
-        for fit, unit in zip(self.entry.fitted, self._units or (), strict=True):
+        columns = zip(self.entry.fitted, self._units or (), self._moments.lowest, strict=True)
+        for fit, unit, lowest in columns:
+            if self.role.is_target and lowest >= 0:
+                fit.never_negative = True
             if unit:
                 fit.unit = unit
             if self.role.as_given or not self.entry.scale:
                 fit.mean = 0
                 fit.spread = 1
+            elif self.role.is_amount:
+                fit.spread = fit.mean or 1
+                fit.mean = 0
 
     def spec(self) -> Spec:
         flags = 0 if self.role.is_target else sum(fit.has_missing for fit in self.entry.fitted)
         return Spec((len(self.entry.fitted) + flags,))
 
     def encode(self, chunk: Chunk) -> Stored:
-        values = self._values(chunk)
+        values = self.values(chunk)
         for name, fit, gaps in zip(
             self.columns, self.entry.fitted, np.isnan(values).T, strict=True
         ):
@@ -104,9 +122,8 @@ class Number(Encoder):
 
     def _require_reach(self, chunk: Chunk, values: Floats) -> None:
         beyond = is_beyond_reach(values, self.entry.fitted)
-        if self.entry.scale and not self.role.as_given and beyond.any():
-            row, position = np.argwhere(beyond)[0].tolist()
-            raise DataError(chunk.about(row, self.columns[position], TOO_FAR))
+        if self.entry.scale and not self.role.as_given:
+            self._refuse(chunk, beyond, TOO_FAR)
 
     def _require_limits(self, chunk: Chunk, values: Floats) -> None:
         if self.role.is_weight:
@@ -120,15 +137,18 @@ class Number(Encoder):
             problem = "is not from 0 to 1, as its cost needs. Write 1 for yes and 0 for no."
         else:
             return
+        self._refuse(chunk, wrong, problem)
+
+    def _refuse(self, chunk: Chunk, wrong: npt.NDArray[np.bool_], problem: str) -> None:
         if wrong.any():
             row, position = np.argwhere(wrong)[0].tolist()
             raise DataError(chunk.about(row, self.columns[position], problem))
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
-        return np.asarray(np.isnan(self._values(chunk)).any(1))
+        return np.asarray(np.isnan(self.values(chunk)).any(1))
 
     def strata(self, chunk: Chunk) -> tuple[npt.NDArray[Any], bool]:
-        return self._values(chunk)[:, 0], False
+        return self.values(chunk)[:, 0], False
 
     def target_info(self) -> TargetInfo:
         fits = self.entry.fitted
@@ -141,6 +161,10 @@ class Number(Encoder):
         fits = zip(names, self.entry.fitted, strict=True)
         flags = [(name, "missing") for name, fit in fits if fit.has_missing]
         return names if self.role.is_target else [*names, *flags]
+
+    def owners(self) -> Sequence[str]:
+        fits = zip(self.columns, self.entry.fitted, strict=True)
+        return [*self.columns, *(name for name, fit in fits if fit.has_missing)]
 
     def inherit(self, earlier: Sequence[ColumnConfig]) -> Sequence[str]:
         forecast = self._columns_of("window") & self._columns_of("number")
@@ -158,6 +182,7 @@ class Date(Encoder):
     """A date, as a trend and as its place in the year, the week and the day."""
 
     fields = ("parts",)
+    takes_held_out_rows = True
 
     def __init__(self, entry: ColumnConfig, role: Role, data: DataConfig) -> None:
         super().__init__(entry, role, data)
@@ -193,17 +218,10 @@ class Date(Encoder):
         if not fit.has_missing:
             chunk.warn("missing", self.columns[0], np.isnan(seconds[:, 0]), _FILLED)
 
-        def wave(*periods: float) -> Floats:
-            angles = 2 * math.pi * seconds / periods
-            return np.hstack([np.sin(angles), np.cos(angles)])
-
-        parts = {
-            "trend": ((seconds - fit.mean) / fit.spread).clip(*trend_bounds(fit)),
-            "year": wave(YEAR),
-            "week": np.floor(seconds / DAY) % 7 == np.arange(7),
-            "day": wave(DAY, DAY / 2),
-        }
-        chosen = [parts[part] for part in self._parts]
+        trend = ((seconds - fit.mean) / fit.spread).clip(*trend_bounds(fit))
+        chosen = [
+            trend if part == "trend" else calendar_features(seconds, [part]) for part in self._parts
+        ]
         if fit.has_missing:
             chosen.append(np.isnan(seconds))
         return np.nan_to_num(np.hstack(chosen, dtype=np.float32))
@@ -220,6 +238,21 @@ class Date(Encoder):
             if not inherit_scale(fit, known):
                 return [f"the span of {name!r}"]
         return []
+
+
+def calendar_features(seconds: Floats, parts: Sequence[str]) -> Floats:
+    """Each time's place in the year, the week or the day. `seconds` is [rows, 1]."""
+
+    def wave(*periods: float) -> Floats:
+        angles = 2 * math.pi * seconds / periods
+        return np.hstack([np.sin(angles), np.cos(angles)])
+
+    def place_in(part: str) -> Any:
+        if part == "week":
+            return np.floor(seconds / DAY) % 7 == np.arange(7)
+        return wave(YEAR) if part == "year" else wave(DAY, DAY / 2)
+
+    return np.hstack([seconds[:, :0], *map(place_in, parts)], dtype=np.float32)
 
 
 def trend_bounds(fit: ColumnFit) -> tuple[float, float]:

@@ -112,6 +112,8 @@ def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArra
     fits = entry.fitted
     bounded = values.clip(*bounds(fits))
     scaled = (bounded - [fit.mean for fit in fits]) / [fit.spread for fit in fits]
+    if entry.soft_clip:
+        scaled /= np.hypot(1, scaled / entry.soft_clip)
     gaps = np.isnan(values)
     marked = [flags and fit.has_missing for fit in fits]
     return np.hstack(

@@ -149,6 +149,11 @@ class LagWindow(Number):
         lags = range(self._reach, self.entry.horizon - 1, -1)
         return names if self.role.is_sequence else [(name, lag) for lag in lags for name in names]
 
+    def owners(self) -> Sequence[str]:
+        if self.role.is_sequence:
+            return [", ".join(self.columns)]
+        return list(self.columns) * self.entry.window
+
     def finish(self) -> None:
         if not self.entry.fitted:
             super().finish()
@@ -199,7 +204,7 @@ class LagWindow(Number):
 
     def follow(self, chunk: Chunk) -> Floats:
         """The next rows' windows, as [rows, window, columns], with NaN for no history."""
-        values = self._values(chunk)
+        values = self.values(chunk)
         if self.is_fitted:
             self._warn_of_far(chunk, values)
             self._require_reach(chunk, values)

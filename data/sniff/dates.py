@@ -15,8 +15,17 @@ from oarlock.data.cells import CellError
 from oarlock.data.sniff.numbers import AmbiguousError
 
 DATE_ORDERS = ("dmy", "mdy")
-_MONTHS = "january february march april may june july august september october november december"
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? ")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+QUARTER = (
+    re.compile(r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])"),
+    re.compile(r"q(?P<quarter>[1-4])[- /](?P<year>\d{4})"),
+)
+WEEK = re.compile(r"(\d{4})[- ]w(\d\d)")
+WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? ")
+_MONTH_NAME = "|".join(f"{name}|{name[:3]}" for name in MONTH_NAMES)
 _NAMED_ZONE = r"z|utc|[a-z]{2,3}t"  # as in GMT or CEST
 _ZONE = rf"(?:{_NAMED_ZONE})?([+-]\d\d:?(?:\d\d)?)?(?: (?:{_NAMED_ZONE})|\[[\w/+-]+\])?"
 _TIME = rf"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?{_ZONE})?"
@@ -24,7 +33,7 @@ _SPELLINGS = {
     order: re.compile(date + _TIME)
     for order, date in {
         "ymd": r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)",
-        "ym": r"(\d{4})[-/](\d\d)()",
+        "ym": rf"(\d{{4}})[-/m ]((?<! )\d\d|{_MONTH_NAME})()",
         "??y": r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)",
         "dmy": r"(\d\d?)\.?[- ]([a-z]{3,9})\.?,?[- ](\d{4}|\d\d)",
         "mdy": r"([a-z]{3,9})\.? (\d\d?),? (\d{4})",
@@ -41,28 +50,38 @@ _RESPELLINGS = {
     }.items()
 }
 _DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
-_MAY_BE_DATE = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d|\d[- ]?[Qq]\d|\d(T|-W)\d")
+_MAY_BE_DATE = re.compile(
+    r"\d[-/:]\d|\d\.\d+\.\d|[A-Za-z]{3}\W+\d|\d[- ]?[Qq]\d"
+    r"|\d(T|[- ]W|M)\d|^[Qq]\d\W\d|^\d{4}[- ][A-Za-z]{3}"
+)
 _MOST_VOTES = 9
 
 
-def _match(cell: str) -> tuple[str, re.Match[str]]:
-    text = _WEEKDAY.sub("", " ".join(cell.lower().split()))
-    if re.match(r"\d\d?:", text):  # a time of day alone
-        text = f"1970-01-01 {text}"
-    elif quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text):
-        text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
-    elif week := re.fullmatch(r"(\d{4})-w(\d\d)", text):
-        text = f"{datetime.fromisocalendar(int(week[1]), int(week[2]), 1):%Y-%m-%d}"
+def match_spelling(text: str) -> tuple[str, re.Match[str]] | None:
+    """The order and the parts of a date in lower case, if it is spelled in a usual way."""
     for order, spelling in _SPELLINGS.items():
         if found := spelling.fullmatch(text):
             return order, found
+    return None
+
+
+def _match(cell: str) -> tuple[str, re.Match[str]]:
+    text = WEEKDAY.sub("", " ".join(cell.lower().split()))
+    if re.match(r"\d\d?:", text):  # a time of day alone
+        text = f"1970-01-01 {text}"
+    elif quarter := QUARTER[0].fullmatch(text) or QUARTER[1].fullmatch(text):
+        text = f"{quarter['year']}-{3 * int(quarter['quarter']) - 2:02}"
+    elif week := WEEK.fullmatch(text):
+        text = f"{datetime.fromisocalendar(int(week[1]), int(week[2]), 1):%Y-%m-%d}"
+    if matched := match_spelling(text):
+        return matched
     for rare, usual in _RESPELLINGS.items():
         if found := rare.fullmatch(text):
             return _match(found.expand(usual))
     raise ValueError(cell)
 
 
-def _own_order(first: int, second: int) -> str:
+def own_order(first: int, second: int) -> str:
     """The only order that these two numbers can be in. Empty if there is none."""
     if second <= 12 < first <= 31:
         return "dmy"
@@ -72,7 +91,7 @@ def _own_order(first: int, second: int) -> str:
 def shown_order(cells: Iterable[str]) -> str:
     """The order of most of the first dates that can only have one. Empty if none shows it."""
     starts = filter(None, map(_DAY_AND_MONTH.match, cells))
-    orders = ((_own_order(int(found[1]), int(found[2])), found.string) for found in starts)
+    orders = ((own_order(int(found[1]), int(found[2])), found.string) for found in starts)
     shown = (order for order, cell in orders if order and looks_like_date(cell))
     first = list(itertools.islice(shown, _MOST_VOTES))
     return max(first, key=first.count, default="")
@@ -92,7 +111,7 @@ def customary_order(cell: str) -> str:
 def _month(text: str) -> int:
     if text.isdigit():
         return int(text)
-    return [name.startswith(text) for name in _MONTHS.split()].index(True) + 1
+    return [name.startswith(text) for name in MONTH_NAMES].index(True) + 1
 
 
 def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
@@ -102,7 +121,7 @@ def parse_date(cell: str, day_order: str, in_utc: bool = False) -> float:
     """
     order, found = _match(cell)
     if order == "??y":
-        own = _own_order(int(found[1]), int(found[2]))
+        own = own_order(int(found[1]), int(found[2]))
         order = day_order or own or (customary_order(cell) if is_either(found[0]) else "dmy")
         if not order:
             raise AmbiguousError(

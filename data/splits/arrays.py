@@ -32,21 +32,33 @@ def held_out_samples(
     if data.split == "time":
         return np.arange(total) >= total - count
     if data.split == "stratified_group" and count:
-        columns = {name: column for name, column in dataset.whole().items() if name in inputs}
-        copies = copies_in_arrays(columns, [name for name in columns if name in ids], total)
-        split = GroupSplit(data.validation, _rng(config), copies)
-        for block in per_row.blocks(total):
-            if label is None:
-                split.add_strata(np.zeros(block.stop - block.start), are_classes=False)
-            else:
-                split.add_strata(label[block], are_classes=label.dtype.kind != "f")
-        held = split.choose()
+        held = group_split(config, dataset, label, inputs, ids).choose()
         if held is not None:  # there are copies
             return held
     rng = _rng(config)
     if data.split.startswith("stratified") and label is not None:
         return by_row.Stratified(data.validation, rng).choose(label, label.dtype.kind != "f")
     return np.isin(np.arange(total), rng.permutation(total)[:count])
+
+
+def group_split(
+    config: TrainerConfig,
+    dataset: Dataset,
+    label: npt.NDArray[np.generic] | None,
+    inputs: Collection[str],
+    ids: Collection[str],
+) -> GroupSplit:
+    """A split that keeps copies together. The arguments are those of `held_out_samples`."""
+    total = len(dataset)
+    columns = {name: column for name, column in dataset.whole().items() if name in inputs}
+    copies = copies_in_arrays(columns, [name for name in columns if name in ids], total)
+    split = GroupSplit(config.data.validation, _rng(config), copies)
+    for block in per_row.blocks(total):
+        if label is None:
+            split.add_strata(np.zeros(block.stop - block.start), are_classes=False)
+        else:
+            split.add_strata(label[block], are_classes=label.dtype.kind != "f")
+    return split
 
 
 def _rng(config: TrainerConfig) -> np.random.Generator:

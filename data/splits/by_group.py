@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.data.cells import Floats
-from oarlock.data.splits import by_row, per_row
+from oarlock.data.splits import by_row, folds, per_row
 from oarlock.data.splits.by_row import Flags
 from oarlock.data.splits.copies import Copies, Integers, first_rows, hashed
 
@@ -86,6 +86,26 @@ class GroupSplit:
                 return held
         return self._held(groups)
 
+    def folds(self, count: int) -> folds.Folds:
+        """So many folds of whole groups; with times, in the order in which the groups begin."""
+        grouping = np.arange(len(self._strata.array))
+        if len(self._groups.array):
+            grouping = first_rows(self._groups.array)
+        if (originals := self._copies.originals()) is not None:
+            joined = _joined(grouping, originals)
+            if np.bincount(joined).max() <= _LARGEST_SHARE * len(joined):  # as in `choose`
+                grouping = joined
+        if len(self._times.array):
+            return folds.by_time(self._starts(grouping)[grouping], count)
+        return folds.by_group(grouping, self._strata.array, count, self._rng)
+
+    def _starts(self, grouping: Integers) -> Floats:
+        """The first time of each group, at its first row."""
+        starts: Floats = per_row.filled(len(grouping), np.nan, np.float64)
+        for block in per_row.blocks(len(grouping)):
+            np.fmin.at(starts, grouping[block], self._times.array[block])
+        return starts
+
     def _held(self, grouping: Integers) -> Flags:
         held = self._latest(grouping) if len(self._times.array) else None
         if held is None:
@@ -98,9 +118,7 @@ class GroupSplit:
 
     def _latest(self, grouping: Integers) -> Flags | None:
         """The groups that begin last. None if too many begin at once to tell."""
-        starts = per_row.filled(len(grouping), np.nan, np.float64)
-        for block in per_row.blocks(len(grouping)):
-            np.fmin.at(starts, grouping[block], self._times.array[block])
+        starts = self._starts(grouping)
         of_rows = per_row.Growing(np.float64)
         for block in per_row.blocks(len(grouping)):
             of_rows.append(starts[grouping[block]])

@@ -17,6 +17,7 @@ from oarlock.data.spelling import value_key
 from oarlock.data.splits import by_row, per_row
 from oarlock.data.splits.by_group import GroupSplit
 from oarlock.data.splits.copies import Copies, features_of_chunk
+from oarlock.data.splits.folds import Folds, by_time
 from oarlock.data.table import Chunk
 from oarlock.proto import DataConfig
 
@@ -63,6 +64,14 @@ class Holdout:
         stratified = by_row.Stratified(data.validation, self._rng())
         return lambda chunk: stratified.choose(*self._strata(chunk))
 
+    def folds(self, count: int) -> Folds:
+        """So many folds, which keep together and in order what this kind of split does."""
+        if self._data.split != "time":
+            return self._group_split().folds(count)
+        if self._data.time_column:
+            return by_time(self._times(), count)
+        return by_time(np.arange(sum(map(len, self._chunks())), dtype=float), count)
+
     def _planned(self) -> by_row.Flags | None:
         """The held rows of a split that has to read the whole file first."""
         if not self._files:  # nothing tells one table in memory from another
@@ -77,7 +86,7 @@ class Holdout:
         return held
 
     def _plan(self) -> by_row.Flags | None:
-        return self._by_time() if self._data.split == "time" else self._whole_groups()
+        return self._by_time() if self._data.split == "time" else self._group_split().choose()
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, 0])
@@ -97,13 +106,17 @@ class Holdout:
             held = np.ones(total, bool)
             held[: total - by_row.held_count(data.validation, total)] = False
             return held
+        moments = self._times()
+        return moments >= by_row.first_held_time(data.validation, moments)
+
+    def _times(self) -> npt.NDArray[np.float64]:
         moments = per_row.Growing(np.float64)
         for chunk in self._chunks():
-            moments.append(times(chunk, data.time_column))
-        return moments.array >= by_row.first_held_time(data.validation, moments.array)
+            moments.append(times(chunk, self._data.time_column))
+        return moments.array
 
-    def _whole_groups(self) -> by_row.Flags | None:
-        """The rows that a split of whole groups holds out. None if none need to stay together."""
+    def _group_split(self) -> GroupSplit:
+        """A split of whole groups that has been given all the rows."""
         data = self._data
         copies = Copies()
         split = GroupSplit(data.validation, self._rng(), copies)
@@ -114,7 +127,7 @@ class Holdout:
                 split.add_groups(self._groups(chunk), chunk.blanks(data.group_column))
             if data.split == "latest_groups":
                 split.add_times(times(chunk, data.time_column))
-        return split.choose()
+        return split
 
     def _settings(self) -> bytes:
         """The data section without what fitting adds to it."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from oarlock.data.encoders.ngrams import idf_by_ngram
 from oarlock.data.encoders.numbers import DATE_PARTS, DAY, YEAR, trend_bounds
+from oarlock.data.encoders.quantiles import MISSING_PLACE
 from oarlock.data.encoders.scaling import bounds
-from oarlock.interop.onnx.writer import FLOAT, Writer
+from oarlock.interop.onnx.writer import DOUBLE, FLOAT, Writer
 from oarlock.proto import ColumnConfig
 
 NUMERIC = ("number", "category", "labels", "date", "series", "window")
@@ -46,6 +47,13 @@ def _numbers(g: Writer, x: str, entry: ColumnConfig, width: int, dtype: Any) -> 
         np.array([getattr(fit, key) for fit in fits], dtype) for key in ("mean", "spread")
     )
     scaled = g("Where", gaps, 0.0, g("Cast", g("Div", g("Sub", x, means), spreads), to=FLOAT))
+    if entry.soft_clip:
+        ratio = g("Clip", g("Div", scaled, entry.soft_clip), -_FAR, _FAR)
+        scaled = g(
+            "Div",
+            g("Mul", ratio, entry.soft_clip),
+            g("Sqrt", g("Add", g("Mul", ratio, ratio), 1.0)),
+        )
     flagged = [i for i, fit in enumerate(fits) if fit.has_missing and entry.type != "window"]
     return (
         [scaled, g("Gather", g("Cast", gaps, to=FLOAT), flagged, axis=1)] if flagged else [scaled]
@@ -98,6 +106,24 @@ def preprocessed(g: Writer, x: str, entries: Sequence[ColumnConfig], is_sequence
         else:
             parts += _numbers(g, own, entry, width, raw_type(entries))
     return g("Concat", *parts, axis=1)
+
+
+def quantile_places(g: Writer, x: str, entry: ColumnConfig, source: Sequence[ColumnConfig]) -> str:
+    """The values of a quantiles entry, from the raw input `x` of the entries `source`."""
+    is_number = [each.type == "number" for each in source for _ in range(raw_width(each, False))]
+    x = g("Gather", x, np.flatnonzero(is_number), axis=1)
+    most = max(len(fit.quantiles) for fit in entry.fitted)
+    starts, widths, shares = np.zeros((3, len(entry.fitted), max(most - 1, 1)))
+    widths += 1
+    for row, fit in enumerate(entry.fitted):
+        if count := len(fit.quantiles) - 1:
+            starts[row, :count] = fit.quantiles[:-1]
+            widths[row, :count] = np.diff(fit.quantiles)
+            shares[row, :count] = 1 / count
+    within = g("Div", g("Sub", g("Unsqueeze", g("Cast", x, to=DOUBLE), [2]), starts), widths)
+    passed = g("Mul", g("Clip", within, np.float64(0), np.float64(1)), shares)
+    places = g("Cast", g("ReduceSum", passed, [2], keepdims=0), to=FLOAT)
+    return g("Where", g("IsNaN", x), MISSING_PLACE, places)
 
 
 def described(entry: ColumnConfig) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, helper
 
+from oarlock.data.encoders.quantiles import described_entries
+from oarlock.data.forecast.history import MEMORY
+from oarlock.data.forecast.layout import ForecastLayout
 from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.lowering import lower_plainly
@@ -22,8 +25,19 @@ from oarlock.interop.onnx import (  # noqa: F401
     positions,
     recurrent_cells,
     sequences,
+    tables,
 )
-from oarlock.interop.onnx.writer import EXPORTERS, FLOAT, INT64, Tensor, UnableError, Use, Writer
+from oarlock.interop.onnx.forecast import RawWindows
+from oarlock.interop.onnx.writer import (
+    DOUBLE,
+    EXPORTERS,
+    FLOAT,
+    INT64,
+    Tensor,
+    UnableError,
+    Use,
+    Writer,
+)
 from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig, DataConfig
 from oarlock.proto.yaml_format import plain
@@ -47,16 +61,40 @@ class _Export:
         weights: Mapping[str, Array],
         data: DataConfig,
         outputs: Sequence[OnnxOutput],
+        layout: ForecastLayout | None,
     ) -> None:
         self._graph = graph
         self._weights = weights
         self._data = data
         self.g = Writer([*graph.data, *(each.name for each in outputs)])
         self.inputs: list[Any] = []
+        self._layout = layout
+        self._windows = RawWindows(self.g, layout, self.inputs) if layout else None
+        self._fed: dict[str, Tensor] = {}
         self._tensors: dict[Key, Tensor] = {}
         self._shapes: dict[Key, tuple[int, ...]] = {}
 
     def _input(self, name: str) -> Tensor:
+        """What a data layer is fed, from the raw inputs."""
+        if self._windows:
+            return Tensor(self._windows.fed(name))
+        if name not in self._fed:
+            self._fed[name] = self._quantiles(name) or self._own_input(name)
+        return self._fed[name]
+
+    def _quantiles(self, name: str) -> Tensor | None:
+        """A layer of quantiles has no input of its own: it reads that of their numbers."""
+        own = [each for each in self._data.columns if each.layer == name]
+        if not any(each.type == "quantiles" for each in own):
+            return None
+        if len(own) > 1:
+            raise UnableError("its quantiles need a data layer of their own")
+        source = described_entries(own[0], self._data)[0].layer
+        self._input(source)
+        entries = numeric_entries(self._data, source)
+        return Tensor(columns.quantile_places(self.g, source, own[0], entries))
+
+    def _own_input(self, name: str) -> Tensor:
         g = self.g
         spec = self._graph.data[name]
         entries = numeric_entries(self._data, name)
@@ -116,6 +154,10 @@ class _Export:
         shape = spec.grid if spec.ids else spec.shape
         y = self._read(key, shape)
         steps = self._tensors[key].steps
+        if self._windows and self._layout:
+            g.nodes.append(helper.make_node("Identity", [self._windows.restored(y)], [output.name]))
+            sizes: list[str | int] = ["batch", self._layout.horizon, self._layout.targets]
+            return helper.make_tensor_value_info(output.name, DOUBLE, sizes)
         if output.means:
             y = g("Mul", y, np.reshape(output.spreads, shape).astype(np.float32))
             y = g("Add", y, np.reshape(output.means, shape).astype(np.float32))
@@ -133,6 +175,8 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[OnnxOutput]) -> 
         name: [columns.described(entry) for entry in data.columns if entry.layer == name]
         for name in graph.data_for(each.value for each in outputs)
     }
+    for entry in (each for each in data.columns if each.type == "quantiles"):
+        inputs.pop(entry.layer, None)
     for name, described in inputs.items():
         if (config := graph.get_node(name).config).HasField("caffe_images"):
             described.append({"type": "image", "caffe_images": plain(config.caffe_images)})
@@ -141,22 +185,28 @@ def _metadata(graph: Graph, data: DataConfig, outputs: Sequence[OnnxOutput]) -> 
             {"type": "text", "characters": True, "vocabulary": [None, *data.text.vocabulary]}
         ]
     about = {"inputs": inputs, "outputs": {each.name: each.about for each in outputs}}
+    if data.HasField("forecast"):
+        about["forecast"] = plain(data.forecast)
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in about.items()}
-    texts |= {each.name: each.text for each in data.assets}
+    texts |= {each.name: each.text for each in data.assets if each.name != MEMORY}
     return {f"oarlock.{key}": text for key, text in texts.items()}
 
 
 def to_onnx(
-    graph: Graph, weights: Mapping[str, Array], data: DataConfig, outputs: Sequence[OnnxOutput]
+    graph: Graph,
+    weights: Mapping[str, Array],
+    data: DataConfig,
+    outputs: Sequence[OnnxOutput],
+    layout: ForecastLayout | None = None,
 ) -> ModelProto:
-    """The ONNX model that computes `outputs` from raw inputs.
+    """The ONNX model that computes `outputs` from raw inputs. `layout` is that of a forecast.
 
     An error lists every layer that cannot be exported.
     """
     if 4 * sum(each.size for each in graph.parameters.values()) > _LARGEST:
         raise Error(f"{graph.source.name}: an ONNX file holds at most 2 GB, and it is larger.")
     weights = {name: np.ascontiguousarray(each, np.float32) for name, each in weights.items()}
-    export = _Export(graph, weights, data, outputs)
+    export = _Export(graph, weights, data, outputs, layout)
     problems: dict[str, str] = {}
     ends = []
     for op in lower_plainly(graph, [each.value for each in outputs]):

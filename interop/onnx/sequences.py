@@ -16,12 +16,14 @@ from oarlock.interop.onnx.writer import (
     biased,
     exports,
 )
+from oarlock.kernels.reference.sequences import LEAST_BAND, ROOT_OFFSET, TAPS, TIE, competing
 from oarlock.layers.activation import SequenceSoftmax
 from oarlock.layers.base import Layer
 from oarlock.layers.costs.crf import CrfDecoding
 from oarlock.layers.costs.ctc import CtcDecoding
 from oarlock.layers.ids import EmbeddingBag
 from oarlock.layers.sequences import steps as step_layers
+from oarlock.layers.sequences.competing_filters import CompetingFilters
 from oarlock.layers.sequences.tokens import ClassToken, PickSteps
 from oarlock.layers.sequences.window import Context, WeighSteps
 
@@ -212,3 +214,34 @@ def _viterbi(layer: CrfDecoding, use: Use) -> str:
     final = g("ArgMax", g("Add", last, end), axis=1)
     path = g.several(2, "Scan", final, sources, body=behind, num_scan_inputs=1, **backwards)[1]
     return g.rows(g("Transpose", path, perm=[1, 0, 2]), [])
+
+
+@exports(CompetingFilters)
+def _competing_filters(layer: CompetingFilters, use: Use) -> Tensor:
+    g = use.g
+    steps = use.steps()
+    x = _filled(layer, use, 0.0)
+    if layer.of_changes:
+        before = g("Gather", x, g("Max", g("Sub", g.rows(steps.times, []), 1), 0), axis=1)
+        x = g.masked(g("Sub", x, before), steps, 1, 0.0)
+    counts = g("Cast", g("Max", steps.lengths, 1), to=FLOAT)
+    features = []
+    for level, filters in enumerate(competing(use.w[0])):
+        reach = TAPS // 2 << level
+        places = g("Add", g.rows(steps.times, [1]), list(range(0, 2 * reach + 1, 1 << level)))
+        taps = g("Gather", g("Pad", x, [0, reach, 0, 0, reach, 0]), places, axis=1)
+        taps = g.rows(g("Sub", taps, g("Unsqueeze", x, [2])), [TAPS * filters.shape[1]])
+        answers = g.rows(
+            g("MatMul", taps, filters.reshape(-1, filters[0, 0].size)), filters.shape[2:]
+        )
+        highest, lowest = (g(kind, answers, axes=[1]) for kind in ("ReduceMax", "ReduceMin"))
+        band = g("Mul", g("Sub", highest, lowest), TIE)
+        inverse = g("Where", g("Greater", band, LEAST_BAND), g("Reciprocal", band), 0.0)
+        as_highest, as_lowest = (
+            g("Relu", g("Mul", g("Add", g("Sub", a, b), band), inverse))
+            for a, b in ((answers, highest), (lowest, answers))
+        )
+        votes = g("Concat", g("Mul", as_highest, g("Relu", answers)), as_lowest, axis=1)
+        votes = g.masked(g.padded(votes, steps, [2 * filters[0, 0].size]), steps, 1, 0.0)
+        features.append(g("Div", g("ReduceSum", votes, [1], keepdims=0), counts))
+    return Tensor(g("Sqrt", g("Add", g("Concat", *features, axis=1), ROOT_OFFSET)))

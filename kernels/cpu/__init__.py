@@ -23,6 +23,7 @@ from oarlock.kernels.cpu.positions import CpuPositions
 from oarlock.kernels.cpu.recurrent import CpuRecurrent
 from oarlock.kernels.cpu.rows import CpuRows
 from oarlock.kernels.cpu.sequences import CpuSequences
+from oarlock.kernels.cpu.tabular import CpuTabular
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import CpuUpdate
 from oarlock.kernels.reference import ReferenceKernels
@@ -52,6 +53,7 @@ class CpuKernels(ReferenceKernels):
         self.attention = CpuAttention(self.recorder, threads)
         self.crf = CpuCrf(self.recorder, threads)
         self.sequences = CpuSequences(self.recorder, threads)
+        self.tabular = CpuTabular(self.recorder, threads)
 
     @property
     def fused(self) -> CpuFused:

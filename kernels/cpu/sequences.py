@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.kernels.cpu.launch import NativeFamily
+from oarlock.kernels.cpu.target import LANES
 from oarlock.kernels.reference.sequences import SequenceKernels
 from oarlock.kernels.types import Array
 
 
 class CpuSequences(NativeFamily, SequenceKernels):
-    """The softmax and the maximum over steps, compiled."""
+    """The softmax, the maximum and the votes of filters over steps, compiled."""
 
     def _by_sequence(self, kernel: str, lengths: Array, values: int, **arguments: Any) -> None:
         tasks = self.tasks_for(values, len(lengths))
@@ -31,3 +32,20 @@ class CpuSequences(NativeFamily, SequenceKernels):
         arrays = {"dy": dy, "winners": winners, "dx": dx}
         kernel = "sequences.maximum_backward"
         self._by_sequence(kernel, lengths, dx.size, width=dx.shape[1], **arrays)
+
+    def compete(self, lengths: Array, x: Array, filters: Array, of_changes: bool, y: Array) -> None:
+        levels, taps, channels, rivals, groups = filters.shape
+        self.launch(
+            "sequences.compete",
+            self.tasks_for(len(x) * filters.size, len(lengths) * levels),
+            scratch=rivals * LANES + taps * channels,
+            offsets=self.offsets(lengths),
+            sequences=len(lengths),
+            x=x,
+            filters=filters,
+            y=y,
+            levels=levels,
+            channels=channels,
+            groups=groups,
+            of_changes=int(of_changes),
+        )

@@ -36,6 +36,7 @@ from oarlock.kernels.reference.positions import PositionKernels
 from oarlock.kernels.reference.recurrent import RecurrentKernels
 from oarlock.kernels.reference.rows import RowKernels
 from oarlock.kernels.reference.sequences import SequenceKernels
+from oarlock.kernels.reference.tabular import TabularKernels
 from oarlock.kernels.reference.update import UpdateKernels
 from oarlock.kernels.types import Array, Program, Step
 
@@ -70,6 +71,7 @@ class ReferenceKernels:
         self.attention = AttentionKernels(recorder, xp)
         self.crf = CrfKernels(recorder, xp)
         self.sequences = SequenceKernels(recorder, xp)
+        self.tabular = TabularKernels(recorder, xp)
 
     @property
     def fused(self) -> FusedKernels:

@@ -1,4 +1,4 @@
-"""Operations within each sequence, one sequence at a time: softmax and maximum."""
+"""Operations within each sequence, one sequence at a time: softmax, maximum and votes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,20 @@ import numpy as np
 from oarlock.kernels.recording import Family, recorded
 from oarlock.kernels.reference.activation import softmax, softmax_gradient
 from oarlock.kernels.types import Array
+
+TAPS, RIVALS = 9, 8  # of a competing filter, and the filters in one of their groups
+# A filter within this share of its group's range from the winner gets a part of a vote. So the
+# votes do not leap with the rounding.
+TIE = 0.05
+LEAST_BAND = 1e-12
+ROOT_OFFSET = 1e-4  # a root is too steep at 0
+
+
+def competing(drawn: Array) -> Array:
+    """Random filters [levels, taps, channels, ...] with a sum of 0, and sizes that sum to 1."""
+    centred = drawn - drawn.mean(1, keepdims=True)
+    filters: Array = centred / (abs(centred).sum((1, 2), keepdims=True) + LEAST_BAND)
+    return filters
 
 
 def _filled(lengths: Array) -> tuple[Array]:
@@ -54,6 +68,30 @@ class SequenceKernels(Family):
             dx[winners[filled], columns] = dy[filled]
 
         self.recorder.compute_on(scatter, self._indices(filled), dx)
+
+    @recorded
+    def compete(self, lengths: Array, x: Array, filters: Array, of_changes: bool, y: Array) -> None:
+        """The votes of the layer competing_filters. y is [sequences, levels, 2, rivals, groups].
+
+        A filter reads each tap less the middle one, so that a flat stretch gives exactly nothing.
+        """
+        xp = self.xp
+        y[...] = ROOT_OFFSET**0.5
+        for k, span in filled_spans(lengths).items():
+            own = xp.diff(x[span], axis=0, prepend=x[span][:1]) if of_changes else x[span]
+            steps = xp.arange(len(own))[:, None]
+            for level, bank in enumerate(filters):
+                places = steps + (xp.arange(TAPS) - TAPS // 2) * 2**level
+                is_inside = (places >= 0) & (places < len(own))
+                taps = own[places % len(own)] * is_inside[..., None] - own[:, None]
+                answers = xp.tensordot(taps, bank, 2)
+                highest = answers.max(1, keepdims=True)
+                lowest = answers.min(1, keepdims=True)
+                band = TIE * (highest - lowest)
+                inverse = (band > LEAST_BAND) / xp.maximum(band, LEAST_BAND)
+                as_highest = ((answers - highest + band) * inverse).clip(0) * answers.clip(0)
+                as_lowest = ((lowest - answers + band) * inverse).clip(0)
+                y[k, level] = xp.sqrt(xp.stack([as_highest, as_lowest]).mean(1) + ROOT_OFFSET)
 
     def _indices(self, values: Array) -> Array:
         """A NumPy array of indices, as one of the back end's."""

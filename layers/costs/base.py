@@ -28,6 +28,7 @@ class Cost(Layer):
     # its own length; "flags", yes or no for each class; "numbers"; "order"; or "nothing".
     predicts: ClassVar[str]
     reads_probabilities: ClassVar[bool] = False  # one for each class, as a softmax gives
+    weighs_values: ClassVar[bool] = False  # its weight may have a number for each value of a row
     is_likelihood = False  # its mean is the logarithm of a perplexity
     _from_logits = False
 
@@ -40,14 +41,22 @@ class Cost(Layer):
         count = self.input_counts[0]  # after these comes the weight
         require_numbers(inputs, 0, *range(count, len(inputs)))
         self._weighted = len(inputs) > count
-        if self._weighted and inputs[-1].spec.size != 1:
+        weights = inputs[-1].spec
+        self._by_value = (
+            self._weighted and self.weighs_values and weights.size == inputs[0].spec.size > 1
+        )
+        if self._by_value:
+            self._weighted = False
+        if self._weighted and weights.size != 1:
             raise LayerError(
                 f"its {_ORDINALS[count]} input weights each row, so {inputs[-1].name!r} must have "
                 f"size 1, not {inputs[-1].spec.size}.",
                 "inputs",
                 count,
             )
-        self.reads = [*self._operands(inputs[:count]), *(_ONE for _ in inputs[count:])]
+        operands = self._operands(inputs[:count])
+        weight = operands[0] if self._by_value else _ONE
+        self.reads = [*operands, *(weight for _ in inputs[count:])]
         self.output = _ONE
 
     @classmethod
@@ -140,15 +149,22 @@ class FormulaCost(Cost):
 
     def _unweighted(self, call: Call, cost: Array) -> None:
         def add_up() -> None:
-            cost[:, 0] = self._value(call.kernels.xp, call).reshape(len(cost), -1).sum(1)
+            terms = self._value(call.kernels.xp, call)
+            if self._by_value:
+                terms = terms * call.inputs[-1]
+            cost[:, 0] = terms.reshape(len(cost), -1).sum(1)
 
         call.kernels.compute(add_up)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         def differentiate() -> None:
-            for dx, slopes in zip(
-                gradients.inputs, self._slopes(call.kernels.xp, call), strict=False
-            ):
+            xp = call.kernels.xp
+            found = self._slopes(xp, call)
+            if self._by_value:
+                found = [slopes * call.inputs[-1] for slopes in found]
+                if gradients.inputs[-1] is not None:
+                    found.append(self._value(xp, call))
+            for dx, slopes in zip(gradients.inputs, found, strict=False):
                 if dx is not None:
                     as_rows(dx)[...] = dcost * slopes.reshape(len(dx), -1)
 

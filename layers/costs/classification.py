@@ -104,6 +104,10 @@ class CrossEntropy(ClassCost):
         scores: Array = shifted - xp.log(xp.exp(shifted).sum(1, keepdims=True))
         return scores
 
+    def probabilities(self, call: Call) -> Array:
+        scores = self.class_scores(call)
+        return call.kernels.xp.exp(scores) if self._from_logits else scores
+
     def _shares(self, call: Call) -> ClassShares:
         if not (self._weights or self._smoothing):
             return ClassShares()

@@ -9,6 +9,7 @@ import functools
 import math
 
 from oarlock.errors import out_of_range, suggest
+from oarlock.model.settings.forecast import check_forecast
 from oarlock.model.settings.optimizer import (
     FORMULAS,
     SCHEDULES,
@@ -61,6 +62,7 @@ _RANGES = {
     "training.batch_size": _COUNT,
     "training.num_passes": _COUNT,
     "training.top_k": _COUNT,
+    "training.folds": (2, 1000),
     "training.saving_period_minutes": _AMOUNT,
 }
 
@@ -92,6 +94,8 @@ def check_settings(config: Config) -> None:
     if message.training.prev_batch_state and message.training.batch_by_length:
         problem = "prev_batch_state needs the samples in order. Turn batch_by_length off."
         raise source.error(("training", "batch_by_length"), problem)
+    if message.data.HasField("forecast"):
+        check_forecast(config)
     if conflict := find_conflict(message.optimizer):
         raise source.error(("optimizer", conflict[0]), conflict[1])
 
@@ -114,8 +118,8 @@ def settle_split(config: Config) -> None:
         if not getattr(data, key):
             problem = f"a {data.split} split needs a {key}. Add one."
             raise config.source.error(("data", "split"), problem)
-    if data.validation and not data.split:
-        has_window = any(entry.type == "window" for entry in data.columns)
+    if (data.validation or config.message.training.folds) and not data.split:
+        has_window = data.HasField("forecast") or any(e.type == "window" for e in data.columns)
         is_ordered = data.time_column or has_window or is_carried or data.HasField("text")
         data.split = "time" if is_ordered else "stratified_group"
 

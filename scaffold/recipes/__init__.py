@@ -5,7 +5,16 @@ from __future__ import annotations
 from oarlock.errors import Error
 from oarlock.scaffold.column_types import MOST_ONE_HOT
 from oarlock.scaffold.draft import Draft
-from oarlock.scaffold.recipes import images, pretrained, series, table, tagger, text
+from oarlock.scaffold.recipes import (
+    ensemble,
+    forecast,
+    images,
+    pretrained,
+    series,
+    table,
+    tagger,
+    text,
+)
 from oarlock.scaffold.recipes.heads import add_heads
 from oarlock.scaffold.recipes.training import add_training
 from oarlock.scaffold.survey import Survey
@@ -13,23 +22,31 @@ from oarlock.scaffold.survey import Survey
 
 def draft_for(survey: Survey) -> Draft:
     """The layers, the columns and the training settings for a survey."""
+    if survey.forecast:
+        return forecast.forecaster(survey.forecast, survey.targets)
     draft = pretrained.start(survey.backbone) if survey.backbone else Draft()
     targets = {each.type for each in survey.targets}
     if targets & {"mask", "tokens"} and len(survey.targets) > 1:
         raise Error(
             "masks or tags must be the only target here. Add the others to the config by hand."
         )
-    if "mask" in targets:
+    heads: list[str] = []
+    if survey.is_plain_table:
+        ensemble.add_ensemble(draft, survey)
+    elif "mask" in targets:
         images.add_segmenter(draft, survey)
     elif "tokens" in targets:
         tagger.add_tagger(draft, survey)
-    elif survey.window:
-        series.add_forecaster(draft, survey, _branches(draft, survey))
     else:
         heads = add_heads(draft, survey, _trunk(draft, survey, _branches(draft, survey)))
         if survey.backbone and not survey.backbone.tuning:
             pretrained.make_linear(draft, survey, heads)
-    add_training(draft, survey)
+    if not survey.is_plain_table:
+        add_training(draft, survey)
+    if series.has_few_series(survey):
+        series.adjust_training(draft, survey, heads)
+    if "category" in targets:
+        draft.config.training.calibrate = True
     if survey.backbone:
         pretrained.adjust_training(draft, survey, survey.backbone)
     return draft
@@ -52,7 +69,7 @@ def _branches(draft: Draft, survey: Survey) -> list[str]:
         elif guess.type == "image":
             vectors.append(images.add_image(draft, survey, guess))
         elif guess.type == "series":
-            vectors += series.add_series(draft, guess)
+            vectors += series.add_series(draft, survey, guess)
     if pair:
         vectors.append(text.add_comparison(draft, survey, pair))
     return vectors

@@ -9,7 +9,7 @@ from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.draft import SIZED, Draft
 from oarlock.scaffold.survey import Survey
 
-_HEADS: dict[str, tuple[dict[str, str], str]] = {  # by the target's type: activation and cost
+HEADS: dict[str, tuple[dict[str, str], str]] = {  # by the target's type: activation and cost
     "category": ({"active_type": "softmax"}, "cross_entropy"),
     "labels": ({"active_type": "sigmoid"}, "multi_binary_label_cross_entropy"),
     "number": ({}, "square_error"),
@@ -21,20 +21,16 @@ def add_heads(draft: Draft, survey: Survey, inputs: Sequence[str]) -> list[str]:
     bags = {layer.name for layer in draft.config.model.layers if layer.type == "embedding_bag"}
     predictions = []
     for guess in survey.targets:
-        activation, cost = _HEADS[guess.type]
+        activation, cost = HEADS[guess.type]
         prediction = draft.layer("fc", "out", SIZED, inputs=inputs, **activation)
         for position in (n for n, name in enumerate(inputs) if name in bags):
             # A bag starts at zero, and this hands it each class's gradient undistorted.
             draft.parameter(f"_{prediction}.w{position}", initializer="orthogonal")
-        add_cost(draft, survey, cost, prediction, guess)
+        add_cost(draft, cost, prediction, guess)
         predictions.append(prediction)
     return predictions
 
 
-def add_cost(
-    draft: Draft, survey: Survey, kind: str, prediction: str, target: Guess, **fields: Any
-) -> None:
+def add_cost(draft: Draft, kind: str, prediction: str, target: Guess, **fields: Any) -> None:
     """Adds the target's data layer, which gets `fields`, and a cost of this kind."""
-    weights = survey.class_weights.get(target.name, [])
-    inputs = [prediction, draft.data(target, **fields)]
-    draft.layer(kind, "cost", inputs=inputs, class_weights=weights)
+    draft.layer(kind, "cost", inputs=[prediction, draft.data(target, **fields)])

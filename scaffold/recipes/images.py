@@ -47,4 +47,4 @@ def add_segmenter(draft: Draft, survey: Survey) -> None:
         draft.layer("concat", inputs=[grown, skip])
         _convolution(draft, filters)
     out = draft.layer("exconv", "out", SIZED, conv_conf={"filter_size": 1}, active_type="softmax")
-    add_cost(draft, survey, "cross_entropy", out, mask, shape=shapes[mask.name])
+    add_cost(draft, "cross_entropy", out, mask, shape=shapes[mask.name])

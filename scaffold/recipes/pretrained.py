@@ -51,8 +51,8 @@ def adjust_training(draft: Draft, survey: Survey, backbone: Backbone) -> None:
         training.ClearField("patience")
         training.ClearField("refit")
         training.ClearField("saving_period")
-        if [each.type for each in survey.targets] == ["category"] and not survey.class_weights:
-            training.best_by = "accuracy"  # the cost rises while it still gets better
+        if [each.type for each in survey.targets] == ["category"]:
+            training.best_by = "last"  # its cost rises while it still gets better
         training.batch_size = tuning.batch_size
         training.num_passes = tuning.passes
         for pattern in backbone.parameters:

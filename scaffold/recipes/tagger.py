@@ -54,4 +54,4 @@ def add_tagger(draft: Draft, survey: Survey) -> None:
         vectors += [_add_spelling(draft, words, part) for part in _SPELLINGS]
         draft.layer("concat", inputs=vectors, drop_rate=_DROP_RATE)
         draft.layer("lstm", size=128, bidirectional=True, drop_rate=_DROP_RATE)
-    add_cost(draft, survey, "crf", draft.layer("fc", "scores", SIZED), survey.targets[0])
+    add_cost(draft, "crf", draft.layer("fc", "scores", SIZED), survey.targets[0])

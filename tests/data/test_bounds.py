@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, write_table
+from helpers import fitted_run, predicted, run, scored, windowed_run, write_table
 
 from oarlock.proto import read_message
 
@@ -33,12 +33,12 @@ def test_a_far_step_of_a_series_is_bounded():
     assert far == farther and abs(far) < 3
 
 
-def test_a_forecast_follows_a_growing_series_and_refuses_a_wild_one():
+def test_a_window_follows_a_growing_series_and_refuses_a_wild_one():
     def days(values, first=0):
         dates = np.datetime64("2020-01-01") + first + np.arange(len(values))
         return [("date", "y"), *zip(dates, values, strict=True)]
 
-    fitted_run(write_table("t.csv", days(np.arange(200) + RNG(0).random(200))), passes=3)
+    windowed_run(write_table("t.csv", days(np.arange(200) + RNG(0).random(200))), passes=3)
     assert predictions(days(np.arange(900, 960), 900))[-1] == pytest.approx(959, abs=20)
     result = run("predict", "run", write_table("ask.csv", days([1, 2, 1e9, 4])))
     assert result.status == 2 and "ask.csv:4: column 'y'" in result.err

@@ -55,8 +55,8 @@ def test_only_the_readers_of_files_import_the_guessing():
         nodes = ast.walk(ast.parse(file.read_text("utf-8")))
         imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
         if any("sniff" in ast.unparse(node) for node in imports):
-            importers.add(parts[:2])
-    assert importers == {("data", "sources"), ("data", "sniff")}
+            importers.add(parts[:2] if parts[1] in ("sources", "sniff") else parts)
+    assert importers == {("data", "sources"), ("data", "sniff"), ("data", "forecast", "times.py")}
 
 
 def test_it_can_be_read_again_and_in_chunks():

@@ -18,6 +18,7 @@ from helpers import (
     randomise,
     run,
     sequences,
+    windowed_run,
     write_table,
 )
 
@@ -43,6 +44,10 @@ MORE_CASES = {
     "maxid": [
         [STEPS, "type: maxid"],
         ["name: x, type: data, shape: [3, 2, 4]", "type: maxid, axis: 1"],
+    ],
+    "competing_filters": [
+        [STEPS, f"type: competing_filters, levels: 3, num_filters: 16, of_changes: {of_changes}"]
+        for of_changes in ("false", "true")
     ],
     "crf_decoding": [[STEPS, "type: crf_decoding"]],
     "ctc_decoding": [[STEPS, "type: ctc_decoding"]],
@@ -189,7 +194,7 @@ def test_penguins_a_tagger_a_text_and_a_forecast_have_their_names_in_the_metadat
         ]
     ):
         Path("run").rename(f"old{number}")
-        fitted_run(data, passes=1)
+        (windowed_run if word == "window" else fitted_run)(data, passes=1)
         assert f'"{word}"' in json.dumps(metadata("inputs"))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, write_table
+from helpers import fitted_run, predicted, run, scored, windowed_run, write_table
 
 import oarlock
 from oarlock.proto import read_message, write_message
@@ -68,14 +68,15 @@ def test_a_classifier_keeps_its_answers_but_not_its_certainty_beside_new_classes
 
 
 def test_a_quieter_series_is_forecast_on_its_own_scale():
-    fitted_run(days("old.csv", wave(1000, 500)), "--task=forecast", passes=10)
+    windowed_run(days("old.csv", wave(1000, 500)), passes=10)
     train_on(days("new.csv", wave(1200, 50)), *BARELY)
     expected = scored("run", "old.csv")["rmse"] / 10
     assert scored("next", "new.csv")["rmse"] == pytest.approx(expected, rel=1e-2)
 
 
-def test_a_forecast_follows_growth_but_not_a_leap():
-    fitted_run(days("old.csv", wave(150, 50)), "--task=forecast", passes=10)
+@pytest.mark.parametrize("train", [fitted_run, windowed_run])
+def test_a_forecast_follows_growth_but_not_a_leap(train):
+    train(days("old.csv", wave(150, 50)), passes=10)
     spiked = wave(150, 50)
     spiked[100] = 9999
     rows = predicted("run", days("spiked.csv", spiked, 500))

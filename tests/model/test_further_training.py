@@ -10,7 +10,11 @@ from helpers import fitted_run, predicted, run, scored, write_table
 import oarlock
 from oarlock.proto import read_message
 
-STILL = "--set=optimizer={learning_method: sgd, learning_rate: 0}", "--num-passes=1"
+STILL = (
+    "--set=optimizer={learning_method: sgd, learning_rate: 0}",
+    "--set=training.calibrate=false",
+    "--num-passes=1",
+)
 BOTH_WAYS = pytest.mark.parametrize(
     "start", [("run",), ("net.yaml", "--init-model-path=run")], ids=["model", "config"]
 )
@@ -38,7 +42,7 @@ def shops(name, names, count=300):
 
 def animals(name, kinds):
     rng, centres = np.random.default_rng(1), {"ant": 9, "cat": 0, "dog": 3, "eel": 6}
-    rows = ((centres[kind] + rng.random(), kind) for kind in kinds * 80)
+    rows = ((centres[kind] + round(rng.random(), 1), kind) for kind in kinds * 80)
     return write_table(name, [("x", "y"), *rows])
 
 
@@ -64,27 +68,53 @@ def test_new_categories_are_learned_and_old_ones_are_kept(start, count):
 @BOTH_WAYS
 def test_a_new_class_is_learned_and_the_old_ones_keep_their_weights(start):
     old, new = animals("old.csv", ["cat", "dog"]), animals("new.csv", ["cat", "dog", "ant"])
-    fitted_run(old, passes=10)
+    fitted_run(old, "--type=x=category", passes=10)
     train_on(new, start, *STILL, folder="still")
-    before, after = (
-        column(rows, "probability_cat") / column(rows, "probability_dog")
-        for rows in (predicted(each, old) for each in ("run", "still"))
+    before, after = (  # each member's odds of a cat against a dog
+        column(rows, f"head_{cat}") / column(rows, f"head_{cat + 1}")
+        for each, cat in (("run", 1), ("still", 2))
+        for rows in [predicted(each, old, "--layer=head")]
     )
     np.testing.assert_allclose(after, before, rtol=1e-3)
     train_on(new, start, "--num-passes=25")
     assert scored("next", new)["accuracy"] > 0.95
 
 
+def test_numbers_that_go_past_the_old_quantiles_keep_their_vectors_and_get_new_ones():
+    def waves(name, stop):
+        x = np.random.default_rng(0).uniform(0, stop, 600)
+        return write_table(name, [("x", "y"), *zip(x, np.sin(x), strict=True)])
+
+    old, new = waves("old.csv", 6), waves("new.csv", 10)
+    fitted_run(old, passes=15)
+    train_on(new, ["run"], *STILL, folder="still")
+    assert entry_of("still", "quantiles").fitted[0].quantiles[-1] > 9.9
+    assert scored("still", old)["rmse"] < 0.05
+    train_on(new, ["run"], "--num-passes=15")
+    assert scored("next", new)["rmse"] < 0.05
+
+
 def test_a_model_keeps_the_classes_that_new_data_lacks_and_a_config_does_not():
     rare = animals("old.csv", ["cat", "cat", "cat", "dog"])
     fitted_run(rare, "--balance", passes=1)
     train_on(animals("new.csv", ["ant"]), ["run"], *STILL)
-    cost = read_message("next/config.yaml").model.layers[-1]
     assert entry_of("next", "category").fitted[0].values == ["ant", "cat", "dog"]
-    assert cost.class_weights == pytest.approx([1, 0.667, 2])
+    assert entry_of("next", "category").fitted[0].counts == [80, 0, 0]
     config = "net.yaml", "--init-model-path=run"
     train_on(animals("two.csv", ["dog", "eel"]), config, *STILL, folder="two")
     assert entry_of("two", "category").fitted[0].values == ["dog", "eel"]
+
+
+def test_each_class_keeps_its_weight_and_a_new_one_gets_one():
+    run("init", animals("old.csv", ["cat", "dog"]), "-o", "net.yaml")
+    train_on(
+        "old.csv",
+        ["net.yaml", "--set=model.layers.cost.class_weights=[0.5, 2]"],
+        *STILL,
+        folder="run",
+    )
+    train_on(animals("new.csv", ["ant"]), ["run"], *STILL)
+    assert read_message("next/config.yaml").model.layers[-1].class_weights == [1, 0.5, 2]
 
 
 def test_a_run_s_config_is_fitted_anew_for_other_data():
@@ -98,11 +128,11 @@ def test_a_class_that_a_config_does_not_list_is_refused_and_a_rare_one_is_skippe
     run("init", animals("t.csv", ["cat", "dog"]), "-o", "net.yaml")
     with Path("t.csv").open("a") as file:
         file.write("6.5,eel\n")
-    listing = "--set=data.columns.1.fitted=[{values: [cat, dog]}]"
+    listing = "--set=data.columns.2.fitted=[{values: [cat, dog]}]"
     result = run("train", "net.yaml", listing)
     assert result.status == 2 and "t.csv:162: column 'y': 'eel' is not one of" in result.err
     whole = "--set=data.validation=0", "--set=training.patience=0", "--num-passes=1"
-    result = run("train", "net.yaml", "--set=data.columns.1.min_count=2", *whole)
+    result = run("train", "net.yaml", "--set=data.columns.2.min_count=2", *whole)
     assert "160 training samples" in result.err and "rarer than min_count" in result.err
 
 
@@ -131,8 +161,8 @@ def test_columns_may_be_added_reordered_and_have_new_gaps():
     run("init", write_table("new.csv", [("c", "b", "a", "y"), *wider]), "-o", "new.yaml")
     train_on("new.csv", ["new.yaml", "--init-model-path=run"], *STILL)
     old, new = (oarlock.load(each).parameters["_fc1.w0"].value for each in ("run", "next"))
-    assert len(new) > 3
-    np.testing.assert_array_equal(new[[2, 1]], old)
+    assert len(new) == 5 + 3 * 16  # the numbers, two flags for gaps, and the numbers' vectors
+    np.testing.assert_array_equal(new[[2, 1, *range(37, 53), *range(21, 37)]], old)
 
 
 def test_later_dates_extend_the_trend():
@@ -210,10 +240,10 @@ def test_further_training_resumes_after_its_first_model_has_gone():
 
 def test_a_frozen_head_is_refused_a_new_class():
     fitted_run(animals("old.csv", ["cat", "dog"]), passes=1)
-    run("edit", "run", "--freeze=out", "-o", "frozen.safetensors")
+    run("edit", "run", "--freeze=head", "-o", "frozen.safetensors")
     animals("new.csv", ["cat", "eel"])
     result = run("train", "frozen.safetensors", "--set=data.train=new.csv")
-    assert result.status == 2 and "layer 'out': it is frozen" in result.err
+    assert result.status == 2 and "layer 'head': it is frozen" in result.err
 
 
 def test_a_new_label_counts_as_missed_until_it_is_learned():

@@ -30,7 +30,7 @@ def test_no_model_file_tells_where_the_data_or_the_first_weights_were():
     run("edit", "run", "--freeze=hidden", "-o", "edited.safetensors")
     oarlock.save(oarlock.load("run"), "saved.safetensors")
     files = list(Path().rglob("*.safetensors"))
-    assert len(files) == 6
+    assert len(files) == 10
     assert [file for file in files if b"client" in file.read_bytes()] == []
     shutil.move("run", "moved")
     for model in ("moved", "moved/model.safetensors", "moved/checkpoints/pass-00001.safetensors"):

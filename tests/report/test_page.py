@@ -99,7 +99,7 @@ def test_a_run_that_has_lost_its_data_and_checkpoints_still_has_curves(project):
     shutil.rmtree("run/checkpoints")
     Path("test.npz").unlink()
     page = Page("run")
-    assert "Name some with --data" in page.text and page.count("circle")
+    assert "Name other data with --data" in page.text and page.count("circle")
     assert "name the folder of a run" in run("report", "net.yaml").err
 
 

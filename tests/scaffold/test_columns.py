@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT, run, write_table
 from PIL import Image
 
+from oarlock.model.opening import open_any
 from oarlock.proto import read_message
 from oarlock.scaffold import sample
 
@@ -55,7 +56,7 @@ def test_an_index_is_dropped_even_if_filtered_or_shuffled(name, order):
 
 def test_the_index_of_joined_frames_is_dropped_and_is_no_group():
     data = proposed({"": ROWS % 50, "x": NOISE, "y": TWO}).data
-    assert [entry.column for entry in data.columns] == [["x"], ["y"]] and not data.group_column
+    assert [entry.column for entry in data.columns] == [["x"], [], ["y"]] and not data.group_column
 
 
 @pytest.mark.parametrize(
@@ -72,9 +73,8 @@ def test_the_index_of_joined_frames_is_dropped_and_is_no_group():
 def test_values_that_differ_stay_apart_in_inputs_and_targets(labels):
     proposed({"x": RNG(5).choice(labels, 200), "w": NOISE, "y": RNG(6).choice(labels, 200)})
     assert run("train", "net.yaml", "--save-dir=run", "--num-passes=1").status == 0
-    found = {
-        each.column[0]: each.fitted[0] for each in read_message("run/config.yaml").data.columns
-    }
+    entries = read_message("run/config.yaml").data.columns
+    found = {each.column[0]: each.fitted[0] for each in entries if each.column}
     assert set(found["x"].values) == set(found["y"].values) == set(labels)
 
 
@@ -105,17 +105,10 @@ def test_many_classes_of_a_few_rows_are_classes(thin_sample):
     assert entries({"x": RNG(0).random(4000).round(5), "y": labels})["y"].type == "category"
 
 
-def test_balance_weighs_every_class_of_the_file_after_renaming(thin_sample):
+def test_balance_counts_every_class_of_the_file_after_renaming(thin_sample):
     labels = ["a", "b", "b."] * 1000 + ["rare"]
-    columns = {"x": RNG(0).random(3001).round(5), "y": labels}
-    config = proposed(columns, "--balance", "--label-map=b.=b")
-    assert config.model.layers[-1].class_weights == pytest.approx([1, 0.5, 1000])
-
-
-def test_balance_leaves_out_a_class_that_only_the_held_out_days_have():
-    days = np.datetime64("2020-01-01") + ROWS
-    config = proposed({"day": days, "x": NOISE, "y": [*TWO[:-1], "new"]}, "--balance")
-    assert config.data.time_column and len(config.model.layers[-1].class_weights) == 2
+    proposed({"x": RNG(0).random(3001).round(5), "y": labels}, "--balance", "--label-map=b.=b")
+    assert open_any("net.yaml").resolved.config.data.columns[-1].fitted[0].counts == [1000, 2000, 1]
 
 
 @pytest.mark.parametrize("spell", [str, lambda labels: str(np.array(labels, str))])

@@ -95,7 +95,7 @@ def test_numbers_come_back_in_their_own_units_and_training_stops_early():
     assert np.allclose([float(row["prediction_small"]) for row in rows], targets[1], atol=2e-4)
     passes = Path("run/metrics.jsonl").read_text().count("\n")
     assert passes < 300
-    assert f"already finished, after {passes} passes" in run("train", "run", "--resume").err
+    assert f"has made its {passes} passes" in run("train", "run", "--resume").err
 
 
 @pytest.mark.parametrize("in_one_column", [True, False])
@@ -199,10 +199,8 @@ def test_a_forecast_follows_a_trend_past_the_training_data_and_goes_on_from_it()
     write_table("next.csv", [["day", "sales"], *rows[300:]])
     assert "It is a forecast" in fitted_run("past.csv", passes=40)
     found = scored("run", "next.csv")
-    assert found["baseline_rmse"] == pytest.approx(
-        np.sqrt(np.mean(np.diff([v for _, v in rows[299:]]) ** 2)), 1e-4
-    )
-    assert found["samples"] == 100 and found["rmse"] < found["baseline_rmse"] / 4
+    last_value_rmse = np.sqrt(np.mean(np.diff([v for _, v in rows[299:]]) ** 2))
+    assert found["samples"] == 100 and found["rmse"] < last_value_rmse / 4
     write_table("tomorrow.csv", [["day", "sales"], [rows[300][0], ""]])
     assert float(predicted("run", "tomorrow.csv")[0]["prediction"]) == pytest.approx(
         rows[300][1], abs=2
@@ -217,7 +215,7 @@ def test_arrays(kind):
     np.savez("data.npz", x=x, y=label)
     np.save("new.npy", x[:7])
     fitted_run(f"data.{kind}", passes=20)
-    assert Path("net.yaml").read_text().count("\n") < 20
+    assert Path("net.yaml").read_text().count("\n") < 30  # and not a line for each column
     assert [int(row["prediction"]) for row in predicted("run", "new.npy")] == label[:7].tolist()
 
 
@@ -238,7 +236,7 @@ def test_options_for_what_it_cannot_know():
         in run("init", "data.txt", *options).err
     )
     assert "0 to 6, 2.5% missing" in fitted_run("data.txt", *options, "--label-map=a.=a", passes=1)
-    assert "class_weights: [0.667, 2]" in Path("net.yaml").read_text()
+    assert "balance: true" in Path("net.yaml").read_text()
     assert {name: own["samples"] for name, own in scored("run")["classes"].items()} == {
         "a": 30,
         "b": 10,

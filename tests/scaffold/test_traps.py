@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, write_table
+from helpers import fitted_run, predicted, run, windowed_run, write_table
 from PIL import Image
 
 from oarlock.proto import read_message
@@ -23,7 +23,7 @@ def columns_of(*arguments):
 def test_no_part_of_a_target_matrix_is_an_input(key, is_one_hot):
     y = np.eye(3)[np.arange(60) % 3] if is_one_hot else RNG(1).random((60, 3))
     np.savez("a.npz", x=RNG(0).random((60, 4)), **{key: y})
-    first, *targets = columns_of("a.npz")
+    first, _, *targets = columns_of("a.npz")
     assert list(first.column) in (["x[*]"], [f"x[{n}]" for n in range(1, 5)])
     assert {each.type for each in targets} == {"category" if is_one_hot else "number"}
 
@@ -42,9 +42,9 @@ def test_a_forecast_reads_no_category_of_its_own_row_unless_told():
         assert ("level" in names) == is_read
 
 
-def test_a_forecast_goes_on_from_the_last_known_value_of_its_own_training_file():
+def test_a_window_goes_on_from_the_last_known_value_of_its_own_training_file():
     values = RNG(0).random(90).tolist()
-    fitted_run(write_table("a.csv", days([*values, "", ""])), "--task=forecast", passes=1)
+    windowed_run(write_table("a.csv", days([*values, "", ""])), passes=1)
     result = run("predict", "run", write_table("next.csv", days(["", ""], 90)))
     assert "no row before" not in result.err and "next.csv:3: the newest 'y'" in result.err
     write_table("a.csv", days([*values, 5, 6, 7]))

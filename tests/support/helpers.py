@@ -162,10 +162,42 @@ def fitted_run(data, *options, passes=None, folder="run"):
     return made.out
 
 
-def predicted(*arguments):
-    result = run("predict", *arguments)
+WINDOWED = """
+model:
+  layers:
+    - {name: history, type: data}
+    - {name: latest, type: slice, start: -1}
+    - {name: changes, type: elementwise_sub, inputs: [history, latest]}
+    - {name: change, type: fc, bias: false}
+    - {name: out, type: addto, inputs: [change, latest]}
+    - {name: y, type: data}
+    - {type: square_error, inputs: [out, y]}
+  parameters: [{name: _change.w0, initial_std: 0}]
+data:
+  validation: 0.15
+  time_column: "1"
+  columns:
+    - {layer: history, type: window, column: y, window: 14}
+    - {layer: y, type: number, column: y}
+training: {batch_size: 16}
+"""
+
+
+def windowed_run(data, passes):
+    """Trains a model that predicts the column y from a `window` of the rows before."""
+    Path("net.yaml").write_text(WINDOWED.replace("data:\n", f"data:\n  train: {data}\n"))
+    trained = run("train", "net.yaml", "--save-dir=run", f"--num-passes={passes}")
+    assert trained.status == 0, trained.err
+
+
+def predicted(*arguments, command="predict"):
+    result = run(command, *arguments)
     assert result.status == 0, result.err
     return list(csv.DictReader(io.StringIO(result.out)))
+
+
+def forecasted(*arguments):
+    return predicted(*arguments, command="forecast")
 
 
 def scored(*arguments):

@@ -209,6 +209,58 @@ def bags(rng, lengths, rows, width):
     return operation, offsets, *inputs, dy, *stale, output(len(lengths), width)
 
 
+@case((5, 3, 1, 19), (300, 8, 1, 64), (4, 3, 3, 7))
+def members(rng, samples, count, own, size):
+    def operation(kernels, x, scales, dy, y, dx, dscales):
+        kernels.tabular.scale_members(x, scales, y)
+        kernels.tabular.scale_members_backward(dy, scales, dx)
+        kernels.tabular.scale_members_scale_gradient(x, dy, dscales)
+
+    inputs = (
+        normal(rng, samples, own, size),
+        normal(rng, count, size),
+        normal(rng, samples, count, size),
+    )
+    return (
+        operation,
+        *inputs,
+        output(samples, count, size),
+        output(samples, own, size),
+        output(count, size),
+    )
+
+
+@case((7, 3, 5, 19), (200, 9, 32, 16), (2, 1, 1, 1))
+def embedded_numbers(rng, rows, values, bins, width):
+    def operation(kernels, x, slopes, rises, dy, y, dslopes, drises):
+        kernels.tabular.embed_numbers(x, slopes, rises, y)
+        kernels.tabular.embed_numbers_backward(x, dy, dslopes, drises)
+
+    x = 0.5 + 0.4 * normal(rng, rows, values)
+    x[:2, 0] = 0, 1
+    shapes = (values, width), (values, bins, width), (rows, values, width)
+    return (
+        operation,
+        x,
+        *(normal(rng, *each) for each in shapes),
+        *(output(*shapes[n]) for n in (2, 0, 1)),
+    )
+
+
+@case(((20, 0, 1, 7), 1, 3, False), ((40, 9), 2, 19, True))
+def competing_filters(rng, lengths, channels, groups, of_changes):
+    def operation(kernels, x, filters, y):
+        kernels.sequences.compete(np.array(lengths), x, filters, of_changes, y)
+
+    filters = normal(rng, 3, 9, channels, 8, groups) / 9
+    return (
+        operation,
+        normal(rng, sum(lengths), channels),
+        filters,
+        output(len(lengths), 3, 2, 8, groups),
+    )
+
+
 @case((19, 5, 0.3), (3, 1, 0.9))
 def operations_on_rows(rng, count, width, rate):
     tables = rng.integers(6, size=count), rng.integers(count, size=count), normal(rng, count)

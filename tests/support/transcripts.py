@@ -10,10 +10,9 @@ import shlex
 import pytest
 from helpers import run
 
-ACCURACY_TOLERANCE = 7  # points; one test image is 1.3
-RMSE_TOLERANCE = 0.4
+TOLERANCES = {"accuracy": 7, "mase": 0.06}  # one test image is 1.3 points of accuracy
 NUMBER = r"\d[\d.]*(?:e-\d+)?"
-SCORE = re.compile(rf"^(?:Test: .*)?(accuracy|rmse) +({NUMBER})", re.MULTILINE)
+SCORE = re.compile(rf"^(?:Test: .*)?(accuracy|mase) +({NUMBER})", re.MULTILINE)
 
 
 def blocks(text):
@@ -43,8 +42,8 @@ def check_command(command, shown):
     scores = dict(SCORE.findall(printed))
     promised = SCORE.findall(shown)
     for metric, value in promised:
-        tolerance = ACCURACY_TOLERANCE if metric == "accuracy" else RMSE_TOLERANCE
-        assert float(scores[metric]) == pytest.approx(float(value), abs=tolerance), command
+        wanted = pytest.approx(float(value), abs=TOLERANCES[metric])
+        assert float(scores[metric]) == wanted, command
     return len(promised)
 
 

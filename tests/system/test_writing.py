@@ -231,7 +231,8 @@ class TestRunFolders:
         assert "Resuming run after pass 2" in run(*self.RESUME).err
         assert Path("run/config.yaml.1.old").read_text() == edited
         kept = sorted(Path("run/checkpoints").iterdir())
-        assert [file.stem for file in kept] == ["pass-00000", "pass-00003", "pass-00004"]
+        passes = ["pass-00000", "pass-00002", "pass-00004"]
+        assert [file.stem for file in kept] == [*passes, "refit", "validated"]
         assert {mode(file) for file in contents("run") if file != kept[0]} == {0o600}
 
     def test_a_run_is_known_by_what_it_holds(self):

@@ -133,4 +133,9 @@ def test_a_sweep_ranks_by_validation_and_its_best_model_is_refit():
 def test_a_report_never_scores_a_refit_model_on_rows_that_it_has_seen():
     trained("run", "--set=data.test=")
     assert run("report", "run").status == 0
-    assert "it was refit on its validation rows" in Path("report.html").read_text()
+    page = Path("report.html").read_text()
+    best = min(each["validation_cost"] for each in history("run"))
+    assert "before the refit" in page and page.count(f"<td>{best:.5g}</td>") == 2
+    Path("run/checkpoints/validated.safetensors").unlink()
+    assert run("report", "run").status == 0
+    assert "it has no validation or test data at hand" in Path("report.html").read_text()

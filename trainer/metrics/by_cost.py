@@ -18,7 +18,12 @@ from oarlock.kernels.types import Array
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import lengths_of, spans
-from oarlock.trainer.metrics.class_scores import ClassCounts, mean_auc, places_of
+from oarlock.trainer.metrics.class_scores import (
+    ClassCounts,
+    mean_auc,
+    mean_average_precision,
+    places_of,
+)
 from oarlock.trainer.metrics.sequence_scores import ChunkCounts, edit_distance
 
 _LARGEST_EXPONENT = 700
@@ -123,7 +128,8 @@ class RegressionMetric(Metric):
             units = xp.asarray(spreads)
             predicted = predicted * units
             wanted = wanted * units
-        if spreads and (latest := batch.metric_inputs.get(self._context.label)) is not None:
+        latest = batch.metric_inputs.get(self._context.label)
+        if spreads and latest is not None and self._context.in_full:
             misses = xp.asarray(rows_of(latest)) * units - wanted
             self._count("baseline", xp.square(misses).sum(), wanted.size)
         errors = (predicted - wanted).ravel()
@@ -186,7 +192,7 @@ class _PerClassMetric(Metric):
             names.append("iou")
         names += ["precision", "recall", "f1"]
         if self._has_auc:
-            names.append("auc")
+            names += ["auc", "pr_auc"]
         return names
 
     def _has_room(self, count: int) -> bool:
@@ -205,7 +211,9 @@ class _PerClassMetric(Metric):
     def _values(self) -> dict[str, float]:
         values = super()._values() | self._counts.scores()
         if self._kept:
-            values["auc"] = mean_auc(*map(np.concatenate, zip(*self._kept, strict=True)))
+            scores, truth = map(np.concatenate, zip(*self._kept, strict=True))
+            values["auc"] = mean_auc(scores, truth)
+            values["pr_auc"] = mean_average_precision(scores, truth)
         return values
 
     def _names(self, count: int) -> list[str]:
@@ -242,6 +250,8 @@ class ClassificationMetric(_PerClassMetric):
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
         context = self._context
         xp, predicted, wanted = self._fetched(call, cost.best_ids(call), call.inputs[1].ravel())
+        if context.in_full and context.target_info.decision_weights and cost.reads_probabilities:
+            predicted = self._balanced(cost, call)
         unseen = batch.metric_inputs.get(context.label)
         marks = None if unseen is None else rows_of(unseen)
         if marks is not None and marks.any():  # one past the classes, for all unseen ones
@@ -267,6 +277,12 @@ class ClassificationMetric(_PerClassMetric):
         if context.in_full:
             self._counts.add_ids(predicted, wanted, self._classes)
             self._add_scores(cost, call, wanted)
+
+    def _balanced(self, cost: Any, call: Call) -> Array:
+        """The class of each row whose probability, times its decision weight, is the highest."""
+        weights = self._context.target_info.decision_weights
+        ids: Array = (call.kernels.fetch(cost.probabilities(call)) * weights).argmax(1)
+        return ids
 
     def _add_scores(self, cost: Any, call: Call, wanted: Array) -> None:
         if self._top_k:

@@ -1,4 +1,4 @@
-"""Precision, recall, F1, IoU and AUC, with scikit-learn's conventions."""
+"""Precision, recall, F1, IoU, AUC and PR-AUC, with scikit-learn's conventions."""
 
 from __future__ import annotations
 
@@ -119,4 +119,16 @@ def mean_auc(scores: Array, truth: Array) -> float:
         if len(yes) and len(no):
             beaten = sum(np.searchsorted(no, yes, side).sum() for side in ("left", "right"))
             areas.append(beaten / (2 * len(yes) * len(no)))  # a tie counts as half
+    return float(np.mean(areas)) if areas else math.nan
+
+
+def mean_average_precision(scores: Array, truth: Array) -> float:
+    """The area under the precision-recall curve, as a mean over the same columns as `mean_auc`."""
+    areas = []
+    for column, is_true in zip(scores.T, truth.T, strict=True):
+        yes = np.sort(column[is_true])
+        if 0 < len(yes) < len(column):
+            found = len(yes) - np.searchsorted(yes, yes)
+            chosen = len(column) - np.searchsorted(np.sort(column), yes)
+            areas.append((found / chosen).mean())
     return float(np.mean(areas)) if areas else math.nan

@@ -22,9 +22,18 @@ from oarlock.system.ranks import Ranks
 from oarlock.trainer.checkpoint import Checkpoint, ScoresState
 from oarlock.trainer.metrics.by_cost import METRICS, Metric, MetricContext
 from oarlock.trainer.metrics.evaluators import Evaluator
+from oarlock.trainer.metrics.forecasts import ForecastMetric
 from oarlock.trainer.step import DIVERGENCE_FIX, TRAINING
 
-_LOWER_IS_BETTER = ("cost", "rmse", "mae", "perplexity", "edit_distance", "label_error_rate")
+_LOWER_IS_BETTER = (
+    "cost",
+    "rmse",
+    "mae",
+    "mase",
+    "perplexity",
+    "edit_distance",
+    "label_error_rate",
+)
 
 
 def as_loss(metric: str, value: float) -> float:
@@ -43,6 +52,7 @@ class Scores:
         graph = resolved.graph
         known = target_infos(resolved.as_config)
         self._terms = list(graph.objective)
+        self._is_forecast = resolved.config.data.HasField("forecast")
         self._contexts = dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
@@ -70,7 +80,9 @@ class Scores:
         self._totals = defaultdict[str, Any](float)  # they stay on the device until they are read
         self._rows = Counter[str]()
         self._metrics: dict[str, Metric] = {
-            name: METRICS[context.layer.predicts](context)
+            name: (ForecastMetric if self._is_forecast else METRICS[context.layer.predicts])(
+                context
+            )
             for name, context in self._contexts.items()
         }
 
@@ -157,15 +169,16 @@ class Scores:
         rules: dict[str, str] = {}
         for layer, each in self._metrics.items():
             own = each.details()
+            rule = own.pop("baseline", "")
             for metric in each.names():
                 if f"baseline_{metric}" in own:
                     key = keys[layer, metric]
                     found[f"baseline_{key}"] = own.pop(f"baseline_{metric}")
-                    rules[f"baseline/{key}"] = own.pop("baseline")
+                    rules[f"baseline/{key}"] = rule
             found |= {
                 f"{key}/{layer}" if key in found else key: value for key, value in own.items()
             }
-        if len(rules) == 1:
+        if len(rules) == 1 or (rules and len(self._metrics) == 1):
             return found | {"baseline": rules.popitem()[1]}
         return found | rules
 

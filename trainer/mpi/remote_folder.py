@@ -9,7 +9,7 @@ from typing import Any
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.trainer.checkpoint import Checkpoint, RunState
-from oarlock.trainer.run_folder import RunFolder
+from oarlock.trainer.run_folder import RunFolder, SavedModel
 
 
 class RemoteRunFolder(RunFolder):
@@ -33,8 +33,12 @@ class RemoteRunFolder(RunFolder):
         found: Checkpoint | None = self._forward("refit_checkpoint")
         return found
 
-    def saved_weights(self) -> Mapping[str, Array]:
-        found: Mapping[str, Array] = self._forward("saved_weights")
+    def saved_model(self) -> SavedModel:
+        found: SavedModel = self._forward("saved_model")
+        return found
+
+    def fold_scores(self, passes: int) -> list[dict[str, float]]:
+        found: list[dict[str, float]] = self._forward("fold_scores", passes)
         return found
 
     def start(self, config: TrainerConfig) -> None:
@@ -42,6 +46,12 @@ class RemoteRunFolder(RunFolder):
 
     def save_model(self, config: TrainerConfig, parameters: Mapping[str, Array]) -> None:
         self._forward("save_model", config, parameters)
+
+    def save_validated(self, parameters: Mapping[str, Array]) -> None:
+        self._forward("save_validated", parameters)
+
+    def save_fold_scores(self, passes: int, scores: Sequence[Mapping[str, float]]) -> None:
+        self._forward("save_fold_scores", passes, scores)
 
     def save_checkpoint(
         self, config: TrainerConfig, arrays: Mapping[str, Array], progress: RunState

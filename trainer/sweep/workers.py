@@ -17,11 +17,11 @@ from oarlock.model.opening import Opened, open_any
 from oarlock.model.resolved import prepare
 from oarlock.proto.config import Config
 from oarlock.system import read_files
-from oarlock.trainer.calibration import calibrated
 from oarlock.trainer.datasets import read_run_data
 from oarlock.trainer.loop import TrainLoop, Watcher
 from oarlock.trainer.mpi.remote_folder import RemoteRunFolder
 from oarlock.trainer.mpi.rpc import RpcChannel
+from oarlock.trainer.rescaling import with_heads_rescaled
 from oarlock.trainer.run import SavedRun
 from oarlock.trainer.run_folder import RunFolder, claim_folder
 from oarlock.trainer.step import TrainStep
@@ -150,7 +150,7 @@ def train_runs(channel: RpcChannel, kernels: Kernels, watchers: Sequence[Watcher
         folder = RemoteRunFolder(path, functools.partial(channel.call, "call_folder"))
         run = SavedRun(resolved, data, folder, resume=True)
         weights = channel.call("first_weights") if run.is_new else None
-        weights = calibrated(resolved, data.train, kernels, weights)
+        weights = with_heads_rescaled(resolved, data.train, kernels, weights)
         channel.grant_stop()
         result: dict[str, Any]
         try:

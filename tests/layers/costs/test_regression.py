@@ -5,14 +5,19 @@ from helpers import DEVICES, assert_close, network
 X = "name: x, type: data, shape: [2, 3, 4]"
 WEIGHT = "name: weight, type: fc, inputs: x, size: 1, active_type: sigmoid"
 IMAGE = "type: exconv, inputs: x, num_filters: 3, conv_conf: {filter_size: 2}"
+WEIGHTS = "name: weights, type: fc, inputs: x, size: 18, active_type: sigmoid"
+PAIR = X, *(f"name: {n}, type: fc, inputs: x, size: 18, active_type: exponential" for n in "ab")
 GRADIENT_CASES = {
     "square_error": [
         [X, f"name: a, {IMAGE}", "name: b, type: fc, inputs: x, size: 18", *rest]
         for rest in (
             ["type: square_error, inputs: [a, b]"],
             [WEIGHT, "type: square_error, inputs: [b, a, weight], coeff: 2"],
+            [WEIGHTS, "type: square_error, inputs: [a, b, weights]"],
         )
     ],
+    "quantile": [[*PAIR, WEIGHTS, "type: quantile, quantile: 0.8, inputs: [a, b, weights]"]],
+    "poisson": [[*PAIR, WEIGHT, "type: poisson, inputs: [a, b, weight]"]],
     "smooth_l1": [
         [
             X,
@@ -57,3 +62,18 @@ def test_rank_cost_stays_finite_and_exact_for_scores_far_apart():
     )
     cost = net.forward({"a": [500, 500, 0], "b": [0, 0, 0], "c": [0, 1, 0.5]})["rank_cost1"]
     assert_close(cost, [[500], [0], [np.log(2)]])
+
+
+@pytest.mark.parametrize(
+    ("cost", "wanted"),
+    [
+        ("square_error", 4 + 10 * 9),
+        ("quantile, quantile: 0.9", 0.1 * 2 + 10 * 0.9 * 3),
+        ("poisson", 2 * 2 + 10 * 2 * (4 * np.log(4) - 3)),
+    ],
+)
+def test_each_value_can_have_a_weight_of_its_own(cost, wanted):
+    data = (f"name: {name}, type: data, size: 3" for name in ("y", "t", "weights"))
+    net = network(*data, f"name: cost, type: {cost}, inputs: [y, t, weights]")
+    feed = {"y": [[2, 1, 7]], "t": [[0, 4, 1]], "weights": [[1, 10, 0]]}
+    assert_close(net.forward(feed, "cost")["cost"], [[wanted]])

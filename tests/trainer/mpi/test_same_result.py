@@ -4,8 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import ROOT, run, scored
+from helpers import ROOT, predicted, run, scored, write_table
 from launching import OARLOCK, also_importing_from, finish, mpi, needs_mpi, start
 from PIL import Image
 from short_runs import (
@@ -133,3 +134,23 @@ def test_a_sweep_spreads_its_runs_and_writes_them_where_the_first_rank_is():
     assert "on rank 1" in shared.err and "on rank 2" in shared.err
     for file in Path("alone").glob("*/model.safetensors"):
         assert Path("grid", *file.parts[1:]).read_bytes() == file.read_bytes()
+
+
+@pytest.mark.parametrize("options", [["--task=regression"], ["--task=forecast", "--horizon=3"]])
+def test_an_ensemble_and_a_forecaster_with_their_intervals_and_folds(options):
+    rng = np.random.default_rng(0)
+    x = rng.random(97)
+    write_table("t.csv", [("x", "y"), *zip(x, np.arange(97) % 4 + x, strict=True)])
+    assert run("init", "t.csv", *options, "-o", "net.yaml").status == 0
+    line = "train", "net.yaml", "--num-passes=2", "--folds=2"
+    assert run(*line, "--save-dir=alone").status == 0
+    shared = mpi(3, *line, "--save-dir=shared")
+    assert shared.status == 0, shared.err
+    folds = (json.loads(Path(name, "folds.json").read_text()) for name in ("shared", "alone"))
+    found, wanted = ([fold["cost"] for fold in each["folds"]] for each in folds)
+    assert len(wanted) == 2 and found == pytest.approx(wanted, rel=1e-4)
+    found, wanted = (
+        [float(row["upper"] or 0) for row in predicted(name, "t.csv", "--interval=0.8")[9:]]
+        for name in ("shared", "alone")
+    )
+    assert found == pytest.approx(wanted, abs=2e-3)

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
+DATA ?= datasets
 BIN := $(abspath $(VENV))/bin
 # The generated code comes from an old protoc, so that it runs on old and new protobuf alike.
 PROTOC := grpcio-tools==1.49.1
@@ -35,7 +36,11 @@ generate: build/protoc/.ready $(VENV)/.core
 	$(BIN)/python tools/layer_reference.py > docs/layers.md
 	$(BIN)/python tools/builder_stub.py > nn.pyi
 
-accuracy: $(VENV)/.torch
+# DATA is a folder with the data sets that docs/performance.md lists.
+accuracy: $(VENV)/.peers
+	$(BIN)/python benchmarks/tables.py $(DATA) --write
+	$(BIN)/python benchmarks/forecasts.py $(DATA) --write
+	$(BIN)/python benchmarks/series.py --write
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/pretrained.py
 
@@ -65,6 +70,11 @@ $(VENV)/.dev: $(VENV)/.core
 
 $(VENV)/.torch: $(VENV)/.core
 	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers --editable '.[hub,mpi,onnx]'
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.torch
+	$(BIN)/pip install --quiet pandas scikit-learn lightgbm catboost
+	$(BIN)/pip install --quiet --no-deps aeon
 	touch $@
 
 build/protoc/.ready:

@@ -101,9 +101,26 @@ def attention(**fields: Unpack[_attention]) -> Layer:
 @overload
 def attention(x: Value, /, *more: Value, **fields: Unpack[_attention]) -> Value: ...
 
+class _attention_pool(_Fields, total=False):
+    name: str
+    num_heads: int
+    size: int
+    active_type: str
+    bias: bool | Initializer | Value
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def attention_pool(**fields: Unpack[_attention_pool]) -> Layer:
+    """Attention from one row to a whole sequence: a weighted mean of its steps."""
+@overload
+def attention_pool(x: Value, /, *more: Value, **fields: Unpack[_attention_pool]) -> Value: ...
+
 class _average(_Fields, total=False):
     name: str
     average_strategy: str
+    trans_type: str
+    seq_pool_stride: int
     active_type: str
     bias: bool | Initializer | Value
     bias_parameter_name: str
@@ -343,6 +360,19 @@ def dropout(**fields: Unpack[_dropout]) -> Layer:
 @overload
 def dropout(x: Value, /, *more: Value, **fields: Unpack[_dropout]) -> Value: ...
 
+class _each_step(_Fields, total=False):
+    name: str
+    trans_type: str
+    within: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def each_step(**fields: Unpack[_each_step]) -> Layer:
+    """One step of a sequence at a time, for the layers of a recurrent_group to read."""
+@overload
+def each_step(x: Value, /, *more: Value, **fields: Unpack[_each_step]) -> Value: ...
+
 class _elementwise_add(_Fields, total=False):
     name: str
     active_type: str
@@ -509,6 +539,7 @@ def exconvt(x: Value, /, *more: Value, **fields: Unpack[_exconvt]) -> Value: ...
 
 class _expand(_Fields, total=False):
     name: str
+    trans_type: str
     active_type: str
     bias: bool | Initializer | Value
     bias_parameter_name: str
@@ -616,6 +647,22 @@ def gru(**fields: Unpack[_gru]) -> Layer:
 @overload
 def gru(x: Value, /, *more: Value, **fields: Unpack[_gru]) -> Value: ...
 
+class _gru_step(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    active_gate_type: str
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def gru_step(**fields: Unpack[_gru_step]) -> Layer:
+    """One step of a GRU, for a recurrent_group."""
+@overload
+def gru_step(x: Value, /, *more: Value, **fields: Unpack[_gru_step]) -> Value: ...
+
 class _huber(_Fields, total=False):
     name: str
     coeff: float
@@ -691,6 +738,23 @@ def lstm(**fields: Unpack[_lstm]) -> Layer:
 @overload
 def lstm(x: Value, /, *more: Value, **fields: Unpack[_lstm]) -> Value: ...
 
+class _lstm_step(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    active_gate_type: str
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    active_state_type: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def lstm_step(**fields: Unpack[_lstm_step]) -> Layer:
+    """One step of an LSTM, for a recurrent_group."""
+@overload
+def lstm_step(x: Value, /, *more: Value, **fields: Unpack[_lstm_step]) -> Value: ...
+
 class _lstmemory(_Fields, total=False):
     name: str
     size: int
@@ -712,6 +776,9 @@ def lstmemory(x: Value, /, *more: Value, **fields: Unpack[_lstmemory]) -> Value:
 
 class _max(_Fields, total=False):
     name: str
+    output_max_index: bool
+    trans_type: str
+    seq_pool_stride: int
     active_type: str
     bias: bool | Initializer | Value
     bias_parameter_name: str
@@ -776,6 +843,22 @@ def member_scale(**fields: Unpack[_member_scale]) -> Layer:
     """Multiplies each member's values by further scales of its own, within an ensemble."""
 @overload
 def member_scale(x: Value, /, *more: Value, **fields: Unpack[_member_scale]) -> Value: ...
+
+class _memory(_Fields, total=False):
+    name: str
+    of: str
+    within: str
+    size: int
+    ids: bool
+    initial_id: int
+    sequence: bool
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def memory(**fields: Unpack[_memory]) -> Layer:
+    """The value that the layer `of` had at the step before, within a recurrent_group."""
+@overload
+def memory(x: Value, /, *more: Value, **fields: Unpack[_memory]) -> Value: ...
 
 class _multi_binary_label_cross_entropy(_Fields, total=False):
     name: str
@@ -1025,6 +1108,18 @@ def recurrent(**fields: Unpack[_recurrent]) -> Layer:
 @overload
 def recurrent(x: Value, /, *more: Value, **fields: Unpack[_recurrent]) -> Value: ...
 
+class _recurrent_group(_Fields, total=False):
+    name: str
+    reversed: bool
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def recurrent_group(**fields: Unpack[_recurrent_group]) -> Layer:
+    """Runs the layers before it once for each step, and gives their values as sequences."""
+@overload
+def recurrent_group(x: Value, /, *more: Value, **fields: Unpack[_recurrent_group]) -> Value: ...
+
 class _reshape(_Fields, total=False):
     name: str
     shape: Sequence[int | None]
@@ -1100,6 +1195,8 @@ def seqconcat(x: Value, /, *more: Value, **fields: Unpack[_seqconcat]) -> Value:
 class _seqlastins(_Fields, total=False):
     name: str
     select_first: bool
+    trans_type: str
+    seq_pool_stride: int
     active_type: str
     bias: bool | Initializer | Value
     bias_parameter_name: str

@@ -15,7 +15,7 @@ from oarlock.layers.costs.base import Cost
 from oarlock.layers.costs.classification import CrossEntropy
 from oarlock.layers.registry import layer_type
 from oarlock.proto import ModelConfig
-from oarlock.proto.model_config_pb2 import EvaluatorConfig
+from oarlock.proto.model_config_pb2 import EvaluatorConfig, GenerationConfig
 from oarlock.proto.paddle.evaluators import TYPES
 from oarlock.proto.source import Source
 from oarlock.system.resources import shortage
@@ -73,6 +73,13 @@ class Checks:
             if problem := _evaluator_problem(each, values):
                 path = ("model", "evaluators", index)
                 raise self._source.error(path, f"evaluator {each.name!r}: {problem}")
+
+    def generation(self, values: Mapping[str, Spec], data: Mapping[str, Spec]) -> None:
+        """Any `generation` must name layers that suit it, and ids that they have."""
+        if self._model.HasField("generation") and (
+            fault := _generation_problem(self._model.generation, values, data)
+        ):
+            raise self._source.error(("model", "generation", fault[0]), f"generation: {fault[1]}")
 
     def coeffs(self, nodes: Iterable[Node], terms: Collection[str]) -> None:
         """A coeff must be a number, and stand on a term of the objective."""
@@ -137,6 +144,29 @@ class Checks:
                 f"negative. Set `active_type: {activation}`."
             )
             raise self.error(scores, problem, "active_type")
+
+
+def _generation_problem(
+    config: GenerationConfig, values: Mapping[str, Spec], data: Mapping[str, Spec]
+) -> tuple[str, str] | None:
+    """The field at fault, and what is wrong with it."""
+    fed = [name for name, spec in data.items() if spec.ids and not spec.grid]
+    if config.previous not in fed:
+        hint = suggest(config.previous, fed)
+        return "previous", f"previous is {config.previous!r}, which is no data layer of ids. {hint}"
+    if (name := config.probabilities) not in values:
+        return "probabilities", f"probabilities is {name!r}, not a layer. {suggest(name, values)}"
+    known = data[config.previous].size
+    if values[name].ids or values[name].size > known:
+        problem = f"{name!r} is {values[name]}, but {config.previous!r} takes {known} ids."
+        return "probabilities", f"{problem} Name a layer with a probability for each."
+    if config.bos_id >= known:
+        return "bos_id", f"bos_id is {config.bos_id}. Give an id below {known}."
+    if not config.max_length:
+        return "max_length", "max_length is 0. Give 1 or more."
+    if not 1 <= config.num_results <= config.beam_size:
+        return "beam_size", "num_results must be 1 or more, and beam_size no less than that."
+    return None
 
 
 def _evaluator_problem(config: EvaluatorConfig, values: Mapping[str, Spec]) -> str | None:

@@ -8,12 +8,14 @@ from collections.abc import Iterable
 
 from oarlock.errors import ConfigError, suggest
 from oarlock.graph.checks import Checks, require_supported
+from oarlock.graph.groups import find_groups, group_problem
 from oarlock.graph.node import Node, build_node, layer_of
 from oarlock.graph.parameter_settings import collect_parameters
 from oarlock.graph.sequence_inference import SequenceInference
 from oarlock.graph.wiring import layer_error, wire
 from oarlock.layers.base import Input, LayerError
 from oarlock.layers.registry import layer_type
+from oarlock.layers.sequences.groups import EachStep
 from oarlock.proto import ModelConfig
 from oarlock.proto.source import Source
 from oarlock.values.spec import Spec
@@ -30,18 +32,30 @@ class Graph:
         self.config = ModelConfig()  # `model`, with every name and input written out
         self.config.CopyFrom(model)
         require_supported(self.config, self.source)
-        self._nodes = self._build(wire(self.config, self.source))
+        order = wire(self.config, self.source)
+        self.groups = find_groups(self.config, order, self.source)
+        # The innermost group of each layer that is part of a step.
+        self.within = {
+            member: name for name in reversed(self.groups) for member in self.groups[name].members
+        }
+        self._nodes = self._build(wire(self.config, self.source) if self.groups else order)
         self._checks = Checks(self.config, self.source, self._nodes)
         self.values = {name: spec for node in self.nodes() for name, spec in node.values.items()}
+        for group in self.groups.values():
+            if problem := group_problem(group, self._nodes, self.values):
+                raise self.error(*problem)
         self.sequences = self._sequences()  # the layers whose rows are known to be steps
         self.data = self._data_specs()
-        self.parameters = collect_parameters(self.nodes(), self.config, self.source)
+        self.parameters = collect_parameters(self.nodes(), self.config, self.source, self.within)
         self._freeze_static_statistics()
-        self._checks.evaluators(self.values)
+        self._checks.evaluators(self.fetchable)
+        self._checks.generation(self.fetchable, self.data)
         self._checks.listed_names("input_layer_names", self.data, "a data layer")
         read = {name for node in self.nodes() for name in node.sources}
-        self.outputs = self._checks.listed_names("output_layer_names", self._nodes, "a layer") or [
-            name for name in self._nodes if name not in read
+        outer = [name for name in self._nodes if name not in self.within]
+        what = "a layer outside the groups" if self.groups else "a layer"
+        self.outputs = self._checks.listed_names("output_layer_names", outer, what) or [
+            name for name in outer if name not in read
         ]
         self.costly: set[str] = set()  # the costs, and the layers that descend from one
         for node in self.nodes():
@@ -55,6 +69,11 @@ class Graph:
 
     def get_node(self, name: str) -> Node:
         return self._nodes[name]
+
+    @functools.cached_property
+    def fetchable(self) -> dict[str, Spec]:
+        """The values that are whole after a pass: all but those of a group's step."""
+        return {n: spec for n, spec in self.values.items() if layer_of(n) not in self.within}
 
     @functools.cached_property
     def users(self) -> dict[str, list[str]]:
@@ -124,6 +143,10 @@ class Graph:
             if (demand := layer_type(layer.type).expects([]))
         }
 
+        def passes_on(name: str) -> bool:
+            """Whether what its readers want of a layer goes for its input too."""
+            return layer_type(layers[indexes[name]].type) is EachStep
+
         def build(name: str, expected: Spec | None = None) -> Node:
             if name not in built:
                 config = layers[indexes[name]]
@@ -132,6 +155,8 @@ class Graph:
                     for position, source in enumerate(config.inputs):
                         value = source.input_layer_name
                         wanted = layer_type(config.type).expects(inputs)
+                        if passes_on(name):
+                            wanted = expected or demands.get(name)
                         inputs.append(_as_input(build(layer_of(value), wanted), value, position))
                     built[name] = build_node(
                         indexes[name], config, inputs, expected or demands.get(name)
@@ -142,7 +167,7 @@ class Graph:
 
         # A data layer waits for its first user, which may know its size and that it holds ids.
         for name, index in indexes.items():
-            if layers[index].inputs:
+            if layers[index].inputs and not passes_on(name):
                 build(name)
         return {name: build(name) for name in indexes}
 
@@ -186,7 +211,8 @@ class Graph:
 
     def _objective(self) -> dict[str, float]:
         terms = [name for name in self.outputs if name in self.costly]
-        terms = terms or [node.name for node in self.nodes() if node.is_cost]
+        costs = [node.name for node in self.nodes() if node.is_cost]
+        terms = terms or [name for name in costs if name not in self.within]
         self._checks.coeffs(self.needed_for(terms), terms)
         return {name: self._nodes[name].config.coeff for name in terms}
 

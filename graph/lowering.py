@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from oarlock.errors import Error
 from oarlock.graph import image_rules, norm_rules
 from oarlock.graph.graph import Graph
-from oarlock.graph.node import Node
+from oarlock.graph.node import Node, layer_of
+from oarlock.graph.scan import fold_group
+from oarlock.layers.images.batch_norm import BatchNorm
+from oarlock.layers.sequences.groups import EachStep, Memory
 from oarlock.graph.operation import OF_MEMBERS, Key, Operation, Operations, key_of
 from oarlock.layers.activation import Activation
 from oarlock.layers.base import Composite, Input, Part
@@ -24,7 +28,8 @@ def lower(
     graph: Graph, names: Iterable[str], train: bool = True, fuses_images: bool = True
 ) -> list[Operation]:
     """The operations that compute these layers, in order."""
-    wanted = set(map(key_of, names))
+    names = list(names)
+    wanted = set(map(key_of, names)) | _kept_for_groups(graph, names, train)
     operations = Operations(operation for node in graph.nodes() for operation in _expand(node))
     if train:
         _score_members_alone(operations)
@@ -38,9 +43,11 @@ def lower(
         image_rules.fuse_normalizations(operations, wanted)
         image_rules.fuse_max_pools(operations, wanted)
     image_rules.insert_relayouts(operations)
-    _repeat_constants(operations)
+    constants = _repeat_constants(operations)
     norm_rules.fuse_residuals(operations, wanted, set(map(key_of, graph.objective)))
     _mark_in_place(operations)
+    for name, group in graph.groups.items():
+        fold_group(operations, name, group.starts, wanted, constants)
     if train:
         _mark_gradients_in_place(operations, wanted)
     return operations.nodes()
@@ -54,6 +61,26 @@ def lower_plainly(graph: Graph, names: Iterable[str]) -> list[Operation]:
     return operations.nodes()
 
 
+def _kept_for_groups(graph: Graph, names: list[str], train: bool) -> set[Key]:
+    """The values that a Scan reads besides its inputs. It refuses what no step can do."""
+    for name in map(layer_of, names):
+        if group := graph.within.get(name):
+            raise Error(
+                f"{name!r} is part of the step of {group!r}. To get its values, list it in that "
+                f"group's inputs, and ask for `{group}:{name}`."
+            )
+    kept = set()
+    for node in graph.needed_for(names) if graph.groups else ():
+        layer = node.layer
+        if isinstance(layer, EachStep | Memory):
+            kept.add(key_of(node.config.of or node.name))
+        if node.name in graph.within and isinstance(layer, BatchNorm):
+            if not (layer.is_fixed_in_training if train else layer.is_fixed_in_testing):
+                problem = "a step has no whole batch to measure. Use a layer_norm in a group"
+                raise graph.error(node, f"{problem}, or set `use_global_stats: true`.")
+    return kept
+
+
 def _expand(node: Node) -> list[Operation]:
     """A layer's parts, its activation and its dropout."""
     name = node.name
@@ -64,7 +91,7 @@ def _expand(node: Node) -> list[Operation]:
         public = {part: extra for extra, part in whole.extra_sources.items()}
     else:
         parts = [Part("main", whole, tuple(range(len(inputs))))]
-        public = {}
+        public = {f"main:{extra}": extra for extra in whole.extras}
     for step in node.finishing:
         parts.append(Part(type(step).__name__, step, (parts[-1].name,)))
     if isinstance(whole, Identity) and len(parts) > 1:
@@ -128,13 +155,16 @@ def _drop_unused(operations: Operations, wanted: set[Key]) -> None:
             operations.erase(op.output)
 
 
-def _repeat_constants(operations: Operations) -> None:
-    """Repeats the one row of a value that depends on no data, wherever it meets data."""
+def _repeat_constants(operations: Operations) -> set[Key]:
+    """Repeats the one row of a value that depends on no data, wherever it meets data.
+
+    Returns those values.
+    """
     constants: set[Key] = set()
     for op in operations.nodes():
         layer = op.layer
         varying = [i for i, key in enumerate(op.inputs) if key not in constants]
-        if not varying and not op.is_data:
+        if not varying and not (op.is_data or isinstance(layer, Memory)):
             constants.update(op.outputs)
         for i, key in enumerate(op.inputs):
             if varying and key in constants:
@@ -145,6 +175,7 @@ def _repeat_constants(operations: Operations) -> None:
                     Operation(op.owner, repeat, (key, op.inputs[leader]), repeated), op.output
                 )
                 operations.set_input(op.output, i, repeated)
+    return constants
 
 
 def _mark_in_place(operations: Operations) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from oarlock.errors import out_of_range, suggest
@@ -50,19 +50,20 @@ class ParameterSettings(NamedTuple):
 
 
 def collect_parameters(
-    nodes: Iterable[Node], model: ModelConfig, source: Source
+    nodes: Iterable[Node], model: ModelConfig, source: Source, repeated: Container[str] = ()
 ) -> dict[str, ParameterSettings]:
-    """Every parameter of these layers by name, with the entries of model.parameters merged in."""
+    """Every parameter of these layers by name, with the entries of model.parameters merged in.
+
+    The `repeated` layers run many times in a pass, and so share their parameters with themselves.
+    """
     found: dict[str, ParameterSettings] = {}
     places: dict[str, int] = {}
     for node in nodes:
         places[node.name] = node.index
         for spec in node.layer.parameters:
-            if spec.name in found:
-                found[spec.name] = found[spec.name]._replace(is_shared=True)
-            first = found.setdefault(
-                spec.name, ParameterSettings(spec, node.name, ParameterConfig())
-            )
+            is_shared = spec.name in found or node.name in repeated
+            first = found.get(spec.name) or ParameterSettings(spec, node.name, ParameterConfig())
+            found[spec.name] = first._replace(is_shared=is_shared)
             if first.spec.shape != spec.shape:
                 problem = (
                     f"it needs {spec.name!r} to be {list(spec.shape)}, but {first.layer!r} "

@@ -73,7 +73,7 @@ def predictions_of(graph: Graph, last_step_only: bool = False) -> tuple[Graph, l
 def _of_costs(graph: Graph) -> Iterator[Prediction]:
     for node in graph.needed_for(graph.objective):
         cost = node.layer
-        if not isinstance(cost, Cost) or cost.predicts == "nothing":
+        if not isinstance(cost, Cost) or cost.predicts == "nothing" or node.name in graph.within:
             continue
         value, target = node.inputs[:2]
         if cost.predicts == "order":  # its second input is another score

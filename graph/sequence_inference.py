@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from oarlock.graph.node import Node
 from oarlock.layers.base import LayerError
 from oarlock.layers.rows import Kind
+from oarlock.layers.sequences.groups import Memory
 
 
 class SequenceInference:
@@ -24,11 +25,11 @@ class SequenceInference:
         layer = node.layer
         self._groups[node.name] = [node.name]
         self._kinds[node.name] = Kind.STEPS if node.spec.sequence else layer.output_kind
-        if not node.is_data and self._repeated.issuperset(node.sources):
+        if not (node.is_data or isinstance(layer, Memory)) and self._repeated.issuperset(node.sources):
             self._repeated.add(node.name)
         alike = []
         for position, source in enumerate(node.sources):
-            if source not in self._repeated:
+            if source not in self._repeated and layer.kind_of(position) != Kind.ANY:
                 self._settle(source, layer.kind_of(position), "it needs", position)
                 if layer.kind_of(position) != Kind.ONE_EACH:
                     alike.append(source)

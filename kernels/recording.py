@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -17,7 +17,7 @@ from oarlock.kernels.types import Array, Step, address_of
 class Derived:
     """Arrays that follow from the weights alone, such as packed filters, and how to make them."""
 
-    def __init__(self, weights: Array, link: Callable[[list[Step]], Step]) -> None:
+    def __init__(self, weights: Sequence[Array], link: Callable[[list[Step]], Step]) -> None:
         self._weights = weights
         self._link = link
         self.arrays: dict[Hashable, Array] = {}
@@ -26,7 +26,7 @@ class Derived:
 
     def covers(self, array: Array) -> bool:
         address = address_of(array)
-        sources = (self._weights, *self.arrays.values())
+        sources = (*self._weights, *self.arrays.values())
         return any(0 <= address - address_of(source) < source.nbytes for source in sources)
 
     def expire(self) -> None:
@@ -58,6 +58,11 @@ class Recorder(threading.local):  # networks in two threads may share a back end
             yield steps
         finally:
             self._steps, self._derived, self.spare_rows = outer
+
+    @property
+    def derived(self) -> Derived | None:
+        """Where the recording keeps what follows from the weights alone."""
+        return self._derived
 
     def keeps(self, source: Array) -> bool:
         """Whether what is derived from this array outlasts a pass."""

@@ -51,6 +51,7 @@ class Division(NamedTuple):
 
     fractions: Array  # one for each rank; NaN if none has a row
     whole_rows: Callable[[], int]
+    sample_key: Array  # as `Call.random_key`, with the number of the first sequence
 
 
 @dataclass
@@ -70,7 +71,8 @@ class Call:
     rows: Sequence[Rows]  # of each input
     extras: Mapping[str, Array]
     random_key: Array  # two int32 that change with each step, and the number of its first row
-    carried: Callable[[str, tuple[int, ...]], Array] | None = None  # arrays that outlast the batch
+    # Arrays that outlast the batch, by name and shape, and for rows of steps by their lengths.
+    carried: Callable[..., Array] | None = None
     scratches: dict[str, Array] = field(default_factory=dict)
     kept: dict[str, Any] = field(default_factory=dict)  # from forward for backward; no buffers
     ranks: Ranks = ALONE  # those that have the other shares of the batch
@@ -124,6 +126,7 @@ class Gradients(NamedTuple):
     extras: Mapping[str, Array]  # of those extra outputs that something reads
     used_rows: Array | None = None  # marks the rows of a `by_rows` gradient that are not zero
     accumulating: Collection[int] = ()  # the inputs whose arrays are to be added to instead
+    adds_to_weights: bool = False  # so are those of the parameters that are matrices
 
 
 class Part(NamedTuple):
@@ -156,18 +159,20 @@ class Layer(ABC):
     options: ClassVar[Mapping[str, Any]] = MappingProxyType({})  # of a custom layer
 
     input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.ROWS,)  # the last goes for any further inputs
-    output_kind: ClassVar[Kind] = Kind.ROWS
+    output_kind = Kind.ROWS
+    reads_nested = False  # it works on sub-sequences
     applies_activation: ClassVar[bool] = False  # active_type is used within, not after
-    differentiable: ClassVar[bool] = True
+    differentiable = True
     constant_inputs: tuple[int, ...] = ()  # positions that get no gradient
     # With either of these, `backward` may be given one array for gradients that are equal.
     passes_gradient = False  # the gradient of each input is that of the output
     has_one_gradient = False  # all the inputs have the same gradient
     can_overwrite_gradient: ClassVar[bool] = False  # the first input's may be the output's array
     can_accumulate: ClassVar[bool] = False  # `backward` heeds `gradients.accumulating`
+    can_add_to_weights: ClassVar[bool] = False  # `backward` heeds `gradients.adds_to_weights`
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
     # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.
-    takes_spare_rows: ClassVar[bool] = False
+    takes_spare_rows = False
     keeps_signs: ClassVar[bool] = False  # it only picks or averages, so negative values get through
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
@@ -340,6 +345,18 @@ def require_size(config: LayerConfig, what: str) -> int:
     if not config.size:
         raise LayerError(f"it needs a size: {what}, 1 or more.", "size")
     return config.size
+
+
+def start_once(call: Call, name: str, first: Array, state: Array) -> None:
+    """Sets a carried state to `first`, unless an earlier batch has left one in it."""
+    assert call.carried
+    is_started = call.carried(f"{name} is started", (len(call.lengths), 1))
+
+    def start() -> None:
+        state[...] = call.kernels.xp.where(is_started[0] != 0, state, first)
+        is_started.fill(1)
+
+    call.kernels.compute_on(start)
 
 
 def as_rows(array: Array) -> Array:

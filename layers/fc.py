@@ -43,6 +43,7 @@ class FullyConnected(Layer):
     example = "{type: fc, size: 10, active_type: softmax}"
     takes_spare_rows = True
     can_accumulate = True
+    can_add_to_weights = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_size(config, "the number of outputs")
@@ -70,11 +71,15 @@ class FullyConnected(Layer):
         matrix = call.kernels.matrix
         dy = gradients.output
         db = gradients.parameters[-1] if self.has_channel_bias else None
-        if db is not None and (self.transposed or gradients.parameters[0] is None):
+        adds = gradients.adds_to_weights
+        if db is not None and (self.transposed or adds or gradients.parameters[0] is None):
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):
             if (dw := gradients.parameters[i]) is not None:
-                if self.transposed:
+                if adds:
+                    left, right = (dy, x) if self.transposed else (x, dy)
+                    matrix.multiply(left, right, dw, transpose_a=True, accumulate=True)
+                elif self.transposed:
                     matrix.weight_gradient(dy, x, dw)
                 else:
                     matrix.weight_gradient(x, dy, dw, db if i == 0 else None)

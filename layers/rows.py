@@ -18,6 +18,7 @@ class Kind(enum.Enum):
     ROWS = "any rows"  # sequences or not, as the layer's other ROWS are
     STEPS = "a row for each step"
     ONE_EACH = "one row for each sequence"
+    ANY = "rows that the layer checks itself"
 
 
 def lengths_of(rows: Rows) -> Array:
@@ -28,6 +29,17 @@ def lengths_of(rows: Rows) -> Array:
             "lengths), or put an array `<name>.lengths` in the .npz file."
         )
     return rows.lengths
+
+
+def sublengths_of(rows: Rows) -> Array:
+    """The lengths of a value's sub-sequences. It raises a DataError if it has none."""
+    if rows.sublengths is None:
+        raise DataError(
+            f"it needs nested sequences, and {rows.name!r} has no sublengths. Feed "
+            "oarlock.Ragged(values, lengths, sublengths), or put an array `<name>.sublengths` in "
+            "the .npz file."
+        )
+    return rows.sublengths
 
 
 def require_same_count(first: Rows, other: Rows) -> None:

@@ -12,6 +12,7 @@ from oarlock.graph.lowering import lower
 from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
+from oarlock.layers.rows import lengths_of, places
 from oarlock.layers.sequences.steps import SequenceReshape
 from oarlock.layers.sequences.tokens import PickSteps
 from oarlock.runtime.batch_rows import arrange_one
@@ -42,7 +43,8 @@ def synthetic_batch(
             if spec.ids
             else 1 - rng.random((rows.total, *spec.shape), np.float32)
         )
-        batch[name] = values if rows.lengths is None else Ragged(values, rows.lengths)
+        is_plain = rows.lengths is None
+        batch[name] = values if is_plain else Ragged(values, lengths_of(rows), rows.sublengths)
     return batch
 
 
@@ -57,14 +59,16 @@ def fitting_lengths(graph: Graph, seq_len: tuple[int, int] = SHORT_LENGTHS) -> t
 
 def _data_rows(graph: Graph, lengths: Array) -> dict[str, Rows]:
     """The rows of each data layer, chosen to suit the other inputs of its first reader."""
-    operations = lower(graph, graph.values)
+    operations = lower(graph, graph.fetchable, train=False)
     data = {op.output: op.owner for op in operations if op.is_data}
     rows: dict[Key, Rows] = {}
+    is_nested = any(node.layer.reads_nested for node in graph.nodes())
 
     def settle(key: Key, own: Array) -> None:
         name = data[key]
-        is_sequence = graph.data[name].sequence
-        rows[key] = Rows(name, int(own.sum()), own) if is_sequence else Rows(name, len(own))
+        rows[key] = Rows(name, len(own))
+        if graph.data[name].sequence:
+            rows[key] = Rows(name, int(own.sum()), own, None, _in_pairs(own) if is_nested else None)
 
     for op in (op for op in operations if not op.is_data):
         for position, key in enumerate(op.inputs):
@@ -78,3 +82,10 @@ def _data_rows(graph: Graph, lengths: Array) -> dict[str, Rows]:
     for key in data.keys() - rows.keys():
         settle(key, lengths)
     return {name: rows[key] for key, name in data.items()}
+
+
+def _in_pairs(lengths: Array) -> Array:
+    """Sublengths of two steps, and of one at the end of a sequence of odd length."""
+    sequences, numbers = places(np, (lengths + 1) // 2)
+    sublengths: Array = np.minimum(lengths[sequences] - 2 * numbers, 2)
+    return sublengths

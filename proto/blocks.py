@@ -9,7 +9,7 @@ A ready block takes its arguments as fields of the use, and needs none of them.
 from __future__ import annotations
 
 import copy
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from oarlock.errors import ConfigError, listed, suggest
@@ -73,8 +73,8 @@ class _Expansion:
         self._add_all(self._model.layers, _Scope(("model", "layers")), "")
         for layer, _, _ in self._made:
             for each in layer.inputs:
-                name, colon, extra = each.input_layer_name.partition(":")
-                each.input_layer_name = self._resolved(name) + colon + extra
+                each.input_layer_name = _renamed(each.input_layer_name, self._resolved)
+            _rename_links(layer, self._resolved)
         self._model.output_layer_names[:] = map(
             self._resolved, list(self._model.output_layer_names)
         )
@@ -97,6 +97,10 @@ class _Expansion:
         ]
         names = layer_names(layers)
         known = {**scope.inputs, **{name: scope.prefix + name for name in names}}
+
+        def local(name: str) -> str:
+            return known.get(name, name)
+
         taken = dict.fromkeys(scope.inputs, "an input of the block")
         for index, (layer, name) in enumerate(zip(layers, names, strict=True)):
             path = scope.path_of(index)
@@ -106,11 +110,11 @@ class _Expansion:
                 )
             taken[name] = f"layer {index + 1} ({self._source.where(path)})"
             layer.name = scope.prefix + name
-            if not layer.inputs and layer.type not in ("data", "parameter"):
+            if not layer.inputs and layer.type not in ("data", "parameter", "memory"):
                 layer.inputs.add()
             for each in layer.inputs:
-                own, colon, extra = each.input_layer_name.partition(":")
-                each.input_layer_name = known.get(own, own) + colon + extra or before
+                each.input_layer_name = _renamed(each.input_layer_name, local) or before
+            _rename_links(layer, local)
             self._add_repeats(layer, scope, path)
             before = layer.name
         return before
@@ -226,6 +230,19 @@ class _Expansion:
             is_ready=not is_own,
         )
         return self._add_all(block.layers, inner, names[0])
+
+
+def _renamed(value: str, rename: Callable[[str], str]) -> str:
+    """A value's name after renaming. A group's further outputs are named for layers too."""
+    layer, colon, extra = value.partition(":")
+    return rename(layer) + colon + (extra if extra == "state" else _renamed(extra, rename)) if value else ""
+
+
+def _rename_links(layer: LayerConfig, rename: Callable[[str], str]) -> None:
+    """Renames the layers that a memory or an each_step names, other than its input."""
+    for key in ("of", "within"):
+        if value := getattr(layer, key):
+            setattr(layer, key, _renamed(value, rename))
 
 
 def _required_inputs(block: BlockConfig) -> list[str]:

@@ -23,7 +23,8 @@ _TEXT = (".protostr", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _BINARY = (".bin", ".pb", ".binpb")
 _MODEL_START = b"\x0a\x02nn"  # field 1, the type
 _TRAINER_STARTS = (b"\xc2\x3e", b"\xca\x3e", b"\xd2\x3e", b"\xda\x3e", b"\xe2\x3e")  # 1000 to 1004
-_BINARY_STARTS = (_MODEL_START, *_TRAINER_STARTS)
+_MODEL_STARTS = (_MODEL_START, b"\x0a\x0crecurrent_nn")
+_BINARY_STARTS = (*_MODEL_STARTS, *_TRAINER_STARTS)
 _DATA_STARTS = (b"PK\3\4", b"\x1f\x8b", b"\0\0\x08")  # NPZ, gzip and IDX
 # Protobuf text opens its first message without a colon, which YAML cannot.
 _TEXT_START = re.compile(r"""(?:\s|#.*\n|\w+\s*:\s*["'][^"'\n]*["'])*\w+\s*[{<]""")
@@ -133,7 +134,7 @@ def decoded(content: bytes, name: str = "the config") -> str:
 
 
 def _parse_binary(content: bytes, source: Source) -> TrainerConfig | ModelConfig:
-    message = ModelConfig() if content.startswith(_MODEL_START) else TrainerConfig()
+    message = ModelConfig() if content.startswith(_MODEL_STARTS) else TrainerConfig()
     parse_foreign_binary(content, message, source)
     require_known_fields(message, source)
     return message

@@ -154,6 +154,28 @@ class ExternalConfig(_message.Message):
     output_layer_names: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, layer_names: _Optional[_Iterable[str]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class GenerationConfig(_message.Message):
+    __slots__ = ["beam_size", "bos_id", "drops_finished", "eos_ids", "log_prob", "max_length", "num_results", "previous", "probabilities"]
+    BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BOS_ID_FIELD_NUMBER: _ClassVar[int]
+    DROPS_FINISHED_FIELD_NUMBER: _ClassVar[int]
+    EOS_IDS_FIELD_NUMBER: _ClassVar[int]
+    LOG_PROB_FIELD_NUMBER: _ClassVar[int]
+    MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    NUM_RESULTS_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    beam_size: int
+    bos_id: int
+    drops_finished: bool
+    eos_ids: _containers.RepeatedScalarFieldContainer[int]
+    log_prob: bool
+    max_length: int
+    num_results: int
+    previous: str
+    probabilities: str
+    def __init__(self, probabilities: _Optional[str] = ..., previous: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_ids: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ..., beam_size: _Optional[int] = ..., num_results: _Optional[int] = ..., log_prob: bool = ..., drops_finished: bool = ...) -> None: ...
+
 class GeneratorConfig(_message.Message):
     __slots__ = ["beam_size", "eos_layer_name", "log_prob", "max_num_frames", "num_results_per_sample"]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -179,7 +201,7 @@ class ImageConfig(_message.Message):
     def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "feed_forward_size", "final_norm", "gated", "group", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "inputs", "intercept", "label_smoothing", "levels", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "of_changes", "operator_confs", "options", "output_max_index", "pad_conf", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "repeat", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "feed_forward_size", "final_norm", "gated", "group", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "initial_id", "inputs", "intercept", "label_smoothing", "levels", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "of", "of_changes", "operator_confs", "options", "output_max_index", "pad_conf", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "repeat", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width", "within"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -225,6 +247,7 @@ class LayerConfig(_message.Message):
     IDS_FIELD_NUMBER: _ClassVar[int]
     IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
     INDEXES_FIELD_NUMBER: _ClassVar[int]
+    INITIAL_ID_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     INTERCEPT_FIELD_NUMBER: _ClassVar[int]
     LABEL_SMOOTHING_FIELD_NUMBER: _ClassVar[int]
@@ -252,6 +275,7 @@ class LayerConfig(_message.Message):
     NUM_KEY_VALUE_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OF_CHANGES_FIELD_NUMBER: _ClassVar[int]
+    OF_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
@@ -295,6 +319,7 @@ class LayerConfig(_message.Message):
     VARIANCE_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     VECTOR_SIZE_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_FIELD_NUMBER: _ClassVar[int]
     active_gate_type: str
     active_state_type: str
     active_type: str
@@ -340,6 +365,7 @@ class LayerConfig(_message.Message):
     ids: bool
     image_conf: ImageConfig
     indexes: _containers.RepeatedScalarFieldContainer[int]
+    initial_id: int
     inputs: _containers.RepeatedCompositeFieldContainer[LayerInputConfig]
     intercept: float
     label_smoothing: float
@@ -364,6 +390,7 @@ class LayerConfig(_message.Message):
     num_heads: int
     num_key_value_heads: int
     num_neg_samples: int
+    of: str
     of_changes: bool
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     options: _containers.RepeatedCompositeFieldContainer[NamedValue]
@@ -408,7 +435,8 @@ class LayerConfig(_message.Message):
     variance_parameter_name: str
     vector_size: int
     width: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., output_max_index: bool = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., trans_type: _Optional[str] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., seq_pool_stride: _Optional[int] = ...) -> None: ...
+    within: str
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., of: _Optional[str] = ..., within: _Optional[str] = ..., initial_id: _Optional[int] = ..., trans_type: _Optional[str] = ..., seq_pool_stride: _Optional[int] = ..., output_max_index: bool = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
     __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]
@@ -481,10 +509,11 @@ class MemoryConfig(_message.Message):
     def __init__(self, layer_name: _Optional[str] = ..., link_name: _Optional[str] = ..., boot_layer_name: _Optional[str] = ..., boot_bias_parameter_name: _Optional[str] = ..., boot_bias_active_type: _Optional[str] = ..., boot_with_const_id: _Optional[int] = ..., is_sequence: bool = ...) -> None: ...
 
 class ModelConfig(_message.Message):
-    __slots__ = ["blocks", "evaluators", "external_config", "input_layer_names", "layers", "output_layer_names", "parameters", "sub_models", "type"]
+    __slots__ = ["blocks", "evaluators", "external_config", "generation", "input_layer_names", "layers", "output_layer_names", "parameters", "sub_models", "type"]
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
     EVALUATORS_FIELD_NUMBER: _ClassVar[int]
     EXTERNAL_CONFIG_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
     INPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_LAYER_NAMES_FIELD_NUMBER: _ClassVar[int]
@@ -494,13 +523,14 @@ class ModelConfig(_message.Message):
     blocks: _containers.RepeatedCompositeFieldContainer[BlockConfig]
     evaluators: _containers.RepeatedCompositeFieldContainer[EvaluatorConfig]
     external_config: ExternalConfig
+    generation: GenerationConfig
     input_layer_names: _containers.RepeatedScalarFieldContainer[str]
     layers: _containers.RepeatedCompositeFieldContainer[LayerConfig]
     output_layer_names: _containers.RepeatedScalarFieldContainer[str]
     parameters: _containers.RepeatedCompositeFieldContainer[ParameterConfig]
     sub_models: _containers.RepeatedCompositeFieldContainer[SubModelConfig]
     type: str
-    def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., blocks: _Optional[_Iterable[_Union[BlockConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., blocks: _Optional[_Iterable[_Union[BlockConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., generation: _Optional[_Union[GenerationConfig, _Mapping]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
 
 class NamedValue(_message.Message):
     __slots__ = ["name", "value"]

@@ -23,25 +23,35 @@ class BackwardRecorder:
     sides of a residual sum, share one array, which nothing overwrites while they do.
     """
 
-    def __init__(self, forward: ForwardRecorder, terms: Iterable[str]) -> None:
-        """`terms` are the layers whose values make up the objective."""
+    def __init__(
+        self,
+        forward: ForwardRecorder,
+        terms: Iterable[Key],
+        given: Mapping[Key, Array | None] | None = None,
+    ) -> None:
+        """`terms` are the values that the pass starts from, such as those of the objective.
+
+        `given` are further values that need a gradient, each with any array to add it to.
+        """
+        given = given or {}
         self._forward = forward
         self._kernels = forward.resources.kernels
         self._store = forward.resources.store
         self._buffers = forward.resources.buffers
-        self._requires_grad: set[Key] = set()  # the values that depend on a trainable parameter
+        self._is_repeated = forward.resources.is_repeated
+        self._requires_grad = set(given)  # and the values that depend on a trainable parameter
         for op in forward.operations:
             trains = any(self._is_trainable(spec.name) for spec in op.layer.parameters)
             if op.layer.differentiable and (trains or any(self._needs_input_grad(op))):
-                self._requires_grad.update(op.outputs)
+                self._requires_grad.update(key for key, spec in op.outputs.items() if not spec.ids)
         # The gradient of each term, which is filled in before the pass runs.
         self.seeds = {
-            name: forward.take(Key(name), forward.values[Key(name)].shape)
-            for name in terms
-            if Key(name) in self._requires_grad
+            key: forward.take(key, forward.values[key].shape)
+            for key in terms
+            if key in self._requires_grad
         }
         # The gradient so far of each value.
-        self._totals = {Key(name): seed for name, seed in self.seeds.items()}
+        self._totals = self.seeds | {key: own for key, own in given.items() if own is not None}
         self._reached_parameters: set[str] = set()
 
     def record(self) -> list[Section]:
@@ -51,7 +61,7 @@ class BackwardRecorder:
         last_user = {spec.name: op for op in backwards for spec in op.layer.parameters}
         complete: set[str] = set()
         sections = []
-        with self._kernels.record(None) as steps:
+        with self._kernels.record(self._store.derived if self._is_repeated else None) as steps:
             for op in backwards:
                 start = len(steps)
                 is_reached = any(key in self._totals for key in op.outputs)
@@ -63,6 +73,10 @@ class BackwardRecorder:
                         self._kernels.compute_on(step)
                 sections.append(Section(op.owner, steps[start:], op.output, flops))
         return sections
+
+    def gradient(self, key: Key) -> Array | None:
+        """After `record`, the gradient of a given value; None if none reaches it."""
+        return self._totals.get(key)
 
     def _differentiate(self, operation: Operation) -> int:
         """Records one operation's backward, and returns its flops for each row."""
@@ -78,12 +92,13 @@ class BackwardRecorder:
         inputs = self._input_targets(operation, dy, dextras.values(), accumulating)
         specs = operation.layer.parameters
         addends: list[tuple[Array, Array]] = []
-        parameters = [self._parameter_target(spec, addends) for spec in specs]
+        adds = self._is_repeated and operation.layer.can_add_to_weights and len(dy) > 0
+        parameters = [self._parameter_target(spec, adds, addends) for spec in specs]
         if operation.is_bias_cancelled:
             self._zero(parameters[-1])
             parameters[-1] = None
         used_rows = self._store.used_rows.get(specs[0].name) if specs else None
-        gradients = Gradients(dy, inputs, parameters, dextras, used_rows, accumulating.keys())
+        gradients = Gradients(dy, inputs, parameters, dextras, used_rows, accumulating.keys(), adds)
         if len(dy):
             operation.layer.backward(call, gradients)
         else:
@@ -138,13 +153,15 @@ class BackwardRecorder:
         return targets
 
     def _parameter_target(
-        self, spec: ParameterSpec, addends: list[tuple[Array, Array]]
+        self, spec: ParameterSpec, adds: bool, addends: list[tuple[Array, Array]]
     ) -> Array | None:
         """Where a layer writes a gradient: the total the first time, and then an array to add."""
         if not self._is_trainable(spec.name):
             return None
         total = self._store.grads[spec.name]
-        if spec.name not in self._reached_parameters:
+        if adds and len(spec.shape) == 2:
+            return total
+        if spec.name not in self._reached_parameters and not self._is_repeated:
             self._reached_parameters.add(spec.name)
             return total
         addend = self._forward.take(None, spec.shape)
@@ -173,7 +190,7 @@ class BackwardRecorder:
                 live.append(array)  # so that it is given back once
 
     def _is_trainable(self, parameter: str) -> bool:
-        return self._store.settings[parameter].learns
+        return self._store.learns(parameter)
 
     def _needs_input_grad(self, operation: Operation) -> list[bool]:
         """Whether a gradient goes back through each input to something that learns."""

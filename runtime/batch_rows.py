@@ -11,9 +11,16 @@ from oarlock.system.resources import shortage
 from oarlock.values.spec import Rows
 
 
-def arrange(operations: Sequence[Operation], fed: Mapping[str, Rows]) -> dict[Key, Rows]:
-    """The rows of every value, from those of the data layers. It checks that they go together."""
-    rows: dict[Key, Rows] = {}
+def arrange(
+    operations: Sequence[Operation],
+    fed: Mapping[str, Rows],
+    given: Mapping[Key, Rows] | None = None,
+) -> dict[Key, Rows]:
+    """The rows of every value, from those of the data layers and of any `given` values.
+
+    It checks that they go together.
+    """
+    rows = dict(given or {})
     for operation in operations:
         own = fed[operation.owner] if operation.is_data else arrange_one(operation, rows)
         rows.update(dict.fromkeys(operation.outputs, own))
@@ -26,14 +33,15 @@ def arrange(operations: Sequence[Operation], fed: Mapping[str, Rows]) -> dict[Ke
 
 def arrange_one(operation: Operation, rows: Mapping[Key, Rows]) -> Rows:
     """The rows of an operation's output, from those of its inputs."""
+    inputs = [rows[key] for key in operation.inputs]
     try:
-        total, lengths = operation.layer.arrange([rows[key] for key in operation.inputs])
+        total, lengths = operation.layer.arrange(inputs)
     except DataError as error:
         raise DataError(f"layer {operation.fused_sum or operation.owner!r}: {error}") from None
-    if operation.output.stage and operation.inputs:
-        # A step within a layer goes by the name that the user knows: that of its input.
-        return Rows(rows[operation.inputs[0]].name, total, lengths)
-    return Rows(operation.owner, total, lengths)
+    # A step within a layer goes by the name that the user knows: that of its input.
+    name = inputs[0].name if operation.output.stage and inputs else operation.owner
+    sublengths = next((each.sublengths for each in inputs if each.lengths is lengths), None)
+    return Rows(name, total, lengths, sublengths=sublengths)
 
 
 def require_room(

@@ -30,15 +30,23 @@ def capacity_key(fed: Mapping[str, Rows]) -> Hashable:
     """
     distinct: dict[bytes, int] = {}
     key: list[Hashable] = []
-    for _, total, lengths, _ in fed.values():
+    for _, total, lengths, _, sublengths in fed.values():
         if lengths is None:
             key.append(total)
-        elif total:
+        elif total and sublengths is None:
             same_as = distinct.setdefault(lengths.tobytes(), len(distinct))
             key.append((len(lengths), capacity_for(total), same_as))
         else:
             return None
     return tuple(key) if distinct else None
+
+
+def exact_key(fed: Mapping[str, Rows]) -> Hashable:
+    """What the batches with the same rows, lengths and sublengths have in common."""
+    return tuple(
+        (rows.total, *(each.tobytes() for each in (rows.lengths, rows.sublengths) if each is not None))
+        for rows in fed.values()
+    )
 
 
 def has_sequences(operation: Operation, rows: Mapping[Key, Rows]) -> bool:
@@ -70,7 +78,7 @@ class PlanRows(Mapping[Key, Rows]):
                 raise NeedsExactRows(f"layer {op.owner!r} takes no spare rows")
         widened = dict(fed)
         distinct: dict[bytes, Rows] = {}
-        for name, (_, total, lengths, _) in fed.items():
+        for name, (_, total, lengths, *_) in fed.items():
             if lengths is None:
                 continue
             if lengths.tobytes() not in distinct:
@@ -107,7 +115,7 @@ class PlanRows(Mapping[Key, Rows]):
     def __getitem__(self, key: Key) -> Rows:
         if key not in self._places:
             return self.recorded[key]
-        _, total, lengths, _ = self._current[self._places[key]]
+        _, total, lengths, *_ = self._current[self._places[key]]
         return Rows(self.recorded[key].name, total, lengths)
 
     def __iter__(self) -> Iterator[Key]:

@@ -18,18 +18,19 @@ from oarlock.kernels.spare_rows import NeedsExactRows
 from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
-from oarlock.runtime.capacity import capacity_key
+from oarlock.runtime.capacity import capacity_key, exact_key
 from oarlock.runtime.forward import OnGradients, Resources
 from oarlock.runtime.locks import NetworkLock
 from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.plan import Plan
+from oarlock.runtime.scan import runnable
 from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.values.feed import Fed, Feed, checked, holds_pixels, require_names
+from oarlock.values.feed import Fed, Feed, checked, require_names
 from oarlock.values.spec import Rows, Spec
 
 MOST_PLANS = 8  # for exact shapes
-MOST_CAPACITY_PLANS = 32
+MOST_CAPACITY_PLANS = 96  # two inputs with lengths of their own make many pairs of capacities
 Weights: TypeAlias = "Mapping[str, Array] | Engine | None"
 
 
@@ -121,18 +122,8 @@ class Engine:
         plan = self._plan(request, route, {name: fed.rows for name, fed in arrays.items()})
         plan.share.meet()
         self._refuse_lone_rows(plan, route.batch_wide)
-        for name, (array, _, is_sparse, selection) in arrays.items():
-            if is_sparse:
-                plan.inputs[name].fill(0)
-                plan.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
-                continue
-            buffer = plan.inputs[name].reshape(array.shape)
-            if selection is None:
-                self.kernels.put(buffer, array)
-            else:
-                self.kernels.put_rows(buffer, selection.source, selection.indexes)
-            if holds_pixels(route.data[name], array):
-                buffer /= 255
+        for name, fed in arrays.items():
+            plan.fill(name, route.data[name], fed)
         if adjust:
             adjust(plan)
         plan.forward()
@@ -146,6 +137,7 @@ class Engine:
         if request not in self._routes:
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
             operations = lower(self.graph, targets, request.train, self.kernels.fuses_images)
+            operations = runnable(operations)
             batch_wide = [op for op in operations if op.layer.needs_two_rows(request.train)]
             self._routes[request] = _Route(
                 targets, self.graph.data_for(targets), operations, batch_wide
@@ -180,10 +172,7 @@ class Engine:
             else:
                 plan.bind(fed)
                 return plan
-        shapes = [
-            rows.total if rows.lengths is None else rows.lengths.tobytes() for rows in fed.values()
-        ]
-        return self._cached(tuple(shapes), request, route, fed, at_capacity=False)
+        return self._cached(exact_key(fed), request, route, fed, at_capacity=False)
 
     def _cached(
         self,
@@ -222,8 +211,9 @@ class Engine:
             self.ranks,
             self.on_gradients,
         )
-        operations = route.operations
-        return Plan(operations, fed, route.targets, objective, request.train, shared, at_capacity)
+        self._buffers.start_plan()
+        work = route.operations, fed, route.targets, objective
+        return Plan(*work, request.train, shared, self.store, at_capacity)
 
     def _drop_outdated_plans(self) -> None:
         if self.carried and self.carried.moves != self._carried_moves:

@@ -3,38 +3,58 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence, Set
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.reference import Kernels
-from oarlock.kernels.spare_rows import NO_SPARE_ROWS
+from oarlock.kernels.spare_rows import NO_SPARE_ROWS, SpareRows
 from oarlock.kernels.types import Array, Step
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
-from oarlock.runtime.buffers import Buffers
-from oarlock.runtime.capacity import PlanRows, has_sequences
-from oarlock.runtime.parameters import ParameterStore
+from oarlock.kernels.recording import Derived
+from oarlock.runtime.capacity import has_sequences
 from oarlock.runtime.shares import Share
 from oarlock.runtime.state import CarriedState
 from oarlock.system.ranks import Ranks
-from oarlock.values.spec import Spec
+from oarlock.values.spec import Rows, Spec
 
 # Given the parameters whose gradients are complete by some point of the backward pass, and the
 # latest of them, it may give a step to run there.
 OnGradients: TypeAlias = Callable[[Set[str], Sequence[str]], Step | None]
 
 
+class Parameters(Protocol):
+    """The arrays of the parameters, by name."""
+
+    values: dict[str, Array]
+    grads: dict[str, Array]
+    used_rows: dict[str, Array]
+    derived: Derived
+
+    def learns(self, name: str) -> bool: ...
+
+
+class Allocator(Protocol):
+    """Where the arrays of a pass come from."""
+
+    def take(self, shape: tuple[int, ...], dtype: Any = None) -> Array: ...
+
+    def give_back(self, array: Array) -> None: ...
+
+
 class Resources(NamedTuple):
     """What all the plans of a network share."""
 
     kernels: Kernels
-    store: ParameterStore
-    buffers: Buffers
+    store: Parameters
+    buffers: Allocator
     random_key: Array
     carried: CarriedState | None
     ranks: Ranks
     on_gradients: OnGradients | None
+    # The passes are one step of many. So packed weights are kept, and gradients are added to.
+    is_repeated: bool = False
 
 
 class Section(NamedTuple):
@@ -52,20 +72,22 @@ class ForwardRecorder:
     def __init__(
         self,
         operations: Sequence[Operation],
-        rows: PlanRows,
+        rows: Mapping[Key, Rows],
+        spare_rows: SpareRows,
         share: Share,
         train: bool,
         resources: Resources,
+        given: Mapping[Key, Array] | None = None,
     ) -> None:
+        """`given` are the values that none of the operations makes."""
         self.operations = operations
-        self.rows = rows.recorded
-        self._spare_rows = rows.spare
+        self.rows = rows
+        self._spare_rows = spare_rows
         self.resources = resources
-        self.values: dict[Key, Array] = {}
+        self.values = dict(given or {})
         self.calls: dict[Key, Call] = {}  # by each operation's output
         self._share = share
         self._train = train
-        resources.buffers.start_plan()
         # Taken first, since they are filled before any step runs.
         self.inputs = {
             op.owner: self._allocate(op.output, op.stored) for op in operations if op.is_data
@@ -81,7 +103,8 @@ class ForwardRecorder:
         last_reader = {key: op for op in operations for key in op.inputs}
         sections = []
         # One recording, so that a back end can fuse neighbours.
-        with kernels.record(None if self._train else self.resources.store.derived) as steps:
+        keeps_packed = self.resources.is_repeated or not self._train
+        with kernels.record(self.resources.store.derived if keeps_packed else None) as steps:
             for op in operations:
                 start = len(steps)
                 self.begin(op)

@@ -76,13 +76,16 @@ class ParameterStore:
         self.flat_grads = kernels.zeros(self.size)
         self.values = self.split(self.flat_values)
         self.grads = self.split(self.flat_grads)
-        self.derived = Derived(self.flat_values, kernels.link)
+        self.derived = Derived([self.flat_values], kernels.link)
         # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
         self.used_rows = {
             name: kernels.zeros(each.spec.shape[0], np.int32)
             for name, each in settings.items()
             if each.spec.by_rows and not each.is_shared
         }
+
+    def learns(self, name: str) -> bool:
+        return self.settings[name].learns
 
     def claim_grads(self) -> None:
         """Readies the gradients for this thread's backward pass, and saves another thread's."""

@@ -13,10 +13,13 @@ from oarlock.runtime.batch_rows import require_room
 from oarlock.runtime.capacity import PlanRows
 from oarlock.runtime.forward import ForwardRecorder, Resources, Section
 from oarlock.runtime.objective import Objective
+from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.results import public_copy
 from oarlock.runtime.shares import share_of
 from oarlock.values.ragged import Ragged
-from oarlock.values.spec import Rows
+from oarlock.values.spec import Rows, Spec
+from oarlock.values.feed import Fed, holds_pixels
+import numpy as np
 
 
 def _overwritten(operations: Sequence[Operation], forward: Sequence[Section]) -> list[Section]:
@@ -40,6 +43,7 @@ class Plan:
         objective: Mapping[str, float],
         train: bool,
         resources: Resources,
+        store: ParameterStore,
         at_capacity: bool,
     ) -> None:
         """`kept` are the values to be read afterwards, and `objective` each term's weight.
@@ -50,7 +54,7 @@ class Plan:
         self.objective = objective
         self._producers = {key: op for op in operations for key in op.outputs}
         self._kernels = resources.kernels
-        self._store = resources.store
+        self._store = store
         self._train = train
 
         self.rows = PlanRows(operations, fed, at_capacity)
@@ -59,7 +63,7 @@ class Plan:
         )
         require_room(operations, self.rows, self._kernels.dtype.itemsize, train)
 
-        forward = ForwardRecorder(operations, self.rows, self.share, train, resources)
+        forward = ForwardRecorder(operations, self.rows.recorded, self.rows.spare, self.share, train, resources)
         self.forward_sections = forward.record(set(map(key_of, kept)))
         self._whole_inputs = forward.inputs
         self.inputs = dict(forward.inputs)
@@ -68,9 +72,9 @@ class Plan:
         self._objective = Objective(objective, forward.values, self.rows, self.share)
 
         self.backward_sections: list[Section] = []
-        self._seeds: dict[str, Array] = {}
+        self._seeds: dict[Key, Array] = {}
         if train and objective:
-            backward = BackwardRecorder(forward, objective)
+            backward = BackwardRecorder(forward, map(Key, objective))
             self.backward_sections = backward.record()
             self._seeds = backward.seeds
 
@@ -84,6 +88,21 @@ class Plan:
         self.rows.bind(fed)
         self.inputs = {name: x[: fed[name].total] for name, x in self._whole_inputs.items()}
 
+    def fill(self, name: str, spec: Spec, fed: Fed) -> None:
+        """Copies what a data layer is fed to its input."""
+        array, _, is_sparse, selection = fed
+        if is_sparse:
+            self.inputs[name].fill(0)
+            self.inputs[name][np.nonzero(array >= 0)[0], array[array >= 0]] = 1
+            return
+        buffer = self.inputs[name].reshape(array.shape)
+        if selection is None:
+            self._kernels.put(buffer, array)
+        else:
+            self._kernels.put_rows(buffer, selection.source, selection.indexes)
+        if holds_pixels(spec, array):
+            buffer /= 255
+
     def forward(self) -> None:
         """Replays the forward pass on what `inputs` now hold."""
         if self._train:
@@ -95,8 +114,8 @@ class Plan:
 
     def seed(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the gradients of the objective's terms, which the backward steps start from."""
-        for name, seed in self._seeds.items():
-            seed.fill(self._objective.gradient(name, mean, divisor))
+        for key, seed in self._seeds.items():
+            seed.fill(self._objective.gradient(key.layer, mean, divisor))
 
     def backward(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the parameters' gradients to those of `cost(mean=mean)`, or of the sum / divisor.
@@ -118,7 +137,7 @@ class Plan:
         """A copy of a value in the public order."""
         key = key_of(name)
         stored = self._kernels.fetch(self._value(key))
-        return public_copy(stored, key, self._producers[key], self.rows[key].lengths)
+        return public_copy(stored, key, self._producers[key], self.rows[key])
 
     def cost(self, *, mean: bool) -> float:
         """The objective of the whole batch."""

@@ -8,10 +8,11 @@ from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import places
 from oarlock.values.ragged import Ragged
+from oarlock.values.spec import Rows
 
 
 def public_copy(
-    stored: Array, key: Key, producer: Operation, lengths: Array | None
+    stored: Array, key: Key, producer: Operation, rows: Rows
 ) -> Array | Ragged:
     """A copy of a value on the host, with images as [rows, C, H, W] and sequences as a Ragged."""
     array = stored
@@ -19,10 +20,10 @@ def public_copy(
         array = stored.transpose(0, 3, 1, 2)
     elif producer.is_data and not producer.stored.ids:
         array = stored.reshape(len(stored), *producer.layer.output.shape)
-    if lengths is None:
+    if (lengths := rows.lengths) is None:
         return array.copy()
     if producer.layer.has_gaps:
         is_filled = array >= 0
         sequences = places(np, lengths)[0][is_filled]
         return Ragged(array[is_filled], np.bincount(sequences, minlength=len(lengths)))
-    return Ragged(array.copy(), lengths)
+    return Ragged(array.copy(), lengths, rows.sublengths)

@@ -85,6 +85,7 @@ class _Part(Share):
                 for key in op.outputs:
                     self._places[key] = len(self._places)
         self._random_keys = kernels.zeros(3 * len(self._places), np.int32).reshape(-1, 3)
+        self._sample_keys = kernels.zeros(3 * len(self._places), np.int32).reshape(-1, 3)
         self._fractions = kernels.zeros(ranks.count * len(self._places)).reshape(-1, ranks.count)
 
     def meet(self) -> None:
@@ -94,8 +95,9 @@ class _Part(Share):
         self._whole = every.sum(0)
         with np.errstate(invalid="ignore"):
             self._kernels.put(self._fractions, (every[..., 0] / self._whole[:, 0]).T)
-        self._random_keys[...] = self._random_key
-        self._kernels.put(self._random_keys[:, 2], self._before[:, 0])
+        for keys, first in zip((self._random_keys, self._sample_keys), self._before.T, strict=True):
+            keys[...] = self._random_key
+            self._kernels.put(keys[:, 2], first)
 
     def before(self, key: Key) -> Extent:
         if key not in self._places:
@@ -113,7 +115,7 @@ class _Part(Share):
     def division(self, key: Key) -> Division | None:
         if (place := self._places.get(key)) is None:
             return None
-        return Division(self._fractions[place], lambda: self._whole.item(place, 0))
+        return Division(self._fractions[place], lambda: self._whole.item(place, 0), self._sample_keys[place])
 
     def random_key(self, key: Key) -> Array:
         if key not in self._places:

@@ -36,7 +36,8 @@ def _is_fixed(node: Node, graph: Graph) -> bool:
     is_random = config.drop_rate or config.attention_drop_rate or isinstance(node.layer, Custom)
     mixes_rows = config.HasField("use_global_stats") and not config.use_global_stats
     is_static = all(graph.parameters[each.name].config.is_static for each in node.layer.parameters)
-    return is_static and not (is_random or mixes_rows or node.is_cost or node.layer.extras)
+    is_apart = node.is_cost or node.layer.extras or node.name in graph.within
+    return is_static and not (is_random or mixes_rows or is_apart)
 
 
 def _last_fixed_layers(resolved: ResolvedConfig) -> list[str]:

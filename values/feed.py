@@ -85,7 +85,8 @@ def checked(name: str, spec: Spec, fed: npt.ArrayLike | Ragged, is_share: bool =
         if spec.sparse and (positions := _positions(name, spec, fed)):
             return positions
         array, total, lengths = _checked(spec, fed, is_share)
-        return Fed(array, Rows(name, total, lengths))
+        sublengths = fed.sublengths if isinstance(fed, Ragged) else None
+        return Fed(array, Rows(name, total, lengths, sublengths=sublengths))
     except DataError as error:
         raise DataError(f"data layer {name!r}: {error}") from None
 
@@ -139,7 +140,9 @@ def _positions(name: str, spec: Spec, fed: npt.ArrayLike | Ragged) -> Fed | None
         padded[np.arange(padded.shape[1]) < lengths[:, None]] = ids
         ids = padded
         lengths = None
-    return Fed(ids[:, None] if ids.ndim == 1 else ids, Rows(name, len(ids), lengths), True)
+    sublengths = fed.sublengths if isinstance(fed, Ragged) and lengths is not None else None
+    rows = Rows(name, len(ids), lengths, sublengths=sublengths)
+    return Fed(ids[:, None] if ids.ndim == 1 else ids, rows, True)
 
 
 def _common_length(spec: Spec, shape: tuple[int, ...]) -> int:

@@ -19,6 +19,9 @@ class Ragged:
         The steps of the first sequence, then those of the second, and so on.
     lengths : array of shape [sequences]
         The number of steps in each. They add up to `len(values)`, and may be 0.
+    sublengths : array of shape [sub-sequences], optional
+        For nested sequences, such as the sentences of paragraphs: the number of steps in each
+        sub-sequence, in order. Each is 1 or more, and lies within one sequence.
 
     Examples
     --------
@@ -28,9 +31,11 @@ class Ragged:
     (2, [3, 2])
     """
 
-    __slots__ = ("_lengths", "_values")
+    __slots__ = ("_lengths", "_sublengths", "_values")
 
-    def __init__(self, values: npt.ArrayLike, lengths: npt.ArrayLike) -> None:
+    def __init__(
+        self, values: npt.ArrayLike, lengths: npt.ArrayLike, sublengths: npt.ArrayLike | None = None
+    ) -> None:
         rows = np.asarray(values)
         counts = np.asarray(lengths)
         if rows.ndim == 0 or counts.ndim != 1 or (counts.size and counts.dtype.kind not in "iu"):
@@ -43,6 +48,7 @@ class Ragged:
         self._values = rows
         self._lengths = counts.astype(np.int64)
         self._lengths.flags.writeable = False
+        self._sublengths = None if sublengths is None else _nesting(self._lengths, sublengths)
 
     @property
     def values(self) -> npt.NDArray[Any]:
@@ -54,9 +60,37 @@ class Ragged:
         """The number of steps in each sequence."""
         return self._lengths
 
+    @property
+    def sublengths(self) -> npt.NDArray[np.int64] | None:
+        """The number of steps in each sub-sequence, or None if the sequences are not nested."""
+        return self._sublengths
+
     def __len__(self) -> int:
         """The number of sequences."""
         return len(self._lengths)
 
     def __repr__(self) -> str:
-        return f"Ragged({self._values!r}, {self._lengths!r})"
+        nesting = "" if self._sublengths is None else f", {self._sublengths!r}"
+        return f"Ragged({self._values!r}, {self._lengths!r}{nesting})"
+
+
+def _nesting(lengths: npt.NDArray[np.int64], given: npt.ArrayLike) -> npt.NDArray[np.int64]:
+    """The sublengths, if they divide these sequences."""
+    counts = np.asarray(given)
+    if counts.ndim != 1 or (counts.size and (counts.dtype.kind not in "iu" or counts.min() < 1)):
+        raise DataError("sublengths has a whole number of 1 or more for each sub-sequence.")
+    if (total := sum(counts.tolist())) != lengths.sum():
+        raise DataError(f"the sublengths add up to {total}, but there are {lengths.sum()} rows.")
+    sublengths = counts.astype(np.int64)
+    is_cut = ~np.isin(lengths.cumsum(), [0, *sublengths.cumsum()])
+    if is_cut.any():
+        raise DataError(f"sequence {is_cut.argmax()} ends within a sub-sequence.")
+    sublengths.flags.writeable = False
+    return sublengths
+
+
+def subsequence_counts(
+    lengths: npt.NDArray[Any], sublengths: npt.NDArray[Any]
+) -> npt.NDArray[np.int64]:
+    """The number of sub-sequences in each sequence."""
+    return np.diff(np.searchsorted(sublengths.cumsum(), lengths.cumsum(), "right"), prepend=0)

@@ -65,3 +65,4 @@ class Rows(NamedTuple):
     total: int
     lengths: npt.NDArray[Any] | None = None
     ids: npt.NDArray[Any] | None = None  # a data layer's, when a whole file is being checked
+    sublengths: npt.NDArray[Any] | None = None  # of nested sequences

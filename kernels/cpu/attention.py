@@ -89,6 +89,46 @@ class CpuAttention(NativeFamily, AttentionKernels):
             width=x.shape[1],
         )
 
+    def rotate_at(
+        self, steps: Array, longest: int, heads: int, size: int, base: float, x: Array, y: Array
+    ) -> None:
+        rows, width = x.shape
+        table = _rotary_table(1 << longest.bit_length(), size, base)
+        sizes = {"rows": rows, "heads": heads, "size": size, "width": width}
+        tasks = self.tasks_for(x.size, rows, per_thread=1)
+        self.launch("rotary.rotate_at", tasks, steps=steps, table=table, x=x, y=y, **sizes)
+
+    def one_query(
+        self, heads: Heads, starts: Array, stops: Array, q: Array, kv: Array, shares: Array, y: Array
+    ) -> None:
+        arrays = {"starts": starts, "stops": stops, "shares": shares, "y": y}
+        self._launch_one_query("one_query.forward", heads, heads.queries, q, kv, arrays)
+
+    def one_query_backward(
+        self,
+        heads: Heads,
+        starts: Array,
+        stops: Array,
+        q: Array,
+        kv: Array,
+        shares: Array,
+        dy: Array,
+        dq: Array,
+        dkv: Array,
+    ) -> None:
+        arrays = {"starts": starts, "stops": stops, "shares": shares}
+        arrays |= {"dy": dy, "dq": dq, "dkv": dkv}
+        self._launch_one_query("one_query.backward", heads, heads.keys, q, kv, arrays)
+
+    def _launch_one_query(
+        self, kernel: str, heads: Heads, parts: int, q: Array, kv: Array, arrays: dict[str, Any]
+    ) -> None:
+        """Each sequence is so many `parts` of the work."""
+        steps = q.shape[1], kv.shape[1], heads.key_start
+        shape = AttentionShape(len(q), *heads[:3], False, *steps, parts, salt=0, threshold=0)
+        tasks = self.tasks_for(kv.size, len(q) * parts, per_thread=1)
+        self.launch(kernel, tasks, shape=shape, scale=heads.size**-0.5, q=q, kv=kv, **arrays)
+
     def _share_out(
         self,
         heads: Heads,

@@ -42,6 +42,11 @@ def _sequence_order(lengths: Array, size: int, tasks: int) -> Tables:
     return ends - own, ends - 1, own, order * size
 
 
+def _codes(cell: Cell, size: int) -> CellCodes:
+    activations = (BASIC_CODES[name] for name in (cell.candidate, cell.gate, cell.state))
+    return CellCodes(size, -1 if cell.reversed else 1, *activations)
+
+
 class CpuRecurrent(NativeFamily, RecurrentKernels):
     """The recurrences, each as one kernel that runs all the time steps."""
 
@@ -80,14 +85,13 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         tasks, parts = self._split(len(lengths), rows, size, weights)
         gemm = loader.load("gemm.product").address
         panels = loader.load("recurrent.panels").address
-        codes = BASIC_CODES[cell.candidate], BASIC_CODES[cell.gate], BASIC_CODES[cell.state]
         self.launch(
             kernel,
             tasks,
             scratch=-(-len(lengths) // tasks) * 4 * size,
             shares_out=parts > 1,
             team=ProductTeam(thread_pool(self.threads).board_address, gemm, panels, parts),
-            cell=CellCodes(size, -1 if cell.reversed else 1, *codes),
+            cell=_codes(cell, size),
             schedule=self._schedule(cell, lengths, size, tasks),
             **arrays,
         )
@@ -155,6 +159,37 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
             dx=dx,
             dh_state=dstates[0],
             dc_state=dstates[1],
+        )
+
+    def lstm_step(
+        self, cell: Cell, x: Array, peepholes: Array, before: Array, gates: Array, h: Array, c: Array
+    ) -> None:
+        self._launch_rows("lstm.step", cell, peepholes, gates, x=x, before=before, h=h, c=c)
+
+    def lstm_step_backward(
+        self,
+        cell: Cell,
+        peepholes: Array,
+        gates: Array,
+        before: Array,
+        c: Array,
+        dh: Array,
+        dc: Array | None,
+        dx: Array,
+        dbefore: Array,
+    ) -> None:
+        given = {"dh": dh, "dc": dh if dc is None else dc, "has_dc": dc is not None}
+        arrays = {"before": before, "c": c, "dx": dx, "dbefore": dbefore}
+        self._launch_rows("lstm.step_backward", cell, peepholes, gates, **given, **arrays)
+
+    def _launch_rows(
+        self, kernel: str, cell: Cell, peepholes: Array, gates: Array, **arguments: Any
+    ) -> None:
+        rows, width = gates.shape
+        tasks = self.tasks_for(gates.size, rows, per_thread=1)
+        codes = _codes(cell, width // 4)
+        self.launch(
+            kernel, tasks, cell=codes, rows=rows, peepholes=peepholes, gates=gates, **arguments
         )
 
     def gru(

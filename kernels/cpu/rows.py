@@ -31,6 +31,24 @@ class CpuRows(NativeFamily, RowKernels):
         count = self.in_use(y)
         self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=y.shape[1], y=y)
 
+    def pick(self, table: Array, ids: Array, y: Array) -> None:
+        if y.itemsize % 4:
+            super().pick(table, ids, y)
+        else:
+            self._move("rows.pick", table, ids, y)
+
+    def place(self, x: Array, ids: Array, table: Array) -> None:
+        if x.itemsize % 4:
+            super().place(x, ids, table)
+        else:
+            self._move("rows.place", table, ids, x)
+
+    def _move(self, kernel: str, table: Array, ids: Array, rows: Array) -> None:
+        table, rows = table.view(np.float32), rows.view(np.float32)  # the bits are only copied
+        tasks = self.tasks_for(rows.size, rows.size, per_thread=1)
+        sizes = {"size": self.in_use(rows, rows.size), "width": rows.shape[1]}
+        self.launch(kernel, tasks, table=table, ids=ids, rows=rows, **sizes)
+
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
         self.launch(
             "rows.look_up_backward",

@@ -167,8 +167,79 @@ class AttentionKernels(Family):
         Columns i and i + size / 2 of a head turn by sign * t / base^(2i / size). So a sign of -1
         gives the gradient.
         """
-        steps = steps_of(self.xp, offsets, len(x))
-        angles = sign * rotary_angles(self.xp, steps, size, base)[:, None]
+        self._turn(sign * steps_of(self.xp, offsets, len(x)), heads, size, base, x, y)
+
+    @recorded
+    def rotate_at(
+        self, steps: Array, longest: int, heads: int, size: int, base: float, x: Array, y: Array
+    ) -> None:
+        """The same for rows whose steps are given. Those are int32, and below `longest`."""
+        self._turn(steps, heads, size, base, x, y)
+
+    @recorded
+    def one_query(
+        self, heads: Heads, starts: Array, stops: Array, q: Array, kv: Array, shares: Array, y: Array
+    ) -> None:
+        """Attention from row k of q to the rows of kv from starts[k] to before stops[k].
+
+        Those are int32, and no two stretches overlap. `shares`, [rows of kv, heads], gets the
+        softmax's results, in an order that only `one_query_backward` need know.
+        """
+        rows, is_real = self._stretches(starts, stops, len(kv))
+        qs, ks, vs = self._one_query_operands(heads, rows, is_real, q, kv)
+        scores = np.where(is_real, qs @ ks.swapaxes(-1, -2) / math.sqrt(heads.size), -math.inf)
+        powers = np.where(is_real, np.exp(scores - scores.max(-1, keepdims=True)), 0)
+        found = powers / np.maximum(powers.sum(-1, keepdims=True), 1)
+        y[...] = (found @ vs).reshape(y.shape)
+        shares[...] = 0
+        self.xp.add.at(shares, rows, found.transpose(0, 3, 1, 2).reshape(*rows.shape, -1))
+
+    @recorded
+    def one_query_backward(
+        self,
+        heads: Heads,
+        starts: Array,
+        stops: Array,
+        q: Array,
+        kv: Array,
+        shares: Array,
+        dy: Array,
+        dq: Array,
+        dkv: Array,
+    ) -> None:
+        """Adds to dq and dkv, whose rows hold only queries, and only keys and values."""
+        rows, is_real = self._stretches(starts, stops, len(kv))
+        qs, ks, vs = self._one_query_operands(heads, rows, is_real, q, kv)
+        found = shares[rows].reshape(*rows.shape, heads.keys, -1).transpose(0, 2, 3, 1) * is_real
+        dys = dy.reshape(qs.shape)
+        dfound = dys @ vs.swapaxes(-1, -2)
+        dscores = found * (dfound - (found * dfound).sum(-1, keepdims=True)) / math.sqrt(heads.size)
+        dq += (dscores @ ks).reshape(dq.shape)
+        both = np.stack([dscores.swapaxes(-1, -2) @ qs, found.swapaxes(-1, -2) @ dys])
+        self.xp.add.at(dkv, rows, both.transpose(1, 3, 0, 2, 4).reshape(*rows.shape, -1))
+
+    def _stretches(self, starts: Array, stops: Array, total: int) -> tuple[Array, Array]:
+        """Each query's rows, padded to [queries, longest], and which are real, as scores are."""
+        # A device would have to wait to learn the longest.
+        longest = max(int((stops - starts).max()), 1) if self.xp is np else max(total, 1)
+        rows = starts[:, None] + self.xp.arange(longest)
+        is_real = rows < stops[:, None]
+        return np.where(is_real, rows, 0), is_real[:, None, None]
+
+    def _one_query_operands(
+        self, heads: Heads, rows: Array, is_real: Array, q: Array, kv: Array
+    ) -> tuple[Array, Array, Array]:
+        """[queries, key heads, heads that share each or keys, size] of q, k and v."""
+        own = kv[rows] if len(kv) else self.xp.zeros((*rows.shape, kv.shape[1]), kv.dtype)
+        own = np.where(is_real[:, 0, 0, :, None], own, 0)
+        ks, vs = (
+            own[..., columns].reshape(*rows.shape, heads.keys, -1).swapaxes(1, 2)
+            for columns in (heads.key_columns, heads.value_columns)
+        )
+        return q[:, heads.query_columns].reshape(len(q), heads.keys, -1, heads.size), ks, vs
+
+    def _turn(self, steps: Array, heads: int, size: int, base: float, x: Array, y: Array) -> None:
+        angles = rotary_angles(self.xp, steps, size, base)[:, None]
         cos = np.cos(angles).astype(x.dtype)
         sin = np.sin(angles).astype(x.dtype)
         width = heads * size

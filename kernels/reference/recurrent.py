@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from oarlock.kernels.recording import Family, recorded
@@ -25,6 +27,33 @@ def _apply(name: str, x: Array) -> Array:
 
 def _back(name: str, y: Array, dy: Array) -> Array:
     return activation_spec(name).gradient(y, y, dy)  # these activations need only their output
+
+
+def _lstm_step(cell: Cell, z: Array, peepholes: Array, before: Array) -> tuple[Array, Array, Array]:
+    """The gates, h and c, from the gates' input and the c before."""
+    pi, pf, po = np.split(peepholes, 3)
+    za, zi, zf, zo = np.split(z, 4, axis=1)
+    a = _apply(cell.candidate, za)
+    i = _apply(cell.gate, zi + pi * before)
+    f = _apply(cell.gate, zf + pf * before)
+    c = f * before + i * a
+    o = _apply(cell.gate, zo + po * c)
+    return np.hstack([a, i, f, o]), o * _apply(cell.state, c), c
+
+
+def _lstm_step_back(
+    cell: Cell, peepholes: Array, gates: Array, before: Array, c: Array, dh: Array, dc: Any
+) -> tuple[Array, Array]:
+    """The gradients of the gates' input and of the c before."""
+    pi, pf, po = np.split(peepholes, 3)
+    a, i, f, o = np.split(gates, 4, axis=1)
+    shown = _apply(cell.state, c)
+    dzo = _back(cell.gate, o, dh * shown)
+    dcell = dc + _back(cell.state, shown, dh * o) + dzo * po
+    dzi = _back(cell.gate, i, dcell * a)
+    dzf = _back(cell.gate, f, dcell * before)
+    dz = np.hstack([_back(cell.candidate, a, dcell * i), dzi, dzf, dzo])
+    return dz, dcell * f + dzi * pi + dzf * pf
 
 
 class RecurrentKernels(Family):
@@ -57,18 +86,13 @@ class RecurrentKernels(Family):
         x: [rows, 4D], as candidate, input, forget, output.   w: [D, 4D]   peepholes: [3D].
         """
         hs, cs = states
-        pi, pf, po = np.split(peepholes, 3)
         for live, rows in _steps(cell, lengths):
             before[0][rows] = hs[live]
             before[1][rows] = cs[live]
-            za, zi, zf, zo = np.split(x[rows] + hs[live] @ w + bias, 4, axis=1)
-            a = _apply(cell.candidate, za)
-            i = _apply(cell.gate, zi + pi * cs[live])
-            f = _apply(cell.gate, zf + pf * cs[live])
-            c[rows] = cs[live] = f * cs[live] + i * a
-            o = _apply(cell.gate, zo + po * cs[live])
-            h[rows] = hs[live] = o * _apply(cell.state, cs[live])
-            gates[rows] = np.hstack([a, i, f, o])
+            z = x[rows] + hs[live] @ w + bias
+            gates[rows], h[rows], c[rows] = _lstm_step(cell, z, peepholes, cs[live])
+            hs[live] = h[rows]
+            cs[live] = c[rows]
 
     @recorded
     def lstm_backward(
@@ -86,21 +110,35 @@ class RecurrentKernels(Family):
         dstates: tuple[Array, Array],
     ) -> None:
         dhs, dcs = dstates
-        pi, pf, po = np.split(peepholes, 3)
         dhs[...] = dcs[...] = 0
         for live, rows in reversed(_steps(cell, lengths)):
-            a, i, f, o = np.split(gates[rows], 4, axis=1)
-            shown = _apply(cell.state, c[rows])
-            dhidden = dh[rows] + dhs[live]
-            dzo = _back(cell.gate, o, dhidden * shown)
-            dcell = dcs[live] + _back(cell.state, shown, dhidden * o) + dzo * po
-            if dc is not None:
-                dcell += dc[rows]
-            dzi = _back(cell.gate, i, dcell * a)
-            dzf = _back(cell.gate, f, dcell * c_before[rows])
-            dx[rows] = np.hstack([_back(cell.candidate, a, dcell * i), dzi, dzf, dzo])
+            traces = gates[rows], c_before[rows], c[rows]
+            given = dh[rows] + dhs[live], dcs[live] + (0 if dc is None else dc[rows])
+            dx[rows], dcs[live] = _lstm_step_back(cell, peepholes, *traces, *given)
             dhs[live] = dx[rows] @ w.T
-            dcs[live] = dcell * f + dzi * pi + dzf * pf
+
+    @recorded
+    def lstm_step(
+        self, cell: Cell, x: Array, peepholes: Array, before: Array, gates: Array, h: Array, c: Array
+    ) -> None:
+        """One step of `lstm` for each row, where x has the product and the bias in it already."""
+        gates[...], h[...], c[...] = _lstm_step(cell, x, peepholes, before)
+
+    @recorded
+    def lstm_step_backward(
+        self,
+        cell: Cell,
+        peepholes: Array,
+        gates: Array,
+        before: Array,
+        c: Array,
+        dh: Array,
+        dc: Array | None,
+        dx: Array,
+        dbefore: Array,
+    ) -> None:
+        given = dh, 0 if dc is None else dc
+        dx[...], dbefore[...] = _lstm_step_back(cell, peepholes, gates, before, c, *given)
 
     @recorded
     def gru(

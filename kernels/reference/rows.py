@@ -80,6 +80,20 @@ class RowKernels(Family):
         y[...] = table[ids]
 
     @recorded
+    def pick(self, table: Array, ids: Array, y: Array) -> None:
+        """y = table[ids], with zeros where an id is -1. The rows may hold ids too."""
+        y[...] = np.where(ids[:, None] >= 0, table[ids], 0)
+
+    @recorded
+    def place(self, x: Array, ids: Array, table: Array) -> None:
+        """table[ids] = x, but for the rows whose id is -1. No other id comes twice."""
+        # Those rows repeat the move of another, since selecting rows would make a device wait.
+        spare = ids.argmax()
+        rows = np.where(ids >= 0, self.xp.arange(len(ids)), spare)
+        own = ids[rows]
+        table[own] = np.where(own[:, None] >= 0, x[rows], table[own])
+
+    @recorded
     def look_up_backward(self, dy: Array, ids: Array, dtable: Array, used: Array) -> None:
         """The gradient of the table.
 

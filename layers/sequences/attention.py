@@ -173,6 +173,71 @@ class Attention(Composite):
         )
 
 
+class AttendOnce(Layer):
+    """The heads, for one query for each sequence. A row of the second input is k and v."""
+
+    input_kinds = (Kind.ONE_EACH, Kind.STEPS)
+    output_kind = Kind.ONE_EACH
+    takes_spare_rows = True
+    can_accumulate = True
+
+    def __init__(self, heads: Heads, reads: Sequence[Spec]) -> None:
+        self.heads = heads
+        self.reads = reads
+        self.output = reads[0]
+
+    def _operands(self, call: Call) -> tuple[Heads, Array, Array, Array, Array, Array]:
+        q, kv = call.inputs
+        offsets = call.offsets(1)
+        shares = call.scratch("shares", (len(kv), self.heads.queries), rows_of=kv)
+        return self.heads, offsets[:-1], offsets[1:], q, kv, shares
+
+    def forward(self, call: Call) -> None:
+        call.kernels.attention.one_query(*self._operands(call), call.output)
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        targets = []
+        for position, (x, dx) in enumerate(zip(call.inputs, gradients.inputs, strict=True)):
+            rows_of = x if position else call.output
+            target = call.scratch(f"d{position}", x.shape, rows_of=rows_of) if dx is None else dx
+            if position not in gradients.accumulating:
+                call.kernels.matrix.clear(target)
+            targets.append(target)
+        call.kernels.attention.one_query_backward(*self._operands(call), gradients.output, *targets)
+
+
+@register
+class AttentionPool(Composite):
+    """Attention from one row to a whole sequence: a weighted mean of its steps.
+
+    The first input has one row for each sequence, such as a decoder's state in a recurrent_group,
+    or is a `parameter`. first @ w0 + wbias gives the query, and second @ w1 + w1bias the keys and
+    the values, side by side. The output has the heads' results, and size defaults to the first
+    input's. An empty sequence gives zeros.
+    """
+
+    type_names = ("attention_pool",)
+    fields = ("num_heads", "size", "active_type", "bias", "inputs.input_parameter_name")
+    input_counts = (2, 2)
+    input_kinds = AttendOnce.input_kinds
+    output_kind = Kind.ONE_EACH
+    example = "{type: attention_pool, inputs: [w, x], size: 8}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        require_numbers(inputs)
+        size = config.size or inputs[0].spec.size
+        count = config.num_heads or 1
+        if size % count:
+            raise LayerError(f"{count} heads do not divide its size, {size}.", "num_heads")
+        bias = bias_name(config, by_default=True)
+        kv_bias = bias and f"_{config.name}.w1bias"
+        q = projection(inputs[0].spec, size, weight_name(config), bias)
+        kv = projection(inputs[1].spec, 2 * size, weight_name(config, 1), kv_bias)
+        attend = AttendOnce(Heads(count, count, size // count, 0), [q.output, kv.output])
+        self.reads = [*q.reads, *kv.reads]
+        self.consist_of(Part("q", q, (0,)), Part("kv", kv, (1,)), Part("heads", attend, ("q", "kv")))
+
+
 def _require_steps_in_rows(inputs: Sequence[Input]) -> None:
     for position, (name, spec) in enumerate(inputs):
         if len(spec.shape) == 2:

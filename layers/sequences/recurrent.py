@@ -48,7 +48,8 @@ _FIELDS = (
 _BEHIND = ".reversed"  # ends the names of a bidirectional layer's second set of parameters
 
 
-def _activations(config: LayerConfig, choices: Sequence[str]) -> list[str]:
+def cell_activations(config: LayerConfig, choices: Sequence[str]) -> list[str]:
+    """The activations of the candidate, the gates and the state."""
     names = []
     for key, default in _DEFAULT_ACTIVATIONS.items():
         names.append(getattr(config, key) or default)
@@ -131,7 +132,7 @@ class Recurrent(Composite):
             raise LayerError("the peepholes are part of the bias. Remove `bias: false`.", "bias")
         first_weight = weight_name(config) + ending
         settings = CellSettings(
-            Cell(backwards, *_activations(config, self.activations)),
+            Cell(backwards, *cell_activations(config, self.activations)),
             size,
             len(inputs) - 1,
             f"_{config.name}.wh{ending}" if self.projects else first_weight,

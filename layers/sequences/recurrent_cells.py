@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from oarlock.kernels.types import Array, Cell
-from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec
+from oarlock.layers.base import Call, Gradients, Layer, ParameterSpec, start_once
 from oarlock.layers.join import copy
 from oarlock.layers.rows import Kind
 from oarlock.values.spec import Spec
@@ -62,7 +62,10 @@ class Recurrence(Layer):
         """The arrays that the kernel starts from, and leaves the final states in."""
         shape = self._state_shape(call)
         if call.carried:
-            return [call.carried(name, shape) for name in self.state_names]
+            states = [call.carried(name, shape) for name in self.state_names]
+            for name, given, state in zip(self.state_names, call.inputs[1:], states, strict=False):
+                start_once(call, name, given, state)
+            return states
         states = [call.scratch(name, shape) for name in self.state_names]
         for given, state in zip(call.inputs[1:], states, strict=False):
             copy(call.kernels, given, state)
@@ -218,17 +221,16 @@ class LstmCell(Recurrence):
             (dstates[0], dstates[1]),
         )
         if self.settings.peepholes and (db := gradients.parameters[1]) is not None:
-            self._peephole_gradient(call, dx, db)
+            peephole_gradient(call, dx, self._trace(call, "c before"), db[dx.shape[1] :])
 
-    def _peephole_gradient(self, call: Call, dx: Array, db: Array) -> None:
-        xp = call.kernels.xp
-        size = self.settings.size
-        before = self._trace(call, "c before")
-        dgates = dx.reshape(-1, 4, size)
-        dpeepholes = db[4 * size :].reshape(3, size)
 
-        def add_up(dgates: Array, before: Array, after: Array) -> None:
-            for gate, cells in enumerate((before, before, after)):
-                dpeepholes[gate] = xp.einsum("td,td->d", dgates[:, 1 + gate], cells)
+def peephole_gradient(call: Call, dx: Array, c_before: Array, dpeepholes: Array) -> None:
+    """The gradient of an LSTM's peepholes, from that of its gates' input."""
+    size = c_before.shape[1]
+    by_gate = dpeepholes.reshape(3, size)
 
-        call.kernels.compute_on(add_up, dgates, before, call.extras["state"])
+    def add_up(dgates: Array, before: Array, after: Array) -> None:
+        for gate, cells in enumerate((before, before, after)):
+            by_gate[gate] = call.kernels.xp.einsum("td,td->d", dgates[:, 1 + gate], cells)
+
+    call.kernels.compute_on(add_up, dx.reshape(-1, 4, size), c_before, call.extras["state"])

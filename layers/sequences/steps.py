@@ -6,9 +6,12 @@ which. The same table, read the other way, is the gradient.
 
 from __future__ import annotations
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
 
 from oarlock.errors import DataError, suggest
 from oarlock.kernels.reference import Kernels
@@ -25,8 +28,9 @@ from oarlock.layers.base import (
 )
 from oarlock.layers.join import copy
 from oarlock.layers.registry import register
-from oarlock.layers.rows import Kind, lengths_of, places, require_same_count
+from oarlock.layers.rows import Kind, lengths_of, places, require_same_count, sublengths_of
 from oarlock.proto import LayerConfig
+from oarlock.values.ragged import subsequence_counts
 from oarlock.values.spec import Rows, Spec
 
 _AVERAGE_POWERS = {"average": 1.0, "sum": 0.0, "squarerootn": 0.5}
@@ -65,6 +69,14 @@ def table_for(call: Call, position: int, make: MakeTable, per_step: int = 1) -> 
     return RowTable(*call.tables(_as_kernels_read_it, position, make, call.kernels, most=most))
 
 
+def is_nested(config: LayerConfig) -> bool:
+    """Whether the layer is to work on sub-sequences."""
+    if config.trans_type not in ("seq", "non-seq"):
+        problem = f"trans_type is {config.trans_type!r}. Write seq or non-seq."
+        raise LayerError(problem, "trans_type")
+    return config.trans_type == "seq"
+
+
 class _OverSteps(MaybeBiased):
     input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.STEPS,)
 
@@ -89,16 +101,68 @@ class _RowMap(_OverSteps):
             table_for(call, -1, self._table).apply_backward(call, gradients.output, dx)
 
 
+class _ByWindows(_OverSteps):
+    """A layer that takes either whole sequences, or each of some windows of them for a sequence."""
+
+    def _windows(self, rows: Rows) -> Array | None:
+        """The lengths of the windows of its last input, if it has any."""
+        return sublengths_of(rows) if self.reads_nested else None
+
+    def _on_windows(self, call: Call) -> Call:
+        if (windows := self._windows(call.rows[-1])) is None:
+            return call
+        last = call.rows[-1]._replace(lengths=windows)
+        return dataclasses.replace(call, rows=[*call.rows[:-1], last])
+
+    def forward(self, call: Call) -> None:
+        super().forward(self._on_windows(call))
+
+    def backward(self, call: Call, gradients: Gradients) -> None:
+        super().backward(self._on_windows(call), gradients)
+
+
+class _Pooling(_ByWindows):
+    """A layer that makes one row of each sequence, sub-sequence or window of steps."""
+
+    fields: ClassVar[tuple[str, ...]] = ("trans_type", "seq_pool_stride", *MaybeBiased.fields)
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.reads_nested = is_nested(config)
+        self.stride = max(config.seq_pool_stride, 0)
+        self.first = config.select_first
+        if self.stride and self.reads_nested:
+            problem = "it pools either sub-sequences or windows. Remove this or trans_type."
+            raise LayerError(problem, "seq_pool_stride")
+        self.takes_spare_rows = not (self.stride or self.reads_nested)
+        self.output_kind = Kind.ONE_EACH if self.takes_spare_rows else Kind.STEPS
+
+    def _windows(self, rows: Rows) -> Array | None:
+        if not self.stride:
+            return super()._windows(rows)
+        lengths = lengths_of(rows)
+        counts = -(-lengths // self.stride)
+        sequences, numbers = places(np, counts)
+        if self.first:  # the short window comes first
+            numbers = counts[sequences] - 1 - numbers
+        windows: Array = np.minimum(lengths[sequences] - numbers * self.stride, self.stride)
+        return windows
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
+        if (windows := self._windows(inputs[0])) is None:
+            return super().arrange(inputs)
+        return len(windows), subsequence_counts(lengths_of(inputs[0]), windows)
+
+
 @register
-class Average(_RowMap):
+class Average(_Pooling, _RowMap):
     """The mean or the sum of each sequence's steps.
 
     An empty sequence gives zeros.
     """
 
     type_names = ("average",)
-    fields = ("average_strategy", *MaybeBiased.fields)
-    output_kind = Kind.ONE_EACH
+    fields = ("average_strategy", *_Pooling.fields)
     keeps_signs = True
     example = "{type: average, average_strategy: sum}"
 
@@ -115,20 +179,15 @@ class Average(_RowMap):
 
 
 @register
-class LastStep(_RowMap):
+class LastStep(_Pooling, _RowMap):
     """The last step of each sequence, or the first.
 
-    An empty sequence gives zeros.
+    An empty sequence gives zeros. With select_first, windows are counted from the end.
     """
 
     type_names = ("seqlastins",)
-    fields = ("select_first", *MaybeBiased.fields)
-    output_kind = Kind.ONE_EACH
+    fields = ("select_first", *_Pooling.fields)
     example = "{type: seqlastins}"
-
-    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
-        super().__init__(config, inputs)
-        self.first = config.select_first
 
     def _table(self, host: Any, lengths: Array) -> RowTable:
         filled = host.flatnonzero(lengths)
@@ -137,23 +196,32 @@ class LastStep(_RowMap):
 
 
 @register
-class Maximum(_OverSteps):
+class Maximum(_Pooling):
     """The maximum over each sequence's steps, column by column.
 
     Of tied steps, the first gets the gradient. An empty sequence gives zeros.
     """
 
     type_names = ("max",)
-    output_kind = Kind.ONE_EACH
+    fields = ("output_max_index", *_Pooling.fields)
     keeps_signs = True
     example = "{type: max}"
-    takes_spare_rows = True
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.gives_rows = config.output_max_index
+        self.differentiable = not self.gives_rows
 
     def _winners(self, call: Call) -> Array:
         return call.scratch("winners", call.output.shape, "int32")
 
     def _unbiased(self, call: Call) -> None:
-        call.kernels.sequences.max(call.lengths, call.inputs[0], call.output, self._winners(call))
+        winners = self._winners(call)
+        if self.gives_rows:
+            call.kernels.compute_on(winners.fill, -1)  # for empty sequences
+        call.kernels.sequences.max(call.lengths, call.inputs[0], call.output, winners)
+        if self.gives_rows:
+            call.kernels.compute_on(call.kernels.xp.copyto, call.output, winners)
 
     def _input_gradients(self, call: Call, gradients: Gradients) -> None:
         if (dx := gradients.inputs[0]) is not None:
@@ -162,17 +230,37 @@ class Maximum(_OverSteps):
 
 
 @register
-class Expand(_RowMap):
+class Expand(_ByWindows, _RowMap):
     """Repeats a row for every step of a sequence.
 
-    The first input has one row for each sequence. The second gives only its lengths.
+    The first input has one row for each sequence. The second gives only its lengths. With
+    `trans_type: seq`, the first has a row for each sub-sequence of the second.
     """
 
     type_names = ("expand",)
+    fields = ("trans_type", *MaybeBiased.fields)
     input_counts = (2, 2)
     input_kinds = (Kind.ONE_EACH, Kind.STEPS)
     constant_inputs = (1,)
     example = "{type: expand, inputs: [x, words]}"
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        self.reads_nested = is_nested(config)
+
+    def kind_of(self, position: int) -> Kind:
+        return Kind.ANY if self.reads_nested and not position else super().kind_of(position)
+
+    def arrange(self, inputs: Sequence[Rows]) -> tuple[int, Array | None]:
+        rows, steps = inputs
+        if not self.reads_nested:
+            return super().arrange(inputs)
+        if rows.total != (count := len(sublengths_of(steps))):
+            raise DataError(
+                f"{rows.name!r} has {rows.total} rows, but it needs one for each of the {count} "
+                f"sub-sequences of {steps.name!r}."
+            )
+        return steps.total, steps.lengths
 
     def _table(self, host: Any, lengths: Array) -> RowTable:
         sequences, _ = places(host, lengths)

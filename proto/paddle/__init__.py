@@ -6,6 +6,7 @@ After this, nothing else needs to know where a model came from.
 from __future__ import annotations
 
 from oarlock.proto.paddle.evaluators import translate_evaluators
+from oarlock.proto.paddle.groups import translate_groups
 from oarlock.proto.paddle.layers import translate_layers
 from oarlock.proto.paddle.mixed import lower_mixed
 from oarlock.proto.source import Source
@@ -17,9 +18,7 @@ def translate(config: TrainerConfig, source: Source) -> None:
     if not model.sub_models:
         return
     source.refusals = source.refusals or []
-    for index, each in enumerate(model.sub_models):
-        if each.is_recurrent_layer_group:
-            source.refuse("recurrent groups", repr(each.name), ("model", "sub_models", index))
+    translate_groups(model, source)
     for index, entry in enumerate(model.parameters):
         if entry.is_sparse:
             source.refuse("sparse parameters", repr(entry.name), ("model", "parameters", index))

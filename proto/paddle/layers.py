@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock.proto.model_config_pb2 import LayerConfig, ModelConfig, PoolConfig
+from oarlock.proto.paddle.groups import whole_sequence
 from oarlock.proto.source import Placed, Source, replace_layers
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
@@ -13,6 +14,8 @@ _RECURRENT = {  # each with its activations
     "recurrent": ("active_type",),
     "gated_recurrent": ("active_type", "active_gate_type"),
     "lstmemory": ("active_type", "active_gate_type", "active_state_type"),
+    "gru_step": ("active_type", "active_gate_type"),
+    "lstm_step": ("active_type", "active_gate_type", "active_state_type"),
 }
 _BIASED = ("fc", "batch_norm", *_CONVOLUTIONS, *_RECURRENT)
 _ARITHMETIC = ("slope_intercept", "scaling", "power", "interpolation", "cos", "sum_to_one_norm")
@@ -20,7 +23,7 @@ _NO_ACTIVATION = (
     *("pool", "norm", "maxout", "pad", "bilinear_interp", "spp", "blockexpand", "prelu", "expand"),
     *_ARITHMETIC,
 )
-_NO_DROPOUT = (*_NO_ACTIVATION, "gated_recurrent")
+_NO_DROPOUT = (*_NO_ACTIVATION, "gated_recurrent", "gru_step", "lstm_step")
 _NO_COEFF = ("ctc", "rank-cost", "sum_cost")
 _WITH_TARGET = (
     _CROSS_ENTROPY,
@@ -44,7 +47,7 @@ def translate_layers(config: TrainerConfig, source: Source) -> None:
     model = config.model
     sizes = {layer.name: layer.size for layer in model.layers}
     costs = {  # by their targets
-        layer.inputs[1].input_layer_name: layer
+        whole_sequence(model, layer.inputs[1].input_layer_name): layer
         for layer in model.layers
         if layer.type in _WITH_TARGET and len(layer.inputs) > 1
     }
@@ -122,7 +125,8 @@ def _translate_common(layer: LayerConfig) -> None:
         layer.ClearField("active_type")
     if layer.type in _NO_DROPOUT:
         layer.ClearField("drop_rate")
-    if layer.type in _NO_COEFF:
+    # The parser gave each layer an active_type. One with none stands for a cost within a group.
+    if layer.type in _NO_COEFF and layer.HasField("active_type"):
         layer.ClearField("coeff")
     may_be_image = layer.type not in ("mixed", "concat2") or any(
         each.proj_conf.HasField("conv_conf") for each in layer.inputs

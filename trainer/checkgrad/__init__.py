@@ -212,7 +212,8 @@ class _Check:
         """Checks each operation alone, on about the inputs that it gets in the network."""
         graph = self._exact.graph
         # A layer that is fetched is not fused with the next, so each has a finding of its own.
-        layers = tuple(node.name for node in graph.needed_for(graph.objective))
+        nodes = graph.needed_for(graph.objective)
+        layers = tuple(node.name for node in nodes if node.name not in graph.within)
         plan = self._forward_from_new_start(TRAINING._replace(fetch=layers))
         operations = plan.operations.values()
         values = {op.output: plan.inputs[op.owner] for op in operations if op.is_data}

@@ -58,6 +58,7 @@ class Scores:
             cost = node.layer
             if (
                 isinstance(cost, Cost)
+                and node.name not in graph.within
                 and cost.predicts in METRICS
                 and (in_full or cost.output_kind == Kind.ROWS)
             ):

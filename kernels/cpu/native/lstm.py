@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.kernels.cpu.arguments import CellCodes, ProductTeam, Schedule
-from oarlock.kernels.cpu.native.lowlevel import Floats, helper
+from oarlock.kernels.cpu.native.lowlevel import Floats, helper, share
 from oarlock.kernels.cpu.native.recurrent import clear_states, live_at, step_product
 from oarlock.kernels.cpu.native.simd import Vector, load, prefetch, splat, store
 from oarlock.kernels.cpu.native.vector_math import activate, activate_backward
@@ -59,6 +59,21 @@ def _gate(kind: int, rows: Any, at: int, peephole: Vector, n: int, ahead: int) -
 def _trace(target: Floats, value: Vector, n: int, ahead: int) -> None:
     store(target, value, n)
     prefetch(target + ahead)
+
+
+@helper
+def _back(cell: CellCodes, peepholes: Floats, traces: Any, dh: Vector, dc: Vector, n: int) -> Any:
+    """One vector of the gradients of the four blocks' input, and of the cell state before."""
+    gates, c_before, c = traces
+    a, i, f, o = _load_four(gates, cell.size, n)
+    pi, pf, po = _load_three(peepholes, cell.size, n)
+    shown = activate(cell.state, load(c, n))
+    dzo = activate_backward(cell.gate, o, dh * shown)
+    dcell = dc + activate_backward(cell.state, shown, dh * o) + dzo * po
+    dza = activate_backward(cell.candidate, a, dcell * i)
+    dzi = activate_backward(cell.gate, i, dcell * a)
+    dzf = activate_backward(cell.gate, f, dcell * load(c_before, n))
+    return dza, dzi, dzf, dzo, dcell * f + dzi * pi + dzf * pf
 
 
 def forward(
@@ -157,23 +172,14 @@ def backward(
                 n = size - j
                 own = states[s] + j
                 at = row + j
-                a, i, f, o = _load_four(gates + (4 * row + j), size, n)
-                pi, pf, po = _load_three(peepholes + j, size, n)
                 _prefetch(at - size * cell.direction, j, size, (gates, dx), (c_before, c, dh))
-                shown = activate(cell.state, load(c + at, n))
                 dhidden = load(dh + at, n) + load(dh_state + own, n)
-                dzo = activate_backward(cell.gate, o, dhidden * shown)
-                dcell = (
-                    load(dc_state + own, n)
-                    + activate_backward(cell.state, shown, dhidden * o)
-                    + dzo * po
-                )
+                dcell = load(dc_state + own, n)
                 if has_dc:
                     dcell = dcell + load(dc + at, n)
-                dza = activate_backward(cell.candidate, a, dcell * i)
-                dzi = activate_backward(cell.gate, i, dcell * a)
-                dzf = activate_backward(cell.gate, f, dcell * load(c_before + at, n))
-                store(dc_state + own, dcell * f + dzi * pi + dzf * pf, n)
+                traces = (gates + (4 * row + j), c_before + at, c + at)
+                dza, dzi, dzf, dzo, dold = _back(cell, peepholes + j, traces, dhidden, dcell, n)
+                store(dc_state + own, dold, n)
                 _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)
                 _store_four(scratch + (work[s] + j), size, n, dza, dzi, dzf, dzo)
         step_product(
@@ -191,3 +197,69 @@ def backward(
             zeros,
             False,
         )
+
+
+def step(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: CellCodes,
+    rows: int,
+    peepholes: Floats,
+    gates: Floats,
+    x: Floats,
+    before: Floats,
+    h: Floats,
+    c: Floats,
+) -> None:
+    size = cell.size
+    start, stop = share(rows, task, tasks)
+    for number in range(start, stop):
+        row = number * size
+        for j in range(0, size, LANES):
+            n = size - j
+            old = load(before + (row + j), n)
+            za, zi, zf, zo = _load_four(x + (4 * row + j), size, n)
+            pi, pf, po = _load_three(peepholes + j, size, n)
+            a = activate(cell.candidate, za)
+            i = activate(cell.gate, zi + pi * old)
+            f = activate(cell.gate, zf + pf * old)
+            new = f * old + i * a
+            _store_four(gates + (4 * row + j), size, n, a, i, f, zo + po * new)
+            store(c + (row + j), new, n)
+        for j in range(0, size, LANES):  # apart, as these exponentials wait for those above
+            n = size - j
+            own = gates + (4 * row + 3 * size + j)
+            o = activate(cell.gate, load(own, n))
+            store(own, o, n)
+            store(h + (row + j), o * activate(cell.state, load(c + (row + j), n)), n)
+
+
+def step_backward(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    cell: CellCodes,
+    rows: int,
+    peepholes: Floats,
+    gates: Floats,
+    before: Floats,
+    c: Floats,
+    dh: Floats,
+    dc: Floats,
+    has_dc: int,
+    dx: Floats,
+    dbefore: Floats,
+) -> None:
+    size = cell.size
+    start, stop = share(rows, task, tasks)
+    for number in range(start, stop):
+        row = number * size
+        for j in range(0, size, LANES):
+            n = size - j
+            at = row + j
+            dcell = load(dc + at, n) if has_dc else splat(0)
+            traces = (gates + (4 * row + j), before + at, c + at)
+            dza, dzi, dzf, dzo, dold = _back(cell, peepholes + j, traces, load(dh + at, n), dcell, n)
+            store(dbefore + at, dold, n)
+            _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)

@@ -53,6 +53,47 @@ def look_up(
         copy(table + ids[j] * width, y + j * width, width)
 
 
+def pick(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    table: Floats,
+    ids: Ints,
+    rows: Floats,
+    size: int,
+    width: int,
+) -> None:
+    """The tasks split the values, so that they can share one long row."""
+    at, stop = share(size, task, tasks)
+    while at < stop:
+        row = at // width
+        count = min((row + 1) * width, stop) - at
+        if ids[row] < 0:
+            fill_zeros(rows + at, count)
+        else:
+            copy(table + ((ids[row] - row) * width + at), rows + at, count)
+        at += count
+
+
+def place(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    table: Floats,
+    ids: Ints,
+    rows: Floats,
+    size: int,
+    width: int,
+) -> None:
+    at, stop = share(size, task, tasks)
+    while at < stop:
+        row = at // width
+        count = min((row + 1) * width, stop) - at
+        if ids[row] >= 0:
+            copy(rows + at, table + ((ids[row] - row) * width + at), count)
+        at += count
+
+
 def look_up_backward(
     task: int,
     tasks: int,

@@ -118,7 +118,10 @@ def main(context: click.Context) -> None:
 @click.option(
     "--task",
     type=click.Choice(
-        ["classification", "regression", "multilabel", "forecast", "tagging", "segmentation"]
+        [
+            *("classification", "regression", "multilabel", "forecast", "tagging", "segmentation"),
+            *("seq2seq", "language-model"),
+        ]
     ),
     help="Default: what the target looks like.",
 )
@@ -368,6 +371,32 @@ def predict(**options: Any) -> None:
 def forecast(**options: Any) -> None:
     """Write the next steps of each series after HISTORY (default: the training data)."""
     from oarlock.commands.predict import forecast as command
+
+    command(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("prompt", default="")
+@click.option(
+    "--max-length", type=click.IntRange(1), metavar="N", help="The most new tokens (default: 256)."
+)
+@click.option(
+    "--beam-size", type=click.IntRange(1), metavar="K", help="Search among K paths at a time."
+)
+@click.option("--temperature", type=float, metavar="T", help="Sample; more freely above 1.")
+@click.option("--top-k", type=click.IntRange(1), metavar="K", help="Sample from the K likeliest.")
+@click.option(
+    "--top-p", type=float, metavar="P", help="Sample from the likeliest that make up this share."
+)
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes a sample repeatable.")
+@click.option("--chat", is_flag=True, help="Answer PROMPT, through the model's chat template.")
+@shared.overrides
+@shared.plugins
+@shared.computes
+def generate(**options: Any) -> None:
+    """Continue PROMPT (- for standard input) with a language model, and print that as it comes."""
+    from oarlock.commands.generate import generate as command
 
     command(**options)
 

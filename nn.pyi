@@ -854,11 +854,8 @@ class _memory(_Fields, total=False):
     sequence: bool
     drop_rate: float
     scale_at_test: bool
-@overload
-def memory(**fields: Unpack[_memory]) -> Layer:
+def memory(first: Value | str = ..., /, **fields: Unpack[_memory]) -> Value:
     """The value that the layer `of` had at the step before, within a recurrent_group."""
-@overload
-def memory(x: Value, /, *more: Value, **fields: Unpack[_memory]) -> Value: ...
 
 class _multi_binary_label_cross_entropy(_Fields, total=False):
     name: str

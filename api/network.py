@@ -18,6 +18,7 @@ from oarlock.errors import Error, listed, suggest
 from oarlock.graph.graph import Graph
 from oarlock.graph.predictions import predictions_before
 from oarlock.kernels.types import Array
+from oarlock.model.generation.generator import Generator
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.runtime.engine import Engine, Request, start
 from oarlock.runtime.pending_backward import TrainingPass, TrainingPasses
@@ -270,6 +271,43 @@ class Network:
             forward.plan.backward(mean=False)
             return forward.plan.cost(mean=False)
 
+    def generate(self, feed: NamedFeed, **options: Any) -> list[list[tuple[Array, float]]]:
+        """Generates ids, with a model that has `generation` or is a language model.
+
+        Parameters
+        ----------
+        feed : mapping
+            What the model reads besides the ids that it chooses. If it reads nothing else, the ids
+            to continue, for its data layer.
+        **options
+            max_length, beam_size, num_results, temperature, top_k, top_p or seed, in place of the
+            config's.
+
+        Returns
+        -------
+        list of list of (ids, score)
+            For each input its results, best first. The ids include any that ended them, and the
+            score is the sum of the logarithms of their probabilities.
+
+        Examples
+        --------
+        >>> import oarlock
+        >>> network = oarlock.load("char_lm")
+        >>> ((ids, score),), = network.generate({"characters": [[5, 1]]}, max_length=4)
+        >>> len(ids)
+        4
+        """
+        known = ("max_length", "beam_size", "num_results", "temperature", "top_k", "top_p", "seed")
+        for key in options.keys() - known:
+            raise Error(f"generate takes no {key!r}. {suggest(key, known)}")
+        search = self._generator.search(**options)
+        found = self._generator.from_feed(self._engine, self._by_name(feed), search)
+        return [list(results) for results in found]
+
+    @functools.cached_property
+    def _generator(self) -> Generator:
+        return Generator(self._config, self._graph)
+
     def reset_state(self) -> None:
         """Forgets the state that training.prev_batch_state carries: the next batch starts at 0."""
         with self._engine.lock:
@@ -296,7 +334,7 @@ class Network:
             name = self._name(key)
             name = wanted[key] = self._aliases.get(name, name)
             if name not in self._graph.values:
-                hint = suggest(str(name), self._graph.values)
+                hint = suggest(str(name), self._graph.fetchable)
                 raise Error(f"fetch has {name!r}, which is not a layer. {hint}")
         return wanted
 

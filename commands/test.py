@@ -22,6 +22,7 @@ from oarlock.trainer.evaluation import Evaluation, evaluate_model
 _MOST_CLASSES = 50
 _MOST_IN_MATRIX = 25
 _MOST_LEADS = 12
+_WIDEST_EXAMPLE = 48
 
 
 def test(
@@ -81,6 +82,9 @@ def _text(evaluation: Evaluation) -> str:
             parts.append(_forecast_table("lead", _some_leads(details[key])))
         elif key.startswith("worst_series"):
             parts.append(_forecast_table("worst series", details[key]))
+        elif key == "examples":
+            cells = [_shown(map(_shortened, each.values())) for each in details[key]]
+            parts.append(table([("input", "truth", "prediction"), *cells], "<<<"))
         elif key.startswith("classes"):
             parts += _by_class(key.removeprefix("classes"), details)
     return "\n\n".join(parts)
@@ -96,6 +100,10 @@ def _baseline(key: str, details: Mapping[str, Any]) -> str:
 
 def _shown(names: Iterable[str]) -> list[str]:
     return [name if name.isprintable() and name.strip() else repr(name) for name in names]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_EXAMPLE else f"{text[: _WIDEST_EXAMPLE - 3]}..."
 
 
 def _scores_table(title: str, by_name: Mapping[str, Mapping[str, float]]) -> str:

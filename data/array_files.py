@@ -42,18 +42,13 @@ def read_dataset(path: Path, layers: Mapping[str, Spec]) -> Dataset:
 
 def _columns(path: Path, layers: Mapping[str, Spec]) -> Located:
     start = b"" if path.is_dir() and is_arrays(path) else read_bytes(path, DataError, limit=6)
+    names = [name + ending for name in layers for ending in ("", ".lengths", ".sublengths")]
     if path.is_dir():
         files = {file.stem: file for file in sorted(path.glob("*.npy"))}
-        loaded = {
-            name: read_npy(file)
-            for name, file in files.items()
-            if name.removesuffix(".lengths") in layers
-        }
+        loaded = {name: read_npy(file) for name, file in files.items() if name in names}
         found = _named_columns(path, Archive(list(files), loaded), layers)
     elif start.startswith(ZIP_START):
-        found = _named_columns(
-            path, read_npz(path, [*layers, *(f"{name}.lengths" for name in layers)]), layers
-        )
+        found = _named_columns(path, read_npz(path, names), layers)
     elif start.startswith(NPY_START) and len(layers) == 1:
         found = {next(iter(layers)): (path, read_npy(path))}
     elif start.startswith(GZIP_START) or is_idx(start):
@@ -106,8 +101,9 @@ def _named_columns(path: Path, arrays: Archive, layers: Mapping[str, Spec]) -> L
             )
         rows = arrays.loaded[name]
         lengths = arrays.loaded.get(f"{name}.lengths")
+        sublengths = arrays.loaded.get(f"{name}.sublengths")
         try:
-            found[name] = path, rows if lengths is None else Ragged(rows, lengths)
+            found[name] = path, rows if lengths is None else Ragged(rows, lengths, sublengths)
         except DataError as error:
             raise DataError(f"{path}: {name}.lengths: {error}") from None
     return found

@@ -20,7 +20,7 @@ from oarlock.data import cache
 from oarlock.system import memory_maps
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.feed import Selection
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 Column: TypeAlias = "npt.NDArray[Any] | Ragged"
 Stored: TypeAlias = "npt.NDArray[Any] | Ragged | Lazy"
@@ -32,11 +32,6 @@ _BYTES_AHEAD = 1 << 20
 _GROUPS_AHEAD = 2
 _BYTES_TOGETHER = 1 << 18
 _BYTES_DEFERRED = 1 << 17  # fewer are copied twice in less time than a kernel takes to launch
-
-
-def rows_of(column: Column) -> npt.NDArray[Any]:
-    """A column's array: for sequences, their stacked rows."""
-    return column.values if isinstance(column, Ragged) else column
 
 
 def _checksum(arrays: Iterable[npt.NDArray[Any]], checksum: int = 0) -> int:
@@ -66,9 +61,18 @@ class Lazy(ABC):
 class StackedSequences(Lazy):
     """Sequences, as stacked rows and the end of each."""
 
-    def __init__(self, values: npt.NDArray[Any], ends: npt.NDArray[Any]) -> None:
+    def __init__(
+        self,
+        values: npt.NDArray[Any],
+        ends: npt.NDArray[Any],
+        sublengths: npt.NDArray[Any] | None = None,
+    ) -> None:
         self.values = values
         self._ends = ends
+        self._sublengths = None  # as sequences of their own
+        if sublengths is not None:
+            subsequence_ends = np.searchsorted(sublengths.cumsum(), ends, "right")
+            self._sublengths = StackedSequences(sublengths, subsequence_ends)
 
     def __len__(self) -> int:
         return len(self._ends)
@@ -88,7 +92,8 @@ class StackedSequences(Lazy):
     def take(self, samples: Indexes) -> Ragged:
         lengths = self.lengths(samples)
         shifts = np.repeat(self._ends[samples] - lengths.cumsum(), lengths)
-        return Ragged(self.values[np.arange(len(shifts)) + shifts], lengths)
+        nesting = None if self._sublengths is None else self._sublengths.take(samples).values
+        return Ragged(self.values[np.arange(len(shifts)) + shifts], lengths, nesting)
 
     def fingerprint(self) -> int:
         return _checksum([self.values, self._ends])
@@ -270,6 +275,8 @@ class Dataset:
                     column = np.array([column.fingerprint()])
                 arrays = (column.values, column.lengths) if isinstance(column, Ragged) else [column]
                 checksum = _checksum(arrays, checksum)
+                if isinstance(column, Ragged) and column.sublengths is not None:
+                    checksum = _checksum([column.sublengths], checksum)
         return checksum
 
     def selection_fingerprint(self) -> int:
@@ -292,7 +299,9 @@ def shard_by_place(batch_size: int, number: int, count: int) -> slice:
 
 def _for_taking(columns: Mapping[str, Stored]) -> dict[str, npt.NDArray[Any] | Lazy]:
     return {
-        n: StackedSequences(c.values, c.lengths.cumsum()) if isinstance(c, Ragged) else c
+        n: StackedSequences(c.values, c.lengths.cumsum(), c.sublengths)
+        if isinstance(c, Ragged)
+        else c
         for n, c in columns.items()
     }
 

@@ -31,7 +31,7 @@ _OWN_TO_A_FILE = (
     *("format", "separator", "skip_rows", "header", "quotes", "sheet", "decimal", "date_order"),
     "encoding",
 )
-_TEXT_TYPES = ("text", "ngrams", "tokens", "subwords")
+_TEXT_TYPES = ("text", "ngrams", "tokens", "symbols", "subwords")
 
 
 class Pipeline:
@@ -114,7 +114,12 @@ class Pipeline:
                 if each.entry.type == "category"
                 for name, fit in zip(each.columns, each.entry.fitted, strict=False)
             },
-            classes=[c for each in targets if each.is_fitted for c in each.target_info().classes],
+            classes=[
+                name
+                for each in targets
+                if each.is_fitted and each.entry.type != "symbols"
+                for name in each.target_info().classes
+            ],
             is_text=bool(data.column_names)
             and len(input_names) == 1
             and all(each.entry.type in _TEXT_TYPES for each in inputs),

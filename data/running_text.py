@@ -1,21 +1,25 @@
-"""One running text, for a model that predicts the next character."""
+"""One running text, for a model that predicts the next character or subword."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from oarlock.data.dataset import Batch, Column, Dataset, Indexes, shard_by_place
+from oarlock.data.encoders.subwords import whole_tokenizer
 from oarlock.data.lines import Lines
 from oarlock.data.table import Warnings
 from oarlock.errors import DataError
-from oarlock.proto import DataConfig, TextConfig
+from oarlock.proto import DataConfig
 from oarlock.system.files import open_bytes
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.system.read_files import reading_data
 from oarlock.values.ragged import Ragged
+
+_STRETCH = re.compile(r".{100000}\S*|.+", re.DOTALL)
 
 
 def read_text(path: Path, encoding: str, warnings: Warnings, usual_encoding: str = "") -> str:
@@ -30,17 +34,36 @@ def read_text(path: Path, encoding: str, warnings: Warnings, usual_encoding: str
     return text
 
 
-def character_ids(text: str, config: TextConfig) -> Indexes:
-    """The id of each character, or 0 for one that is not in the vocabulary."""
-    ids = {character: n for n, character in enumerate(config.vocabulary, 1)}
+def text_ids(text: str, config: DataConfig) -> Indexes:
+    """The id of each subword; or of each character, with 0 for one that the vocabulary lacks."""
+    if config.text.subwords:
+        return _subword_ids(text, config)
+    ids = {character: n for n, character in enumerate(config.text.vocabulary, 1)}
     return np.array([ids.get(character, 0) for character in text], np.int32)
+
+
+def _subword_ids(text: str, config: DataConfig) -> Indexes:
+    # In stretches, as the tokenizer keeps far more than the id of each token.
+    encodings = (
+        whole_tokenizer(config).encode(each, add_special_tokens=False)
+        for each in _STRETCH.findall(text)
+    )
+    ids: Indexes = np.fromiter((n for each in encodings for n in each.ids), np.int32)
+    if ids.max(initial=0) >= config.text.subwords:
+        raise DataError(
+            f"the tokenizer gives the id {ids.max():,}, and the model has only "
+            f"{config.text.subwords:,}. Use the tokenizer that the model was trained with."
+        )
+    return ids
 
 
 def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
     """The characters of a file. `encoding` is the one that the user gave for this very file."""
     warnings = Warnings()
-    ids = character_ids(read_text(path, encoding, warnings, config.encoding), config.text)
+    ids = text_ids(read_text(path, encoding, warnings, config.encoding), config)
     warnings.report()
+    if len(ids) < 2:
+        raise DataError(f"{path}: the text is too short to predict anything from.")
     return RunningText(
         {config.text.layer: ids[:-1], config.text.next_layer: ids[1:]}, config.text.steps
     )

@@ -154,6 +154,10 @@ def group_problem(
             return node, f"of is {of!r}, which is no output. {suggest(of, values)}", "of"
         own, other = node.spec, values[of]
         is_same_order = own.shape == other.shape or (own.is_stored_flat and other.is_stored_flat)
-        if (own.size, own.ids, own.grid) != (other.size, other.ids, other.grid) or not is_same_order:
+        if (own.size, own.ids, own.grid) != (
+            other.size,
+            other.ids,
+            other.grid,
+        ) or not is_same_order:
             return node, f"it is {own}, but {of!r} is {other}. Make them the same.", "of"
     return None

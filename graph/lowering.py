@@ -9,16 +9,16 @@ from oarlock.errors import Error
 from oarlock.graph import image_rules, norm_rules
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node, layer_of
-from oarlock.graph.scan import fold_group
-from oarlock.layers.images.batch_norm import BatchNorm
-from oarlock.layers.sequences.groups import EachStep, Memory
 from oarlock.graph.operation import OF_MEMBERS, Key, Operation, Operations, key_of
+from oarlock.graph.scan import fold_group
 from oarlock.layers.activation import Activation
 from oarlock.layers.base import Composite, Input, Part
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.fc import FullyConnected
+from oarlock.layers.images.batch_norm import BatchNorm
 from oarlock.layers.parameter import Repeat
 from oarlock.layers.rows import Kind
+from oarlock.layers.sequences.groups import EachStep, Memory
 from oarlock.layers.shaping import Identity
 from oarlock.layers.tables.ensemble import ForEachMember, MemberMean
 from oarlock.proto import LayerConfig
@@ -74,10 +74,12 @@ def _kept_for_groups(graph: Graph, names: list[str], train: bool) -> set[Key]:
         layer = node.layer
         if isinstance(layer, EachStep | Memory):
             kept.add(key_of(node.config.of or node.name))
-        if node.name in graph.within and isinstance(layer, BatchNorm):
-            if not (layer.is_fixed_in_training if train else layer.is_fixed_in_testing):
-                problem = "a step has no whole batch to measure. Use a layer_norm in a group"
-                raise graph.error(node, f"{problem}, or set `use_global_stats: true`.")
+        uses_batch = isinstance(layer, BatchNorm) and not (
+            layer.is_fixed_in_training if train else layer.is_fixed_in_testing
+        )
+        if uses_batch and node.name in graph.within:
+            problem = "a step has no whole batch to measure. Use a layer_norm in a group"
+            raise graph.error(node, f"{problem}, or set `use_global_stats: true`.")
     return kept
 
 

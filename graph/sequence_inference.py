@@ -25,7 +25,9 @@ class SequenceInference:
         layer = node.layer
         self._groups[node.name] = [node.name]
         self._kinds[node.name] = Kind.STEPS if node.spec.sequence else layer.output_kind
-        if not (node.is_data or isinstance(layer, Memory)) and self._repeated.issuperset(node.sources):
+        if not (node.is_data or isinstance(layer, Memory)) and self._repeated.issuperset(
+            node.sources
+        ):
             self._repeated.add(node.name)
         alike = []
         for position, source in enumerate(node.sources):

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oarlock.data.dataset import Column, Dataset, rows_of
+from oarlock.data.dataset import Column, Dataset
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 
 def forward_batches(
@@ -49,5 +49,9 @@ def forward_all(
 
 def _joined(parts: Sequence[Column]) -> Column:
     rows = np.concatenate([rows_of(part) for part in parts])
-    lengths = [part.lengths for part in parts if isinstance(part, Ragged)]
-    return Ragged(rows, np.concatenate(lengths)) if lengths else rows
+    ragged = [part for part in parts if isinstance(part, Ragged)]
+    if not ragged:
+        return rows
+    nesting = [part.sublengths for part in ragged if part.sublengths is not None]
+    lengths = np.concatenate([part.lengths for part in ragged])
+    return Ragged(rows, lengths, np.concatenate(nesting) if nesting else None)

@@ -76,7 +76,7 @@ def _fault(
     rows = {name: Rows(name, len(samples), None) for name in layers}
     for name, column in dataset.sequences(samples).items():
         ids = column.values.reshape(-1) if layers[name].ids else None
-        rows[name] = Rows(name, len(column.values), column.lengths, ids)
+        rows[name] = Rows(name, len(column.values), column.lengths, ids, column.sublengths)
     try:
         arrange(operations, rows)
     except DataError as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.dataset import Column, rows_of
+from oarlock.data.dataset import Column
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.quantiles import Quantiles
 from oarlock.data.encoders.scaling import standardized
@@ -31,7 +31,7 @@ from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.synthetic import fitting_lengths, synthetic_batch
 from oarlock.runtime.engine import Engine, Request
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 TOLERANCE = 1e-4  # of the largest output, or of 1
 _SAMPLES = 3

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.data.cells import Floats
-from oarlock.data.dataset import Dataset, Indexes, rows_of
+from oarlock.data.dataset import Dataset, Indexes
 from oarlock.data.forecast.history import History, TimeSeries, read_history, remembered
 from oarlock.data.forecast.layout import AHEAD, ForecastLayout
 from oarlock.data.forecast.panel import Panel
@@ -27,6 +27,7 @@ from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.trainer_config_pb2 import ErrorFit
 from oarlock.runtime.engine import Engine, Request
+from oarlock.values.ragged import rows_of
 
 _ERRORS_AT_A_KNOT = 30
 _MOST_STEPS = 100_000

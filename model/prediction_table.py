@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.data.dataset import Column, rows_of
+from oarlock.data.dataset import Column
 from oarlock.data.images.image_source import ImageSource
 from oarlock.data.sentences import Sentence
 from oarlock.data.tags import are_chunk_tags, chunks
@@ -24,7 +24,7 @@ from oarlock.model.decoding import (
     outputs_images,
 )
 from oarlock.model.heads import Head
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 
 class BatchInputs(NamedTuple):

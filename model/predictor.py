@@ -3,36 +3,43 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from collections import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from oarlock.data.dataset import Column, rows_of
-from oarlock.data.table import TableSource
+from oarlock.data.dataset import Column
+from oarlock.data.table import Table, TableSource
 from oarlock.errors import Error, RunError, listed
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.batching import forward_batches
 from oarlock.model.data_checks import require_matching_lengths
-from oarlock.model.decoding import Piece, as_array, objects, outputs_images
+from oarlock.model.decoding import DecodedColumn, Piece, as_array, objects, outputs_images
 from oarlock.model.forecasting import Forecaster
+from oarlock.model.generation.generator import Generator, generates_from_inputs
+from oarlock.model.generation.outputs import Transducer
+from oarlock.model.generation.search import Search
+from oarlock.model.generation.texts import Ending, Prompt, TextGenerator
 from oarlock.model.heads import heads_of, with_intervals, with_threshold
 from oarlock.model.intervals import error_fits
 from oarlock.model.opening import open_any
-from oarlock.model.prediction_table import BatchInputs, prediction_table
+from oarlock.model.prediction_table import BatchInputs, kept_apart, prediction_table
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.unlabelled import EncodedChunk, read_unlabelled
 from oarlock.runtime.engine import Engine
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
 _USUAL_STEPS = 32  # of a sequence, to size a batch by
 # Up to this much work is done by the reference kernels, sooner than the fast ones have loaded.
 _FEW_ROWS = 16
 _FEW_FLOPS = 10**8
+_GENERATED_TOGETHER = 64
 
 
 class Predictor:
@@ -74,6 +81,10 @@ class Predictor:
         self._engines: dict[str, Engine] = {}  # by device
         self._values = [head.value for head in self.heads]
         self._data_layers = self.graph.data_for(self._values)
+        self._transducer = None
+        if layer is None and generates_from_inputs(resolved.graph):
+            self._transducer = Transducer(resolved)
+            self._data_layers = self._transducer.generator.context
         self._row_flops = sum(node.layer.flops for node in self.graph.needed_for(self._values))
         is_running_text = resolved.config.data.HasField("text")  # each line then stands alone
         self._carries_state = resolved.config.training.prev_batch_state and not is_running_text
@@ -121,7 +132,7 @@ class Predictor:
         ranks_classes = any(
             head.kind == "classes" and not outputs_images(self.graph, head) for head in self.heads
         )
-        if top_k and not ranks_classes:
+        if top_k and (self._transducer or not ranks_classes):
             raise Error(
                 "--top-k is for a model that gives each row one of several classes. Remove it."
             )
@@ -140,13 +151,18 @@ class Predictor:
         start = 0
         with self._chunks(data, read_options) as chunks:
             for chunk in chunks:
-                yield from self._pieces_of_chunk(chunk, start, keep, top_k)
+                if self._transducer:
+                    yield from self._generated_pieces(self._transducer, chunk, keep)
+                else:
+                    yield from self._pieces_of_chunk(chunk, start, keep, top_k)
                 start += len(chunk.dataset)
 
     def arrays(
         self, data: TableSource, read_options: Mapping[str, Any] | None = None
     ) -> Iterator[Array]:
         """The embeddings, probabilities or numbers, a batch at a time: a row for each sample."""
+        if self._transducer:
+            raise Error("this model's predictions are texts, and no array. Write a .csv file.")
         if len(self.heads) > 1:
             names = listed(repr(head.value) for head in self.heads)
             raise Error(f"an array holds one output, and this has {names}. Pick one with --layer.")
@@ -168,6 +184,57 @@ class Predictor:
     ) -> Piece:
         """The next steps of each series. The arguments are those of `oarlock forecast`."""
         return self._forecaster().forecast(history, steps, future, read_options or {})
+
+    def generate(self, prompts: Sequence[Prompt], chat: bool = False, **options: Any) -> list[str]:
+        """The continuation of each prompt. `options` are those of `oarlock generate`."""
+        if self._transducer is None:
+            search = self._generator.search(**options)
+            return self._texts.continuations(self._engine_for(), prompts, search, chat)
+        if chat or not all(isinstance(each, str) for each in prompts):
+            raise Error("this model turns one text into another, and has no chat.")
+        search = self._transducer.generator.search(**options)
+        table = Table.from_columns({self.resolved.config.data.columns[0].column[0]: prompts})
+        with self._chunks(table, {}) as chunks:
+            pieces = [
+                piece
+                for chunk in chunks
+                for piece in self._generated_pieces(self._transducer, chunk, (), search)
+            ]
+        return [text for piece in pieces for text in piece.columns["prediction"].texts()]
+
+    def stream(
+        self, prompt: Prompt, chat: bool = False, **options: Any
+    ) -> abc.Generator[str, None, Ending]:
+        """One continuation, in pieces as they come."""
+        if self._transducer:
+            yield from self.generate([prompt], chat, **options)
+            return Ending.END_TOKEN
+        search = self._generator.search(**options)
+        return (yield from self._texts.stream(self._engine_for(), prompt, search, chat))
+
+    @functools.cached_property
+    def _generator(self) -> Generator:
+        return Generator(self.resolved.config, self.resolved.graph)
+
+    @functools.cached_property
+    def _texts(self) -> TextGenerator:
+        return TextGenerator(self._generator, self.resolved.config.data)
+
+    def _generated_pieces(
+        self,
+        transducer: Transducer,
+        encoded: EncodedChunk,
+        keep: Sequence[str],
+        search: Search | None = None,
+    ) -> Iterator[Piece]:
+        kept = encoded.texts(keep)
+        start = 0
+        for batch in encoded.dataset.batches(_GENERATED_TOGETHER):
+            found = transducer.ids(self._engine_for(), batch, search, start)
+            rows = slice(start, start := start + len(found))
+            texts = {"prediction": DecodedColumn(objects(map(transducer.text, found)))}
+            given = {name: DecodedColumn(objects(cells[rows])) for name, cells in kept.items()}
+            yield Piece(kept_apart(given, texts) | texts, len(found), start == len(encoded.dataset))
 
     def _forecaster(self) -> Forecaster:
         return Forecaster(self.resolved, self.heads, self._engine_for, self._batch_size)
@@ -224,7 +291,7 @@ class Predictor:
         )
         return max(trained_size, _VALUES_IN_A_BATCH // max(row_values, 1))
 
-    def _engine_for(self, samples: int) -> Engine:
+    def _engine_for(self, samples: int = _FEW_ROWS + 1) -> Engine:
         device = self._device
         is_little = samples <= _FEW_ROWS and self._row_flops * samples <= _FEW_FLOPS
         if device == "cpu" and is_little and not self._carries_state:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from oarlock.data.encoders.base import Role, TargetInfo
+from oarlock.data.encoders.subwords import token_texts, whole_tokenizer
 from oarlock.data.forecast.layout import ForecastLayout
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.running_text import read_text
@@ -91,6 +92,9 @@ def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipe
 def target_infos(config: Config) -> dict[str, TargetInfo]:
     """The classes or the units of each target, by data layer, as far as they are fitted."""
     data = config.message.data
+    if data.text.subwords:
+        names = token_texts(whole_tokenizer(data), data.text.subwords)
+        return {data.text.next_layer: TargetInfo(classes=names, separator="")}
     if data.HasField("text"):
         return {data.text.next_layer: TargetInfo(classes=["", *data.text.vocabulary])}
     encoders = open_pipeline(config).encoders if data.columns else []
@@ -104,7 +108,7 @@ def fit(config: Config, train_table: Table | None = None) -> None:
     data = config.message.data
     if not data.train and train_table is None:
         return
-    if data.HasField("text") and not data.text.vocabulary:
+    if data.HasField("text") and not (data.text.vocabulary or data.text.subwords):
         whole = read_text(existing(config, "train"), data.encoding, Warnings())
         training = whole[: len(whole) - held_count(data.validation, len(whole) - 1)]
         data.text.vocabulary = "".join(sorted(set(training)))
@@ -171,8 +175,8 @@ def _specs(config: Config) -> dict[str, Spec]:
             ForecastLayout(pipeline).specs() if all(e.is_fitted for e in pipeline.encoders) else {}
         )
     text = config.message.data.text
-    spec = Spec((len(text.vocabulary) + 1,), ids=True, sequence=True)
-    return {text.layer: spec, text.next_layer: spec} if text.vocabulary else {}
+    spec = Spec((text.subwords or len(text.vocabulary) + 1,), ids=True, sequence=True)
+    return {text.layer: spec, text.next_layer: spec} if text.vocabulary or text.subwords else {}
 
 
 def _column_specs(config: Config) -> dict[str, Spec]:

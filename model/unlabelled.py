@@ -15,7 +15,7 @@ from oarlock.data.encoders.text import Tokens
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.image_source import ImageSource
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.running_text import character_ids
+from oarlock.data.running_text import text_ids
 from oarlock.data.sentences import Sentence
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk, Table, TableSource
@@ -128,6 +128,7 @@ def _lines(
     with open_table(data, options) as table:
         for chunk in table:
             lines = [line.removesuffix("\n") for line in chunk.cells("text")]
-            ids = Ragged(character_ids("".join(lines), text), list(map(len, lines)))
+            each = [text_ids(line, resolved.config.data) for line in lines]
+            ids = Ragged(np.concatenate(each), list(map(len, each)))
             yield EncodedChunk(Dataset({text.layer: ids}), table.name, chunk)
         table.warnings.report()

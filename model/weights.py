@@ -32,7 +32,7 @@ def is_from_hugging_face(path: Path) -> bool:
 def add_assets(config: Config, models: Iterable[Path]) -> None:
     """Gives a config that needs a tokenizer that of the first of these models to have one."""
     data = config.message.data
-    if not any(entry.type == "subwords" for entry in data.columns):
+    if not (data.text.subwords or any(entry.type == "subwords" for entry in data.columns)):
         return
     for path in models:
         if data.assets:

@@ -235,7 +235,11 @@ class _Expansion:
 def _renamed(value: str, rename: Callable[[str], str]) -> str:
     """A value's name after renaming. A group's further outputs are named for layers too."""
     layer, colon, extra = value.partition(":")
-    return rename(layer) + colon + (extra if extra == "state" else _renamed(extra, rename)) if value else ""
+    return (
+        rename(layer) + colon + (extra if extra == "state" else _renamed(extra, rename))
+        if value
+        else ""
+    )
 
 
 def _rename_links(layer: LayerConfig, rename: Callable[[str], str]) -> None:

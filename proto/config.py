@@ -12,10 +12,10 @@ from oarlock.proto.formats import read_with_source
 from oarlock.proto.model_config_pb2 import ModelConfig
 from oarlock.proto.overrides import apply_override
 from oarlock.proto.source import Source
-from oarlock.proto.trainer_config_pb2 import TrainerConfig
+from oarlock.proto.trainer_config_pb2 import DataConfig, TrainerConfig
 
 HUB = "hf:"  # starts the name of weights on Hugging Face
-TOKENIZER = "tokenizer.json"  # the name of that asset
+TOKENIZER, CHAT_TEMPLATE = "tokenizer.json", "chat_template.json"  # the names of those assets
 ConfigLike: TypeAlias = "str | os.PathLike[str] | TrainerConfig | ModelConfig"
 
 
@@ -70,6 +70,11 @@ def without_paths(message: TrainerConfig) -> TrainerConfig:
     if not result.weights.startswith(HUB):
         result.ClearField("weights")
     return result
+
+
+def asset_text(data: DataConfig, name: str) -> str:
+    """The content of an asset; empty if there is none of that name."""
+    return next((each.text for each in data.assets if each.name == name), "")
 
 
 def without_assets(message: TrainerConfig) -> TrainerConfig:

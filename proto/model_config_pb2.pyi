@@ -155,9 +155,10 @@ class ExternalConfig(_message.Message):
     def __init__(self, layer_names: _Optional[_Iterable[str]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GenerationConfig(_message.Message):
-    __slots__ = ["beam_size", "bos_id", "drops_finished", "eos_ids", "log_prob", "max_length", "num_results", "previous", "probabilities"]
+    __slots__ = ["beam_size", "bos_id", "context_length", "drops_finished", "eos_ids", "log_prob", "max_length", "num_results", "previous", "probabilities"]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     BOS_ID_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     DROPS_FINISHED_FIELD_NUMBER: _ClassVar[int]
     EOS_IDS_FIELD_NUMBER: _ClassVar[int]
     LOG_PROB_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +168,7 @@ class GenerationConfig(_message.Message):
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     beam_size: int
     bos_id: int
+    context_length: int
     drops_finished: bool
     eos_ids: _containers.RepeatedScalarFieldContainer[int]
     log_prob: bool
@@ -174,7 +176,7 @@ class GenerationConfig(_message.Message):
     num_results: int
     previous: str
     probabilities: str
-    def __init__(self, probabilities: _Optional[str] = ..., previous: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_ids: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ..., beam_size: _Optional[int] = ..., num_results: _Optional[int] = ..., log_prob: bool = ..., drops_finished: bool = ...) -> None: ...
+    def __init__(self, probabilities: _Optional[str] = ..., previous: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_ids: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ..., context_length: _Optional[int] = ..., beam_size: _Optional[int] = ..., num_results: _Optional[int] = ..., log_prob: bool = ..., drops_finished: bool = ...) -> None: ...
 
 class GeneratorConfig(_message.Message):
     __slots__ = ["beam_size", "eos_layer_name", "log_prob", "max_num_frames", "num_results_per_sample"]

@@ -319,16 +319,18 @@ class OptimizerConfig(_message.Message):
     def __init__(self, learning_method: _Optional[str] = ..., learning_rate: _Optional[float] = ..., momentum: _Optional[float] = ..., learning_rate_schedule: _Optional[str] = ..., adam_beta1: _Optional[float] = ..., adam_beta2: _Optional[float] = ..., adam_epsilon: _Optional[float] = ..., ada_rou: _Optional[float] = ..., ada_epsilon: _Optional[float] = ..., decay_rate: _Optional[float] = ..., decay_rate_l1: _Optional[float] = ..., decay_biases: bool = ..., warmup_steps: _Optional[int] = ..., warmup_passes: _Optional[float] = ..., schedule_factor: _Optional[float] = ..., schedule_passes: _Optional[_Iterable[float]] = ..., schedule_steps: _Optional[_Iterable[int]] = ..., schedule_power: _Optional[float] = ..., schedule_patience: _Optional[int] = ..., min_learning_rate: _Optional[float] = ..., average_decay: _Optional[float] = ..., accumulate_batches: _Optional[int] = ..., formulas: _Optional[str] = ..., learning_rate_decay_a: _Optional[float] = ..., learning_rate_decay_b: _Optional[float] = ..., learning_rate_args: _Optional[str] = ..., gradient_clipping_norm: _Optional[float] = ..., gradient_clipping_threshold: _Optional[float] = ..., unsupported: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TextConfig(_message.Message):
-    __slots__ = ["layer", "next_layer", "steps", "vocabulary"]
+    __slots__ = ["layer", "next_layer", "steps", "subwords", "vocabulary"]
     LAYER_FIELD_NUMBER: _ClassVar[int]
     NEXT_LAYER_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    SUBWORDS_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     layer: str
     next_layer: str
     steps: int
+    subwords: int
     vocabulary: str
-    def __init__(self, layer: _Optional[str] = ..., next_layer: _Optional[str] = ..., steps: _Optional[int] = ..., vocabulary: _Optional[str] = ...) -> None: ...
+    def __init__(self, layer: _Optional[str] = ..., next_layer: _Optional[str] = ..., steps: _Optional[int] = ..., vocabulary: _Optional[str] = ..., subwords: _Optional[int] = ...) -> None: ...
 
 class TrainerConfig(_message.Message):
     __slots__ = ["calibration", "data", "model", "optimizer", "training", "weights"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.dataset import Dataset
 from oarlock.data.forecast.samples import ForecastSamples
 from oarlock.data.forecast.windows import Windows
 from oarlock.kernels.types import Array
@@ -16,6 +16,7 @@ from oarlock.model.heads import Head
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.report.charts import Chart, Line, chart, colour
 from oarlock.runtime.engine import Engine, Request
+from oarlock.values.ragged import rows_of
 
 INTERVAL = 0.9
 _MOST_DOTS = 500

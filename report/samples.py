@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from oarlock.data.dataset import Batch, Dataset, rows_of
+from oarlock.data.dataset import Batch, Dataset
 from oarlock.data.sources import open_table
 from oarlock.graph.node import Node
 from oarlock.kernels.types import Array
@@ -23,7 +23,7 @@ from oarlock.model.preprocessing import open_pipeline, target_infos
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.held_out import HeldOut
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 _SHOWN = 12
 _MOST_COLUMNS = 8

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 _SHARES = re.compile(
-    r"(top_\d+_|baseline_)?accuracy|(chunk_)?f1|precision|recall|iou|label_error_rate"
+    r"(top_\d+_|baseline_)?accuracy|(chunk_)?f1|precision|recall|iou|(label|token)_error_rate|exact_match"
 )
 
 

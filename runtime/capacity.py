@@ -44,7 +44,10 @@ def capacity_key(fed: Mapping[str, Rows]) -> Hashable:
 def exact_key(fed: Mapping[str, Rows]) -> Hashable:
     """What the batches with the same rows, lengths and sublengths have in common."""
     return tuple(
-        (rows.total, *(each.tobytes() for each in (rows.lengths, rows.sublengths) if each is not None))
+        (
+            rows.total,
+            *(each.tobytes() for each in (rows.lengths, rows.sublengths) if each is not None),
+        )
         for rows in fed.values()
     )
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from oarlock.graph.operation import Key, Operation
+from oarlock.kernels.recording import Derived
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.spare_rows import NO_SPARE_ROWS, SpareRows
 from oarlock.kernels.types import Array, Step
 from oarlock.layers.base import Call
 from oarlock.layers.costs.base import Cost
-from oarlock.kernels.recording import Derived
 from oarlock.runtime.capacity import has_sequences
 from oarlock.runtime.shares import Share
 from oarlock.runtime.state import CarriedState

@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from oarlock.graph.operation import OF_MEMBERS, Key, Operation, key_of
 from oarlock.kernels.types import Array, Program
 from oarlock.layers.base import Call, Layer
@@ -16,10 +18,9 @@ from oarlock.runtime.objective import Objective
 from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.results import public_copy
 from oarlock.runtime.shares import share_of
+from oarlock.values.feed import Fed, holds_pixels
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows, Spec
-from oarlock.values.feed import Fed, holds_pixels
-import numpy as np
 
 
 def _overwritten(operations: Sequence[Operation], forward: Sequence[Section]) -> list[Section]:
@@ -63,7 +64,9 @@ class Plan:
         )
         require_room(operations, self.rows, self._kernels.dtype.itemsize, train)
 
-        forward = ForwardRecorder(operations, self.rows.recorded, self.rows.spare, self.share, train, resources)
+        forward = ForwardRecorder(
+            operations, self.rows.recorded, self.rows.spare, self.share, train, resources
+        )
         self.forward_sections = forward.record(set(map(key_of, kept)))
         self._whole_inputs = forward.inputs
         self.inputs = dict(forward.inputs)
@@ -111,6 +114,10 @@ class Plan:
             self._store.derived.refresh()
         self._forward()
         self._is_differentiated = False
+
+    def last_sections(self, count: int) -> Program:
+        """A program for the last operations of the forward pass alone."""
+        return self._link(self.forward_sections[-count:])
 
     def seed(self, *, mean: bool, divisor: int | None = None) -> None:
         """Sets the gradients of the objective's terms, which the backward steps start from."""

@@ -11,9 +11,7 @@ from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Rows
 
 
-def public_copy(
-    stored: Array, key: Key, producer: Operation, rows: Rows
-) -> Array | Ragged:
+def public_copy(stored: Array, key: Key, producer: Operation, rows: Rows) -> Array | Ragged:
     """A copy of a value on the host, with images as [rows, C, H, W] and sequences as a Ragged."""
     array = stored
     if producer.outputs[key].is_image:

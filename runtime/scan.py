@@ -263,7 +263,9 @@ class _Passes:
 
     def _memory_gradients(self, held: Sequence[Held]) -> dict[Key, Array]:
         pairs = zip(self._body.memories, held, strict=True)
-        return {link.key: self._arrays.like(*own) for link, own in pairs if not link.layer.output.ids}
+        return {
+            link.key: self._arrays.like(*own) for link, own in pairs if not link.layer.output.ids
+        }
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -115,7 +115,9 @@ class _Part(Share):
     def division(self, key: Key) -> Division | None:
         if (place := self._places.get(key)) is None:
             return None
-        return Division(self._fractions[place], lambda: self._whole.item(place, 0), self._sample_keys[place])
+        return Division(
+            self._fractions[place], lambda: self._whole.item(place, 0), self._sample_keys[place]
+        )
 
     def random_key(self, key: Key) -> Array:
         if key not in self._places:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import places
-import numpy as np
 
 
 class CarriedState:

@@ -6,6 +6,7 @@ its values stay finite, and its results go nowhere.
 
 from __future__ import annotations
 
+import itertools
 import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class StepTable(NamedTuple):
     def within(cls, whole: Array, sequences: int, totals: Sequence[int]) -> StepTable:
         """The views of a table. `totals` are the rows that the step has of each input."""
         ends = np.cumsum([0, 3, 1, sequences, *totals, *totals]).tolist()
-        parts = [whole[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        parts = [whole[start:stop] for start, stop in itertools.pairwise(ends)]
         key, number, live, *rows = parts
         return cls(key, number, live, rows[: len(totals)], rows[len(totals) :])
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from oarlock.data.column_index import numbered
 from oarlock.data.images.lookup import MASK_WORDS, name_words
+from oarlock.data.running_text import read_text
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.sources.folders import has_labels, subfolders, unwrapped
 from oarlock.data.table import Table, TableSource, Warnings
@@ -22,9 +23,11 @@ from oarlock.proto import DataConfig, TrainerConfig
 from oarlock.proto.commented_yaml import Comments
 from oarlock.proto.config import HUB, Config, open_config
 from oarlock.proto.source import Source
+from oarlock.scaffold.column_types import Guess
 from oarlock.scaffold.draft import Draft
 from oarlock.scaffold.options import InitOptions
-from oarlock.scaffold.recipes import draft_for
+from oarlock.scaffold.recipes import draft_for, language_model
+from oarlock.scaffold.sequence_pairs import starts_with_data
 from oarlock.scaffold.survey import Survey, survey
 from oarlock.scaffold.validation import FORECAST_SHARE, validation_share
 from oarlock.trainer.datasets import read_run_data
@@ -32,6 +35,8 @@ from oarlock.trainer.datasets import read_run_data
 _MOST_DROPPED_LISTED = 20
 _MOST_ROWS_TRIED = 200_000
 _MOST_IMAGES_TRIED = 2000
+_SHORTEST_TEXT = 100
+_MOST_HELD_CHARACTERS = 100_000
 
 
 class Proposal(NamedTuple):
@@ -56,11 +61,19 @@ def propose(source: TableSource, options: InitOptions, folder: Path = Path()) ->
         _refuse_stream(source)
         source, test = _train_and_test(source)
         options = dataclasses.replace(options, test=options.test or test)
-    with open_table(source, options.read_options(source)) as table:
-        found = survey(table, source, options)
-    _remark_on_format(found, table, options)
+    draft = None
+    if options.task == "language-model":
+        warnings = Warnings()
+        draft, found = _of_running_text(source, options, warnings)
+    else:
+        if options.task == "seq2seq":
+            options = _with_header_settled(source, options)
+        with open_table(source, options.read_options(source)) as table:
+            found = survey(table, source, options)
+        _remark_on_format(found, table, options)
+        warnings = table.warnings
     try:
-        draft = draft_for(found)
+        draft = draft or draft_for(found)
         draft.config.data.MergeFrom(_data_section(source, options, found, folder))
         if (weights := draft.config.weights) and not weights.startswith(HUB):
             draft.config.weights = _path_from(folder, Path(weights))
@@ -69,7 +82,7 @@ def propose(source: TableSource, options: InitOptions, folder: Path = Path()) ->
     except ValueError as error:  # protobuf's, for a number that is too large for its field
         raise Error(f"an option does not fit in a config: {error}. Lower it.") from None
     _add_comments(draft, found)
-    return Proposal(draft.config, draft.comments, found, table.warnings)
+    return Proposal(draft.config, draft.comments, found, warnings)
 
 
 def try_out(proposal: Proposal, path: Path, folder: Path) -> None:
@@ -80,6 +93,38 @@ def try_out(proposal: Proposal, path: Path, folder: Path) -> None:
         return
     message = open_config(proposal.config, folder=folder).message
     read_run_data(prepare(Config(message, Source(str(path)))))
+
+
+def _with_header_settled(source: TableSource, options: InitOptions) -> InitOptions:
+    with open_table(source, options.read_options(source)) as table:
+        if not starts_with_data(table, options):
+            return options
+    return dataclasses.replace(options, read_overrides={**options.read_overrides, "header": False})
+
+
+def _of_running_text(
+    source: TableSource, options: InitOptions, warnings: Warnings
+) -> tuple[Draft, Survey]:
+    if not isinstance(source, Path) or source.is_dir():
+        raise Error("--task language-model reads one file of plain text. Join yours into one.")
+    encoding = options.read_overrides.get("encoding", "")
+    given = {key for key, value in vars(options).items() if value} | set(options.read_overrides)
+    if given - {"task", "test", "pretrained", "fine_tune", "read_overrides", "encoding"}:
+        raise Error("--task language-model takes only --test, --pretrained and --encoding.")
+    text = read_text(source, encoding, warnings)
+    if len(text) < _SHORTEST_TEXT:
+        raise Error(f"{source}: it has {len(text)} characters. Give a text of thousands.")
+    about = f"{len(text):,} characters, {len(set(text)):,} different ones"
+    found = Survey(text.count("\n") + 1, [], [Guess("the next token", "text", about)], [])
+    found.about_split = "The end of the text is held out."
+    if options.pretrained:
+        draft, remark = language_model.from_pretrained(options.pretrained, text)
+    else:
+        draft = language_model.from_scratch(text)
+        remark = "--pretrained auto starts from a downloaded model, and writes far better English."
+    found.remarks.append(remark)
+    found.data["validation"] = min(0.1, round(_MOST_HELD_CHARACTERS / len(text), 4))
+    return draft, found
 
 
 def _refuse_stream(path: Path) -> None:
@@ -126,7 +171,7 @@ def _remark_on_format(found: Survey, table: Table, options: InitOptions) -> None
 def _has_only_words(found: Survey) -> bool:
     """Whether no column has numbers, dates or a few classes, which would set a header apart."""
     columns = (*found.inputs, *found.targets)
-    return all(each.type in ("text", "tokens", "labels") for each in columns)
+    return all(each.type in ("text", "tokens", "symbols", "labels") for each in columns)
 
 
 def _data_section(
@@ -134,7 +179,7 @@ def _data_section(
 ) -> DataConfig:
     """The data section, but for its columns."""
     data = DataConfig(**{**options.read_overrides, **found.data})
-    data.validation = (
+    data.validation = data.validation or (
         FORECAST_SHARE if found.forecast else validation_share(found.rows, found.is_plain_table)
     )
     if isinstance(source, Path):

@@ -31,9 +31,12 @@ AUTO = "auto"
 ENGLISH = "hf:sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH_PAIRS = "hf:sentence-transformers/all-MiniLM-L12-v2"  # comparing takes more layers
 MULTILINGUAL = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LANGUAGE_MODEL = "hf:HuggingFaceTB/SmolLM2-135M"
 PHOTOS = "hf:facebook/dinov2-small"
 _RESNETS = ("resnet18", "resnet50")
-_LICENCES = dict.fromkeys((ENGLISH, ENGLISH_PAIRS, MULTILINGUAL, PHOTOS, *_RESNETS), "Apache 2.0")
+_LICENCES = dict.fromkeys(
+    (ENGLISH, ENGLISH_PAIRS, MULTILINGUAL, LANGUAGE_MODEL, PHOTOS, *_RESNETS), "Apache 2.0"
+)
 ROWS_WORTH_A_SLOW_REFIT = 2000  # it doubles the time of fine-tuning
 _LOOKED_AT = 500  # rows
 # With fewer rows for each class, a head on frozen features does as well, in far less time.
@@ -209,8 +212,11 @@ def _rough_time(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.0f} hours"
 
 
-def _measure(backbone: Backbone, rows: int) -> None:
-    """Fills in its width, and what to tell the user of it."""
+def measure(backbone: Backbone, rows: int, how: str, times: int) -> str:
+    """Fills in its width, and returns what to tell the user of it.
+
+    Training takes as long as so many `times` a forward pass over the rows.
+    """
     graph = prepare(open_config(backbone.config)).graph
     backbone.width = graph.values[backbone.output].size
     size = sum(each.size for each in graph.parameters.values())
@@ -218,19 +224,12 @@ def _measure(backbone: Backbone, rows: int) -> None:
         node.layer.flops * (backbone.steps if node.name in graph.sequences else 1)
         for node in graph.nodes()
     )
-    tuning = backbone.tuning
-    times = 3 * tuning.passes * (2 if rows < ROWS_WORTH_A_SLOW_REFIT else 1) if tuning else 1
     cores = available_cores()
     seconds = times * rows * row / (cores * _FLOPS_OF_A_CORE)
     licence = (
         f", under the {_LICENCES[backbone.name]} licence" if backbone.name in _LICENCES else ""
     )
-    how = (
-        "is fine-tuned; --no-fine-tune freezes it"
-        if tuning
-        else "stays frozen; --fine-tune trains it"
-    )
-    backbone.about = (
+    return (
         f"It starts from {backbone.name}: {size / 1e6:.3g} million parameters, "
         f"{4 * size / 1e6:,.0f} MB{licence}.\nThat model {how}. Training takes about "
         f"{_rough_time(seconds)} on these {cores} cores."
@@ -245,12 +244,21 @@ def backbone_for(name: str, task: Task, fine_tune: bool | None) -> Backbone:
     elif huggingface.is_model(Path(name)):
         backbone = _transformer(name, task, fine_tune)
     else:
-        hint = suggest(name, [AUTO, *_RESNETS])
-        if "/" in name and not os.path.exists(name):
-            hint = f"Did you mean hf:{name}?"
-        raise Error(
-            f"--pretrained is {name!r}, which is neither hf:OWNER/NAME nor a folder with a "
-            f"config.json. {hint}"
-        )
-    _measure(backbone, task.rows)
+        raise refuse_name(name, _RESNETS)
+    how, times = "stays frozen; --fine-tune trains it", 1
+    if backbone.tuning:
+        how = "is fine-tuned; --no-fine-tune freezes it"
+        times = 3 * backbone.tuning.passes * (2 if task.rows < ROWS_WORTH_A_SLOW_REFIT else 1)
+    backbone.about = measure(backbone, task.rows, how, times)
     return backbone
+
+
+def refuse_name(name: str, others: Sequence[str] = ()) -> Error:
+    """The error for a --pretrained that names no model."""
+    hint = suggest(name, [AUTO, *others])
+    if "/" in name and not os.path.exists(name):
+        hint = f"Did you mean hf:{name}?"
+    return Error(
+        f"--pretrained is {name!r}, which is neither hf:OWNER/NAME nor a folder with a "
+        f"config.json. {hint}"
+    )

@@ -25,6 +25,7 @@ from oarlock.scaffold.images import measure_images
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.pairs import closest_pair
 from oarlock.scaffold.sample import Profile, Sample, take_sample
+from oarlock.scaffold.sequence_pairs import sides_of
 from oarlock.scaffold.targets import guess_targets
 
 _CONLLU_TAGS = "4"  # UPOS
@@ -66,6 +67,10 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
     sample = take_sample(table, options.targets)
     profiles = {name: Profile(sample, name) for name in table.names}
     targets = [profiles[name] for name in options.targets]
+    if options.task == "seq2seq":
+        given, wanted, rest = sides_of(profiles, options)
+        about = "The validation rows are chosen at random, with copies of a source kept together."
+        return Survey(sample.total, [given], [wanted], rest, remarks=remarks, about_split=about)
     columns = _guess_columns(table, profiles, options)
     inputs = [each for each in columns if each.type != DROPPED]
     dropped = [each for each in columns if each.type == DROPPED]
@@ -135,7 +140,7 @@ def _has_label_first(table: Table) -> bool:
     return are_texts and not are_numbers and 2 * len(set(labels)) <= len(labels)
 
 
-def _default_target(table: Table, remarks: list[str]) -> str:
+def _default_target(table: Table, task: str | None, remarks: list[str]) -> str:
     if _is_conllu(table):
         remarks.append(f"Column {_CONLLU_TAGS}, the parts of speech, is the target.")
         return _CONLLU_TAGS
@@ -143,7 +148,7 @@ def _default_target(table: Table, remarks: list[str]) -> str:
         for name in TARGET_NAMES:
             if _of_matrix(table, name) or name in map(str.casefold, table.names):
                 return name
-    if _has_label_first(table):
+    if task != "seq2seq" and _has_label_first(table):
         remarks.append(
             f"The first column, {table.names[0]!r}, is the target. --target names another."
         )
@@ -160,7 +165,9 @@ def _with_own_names(options: InitOptions, table: Table, remarks: list[str]) -> I
     types = {own: kind for name, kind in options.types.items() for own in _own_names(table, [name])}
     return dataclasses.replace(
         options,
-        targets=_own_names(table, options.targets or [_default_target(table, remarks)]),
+        targets=_own_names(
+            table, options.targets or [_default_target(table, options.task, remarks)]
+        ),
         types=types,
         drop=_own_names(table, options.drop),
         time=_own_names(table, [options.time])[0] if options.time else None,

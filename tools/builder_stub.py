@@ -38,6 +38,8 @@ def function(name, kind, fields, about):
     doc = f'\n    """{about}"""'
     if kind.input_counts[1] == 0:
         return f"def {name}(name: str = ..., /, {keywords}) -> Value:{doc}"
+    if kind.input_counts[0] == 0:
+        return f"def {name}(first: Value | str = ..., /, {keywords}) -> Value:{doc}"
     return overloads(name, keywords, doc, "Layer")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.dataset import Dataset
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
 from oarlock.graph.predictions import Prediction, predictions_of
@@ -21,6 +21,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto import TrainerConfig
 from oarlock.proto.trainer_config_pb2 import Calibration, ErrorFit
 from oarlock.runtime.engine import Engine, Request
+from oarlock.values.ragged import rows_of
 
 _MOST_SAMPLES = 20_000
 _MOST_PROBABILITIES = 1 << 20

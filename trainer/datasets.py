@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.data.array_files import read_dataset
-from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.dataset import Dataset
 from oarlock.data.forecast import samples as forecast_samples
 from oarlock.data.pipeline import Pipeline
 from oarlock.data.reading import place_of, read_labelled
@@ -30,6 +30,7 @@ from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto.config import Config
 from oarlock.runtime.batch_rows import arrange
 from oarlock.values.feed import checked, holds_pixels
+from oarlock.values.ragged import rows_of
 from oarlock.values.spec import Spec
 
 

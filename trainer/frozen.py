@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from oarlock.data import cache
-from oarlock.data.dataset import Dataset, Stored, rows_of
+from oarlock.data.dataset import Dataset, Stored
 from oarlock.data.store import Store, stored
 from oarlock.graph.graph import Graph
 from oarlock.graph.node import Node
@@ -22,6 +22,7 @@ from oarlock.model.settings.augment import augmented_layers
 from oarlock.proto import ModelConfig
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.datasets import RunData
+from oarlock.values.ragged import rows_of
 
 _FEWEST_FLOPS = 10_000  # of a row; less is sooner computed than stored
 _WIDEST = 1 << 16  # values in a row

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.data.dataset import Batch, Dataset, rows_of
+from oarlock.data.dataset import Batch, Dataset
 from oarlock.data.forecast.layout import ForecastLayout
 from oarlock.errors import Error
 from oarlock.graph.predictions import predictions_of
@@ -17,6 +17,7 @@ from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine
 from oarlock.trainer.metrics.scores import Scores
+from oarlock.values.ragged import rows_of
 
 _FEWEST_PAIRS, _MOST_PAIRS = 100, 5000  # of a row and the one whose value it gets
 _MOST_SHUFFLES = 10

@@ -12,13 +12,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from oarlock.data.dataset import Batch, Dataset, rows_of
+from oarlock.data.dataset import Batch, Dataset
 from oarlock.errors import listed
 from oarlock.graph.predictions import OutputLayers, output_layers
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
+from oarlock.values.ragged import rows_of
 
 _log = logging.getLogger(__name__)
 _SAMPLES = 256

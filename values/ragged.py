@@ -74,6 +74,11 @@ class Ragged:
         return f"Ragged({self._values!r}, {self._lengths!r}{nesting})"
 
 
+def rows_of(column: npt.NDArray[Any] | Ragged) -> npt.NDArray[Any]:
+    """An array itself, or the stacked rows of sequences."""
+    return column.values if isinstance(column, Ragged) else column
+
+
 def _nesting(lengths: npt.NDArray[np.int64], given: npt.ArrayLike) -> npt.NDArray[np.int64]:
     """The sublengths, if they divide these sequences."""
     counts = np.asarray(given)

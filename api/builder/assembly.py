@@ -29,9 +29,8 @@ def _calls_behind(values: Sequence[Value], with_initializers: bool) -> list[Laye
         if (call := waiting.pop()) not in found:
             found.add(call)
             initializers = call.initializers.values() if with_initializers else ()
-            waiting += [
-                each._call for each in (*call.inputs, *initializers) if isinstance(each, Value)
-            ]
+            behind = *call.inputs, *initializers, call.remembered
+            waiting += [each._call for each in behind if isinstance(each, Value)]
     return sorted(found, key=lambda call: call.serial)
 
 
@@ -77,6 +76,8 @@ class _Assembler:
     def _config(self, call: LayerCall) -> LayerConfig:
         config = call.config(self._names[call], list(map(self.name, call.inputs)))
         config.group.extend(self._groups[each] for each in call.containers)
+        if call.remembered:
+            config.of = self.name(call.remembered)
         if call.names_its_parameter:
             config.parameter_name = config.name
         if not (call.node and call.node.layer.parameters):

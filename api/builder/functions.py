@@ -41,7 +41,7 @@ def function_for(name: str) -> Callable[..., Module | Value]:
         fixed = {"active_type": name}
 
     def function(*inputs: Any, **fields: Any) -> Layer | Value:
-        is_source = kind.input_counts[1] == 0
+        is_source = kind.input_counts[0] == 0
         if is_source and inputs and isinstance(inputs[0], str):
             fields = {"name": inputs[0], **fields}
             inputs = inputs[1:]

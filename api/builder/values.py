@@ -109,6 +109,7 @@ class LayerCall:
     node: Node | None = None
     names_its_parameter: bool = False
     block: BlockCall | None = None  # the one that it is part of
+    remembered: Value | None = None  # by a memory
 
     @property
     def label(self) -> str:
@@ -189,6 +190,33 @@ class Value:
             hint = suggest(extra, known) if isinstance(extra, str) else "For a part, use nn.slice."
             raise ConfigError(f"layer {self._call.label!r} has no output {extra!r}. {hint}")
         return Value(self._call, extra)
+
+    def remembers(self, value: Value) -> Value:
+        """Makes this memory show, at each step, what `value` was at the step before.
+
+        Parameters
+        ----------
+        value : Value
+            A layer of the same step.
+
+        Returns
+        -------
+        Value
+            The same `value`.
+
+        Examples
+        --------
+        >>> from oarlock import nn
+        >>> before = nn.memory(size=8)
+        >>> h = nn.fc(nn.each_step(nn.data("x", size=3)), before, size=8, active_type="tanh")
+        >>> nn.recurrent_group(before.remembers(h)).shape
+        (8,)
+        """
+        require_values("remembers", [value])
+        if self._call.written.type != "memory":
+            raise ConfigError(f"only what nn.memory gives can remember, and this is {self!r}.")
+        self._call.remembered = value
+        return value
 
     def __add__(self, other: Value | float) -> Value:
         if isinstance(other, Value):

@@ -59,6 +59,13 @@ class GraphDraft(Edits[str, DraftLayer]):
         super().redirect(old, new)
         for each in self.rest.evaluators:
             each.input_layers[:] = [new if name == old else name for name in each.input_layers]
+        for entry in self.nodes():
+            if old in (entry.config.of, entry.config.within):
+                relinked = copy.deepcopy(entry.config)
+                setattr(relinked, "of" if relinked.of == old else "within", new)
+                self._nodes[entry.output] = DraftLayer(relinked)
+        if self.rest.generation.probabilities == old:
+            self.rest.generation.probabilities = new
         outputs = self.rest.output_layer_names
         outputs[:] = [new.partition(":")[0] if name == old else name for name in outputs]
 
@@ -72,6 +79,9 @@ class GraphDraft(Edits[str, DraftLayer]):
         for each in list(model.evaluators):
             if not all(self.get(name.partition(":")[0]) for name in each.input_layers):
                 model.evaluators.remove(each)
+        named = model.generation.probabilities, model.generation.previous
+        if not all(self.get(name.partition(":")[0]) for name in named):
+            model.ClearField("generation")
         try:
             graph = Graph(model, Source(self._place))
         except ConfigError:

@@ -10,6 +10,7 @@ from oarlock.data.encoders.numbers import Date, Number
 from oarlock.data.encoders.quantiles import Quantiles
 from oarlock.data.encoders.series import LagWindow, Series
 from oarlock.data.encoders.subwords import NextSubwords, Segments, Subwords, WordStarts
+from oarlock.data.encoders.symbols import PreviousSymbols, Symbols
 from oarlock.data.encoders.text import Text, Tokens
 from oarlock.errors import suggest
 from oarlock.proto import ColumnConfig, DataConfig
@@ -24,6 +25,8 @@ TYPES: dict[str, type[Encoder]] = {
     "ngrams": Ngrams,
     "ngram_weights": NgramWeights,
     "tokens": Tokens,
+    "symbols": Symbols,
+    "previous_symbols": PreviousSymbols,
     "subwords": Subwords,
     "segments": Segments,
     "word_starts": WordStarts,

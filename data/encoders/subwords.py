@@ -17,7 +17,7 @@ from oarlock.data.sentences import Sentence, sentences_in
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
 from oarlock.proto import ColumnConfig, DataConfig
-from oarlock.proto.config import TOKENIZER
+from oarlock.proto.config import TOKENIZER, asset_text
 from oarlock.system.extras import import_extra
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
@@ -32,7 +32,7 @@ def tokenizers_library(purpose: str) -> Any:
 
 @functools.lru_cache(maxsize=2)
 def load_tokenizer(text: str, max_length: int) -> Any:
-    """The tokenizer in the text of a tokenizer.json, which cuts at `max_length` and never pads."""
+    """The tokenizer in the text of a tokenizer.json. It cuts at any `max_length`, and pads none."""
     library = tokenizers_library("this model's tokenizer")
     try:
         tokenizer = library.Tokenizer.from_str(text)
@@ -42,8 +42,25 @@ def load_tokenizer(text: str, max_length: int) -> Any:
             "get a whole copy of the model."
         ) from None
     tokenizer.no_padding()
-    tokenizer.enable_truncation(max_length)
+    if max_length:
+        tokenizer.enable_truncation(max_length)
+    else:
+        tokenizer.no_truncation()
     return tokenizer
+
+
+def _tokenizer_text(data: DataConfig, layer: str) -> str:
+    if not (text := asset_text(data, TOKENIZER)):
+        raise DataError(
+            f"the data layer {layer!r} needs a tokenizer. Name a model that has one, as in "
+            "`weights: hf:OWNER/NAME`, or with --init-model-path."
+        )
+    return text
+
+
+def whole_tokenizer(data: DataConfig) -> Any:
+    """The model's tokenizer, for texts of any length."""
+    return load_tokenizer(_tokenizer_text(data, data.text.layer), 0)
 
 
 def _ragged(rows: Sequence[Sequence[int]]) -> Ragged:
@@ -71,13 +88,7 @@ class Subwords(Unfitted):
 
     @functools.cached_property
     def tokenizer(self) -> Any:
-        text = next((each.text for each in self.data.assets if each.name == TOKENIZER), "")
-        if not text:
-            raise DataError(
-                f"the column of {self.entry.layer!r} needs a tokenizer. Name a model that has one, "
-                "as in `weights: hf:OWNER/NAME`, or with --init-model-path."
-            )
-        return load_tokenizer(text, self.entry.max_length)
+        return load_tokenizer(_tokenizer_text(self.data, self.entry.layer), self.entry.max_length)
 
     def sentences(self, chunk: Chunk) -> list[Sentence]:
         return sentences_in(chunk, self.columns[0], self.data)
@@ -189,7 +200,8 @@ class WordStarts(_OfSubwords):
 
 
 @functools.lru_cache(maxsize=1)
-def _token_texts(tokenizer: Any, count: int) -> list[str]:
+def token_texts(tokenizer: Any, count: int) -> list[str]:
+    """The text of each of the first ids."""
     texts: list[str] = tokenizer.decode_batch(
         [[n] for n in range(count)], skip_special_tokens=False
     )
@@ -211,5 +223,5 @@ class NextSubwords(_OfSubwords):
         return np.array([not text for text in chunk.texts(self.columns[0])], bool)
 
     def target_info(self) -> TargetInfo:
-        names = _token_texts(self._subwords.tokenizer, self._subwords.entry.size)
+        names = token_texts(self._subwords.tokenizer, self._subwords.entry.size)
         return TargetInfo(classes=names, separator="")

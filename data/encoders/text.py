@@ -118,7 +118,7 @@ class Tokens(Encoder):
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
         return np.zeros(len(chunk), bool)
 
-    def metric_input(self, chunk: Chunk) -> Column:
+    def metric_input(self, chunk: Chunk) -> Column | None:
         rows = self._tokens(chunk)
         marks = []
         for row, tags in enumerate(rows):

@@ -19,10 +19,10 @@ from oarlock.interop.huggingface.images import add_patches
 from oarlock.interop.huggingface.net_builder import Net, StoredWeights, Weights
 from oarlock.interop.huggingface.sentence_modules import SentenceModules
 from oarlock.interop.huggingface.settings import Settings
-from oarlock.interop.huggingface.tokenizer import SETTINGS_NAME, tokenizer_json
+from oarlock.interop.huggingface.tokenizer import SETTINGS_NAME, chat_template_json, tokenizer_json
 from oarlock.kernels.types import Array
 from oarlock.proto import ColumnConfig
-from oarlock.proto.config import TOKENIZER
+from oarlock.proto.config import CHAT_TEMPLATE, TOKENIZER
 
 SUBWORDS, SEGMENTS = "subwords", "segments"  # the data layers
 TOKEN_VECTORS = "body.tokens"
@@ -77,6 +77,8 @@ def _add_tokens(body: Body, module: str, size: int, most_steps: int, **fields: A
     model_type = body.config.get("model_type")
     text = tokenizer_json(body.files, model_type, body.modules.is_lowercase)
     net.config.data.assets.add(name=TOKENIZER, text=text)
+    if body.family.kind == "decoder" and (template := chat_template_json(body.files)):
+        net.config.data.assets.add(name=CHAT_TEMPLATE, text=template)
     table = body.stored.tensor(f"{module}.weight")
     return net.add("embedding", TOKEN_VECTORS, {"w0": table}, size=size, **fields)
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from oarlock.data.encoders.text import vocabulary_text
 from oarlock.errors import DataError
-from oarlock.interop.huggingface.families import STEPS, TOKEN_VECTORS, Body
+from oarlock.interop.huggingface.families import STEPS, SUBWORDS, TOKEN_VECTORS, Body
 from oarlock.interop.huggingface.net_builder import Weights
 from oarlock.interop.huggingface.sentence_modules import add_pooling
+from oarlock.interop.huggingface.settings import Settings
 from oarlock.kernels.types import Array
 
 WORDS = "words"  # the data layer that says where each word starts
@@ -117,17 +118,30 @@ def _token_classes(body: Body) -> None:
     net.config.data.format = "conll"
 
 
-def _next_token(body: Body) -> None:
+def add_language_head(body: Body, name: str) -> None:
+    """Adds the layer that predicts the next token, its cost, and how to generate with it."""
     net, config = body.net, body.config
     is_tied = config.flag("tie_word_embeddings", config.get("model_type") == "gpt2")
     weights = {} if is_tied else {"w0": body.stored.tensor("lm_head.weight")}
     fields = {"size": body.entry.size, "transposed": True, "bias": False, "active_type": "softmax"}
-    out = net.add("fc", "out", weights, inputs=[STEPS], **fields)
+    out = net.add("fc", name, weights, inputs=[STEPS], **fields)
     if is_tied:
         net.config.model.layers[-1].inputs[0].input_parameter_name = f"_{TOKEN_VECTORS}.w0"
     net.add("cross_entropy", "cost", inputs=[out, net.add("data", "next")])
-    end = config.numbers("eos_token_id", [0])[0]
-    net.column("next", "next_subwords", end_id=int(end) % body.entry.size)
+    stated = Settings.read(body.files, "generation_config.json", is_optional=True)
+    ends = stated.numbers("eos_token_id", config.numbers("eos_token_id", [0]))
+    generation = net.config.model.generation
+    generation.probabilities = out
+    generation.previous = SUBWORDS
+    generation.eos_ids.extend(int(each) % body.entry.size for each in ends)
+    generation.bos_id = int(config.numbers("bos_token_id", ends)[0]) % body.entry.size
+    generation.context_length = body.most_steps
+
+
+def _next_token(body: Body) -> None:
+    add_language_head(body, "out")
+    end = body.config.numbers("eos_token_id", [0])[0]
+    body.net.column("next", "next_subwords", end_id=int(end) % body.entry.size)
 
 
 # By the kind of family, and the end of the class's name. The first that matches is taken.

@@ -12,6 +12,8 @@ from oarlock.interop.huggingface.settings import Settings
 
 SETTINGS_NAME = "tokenizer_config.json"
 _WHOLE = "tokenizer.json"
+_TEMPLATE = "chat_template.jinja"
+_TEMPLATE_TOKENS = ("bos_token", "eos_token", "unk_token", "pad_token")
 _BERT_TOKENS = {
     "unk_token": "[UNK]",
     "sep_token": "[SEP]",
@@ -50,6 +52,24 @@ def tokenizer_json(files: ModelFiles, model_type: str, lowercase: bool = False) 
         raise
     except Exception:  # the library raises no kind of its own
         raise files.damaged("tokenizer") from None
+
+
+def chat_template_json(files: ModelFiles) -> str:
+    """The chat template with the special tokens that it may name; empty if the model has none."""
+    settings = Settings.read(files, SETTINGS_NAME, is_optional=True)
+    template = files.text(_TEMPLATE) if files.find(_TEMPLATE) else settings.get("chat_template")
+    if isinstance(template, list):  # several, by name
+        named = (each for each in template if isinstance(each, dict))
+        template = next(
+            (each.get("template") for each in named if each.get("name") == "default"), ""
+        )
+    if not template or not isinstance(template, str):
+        return ""
+    given = {key: settings.get(key) for key in _TEMPLATE_TOKENS if settings.get(key)}
+    tokens = {
+        key: own.get("content") if isinstance(own, dict) else own for key, own in given.items()
+    }
+    return json.dumps({"template": template, "tokens": tokens})
 
 
 def _class_of(settings: Settings) -> str:

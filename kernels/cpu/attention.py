@@ -99,7 +99,14 @@ class CpuAttention(NativeFamily, AttentionKernels):
         self.launch("rotary.rotate_at", tasks, steps=steps, table=table, x=x, y=y, **sizes)
 
     def one_query(
-        self, heads: Heads, starts: Array, stops: Array, q: Array, kv: Array, shares: Array, y: Array
+        self,
+        heads: Heads,
+        starts: Array,
+        stops: Array,
+        q: Array,
+        kv: Array,
+        shares: Array,
+        y: Array,
     ) -> None:
         arrays = {"starts": starts, "stops": stops, "shares": shares, "y": y}
         self._launch_one_query("one_query.forward", heads, heads.queries, q, kv, arrays)

@@ -162,7 +162,14 @@ class CpuRecurrent(NativeFamily, RecurrentKernels):
         )
 
     def lstm_step(
-        self, cell: Cell, x: Array, peepholes: Array, before: Array, gates: Array, h: Array, c: Array
+        self,
+        cell: Cell,
+        x: Array,
+        peepholes: Array,
+        before: Array,
+        gates: Array,
+        h: Array,
+        c: Array,
     ) -> None:
         self._launch_rows("lstm.step", cell, peepholes, gates, x=x, before=before, h=h, c=c)
 

@@ -178,7 +178,14 @@ class AttentionKernels(Family):
 
     @recorded
     def one_query(
-        self, heads: Heads, starts: Array, stops: Array, q: Array, kv: Array, shares: Array, y: Array
+        self,
+        heads: Heads,
+        starts: Array,
+        stops: Array,
+        q: Array,
+        kv: Array,
+        shares: Array,
+        y: Array,
     ) -> None:
         """Attention from row k of q to the rows of kv from starts[k] to before stops[k].
 

@@ -119,7 +119,14 @@ class RecurrentKernels(Family):
 
     @recorded
     def lstm_step(
-        self, cell: Cell, x: Array, peepholes: Array, before: Array, gates: Array, h: Array, c: Array
+        self,
+        cell: Cell,
+        x: Array,
+        peepholes: Array,
+        before: Array,
+        gates: Array,
+        h: Array,
+        c: Array,
     ) -> None:
         """One step of `lstm` for each row, where x has the product and the bias in it already."""
         gates[...], h[...], c[...] = _lstm_step(cell, x, peepholes, before)

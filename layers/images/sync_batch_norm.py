@@ -28,7 +28,7 @@ def sync_moments(call: Call, moments: Array, pixels: int) -> Array:
     """
     assert call.division
     matrix = call.kernels.matrix
-    fractions, whole_rows = call.division
+    fractions, whole_rows, _ = call.division
     channels = moments.shape[1]
     every = _from_all(call, moments, "all moments")
     weighted = call.scratch("weighted", every.shape)

@@ -235,7 +235,9 @@ class AttentionPool(Composite):
         kv = projection(inputs[1].spec, 2 * size, weight_name(config, 1), kv_bias)
         attend = AttendOnce(Heads(count, count, size // count, 0), [q.output, kv.output])
         self.reads = [*q.reads, *kv.reads]
-        self.consist_of(Part("q", q, (0,)), Part("kv", kv, (1,)), Part("heads", attend, ("q", "kv")))
+        self.consist_of(
+            Part("q", q, (0,)), Part("kv", kv, (1,)), Part("heads", attend, ("q", "kv"))
+        )
 
 
 def _require_steps_in_rows(inputs: Sequence[Input]) -> None:

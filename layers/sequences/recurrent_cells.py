@@ -31,7 +31,7 @@ class CellSettings(NamedTuple):
 class Recurrence(Layer):
     """The base of the cells: their parameters, their states and their weights' gradients."""
 
-    input_kinds = (Kind.STEPS, Kind.ONE_EACH)
+    input_kinds: ClassVar[tuple[Kind, ...]] = (Kind.STEPS, Kind.ONE_EACH)
     blocks: ClassVar[int]
     state_names: ClassVar[tuple[str, ...]] = ("h",)
     takes_spare_rows = True

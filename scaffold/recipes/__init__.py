@@ -10,6 +10,7 @@ from oarlock.scaffold.recipes import (
     forecast,
     images,
     pretrained,
+    seq2seq,
     series,
     table,
     tagger,
@@ -24,6 +25,8 @@ def draft_for(survey: Survey) -> Draft:
     """The layers, the columns and the training settings for a survey."""
     if survey.forecast:
         return forecast.forecaster(survey.forecast, survey.targets)
+    if survey.targets[0].type == "symbols":
+        return seq2seq.transducer(survey)
     draft = pretrained.start(survey.backbone) if survey.backbone else Draft()
     targets = {each.type for each in survey.targets}
     if targets & {"mask", "tokens"} and len(survey.targets) > 1:

@@ -8,7 +8,7 @@ from fake_gpu import device
 from simulated_gpu import simulated_gpu
 
 import oarlock
-from oarlock.data.dataset import rows_of
+from oarlock.values.ragged import rows_of
 
 CONV_NET = """\
     - {name: x, type: data, shape: [2, 4, 5]}

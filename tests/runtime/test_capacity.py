@@ -13,7 +13,6 @@ from helpers import graph, run
 from short_runs import LSTM, history, write_data
 
 from oarlock import Ragged
-from oarlock.data.dataset import rows_of
 from oarlock.errors import DataError
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.kernels.cpu.matrix import CpuMatrix
@@ -25,6 +24,7 @@ from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.capacity import capacity_for
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.step import TRAINING, TrainStep
+from oarlock.values.ragged import rows_of
 
 # Each must replay. Any other layer may, and must then be right too.
 COMMON = {

@@ -20,7 +20,6 @@ from helpers import CONFORMANCE, ROOT, after_fc, graph
 from training_checks import training_checks
 
 import oarlock
-from oarlock.data.dataset import rows_of
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
@@ -29,6 +28,7 @@ from oarlock.model.synthetic import synthetic_batch
 from oarlock.runtime.engine import Engine, Request
 from oarlock.trainer.checkgrad import check_gradients
 from oarlock.trainer.step import TRAINING
+from oarlock.values.ragged import rows_of
 
 RECORDED_CASES = sorted(file.parent for file in CONFORMANCE.rglob("expected.npz"))
 # A back end may run the first pass of a plan, the second and the later ones each in its own way.

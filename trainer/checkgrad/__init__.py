@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from oarlock.data.dataset import Dataset, rows_of
+from oarlock.data.dataset import Dataset
 from oarlock.errors import RunError, listed
 from oarlock.graph.graph import Graph
 from oarlock.graph.operation import Key
@@ -32,6 +32,7 @@ from oarlock.trainer.checkgrad.single_layer import Probe
 from oarlock.trainer.datasets import read_configured
 from oarlock.trainer.step import TRAINING
 from oarlock.values.feed import Feed
+from oarlock.values.ragged import rows_of
 
 _SAMPLES = 3
 DEFAULT_STEP = 1e-6

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.data.dataset import Batch, rows_of
+from oarlock.data.dataset import Batch
 from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.encoders.text import CHUNK_MARKS
 from oarlock.data.tags import are_chunk_tags, chunks
@@ -25,6 +25,7 @@ from oarlock.trainer.metrics.class_scores import (
     places_of,
 )
 from oarlock.trainer.metrics.sequence_scores import ChunkCounts, edit_distance
+from oarlock.values.ragged import rows_of
 
 _LARGEST_EXPONENT = 700
 _MOST_KEPT_SCORES = 1 << 25  # AUC needs them all; past this many it is left out

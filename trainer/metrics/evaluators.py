@@ -7,14 +7,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from oarlock.data.dataset import Column, rows_of
+from oarlock.data.dataset import Column
 from oarlock.data.tags import chunks
 from oarlock.graph.checks import CHUNK_SCHEMES
 from oarlock.kernels.types import Array
 from oarlock.layers.rows import spans
 from oarlock.proto.model_config_pb2 import EvaluatorConfig
 from oarlock.trainer.metrics.class_scores import mean_auc
-from oarlock.values.ragged import Ragged
+from oarlock.values.ragged import Ragged, rows_of
 
 
 class Evaluator:

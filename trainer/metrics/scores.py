@@ -14,6 +14,7 @@ from oarlock.data.encoders.base import TargetInfo
 from oarlock.errors import DivergedError
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.rows import Kind
+from oarlock.model.generation.generator import generates_from_inputs
 from oarlock.model.preprocessing import target_infos
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.runtime.engine import Engine, Request
@@ -23,6 +24,7 @@ from oarlock.trainer.checkpoint import Checkpoint, ScoresState
 from oarlock.trainer.metrics.by_cost import METRICS, Metric, MetricContext
 from oarlock.trainer.metrics.evaluators import Evaluator
 from oarlock.trainer.metrics.forecasts import ForecastMetric
+from oarlock.trainer.metrics.generated import NAMES, GeneratedScores
 from oarlock.trainer.step import DIVERGENCE_FIX, TRAINING
 
 _LOWER_IS_BETTER = (
@@ -53,12 +55,17 @@ class Scores:
         known = target_infos(resolved.as_config)
         self._terms = list(graph.objective)
         self._is_forecast = resolved.config.data.HasField("forecast")
+        self._generated = None
+        if in_full and generates_from_inputs(graph):
+            generated = GeneratedScores(resolved)
+            self._generated = generated if generated.transducer.target in graph.data else None
         self._contexts = dict[str, MetricContext]()
         for node in graph.needed_for(graph.objective):
             cost = node.layer
             if (
                 isinstance(cost, Cost)
                 and node.name not in graph.within
+                and not (self._generated and node.inputs[1] == self._generated.transducer.target)
                 and cost.predicts in METRICS
                 and (in_full or cost.output_kind == Kind.ROWS)
             ):
@@ -77,6 +84,8 @@ class Scores:
         self.reset()
 
     def reset(self) -> None:
+        if self._generated:
+            self._generated.reset()
         self._evaluators = list(map(Evaluator, self._asked))
         self._totals = defaultdict[str, Any](float)  # they stay on the device until they are read
         self._rows = Counter[str]()
@@ -103,6 +112,11 @@ class Scores:
         for evaluator in self._evaluators:
             evaluator.add(list(map(plan.result, evaluator.config.input_layers)))
 
+    def add_generated(self, engine: Engine, batch: Batch) -> None:
+        """Scores what a sequence-to-sequence model generates for the batch."""
+        if self._generated and len(next(iter(batch.values()))):
+            self._generated.add(engine, batch)
+
     def _read_totals(self) -> dict[str, float]:
         return {name: float(self._totals[name]) for name in self._terms}
 
@@ -119,6 +133,9 @@ class Scores:
                 self._metrics[name].absorb(each)
             for mine, theirs in zip(self._evaluators, evaluators, strict=True):
                 mine.absorb(theirs)
+        if self._generated:
+            for counts in ranks.collect(self._generated.counts):
+                self._generated.counts.update(counts)
         if not ranks.is_first:
             self.reset()
 
@@ -152,12 +169,18 @@ class Scores:
 
     def names(self) -> Iterable[str]:
         asked = (name for each in self._evaluators for name in each.names())
-        return [*self._costs(), *(key for key, _, _ in self._keys()), *asked]
+        return [
+            *self._costs(),
+            *(key for key, _, _ in self._keys()),
+            *asked,
+            *(NAMES if self._generated else ()),
+        ]
 
     def result(self) -> dict[str, float]:
         found = {layer: each.result() for layer, each in self._metrics.items()}
         own = {key: found[layer][name] for key, layer, name in self._keys() if name in found[layer]}
         asked = {key: value for each in self._evaluators for key, value in each.result().items()}
+        own |= self._generated.result() if self._generated else {}
         return {**self._costs(), **own, **asked, **self._costs()}
 
     def details(self) -> dict[str, Any]:
@@ -166,7 +189,7 @@ class Scores:
         `baseline` says how the baseline predicts; with several, `baseline/<metric>` does.
         """
         keys = {(layer, metric): key for key, layer, metric in self._keys()}
-        found: dict[str, Any] = {}
+        found = self._generated.details() if self._generated else {}
         rules: dict[str, str] = {}
         for layer, each in self._metrics.items():
             own = each.details()
@@ -209,6 +232,7 @@ def evaluate(
             origin = engine.forward(batch, TRAINING).not_finite_origin()
             raise DivergedError(f"the held-out data cannot be scored: {origin}. {DIVERGENCE_FIX}")
         scores.add(plan, batch)
+        scores.add_generated(engine, batch)
         del plan  # if the next batch outgrows its buffers, they can be freed
         after_batch()
     scores.pool(resolved.ranks)

@@ -260,6 +260,8 @@ def step_backward(
             at = row + j
             dcell = load(dc + at, n) if has_dc else splat(0)
             traces = (gates + (4 * row + j), before + at, c + at)
-            dza, dzi, dzf, dzo, dold = _back(cell, peepholes + j, traces, load(dh + at, n), dcell, n)
+            dza, dzi, dzf, dzo, dold = _back(
+                cell, peepholes + j, traces, load(dh + at, n), dcell, n
+            )
             store(dbefore + at, dold, n)
             _store_four(dx + (4 * row + j), size, n, dza, dzi, dzf, dzo)

@@ -21,7 +21,9 @@ def _dot(a: Floats, b: Floats, size: int) -> Any:
 
 @helper
 def _first_key(shape: AttentionShape, row: int, head: int) -> int:
-    return row * shape.kv_step + shape.key_start + head * shape.key_heads // shape.heads * shape.size
+    return (
+        row * shape.kv_step + shape.key_start + head * shape.key_heads // shape.heads * shape.size
+    )
 
 
 def forward(

@@ -8,7 +8,9 @@ from oarlock.kernels.cpu.target import LANES
 
 
 @helper
-def _turn(angles: Floats, heads: int, size: int, sign: int, x: Floats, y: Floats, width: int) -> None:
+def _turn(
+    angles: Floats, heads: int, size: int, sign: int, x: Floats, y: Floats, width: int
+) -> None:
     """Turns one row. `angles` has the cosines of its step's angles, and then their sines."""
     half = size // 2
     for i in range(0, half, LANES):

@@ -184,8 +184,15 @@ class Graph:
             try:
                 inference.add(node)
             except LayerError as error:
-                raise layer_error(self.source, self.config, node.index, error) from None
+                # Sub-sequences of one step do go with a row for each, so the batch must decide.
+                if not self._is_over_subsequences(node.name):
+                    raise layer_error(self.source, self.config, node.index, error) from None
         return set(inference.sequences())
+
+    def _is_over_subsequences(self, name: str) -> bool:
+        """Whether a layer is part of a step that takes a whole sub-sequence."""
+        starts = self.groups[self.within[name]].starts if name in self.within else ()
+        return any(self._nodes[each].layer.reads_nested for each in starts)
 
     def _data_specs(self) -> dict[str, Spec]:
         """What each data layer is fed. A flat one that is read as an image is fed as that image."""

@@ -39,7 +39,7 @@ class MemoryLink(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Body:
+class StepBody:
     """One step of a group. The Scan's inputs are its `steps`, then the boots, then the statics."""
 
     name: str
@@ -58,7 +58,7 @@ class Scan(Layer):
     output_kind = Kind.STEPS
     takes_spare_rows = True
 
-    def __init__(self, body: Body, reads: Sequence[Spec], outputs: dict[str, Spec]) -> None:
+    def __init__(self, body: StepBody, reads: Sequence[Spec], outputs: dict[str, Spec]) -> None:
         """The first of `outputs` is the main one, whatever its name."""
         self.body = body
         self.reads = reads
@@ -154,7 +154,7 @@ def fold_group(
 
     own = {*made, *(op.output for op in marks)}
     statics = list(dict.fromkeys(key for op in needed for key in op.inputs if key not in own))
-    body = Body(
+    body = StepBody(
         name,
         needed,
         [op.output for op in steps],

@@ -39,14 +39,14 @@ class StepTable(NamedTuple):
         return cls(key, number, live, rows[: len(totals)], rows[len(totals) :])
 
 
-class Steps(NamedTuple):
+class StepTables(NamedTuple):
     """The table of each step and, if the steps are sub-sequences, their lengths in each input."""
 
     tables: Sequence[Array]
     lengths: list[list[Array]]
 
 
-def steps_of(scan: Scan, inputs: Sequence[Rows]) -> Steps:
+def steps_of(scan: Scan, inputs: Sequence[Rows]) -> StepTables:
     """The steps of a batch. `inputs` are those that the group runs over."""
     counts = scan.step_counts(inputs[0])
     numbers = np.arange(counts.max())[:, None]
@@ -61,7 +61,7 @@ def steps_of(scan: Scan, inputs: Sequence[Rows]) -> Steps:
     heads = np.hstack([keys, numbers, np.where(is_live, np.arange(len(counts)), -1)])
     if not scan.body.is_nested:
         rows = [units] * len(inputs) + [np.where(is_live, units, -1)] * len(inputs)
-        return Steps(list(np.hstack([heads, *rows]).astype(np.int32)), [])
+        return StepTables(list(np.hstack([heads, *rows]).astype(np.int32)), [])
     tables = []
     lengths = []
     for head, own, own_live in zip(heads, units, is_live, strict=True):
@@ -69,7 +69,7 @@ def steps_of(scan: Scan, inputs: Sequence[Rows]) -> Steps:
         step_lengths, sources, targets = zip(*found, strict=True)
         tables.append(np.concatenate([head, *sources, *targets]).astype(np.int32))
         lengths.append(list(step_lengths))
-    return Steps(tables, lengths)
+    return StepTables(tables, lengths)
 
 
 def _subsequence_rows(sublengths: Array, chosen: Array, is_live: Array) -> tuple[Array, ...]:

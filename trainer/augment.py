@@ -101,7 +101,7 @@ class Augmenter:
     def apply(self, plan: Plan, step: int) -> None:
         """Changes the plan's copy of the batch."""
         first = self._first_layer(plan)
-        (_, rows, lengths, _) = plan.rows[first]
+        _, rows, lengths, *_ = plan.rows[first]
         samples = plan.share.whole(first).samples
         steps = max(1, _DRAWN_TOGETHER // max(samples, 1))
         if self._drawn_for != (samples, step // steps):

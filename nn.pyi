@@ -18,6 +18,7 @@ class _Fields(TypedDict, total=False):
     group: Sequence[str]
     parameter_prefix: str
     weight: Initializer | Value
+    error_clipping_threshold: float
 
 class _activation(_Fields, total=False):
     name: str
@@ -257,6 +258,32 @@ def context(**fields: Unpack[_context]) -> Layer:
 @overload
 def context(x: Value, /, *more: Value, **fields: Unpack[_context]) -> Value: ...
 
+class _conv_shift(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def conv_shift(**fields: Unpack[_conv_shift]) -> Layer:
+    """A circular convolution of each row, with a kernel of the row's own."""
+@overload
+def conv_shift(x: Value, /, *more: Value, **fields: Unpack[_conv_shift]) -> Value: ...
+
+class _convex_comb(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def convex_comb(**fields: Unpack[_convex_comb]) -> Layer:
+    """The weighted sum of the rows of a matrix."""
+@overload
+def convex_comb(x: Value, /, *more: Value, **fields: Unpack[_convex_comb]) -> Value: ...
+
 class _cos(_Fields, total=False):
     name: str
     cos_scale: float
@@ -270,6 +297,20 @@ def cos(**fields: Unpack[_cos]) -> Layer:
     """The cosine of the angle between two rows, times cos_scale."""
 @overload
 def cos(x: Value, /, *more: Value, **fields: Unpack[_cos]) -> Value: ...
+
+class _cos_vm(_Fields, total=False):
+    name: str
+    cos_scale: float
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def cos_vm(**fields: Unpack[_cos_vm]) -> Layer:
+    """The cosine between a vector and each row of a matrix, times cos_scale."""
+@overload
+def cos_vm(x: Value, /, *more: Value, **fields: Unpack[_cos_vm]) -> Value: ...
 
 class _crf(_Fields, total=False):
     name: str
@@ -463,6 +504,18 @@ def ensemble(**fields: Unpack[_ensemble]) -> Layer:
 @overload
 def ensemble(x: Value, /, *more: Value, **fields: Unpack[_ensemble]) -> Value: ...
 
+class _eos_id(_Fields, total=False):
+    name: str
+    eos_id: int
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def eos_id(**fields: Unpack[_eos_id]) -> Layer:
+    """Marks the end token: 1 where an id is eos_id, and 0 elsewhere."""
+@overload
+def eos_id(x: Value, /, *more: Value, **fields: Unpack[_eos_id]) -> Value: ...
+
 class _exconv(_Fields, total=False):
     name: str
     num_filters: int
@@ -569,6 +622,20 @@ def fc(**fields: Unpack[_fc]) -> Layer:
 @overload
 def fc(x: Value, /, *more: Value, **fields: Unpack[_fc]) -> Value: ...
 
+class _featmap_expand(_Fields, total=False):
+    name: str
+    num_filters: int
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def featmap_expand(**fields: Unpack[_featmap_expand]) -> Layer:
+    """Each row num_filters times, side by side."""
+@overload
+def featmap_expand(x: Value, /, *more: Value, **fields: Unpack[_featmap_expand]) -> Value: ...
+
 class _feed_forward(_Fields, total=False):
     name: str
     feed_forward_size: int
@@ -663,6 +730,22 @@ def gru_step(**fields: Unpack[_gru_step]) -> Layer:
 @overload
 def gru_step(x: Value, /, *more: Value, **fields: Unpack[_gru_step]) -> Value: ...
 
+class _hsigmoid(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    num_classes: int
+    has_row_weights: bool
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def hsigmoid(**fields: Unpack[_hsigmoid]) -> Layer:
+    """The cost of a classifier with many classes, which are the leaves of a balanced binary tree."""
+@overload
+def hsigmoid(x: Value, /, *more: Value, **fields: Unpack[_hsigmoid]) -> Value: ...
+
 class _huber(_Fields, total=False):
     name: str
     coeff: float
@@ -701,6 +784,20 @@ def l2_normalize(**fields: Unpack[_l2_normalize]) -> Layer:
     """Divides each row by its length, the root of the sum of its squares."""
 @overload
 def l2_normalize(x: Value, /, *more: Value, **fields: Unpack[_l2_normalize]) -> Value: ...
+
+class _lambda_cost(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    NDCG_num: int
+    max_sort_size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def lambda_cost(**fields: Unpack[_lambda_cost]) -> Layer:
+    """LambdaRank, which learns to put the most relevant items of each list first."""
+@overload
+def lambda_cost(x: Value, /, *more: Value, **fields: Unpack[_lambda_cost]) -> Value: ...
 
 class _layer_norm(_Fields, total=False):
     name: str
@@ -871,6 +968,52 @@ def multi_binary_label_cross_entropy(**fields: Unpack[_multi_binary_label_cross_
 @overload
 def multi_binary_label_cross_entropy(x: Value, /, *more: Value, **fields: Unpack[_multi_binary_label_cross_entropy]) -> Value: ...
 
+class _multi_class_cross_entropy_with_selfnorm(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    softmax_selfnorm_alpha: float
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def multi_class_cross_entropy_with_selfnorm(**fields: Unpack[_multi_class_cross_entropy_with_selfnorm]) -> Layer:
+    """The cost of a classifier with no softmax: -ln p[label] + ln Z + alpha * (ln Z)^2."""
+@overload
+def multi_class_cross_entropy_with_selfnorm(x: Value, /, *more: Value, **fields: Unpack[_multi_class_cross_entropy_with_selfnorm]) -> Value: ...
+
+class _multiplex(_Fields, total=False):
+    name: str
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def multiplex(**fields: Unpack[_multiplex]) -> Layer:
+    """Takes each row from the input that an id names."""
+@overload
+def multiplex(x: Value, /, *more: Value, **fields: Unpack[_multiplex]) -> Value: ...
+
+class _nce(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    num_classes: int
+    has_row_weights: bool
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    num_neg_samples: int
+    neg_sampling_dist: Iterable[float] | float
+    active_type: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def nce(**fields: Unpack[_nce]) -> Layer:
+    """The cost of a classifier with many classes, which learns to tell the label from random ones."""
+@overload
+def nce(x: Value, /, *more: Value, **fields: Unpack[_nce]) -> Value: ...
+
 class _nearest_interp(_Fields, total=False):
     name: str
     scale_factor: float
@@ -904,7 +1047,6 @@ class _norm(_Fields, total=False):
     img_size: int
     output_y: int
     img_size_y: int
-    offset: float
 @overload
 def norm(**fields: Unpack[_norm]) -> Layer:
     """Local response normalization, as in AlexNet: damps a channel whose neighbours are large."""
@@ -1131,6 +1273,19 @@ def reshape(**fields: Unpack[_reshape]) -> Layer:
 @overload
 def reshape(x: Value, /, *more: Value, **fields: Unpack[_reshape]) -> Value: ...
 
+class _resize(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def resize(**fields: Unpack[_resize]) -> Layer:
+    """Cuts the values of the whole batch, row after row, into rows of another size."""
+@overload
+def resize(x: Value, /, *more: Value, **fields: Unpack[_resize]) -> Value: ...
+
 class _rms_norm(_Fields, total=False):
     name: str
     epsilon: float
@@ -1161,6 +1316,17 @@ def row_conv(**fields: Unpack[_row_conv]) -> Layer:
 @overload
 def row_conv(x: Value, /, *more: Value, **fields: Unpack[_row_conv]) -> Value: ...
 
+class _sampling_id(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def sampling_id(**fields: Unpack[_sampling_id]) -> Layer:
+    """Draws a class for each row, from the row's probabilities."""
+@overload
+def sampling_id(x: Value, /, *more: Value, **fields: Unpack[_sampling_id]) -> Value: ...
+
 class _scaling(_Fields, total=False):
     name: str
     active_type: str
@@ -1173,6 +1339,22 @@ def scaling(**fields: Unpack[_scaling]) -> Layer:
     """w * x, with one w for each row."""
 @overload
 def scaling(x: Value, /, *more: Value, **fields: Unpack[_scaling]) -> Value: ...
+
+class _selective_fc(_Fields, total=False):
+    name: str
+    size: int
+    num_selected: int
+    active_type: str
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def selective_fc(**fields: Unpack[_selective_fc]) -> Layer:
+    """An fc of `size` columns, of which each row computes and outputs only num_selected."""
+@overload
+def selective_fc(x: Value, /, *more: Value, **fields: Unpack[_selective_fc]) -> Value: ...
 
 class _seqconcat(_Fields, total=False):
     name: str
@@ -1362,6 +1544,45 @@ def sum_to_one_norm(**fields: Unpack[_sum_to_one_norm]) -> Layer:
     """Divides each row by its sum."""
 @overload
 def sum_to_one_norm(x: Value, /, *more: Value, **fields: Unpack[_sum_to_one_norm]) -> Value: ...
+
+class _tensor(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    bias: bool | Initializer | Value
+    bias_parameter_name: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def tensor(**fields: Unpack[_tensor]) -> Layer:
+    """A bilinear form for each output: y[k] = a @ w[k] @ b + bias[k]."""
+@overload
+def tensor(x: Value, /, *more: Value, **fields: Unpack[_tensor]) -> Value: ...
+
+class _trans(_Fields, total=False):
+    name: str
+    size: int
+    active_type: str
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def trans(**fields: Unpack[_trans]) -> Layer:
+    """Transposes the whole batch, so that each of its columns becomes a row."""
+@overload
+def trans(x: Value, /, *more: Value, **fields: Unpack[_trans]) -> Value: ...
+
+class _tree_softmax(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def tree_softmax(**fields: Unpack[_tree_softmax]) -> Layer:
+    """The probabilities of K classes, from the K - 1 scores of the tree that an hsigmoid learns."""
+@overload
+def tree_softmax(x: Value, /, *more: Value, **fields: Unpack[_tree_softmax]) -> Value: ...
 
 class _transformer_decoder(TypedDict, total=False):
     name: str

@@ -154,7 +154,7 @@ class Graph:
                 try:
                     for position, source in enumerate(config.inputs):
                         value = source.input_layer_name
-                        wanted = layer_type(config.type).expects(inputs)
+                        wanted = layer_type(config.type).expects_in(config, inputs)
                         if passes_on(name):
                             wanted = expected or demands.get(name)
                         inputs.append(_as_input(build(layer_of(value), wanted), value, position))
@@ -213,7 +213,7 @@ class Graph:
         weights = {name for each in self.config.evaluators for name in each.input_layers[2:]}
         for node in self.nodes():
             if node.is_cost:
-                weights.update(node.inputs[node.layer.input_counts[0] :])
+                weights.update(node.inputs[node.layer.input_counts[0] + node.target_position - 1 :])
         return weights
 
     def _objective(self) -> dict[str, float]:

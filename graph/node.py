@@ -14,6 +14,7 @@ from oarlock.layers.base import Input, Layer, LayerError, ParameterSpec
 from oarlock.layers.costs.base import Cost
 from oarlock.layers.data import Data
 from oarlock.layers.dropout import Dropout
+from oarlock.layers.error_clipping import error_clipping_of
 from oarlock.layers.images.geometry import MOST_VALUES
 from oarlock.layers.registry import layer_type
 from oarlock.proto import LayerConfig, LayerInputConfig
@@ -41,7 +42,7 @@ class Node:
     index: int  # in the config
     config: LayerConfig
     layer: Layer
-    finishing: tuple[Layer, ...]  # its activation and its dropout, as far as it has them
+    finishing: tuple[Layer, ...]  # its activation, dropout and error clipping, if it has them
 
     @property
     def name(self) -> str:
@@ -92,6 +93,11 @@ class Node:
     def is_cost(self) -> bool:
         return isinstance(self.layer, Cost)
 
+    @property
+    def target_position(self) -> int:
+        """Which of a cost's inputs is its target."""
+        return 1 + (self.layer.further_inputs(self.config) if isinstance(self.layer, Cost) else 0)
+
 
 def build_node(
     index: int, written: LayerConfig, inputs: Sequence[Input], expected: Spec | None = None
@@ -109,6 +115,7 @@ def build_node(
         if layer.output.ids or isinstance(layer, Cost):
             raise LayerError("ids and costs cannot be dropped. Remove drop_rate.", "drop_rate")
         finishing.append(Dropout(config, [Input(config.name, layer.output)]))
+    finishing.append(error_clipping_of(config, layer))
     return Node(index, config, layer, tuple(filter(None, finishing)))
 
 
@@ -139,6 +146,7 @@ def unread_fields(config: LayerConfig, kind: type[Layer]) -> Iterator[FieldPath]
         "parameter_prefix",
         "inputs",
         "inputs.input_layer_name",
+        "error_clipping_threshold",
         *Dropout.fields,
         *kind.fields,
     }

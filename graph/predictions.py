@@ -76,7 +76,12 @@ def _of_costs(graph: Graph) -> Iterator[Prediction]:
         if not isinstance(cost, Cost) or cost.predicts == "nothing" or node.name in graph.within:
             continue
         value, target = node.inputs[:2]
-        if cost.predicts == "order":  # its second input is another score
+        if cost.predicts == "own classes":  # `_decoded` adds the layers that give them
+            label = node.inputs[node.target_position]
+            yield Prediction(
+                node.name, "classes" if graph.values[label].ids else "flags", label, node
+            )
+        elif cost.predicts in ("order", "ranks"):  # its second input has other units
             yield Prediction(value, "numbers", None, node)
         elif cost.predicts == "numbers" and value in graph.data and target not in graph.data:
             yield Prediction(target, "numbers", value, node)  # they can be in either order
@@ -100,8 +105,13 @@ def _of_built_costs(graph: Graph) -> Iterator[Prediction]:
 def _decoded(prediction: Prediction, model: ModelConfig) -> Prediction:
     """The prediction behind its cost's decoder, if it has one, which is added to `model`."""
     cost = prediction.cost.layer if prediction.cost else None
-    decoder = cost.decoder(prediction.value) if isinstance(cost, Cost) else None
-    if decoder is None:
+    if not prediction.cost or not isinstance(cost, Cost):
+        return prediction
+    for layer in cost.classifier(prediction.cost.inputs):
+        if not layer.inputs:
+            layer.inputs.add(input_layer_name=prediction.value)
+        prediction = prediction._replace(value=_add_layer(model, layer))
+    if (decoder := cost.decoder(prediction.value)) is None:
         return prediction
     return prediction._replace(value=_add_layer(model, decoder), kind="ids")
 
@@ -191,6 +201,8 @@ def output_layers(graph: Graph) -> Iterator[OutputLayers]:
     """The output layers of each cost; in a model with none, of each output."""
     costs = [node for node in graph.needed_for(graph.objective) if node.is_cost]
     for end in costs or map(graph.get_node, graph.outputs):
+        if isinstance(end.layer, Cost) and end.layer.predicts == "own classes":
+            continue  # the layers before it are hidden ones
         if end.is_cost:
             found = OutputLayers([], [end], _label(graph, end))
             waiting = end.sources[:1]

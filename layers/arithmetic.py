@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from oarlock.kernels.types import Array
-from oarlock.layers.base import (
-    Call,
-    Gradients,
-    Input,
-    Layer,
-    LayerError,
-    as_rows,
-    require_numbers,
-)
+from oarlock.layers.base import Input, LayerError, require_numbers
+from oarlock.layers.formula import Formula
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
@@ -43,12 +35,11 @@ def _number(config: LayerConfig, key: str, default: float) -> float:
     return value
 
 
-class _Formula(Layer):
-    """A layer that is a formula on rows, `_value`, with its `_gradients`."""
+class _Formula(Formula):
+    """A formula on inputs of one shape, perhaps after a weight."""
 
     fields: ClassVar[tuple[str, ...]] = ("active_type", "size")
     is_weighted: ClassVar[bool] = False  # the first input is one number for each row
-    takes_spare_rows = True
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         require_numbers(inputs)
@@ -59,28 +50,6 @@ class _Formula(Layer):
         self.reads = [self.output] * len(inputs)
         if self.is_weighted:
             self.reads = [_ONE, *self.reads[1:]]
-
-    @abstractmethod
-    def _value(self, xp: Any, inputs: list[Array]) -> Any: ...
-
-    @abstractmethod
-    def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]: ...
-
-    def forward(self, call: Call) -> None:
-        def evaluate(inputs: list[Array], y: Array) -> None:
-            y[...] = self._value(call.kernels.xp, inputs)
-
-        call.kernels.compute_on(evaluate, list(map(as_rows, call.inputs)), as_rows(call.output))
-
-    def backward(self, call: Call, gradients: Gradients) -> None:
-        def differentiate(inputs: list[Array], dy: Array, dinputs: Sequence[Array | None]) -> None:
-            found = self._gradients(call.kernels.xp, inputs, dy)
-            for dx, gradient in zip(dinputs, found, strict=True):
-                if dx is not None:
-                    as_rows(dx)[...] = gradient
-
-        inputs = list(map(as_rows, call.inputs))
-        call.kernels.compute_on(differentiate, inputs, as_rows(gradients.output), gradients.inputs)
 
 
 @register

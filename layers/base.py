@@ -174,6 +174,8 @@ class Layer(ABC):
     # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.
     takes_spare_rows = False
     keeps_signs: ClassVar[bool] = False  # it only picks or averages, so negative values get through
+    is_random: ClassVar[bool] = False  # in testing too
+    needs_whole_batch: ClassVar[bool] = False  # it moves values from one sample to another
     has_gaps: ClassVar[bool] = False  # its ids are -1 in rows that a fetch leaves out
 
     reads: Sequence[Spec]  # how it wants each input; the network rearranges them to suit
@@ -192,6 +194,11 @@ class Layer(ABC):
     def expects(cls, earlier: Sequence[Input]) -> Spec | None:
         """What the input after `earlier` must be, for a data layer that does not say."""
         return None
+
+    @classmethod
+    def expects_in(cls, config: LayerConfig, earlier: Sequence[Input]) -> Spec | None:
+        """The same, for a layer whose config has a say in it."""
+        return cls.expects(earlier)
 
     def kind_of(self, position: int) -> Kind:
         return self.input_kinds[min(position, len(self.input_kinds) - 1)]

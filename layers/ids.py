@@ -155,3 +155,38 @@ class MaxId(Decision):
             y[...] = x.argmax(-1)
 
         call.kernels.compute_on(choose, call.inputs[0], call.output)
+
+
+@register
+class IsEnd(Decision):
+    """Marks the end token: 1 where an id is eos_id, and 0 elsewhere.
+
+    The output is ids, of two classes.
+    """
+
+    type_names = ("eos_id",)
+    fields = ("eos_id", "size")
+    example = "{type: eos_id, eos_id: 1, inputs: words}"
+    takes_spare_rows = True
+
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        name, spec = inputs[0]
+        if not spec.ids or spec.grid:
+            problem = f"it reads one id in each row, but {name!r} is {spec}. Put a maxid between."
+            raise LayerError(problem, "inputs", 0)
+        self.end = config.eos_id
+        if self.end >= spec.size:
+            problem = f"eos_id is {self.end}, but {name!r} is an {spec}. Give one of its ids."
+            raise LayerError(problem, "eos_id")
+        self.reads = [spec]
+        self.output = Spec((2,), ids=True)
+
+    @classmethod
+    def expects(cls, earlier: Sequence[Input]) -> Spec:
+        return Spec((0,), ids=True)
+
+    def forward(self, call: Call) -> None:
+        def compare(ids: Array, y: Array) -> None:
+            y[...] = ids == self.end
+
+        call.kernels.compute_on(compare, call.inputs[0], call.output)

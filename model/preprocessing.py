@@ -58,9 +58,9 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
     embedded = any((wanted := kind.expects([])) and wanted.ids for kind, at in uses if not at)
     return Role(
         is_target=is_built_target or (bool(uses) and len(costs) == len(uses)),
-        as_ids=layer.ids or embedded or bool(predicted & {"classes", "labels"}),
+        as_ids=layer.ids or embedded or bool(predicted & {"classes", "own classes", "labels"}),
         as_given=len(costs) > 0 and predicted != {"numbers"},
-        is_per_step="classes" in predicted,
+        is_per_step=bool(predicted & {"classes", "own classes"}),
         is_sequence=layer.sequence,
         shape=tuple(layer.shape),
         is_scored=is_built_target or bool(costs),
@@ -78,8 +78,10 @@ def open_pipeline(config: Config, layers: Collection[str] | None = None) -> Pipe
     model = _wired(config)
     uses = defaultdict[str, list[_Use]](list)
     for user in model.layers:
+        kind = layer_type(user.type)
+        further = kind.further_inputs(user) if issubclass(kind, Cost) else 0  # count as the first
         for position, source in enumerate(user.inputs):
-            uses[source.input_layer_name].append((layer_type(user.type), position))
+            uses[source.input_layer_name].append((kind, max(position - further, 0)))
     built = BuiltCosts(model).targets()
     roles = {
         layer.name: _role(layer, uses[layer.name], layer.name in built)
@@ -231,7 +233,7 @@ def _head_sizes(
         label = "".join(inputs[cost.name][1:2])
         if not issubclass(kind, Cost) or kind.predicts == "order" or cost.type == "huber":
             continue
-        if label not in specs:
+        if label not in specs or kind.predicts == "own classes":
             continue
         wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
         waiting = inputs[cost.name][:1]

@@ -13,6 +13,7 @@ from oarlock.graph.operation import Key
 from oarlock.kernels.types import Array
 from oarlock.layers.costs.ctc import Ctc
 from oarlock.layers.rows import lengths_of, places
+from oarlock.layers.selective_fc import SelectiveFc
 from oarlock.layers.sequences.steps import SequenceReshape
 from oarlock.layers.sequences.tokens import PickSteps
 from oarlock.runtime.batch_rows import arrange_one
@@ -28,6 +29,7 @@ def synthetic_batch(
     """A random feed. Its numbers, from 0 to 1, suit images, weights and probabilities alike."""
     lengths = rng.permutation(np.linspace(*seq_len, samples).round().astype(np.int64))
     classes = {name: spec.size for name, spec in graph.data.items()}
+    ones: dict[str, int] = {}  # in each row of a selection
     for node in graph.nodes():
         if isinstance(node.layer, SequenceReshape):
             lengths *= node.spec.size // math.gcd(node.spec.size, node.layer.reads[0].size)
@@ -35,6 +37,8 @@ def synthetic_batch(
             classes[node.inputs[1]] = node.layer.declared_size - 1  # never the blank
         elif isinstance(node.layer, PickSteps):  # most positions would be past the end
             classes[node.inputs[1]] = min(node.layer.reads[1].size, seq_len[1])
+        elif isinstance(node.layer, SelectiveFc):
+            ones |= dict.fromkeys(graph.data_for(node.inputs[-1:]), node.spec.size)
     batch: dict[str, Column] = {}
     for name, rows in _data_rows(graph, lengths).items():
         spec = graph.data[name]
@@ -43,6 +47,8 @@ def synthetic_batch(
             if spec.ids
             else 1 - rng.random((rows.total, *spec.shape), np.float32)
         )
+        if name in ones and not spec.ids:
+            values = (values.argsort() < ones[name]).astype(np.float32)
         is_plain = rows.lengths is None
         batch[name] = values if is_plain else Ragged(values, lengths_of(rows), rows.sublengths)
     return batch

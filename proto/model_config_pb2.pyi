@@ -78,8 +78,16 @@ class CaffeImageConfig(_message.Message):
     scale: float
     def __init__(self, other_sizes: _Optional[str] = ..., reverse_channels: bool = ..., mean: _Optional[_Iterable[float]] = ..., scale: _Optional[float] = ..., missing_mean_file: _Optional[str] = ...) -> None: ...
 
+class ClipConfig(_message.Message):
+    __slots__ = ["max", "min"]
+    MAX_FIELD_NUMBER: _ClassVar[int]
+    MIN_FIELD_NUMBER: _ClassVar[int]
+    max: float
+    min: float
+    def __init__(self, min: _Optional[float] = ..., max: _Optional[float] = ...) -> None: ...
+
 class ConvConfig(_message.Message):
-    __slots__ = ["caffe_mode", "channels", "dilation", "dilation_y", "filter_channels", "filter_size", "filter_size_y", "groups", "img_size", "img_size_y", "output_x", "output_y", "padding", "padding_y", "stride", "stride_y"]
+    __slots__ = ["caffe_mode", "channels", "dilation", "dilation_y", "filter_channels", "filter_size", "filter_size_y", "filter_size_z", "groups", "img_size", "img_size_y", "img_size_z", "output_x", "output_y", "output_z", "padding", "padding_y", "padding_z", "paddle_dilation", "paddle_dilation_y", "stride", "stride_y", "stride_z"]
     CAFFE_MODE_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     DILATION_FIELD_NUMBER: _ClassVar[int]
@@ -87,15 +95,22 @@ class ConvConfig(_message.Message):
     FILTER_CHANNELS_FIELD_NUMBER: _ClassVar[int]
     FILTER_SIZE_FIELD_NUMBER: _ClassVar[int]
     FILTER_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    FILTER_SIZE_Z_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Z_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Z_FIELD_NUMBER: _ClassVar[int]
     PADDING_FIELD_NUMBER: _ClassVar[int]
     PADDING_Y_FIELD_NUMBER: _ClassVar[int]
+    PADDING_Z_FIELD_NUMBER: _ClassVar[int]
+    PADDLE_DILATION_FIELD_NUMBER: _ClassVar[int]
+    PADDLE_DILATION_Y_FIELD_NUMBER: _ClassVar[int]
     STRIDE_FIELD_NUMBER: _ClassVar[int]
     STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Z_FIELD_NUMBER: _ClassVar[int]
     caffe_mode: bool
     channels: int
     dilation: int
@@ -103,46 +118,83 @@ class ConvConfig(_message.Message):
     filter_channels: int
     filter_size: int
     filter_size_y: int
+    filter_size_z: int
     groups: int
     img_size: int
     img_size_y: int
+    img_size_z: int
     output_x: int
     output_y: int
+    output_z: int
     padding: int
     padding_y: int
+    padding_z: int
+    paddle_dilation: int
+    paddle_dilation_y: int
     stride: int
     stride_y: int
-    def __init__(self, filter_size: _Optional[int] = ..., channels: _Optional[int] = ..., stride: _Optional[int] = ..., padding: _Optional[int] = ..., groups: _Optional[int] = ..., filter_channels: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., caffe_mode: bool = ..., filter_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., dilation: _Optional[int] = ..., dilation_y: _Optional[int] = ...) -> None: ...
+    stride_z: int
+    def __init__(self, filter_size: _Optional[int] = ..., channels: _Optional[int] = ..., stride: _Optional[int] = ..., padding: _Optional[int] = ..., groups: _Optional[int] = ..., filter_channels: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., caffe_mode: bool = ..., filter_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., dilation: _Optional[int] = ..., dilation_y: _Optional[int] = ..., paddle_dilation: _Optional[int] = ..., paddle_dilation_y: _Optional[int] = ..., filter_size_z: _Optional[int] = ..., padding_z: _Optional[int] = ..., stride_z: _Optional[int] = ..., output_z: _Optional[int] = ..., img_size_z: _Optional[int] = ...) -> None: ...
+
+class DetectionOutputConfig(_message.Message):
+    __slots__ = ["background_id", "confidence_threshold", "height", "input_num", "keep_top_k", "nms_threshold", "nms_top_k", "num_classes", "width"]
+    BACKGROUND_ID_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_NUM_FIELD_NUMBER: _ClassVar[int]
+    KEEP_TOP_K_FIELD_NUMBER: _ClassVar[int]
+    NMS_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    NMS_TOP_K_FIELD_NUMBER: _ClassVar[int]
+    NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    background_id: int
+    confidence_threshold: float
+    height: int
+    input_num: int
+    keep_top_k: int
+    nms_threshold: float
+    nms_top_k: int
+    num_classes: int
+    width: int
+    def __init__(self, num_classes: _Optional[int] = ..., nms_threshold: _Optional[float] = ..., nms_top_k: _Optional[int] = ..., background_id: _Optional[int] = ..., input_num: _Optional[int] = ..., keep_top_k: _Optional[int] = ..., confidence_threshold: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class EvaluatorConfig(_message.Message):
-    __slots__ = ["chunk_scheme", "classification_threshold", "delimited", "dict_file", "excluded_chunk_types", "input_layers", "name", "num_chunk_types", "num_results", "positive_label", "result_file", "top_k", "type"]
+    __slots__ = ["ap_type", "background_id", "chunk_scheme", "classification_threshold", "delimited", "dict_file", "evaluate_difficult", "excluded_chunk_types", "input_layers", "name", "num_chunk_types", "num_results", "overlap_threshold", "positive_label", "result_file", "top_k", "type"]
+    AP_TYPE_FIELD_NUMBER: _ClassVar[int]
+    BACKGROUND_ID_FIELD_NUMBER: _ClassVar[int]
     CHUNK_SCHEME_FIELD_NUMBER: _ClassVar[int]
     CLASSIFICATION_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     DELIMITED_FIELD_NUMBER: _ClassVar[int]
     DICT_FILE_FIELD_NUMBER: _ClassVar[int]
+    EVALUATE_DIFFICULT_FIELD_NUMBER: _ClassVar[int]
     EXCLUDED_CHUNK_TYPES_FIELD_NUMBER: _ClassVar[int]
     INPUT_LAYERS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NUM_CHUNK_TYPES_FIELD_NUMBER: _ClassVar[int]
     NUM_RESULTS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     POSITIVE_LABEL_FIELD_NUMBER: _ClassVar[int]
     RESULT_FILE_FIELD_NUMBER: _ClassVar[int]
     TOP_K_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
+    ap_type: str
+    background_id: int
     chunk_scheme: str
     classification_threshold: float
     delimited: bool
     dict_file: str
+    evaluate_difficult: bool
     excluded_chunk_types: _containers.RepeatedScalarFieldContainer[int]
     input_layers: _containers.RepeatedScalarFieldContainer[str]
     name: str
     num_chunk_types: int
     num_results: int
+    overlap_threshold: float
     positive_label: int
     result_file: str
     top_k: int
     type: str
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., input_layers: _Optional[_Iterable[str]] = ..., chunk_scheme: _Optional[str] = ..., num_chunk_types: _Optional[int] = ..., classification_threshold: _Optional[float] = ..., positive_label: _Optional[int] = ..., excluded_chunk_types: _Optional[_Iterable[int]] = ..., top_k: _Optional[int] = ..., dict_file: _Optional[str] = ..., result_file: _Optional[str] = ..., num_results: _Optional[int] = ..., delimited: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., input_layers: _Optional[_Iterable[str]] = ..., chunk_scheme: _Optional[str] = ..., num_chunk_types: _Optional[int] = ..., classification_threshold: _Optional[float] = ..., positive_label: _Optional[int] = ..., excluded_chunk_types: _Optional[_Iterable[int]] = ..., top_k: _Optional[int] = ..., dict_file: _Optional[str] = ..., result_file: _Optional[str] = ..., num_results: _Optional[int] = ..., delimited: bool = ..., overlap_threshold: _Optional[float] = ..., background_id: _Optional[int] = ..., evaluate_difficult: bool = ..., ap_type: _Optional[str] = ...) -> None: ...
 
 class ExternalConfig(_message.Message):
     __slots__ = ["input_layer_names", "layer_names", "output_layer_names"]
@@ -193,17 +245,19 @@ class GeneratorConfig(_message.Message):
     def __init__(self, max_num_frames: _Optional[int] = ..., eos_layer_name: _Optional[str] = ..., num_results_per_sample: _Optional[int] = ..., beam_size: _Optional[int] = ..., log_prob: bool = ...) -> None: ...
 
 class ImageConfig(_message.Message):
-    __slots__ = ["channels", "img_size", "img_size_y"]
+    __slots__ = ["channels", "img_size", "img_size_y", "img_size_z"]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Z_FIELD_NUMBER: _ClassVar[int]
     channels: int
     img_size: int
     img_size_y: int
-    def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ...) -> None: ...
+    img_size_z: int
+    def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ..., img_size_z: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "feed_forward_size", "final_norm", "gated", "group", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "initial_id", "inputs", "intercept", "label_smoothing", "levels", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "of", "of_changes", "operator_confs", "options", "output_max_index", "pad_conf", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "repeat", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width", "within"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "delta", "depth", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "factor_size", "feed_forward_size", "final_norm", "gated", "group", "has_row_weights", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "initial_id", "inputs", "intercept", "label_smoothing", "levels", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "num_selected", "of", "of_changes", "offset", "operator_confs", "options", "output_max_index", "pad_conf", "paddle_axis", "paddle_epsilon", "paddle_shape", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "repeat", "reshape_conf", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width", "within"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -233,16 +287,20 @@ class LayerConfig(_message.Message):
     CONV_CONF_FIELD_NUMBER: _ClassVar[int]
     COS_SCALE_FIELD_NUMBER: _ClassVar[int]
     DATA_NORM_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    DELTA_FIELD_NUMBER: _ClassVar[int]
+    DEPTH_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     DROP_RATE_FIELD_NUMBER: _ClassVar[int]
     EOS_ID_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     ERROR_CLIPPING_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    FACTOR_SIZE_FIELD_NUMBER: _ClassVar[int]
     FEED_FORWARD_SIZE_FIELD_NUMBER: _ClassVar[int]
     FINAL_NORM_FIELD_NUMBER: _ClassVar[int]
     GATED_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
+    HAS_ROW_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
     HEAD_SIZE_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
@@ -276,11 +334,16 @@ class LayerConfig(_message.Message):
     NUM_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_KEY_VALUE_HEADS_FIELD_NUMBER: _ClassVar[int]
     NUM_NEG_SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    NUM_SELECTED_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     OF_CHANGES_FIELD_NUMBER: _ClassVar[int]
     OF_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
+    PADDLE_AXIS_FIELD_NUMBER: _ClassVar[int]
+    PADDLE_EPSILON_FIELD_NUMBER: _ClassVar[int]
+    PADDLE_SHAPE_FIELD_NUMBER: _ClassVar[int]
     PAD_CONF_FIELD_NUMBER: _ClassVar[int]
     PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     PARAMETER_PREFIX_FIELD_NUMBER: _ClassVar[int]
@@ -289,6 +352,7 @@ class LayerConfig(_message.Message):
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
     QUANTILE_FIELD_NUMBER: _ClassVar[int]
     REPEAT_FIELD_NUMBER: _ClassVar[int]
+    RESHAPE_CONF_FIELD_NUMBER: _ClassVar[int]
     REVERSED_FIELD_NUMBER: _ClassVar[int]
     REVERSE_CHANNELS_FIELD_NUMBER: _ClassVar[int]
     ROTARY_BASE_FIELD_NUMBER: _ClassVar[int]
@@ -351,16 +415,20 @@ class LayerConfig(_message.Message):
     conv_conf: ConvConfig
     cos_scale: float
     data_norm_strategy: str
+    delta: float
+    depth: int
     device: int
     directions: _containers.RepeatedScalarFieldContainer[bool]
     drop_rate: float
     eos_id: int
     epsilon: float
     error_clipping_threshold: float
+    factor_size: int
     feed_forward_size: int
     final_norm: bool
     gated: bool
     group: _containers.RepeatedScalarFieldContainer[str]
+    has_row_weights: bool
     has_selected_colums: bool
     head_size: int
     height: int
@@ -392,12 +460,17 @@ class LayerConfig(_message.Message):
     num_heads: int
     num_key_value_heads: int
     num_neg_samples: int
+    num_selected: int
     of: str
     of_changes: bool
+    offset: _containers.RepeatedScalarFieldContainer[int]
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     options: _containers.RepeatedCompositeFieldContainer[NamedValue]
     output_max_index: bool
     pad_conf: PadConfig
+    paddle_axis: int
+    paddle_epsilon: float
+    paddle_shape: _containers.RepeatedScalarFieldContainer[int]
     parameter_name: str
     parameter_prefix: str
     partial_sum: int
@@ -405,6 +478,7 @@ class LayerConfig(_message.Message):
     pool_conf: PoolConfig
     quantile: float
     repeat: int
+    reshape_conf: ReshapeConfig
     reverse_channels: bool
     reversed: bool
     rotary_base: float
@@ -438,41 +512,51 @@ class LayerConfig(_message.Message):
     vector_size: int
     width: int
     within: str
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., of: _Optional[str] = ..., within: _Optional[str] = ..., initial_id: _Optional[int] = ..., trans_type: _Optional[str] = ..., seq_pool_stride: _Optional[int] = ..., output_max_index: bool = ..., num_classes: _Optional[int] = ..., device: _Optional[int] = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., softmax_selfnorm_alpha: _Optional[float] = ..., directions: _Optional[_Iterable[bool]] = ..., error_clipping_threshold: _Optional[float] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., eos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., num_classes: _Optional[int] = ..., has_row_weights: bool = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., softmax_selfnorm_alpha: _Optional[float] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., num_selected: _Optional[int] = ..., eos_id: _Optional[int] = ..., error_clipping_threshold: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., of: _Optional[str] = ..., within: _Optional[str] = ..., initial_id: _Optional[int] = ..., trans_type: _Optional[str] = ..., seq_pool_stride: _Optional[int] = ..., output_max_index: bool = ..., device: _Optional[int] = ..., directions: _Optional[_Iterable[bool]] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., paddle_axis: _Optional[int] = ..., offset: _Optional[_Iterable[int]] = ..., paddle_shape: _Optional[_Iterable[int]] = ..., delta: _Optional[float] = ..., depth: _Optional[int] = ..., reshape_conf: _Optional[_Union[ReshapeConfig, _Mapping]] = ..., paddle_epsilon: _Optional[float] = ..., factor_size: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
-    __slots__ = ["bilinear_interp_conf", "block_expand_conf", "conv_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "row_conv_conf", "spp_conf"]
+    __slots__ = ["bilinear_interp_conf", "block_expand_conf", "clip_conf", "conv_conf", "detection_output_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "multibox_loss_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "roi_pool_conf", "row_conv_conf", "scale_sub_region_conf", "spp_conf"]
     BILINEAR_INTERP_CONF_FIELD_NUMBER: _ClassVar[int]
     BLOCK_EXPAND_CONF_FIELD_NUMBER: _ClassVar[int]
+    CLIP_CONF_FIELD_NUMBER: _ClassVar[int]
     CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    DETECTION_OUTPUT_CONF_FIELD_NUMBER: _ClassVar[int]
     IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
     INPUT_LAYER_ARGUMENT_FIELD_NUMBER: _ClassVar[int]
     INPUT_LAYER_NAME_FIELD_NUMBER: _ClassVar[int]
     INPUT_PARAMETER_NAME_FIELD_NUMBER: _ClassVar[int]
     MAXOUT_CONF_FIELD_NUMBER: _ClassVar[int]
+    MULTIBOX_LOSS_CONF_FIELD_NUMBER: _ClassVar[int]
     NORM_CONF_FIELD_NUMBER: _ClassVar[int]
     PAD_CONF_FIELD_NUMBER: _ClassVar[int]
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
     PRIORBOX_CONF_FIELD_NUMBER: _ClassVar[int]
     PROJ_CONF_FIELD_NUMBER: _ClassVar[int]
+    ROI_POOL_CONF_FIELD_NUMBER: _ClassVar[int]
     ROW_CONV_CONF_FIELD_NUMBER: _ClassVar[int]
+    SCALE_SUB_REGION_CONF_FIELD_NUMBER: _ClassVar[int]
     SPP_CONF_FIELD_NUMBER: _ClassVar[int]
     bilinear_interp_conf: BilinearInterpConfig
     block_expand_conf: BlockExpandConfig
+    clip_conf: ClipConfig
     conv_conf: ConvConfig
+    detection_output_conf: DetectionOutputConfig
     image_conf: ImageConfig
     input_layer_argument: str
     input_layer_name: str
     input_parameter_name: str
     maxout_conf: MaxOutConfig
+    multibox_loss_conf: MultiBoxLossConfig
     norm_conf: NormConfig
     pad_conf: PadConfig
     pool_conf: PoolConfig
     priorbox_conf: PriorBoxConfig
     proj_conf: ProjectionConfig
+    roi_pool_conf: ROIPoolConfig
     row_conv_conf: RowConvConfig
+    scale_sub_region_conf: ScaleSubRegionConfig
     spp_conf: SppConfig
-    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, input_layer_name: _Optional[str] = ..., input_parameter_name: _Optional[str] = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., row_conv_conf: _Optional[_Union[RowConvConfig, _Mapping]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., bilinear_interp_conf: _Optional[_Union[BilinearInterpConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., proj_conf: _Optional[_Union[ProjectionConfig, _Mapping]] = ..., input_layer_argument: _Optional[str] = ..., priorbox_conf: _Optional[_Union[PriorBoxConfig, _Mapping]] = ..., multibox_loss_conf: _Optional[_Union[MultiBoxLossConfig, _Mapping]] = ..., detection_output_conf: _Optional[_Union[DetectionOutputConfig, _Mapping]] = ..., clip_conf: _Optional[_Union[ClipConfig, _Mapping]] = ..., scale_sub_region_conf: _Optional[_Union[ScaleSubRegionConfig, _Mapping]] = ..., roi_pool_conf: _Optional[_Union[ROIPoolConfig, _Mapping]] = ...) -> None: ...
 
 class LinkConfig(_message.Message):
     __slots__ = ["has_subseq", "layer_name", "link_name"]
@@ -533,6 +617,26 @@ class ModelConfig(_message.Message):
     sub_models: _containers.RepeatedCompositeFieldContainer[SubModelConfig]
     type: str
     def __init__(self, type: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[LayerConfig, _Mapping]]] = ..., parameters: _Optional[_Iterable[_Union[ParameterConfig, _Mapping]]] = ..., input_layer_names: _Optional[_Iterable[str]] = ..., output_layer_names: _Optional[_Iterable[str]] = ..., sub_models: _Optional[_Iterable[_Union[SubModelConfig, _Mapping]]] = ..., blocks: _Optional[_Iterable[_Union[BlockConfig, _Mapping]]] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorConfig, _Mapping]]] = ..., generation: _Optional[_Union[GenerationConfig, _Mapping]] = ..., external_config: _Optional[_Union[ExternalConfig, _Mapping]] = ...) -> None: ...
+
+class MultiBoxLossConfig(_message.Message):
+    __slots__ = ["background_id", "height", "input_num", "neg_overlap", "neg_pos_ratio", "num_classes", "overlap_threshold", "width"]
+    BACKGROUND_ID_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_NUM_FIELD_NUMBER: _ClassVar[int]
+    NEG_OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    NEG_POS_RATIO_FIELD_NUMBER: _ClassVar[int]
+    NUM_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    background_id: int
+    height: int
+    input_num: int
+    neg_overlap: float
+    neg_pos_ratio: float
+    num_classes: int
+    overlap_threshold: float
+    width: int
+    def __init__(self, num_classes: _Optional[int] = ..., overlap_threshold: _Optional[float] = ..., neg_pos_ratio: _Optional[float] = ..., neg_overlap: _Optional[float] = ..., background_id: _Optional[int] = ..., input_num: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class NamedValue(_message.Message):
     __slots__ = ["name", "value"]
@@ -663,40 +767,52 @@ class ParameterUpdaterHookConfig(_message.Message):
     def __init__(self, type: _Optional[str] = ..., purning_mask_filename: _Optional[str] = ...) -> None: ...
 
 class PoolConfig(_message.Message):
-    __slots__ = ["ceil_mode", "channels", "global_pooling", "img_size", "img_size_y", "keep_empty_windows", "output_x", "output_y", "padding", "padding_y", "pool_type", "size_x", "size_y", "start", "stride", "stride_y"]
+    __slots__ = ["ceil_mode", "channels", "exclude_mode", "global_pooling", "img_size", "img_size_y", "img_size_z", "keep_empty_windows", "output_x", "output_y", "output_z", "padding", "padding_y", "padding_z", "pool_type", "size_x", "size_y", "size_z", "start", "stride", "stride_y", "stride_z"]
     CEIL_MODE_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_MODE_FIELD_NUMBER: _ClassVar[int]
     GLOBAL_POOLING_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_FIELD_NUMBER: _ClassVar[int]
     IMG_SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    IMG_SIZE_Z_FIELD_NUMBER: _ClassVar[int]
     KEEP_EMPTY_WINDOWS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_X_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_Y_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_Z_FIELD_NUMBER: _ClassVar[int]
     PADDING_FIELD_NUMBER: _ClassVar[int]
     PADDING_Y_FIELD_NUMBER: _ClassVar[int]
+    PADDING_Z_FIELD_NUMBER: _ClassVar[int]
     POOL_TYPE_FIELD_NUMBER: _ClassVar[int]
     SIZE_X_FIELD_NUMBER: _ClassVar[int]
     SIZE_Y_FIELD_NUMBER: _ClassVar[int]
+    SIZE_Z_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     STRIDE_FIELD_NUMBER: _ClassVar[int]
     STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Z_FIELD_NUMBER: _ClassVar[int]
     ceil_mode: bool
     channels: int
+    exclude_mode: bool
     global_pooling: bool
     img_size: int
     img_size_y: int
+    img_size_z: int
     keep_empty_windows: bool
     output_x: int
     output_y: int
+    output_z: int
     padding: int
     padding_y: int
+    padding_z: int
     pool_type: str
     size_x: int
     size_y: int
+    size_z: int
     start: int
     stride: int
     stride_y: int
-    def __init__(self, pool_type: _Optional[str] = ..., channels: _Optional[int] = ..., size_x: _Optional[int] = ..., stride: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., padding: _Optional[int] = ..., size_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., ceil_mode: bool = ..., global_pooling: bool = ..., keep_empty_windows: bool = ..., start: _Optional[int] = ...) -> None: ...
+    stride_z: int
+    def __init__(self, pool_type: _Optional[str] = ..., channels: _Optional[int] = ..., size_x: _Optional[int] = ..., stride: _Optional[int] = ..., output_x: _Optional[int] = ..., img_size: _Optional[int] = ..., padding: _Optional[int] = ..., size_y: _Optional[int] = ..., stride_y: _Optional[int] = ..., output_y: _Optional[int] = ..., img_size_y: _Optional[int] = ..., padding_y: _Optional[int] = ..., ceil_mode: bool = ..., global_pooling: bool = ..., keep_empty_windows: bool = ..., start: _Optional[int] = ..., size_z: _Optional[int] = ..., stride_z: _Optional[int] = ..., output_z: _Optional[int] = ..., img_size_z: _Optional[int] = ..., padding_z: _Optional[int] = ..., exclude_mode: bool = ...) -> None: ...
 
 class PriorBoxConfig(_message.Message):
     __slots__ = ["aspect_ratio", "max_size", "min_size", "variance"]
@@ -711,7 +827,7 @@ class PriorBoxConfig(_message.Message):
     def __init__(self, min_size: _Optional[_Iterable[int]] = ..., max_size: _Optional[_Iterable[int]] = ..., aspect_ratio: _Optional[_Iterable[float]] = ..., variance: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ProjectionConfig(_message.Message):
-    __slots__ = ["context_length", "context_start", "conv_conf", "input_size", "name", "num_filters", "offset", "output_size", "pool_conf", "trainable_padding", "type"]
+    __slots__ = ["context_length", "context_start", "conv_conf", "input_size", "name", "num_filters", "offset", "output_size", "pool_conf", "slices", "trainable_padding", "type"]
     CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_START_FIELD_NUMBER: _ClassVar[int]
     CONV_CONF_FIELD_NUMBER: _ClassVar[int]
@@ -721,6 +837,7 @@ class ProjectionConfig(_message.Message):
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_SIZE_FIELD_NUMBER: _ClassVar[int]
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
+    SLICES_FIELD_NUMBER: _ClassVar[int]
     TRAINABLE_PADDING_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     context_length: int
@@ -732,15 +849,54 @@ class ProjectionConfig(_message.Message):
     offset: int
     output_size: int
     pool_conf: PoolConfig
+    slices: _containers.RepeatedCompositeFieldContainer[SliceConfig]
     trainable_padding: bool
     type: str
-    def __init__(self, type: _Optional[str] = ..., name: _Optional[str] = ..., input_size: _Optional[int] = ..., output_size: _Optional[int] = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., num_filters: _Optional[int] = ..., offset: _Optional[int] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, type: _Optional[str] = ..., name: _Optional[str] = ..., input_size: _Optional[int] = ..., output_size: _Optional[int] = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., num_filters: _Optional[int] = ..., offset: _Optional[int] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., slices: _Optional[_Iterable[_Union[SliceConfig, _Mapping]]] = ...) -> None: ...
+
+class ROIPoolConfig(_message.Message):
+    __slots__ = ["height", "pooled_height", "pooled_width", "spatial_scale", "width"]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    POOLED_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    POOLED_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    SPATIAL_SCALE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    height: int
+    pooled_height: int
+    pooled_width: int
+    spatial_scale: float
+    width: int
+    def __init__(self, pooled_width: _Optional[int] = ..., pooled_height: _Optional[int] = ..., spatial_scale: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
+
+class ReshapeConfig(_message.Message):
+    __slots__ = ["height_axis", "width_axis"]
+    HEIGHT_AXIS_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_AXIS_FIELD_NUMBER: _ClassVar[int]
+    height_axis: _containers.RepeatedScalarFieldContainer[int]
+    width_axis: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, height_axis: _Optional[_Iterable[int]] = ..., width_axis: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class RowConvConfig(_message.Message):
     __slots__ = ["context_length"]
     CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     context_length: int
     def __init__(self, context_length: _Optional[int] = ...) -> None: ...
+
+class ScaleSubRegionConfig(_message.Message):
+    __slots__ = ["image_conf", "value"]
+    IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    image_conf: ImageConfig
+    value: float
+    def __init__(self, image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., value: _Optional[float] = ...) -> None: ...
+
+class SliceConfig(_message.Message):
+    __slots__ = ["end", "start"]
+    END_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    end: int
+    start: int
+    def __init__(self, start: _Optional[int] = ..., end: _Optional[int] = ...) -> None: ...
 
 class SppConfig(_message.Message):
     __slots__ = ["image_conf", "pool_type", "pyramid_height"]

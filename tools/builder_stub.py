@@ -59,6 +59,7 @@ for name in nn.__all__:
     print(f"from {getattr(nn, name).__module__} import {name} as {name}")
 print("\nclass _Fields(TypedDict, total=False):\n    inputs: Sequence[Mapping[str, Any]]")
 print("    group: Sequence[str]\n    parameter_prefix: str\n    weight: Initializer | Value")
+print("    error_clipping_threshold: float")
 types = registered_types()
 for kind in types.values():
     name = next(filter(str.isidentifier, kind.type_names))

@@ -217,7 +217,9 @@ def _require_fit_for_graph(resolved: ResolvedConfig, dataset: Dataset) -> None:
             rows[name] = own._replace(ids=array.reshape(-1)) if layers[name].ids else own
     if not has_columns and not any(own.total for own in rows.values()):
         raise DataError("every sequence is empty.")
-    arrange(lower(resolved.graph, resolved.graph.objective), rows)
+    operations = lower(resolved.graph, resolved.graph.objective)
+    if not any(op.layer.needs_whole_batch for op in operations):  # or only a batch can be checked
+        arrange(operations, rows)
 
 
 def _split_keys(
@@ -227,7 +229,7 @@ def _split_keys(
     graph = resolved.graph
     inputs: set[str] = set()
     for node in graph.nodes():
-        inputs.update(node.inputs[:1] if node.is_cost else node.inputs)
+        inputs.update(node.inputs[: node.target_position] if node.is_cost else node.inputs)
     ids = [name for name, spec in graph.data.items() if spec.ids]
     return _label(resolved, dataset), inputs, ids
 
@@ -236,7 +238,7 @@ def _label(resolved: ResolvedConfig, dataset: Dataset) -> Array | None:
     """The first target that is one value for each sample."""
     for node in resolved.graph.nodes():
         if node.is_cost and node.inputs[1:]:
-            column = dataset.columns.get(node.inputs[1])
+            column = dataset.columns.get(node.inputs[node.target_position])
             if isinstance(column, np.ndarray) and column.size == len(dataset):
                 return column.ravel()
     return None

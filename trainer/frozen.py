@@ -36,6 +36,8 @@ def _is_fixed(node: Node, graph: Graph) -> bool:
     config = node.config
     is_random = config.drop_rate or config.attention_drop_rate or isinstance(node.layer, Custom)
     mixes_rows = config.HasField("use_global_stats") and not config.use_global_stats
+    if node.layer.is_random or node.layer.needs_whole_batch:
+        return False
     is_static = all(graph.parameters[each.name].config.is_static for each in node.layer.parameters)
     is_apart = node.is_cost or node.layer.extras or node.name in graph.within
     return is_static and not (is_random or mixes_rows or is_apart)

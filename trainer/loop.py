@@ -313,8 +313,9 @@ class RefitLoop(TrainLoop):
 
 def checked_best_by(resolved: ResolvedConfig, scores: Scores, has_validation: bool) -> str:
     """The metric that picks the best pass, or an error if the run will not have it."""
-    metric = resolved.config.training.best_by or "cost"
     known = [*scores.names(), LAST]
+    default = "ndcg" if has_validation and "ndcg" in known else "cost"  # that cost is to rise
+    metric = resolved.config.training.best_by or default
     if metric not in known:
         problem = f"this model has no metric {metric!r}. {suggest(metric, known)}"
     elif metric not in ("cost", LAST) and not has_validation:

@@ -21,6 +21,7 @@ from oarlock.kernels.reference.activation import (
 from oarlock.layers import arithmetic, elementwise, ids, join, rectifiers, shaping
 from oarlock.layers.activation import Activation
 from oarlock.layers.dropout import Dropout
+from oarlock.layers.error_clipping import ErrorClipping
 from oarlock.layers.fc import FullyConnected
 from oarlock.layers.glu import Glu
 from oarlock.layers.parameter import JustParameter, Repeat
@@ -101,7 +102,7 @@ def _fc(layer: FullyConnected, use: Use) -> str:
     return str(y[0])
 
 
-@exports(shaping.Flatten, shaping.Reshape, rectifiers.JustActivation)
+@exports(shaping.Flatten, shaping.Reshape, rectifiers.JustActivation, ErrorClipping)
 def _identity(layer: shaping.Identity, use: Use) -> str:
     return use.x[0]
 
@@ -161,11 +162,15 @@ def _weighted(layer: arithmetic.Scaling, use: Use) -> str:
 
 @exports(arithmetic.Cosine)
 def _cosine(layer: arithmetic.Cosine, use: Use) -> str:
-    g = use.g
-    a, b = (g("Flatten", x) for x in use.x)
+    a, b = (use.g("Flatten", x) for x in use.x)
+    return cosines(use.g, a, b, layer.scale)
+
+
+def cosines(g: Writer, a: str, b: str, scale: float) -> str:
+    """The scaled cosine between the rows of two matrices."""
     lengths = g("Mul", *(g("ReduceL2", x, axes=[1]) for x in (a, b)))
     cosine = g("Div", g("ReduceSum", g("Mul", a, b), [1]), lengths)
-    return g("Where", g("Equal", lengths, 0.0), 0.0, g("Mul", cosine, float(layer.scale)))
+    return g("Where", g("Equal", lengths, 0.0), 0.0, g("Mul", cosine, float(scale)))
 
 
 @exports(arithmetic.L2Normalize)

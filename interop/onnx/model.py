@@ -21,6 +21,7 @@ from oarlock.interop.onnx import (  # noqa: F401
     attention,
     columns,
     dense,
+    formulas,
     images,
     positions,
     recurrent_cells,

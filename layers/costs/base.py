@@ -16,7 +16,7 @@ from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
 _ONE = Spec((1,))
-_ORDINALS = ("first", "second", "third", "fourth")
+_ORDINALS = {1: "second", 2: "third", 3: "fourth"}
 
 
 class Cost(Layer):
@@ -25,7 +25,8 @@ class Cost(Layer):
     fields: ClassVar[tuple[str, ...]] = ("coeff", "size")
     input_counts: ClassVar[tuple[int, float]] = (2, 3)
     # What metrics can score: "classes", one for each row or pixel; "labels", a sequence of them of
-    # its own length; "flags", yes or no for each class; "numbers"; "order"; or "nothing".
+    # its own length; "flags", yes or no for each class; "numbers"; "order", of pairs; "ranks", in
+    # lists; "own classes", which it scores itself from features; or "nothing".
     predicts: ClassVar[str]
     reads_probabilities: ClassVar[bool] = False  # one for each class, as a softmax gives
     weighs_values: ClassVar[bool] = False  # its weight may have a number for each value of a row
@@ -38,7 +39,7 @@ class Cost(Layer):
                 f"{inputs[0].name!r} holds ids. List the prediction first, and then the label."
             )
             raise LayerError(problem, "inputs")
-        count = self.input_counts[0]  # after these comes the weight
+        count = self.input_counts[0] + self.further_inputs(config)  # after these comes the weight
         require_numbers(inputs, 0, *range(count, len(inputs)))
         self._weighted = len(inputs) > count
         weights = inputs[-1].spec
@@ -49,8 +50,8 @@ class Cost(Layer):
             self._weighted = False
         if self._weighted and weights.size != 1:
             raise LayerError(
-                f"its {_ORDINALS[count]} input weights each row, so {inputs[-1].name!r} must have "
-                f"size 1, not {inputs[-1].spec.size}.",
+                f"its {_ORDINALS.get(count, 'last')} input weights each row, so "
+                f"{inputs[-1].name!r} must have size 1, not {inputs[-1].spec.size}.",
                 "inputs",
                 count,
             )
@@ -64,6 +65,11 @@ class Cost(Layer):
         if 0 < len(earlier) < cls.input_counts[0]:
             return cls._target_for(earlier[0].spec)
         return _ONE if earlier else None
+
+    @classmethod
+    def further_inputs(cls, config: LayerConfig) -> int:
+        """How many inputs stand between the first and the target."""
+        return 0
 
     @property
     def probability_activation(self) -> str | None:
@@ -91,6 +97,13 @@ class Cost(Layer):
     def decoder(self, source: str) -> LayerConfig | None:
         """The unnamed layer that turns `source`, its first input, into ids, if it needs one."""
         return None
+
+    def classifier(self, inputs: Sequence[str]) -> list[LayerConfig]:
+        """The unnamed layers that give the classes' probabilities, if its first input does not.
+
+        The first reads some of the cost's `inputs`, and each other one the layer before it.
+        """
+        return []
 
     def best_ids(self, call: Call) -> Array:
         """The class that the last forward pass predicts for each row; -1 for none."""
@@ -169,6 +182,16 @@ class FormulaCost(Cost):
                     as_rows(dx)[...] = dcost * slopes.reshape(len(dx), -1)
 
         call.kernels.compute(differentiate)
+
+
+def require_one_number_each(inputs: Sequence[Input]) -> list[Spec]:
+    """Refuses any input that is not one number for each row, and says how to read them."""
+    require_numbers(inputs)
+    for position, (name, spec) in enumerate(inputs):
+        if spec.size != 1:
+            problem = f"each of its inputs is one number for each row, but {name!r} is {spec}."
+            raise LayerError(problem, "inputs", position)
+    return [_ONE] * len(inputs)
 
 
 def require_ids(target: Input) -> None:

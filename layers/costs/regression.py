@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows, require_numbers
-from oarlock.layers.costs.base import Cost, FormulaCost
+from oarlock.layers.costs.base import Cost, FormulaCost, require_one_number_each
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
@@ -167,12 +167,7 @@ class Rank(FormulaCost):
         return _ONE
 
     def _operands(self, inputs: Sequence[Input]) -> Sequence[Spec]:
-        require_numbers(inputs)
-        for position, (name, spec) in enumerate(inputs):
-            if spec.size != 1:
-                problem = f"each of its inputs is one number for each row, but {name!r} is {spec}."
-                raise LayerError(problem, "inputs", position)
-        return [_ONE] * 3
+        return require_one_number_each(inputs)
 
     def _value(self, xp: Any, call: Call) -> Any:
         left, right, label = call.inputs[:3]

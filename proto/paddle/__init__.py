@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from oarlock.proto.paddle.evaluators import translate_evaluators
 from oarlock.proto.paddle.groups import translate_groups
+from oarlock.proto.paddle.later_fields import translate_later_fields
 from oarlock.proto.paddle.layers import translate_layers
 from oarlock.proto.paddle.mixed import lower_mixed
 from oarlock.proto.source import Source
@@ -15,6 +16,7 @@ from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 def translate(config: TrainerConfig, source: Source) -> None:
     model = config.model
+    translate_later_fields(model, source)  # in any config, as nothing else reads them
     if not model.sub_models:
         return
     source.refusals = source.refusals or []

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import logging
+
 from oarlock.proto.model_config_pb2 import LayerConfig, ModelConfig, PoolConfig
 from oarlock.proto.paddle.groups import whole_sequence
+from oarlock.proto.paddle.later_fields import drop_copied_shape, pool_axes
+from oarlock.proto.paddle.widths import CLASS_COSTS, VALUE_COSTS, settle_widths
 from oarlock.proto.source import Placed, Source, replace_layers
 from oarlock.proto.trainer_config_pb2 import TrainerConfig
 
 _CONVOLUTIONS = ("exconv", "exconvt")
-_CUDNN = {"cudnn_conv": "exconv", "cudnn_convt": "exconvt", "cudnn_batch_norm": "batch_norm"}
-_CROSS_ENTROPY = "multi-class-cross-entropy"
+_OTHER_NAMES = {
+    "cudnn_conv": "exconv",
+    "cudnn_convt": "exconvt",
+    "cudnn_batch_norm": "batch_norm",
+    "huber_classification": "huber",
+}
 _RECURRENT = {  # each with its activations
     "recurrent": ("active_type",),
     "gated_recurrent": ("active_type", "active_gate_type"),
@@ -17,21 +25,20 @@ _RECURRENT = {  # each with its activations
     "gru_step": ("active_type", "active_gate_type"),
     "lstm_step": ("active_type", "active_gate_type", "active_state_type"),
 }
-_BIASED = ("fc", "batch_norm", *_CONVOLUTIONS, *_RECURRENT)
+_BIASED = (
+    *("fc", "batch_norm", "tensor", "selective_fc", "hsigmoid", "nce"),
+    *_CONVOLUTIONS,
+    *_RECURRENT,
+)
 _ARITHMETIC = ("slope_intercept", "scaling", "power", "interpolation", "cos", "sum_to_one_norm")
 _NO_ACTIVATION = (
     *("pool", "norm", "maxout", "pad", "bilinear_interp", "spp", "blockexpand", "prelu", "expand"),
+    *("conv_shift", "convex_comb", "cos_vm", "resize", "trans", "sampling_id", "eos_id"),
     *_ARITHMETIC,
 )
 _NO_DROPOUT = (*_NO_ACTIVATION, "gated_recurrent", "gru_step", "lstm_step")
-_NO_COEFF = ("ctc", "rank-cost", "sum_cost")
-_WITH_TARGET = (
-    _CROSS_ENTROPY,
-    "square_error",
-    "smooth_l1",
-    "huber",
-    "multi_binary_label_cross_entropy",
-)
+_NO_COEFF = ("ctc", "rank-cost", "sum_cost", "lambda_cost", "hsigmoid", "nce")
+_WITH_TARGET = (*CLASS_COSTS, *VALUE_COSTS, "huber")
 # These keep an image's shape, where the old engine knew only rows.
 _SHAPELESS = ("addto", "concat", "prelu", *_ARITHMETIC)
 _IMAGES = (
@@ -41,11 +48,16 @@ _IMAGES = (
     "mixed",
     "concat2",
 )  # those that may have a softmax
+_log = logging.getLogger(__name__)
 
 
 def translate_layers(config: TrainerConfig, source: Source) -> None:
     model = config.model
-    sizes = {layer.name: layer.size for layer in model.layers}
+    _drop_prints(model, source)
+    for layer in model.layers:
+        _translate_common(layer)
+    _refuse_two_sided_labels(model, source)
+    sizes = settle_widths(model)
     costs = {  # by their targets
         whole_sequence(model, layer.inputs[1].input_layer_name): layer
         for layer in model.layers
@@ -53,7 +65,6 @@ def translate_layers(config: TrainerConfig, source: Source) -> None:
     }
     statistics: set[str] = set()
     for layer in model.layers:
-        _translate_common(layer)
         if layer.type in _CONVOLUTIONS:
             _translate_convolution(layer)
         elif layer.type == "pool":
@@ -64,9 +75,37 @@ def translate_layers(config: TrainerConfig, source: Source) -> None:
             statistics |= {layer.mean_parameter_name, layer.variance_parameter_name}
         elif layer.type == "data":
             _translate_data(layer, costs.get(layer.name), sizes)
+        # It went with the summed cost, and the old trainer's settings say how many that summed.
+        if layer.error_clipping_threshold and config.optimizer.formulas == "paddle":
+            layer.error_clipping_threshold /= max(config.training.batch_size, 1)
     _mark_sparse_inputs(model)
     _translate_parameters(config, statistics)
     _flatten_oblong_images(model, source)
+
+
+def _drop_prints(model: ModelConfig, source: Source) -> None:
+    kept = []
+    for index, layer in enumerate(model.layers):
+        path = ("model", "layers", index)
+        if layer.type != "print":
+            kept.append(Placed(layer, path))
+            continue
+        _log.warning("%s: the print layer %r is left out.", source.where(path), layer.name)
+        if layer.name in model.output_layer_names:
+            model.output_layer_names.remove(layer.name)
+    if len(kept) < len(model.layers):
+        replace_layers(model, source, kept)
+
+
+def _refuse_two_sided_labels(model: ModelConfig, source: Source) -> None:
+    """The old engine built such a model, but no data could be both."""
+    costs = [(index, layer) for index, layer in enumerate(model.layers) if layer.inputs[1:]]
+    ids = {cost.inputs[1].input_layer_name for _, cost in costs if cost.type in CLASS_COSTS}
+    for index, cost in costs:
+        target = cost.inputs[1].input_layer_name
+        if cost.type in ("square_error", "smooth_l1") and target in ids:
+            what = f"{target!r} as both a cross-entropy's class ids and another cost's numbers"
+            source.refuse(what, repr(cost.name), ("model", "layers", index))
 
 
 def _translate_parameters(config: TrainerConfig, statistics: set[str]) -> None:
@@ -98,7 +137,7 @@ def _mark_sparse_inputs(model: ModelConfig) -> None:
     for layer in model.layers:
         for position, each in enumerate(layer.inputs):
             is_labels = layer.type == "multi_binary_label_cross_entropy" and position == 1
-            takes = is_labels or "fc" in (layer.type, each.proj_conf.type)
+            takes = is_labels or layer.type in ("fc", "selective_fc") or each.proj_conf.type == "fc"
             can_be_sparse[each.input_layer_name] = takes and can_be_sparse.get(
                 each.input_layer_name, True
             )
@@ -114,7 +153,13 @@ def _mark_sparse_inputs(model: ModelConfig) -> None:
 
 def _translate_common(layer: LayerConfig) -> None:
     layer.ClearField("device")  # placement does not change a result
-    layer.type = _CUDNN.get(layer.type, layer.type)
+    layer.type = _OTHER_NAMES.get(layer.type, layer.type)
+    drop_copied_shape(layer)
+    if layer.type == "selective_fc":
+        _translate_selective_fc(layer)
+    if layer.type == "nce":  # after the inputs with weights come the label, and any row weight
+        bare = [each for each in layer.inputs[1:] if not each.input_parameter_name]
+        layer.has_row_weights = len(bare) == 2
     if any(source.HasField("row_conv_conf") for source in layer.inputs):
         layer.type = "row_conv"  # the parser wrote "maxout"
     if layer.type in _BIASED:
@@ -144,6 +189,16 @@ def _translate_common(layer: LayerConfig) -> None:
         layer.scale_at_test = True
 
 
+def _translate_selective_fc(layer: LayerConfig) -> None:
+    layer.ClearField("selective_fc_full_mul_ratio")  # these two are only for its speed
+    layer.ClearField("selective_fc_parallel_plain_mul_thread_num")
+    if not layer.has_selected_colums:
+        layer.type = "fc"
+        layer.transposed = True
+        layer.ClearField("has_selected_colums")
+        layer.ClearField("selective_fc_pass_generation")
+
+
 def _translate_convolution(layer: LayerConfig) -> None:
     if not layer.HasField("shared_biases"):
         layer.shared_biases = False
@@ -156,19 +211,10 @@ def _translate_pool(conf: PoolConfig) -> None:
         conf.pool_type = conf.pool_type.split("-")[1]
     conf.stride = conf.stride or 1
     conf.keep_empty_windows = True
-    padding_y = conf.padding_y if conf.HasField("padding_y") else conf.padding
-    axes = (
-        (conf.img_size + 2 * conf.padding - conf.size_x, conf.stride, conf.output_x),
-        (
-            (conf.img_size_y or conf.img_size) + 2 * padding_y - (conf.size_y or conf.size_x),
-            conf.stride_y or conf.stride,
-            conf.output_y or conf.output_x,
-        ),
-    )
     # The engine always rounded up. Only the parser knew ceil_mode=False, and it left its mark in
     # the sizes, which the layers that follow were built on.
     conf.ceil_mode = not any(
-        room % stride and output == room // stride + 1 for room, stride, output in axes
+        room % stride and output == room // stride + 1 for room, stride, output in pool_axes(conf)
     )
 
 
@@ -184,7 +230,7 @@ def _translate_batch_norm(layer: LayerConfig) -> None:
 
 def _translate_data(layer: LayerConfig, cost: LayerConfig | None, sizes: dict[str, int]) -> None:
     # The engine never looked at the size of a label, and many configs say 1.
-    if cost and cost.type == _CROSS_ENTROPY:
+    if cost and cost.type in CLASS_COSTS:
         layer.size = sizes.get(cost.inputs[0].input_layer_name, 0)
     elif cost and cost.type == "huber":
         layer.size = 2

@@ -49,6 +49,8 @@ MORE_CASES = {
         [STEPS, f"type: competing_filters, levels: 3, num_filters: 16, of_changes: {of_changes}"]
         for of_changes in ("false", "true")
     ],
+    "sampling_id": [[STEPS, "type: sampling_id"]],
+    "eos_id": [["name: x, type: data, size: 3", "type: eos_id, eos_id: 1"]],
     "crf_decoding": [[STEPS, "type: crf_decoding"]],
     "ctc_decoding": [[STEPS, "type: ctc_decoding"]],
     "similarity_focus": [

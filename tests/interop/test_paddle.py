@@ -10,6 +10,7 @@ import pytest
 from helpers import CONFORMANCE, assert_close, images, run, scored
 
 import oarlock
+from oarlock.model.opening import open_any
 
 LENET = CONFORMANCE / "legacy" / "net_lenet"
 B = 4
@@ -142,9 +143,9 @@ def test_a_config_starts_from_its_init_model_path():
 
 def test_all_that_is_not_supported_is_in_one_message():
     more = """
-  layers { name: "a" type: "nce" inputs { input_layer_name: "y" } }
+  layers { name: "a" type: "mdlstmemory" inputs { input_layer_name: "y" } }
   layers { name: "b" type: "mixed" inputs { input_layer_name: "y" proj_conf { type: "pool" } } }
-  layers { name: "c" type: "fc" size: 1 error_clipping_threshold: 9
+  layers { name: "c" type: "fc" size: 1 user_arg: "own"
     inputs { input_layer_name: "y" } }
   sub_models { name: "loop" is_recurrent_layer_group: true }"""
     with pytest.raises(oarlock.ConfigError) as refusal:
@@ -153,8 +154,8 @@ def test_all_that_is_not_supported_is_in_one_message():
         "the learning method 'sparse_momentum': opt_config (trainer.protostr:18)",
         "recurrent groups: 'loop' (trainer.protostr:16)",
         "the projection 'pool': 'b' (trainer.protostr:13)",
-        "the layer type 'nce': 'a' (trainer.protostr:12)",
-        "the field error_clipping_threshold of fc: 'c' (trainer.protostr:14)",
+        "the layer type 'mdlstmemory': 'a' (trainer.protostr:12)",
+        "the field user_arg of fc: 'c' (trainer.protostr:14)",
     }
 
 
@@ -310,3 +311,10 @@ def test_the_wrong_one_of_the_old_files_is_explained():
     shutil.copytree(LENET / "params", "old/pass-00004")
     result = run("import", LENET / "model.protostr", "old", "-o", "new")
     assert "Name one, such as old/pass-00004" in result.err
+
+
+def test_error_clipping_goes_from_the_summed_cost_to_the_mean():
+    clipped = """layers { name: "c" type: "addto" error_clipping_threshold: 8
+      inputs { input_layer_name: "y" } }"""
+    config = open_any(linear("", more=clipped), ()).resolved.config
+    assert config.model.layers[-1].error_clipping_threshold == 8 / config.training.batch_size

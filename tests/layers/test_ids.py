@@ -26,11 +26,12 @@ GRADIENT_CASES = {
     ],
 }
 FORWARD_CASES = {
+    "eos_id": [["type: data, size: 3, sequence: true", "type: eos_id, eos_id: 1"]],
     "maxid": [
         ["type: data, size: 5", "type: maxid"],
         ["type: data, shape: [3, 5, 7]", "type: maxid"],
         ["type: data, shape: [3, 5, 7]", "type: maxid, axis: 1"],
-    ]
+    ],
 }
 
 
@@ -84,3 +85,10 @@ def test_a_bag_is_the_weighted_sum_of_its_vectors(device):
     ids = oarlock.Ragged([2, 0, 1], [2, 0, 1])
     y = net.forward({"ids": ids, "weights": oarlock.Ragged([[0.5], [3], [-1]], ids.lengths)})["y"]
     assert y.tolist() == [[53, 106], [0, 0], [-10, -20]]
+
+
+def test_the_end_token_is_marked():
+    net = network("name: x, type: data, size: 4", "name: y, type: eos_id, eos_id: 2")
+    assert net.forward({"x": [2, 0, 3, 2]})["y"].tolist() == [1, 0, 0, 1]
+    with pytest.raises(oarlock.ConfigError, match="eos_id is 4, but 'x' is an id < 4"):
+        network("name: x, type: data, size: 4", "type: eos_id, eos_id: 4")

@@ -60,7 +60,7 @@ def test_no_layer_asks_where_it_runs():
 
 def test_only_serial_layers_run_on_the_host():
     found = {name for name, layer in registered_types().items() if layer.runs_on_host}
-    assert found == {"crf_decoding", "ctc", "similarity_focus"}
+    assert found == {"crf_decoding", "ctc", "lambda_cost", "selective_fc", "similarity_focus"}
 
 
 def test_a_layer_runs_on_the_host_if_a_part_of_it_does():

@@ -6,7 +6,6 @@ the layer at fault.
 
 from __future__ import annotations
 
-import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -29,6 +28,7 @@ from oarlock.runtime.engine import Engine, Request
 from oarlock.runtime.plan import Plan
 from oarlock.trainer.checkgrad.finite_differences import Finding, difference_error, fast_error, norm
 from oarlock.trainer.checkgrad.single_layer import Probe
+from oarlock.trainer.checkgrad.true_gradients import with_true_gradients
 from oarlock.trainer.datasets import read_configured
 from oarlock.trainer.step import TRAINING
 from oarlock.values.feed import Feed
@@ -113,15 +113,14 @@ def check_gradients(
 ) -> Report:
     """Holds every gradient to finite differences, and `fast_kernels` to the reference."""
     graph.require_memory(value_size=8, copies=8)  # three engines, and the directions to try
-    model = copy.deepcopy(graph.config)
-    for layer in model.layers:
-        layer.ClearField("norm_by_times")  # it departs from the true gradient on purpose
+    model, set_aside = with_true_gradients(graph.config)
     check = _Check(Graph(model, graph.source), feed, fast_kernels, seed, step, initial)
     parameters = _first_to_pass(check.parameters)
     operations = _first_to_pass(check.operations)
     layers: dict[str, list[Finding]] = {}
     for (owner, _), finding in operations.items():
-        layers.setdefault(owner, []).append(finding)
+        if owner not in set_aside:
+            layers.setdefault(owner, []).append(finding)
     return Report(parameters, {owner: _worst(found) for owner, found in layers.items()})
 
 
@@ -136,7 +135,7 @@ def _first_to_pass(attempt: Callable[[set[K]], Iterable[tuple[K, Finding]]]) -> 
 
 def _unit(layer: Layer) -> float:
     """The least size to assume for an output: the log of nearly 1 has the round-off of a 1."""
-    return float(isinstance(layer, Cost) and layer.predicts in ("classes", "labels"))
+    return float(isinstance(layer, Cost) and layer.predicts in ("classes", "own classes", "labels"))
 
 
 def _worst(findings: Iterable[Finding]) -> Finding:

@@ -349,6 +349,18 @@ class RankingMetric(Metric):
         self._count("accuracy", xp.count_nonzero(is_right), xp.count_nonzero(label != 0.5))
 
 
+class ListMetric(Metric):
+    """The mean NDCG of the lists, which their cost gives on each of their rows."""
+
+    def names(self) -> list[str]:
+        return ["ndcg"]
+
+    def add(self, cost: Any, call: Call, batch: Batch) -> None:
+        lists = [rows for rows in spans(call.lengths) if rows.stop > rows.start]
+        ndcg = call.kernels.fetch(call.output)
+        self._count("ndcg", sum(float(ndcg[rows.start, 0]) for rows in lists), len(lists))
+
+
 class EditDistanceMetric(Metric):
     """How far a decoded sequence of labels is from the true one, as for CTC."""
 
@@ -369,5 +381,6 @@ METRICS: dict[str, type[Metric]] = {
     "classes": ClassificationMetric,
     "flags": MultiLabelMetric,
     "order": RankingMetric,
+    "ranks": ListMetric,
     "labels": EditDistanceMetric,
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oarlock.data.dataset import Dataset
 from oarlock.errors import Error, listed
+from oarlock.layers.whole_batch import NEEDS_ONE_PROCESS
 from oarlock.model.opening import Opened, is_stored, open_any
 from oarlock.model.resolved import ResolvedConfig, prepare
 from oarlock.proto import TrainerConfig
@@ -56,6 +57,10 @@ def open_together(
     if stored := ranks.from_first(stored_on_first):
         ranks.require_same(" ".join(overrides) or "nothing", "--set")
     found = Opened(prepare(stored), None) if stored and not ranks.is_first else opened()
+    graph = found.resolved.graph
+    for node in graph.nodes():
+        if node.layer.needs_whole_batch:
+            raise graph.error(node, NEEDS_ONE_PROCESS)
     return found._replace(resolved=found.resolved._replace(ranks=ranks))
 
 

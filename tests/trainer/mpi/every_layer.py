@@ -50,7 +50,8 @@ def check(layers, world):
 
 world = World(MPI)
 try:
-    names = [name for name, layer in registered_types().items() if layer.differentiable]
+    shared = {n: layer for n, layer in registered_types().items() if not layer.needs_whole_batch}
+    names = [name for name, layer in shared.items() if layer.differentiable]
     cases = [OF_CONSTANTS, *(case for name in names for case in cases_for(name))]
     for case in cases:
         check(case, world)

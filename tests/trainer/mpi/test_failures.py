@@ -204,3 +204,11 @@ def test_other_commands_or_settings_for_a_model_are_found_at_the_start():
     ):
         result = finish(start([*OARLOCK, "test", "run"], [*OARLOCK, *other]), 60)
         assert result.status == 2 and message in result.err
+
+
+def test_a_layer_that_needs_the_whole_batch_is_refused():
+    layers = "[{type: data, size: 4}, {type: fc, size: 4}, {type: trans}, {type: sum_cost}]"
+    Path("mixing.yaml").write_text(f"layers: {layers}")
+    result = mpi(2, "train", "mixing.yaml")
+    (message,) = errors(result)
+    assert result.status and "layer 'trans1': it moves values between the rows" in message

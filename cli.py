@@ -526,6 +526,13 @@ def edit(context: click.Context, /, model: str, output: Path | None, **edits: An
     type=click.Choice(["train", "test"]),
     help="Of a Caffe net. Default: test, or for a solver train.",
 )
+@click.option(
+    "--cut-after",
+    "last_layers",
+    multiple=True,
+    metavar="LAYER",
+    help="Of a Caffe net, keep only this layer and what it needs. Can be repeated.",
+)
 @shared.plugins
 def import_(**options: Any) -> None:
     """Turn a Hugging Face, PaddlePaddle v1 or Caffe model into a model file and a config.

@@ -258,6 +258,20 @@ def context(**fields: Unpack[_context]) -> Layer:
 @overload
 def context(x: Value, /, *more: Value, **fields: Unpack[_context]) -> Value: ...
 
+class _contrastive(_Fields, total=False):
+    name: str
+    coeff: float
+    size: int
+    margin: float
+    squared_margin: bool
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def contrastive(**fields: Unpack[_contrastive]) -> Layer:
+    """The cost of pairs at a distance d: d^2 / 2 if alike, or else max(margin - d, 0)^2 / 2."""
+@overload
+def contrastive(x: Value, /, *more: Value, **fields: Unpack[_contrastive]) -> Value: ...
+
 class _conv_shift(_Fields, total=False):
     name: str
     active_type: str
@@ -341,6 +355,8 @@ class _cross_entropy(_Fields, total=False):
     size: int
     class_weights: Iterable[float] | float
     label_smoothing: float
+    ignore_label: int
+    reduction: str
     drop_rate: float
     scale_at_test: bool
 @overload
@@ -774,6 +790,8 @@ def interpolation(x: Value, /, *more: Value, **fields: Unpack[_interpolation]) -
 
 class _l2_normalize(_Fields, total=False):
     name: str
+    axis: int
+    length_epsilon: float
     active_type: str
     size: int
     drop_rate: float
@@ -960,6 +978,9 @@ class _multi_binary_label_cross_entropy(_Fields, total=False):
     size: int
     class_weights: Iterable[float] | float
     label_smoothing: float
+    ignore_label: int
+    reduction: str
+    soft_labels: bool
     drop_rate: float
     scale_at_test: bool
 @overload
@@ -1113,6 +1134,20 @@ class _parameter(_Fields, total=False):
     negative_slope: float
 def parameter(name: str = ..., /, **fields: Unpack[_parameter]) -> Value:
     """A learned value, the same for every row of a batch."""
+
+class _permute(_Fields, total=False):
+    name: str
+    order: Iterable[int] | int
+    active_type: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+    negative_slope: float
+@overload
+def permute(**fields: Unpack[_permute]) -> Layer:
+    """Its input, with the axes in another order."""
+@overload
+def permute(x: Value, /, *more: Value, **fields: Unpack[_permute]) -> Value: ...
 
 class _pick_steps(_Fields, total=False):
     name: str
@@ -1520,6 +1555,17 @@ def square_error(**fields: Unpack[_square_error]) -> Layer:
 @overload
 def square_error(x: Value, /, *more: Value, **fields: Unpack[_square_error]) -> Value: ...
 
+class _stop_gradient(_Fields, total=False):
+    name: str
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def stop_gradient(**fields: Unpack[_stop_gradient]) -> Layer:
+    """Hands its input on, and no gradient back."""
+@overload
+def stop_gradient(x: Value, /, *more: Value, **fields: Unpack[_stop_gradient]) -> Value: ...
+
 class _sum_cost(_Fields, total=False):
     name: str
     coeff: float
@@ -1559,6 +1605,20 @@ def tensor(**fields: Unpack[_tensor]) -> Layer:
     """A bilinear form for each output: y[k] = a @ w[k] @ b + bias[k]."""
 @overload
 def tensor(x: Value, /, *more: Value, **fields: Unpack[_tensor]) -> Value: ...
+
+class _top_k(_Fields, total=False):
+    name: str
+    k: int
+    axis: int
+    gives_values: bool
+    size: int
+    drop_rate: float
+    scale_at_test: bool
+@overload
+def top_k(**fields: Unpack[_top_k]) -> Layer:
+    """The positions of the k largest values along an axis, or those values, largest first."""
+@overload
+def top_k(x: Value, /, *more: Value, **fields: Unpack[_top_k]) -> Value: ...
 
 class _trans(_Fields, total=False):
     name: str

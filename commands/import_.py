@@ -16,8 +16,10 @@ def import_(
     output: Path,
     shapes: Mapping[str, tuple[int, ...]],
     phase: str | None,
+    last_layers: tuple[str, ...],
 ) -> None:
-    graph, config, model = import_model(source, output, ImportOptions(parameters, shapes, phase))
+    options = ImportOptions(parameters, shapes, phase, last_layers)
+    graph, config, model = import_model(source, output, options)
     print(layer_table(graph))
     if model is None:
         print(f"Wrote {config}. It has no weights; to import some, name them after the network.")

@@ -207,7 +207,16 @@ class Graph:
                     specs[name] = dataclasses.replace(specs[name], shape=read.shape)
         for name in specs.keys() & self._row_weights():
             specs[name] = dataclasses.replace(specs[name], row_weights=True)
+        for name in (name for name, spec in specs.items() if spec.ids):
+            specs[name] = dataclasses.replace(specs[name], ignored=self._ignored_id(name))
         return specs
+
+    def _ignored_id(self, label: str) -> int | None:
+        """The id that all the readers of a label ignore. Any other would index with it."""
+        readers = [n.config for n in self.nodes() if label in (*n.sources, n.config.of)]
+        found = {each.ignore_label if each.HasField("ignore_label") else None for each in readers}
+        is_evaluated = any(label in each.input_layers for each in self.config.evaluators)
+        return found.pop() if len(found) == 1 and not is_evaluated else None
 
     def _row_weights(self) -> set[str]:
         weights = {name for each in self.config.evaluators for name in each.input_layers[2:]}

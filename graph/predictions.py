@@ -81,7 +81,7 @@ def _of_costs(graph: Graph) -> Iterator[Prediction]:
             yield Prediction(
                 node.name, "classes" if graph.values[label].ids else "flags", label, node
             )
-        elif cost.predicts in ("order", "ranks"):  # its second input has other units
+        elif cost.predicts in ("order", "ranks", "likeness"):  # its second input is no target
             yield Prediction(value, "numbers", None, node)
         elif cost.predicts == "numbers" and value in graph.data and target not in graph.data:
             yield Prediction(target, "numbers", value, node)  # they can be in either order

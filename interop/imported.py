@@ -47,3 +47,4 @@ class ImportOptions(NamedTuple):
     parameters: Path | None = None  # its caffemodel, which may show the shape of the input
     shapes: Mapping[str, tuple[int, ...]] = MappingProxyType({})  # of the inputs, by blob
     phase: str | None = None  # "train" or "test"
+    last_layers: tuple[str, ...] = ()  # if any, only what these need is kept

@@ -32,6 +32,11 @@ _HDF5 = (
     "save it as a .caffemodel. Or convert it with h5py: save the weights with numpy.savez, under "
     "the names that `oarlock summary` lists for a config of the network."
 )
+_CAFFE_HDF5 = (
+    "it holds Caffe's weights as HDF5, which Oarlock does not read. Convert it in Caffe's Python: "
+    "caffe.Net('deploy.prototxt', '{name}', caffe.TEST).save('net.caffemodel'). Without Caffe, "
+    "h5py can make an .npz of it, as 'HDF5 weights' in docs/importing.md shows."
+)
 _GGUF = "it is a GGUF model, which Oarlock does not read. Run it with llama.cpp."
 _POINTER = "it is a Git LFS pointer, and not the file itself. Fetch that with `git lfs pull`."
 _WEB_PAGE = "it is a web page, as a failed download leaves. Download the file itself."
@@ -83,6 +88,8 @@ def _problem(path: Path, error: type[Error]) -> str | None:
         return None
     if start.startswith(b"PK\3\4"):
         return _of_archive(path)
+    if start.startswith(b"\x89HDF\r\n") and ".caffemodel" in path.suffixes:
+        return _CAFFE_HDF5
     by_start = (text for pattern, text in _STARTS.items() if re.match(pattern, start))
     by_name = (text for pattern, text in _NAMES.items() if re.search(pattern, path.name.lower()))
     return next(by_start, None) or next(by_name, None)

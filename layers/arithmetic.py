@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from oarlock.errors import out_of_range
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Input, LayerError, require_numbers
 from oarlock.layers.formula import Formula
@@ -22,9 +23,9 @@ def _row_sums(x: Array) -> Array:
     return sums
 
 
-def _inverse_length(xp: Any, x: Array) -> Any:
+def _inverse_length(xp: Any, x: Array, epsilon: float = 0) -> Any:
     """1 over the length of each row, or 0 for a row of zeros."""
-    length = xp.sqrt(_row_sums(x * x))
+    length = xp.sqrt(_row_sums(x * x) + epsilon)
     return xp.where(length == 0, 0, 1 / length)
 
 
@@ -190,18 +191,34 @@ class Cosine(_Formula):
 class L2Normalize(_Formula):
     """Divides each row by its length, the root of the sum of its squares.
 
-    A row of zeros stays as it is, with no gradient.
+    A row of zeros stays as it is, with no gradient. With `axis: 1`, each pixel of an image is
+    divided by the length of its own channels.
     """
 
     type_names = ("l2_normalize",)
+    fields = ("axis", "length_epsilon", *_Formula.fields)
     example = "{type: l2_normalize}"
 
+    def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
+        super().__init__(config, inputs)
+        spec = self.output
+        if config.HasField("axis") and (config.axis != 1 or len(spec.shape) not in (1, 3)):
+            raise LayerError("it goes over an image's channels, axis 1, or the whole row.", "axis")
+        if problem := out_of_range("length_epsilon", config.length_epsilon, 0, math.inf):
+            raise LayerError(problem, "length_epsilon")
+        self.epsilon = config.length_epsilon
+        self.is_by_pixel = config.HasField("axis")
+        self._width = spec.shape[0] if self.is_by_pixel else spec.size
+
     def _value(self, xp: Any, inputs: list[Array]) -> Any:
-        return inputs[0] * _inverse_length(xp, inputs[0])
+        x = inputs[0].reshape(-1, self._width)
+        return (x * _inverse_length(xp, x, self.epsilon)).reshape(inputs[0].shape)
 
     def _gradients(self, xp: Any, inputs: list[Array], dy: Array) -> Sequence[Any]:
-        y = self._value(xp, inputs)
-        return [(dy - y * _row_sums(dy * y)) * _inverse_length(xp, inputs[0])]
+        x, dy = (each.reshape(-1, self._width) for each in (inputs[0], dy))
+        inverse = _inverse_length(xp, x, self.epsilon)
+        y = x * inverse
+        return [((dy - y * _row_sums(dy * y)) * inverse).reshape(inputs[0].shape)]
 
 
 @register

@@ -68,7 +68,7 @@ def _role(layer: LayerConfig, uses: Sequence[_Use], is_built_target: bool) -> Ro
         is_weight=any(position == kind.input_counts[0] for kind, position in costs),
         is_squared=any(issubclass(kind, SquareError) for kind, _ in costs),
         is_amount=any(issubclass(kind, Poisson) and position == 1 for kind, position in costs),
-        is_probability=bool(labelled & {"flags", "order"}),
+        is_probability=bool(labelled & {"flags", "order", "likeness"}),
         caffe_images=layer.caffe_images if layer.HasField("caffe_images") else None,
     )
 
@@ -231,9 +231,9 @@ def _head_sizes(
     for cost in wired:
         kind = layer_type(cost.type)
         label = "".join(inputs[cost.name][1:2])
-        if not issubclass(kind, Cost) or kind.predicts == "order" or cost.type == "huber":
+        if not issubclass(kind, Cost) or kind.predicts in ("order", "likeness"):
             continue
-        if label not in specs or kind.predicts == "own classes":
+        if label not in specs or kind.predicts == "own classes" or cost.type == "huber":
             continue
         wanted = Spec((specs[label].size + 1,)) if kind is Ctc else specs[label]  # a blank
         waiting = inputs[cost.name][:1]

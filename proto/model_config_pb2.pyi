@@ -257,7 +257,7 @@ class ImageConfig(_message.Message):
     def __init__(self, channels: _Optional[int] = ..., img_size: _Optional[int] = ..., img_size_y: _Optional[int] = ..., img_size_z: _Optional[int] = ...) -> None: ...
 
 class LayerConfig(_message.Message):
-    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "delta", "depth", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "factor_size", "feed_forward_size", "final_norm", "gated", "group", "has_row_weights", "has_selected_colums", "head_size", "height", "ids", "image_conf", "indexes", "initial_id", "inputs", "intercept", "label_smoothing", "levels", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "num_selected", "of", "of_changes", "offset", "operator_confs", "options", "output_max_index", "pad_conf", "paddle_axis", "paddle_epsilon", "paddle_shape", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "repeat", "reshape_conf", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "softmax_selfnorm_alpha", "sparse", "spp_conf", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width", "within"]
+    __slots__ = ["NDCG_num", "active_gate_type", "active_state_type", "active_type", "align_corners", "alpha", "args", "attention_drop_rate", "average_strategy", "axis", "beam_size", "beta", "bias", "bias_parameter_name", "bias_size", "biased_variance", "bidirectional", "bins", "blank", "block_expand_conf", "bos_id", "caffe_images", "causal", "class_weights", "coeff", "context_length", "context_start", "conv_conf", "cos_scale", "data_norm_strategy", "delta", "depth", "device", "directions", "drop_rate", "eos_id", "epsilon", "error_clipping_threshold", "factor_size", "feed_forward_size", "final_norm", "gated", "gives_values", "group", "has_row_weights", "has_selected_colums", "head_size", "height", "ids", "ignore_label", "image_conf", "indexes", "initial_id", "inputs", "intercept", "k", "label_smoothing", "length_epsilon", "levels", "margin", "max_length", "max_sort_size", "maxout_conf", "mean", "mean_image", "mean_parameter_name", "members", "moving_average_fraction", "name", "neg_sampling_dist", "negative_slope", "norm_by_times", "norm_conf", "norm_first", "norm_type", "num_classes", "num_filters", "num_heads", "num_key_value_heads", "num_neg_samples", "num_selected", "of", "of_changes", "offset", "operator_confs", "options", "order", "output_max_index", "pad_conf", "paddle_axis", "paddle_epsilon", "paddle_shape", "parameter_name", "parameter_prefix", "partial_sum", "pixels", "pool_conf", "quantile", "reduction", "repeat", "reshape_conf", "reverse_channels", "reversed", "rotary_base", "scale_at_test", "scale_factor", "select_first", "selective_fc_full_mul_ratio", "selective_fc_parallel_plain_mul_thread_num", "selective_fc_pass_generation", "seq_pool_stride", "sequence", "shape", "shared_biases", "size", "slope", "soft_labels", "softmax_selfnorm_alpha", "sparse", "spp_conf", "squared_margin", "start", "std", "stop", "templates", "trainable_padding", "trans_type", "transposed", "type", "use_global_stats", "use_peepholes", "user_arg", "variance_parameter_name", "vector_size", "width", "within"]
     ACTIVE_GATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_STATE_TYPE_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -299,19 +299,24 @@ class LayerConfig(_message.Message):
     FEED_FORWARD_SIZE_FIELD_NUMBER: _ClassVar[int]
     FINAL_NORM_FIELD_NUMBER: _ClassVar[int]
     GATED_FIELD_NUMBER: _ClassVar[int]
+    GIVES_VALUES_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     HAS_ROW_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     HAS_SELECTED_COLUMS_FIELD_NUMBER: _ClassVar[int]
     HEAD_SIZE_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_LABEL_FIELD_NUMBER: _ClassVar[int]
     IMAGE_CONF_FIELD_NUMBER: _ClassVar[int]
     INDEXES_FIELD_NUMBER: _ClassVar[int]
     INITIAL_ID_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     INTERCEPT_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
     LABEL_SMOOTHING_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_EPSILON_FIELD_NUMBER: _ClassVar[int]
     LEVELS_FIELD_NUMBER: _ClassVar[int]
+    MARGIN_FIELD_NUMBER: _ClassVar[int]
     MAXOUT_CONF_FIELD_NUMBER: _ClassVar[int]
     MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
     MAX_SORT_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -340,6 +345,7 @@ class LayerConfig(_message.Message):
     OF_FIELD_NUMBER: _ClassVar[int]
     OPERATOR_CONFS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_MAX_INDEX_FIELD_NUMBER: _ClassVar[int]
     PADDLE_AXIS_FIELD_NUMBER: _ClassVar[int]
     PADDLE_EPSILON_FIELD_NUMBER: _ClassVar[int]
@@ -351,6 +357,7 @@ class LayerConfig(_message.Message):
     PIXELS_FIELD_NUMBER: _ClassVar[int]
     POOL_CONF_FIELD_NUMBER: _ClassVar[int]
     QUANTILE_FIELD_NUMBER: _ClassVar[int]
+    REDUCTION_FIELD_NUMBER: _ClassVar[int]
     REPEAT_FIELD_NUMBER: _ClassVar[int]
     RESHAPE_CONF_FIELD_NUMBER: _ClassVar[int]
     REVERSED_FIELD_NUMBER: _ClassVar[int]
@@ -369,8 +376,10 @@ class LayerConfig(_message.Message):
     SIZE_FIELD_NUMBER: _ClassVar[int]
     SLOPE_FIELD_NUMBER: _ClassVar[int]
     SOFTMAX_SELFNORM_ALPHA_FIELD_NUMBER: _ClassVar[int]
+    SOFT_LABELS_FIELD_NUMBER: _ClassVar[int]
     SPARSE_FIELD_NUMBER: _ClassVar[int]
     SPP_CONF_FIELD_NUMBER: _ClassVar[int]
+    SQUARED_MARGIN_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     STD_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
@@ -427,19 +436,24 @@ class LayerConfig(_message.Message):
     feed_forward_size: int
     final_norm: bool
     gated: bool
+    gives_values: bool
     group: _containers.RepeatedScalarFieldContainer[str]
     has_row_weights: bool
     has_selected_colums: bool
     head_size: int
     height: int
     ids: bool
+    ignore_label: int
     image_conf: ImageConfig
     indexes: _containers.RepeatedScalarFieldContainer[int]
     initial_id: int
     inputs: _containers.RepeatedCompositeFieldContainer[LayerInputConfig]
     intercept: float
+    k: int
     label_smoothing: float
+    length_epsilon: float
     levels: int
+    margin: float
     max_length: int
     max_sort_size: int
     maxout_conf: MaxOutConfig
@@ -466,6 +480,7 @@ class LayerConfig(_message.Message):
     offset: _containers.RepeatedScalarFieldContainer[int]
     operator_confs: _containers.RepeatedCompositeFieldContainer[OperatorConfig]
     options: _containers.RepeatedCompositeFieldContainer[NamedValue]
+    order: _containers.RepeatedScalarFieldContainer[int]
     output_max_index: bool
     pad_conf: PadConfig
     paddle_axis: int
@@ -477,6 +492,7 @@ class LayerConfig(_message.Message):
     pixels: bool
     pool_conf: PoolConfig
     quantile: float
+    reduction: str
     repeat: int
     reshape_conf: ReshapeConfig
     reverse_channels: bool
@@ -494,9 +510,11 @@ class LayerConfig(_message.Message):
     shared_biases: bool
     size: int
     slope: float
+    soft_labels: bool
     softmax_selfnorm_alpha: float
     sparse: bool
     spp_conf: SppConfig
+    squared_margin: bool
     start: int
     std: _containers.RepeatedScalarFieldContainer[float]
     stop: int
@@ -512,7 +530,7 @@ class LayerConfig(_message.Message):
     vector_size: int
     width: int
     within: str
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., num_classes: _Optional[int] = ..., has_row_weights: bool = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., softmax_selfnorm_alpha: _Optional[float] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., num_selected: _Optional[int] = ..., eos_id: _Optional[int] = ..., error_clipping_threshold: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., of: _Optional[str] = ..., within: _Optional[str] = ..., initial_id: _Optional[int] = ..., trans_type: _Optional[str] = ..., seq_pool_stride: _Optional[int] = ..., output_max_index: bool = ..., device: _Optional[int] = ..., directions: _Optional[_Iterable[bool]] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., paddle_axis: _Optional[int] = ..., offset: _Optional[_Iterable[int]] = ..., paddle_shape: _Optional[_Iterable[int]] = ..., delta: _Optional[float] = ..., depth: _Optional[int] = ..., reshape_conf: _Optional[_Union[ReshapeConfig, _Mapping]] = ..., paddle_epsilon: _Optional[float] = ..., factor_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., size: _Optional[int] = ..., active_type: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[LayerInputConfig, _Mapping]]] = ..., bias_parameter_name: _Optional[str] = ..., num_filters: _Optional[int] = ..., shared_biases: bool = ..., partial_sum: _Optional[int] = ..., coeff: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., ids: bool = ..., sequence: bool = ..., bias: bool = ..., conv_conf: _Optional[_Union[ConvConfig, _Mapping]] = ..., pool_conf: _Optional[_Union[PoolConfig, _Mapping]] = ..., pixels: bool = ..., use_peepholes: bool = ..., bidirectional: bool = ..., scale_at_test: bool = ..., context_start: _Optional[int] = ..., context_length: _Optional[int] = ..., trainable_padding: bool = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., max_length: _Optional[int] = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., vector_size: _Optional[int] = ..., levels: _Optional[int] = ..., of_changes: bool = ..., quantile: _Optional[float] = ..., epsilon: _Optional[float] = ..., num_heads: _Optional[int] = ..., causal: bool = ..., num_key_value_heads: _Optional[int] = ..., head_size: _Optional[int] = ..., attention_drop_rate: _Optional[float] = ..., rotary_base: _Optional[float] = ..., feed_forward_size: _Optional[int] = ..., gated: bool = ..., norm_type: _Optional[str] = ..., norm_first: bool = ..., final_norm: bool = ..., drop_rate: _Optional[float] = ..., reversed: bool = ..., active_gate_type: _Optional[str] = ..., active_state_type: _Optional[str] = ..., average_strategy: _Optional[str] = ..., norm_by_times: bool = ..., select_first: bool = ..., slope: _Optional[float] = ..., intercept: _Optional[float] = ..., cos_scale: _Optional[float] = ..., num_classes: _Optional[int] = ..., has_row_weights: bool = ..., num_neg_samples: _Optional[int] = ..., neg_sampling_dist: _Optional[_Iterable[float]] = ..., softmax_selfnorm_alpha: _Optional[float] = ..., NDCG_num: _Optional[int] = ..., max_sort_size: _Optional[int] = ..., num_selected: _Optional[int] = ..., eos_id: _Optional[int] = ..., error_clipping_threshold: _Optional[float] = ..., use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., negative_slope: _Optional[float] = ..., mean_parameter_name: _Optional[str] = ..., variance_parameter_name: _Optional[str] = ..., biased_variance: bool = ..., axis: _Optional[int] = ..., indexes: _Optional[_Iterable[int]] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., scale_factor: _Optional[float] = ..., align_corners: bool = ..., parameter_name: _Optional[str] = ..., class_weights: _Optional[_Iterable[float]] = ..., label_smoothing: _Optional[float] = ..., args: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., repeat: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., norm_conf: _Optional[_Union[NormConfig, _Mapping]] = ..., block_expand_conf: _Optional[_Union[BlockExpandConfig, _Mapping]] = ..., image_conf: _Optional[_Union[ImageConfig, _Mapping]] = ..., maxout_conf: _Optional[_Union[MaxOutConfig, _Mapping]] = ..., spp_conf: _Optional[_Union[SppConfig, _Mapping]] = ..., pad_conf: _Optional[_Union[PadConfig, _Mapping]] = ..., options: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., group: _Optional[_Iterable[str]] = ..., parameter_prefix: _Optional[str] = ..., transposed: bool = ..., mean: _Optional[_Iterable[float]] = ..., std: _Optional[_Iterable[float]] = ..., reverse_channels: bool = ..., sparse: bool = ..., mean_image: _Optional[str] = ..., caffe_images: _Optional[_Union[CaffeImageConfig, _Mapping]] = ..., of: _Optional[str] = ..., within: _Optional[str] = ..., initial_id: _Optional[int] = ..., trans_type: _Optional[str] = ..., seq_pool_stride: _Optional[int] = ..., output_max_index: bool = ..., order: _Optional[_Iterable[int]] = ..., k: _Optional[int] = ..., gives_values: bool = ..., margin: _Optional[float] = ..., squared_margin: bool = ..., ignore_label: _Optional[int] = ..., reduction: _Optional[str] = ..., soft_labels: bool = ..., length_epsilon: _Optional[float] = ..., device: _Optional[int] = ..., directions: _Optional[_Iterable[bool]] = ..., operator_confs: _Optional[_Iterable[_Union[OperatorConfig, _Mapping]]] = ..., data_norm_strategy: _Optional[str] = ..., bos_id: _Optional[int] = ..., beam_size: _Optional[int] = ..., selective_fc_pass_generation: bool = ..., has_selected_colums: bool = ..., selective_fc_full_mul_ratio: _Optional[float] = ..., selective_fc_parallel_plain_mul_thread_num: _Optional[int] = ..., bias_size: _Optional[int] = ..., user_arg: _Optional[str] = ..., blank: _Optional[int] = ..., paddle_axis: _Optional[int] = ..., offset: _Optional[_Iterable[int]] = ..., paddle_shape: _Optional[_Iterable[int]] = ..., delta: _Optional[float] = ..., depth: _Optional[int] = ..., reshape_conf: _Optional[_Union[ReshapeConfig, _Mapping]] = ..., paddle_epsilon: _Optional[float] = ..., factor_size: _Optional[int] = ...) -> None: ...
 
 class LayerInputConfig(_message.Message):
     __slots__ = ["bilinear_interp_conf", "block_expand_conf", "clip_conf", "conv_conf", "detection_output_conf", "image_conf", "input_layer_argument", "input_layer_name", "input_parameter_name", "maxout_conf", "multibox_loss_conf", "norm_conf", "pad_conf", "pool_conf", "priorbox_conf", "proj_conf", "roi_pool_conf", "row_conv_conf", "scale_sub_region_conf", "spp_conf"]

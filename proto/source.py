@@ -46,12 +46,13 @@ class Source:
         self.refusals = self.refusals if self.refusals is not None else []
         self.refusals.append((what, f"{whose} ({self.where(path).rpartition(os.sep)[2]})"))
 
-    def raise_refusals(self) -> None:
+    def raise_refusals(self, advice: str = "") -> None:
         places: dict[str, dict[str, None]] = {}
         for what, place in self.refusals or ():
             places.setdefault(what, {})[place] = None
         if places:
             lines = "".join(f"\n  {what}: {listed(own)}" for what, own in places.items())
+            lines += f"\n{advice}" if advice else ""
             raise ConfigError(f"{self.name}: this version does not support what it needs:{lines}")
 
 

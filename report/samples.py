@@ -245,4 +245,5 @@ def _mask(ids: Array, classes: int) -> Image.Image:
     palette = Image.merge("HSV", [hues, *(Image.new("L", hues.size, n) for n in (170, 240))])
     colours = np.array(palette.convert("RGB"))[0]
     colours[0] = 32
-    return Image.fromarray(colours[ids])
+    is_class = (ids >= 0) & (ids < classes)  # the others are ignored, and white
+    return Image.fromarray(np.where(is_class[..., None], colours[ids % classes], np.uint8(255)))

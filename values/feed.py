@@ -214,10 +214,14 @@ def _first_bad_id(spec: Spec, ids: npt.NDArray[Any]) -> int | None:
         return None
     numbers = ids.astype(np.float64)
     good = (numbers >= 0) & (numbers < spec.size) & (numbers == np.floor(numbers))
+    if spec.ignored is not None:
+        good |= numbers == spec.ignored
     return None if good.all() else int(np.argmin(good))
 
 
 def _bad_id(spec: Spec, found: str) -> DataError:
+    if spec.ignored is not None:
+        found = f"only {spec.ignored} is ignored, and {found}"
     return DataError(
         f"{found}, which is not a whole number from 0 to {spec.size - 1}. Number the classes from "
         "0, or raise the size of this layer and of any that predicts it."

@@ -26,6 +26,7 @@ class Spec:
     sparse: bool = False  # a data layer that can be fed the positions of its ones
     # A data layer by which a cost or an evaluator weights its rows. To a layer it is numbers.
     row_weights: bool = field(default=False, compare=False)
+    ignored: int | None = field(default=None, compare=False)  # an id that is fed for no label
 
     @functools.cached_property
     def size(self) -> int:

@@ -8,8 +8,8 @@ from pathlib import Path
 from oarlock.interop.caffe import schema_pb2 as caffe
 from oarlock.interop.caffe.blobs import prefix_of, read_caffemodel, read_trained_net
 from oarlock.interop.caffe.layer_syntax import NetStep
-from oarlock.interop.caffe.layers import LOSSES, Tops
-from oarlock.interop.caffe.net_builder import NetBuilder
+from oarlock.interop.caffe.losses import LOSSES
+from oarlock.interop.caffe.net_builder import NetBuilder, Tops
 from oarlock.interop.caffe.pixels import mean_of, read_as_trained, transformed
 from oarlock.interop.imported import ImportOptions
 from oarlock.kernels.types import Array
@@ -22,15 +22,17 @@ READERS = {
     "MemoryData": "memory_data_param",
 }
 _DECODERS = ("Data", "ImageData")  # they held images; the others were given blobs
+_SCORERS = (*LOSSES, "Accuracy", "Silence")
 _UNSHAPED = "an input of unknown shape (`oarlock import` takes --input-shape BLOB=C,H,W)"
 
 
-def _data(net: NetBuilder, blob: str, shape: Sequence[int], is_rgb: bool = False) -> LayerConfig:
-    if len(shape) not in (0, 1, 3):
-        net.refuse(f"an input with {len(shape) + 1} axes")
-    layer = net.add_data(blob, shape=shape)
-    if len(shape) == 3:
+def _data(
+    net: NetBuilder, blob: str, batch_size: int, shape: Sequence[int], is_rgb: bool = False
+) -> LayerConfig:
+    layer = net.add_data(blob, batch_size, shape=shape)
+    if len(shape) > 1:
         layer.pixels = False  # Caffe never divided by 255
+    if len(shape) == 3:
         layer.caffe_images.other_sizes = "resize"
         if shape[0] == 3 and not is_rgb:
             layer.caffe_images.reverse_channels = True
@@ -47,10 +49,11 @@ def declared_inputs(net: NetBuilder, options: ImportOptions) -> Tops:
     shapes = [list(each.dim) for each in net.layer.input_param.shape]
     tops = []
     for position, blob in enumerate(net.layer.top):
-        own = shapes[min(position, len(shapes) - 1)] if shapes else None
-        if own is None and blob not in options.shapes:
+        batch_size, *own = (shapes[min(position, len(shapes) - 1)] if shapes else []) or [1]
+        shape = options.shapes.get(blob) or ((own or [1]) if shapes else [])
+        if not shape:
             net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
-        tops.append(_data(net, blob, options.shapes.get(blob) or (own or [])[1:] or [1]))
+        tops.append(_data(net, blob, batch_size, shape))
     if tops and len(tops[0].shape) == 3 and (path := _caffemodel(options)):
         read_as_trained(net, tops[0], net.layer.top[0], read_trained_net(path), path)
     return tops
@@ -96,7 +99,7 @@ def _first_top(net: NetBuilder, reader: caffe.Reader, options: ImportOptions) ->
     if 0 in shape:
         net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
     is_rgb = len(shape) == 3 and shape[0] == 3 and net.layer.type in _DECODERS
-    x = _data(net, blob, shape, is_rgb)
+    x = _data(net, blob, reader.batch_size, shape, is_rgb)
     if not uncropped:
         # An ImageData crops each file as it is. A database may have been made of resized ones.
         x.caffe_images.other_sizes = "crop" if net.layer.type == "ImageData" else "refuse"
@@ -112,6 +115,8 @@ def read_data(net: NetBuilder, steps: Sequence[NetStep], options: ImportOptions)
     if reader.source:
         net.warn(f"its source, {reader.source}, is not read. Name the data in data.train.")
     labels = {s.layer.bottom[-1] for s in steps if s.layer.bottom and s.layer.type in LOSSES}
+    # A label takes its shape from its loss, which is too late for any other layer.
+    labels -= {b for s in steps if s.layer.type not in _SCORERS for b in s.layer.bottom}
     read = {blob for s in steps if s.layer.type != "Accuracy" for blob in s.layer.bottom}
     tops = [_first_top(net, reader, options)] if layer.top else []
     for blob in layer.top[1:]:
@@ -120,5 +125,5 @@ def read_data(net: NetBuilder, steps: Sequence[NetStep], options: ImportOptions)
             shape = [1] if layer.type != "HDF5Data" or blob not in read else [0]
         if 0 in shape:
             net.source.refuse(_UNSHAPED, repr(blob), net.step.path)
-        tops.append(_data(net, blob, shape))
+        tops.append(_data(net, blob, reader.batch_size, shape))
     return tops

@@ -8,9 +8,17 @@ from pathlib import Path
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.cutting import cut_after, how_to_cut
 from oarlock.interop.caffe.data_layers import READERS, declared_inputs, read_data
-from oarlock.interop.caffe.layer_syntax import NetStep, all_steps, find_file, is_active
-from oarlock.interop.caffe.layers import CONVERTERS, LOSSES
+from oarlock.interop.caffe.layer_syntax import (
+    NetStep,
+    all_steps,
+    find_file,
+    is_active,
+    with_fork_types,
+)
+from oarlock.interop.caffe.layers import CONVERTERS
+from oarlock.interop.caffe.losses import LOSSES
 from oarlock.interop.caffe.net_builder import NetBuilder
 from oarlock.interop.caffe.solver import convert
 from oarlock.interop.imported import Imported, ImportOptions
@@ -28,6 +36,7 @@ _HARMLESS = {
     *("test_compute_loss", "test_initialization", "display", "average_loss"),
     *("snapshot_prefix", "snapshot_diff", "snapshot_format", "snapshot_after_train"),
 }
+_INPUTS = (*READERS, "Input")
 _log = logging.getLogger(__name__)
 
 
@@ -49,7 +58,7 @@ def _read_net(
 
 
 def _text_of(path: Path) -> str:
-    return decoded(read_config_bytes(path), str(path))
+    return with_fork_types(decoded(read_config_bytes(path), str(path)))
 
 
 def read_solver(path: Path, options: ImportOptions) -> Imported:
@@ -102,20 +111,26 @@ def _converted(
 ) -> Imported:
     if not (steps := _active(net, prefix, state, options)):
         raise ConfigError(f"{source.name}: the net has no layers.")
+    if options.last_layers:
+        steps = cut_after(steps, options.last_layers)
     builder = NetBuilder(source, config, steps)
     unsupported = [key for key in unknown if key[-1] not in _HARMLESS]
     for key in unsupported:
         if key[:-1] == prefix:
             source.refuse(f"the field {key[-1]}", "the net", key)
-    for step in steps:
+    refused = []
+    for position, step in enumerate(steps):
         builder.step = step
-        _add(
-            builder,
-            steps,
-            options,
-            [key for key in unsupported if key[: len(step.path)] == step.path],
-        )
-    source.raise_refusals()
+        before = len(source.refusals or ())
+        own = [key for key in unsupported if key[: len(step.path)] == step.path]
+        _add(builder, steps, options, own)
+        if len(source.refusals or ()) > before and step.layer.type not in _INPUTS:
+            refused.append(position)
+            # With no shape, they cause no further errors.
+            builder.blobs |= {blob: builder.add("data") for blob in step.layer.top}
+    source.raise_refusals(how_to_cut(steps, refused))
+    if options.last_layers:
+        builder.spent |= {layer.name for layer in builder.blobs.values() if layer.type == "data"}
     for blob in options.shapes.keys() - builder.blobs.keys():
         raise ConfigError(
             f"--input-shape: there is no blob {blob!r}. {suggest(blob, builder.blobs)}"
@@ -131,11 +146,10 @@ def _add(
 ) -> None:
     """Adds the builder's current step. `unsupported` are its fields that our schema lacks."""
     layer = builder.layer
-    if layer.type not in (*CONVERTERS, *READERS, "Input"):
+    if layer.type not in (*CONVERTERS, *_INPUTS):
         builder.refuse(
             "Caffe's oldest syntax, V0" if layer.type == "V0" else f"the layer type {layer.type!r}"
         )
-        builder.blobs |= {blob: builder.add("data") for blob in layer.top}
         return
     if layer.type == "Accuracy" and not any(each.layer.type in LOSSES for each in steps):
         builder.warn("it is left out, since accuracy is scored only where there is a loss.")
@@ -155,5 +169,4 @@ def _add(
         tops = CONVERTERS[layer.type](builder)
     if len(layer.top) > len(tops) > 0:
         builder.refuse(f"a {layer.type} with {len(layer.top)} tops")
-        tops = [tops[0]] * len(layer.top)
     builder.blobs |= dict(zip(list(layer.top) or [layer.name], tops, strict=False))

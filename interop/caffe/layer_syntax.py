@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ _NEW_NAMES = {
     "TANH": "TanH",
     "BNLL": "BNLL",
     "ABSVAL": "AbsVal",
+    "ARGMAX": "ArgMax",
+    "MVN": "MVN",
     "HDF5_DATA": "HDF5Data",
 }
 
@@ -53,11 +56,21 @@ def find_file(name: str, beside: Path) -> Path | None:
     return next(filter(os.path.isfile, (*above, named, beside.parent / named.name)), None)
 
 
+def with_fork_types(text: str) -> str:
+    """A prototxt that parses though a fork added types to the enum of the older syntax."""
+    known = caffe.Layer1.Type.keys()
+    return re.sub(
+        r"\btype[ \t]*:[ \t]*([A-Z]\w*)",
+        lambda found: found[0] if found[1] in known else f'fork_type: "{found[1]}"',
+        text,
+    )
+
+
 def _upgraded(old: caffe.Layer1) -> caffe.Layer:
     name = caffe.Layer1.Type.Name(old.type)
-    new = caffe.Layer(type=_NEW_NAMES.get(name) or name.title().replace("_", ""))
+    new = caffe.Layer(type=old.fork_type or _NEW_NAMES.get(name) or name.title().replace("_", ""))
     for field, value in old.ListFields():
-        if field.name in ("type", "param", "layer", "blobs_lr", "weight_decay"):
+        if field.name in ("type", "fork_type", "param", "layer", "blobs_lr", "weight_decay"):
             continue
         if is_repeated(field):
             getattr(new, field.name).extend(value)
@@ -79,10 +92,20 @@ def _upgraded(old: caffe.Layer1) -> caffe.Layer:
     return new
 
 
+def _needed_inputs(net: caffe.Net) -> list[str]:
+    """The net's `input`s. Caffe drops them if none has a shape: a layer then makes the blob."""
+    if net.input_shape or net.input_dim:
+        return list(net.input)
+    layers: list[caffe.Layer | caffe.Layer1] = [*net.layers, *net.layer]
+    made = {blob for each in layers if not each.bottom for blob in each.top}
+    read = {blob for each in layers for blob in each.bottom}
+    return [blob for blob in net.input if blob in read - made]
+
+
 def all_steps(net: caffe.Net, prefix: FieldPath) -> Iterator[NetStep]:
     """Every layer of a net, in the newer syntax. Its declared inputs become an Input layer."""
-    if net.input:
-        inputs = caffe.Layer(name="input", type="Input", top=net.input)
+    if blobs := _needed_inputs(net):
+        inputs = caffe.Layer(name="input", type="Input", top=blobs)
         inputs.input_param.shape.extend(net.input_shape)
         for start in range(0, len(net.input_dim), 4):
             inputs.input_param.shape.add(dim=net.input_dim[start : start + 4])

@@ -1,29 +1,34 @@
-"""Each kind of Caffe layer as native ones. A function returns the layer of each top."""
+"""The table of Caffe's layers, and those that compute, as native ones.
+
+A function returns the layer of each top.
+"""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from oarlock.interop.caffe import schema_pb2 as caffe
+from oarlock.interop.caffe.axes import has_channels, reshaped, swapped, with_channels
 from oarlock.interop.caffe.layer_syntax import tidy
-from oarlock.interop.caffe.net_builder import NetBuilder
+from oarlock.interop.caffe.losses import LOSSES, accuracy
+from oarlock.interop.caffe.net_builder import NetBuilder, Tops
+from oarlock.interop.caffe.shaping import SHAPERS
 from oarlock.proto import LayerConfig
 
-Tops = Sequence[LayerConfig]
 _TAKE_AN_ACTIVATION = ("exconv", "exconvt", "fc", "batch_norm", "affine_channel", "addto")
 
 
-def _is_channels(net: NetBuilder, axis: int, x: LayerConfig) -> bool:
-    return axis in (1, -len(net.shape(x))) or (axis < 0 and not net.shape(x))
-
-
 def _require_channels(net: NetBuilder, axis: int, x: LayerConfig) -> None:
-    if not _is_channels(net, axis, x):
+    if net.axis(axis, x) != 1:
         net.refuse(f"{net.layer.type} along axis {axis}")
+
+
+def _require_image(net: NetBuilder, x: LayerConfig) -> None:
+    if not has_channels(net, x):
+        net.refuse(f"a {net.layer.type} on a blob of {len(net.shape(x)) + 1} axes")
 
 
 def _weighted(net: NetBuilder, layer: LayerConfig, param: Any, filler: caffe.Filler) -> Tops:
@@ -56,18 +61,28 @@ def _axes(
     return fields | ({ours[0]: height} if height != width else {})
 
 
+def _filters_and_groups(net: NetBuilder, x: LayerConfig) -> tuple[int, int]:
+    param = net.layer.convolution_param
+    channels = next(iter(net.shape(x)), 1)
+    if net.layer.type == "ConvolutionDepthwise":  # that fork reads neither field
+        return channels, channels
+    if net.layer.type == "DepthwiseConvolution" and not param.HasField("group"):
+        return param.num_output, channels
+    return param.num_output, param.group
+
+
 def _convolution(kind: str, net: NetBuilder) -> Tops:
     param = net.layer.convolution_param
     bottoms = net.bottoms(None)
     _require_channels(net, param.axis, bottoms[0])
-    conf = {"groups": param.group} if param.group > 1 else {}
+    _require_image(net, bottoms[0])
+    filters, groups = _filters_and_groups(net, bottoms[0])
+    conf = {"groups": groups} if groups > 1 else {}
     conf |= _axes(net, param, "kernel_size", "kernel", ("filter_size_y", "filter_size"), 0)
     conf |= _axes(net, param, "stride", "stride", ("stride_y", "stride"), 1)
     conf |= _axes(net, param, "pad", "pad", ("padding_y", "padding"), 0)
     conf |= _axes(net, param, "dilation", "", ("dilation_y", "dilation"), 1)
-    first, *others = (
-        net.add(kind, x, num_filters=param.num_output, conv_conf=conf) for x in bottoms
-    )
+    first, *others = (net.add(kind, x, num_filters=filters, conv_conf=conf) for x in bottoms)
     _weighted(net, first, param, param.weight_filler)
     for other in others:  # the same filters go over each bottom
         other.inputs[0].input_parameter_name = first.inputs[0].input_parameter_name
@@ -87,6 +102,7 @@ def _inner_product(net: NetBuilder) -> Tops:
 def _pooling(net: NetBuilder) -> Tops:
     param = net.layer.pooling_param
     (x,) = net.bottoms()
+    _require_image(net, x)
     if param.pool == param.STOCHASTIC:
         net.refuse("stochastic pooling")
     conf: dict[str, Any] = {"pool_type": "avg" if param.pool == param.AVE else "max"}
@@ -95,7 +111,8 @@ def _pooling(net: NetBuilder) -> Tops:
     size = _axes(net, param, "kernel_size", "kernel", ("size_y", "size_x"), 0)
     stride = _axes(net, param, "stride", "stride", ("stride_y", "stride"), 0)
     padding = _axes(net, param, "pad", "pad", ("padding_y", "padding"), 0)
-    conf |= size | stride | padding | {"ceil_mode": param.round_mode == param.CEIL}
+    rounds_up = param.round_mode == param.CEIL and param.ceil_mode
+    conf |= size | stride | padding | {"ceil_mode": rounds_up}
     if not padding and max(stride.values(), default=0) > min(size.values(), default=0):
         conf["keep_empty_windows"] = True  # Caffe drops one only where there is padding
     return [net.add("pool", x, pool_conf=conf)]
@@ -117,18 +134,67 @@ def _relu(net: NetBuilder) -> Tops:
 
 
 def _softmax(net: NetBuilder) -> Tops:
-    _require_channels(net, net.layer.softmax_param.axis, *net.bottoms())
-    return _activation("softmax", net)
+    (x,) = net.bottoms()
+    axis = net.row_axis(net.layer.softmax_param.axis, x)
+    shape = net.shape(x)
+    if len(shape) > 1 and shape[axis - 1] == 1:  # the activation takes this for a mistake
+        return [net.add("slope_intercept", x, slope=0, intercept=1)]
+    if axis == 1 and has_channels(net, x):
+        return _activation("softmax", net)
+    front = swapped(net, x, axis)
+    y = net.add("activation", with_channels(net, front), active_type="softmax")
+    return [swapped(net, reshaped(net, y, net.shape(front)), axis)]
 
 
 def _prelu(net: NetBuilder) -> Tops:
     param = net.layer.prelu_param
     (x,) = net.bottoms()
-    layer = net.add(
-        "prelu", x, partial_sum=math.prod(net.shape(x)) if param.channel_shared else None
-    )
+    run = math.prod(net.shape(x)) if param.channel_shared else None
+    layer = net.add("prelu", with_channels(net, x), partial_sum=run)
     layer.inputs[0].input_parameter_name = net.parameter(0, param.filler)
-    return [layer]
+    return [reshaped(net, layer, net.shape(x))]
+
+
+def _normalize(net: NetBuilder) -> Tops:
+    param = net.layer.norm_param
+    (x,) = net.bottoms()
+    unit = net.add(
+        "l2_normalize",
+        with_channels(net, x),
+        axis=None if param.across_spatial else 1,
+        length_epsilon=tidy(param.eps),
+    )
+    filler = param.scale_filler if param.HasField("scale_filler") else caffe.Filler(value=1)
+    scale = net.parameter(0, filler)
+    if param.channel_shared:
+        y = net.add("elementwise_mul", unit, net.add("parameter", size=1, parameter_name=scale))
+    else:
+        y = net.add("affine_channel", unit, bias=False)
+        y.inputs[0].input_parameter_name = scale
+    return [reshaped(net, y, net.shape(x))]
+
+
+def _gated(net: NetBuilder, x: LayerConfig, gate: LayerConfig) -> LayerConfig:
+    """`x` times `gate`, which has its first axes, and is repeated along the others."""
+    shape = net.shape(x)
+    own = list(net.shape(gate))
+    while own[-1:] == [1]:
+        own.pop()
+    if shape and list(shape[: len(own)]) != own:
+        raise net.error(
+            f"it scales {list(shape)} by {list(net.shape(gate))}, and the first sizes differ. "
+            "Make them the same."
+        )
+    if not shape or (has_channels(net, x) and len(own) < 2) or net.shape(gate) == shape:
+        return net.add("elementwise_mul", x, gate)
+    count = math.prod(own)
+    columns = reshaped(net, x, (count, math.prod(shape) // count, 1))
+    return reshaped(net, net.add("elementwise_mul", columns, reshaped(net, gate, (count,))), shape)
+
+
+def _axpy(net: NetBuilder) -> Tops:
+    gate, x, y = net.bottoms(3)
+    return [net.add("addto", _gated(net, x, gate), y)]
 
 
 def _to_the(net: NetBuilder, x: LayerConfig, power: float) -> LayerConfig:
@@ -156,6 +222,7 @@ def _power(net: NetBuilder) -> Tops:
 def _lrn(net: NetBuilder) -> Tops:
     param = net.layer.lrn_param
     (x,) = net.bottoms()
+    _require_image(net, x)
     size = param.local_size
     alpha = tidy(param.alpha)
     beta = tidy(param.beta)
@@ -172,9 +239,10 @@ def _lrn(net: NetBuilder) -> Tops:
 
 def _batch_norm(net: NetBuilder) -> Tops:
     param = net.layer.batch_norm_param
+    (x,) = net.bottoms()
     layer = net.add(
         "batch_norm",
-        *net.bottoms(),
+        with_channels(net, x),
         bias=False,
         epsilon=tidy(param.eps),
         mean_parameter_name=net.statistic(0),
@@ -191,7 +259,7 @@ def _batch_norm(net: NetBuilder) -> Tops:
     layer.inputs[0].input_parameter_name = net.own("w0")
     net.config.model.parameters.add(name=net.own("w0"), is_static=True)  # it has no scale
     net.unscaled.add(layer.name)
-    return [layer]
+    return [reshaped(net, layer, net.shape(x))]
 
 
 def _scale(net: NetBuilder) -> Tops:
@@ -200,7 +268,8 @@ def _scale(net: NetBuilder) -> Tops:
     if len(bottoms) == 2:
         if param.axis != 0 or param.bias_term:
             net.refuse("a Scale with two bottoms, unless its axis is 0 and it has no bias")
-        return [net.add("elementwise_mul", *bottoms)]
+            return bottoms[:1]
+        return [_gated(net, *bottoms)]
     (x,) = net.bottoms()
     entries = net.config.model.parameters
     _require_channels(net, param.axis, x)
@@ -210,9 +279,9 @@ def _scale(net: NetBuilder) -> Tops:
     if x.name in net.unscaled and not x.active_type and net.is_overwritten(x):
         net.unscaled.remove(x.name)
         entries.remove(unscaled[0])
-    else:
-        x = net.add("affine_channel", x)
-    return _weighted(net, x, param, param.filler)
+        return _weighted(net, x, param, param.filler)
+    (y,) = _weighted(net, net.add("affine_channel", with_channels(net, x)), param, param.filler)
+    return [reshaped(net, y, net.shape(x))]
 
 
 def _eltwise(net: NetBuilder) -> Tops:
@@ -229,54 +298,6 @@ def _eltwise(net: NetBuilder) -> Tops:
     return [net.add("addto", *terms)]
 
 
-def _concat(net: NetBuilder) -> Tops:
-    param = net.layer.concat_param
-    bottoms = net.bottoms(None)
-    _require_channels(
-        net, param.concat_dim if param.HasField("concat_dim") else param.axis, bottoms[0]
-    )
-    return [net.add("concat", *bottoms)]
-
-
-def _flatten(net: NetBuilder) -> Tops:
-    param = net.layer.flatten_param
-    (x,) = net.bottoms()
-    if not _is_channels(net, param.axis, x) or param.end_axis not in (-1, len(net.shape(x))):
-        net.refuse("a Flatten of only some axes")
-    return [net.add("flatten", x)]
-
-
-def _reshape(net: NetBuilder) -> Tops:
-    dims = list(net.layer.reshape_param.shape.dim)
-    (x,) = net.bottoms()
-    old = [*net.shape(x), 1, 1, 1, 1]
-    shape = [size or old[position] for position, size in enumerate(dims[1:4])]
-    keeps_batch = dims[:1] == [0] or (dims[:1] == [-1] and math.prod(shape) == math.prod(old))
-    if len(dims) not in (2, 4) or not (keeps_batch or not net.shape(x)):
-        net.refuse(f"a Reshape to {dims}: the first size must be 0, and one or three must follow")
-    return [net.add("reshape", x, shape=shape)]
-
-
-def _slice(net: NetBuilder) -> Tops:
-    param = net.layer.slice_param
-    (x,) = net.bottoms()
-    count = max(len(net.layer.top), 1)
-    axis = param.slice_dim if param.HasField("slice_dim") else param.axis
-    shape = net.shape(x)
-    if shape and not 1 <= abs(axis) <= len(shape):
-        net.refuse(f"Slice along axis {axis}")
-        shape = ()
-    position = axis - 1 if axis > 0 else axis  # Caffe's axis 0 is the batch
-    length = shape[position] if shape else count
-    if param.slice_point and len(param.slice_point) != count - 1:
-        raise net.error(f"it has {count} tops, and {len(param.slice_point)} values of slice_point.")
-    if not param.slice_point and length % count:
-        raise net.error(f"its {count} tops do not divide {length}. Give slice_point.")
-    points = list(param.slice_point) or [length * n // count for n in range(1, count)]
-    ends = itertools.pairwise([0, *points, length])
-    return [net.add("slice", x, axis=axis if shape else 1, start=a, stop=b) for a, b in ends]
-
-
 def _dropout(net: NetBuilder) -> Tops:
     rate = tidy(net.layer.dropout_param.dropout_ratio)
     if net.layer.HasField("phase"):  # its own phase beats the net's
@@ -286,56 +307,30 @@ def _dropout(net: NetBuilder) -> Tops:
     return [net.add("dropout", *net.bottoms(), drop_rate=rate)]
 
 
-def _loss(kind: str, activation: str, weight: float, net: NetBuilder) -> Tops:
-    scores, label = net.bottoms(2)
-    if activation == "softmax":
-        _require_channels(net, net.layer.softmax_param.axis, scores)
-    if kind.endswith("cross_entropy") and label.type == "data" and math.prod(label.shape) == 1:
-        label.ClearField("shape")  # so that it takes the number of classes from the cost
-    elif kind == "cross_entropy" and label.type == "data":
-        label.ids = True
-    if activation:
-        scores = net.add("activation", scores, active_type=activation)
-    coeff = weight * tidy(next(iter(net.layer.loss_weight), 1))
-    return [net.add(kind, scores, label, coeff=None if coeff == 1 else coeff)]
-
-
-def _accuracy(net: NetBuilder) -> Tops:
-    """Adds an Accuracy's top_k to the metrics. It becomes no layer."""
-    k = net.layer.accuracy_param.top_k
-    tops = net.config.training.top_k
-    if k > 1 and k not in tops:
-        tops.append(k)
-    return []
-
-
-LOSSES: dict[str, Callable[[NetBuilder], Tops]] = {
-    "SoftmaxWithLoss": functools.partial(_loss, "cross_entropy", "softmax", 1),
-    "MultinomialLogisticLoss": functools.partial(_loss, "cross_entropy", "", 1),
-    "EuclideanLoss": functools.partial(_loss, "square_error", "", 0.5),
-}
-CONVERTERS: dict[str, Callable[[NetBuilder], Tops]] = LOSSES | {
+CONVERTERS: dict[str, Callable[[NetBuilder], Tops]] = {
+    **LOSSES,
+    **SHAPERS,
     "AbsVal": functools.partial(_activation, "abs"),
-    "Accuracy": _accuracy,
+    "Accuracy": accuracy,
+    "Axpy": _axpy,
     "BatchNorm": _batch_norm,
-    "Concat": _concat,
     "Convolution": functools.partial(_convolution, "exconv"),
+    "ConvolutionDepthwise": functools.partial(_convolution, "exconv"),
     "Deconvolution": functools.partial(_convolution, "exconvt"),
+    "DepthwiseConvolution": functools.partial(_convolution, "exconv"),
     "Dropout": _dropout,
     "ELU": functools.partial(_activation, "elu"),
     "Eltwise": _eltwise,
-    "Flatten": _flatten,
     "InnerProduct": _inner_product,
     "LRN": _lrn,
+    "Normalize": _normalize,
     "PReLU": _prelu,
     "Pooling": _pooling,
     "Power": _power,
     "ReLU": _relu,
-    "Reshape": _reshape,
     "Scale": _scale,
     "Sigmoid": functools.partial(_activation, "sigmoid"),
     "Silence": lambda net: [],
-    "Slice": _slice,
     "Softmax": _softmax,
     "Split": lambda net: net.bottoms() * len(net.layer.top),
     "TanH": functools.partial(_activation, "tanh"),

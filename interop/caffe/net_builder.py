@@ -19,7 +19,8 @@ from oarlock.proto.source import FieldPath, Source
 from oarlock.values.spec import Spec
 
 _log = logging.getLogger(__name__)
-_COSTS = ("cross_entropy", "square_error")
+Tops = Sequence[LayerConfig]
+_COSTS = ("cross_entropy", "multi_binary_label_cross_entropy", "square_error")
 _FILLERS: dict[tuple[str, int], dict[str, Any]] = {
     ("xavier", caffe.Filler.FAN_IN): {"initializer": "lecun", "initial_strategy": 1},
     ("xavier", caffe.Filler.AVERAGE): {"initializer": "xavier", "initial_strategy": 1},
@@ -37,7 +38,7 @@ class NetBuilder:
     def __init__(self, source: Source, config: TrainerConfig, steps: Sequence[NetStep]) -> None:
         self.source = source
         self.config = config
-        self._steps = steps
+        self.steps = steps
         self.step = steps[0]
         self.blobs: dict[str, LayerConfig] = {}  # the layer that last wrote each
         self.unscaled: set[str] = set()  # the batch norms that no Scale has been merged into
@@ -47,6 +48,9 @@ class NetBuilder:
         self._shared: dict[str, str] = {}
         self._owners: dict[str, NetStep] = {}  # of the parameters, by the layer's name
         self._fed: dict[str, str] = {}  # the blob of each data layer, by its handle
+        self._batches: dict[str, int] = {}  # the size of each layer's axis 0 in the prototxt
+        self._stops: dict[tuple[FieldPath, int], LayerConfig] = {}  # by the step and the bottom
+        self.spent: set[str] = set()  # the layers that are no outputs, even if nothing reads them
 
     @property
     def layer(self) -> caffe.Layer:
@@ -72,14 +76,54 @@ class NetBuilder:
                 raise self.error(
                     f"nothing has made its bottom {name!r}. {suggest(name, self.blobs)}"
                 )
-        return [self.blobs[name] for name in names]
+        passes = list(self.layer.propagate_down) or [True] * len(names)
+        if len(passes) != len(names):
+            raise self.error(
+                f"it has {len(names)} bottoms, and {len(passes)} values of propagate_down. Give "
+                "one for each, or none."
+            )
+        return [
+            self.blobs[name] if passes[position] else self._stopped(position)
+            for position, name in enumerate(names)
+        ]
+
+    def _stopped(self, position: int) -> LayerConfig:
+        """A bottom of this step, through which no gradient goes back."""
+        x = self.blobs[self.layer.bottom[position]]
+        if x.type == "data":  # it has none, and a cost must read a label itself
+            return x
+        key = self.step.path, position
+        if key not in self._stops:
+            self._stops[key] = self.add("stop_gradient", x)
+        return self._stops[key]
 
     def first_reader(self, blob: str) -> caffe.Layer | None:
-        return next((each.layer for each in self._steps if blob in each.layer.bottom), None)
+        return next((each.layer for each in self.steps if blob in each.layer.bottom), None)
 
     def shape(self, layer: LayerConfig) -> tuple[int, ...]:
         """A layer's shape; empty after a refusal, or a mistake that the graph will report."""
         return self._specs[layer.name].shape if layer.name in self._specs else ()
+
+    def batch_size(self, layer: LayerConfig) -> int:
+        """The size that the prototxt gives a layer's axis 0, or 1 if it gives none."""
+        return self._batches.get(layer.name) or 1
+
+    def axis(self, given: int, x: LayerConfig) -> int:
+        """An axis of a blob, counted from 0, the batch. It is 1 where the shape cannot tell."""
+        count = len(self.shape(x)) + 1
+        if count == 1:
+            return int(given != 0)
+        if not -count <= given < count:
+            raise self.error(
+                f"its axis is {given}, and its bottom has {count} axes. Give 0 to {count - 1}."
+            )
+        return given % count
+
+    def row_axis(self, given: int, x: LayerConfig) -> int:
+        """The same, for a step that would mix the samples along axis 0. That is refused."""
+        if not (axis := self.axis(given, x)):
+            self.refuse(f"{self.layer.type} along axis {given}")
+        return axis or 1
 
     def is_overwritten(self, layer: LayerConfig) -> bool:
         """Whether this step works in place on it, and nothing else has seen it."""
@@ -94,6 +138,8 @@ class NetBuilder:
             layer.inputs.add(input_layer_name=each.name)
             self._readers[each.name] += 1
         self._layers.append((layer, self.step))
+        if inputs:
+            self._batches[layer.name] = self.batch_size(inputs[0])
         try:
             read = [Input(each.name, self._specs[each.name]) for each in inputs]
             self._specs[layer.name] = build_node(0, layer, read).spec
@@ -101,8 +147,9 @@ class NetBuilder:
             pass
         return layer
 
-    def add_data(self, blob: str, **fields: Any) -> LayerConfig:
+    def add_data(self, blob: str, batch_size: int, **fields: Any) -> LayerConfig:
         layer = self.add("data", **fields)
+        self._batches[layer.name] = batch_size
         self._fed[layer.name] = blob
         return layer
 
@@ -164,14 +211,17 @@ class NetBuilder:
             self.warn(f"without weights, it will not start as its {filler.type} filler says.")
         return _FILLERS.get((filler.type, filler.variance_norm), {})
 
-    def _drop_unread_labels(self) -> None:
-        """Drops the labels that only an Accuracy read. They would be outputs, and need feeding."""
+    def _drop_unread_data(self) -> None:
+        """Drops spent inputs, and labels that only an Accuracy read. They would need feeding."""
         unread = {
             layer.name
             for layer, step in self._layers
-            if self._fed.get(layer.name) in step.layer.top[1:]
-            and step.layer.type != "Input"
+            if layer.name in self._fed
             and not self._readers[layer.name]
+            and (
+                layer.name in self.spent
+                or (self._fed[layer.name] in step.layer.top[1:] and step.layer.type != "Input")
+            )
         }
         self._layers = [each for each in self._layers if each[0].name not in unread]
         self.blobs = {blob: each for blob, each in self.blobs.items() if each.name not in unread}
@@ -195,7 +245,7 @@ class NetBuilder:
 
     def finish(self) -> dict[str, str]:
         """Names the layers. Returns the blobs that no layer is named for, each with its layer."""
-        self._drop_unread_labels()
+        self._drop_unread_data()
         # The first cost gives the prediction and the accuracy, and GoogLeNet's main one is last.
         self._layers = sorted(self._layers, key=lambda each: self._is_auxiliary(*each))
         blob_names = {layer.name: blob for blob, layer in reversed(self.blobs.items())} | self._fed
@@ -209,6 +259,10 @@ class NetBuilder:
         aliases = {
             blob: final[each.name] for blob, each in self.blobs.items() if final[each.name] != blob
         }
+        unread = [name for name in final if not self._readers[name]]
+        if self.spent.intersection(unread):
+            outputs = (final[name] for name in unread if name not in self.spent)
+            self.config.model.output_layer_names.extend(outputs)
         lines: dict[FieldPath, int] = {}
         for index, (layer, step) in enumerate(self._layers):
             layer.name = final[layer.name]

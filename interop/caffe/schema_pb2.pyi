@@ -9,10 +9,24 @@ TEST: Phase
 TRAIN: Phase
 
 class Accuracy(_message.Message):
-    __slots__ = ["top_k"]
+    __slots__ = ["axis", "ignore_label", "top_k"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_LABEL_FIELD_NUMBER: _ClassVar[int]
     TOP_K_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    ignore_label: int
     top_k: int
-    def __init__(self, top_k: _Optional[int] = ...) -> None: ...
+    def __init__(self, top_k: _Optional[int] = ..., axis: _Optional[int] = ..., ignore_label: _Optional[int] = ...) -> None: ...
+
+class ArgMax(_message.Message):
+    __slots__ = ["axis", "out_max_val", "top_k"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    OUT_MAX_VAL_FIELD_NUMBER: _ClassVar[int]
+    TOP_K_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    out_max_val: bool
+    top_k: int
+    def __init__(self, out_max_val: bool = ..., top_k: _Optional[int] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class BatchNorm(_message.Message):
     __slots__ = ["eps", "moving_average_fraction", "use_global_stats"]
@@ -50,6 +64,14 @@ class Concat(_message.Message):
     concat_dim: int
     def __init__(self, concat_dim: _Optional[int] = ..., axis: _Optional[int] = ...) -> None: ...
 
+class ContrastiveLoss(_message.Message):
+    __slots__ = ["legacy_version", "margin"]
+    LEGACY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    MARGIN_FIELD_NUMBER: _ClassVar[int]
+    legacy_version: bool
+    margin: float
+    def __init__(self, margin: _Optional[float] = ..., legacy_version: bool = ...) -> None: ...
+
 class Convolution(_message.Message):
     __slots__ = ["axis", "bias_filler", "bias_term", "dilation", "group", "kernel_h", "kernel_size", "kernel_w", "num_output", "pad", "pad_h", "pad_w", "stride", "stride_h", "stride_w", "weight_filler"]
     AXIS_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +107,14 @@ class Convolution(_message.Message):
     stride_w: int
     weight_filler: Filler
     def __init__(self, num_output: _Optional[int] = ..., bias_term: bool = ..., pad: _Optional[_Iterable[int]] = ..., kernel_size: _Optional[_Iterable[int]] = ..., group: _Optional[int] = ..., stride: _Optional[_Iterable[int]] = ..., weight_filler: _Optional[_Union[Filler, _Mapping]] = ..., bias_filler: _Optional[_Union[Filler, _Mapping]] = ..., pad_h: _Optional[int] = ..., pad_w: _Optional[int] = ..., kernel_h: _Optional[int] = ..., kernel_w: _Optional[int] = ..., stride_h: _Optional[int] = ..., stride_w: _Optional[int] = ..., axis: _Optional[int] = ..., dilation: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Crop(_message.Message):
+    __slots__ = ["axis", "offset"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    offset: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, axis: _Optional[int] = ..., offset: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Dropout(_message.Message):
     __slots__ = ["dropout_ratio"]
@@ -161,13 +191,16 @@ class Input(_message.Message):
     def __init__(self, shape: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ...) -> None: ...
 
 class Layer(_message.Message):
-    __slots__ = ["accuracy_param", "batch_norm_param", "blobs", "bottom", "concat_param", "convolution_param", "data_param", "dropout_param", "eltwise_param", "exclude", "flatten_param", "hdf5_data_param", "image_data_param", "include", "inner_product_param", "input_param", "loss_weight", "lrn_param", "memory_data_param", "name", "param", "phase", "pooling_param", "power_param", "prelu_param", "relu_param", "reshape_param", "scale_param", "sigmoid_param", "slice_param", "softmax_param", "tanh_param", "top", "transform_param", "type"]
+    __slots__ = ["accuracy_param", "argmax_param", "batch_norm_param", "blobs", "bottom", "concat_param", "contrastive_loss_param", "convolution_param", "crop_param", "data_param", "dropout_param", "eltwise_param", "exclude", "flatten_param", "hdf5_data_param", "image_data_param", "include", "inner_product_param", "input_param", "loss_param", "loss_weight", "lrn_param", "memory_data_param", "name", "norm_param", "param", "permute_param", "phase", "pooling_param", "power_param", "prelu_param", "propagate_down", "relu_param", "reshape_param", "scale_param", "shuffle_channel_param", "sigmoid_param", "slice_param", "softmax_param", "tanh_param", "top", "transform_param", "type"]
     ACCURACY_PARAM_FIELD_NUMBER: _ClassVar[int]
+    ARGMAX_PARAM_FIELD_NUMBER: _ClassVar[int]
     BATCH_NORM_PARAM_FIELD_NUMBER: _ClassVar[int]
     BLOBS_FIELD_NUMBER: _ClassVar[int]
     BOTTOM_FIELD_NUMBER: _ClassVar[int]
     CONCAT_PARAM_FIELD_NUMBER: _ClassVar[int]
+    CONTRASTIVE_LOSS_PARAM_FIELD_NUMBER: _ClassVar[int]
     CONVOLUTION_PARAM_FIELD_NUMBER: _ClassVar[int]
+    CROP_PARAM_FIELD_NUMBER: _ClassVar[int]
     DATA_PARAM_FIELD_NUMBER: _ClassVar[int]
     DROPOUT_PARAM_FIELD_NUMBER: _ClassVar[int]
     ELTWISE_PARAM_FIELD_NUMBER: _ClassVar[int]
@@ -178,18 +211,23 @@ class Layer(_message.Message):
     INCLUDE_FIELD_NUMBER: _ClassVar[int]
     INNER_PRODUCT_PARAM_FIELD_NUMBER: _ClassVar[int]
     INPUT_PARAM_FIELD_NUMBER: _ClassVar[int]
+    LOSS_PARAM_FIELD_NUMBER: _ClassVar[int]
     LOSS_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     LRN_PARAM_FIELD_NUMBER: _ClassVar[int]
     MEMORY_DATA_PARAM_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NORM_PARAM_FIELD_NUMBER: _ClassVar[int]
     PARAM_FIELD_NUMBER: _ClassVar[int]
+    PERMUTE_PARAM_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     POOLING_PARAM_FIELD_NUMBER: _ClassVar[int]
     POWER_PARAM_FIELD_NUMBER: _ClassVar[int]
     PRELU_PARAM_FIELD_NUMBER: _ClassVar[int]
+    PROPAGATE_DOWN_FIELD_NUMBER: _ClassVar[int]
     RELU_PARAM_FIELD_NUMBER: _ClassVar[int]
     RESHAPE_PARAM_FIELD_NUMBER: _ClassVar[int]
     SCALE_PARAM_FIELD_NUMBER: _ClassVar[int]
+    SHUFFLE_CHANNEL_PARAM_FIELD_NUMBER: _ClassVar[int]
     SIGMOID_PARAM_FIELD_NUMBER: _ClassVar[int]
     SLICE_PARAM_FIELD_NUMBER: _ClassVar[int]
     SOFTMAX_PARAM_FIELD_NUMBER: _ClassVar[int]
@@ -198,11 +236,14 @@ class Layer(_message.Message):
     TRANSFORM_PARAM_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     accuracy_param: Accuracy
+    argmax_param: ArgMax
     batch_norm_param: BatchNorm
     blobs: _containers.RepeatedCompositeFieldContainer[Blob]
     bottom: _containers.RepeatedScalarFieldContainer[str]
     concat_param: Concat
+    contrastive_loss_param: ContrastiveLoss
     convolution_param: Convolution
+    crop_param: Crop
     data_param: Reader
     dropout_param: Dropout
     eltwise_param: Eltwise
@@ -213,18 +254,23 @@ class Layer(_message.Message):
     include: _containers.RepeatedCompositeFieldContainer[Rule]
     inner_product_param: InnerProduct
     input_param: Input
+    loss_param: Loss
     loss_weight: _containers.RepeatedScalarFieldContainer[float]
     lrn_param: Lrn
     memory_data_param: Reader
     name: str
+    norm_param: Normalize
     param: _containers.RepeatedCompositeFieldContainer[Param]
+    permute_param: Permute
     phase: Phase
     pooling_param: Pooling
     power_param: Power
     prelu_param: Prelu
+    propagate_down: _containers.RepeatedScalarFieldContainer[bool]
     relu_param: Relu
     reshape_param: Reshape
     scale_param: Scale
+    shuffle_channel_param: ShuffleChannel
     sigmoid_param: Plain
     slice_param: Slice
     softmax_param: Softmax
@@ -232,16 +278,17 @@ class Layer(_message.Message):
     top: _containers.RepeatedScalarFieldContainer[str]
     transform_param: Transform
     type: str
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., param: _Optional[_Iterable[_Union[Param, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[Blob, _Mapping]]] = ..., include: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., concat_param: _Optional[_Union[Concat, _Mapping]] = ..., convolution_param: _Optional[_Union[Convolution, _Mapping]] = ..., dropout_param: _Optional[_Union[Dropout, _Mapping]] = ..., eltwise_param: _Optional[_Union[Eltwise, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProduct, _Mapping]] = ..., lrn_param: _Optional[_Union[Lrn, _Mapping]] = ..., pooling_param: _Optional[_Union[Pooling, _Mapping]] = ..., relu_param: _Optional[_Union[Relu, _Mapping]] = ..., sigmoid_param: _Optional[_Union[Plain, _Mapping]] = ..., softmax_param: _Optional[_Union[Softmax, _Mapping]] = ..., tanh_param: _Optional[_Union[Plain, _Mapping]] = ..., prelu_param: _Optional[_Union[Prelu, _Mapping]] = ..., flatten_param: _Optional[_Union[Flatten, _Mapping]] = ..., batch_norm_param: _Optional[_Union[BatchNorm, _Mapping]] = ..., scale_param: _Optional[_Union[Scale, _Mapping]] = ..., input_param: _Optional[_Union[Input, _Mapping]] = ..., transform_param: _Optional[_Union[Transform, _Mapping]] = ..., data_param: _Optional[_Union[Reader, _Mapping]] = ..., image_data_param: _Optional[_Union[Reader, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[Reader, _Mapping]] = ..., memory_data_param: _Optional[_Union[Reader, _Mapping]] = ..., accuracy_param: _Optional[_Union[Accuracy, _Mapping]] = ..., power_param: _Optional[_Union[Power, _Mapping]] = ..., reshape_param: _Optional[_Union[Reshape, _Mapping]] = ..., slice_param: _Optional[_Union[Slice, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., param: _Optional[_Iterable[_Union[Param, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[Blob, _Mapping]]] = ..., include: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., propagate_down: _Optional[_Iterable[bool]] = ..., concat_param: _Optional[_Union[Concat, _Mapping]] = ..., convolution_param: _Optional[_Union[Convolution, _Mapping]] = ..., dropout_param: _Optional[_Union[Dropout, _Mapping]] = ..., eltwise_param: _Optional[_Union[Eltwise, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProduct, _Mapping]] = ..., lrn_param: _Optional[_Union[Lrn, _Mapping]] = ..., pooling_param: _Optional[_Union[Pooling, _Mapping]] = ..., relu_param: _Optional[_Union[Relu, _Mapping]] = ..., sigmoid_param: _Optional[_Union[Plain, _Mapping]] = ..., softmax_param: _Optional[_Union[Softmax, _Mapping]] = ..., tanh_param: _Optional[_Union[Plain, _Mapping]] = ..., prelu_param: _Optional[_Union[Prelu, _Mapping]] = ..., flatten_param: _Optional[_Union[Flatten, _Mapping]] = ..., batch_norm_param: _Optional[_Union[BatchNorm, _Mapping]] = ..., scale_param: _Optional[_Union[Scale, _Mapping]] = ..., input_param: _Optional[_Union[Input, _Mapping]] = ..., transform_param: _Optional[_Union[Transform, _Mapping]] = ..., data_param: _Optional[_Union[Reader, _Mapping]] = ..., image_data_param: _Optional[_Union[Reader, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[Reader, _Mapping]] = ..., memory_data_param: _Optional[_Union[Reader, _Mapping]] = ..., accuracy_param: _Optional[_Union[Accuracy, _Mapping]] = ..., power_param: _Optional[_Union[Power, _Mapping]] = ..., reshape_param: _Optional[_Union[Reshape, _Mapping]] = ..., slice_param: _Optional[_Union[Slice, _Mapping]] = ..., loss_param: _Optional[_Union[Loss, _Mapping]] = ..., argmax_param: _Optional[_Union[ArgMax, _Mapping]] = ..., contrastive_loss_param: _Optional[_Union[ContrastiveLoss, _Mapping]] = ..., crop_param: _Optional[_Union[Crop, _Mapping]] = ..., permute_param: _Optional[_Union[Permute, _Mapping]] = ..., norm_param: _Optional[_Union[Normalize, _Mapping]] = ..., shuffle_channel_param: _Optional[_Union[ShuffleChannel, _Mapping]] = ...) -> None: ...
 
 class Layer1(_message.Message):
-    __slots__ = ["accuracy_param", "blobs", "blobs_lr", "bottom", "concat_param", "convolution_param", "data_param", "dropout_param", "eltwise_param", "exclude", "hdf5_data_param", "image_data_param", "include", "inner_product_param", "layer", "loss_weight", "lrn_param", "memory_data_param", "name", "param", "pooling_param", "power_param", "relu_param", "sigmoid_param", "slice_param", "softmax_param", "tanh_param", "top", "transform_param", "type", "weight_decay"]
+    __slots__ = ["accuracy_param", "argmax_param", "blobs", "blobs_lr", "bottom", "concat_param", "contrastive_loss_param", "convolution_param", "data_param", "dropout_param", "eltwise_param", "exclude", "fork_type", "hdf5_data_param", "image_data_param", "include", "inner_product_param", "layer", "loss_param", "loss_weight", "lrn_param", "memory_data_param", "name", "param", "pooling_param", "power_param", "relu_param", "sigmoid_param", "slice_param", "softmax_param", "tanh_param", "top", "transform_param", "type", "weight_decay"]
     class Type(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ABSVAL: Layer1.Type
     ACCURACY: Layer1.Type
     ACCURACY_PARAM_FIELD_NUMBER: _ClassVar[int]
     ARGMAX: Layer1.Type
+    ARGMAX_PARAM_FIELD_NUMBER: _ClassVar[int]
     BLOBS_FIELD_NUMBER: _ClassVar[int]
     BLOBS_LR_FIELD_NUMBER: _ClassVar[int]
     BNLL: Layer1.Type
@@ -249,6 +296,7 @@ class Layer1(_message.Message):
     CONCAT: Layer1.Type
     CONCAT_PARAM_FIELD_NUMBER: _ClassVar[int]
     CONTRASTIVE_LOSS: Layer1.Type
+    CONTRASTIVE_LOSS_PARAM_FIELD_NUMBER: _ClassVar[int]
     CONVOLUTION: Layer1.Type
     CONVOLUTION_PARAM_FIELD_NUMBER: _ClassVar[int]
     DATA: Layer1.Type
@@ -263,6 +311,7 @@ class Layer1(_message.Message):
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
     EXP: Layer1.Type
     FLATTEN: Layer1.Type
+    FORK_TYPE_FIELD_NUMBER: _ClassVar[int]
     HDF5_DATA: Layer1.Type
     HDF5_DATA_PARAM_FIELD_NUMBER: _ClassVar[int]
     HDF5_OUTPUT: Layer1.Type
@@ -275,6 +324,7 @@ class Layer1(_message.Message):
     INNER_PRODUCT: Layer1.Type
     INNER_PRODUCT_PARAM_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]
+    LOSS_PARAM_FIELD_NUMBER: _ClassVar[int]
     LOSS_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     LRN: Layer1.Type
     LRN_PARAM_FIELD_NUMBER: _ClassVar[int]
@@ -310,20 +360,24 @@ class Layer1(_message.Message):
     WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
     WINDOW_DATA: Layer1.Type
     accuracy_param: Accuracy
+    argmax_param: ArgMax
     blobs: _containers.RepeatedCompositeFieldContainer[Blob]
     blobs_lr: _containers.RepeatedScalarFieldContainer[float]
     bottom: _containers.RepeatedScalarFieldContainer[str]
     concat_param: Concat
+    contrastive_loss_param: ContrastiveLoss
     convolution_param: Convolution
     data_param: Reader
     dropout_param: Dropout
     eltwise_param: Eltwise
     exclude: _containers.RepeatedCompositeFieldContainer[Rule]
+    fork_type: str
     hdf5_data_param: Reader
     image_data_param: Reader
     include: _containers.RepeatedCompositeFieldContainer[Rule]
     inner_product_param: InnerProduct
     layer: Plain
+    loss_param: Loss
     loss_weight: _containers.RepeatedScalarFieldContainer[float]
     lrn_param: Lrn
     memory_data_param: Reader
@@ -340,7 +394,23 @@ class Layer1(_message.Message):
     transform_param: Transform
     type: Layer1.Type
     weight_decay: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, layer: _Optional[_Union[Plain, _Mapping]] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., name: _Optional[str] = ..., type: _Optional[_Union[Layer1.Type, str]] = ..., blobs: _Optional[_Iterable[_Union[Blob, _Mapping]]] = ..., blobs_lr: _Optional[_Iterable[float]] = ..., weight_decay: _Optional[_Iterable[float]] = ..., concat_param: _Optional[_Union[Concat, _Mapping]] = ..., convolution_param: _Optional[_Union[Convolution, _Mapping]] = ..., dropout_param: _Optional[_Union[Dropout, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProduct, _Mapping]] = ..., lrn_param: _Optional[_Union[Lrn, _Mapping]] = ..., pooling_param: _Optional[_Union[Pooling, _Mapping]] = ..., eltwise_param: _Optional[_Union[Eltwise, _Mapping]] = ..., relu_param: _Optional[_Union[Relu, _Mapping]] = ..., include: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., tanh_param: _Optional[_Union[Plain, _Mapping]] = ..., sigmoid_param: _Optional[_Union[Plain, _Mapping]] = ..., softmax_param: _Optional[_Union[Softmax, _Mapping]] = ..., param: _Optional[_Iterable[str]] = ..., transform_param: _Optional[_Union[Transform, _Mapping]] = ..., data_param: _Optional[_Union[Reader, _Mapping]] = ..., image_data_param: _Optional[_Union[Reader, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[Reader, _Mapping]] = ..., memory_data_param: _Optional[_Union[Reader, _Mapping]] = ..., accuracy_param: _Optional[_Union[Accuracy, _Mapping]] = ..., power_param: _Optional[_Union[Power, _Mapping]] = ..., slice_param: _Optional[_Union[Slice, _Mapping]] = ...) -> None: ...
+    def __init__(self, layer: _Optional[_Union[Plain, _Mapping]] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., name: _Optional[str] = ..., type: _Optional[_Union[Layer1.Type, str]] = ..., blobs: _Optional[_Iterable[_Union[Blob, _Mapping]]] = ..., blobs_lr: _Optional[_Iterable[float]] = ..., weight_decay: _Optional[_Iterable[float]] = ..., concat_param: _Optional[_Union[Concat, _Mapping]] = ..., convolution_param: _Optional[_Union[Convolution, _Mapping]] = ..., dropout_param: _Optional[_Union[Dropout, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProduct, _Mapping]] = ..., lrn_param: _Optional[_Union[Lrn, _Mapping]] = ..., pooling_param: _Optional[_Union[Pooling, _Mapping]] = ..., eltwise_param: _Optional[_Union[Eltwise, _Mapping]] = ..., relu_param: _Optional[_Union[Relu, _Mapping]] = ..., include: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., tanh_param: _Optional[_Union[Plain, _Mapping]] = ..., sigmoid_param: _Optional[_Union[Plain, _Mapping]] = ..., softmax_param: _Optional[_Union[Softmax, _Mapping]] = ..., param: _Optional[_Iterable[str]] = ..., transform_param: _Optional[_Union[Transform, _Mapping]] = ..., data_param: _Optional[_Union[Reader, _Mapping]] = ..., image_data_param: _Optional[_Union[Reader, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[Reader, _Mapping]] = ..., memory_data_param: _Optional[_Union[Reader, _Mapping]] = ..., accuracy_param: _Optional[_Union[Accuracy, _Mapping]] = ..., power_param: _Optional[_Union[Power, _Mapping]] = ..., slice_param: _Optional[_Union[Slice, _Mapping]] = ..., loss_param: _Optional[_Union[Loss, _Mapping]] = ..., argmax_param: _Optional[_Union[ArgMax, _Mapping]] = ..., contrastive_loss_param: _Optional[_Union[ContrastiveLoss, _Mapping]] = ..., fork_type: _Optional[str] = ...) -> None: ...
+
+class Loss(_message.Message):
+    __slots__ = ["ignore_label", "normalization", "normalize"]
+    class Normalization(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    BATCH_SIZE: Loss.Normalization
+    FULL: Loss.Normalization
+    IGNORE_LABEL_FIELD_NUMBER: _ClassVar[int]
+    NONE: Loss.Normalization
+    NORMALIZATION_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    VALID: Loss.Normalization
+    ignore_label: int
+    normalization: Loss.Normalization
+    normalize: bool
+    def __init__(self, ignore_label: _Optional[int] = ..., normalization: _Optional[_Union[Loss.Normalization, str]] = ..., normalize: bool = ...) -> None: ...
 
 class Lrn(_message.Message):
     __slots__ = ["alpha", "beta", "k", "local_size", "norm_region"]
@@ -378,6 +448,18 @@ class Net(_message.Message):
     state: State
     def __init__(self, name: _Optional[str] = ..., layers: _Optional[_Iterable[_Union[Layer1, _Mapping]]] = ..., input: _Optional[_Iterable[str]] = ..., input_dim: _Optional[_Iterable[int]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., input_shape: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., layer: _Optional[_Iterable[_Union[Layer, _Mapping]]] = ...) -> None: ...
 
+class Normalize(_message.Message):
+    __slots__ = ["across_spatial", "channel_shared", "eps", "scale_filler"]
+    ACROSS_SPATIAL_FIELD_NUMBER: _ClassVar[int]
+    CHANNEL_SHARED_FIELD_NUMBER: _ClassVar[int]
+    EPS_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FILLER_FIELD_NUMBER: _ClassVar[int]
+    across_spatial: bool
+    channel_shared: bool
+    eps: float
+    scale_filler: Filler
+    def __init__(self, across_spatial: bool = ..., scale_filler: _Optional[_Union[Filler, _Mapping]] = ..., channel_shared: bool = ..., eps: _Optional[float] = ...) -> None: ...
+
 class Param(_message.Message):
     __slots__ = ["decay_mult", "lr_mult", "name"]
     DECAY_MULT_FIELD_NUMBER: _ClassVar[int]
@@ -388,18 +470,25 @@ class Param(_message.Message):
     name: str
     def __init__(self, name: _Optional[str] = ..., lr_mult: _Optional[float] = ..., decay_mult: _Optional[float] = ...) -> None: ...
 
+class Permute(_message.Message):
+    __slots__ = ["order"]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    order: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, order: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Plain(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
 
 class Pooling(_message.Message):
-    __slots__ = ["global_pooling", "kernel_h", "kernel_size", "kernel_w", "pad", "pad_h", "pad_w", "pool", "round_mode", "stride", "stride_h", "stride_w"]
+    __slots__ = ["ceil_mode", "global_pooling", "kernel_h", "kernel_size", "kernel_w", "pad", "pad_h", "pad_w", "pool", "round_mode", "stride", "stride_h", "stride_w"]
     class Method(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Rounding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     AVE: Pooling.Method
     CEIL: Pooling.Rounding
+    CEIL_MODE_FIELD_NUMBER: _ClassVar[int]
     FLOOR: Pooling.Rounding
     GLOBAL_POOLING_FIELD_NUMBER: _ClassVar[int]
     KERNEL_H_FIELD_NUMBER: _ClassVar[int]
@@ -415,6 +504,7 @@ class Pooling(_message.Message):
     STRIDE_FIELD_NUMBER: _ClassVar[int]
     STRIDE_H_FIELD_NUMBER: _ClassVar[int]
     STRIDE_W_FIELD_NUMBER: _ClassVar[int]
+    ceil_mode: bool
     global_pooling: bool
     kernel_h: int
     kernel_size: int
@@ -427,7 +517,7 @@ class Pooling(_message.Message):
     stride: int
     stride_h: int
     stride_w: int
-    def __init__(self, pool: _Optional[_Union[Pooling.Method, str]] = ..., kernel_size: _Optional[int] = ..., stride: _Optional[int] = ..., pad: _Optional[int] = ..., kernel_h: _Optional[int] = ..., kernel_w: _Optional[int] = ..., stride_h: _Optional[int] = ..., stride_w: _Optional[int] = ..., pad_h: _Optional[int] = ..., pad_w: _Optional[int] = ..., global_pooling: bool = ..., round_mode: _Optional[_Union[Pooling.Rounding, str]] = ...) -> None: ...
+    def __init__(self, pool: _Optional[_Union[Pooling.Method, str]] = ..., kernel_size: _Optional[int] = ..., stride: _Optional[int] = ..., pad: _Optional[int] = ..., kernel_h: _Optional[int] = ..., kernel_w: _Optional[int] = ..., stride_h: _Optional[int] = ..., stride_w: _Optional[int] = ..., pad_h: _Optional[int] = ..., pad_w: _Optional[int] = ..., global_pooling: bool = ..., round_mode: _Optional[_Union[Pooling.Rounding, str]] = ..., ceil_mode: bool = ...) -> None: ...
 
 class Power(_message.Message):
     __slots__ = ["power", "scale", "shift"]
@@ -482,10 +572,14 @@ class Relu(_message.Message):
     def __init__(self, negative_slope: _Optional[float] = ...) -> None: ...
 
 class Reshape(_message.Message):
-    __slots__ = ["shape"]
+    __slots__ = ["axis", "num_axes", "shape"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    NUM_AXES_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    num_axes: int
     shape: Shape
-    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ...) -> None: ...
+    def __init__(self, shape: _Optional[_Union[Shape, _Mapping]] = ..., axis: _Optional[int] = ..., num_axes: _Optional[int] = ...) -> None: ...
 
 class Rule(_message.Message):
     __slots__ = ["max_level", "min_level", "not_stage", "phase", "stage"]
@@ -520,6 +614,12 @@ class Shape(_message.Message):
     DIM_FIELD_NUMBER: _ClassVar[int]
     dim: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, dim: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ShuffleChannel(_message.Message):
+    __slots__ = ["group"]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    group: int
+    def __init__(self, group: _Optional[int] = ...) -> None: ...
 
 class Slice(_message.Message):
     __slots__ = ["axis", "slice_dim", "slice_point"]

@@ -27,6 +27,7 @@ from oarlock.layers.glu import Glu
 from oarlock.layers.parameter import JustParameter, Repeat
 from oarlock.layers.rows import Kind
 from oarlock.layers.sequences.layer_norm import LayerNorm, RmsNorm
+from oarlock.layers.stop_gradient import StopGradient
 
 
 def _gelu_tanh(g: Writer, x: str) -> str:
@@ -102,7 +103,7 @@ def _fc(layer: FullyConnected, use: Use) -> str:
     return str(y[0])
 
 
-@exports(shaping.Flatten, shaping.Reshape, rectifiers.JustActivation, ErrorClipping)
+@exports(shaping.Flatten, shaping.Reshape, rectifiers.JustActivation, ErrorClipping, StopGradient)
 def _identity(layer: shaping.Identity, use: Use) -> str:
     return use.x[0]
 
@@ -176,7 +177,9 @@ def cosines(g: Writer, a: str, b: str, scale: float) -> str:
 @exports(arithmetic.L2Normalize)
 def _l2_normalize(layer: arithmetic.L2Normalize, use: Use) -> str:
     g = use.g
-    length = g("ReduceL2", use.x[0], axes=list(range(1, len(layer.output.shape) + 1)))
+    axes = [1] if layer.is_by_pixel else list(range(1, len(layer.output.shape) + 1))
+    squares = g("ReduceSumSquare", use.x[0], axes=axes)
+    length = g("Sqrt", g("Add", squares, layer.epsilon))
     return g("Div", use.x[0], g("Where", g("Equal", length, 0.0), 1.0, length))
 
 

@@ -19,6 +19,7 @@ from oarlock.graph.operation import Key, Operation, key_of
 from oarlock.interop.onnx import (  # noqa: F401
     OnnxOutput,
     attention,
+    axes,
     columns,
     dense,
     formulas,

@@ -26,7 +26,8 @@ class Cost(Layer):
     input_counts: ClassVar[tuple[int, float]] = (2, 3)
     # What metrics can score: "classes", one for each row or pixel; "labels", a sequence of them of
     # its own length; "flags", yes or no for each class; "numbers"; "order", of pairs; "ranks", in
-    # lists; "own classes", which it scores itself from features; or "nothing".
+    # lists; "own classes", which it scores itself from features; "likeness", of two vectors; or
+    # "nothing".
     predicts: ClassVar[str]
     reads_probabilities: ClassVar[bool] = False  # one for each class, as a softmax gives
     weighs_values: ClassVar[bool] = False  # its weight may have a number for each value of a row
@@ -109,6 +110,10 @@ class Cost(Layer):
         """The class that the last forward pass predicts for each row; -1 for none."""
         ids: Array = call.inputs[0].argmax(1)
         return ids
+
+    def labelled(self, call: Call) -> Array | None:
+        """Which of the values of its target count; None if all do."""
+        return None
 
     def class_scores(self, call: Call) -> Array | None:
         """[rows, classes], higher where a class is likelier; None if it has no such scores."""

@@ -11,12 +11,13 @@ from oarlock.kernels.reference.cost import ClassShares
 from oarlock.kernels.types import Array
 from oarlock.layers.base import Call, Gradients, Input, LayerError, as_rows
 from oarlock.layers.costs.base import ClassCost, Cost, FormulaCost, require_classes, require_ids
+from oarlock.layers.costs.reduction import Reduction
 from oarlock.layers.join import require_same_shape
 from oarlock.layers.registry import register
 from oarlock.proto import LayerConfig
 from oarlock.values.spec import Spec
 
-_FIELDS = (*Cost.fields, "class_weights", "label_smoothing")
+_FIELDS = (*Cost.fields, "class_weights", "label_smoothing", *Reduction.fields)
 
 
 def _class_weights(config: LayerConfig, prediction: Input, classes: int) -> list[float]:
@@ -45,7 +46,7 @@ class CrossEntropy(ClassCost):
     wrong the prediction is.
 
     If the probabilities are an image, with a channel for each class, the label is a mask with an id
-    for each pixel, and the cost is the mean over the pixels.
+    for each pixel, and the cost is the mean over the pixels, unless `reduction` says otherwise.
     """
 
     type_names = ("cross_entropy", "multi-class-cross-entropy")
@@ -60,8 +61,10 @@ class CrossEntropy(ClassCost):
         self._pixels = math.prod(self.reads[1].grid)
         self._weights = _class_weights(config, inputs[0], self._classes)
         self._smoothing = _smoothing(config)
+        self._reduction = Reduction(config, "labelled_mean")
+        self._is_reduced = self._pixels > 1 or self._reduction.ignored is not None
         self.is_likelihood = not (
-            self._weighted or self._weights or self._smoothing or self._pixels > 1
+            self._weighted or self._weights or self._smoothing or self._is_reduced
         )
 
     @staticmethod
@@ -108,6 +111,24 @@ class CrossEntropy(ClassCost):
         scores = self.class_scores(call)
         return call.kernels.xp.exp(scores) if self._from_logits else scores
 
+    def labelled(self, call: Call) -> Array | None:
+        return self._reduction.labelled(call.inputs[1].reshape(-1))
+
+    def _class_ids(self, call: Call) -> Array:
+        """The ids, with a class in place of each ignored one: kernels check no bounds."""
+        x, given = self._rows(call)
+        if self._reduction.ignored is None:
+            return given
+
+        def replace(x: Array, given: Array, ids: Array) -> None:
+            # A probability of 0 would make the term infinite, and 0 times that is NaN.
+            stand_in = 0 if self._from_logits else x.argmax(1)
+            ids[...] = call.kernels.xp.where(self._reduction.labelled(given), given, stand_in)
+
+        ids = call.scratch("ids", given.shape, "int32", rows_of=x)
+        call.kernels.compute_on(replace, x, given, ids)
+        return ids
+
     def _shares(self, call: Call) -> ClassShares:
         if not (self._weights or self._smoothing):
             return ClassShares()
@@ -120,28 +141,35 @@ class CrossEntropy(ClassCost):
 
     def _unweighted(self, call: Call, cost: Array) -> None:
         kernels = call.kernels
-        x, ids = self._rows(call)
+        x = self._rows(call)[0]
+        ids = self._class_ids(call)
         shares = call.kept["shares"] = self._shares(call)
-        terms = cost if self._pixels == 1 else call.scratch("terms", (len(x), 1), rows_of=x)
+        terms = call.scratch("terms", (len(x), 1), rows_of=x) if self._is_reduced else cost
         if self._from_logits:
             statistics = call.scratch("statistics", (len(x), 2), rows_of=x)
             winners = call.scratch("winners", (len(x),), "int32", rows_of=x)
             kernels.cost.softmax_cross_entropy(x, ids, shares, statistics, winners, terms)
         else:
             kernels.cost.cross_entropy(x, ids, terms, shares)
-        if self._pixels > 1:
-            kernels.compute_on(_average_pixels, terms.reshape(len(cost), -1), cost)
+        if self._is_reduced:
+            factors = self._reduction.factors(call, self._pixels)
+            kernels.compute_on(_reduce, terms.reshape(factors.shape), factors, cost)
+
+    def idle_forward(self, call: Call) -> None:
+        self._reduction.counts(call)
 
     def _unweighted_backward(self, call: Call, dcost: Array, gradients: Gradients) -> None:
         if gradients.inputs[0] is None:
             return
         kernels = call.kernels
         x, ids = self._rows(call)
+        ids = call.scratches.get("ids", ids)
         dx = gradients.inputs[0].reshape(x.shape)
         shares = call.kept["shares"]
-        dterms = dcost if self._pixels == 1 else call.scratch("dterms", (len(x), 1), rows_of=x)
-        if self._pixels > 1:
-            kernels.compute_on(_average_pixels_backward, dcost, dterms.reshape(len(dcost), -1))
+        dterms = call.scratch("dterms", (len(x), 1), rows_of=x) if self._is_reduced else dcost
+        if self._is_reduced:
+            factors = call.scratches["factors"]
+            kernels.compute_on(kernels.xp.multiply, dcost, factors, dterms.reshape(factors.shape))
         if self._from_logits:
             statistics = call.scratches["statistics"]
             kernels.cost.softmax_cross_entropy_backward(x, ids, shares, statistics, dterms, dx)
@@ -153,12 +181,8 @@ class CrossEntropy(ClassCost):
         return self._from_logits
 
 
-def _average_pixels(terms: Array, cost: Array) -> None:
-    cost[...] = terms.mean(1, keepdims=True)
-
-
-def _average_pixels_backward(dcost: Array, dterms: Array) -> None:
-    dterms[...] = dcost / dterms.shape[1]
+def _reduce(terms: Array, factors: Array, cost: Array) -> None:
+    cost[...] = (terms * factors).sum(1, keepdims=True)
 
 
 class _ClassWeighted(FormulaCost):
@@ -181,7 +205,7 @@ class MultiBinary(_ClassWeighted):
     """
 
     type_names = ("multi_binary_label_cross_entropy",)
-    fields = _FIELDS
+    fields = (*_FIELDS, "soft_labels")
     example = "{type: multi_binary_label_cross_entropy, inputs: [out, target]}"
     predicts = "flags"
     constant_inputs = (1,)
@@ -191,6 +215,13 @@ class MultiBinary(_ClassWeighted):
         self._classes = self.reads[0].stored_shape[-1]
         self._weights = _class_weights(config, inputs[0], self._classes)
         self._smoothing = _smoothing(config)
+        self._is_soft = config.soft_labels
+        self._reduction = Reduction(config, "sum")
+        self._is_reduced = any(map(config.HasField, Reduction.fields))
+        for key in ("soft_labels", "ignore_label"):
+            if self.reads[1].ids and config.HasField(key):
+                problem = f"{key} is for a label for each class, and {inputs[1].name!r} holds ids."
+                raise LayerError(f"{problem} Remove it.", key)
 
     @staticmethod
     def _target_for(prediction: Spec) -> Spec:
@@ -223,11 +254,28 @@ class MultiBinary(_ClassWeighted):
             truth = labels.reshape(x.shape) > 0.5
         return x, x > (0 if self._from_logits else 0.5), truth
 
+    def labelled(self, call: Call) -> Array | None:
+        if self.reads[1].ids:
+            return None
+        return self._reduction.labelled(call.inputs[1].reshape(-1, self._classes))
+
+    def forward(self, call: Call) -> None:
+        if self._is_reduced:
+            self._reduction.factors(call, self.reads[0].size)
+        super().forward(call)
+
+    def idle_forward(self, call: Call) -> None:
+        self._reduction.counts(call)
+
     def _terms(self, call: Call) -> tuple[Array, Array, Array]:
         """The prediction, and the weights of -ln p and of -ln(1 - p)."""
         x, _, truth = self.flags(call)
-        yes = truth.astype(x.dtype) * (1 - self._smoothing) + self._smoothing / 2
-        return x, yes * call.kept["weights"], 1 - yes
+        labels = call.inputs[1].reshape(x.shape) if self._is_soft else truth.astype(x.dtype)
+        yes = labels * (1 - self._smoothing) + self._smoothing / 2
+        if not self._is_reduced:
+            return x, yes * call.kept["weights"], 1 - yes
+        factors = call.scratches["factors"].reshape(x.shape)
+        return x, yes * call.kept["weights"] * factors, (1 - yes) * factors
 
     def _value(self, xp: Any, call: Call) -> Any:
         x, yes, no = self._terms(call)

@@ -119,15 +119,18 @@ def test_all_that_is_not_supported_is_in_one_message():
     more = """
 layer { name: "a" type: "Python" bottom: "y" top: "a" python_param { module: "os" } }
 layer { name: "b" type: "Concat" bottom: "y" bottom: "y" top: "b" concat_param { axis: 0 } }
-layer { name: "c" type: "SoftmaxWithLoss" bottom: "a" bottom: "t" loss_param { ignore_label: 1 } }
+layer { name: "c" type: "SoftmaxWithLoss" bottom: "a" bottom: "t" loss_param { weights: 1 } }
 layer { name: "d" type: "ReLU" bottom: "b" top: "d" loss_weight: 1 }"""
     with pytest.raises(oarlock.ConfigError) as refusal:
         oarlock.load(net(LINE + more))
     assert [line.strip() for line in str(refusal.value).splitlines()[1:]] == [
         "the layer type 'Python': 'a' (net.prototxt:7)",
         "Concat along axis 0: 'b' (net.prototxt:8)",
-        "the field loss_param of SoftmaxWithLoss: 'c' (net.prototxt:9)",
+        "the field loss_param.weights of SoftmaxWithLoss: 'c' (net.prototxt:9)",
         "a loss_weight on a layer that is no loss: 'd' (net.prototxt:10)",
+        "To cut the net before that, and compute the rest from its outputs yourself, give "
+        "`oarlock import` these options:",
+        "--cut-after loss",
     ]
 
 

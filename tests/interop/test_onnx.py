@@ -45,6 +45,11 @@ MORE_CASES = {
         [STEPS, "type: maxid"],
         ["name: x, type: data, shape: [3, 2, 4]", "type: maxid, axis: 1"],
     ],
+    "stop_gradient": [[STEPS, "type: stop_gradient"]],
+    "top_k": [
+        ["name: x, type: data, shape: [3, 4, 5]", f"type: top_k, {options}"]
+        for options in ("k: 1", "k: 3, axis: 2", "k: 2, axis: 3, gives_values: true")
+    ],
     "competing_filters": [
         [STEPS, f"type: competing_filters, levels: 3, num_filters: 16, of_changes: {of_changes}"]
         for of_changes in ("false", "true")

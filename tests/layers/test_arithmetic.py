@@ -1,5 +1,6 @@
 """The values of these layers are held to PaddlePaddle's in test_conformance.py."""
 
+import numpy as np
 import pytest
 from helpers import after_conv, assert_close, images, output_of
 
@@ -21,6 +22,7 @@ GRADIENT_CASES = {
         "sum_to_one_norm": "inputs: positive",
     }.items()
 }
+GRADIENT_CASES["l2_normalize"].append(after_conv("type: l2_normalize, axis: 1, length_epsilon: 2"))
 GRADIENT_CASES["elementwise_max"] = [
     [
         "name: x, type: data, size: 5",
@@ -41,6 +43,12 @@ def test_a_slope_or_a_scale_that_is_not_given_is_one_and_a_zero_row_has_no_angle
 def test_the_weight_comes_first():
     with pytest.raises(oarlock.ConfigError, match="but 'x' is 3"):
         output_of("type: scaling, inputs: [x, w]", x=images(2, 3), w=images(2, 1))
+
+
+def test_each_pixel_gets_a_length_of_its_own():
+    x = np.array([[[[3.0, 0]], [[-4, 1]]]])
+    found = output_of("type: l2_normalize, axis: 1, length_epsilon: 24", x=x)
+    assert_close(found, x / [7, 5])
 
 
 def test_rows_get_the_length_one_and_zeros_stay():

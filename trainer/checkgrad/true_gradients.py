@@ -17,6 +17,8 @@ def with_true_gradients(config: ModelConfig) -> tuple[ModelConfig, set[str]]:
     for layer in model.layers:
         layer.ClearField("norm_by_times")
         layer.ClearField("error_clipping_threshold")
+        if layer.type == "stop_gradient":
+            layer.type = "addto"
         if layer.type == "lambda_cost":
             _log.warning(
                 "the gradient of the lambda_cost %r is no derivative, and is not checked. The "

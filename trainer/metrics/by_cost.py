@@ -196,6 +196,17 @@ class _PerClassMetric(Metric):
             names += ["auc", "pr_auc"]
         return names
 
+    def _count_right(self, cost: Cost, call: Call, is_right: Array, missed: int = 0) -> Any:
+        """Counts the accuracy. Returns which of the labels are not ignored, or None for all."""
+        found = cost.labelled(call)
+        xp, *labelled = self._fetched(call, *(() if found is None else (found,)))
+        if not labelled:
+            self._count("accuracy", xp.count_nonzero(is_right), is_right.size + missed)
+            return None
+        right, total = map(xp.count_nonzero, (is_right & labelled[0], labelled[0]))
+        self._count("accuracy", right, total + missed)
+        return labelled[0]
+
     def _has_room(self, count: int) -> bool:
         """Counts so many more scores. If AUC cannot keep them all, it drops those that it has."""
         self._scores_seen += count
@@ -257,7 +268,7 @@ class ClassificationMetric(_PerClassMetric):
         marks = None if unseen is None else rows_of(unseen)
         if marks is not None and marks.any():  # one past the classes, for all unseen ones
             wanted = xp.where(xp.asarray(marks), self._classes, wanted)
-        self._count("accuracy", xp.count_nonzero(predicted == wanted), len(wanted))
+        labelled = self._count_right(cost, call, predicted == wanted)
         lengths = next((rows.lengths for rows in call.rows[:2] if rows.lengths is not None), None)
         if lengths is not None and self._chunk_tags:
             truth = [
@@ -276,8 +287,9 @@ class ClassificationMetric(_PerClassMetric):
                 "surprise", self._fetched(call, call.output)[1].sum(dtype=float), len(wanted)
             )
         if context.in_full:
-            self._counts.add_ids(predicted, wanted, self._classes)
-            self._add_scores(cost, call, wanted)
+            rows = slice(None) if labelled is None else labelled
+            self._counts.add_ids(predicted[rows], wanted[rows], self._classes)
+            self._add_scores(cost, call, wanted[rows], rows)
 
     def _balanced(self, cost: Any, call: Call) -> Array:
         """The class of each row whose probability, times its decision weight, is the highest."""
@@ -285,9 +297,9 @@ class ClassificationMetric(_PerClassMetric):
         ids: Array = (call.kernels.fetch(cost.probabilities(call)) * weights).argmax(1)
         return ids
 
-    def _add_scores(self, cost: Any, call: Call, wanted: Array) -> None:
+    def _add_scores(self, cost: Any, call: Call, wanted: Array, rows: Array | slice) -> None:
         if self._top_k:
-            scores = call.kernels.fetch(call.inputs[0]).reshape(len(wanted), self._classes)
+            scores = call.kernels.fetch(call.inputs[0]).reshape(-1, self._classes)[rows]
             places = places_of(wanted % self._classes, scores)
             for k in self._top_k:
                 self._count(
@@ -301,7 +313,7 @@ class ClassificationMetric(_PerClassMetric):
             and self._has_room(count)
             and (scores := cost.class_scores(call)) is not None
         ):
-            scores = call.kernels.fetch(scores)
+            scores = call.kernels.fetch(scores)[rows]
             truth = wanted[:, None] == np.arange(self._classes)
             if self._classes == 2:
                 self._kept.append((scores[:, 1:] - scores[:, :1], truth[:, 1:]))
@@ -324,13 +336,13 @@ class MultiLabelMetric(_PerClassMetric):
     """The scores of a yes or a no for each label."""
 
     def add(self, cost: Any, call: Call, batch: Batch) -> None:
-        xp, scores, predicted, truth = self._fetched(call, *cost.flags(call))
+        _, scores, predicted, truth = self._fetched(call, *cost.flags(call))
         marks = batch.metric_inputs.get(self._context.label)
         missed = 0 if marks is None else int(np.count_nonzero(rows_of(marks)))  # unseen labels
-        self._count("accuracy", xp.count_nonzero(predicted == truth), truth.size + missed)
+        labelled = self._count_right(cost, call, predicted == truth, missed)
         if self._context.in_full:
-            self._counts.add_flags(predicted, truth, missed)
-        if self._has_auc and self._has_room(scores.size):
+            self._counts.add_flags(predicted, truth, missed, labelled)
+        if self._has_auc and labelled is None and self._has_room(scores.size):
             self._kept.append((scores.copy(), truth))
 
     def details(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class ClassCounts:
         self._counts: Any = 0  # rows of: right, predicted and wanted; a column for each class
         self._confusion: Any = 0
         self._is_binary = False
-        self._flag_rows = 0
+        self._flag_rows: Any = 0  # for each label, those in which it is not ignored
 
     def add_ids(self, predicted: Array, wanted: Array, classes: int) -> None:
         """Counts classes. One more stands for the labels that training never saw."""
@@ -44,11 +44,14 @@ class ClassCounts:
                 wanted * count + predicted, minlength=count * count
             ).reshape(count, count)
 
-    def add_flags(self, predicted: Array, wanted: Array, unseen: int) -> None:
+    def add_flags(
+        self, predicted: Array, wanted: Array, unseen: int, labelled: Array | None = None
+    ) -> None:
         """Counts labels. One more stands for any that training never saw, as in `unseen` rows."""
-        counts = [each.sum(0) for each in (predicted & wanted, predicted, wanted)]
+        kept = np.ones_like(wanted) if labelled is None else labelled
+        counts = [(each & kept).sum(0) for each in (predicted & wanted, predicted, wanted)]
         self._counts += np.column_stack([counts, [0, 0, unseen]])
-        self._flag_rows += len(wanted)
+        self._flag_rows += kept.sum(0)
 
     def absorb(self, other: ClassCounts) -> None:
         self._counts += other._counts
@@ -62,9 +65,9 @@ class ClassCounts:
         _, predicted, wanted = self._counts
         names = [*names, UNSEEN]
         present = np.flatnonzero(predicted + wanted).tolist()
-        if self._flag_rows:
-            commoner = np.maximum(wanted, self._flag_rows - wanted)[:-1]
-            accuracy = commoner.sum() / (len(commoner) * self._flag_rows + wanted[-1])
+        if np.any(self._flag_rows):
+            commoner = np.maximum(wanted[:-1], self._flag_rows - wanted[:-1])
+            accuracy = commoner.sum() / (self._flag_rows.sum() + wanted[-1])
             baseline = "always the commoner answer for each label"
         else:
             accuracy = wanted[:-1].max() / wanted.sum()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import DEVICES, assert_close, graph, model, network
+from helpers import DEVICES, after_fc, assert_close, graph, model, network
 
 import oarlock
 from oarlock.kernels.cpu import CpuKernels
@@ -51,6 +51,23 @@ GRADIENT_CASES = {
         ]
     ],
 }
+GRADIENT_CASES["cross_entropy"] += [
+    [*before, "name: label, type: data", f"type: cross_entropy, inputs: [p, label], {options}"]
+    for before, options in (
+        (after_fc("name: p, type: fc, size: 3, active_type: softmax"), "ignore_label: 1"),
+        ([X, f"name: p, {IMAGE}, active_type: softmax"], f"ignore_label: 0, {OPTIONS}"),
+        ([X, f"name: p, {IMAGE}, active_type: sigmoid"], "ignore_label: 2, reduction: sum"),
+    )
+]
+GRADIENT_CASES["multi_binary_label_cross_entropy"].append(
+    [
+        X,
+        f"name: p, {IMAGE}, active_type: sigmoid",
+        "name: t, type: data",
+        "type: multi_binary_label_cross_entropy, inputs: [p, t], soft_labels: true, "
+        "ignore_label: -1, reduction: labelled_mean",
+    ]
+)
 
 
 @pytest.mark.parametrize("device", DEVICES)

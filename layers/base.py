@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
@@ -117,6 +117,9 @@ class Call:
         return self.scratches[name]
 
 
+AddProduct: TypeAlias = Callable[[Array, Array, Array], None]  # for a, b and c: c += a.T @ b
+
+
 class Gradients(NamedTuple):
     """The gradient of the output, and the arrays to overwrite; None where none is wanted."""
 
@@ -126,7 +129,7 @@ class Gradients(NamedTuple):
     extras: Mapping[str, Array]  # of those extra outputs that something reads
     used_rows: Array | None = None  # marks the rows of a `by_rows` gradient that are not zero
     accumulating: Collection[int] = ()  # the inputs whose arrays are to be added to instead
-    adds_to_weights: bool = False  # so are those of the parameters that are matrices
+    add_product: AddProduct | None = None  # if set, the way to a matrix's gradient
 
 
 class Part(NamedTuple):
@@ -169,7 +172,7 @@ class Layer(ABC):
     has_one_gradient = False  # all the inputs have the same gradient
     can_overwrite_gradient: ClassVar[bool] = False  # the first input's may be the output's array
     can_accumulate: ClassVar[bool] = False  # `backward` heeds `gradients.accumulating`
-    can_add_to_weights: ClassVar[bool] = False  # `backward` heeds `gradients.adds_to_weights`
+    can_add_to_weights: ClassVar[bool] = False  # `backward` heeds `gradients.add_product`
     runs_on_host = False  # on a GPU too, with its arrays copied there and back
     # Only kernels read its lengths and its count of rows, so its plan can serve other lengths.
     takes_spare_rows = False

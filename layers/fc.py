@@ -71,14 +71,13 @@ class FullyConnected(Layer):
         matrix = call.kernels.matrix
         dy = gradients.output
         db = gradients.parameters[-1] if self.has_channel_bias else None
-        adds = gradients.adds_to_weights
+        adds = gradients.add_product
         if db is not None and (self.transposed or adds or gradients.parameters[0] is None):
             matrix.sum_rows(dy, db)
         for i, x in enumerate(call.inputs):
             if (dw := gradients.parameters[i]) is not None:
                 if adds:
-                    left, right = (dy, x) if self.transposed else (x, dy)
-                    matrix.multiply(left, right, dw, transpose_a=True, accumulate=True)
+                    adds(*((dy, x) if self.transposed else (x, dy)), dw)
                 elif self.transposed:
                     matrix.weight_gradient(dy, x, dw)
                 else:

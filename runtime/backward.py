@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from oarlock.graph.operation import Key, Operation
 from oarlock.kernels.types import Array
-from oarlock.layers.base import Gradients, ParameterSpec, as_rows
+from oarlock.layers.base import AddProduct, Gradients, ParameterSpec, as_rows
 from oarlock.runtime.forward import ForwardRecorder, Section
 
 
@@ -28,12 +28,15 @@ class BackwardRecorder:
         forward: ForwardRecorder,
         terms: Iterable[Key],
         given: Mapping[Key, Array | None] | None = None,
+        add_product: AddProduct | None = None,
     ) -> None:
         """`terms` are the values that the pass starts from, such as those of the objective.
 
-        `given` are further values that need a gradient, each with any array to add it to.
+        `given` are further values that need a gradient, each with any array to add it to. In a
+        pass that is repeated, `add_product` adds to the gradient of a matrix.
         """
         given = given or {}
+        self._add_product = add_product
         self._forward = forward
         self._kernels = forward.resources.kernels
         self._store = forward.resources.store
@@ -92,8 +95,8 @@ class BackwardRecorder:
         inputs = self._input_targets(operation, dy, dextras.values(), accumulating)
         specs = operation.layer.parameters
         addends: list[tuple[Array, Array]] = []
-        adds = self._is_repeated and operation.layer.can_add_to_weights and len(dy) > 0
-        parameters = [self._parameter_target(spec, adds, addends) for spec in specs]
+        adds = self._add_product if operation.layer.can_add_to_weights and len(dy) else None
+        parameters = [self._parameter_target(spec, bool(adds), addends) for spec in specs]
         if operation.is_bias_cancelled:
             self._zero(parameters[-1])
             parameters[-1] = None

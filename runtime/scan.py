@@ -8,7 +8,6 @@ layer keeps values on the host, each step is recorded with arrays of its own.
 from __future__ import annotations
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -30,9 +29,10 @@ from oarlock.runtime.step_plan import (
     rows_of_step,
 )
 from oarlock.runtime.step_tables import steps_of
+from oarlock.runtime.tape import Tape
 from oarlock.values.spec import Rows
 
-_ALIGNMENT = 64  # bytes
+_WEIGHTS_WORTH_WAITING = 1 << 14  # a smaller gradient stays in the cache from step to step
 
 
 def runnable(operations: Sequence[Operation]) -> list[Operation]:
@@ -50,7 +50,7 @@ class ScanRunner(Scan):
         body = dataclasses.replace(scan.body, operations=runnable(scan.body.operations))
         super().__init__(body, scan.reads, scan.outputs)
         self._packed: dict[Hashable, Derived] = {}
-        self._tape: Array | None = None
+        self._memory: dict[str, Array] = {}
 
     def forward(self, call: Call) -> None:
         call.kept["passes"] = _Passes(self, call)
@@ -63,11 +63,11 @@ class ScanRunner(Scan):
         key = direction, id(call.kernels), *map(address_of, call.parameters)
         return self._packed.setdefault(key, Derived(call.parameters, call.kernels.link))
 
-    def shared_tape(self, call: Call, size: int) -> Array:
-        """At least so many bytes. A plan for a capacity cannot know its longest sequence."""
-        if self._tape is None or len(self._tape) < size:
-            self._tape = call.kernels.zeros(size + size // 2, np.uint8)
-        return self._tape
+    def shared_memory(self, call: Call, direction: str, size: int) -> Array:
+        """At least so many bytes for a tape. A plan at a capacity cannot know its most steps."""
+        if len(self._memory.get(direction, ())) < size:
+            self._memory[direction] = call.kernels.zeros(size + size // 2, np.uint8)
+        return self._memory[direction]
 
 
 class _Passes:
@@ -105,10 +105,9 @@ class _Passes:
 
         self._backward_steps: list[list[Step]] = []
         self._programs: dict[str, list[Program]] = {}
-        self._tape: Array | None = None
-        self._tapes: list[tuple[Array, Array]] = []  # each trace as one row, with its table
-        self._has_tape = call.train and not self._is_unrolled
-        self._lay_out_tape()
+        self._products: list[tuple[Array, Array, Array]] = []  # two factors, and a gradient
+        has_tape = call.train and not self._is_unrolled
+        self._traces = self._new_tape("forward", self._plans[0].traces if has_tape else ())
         self._submit(first_steps, outer, self._run_forward, last_steps)
 
     def _follow_lengths(self) -> list[list[Rows]]:
@@ -169,26 +168,19 @@ class _Passes:
             raise NeedsExactRows(f"the step of {body.name!r} takes no spare rows")
         return is_unrolled
 
-    def _lay_out_tape(self) -> None:
-        """Makes sure that the tape has room for the batch's steps."""
-        traces = [each.reshape(1, -1) for each in self._plans[0].traces if each.size]
-        sizes = [-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in traces]
-        size = len(self._tables) * sum(sizes)
-        if not self._has_tape:
-            return
-        if self._spare_rows:
-            tape = self._scan.shared_tape(self._call, size)
-        else:
-            tape = self._arrays.take((size,), np.uint8)
-        if tape is not self._tape:
-            self._tape = tape
+    def _new_tape(self, direction: str, arrays: Sequence[Array]) -> Tape:
+        def memory_for(size: int) -> Array:
+            if self._spare_rows:
+                return self._scan.shared_memory(self._call, direction, size)
+            return self._arrays.take((size,), np.uint8)
+
+        tape = Tape(self._kernels, arrays, memory_for)
+        tape.make_room(len(self._tables))
+        return tape
+
+    def _make_room(self, tape: Tape) -> None:
+        if self._spare_rows and tape.make_room(len(self._tables)):
             self._programs.clear()
-            steps = len(tape) // sum(sizes)
-            starts = itertools.accumulate(sizes, initial=0)
-            self._tapes = [
-                (x, tape[steps * start :][: steps * x.nbytes].view(x.dtype).reshape(steps, -1))
-                for x, start in zip(traces, starts, strict=False)
-            ]
 
     def _submit(
         self, first: list[Step], outer: Derived | None, loop: Step, last: list[Step]
@@ -201,14 +193,19 @@ class _Passes:
             self._kernels.recorder.submit(step)
 
     def _run_forward(self) -> None:
-        if self._spare_rows:
-            if self._call.lengths.tobytes() != self._lengths_seen:
-                self._follow_lengths()
-            self._lay_out_tape()
+        if self._spare_rows and self._call.lengths.tobytes() != self._lengths_seen:
+            self._follow_lengths()
+        self._make_room(self._traces)
         self._run("forward", self._forward_program, range(len(self._tables)))
 
     def _run_backward(self) -> None:
-        self._run("backward", self._backward_program, range(len(self._tables))[::-1])
+        steps = len(self._tables)
+        self._make_room(self._factors)
+        self._run("backward", self._backward_program, range(steps)[::-1])
+        tables = iter(self._factors.tables)
+        for *factors, dw in self._products:
+            left, right = (next(tables)[:steps].reshape(-1, each.shape[1]) for each in factors)
+            self._kernels.matrix.multiply(left, right, dw, transpose_a=True, accumulate=True)
 
     def _run(self, direction: str, make: Callable[[int], list[Step]], numbers: range) -> None:
         if direction not in self._programs:
@@ -224,16 +221,27 @@ class _Passes:
 
     def _forward_program(self, index: int) -> list[Step]:
         plan = self._plans[index]
-        with self._kernels.record() as saving:
-            for trace, table in self._tapes:
-                self._kernels.rows.place(trace, plan.parts.number, table)
-        return [*plan.forward_steps, *saving, *self._handovers[index]]
+        return [
+            *plan.forward_steps,
+            *self._traces.saving(plan.parts.number),
+            *self._handovers[index],
+        ]
 
     def _backward_program(self, index: int) -> list[Step]:
-        with self._kernels.record() as restoring:
-            for trace, table in self._tapes:
-                self._kernels.rows.pick(table, self._plans[index].parts.number, trace)
-        return [*restoring, *self._backward_steps[index]]
+        number = self._plans[index].parts.number
+        steps = self._backward_steps[index]
+        return [*self._traces.restoring(number), *steps, *self._factors.saving(number)]
+
+    def _add_product(self, left: Array, right: Array, dw: Array) -> None:
+        """dw += left.T @ right; if it can wait, as one product for all the steps."""
+        has_spare_rows = any(map(self._spare_rows.rows_of, (left, right)))
+        if self._is_unrolled or has_spare_rows or dw.size < _WEIGHTS_WORTH_WAITING:
+            self._kernels.matrix.multiply(left, right, dw, transpose_a=True, accumulate=True)
+            return
+        kept = self._arrays.like(left), self._arrays.like(right)
+        for array, own in zip((left, right), kept, strict=True):
+            copy_values(self._call, array, own)
+        self._products.append((*kept, dw))
 
     def record_backward(self, gradients: Gradients) -> None:
         kernels = self._kernels
@@ -250,11 +258,15 @@ class _Passes:
                 if array is not None and array.size:
                     kernels.matrix.clear(array)
         self._backward_steps = []
+        self._products = []
         self._programs.pop("backward", None)
         for plan in reversed(self._plans):
             dbefore = self._memory_gradients(plan.before) if self._is_unrolled else dafter
-            self._backward_steps.insert(0, plan.record_backward(gradients, dafter, dbefore))
+            self._backward_steps.insert(
+                0, plan.record_backward(gradients, dafter, dbefore, self._add_product)
+            )
             dafter = dbefore
+        self._factors = self._new_tape("backward", [x for own in self._products for x in own[:2]])
         with kernels.record() as last_steps:
             for link in self._body.memories:
                 if link.boot is not None and (dboot := gradients.inputs[link.boot]) is not None:

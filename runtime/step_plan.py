@@ -12,7 +12,7 @@ from oarlock.graph.scan import MemoryLink, Scan
 from oarlock.kernels.recording import Derived
 from oarlock.kernels.spare_rows import SpareRows
 from oarlock.kernels.types import Array, Step
-from oarlock.layers.base import Call, Gradients, as_rows
+from oarlock.layers.base import AddProduct, Call, Gradients, as_rows
 from oarlock.layers.join import copy
 from oarlock.runtime.backward import BackwardRecorder
 from oarlock.runtime.batch_rows import arrange
@@ -157,7 +157,11 @@ class StepPlan:
         return steps, after
 
     def record_backward(
-        self, gradients: Gradients, dafter: Mapping[Key, Array], dbefore: Mapping[Key, Array]
+        self,
+        gradients: Gradients,
+        dafter: Mapping[Key, Array],
+        dbefore: Mapping[Key, Array],
+        add_product: AddProduct,
     ) -> list[Step]:
         """The backward pass, from the gradients of the memories after it to those before it.
 
@@ -174,7 +178,7 @@ class StepPlan:
         found = zip(body.steps, gradients.inputs, strict=False)
         given |= dict.fromkeys([*(key for key, dx in found if dx is not None), *dbefore])
         terms = dict.fromkeys([*dresults, *(link.source for link in links)])
-        backward = BackwardRecorder(self._forward, terms, given)
+        backward = BackwardRecorder(self._forward, terms, given, add_product)
 
         with kernels.record() as steps:
             for key, seed in backward.seeds.items():

@@ -50,6 +50,8 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/lengths.py --write
 	$(BIN)/python benchmarks/startup.py --write
 	$(BIN)/python benchmarks/minilm.py --write
+	$(BIN)/python benchmarks/decoder.py --write
+	$(BIN)/python benchmarks/generation.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 

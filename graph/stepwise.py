@@ -63,11 +63,16 @@ def split_for_generation(graph: Graph, probabilities: str, previous: str) -> Ste
     """It refuses a model in which a step depends on later ones, or cannot be resumed."""
     split = Stepwise([], [])
     varying = {Key(previous)}
+    constant_boots: set[Key] = set()  # of the ids, they know only how many sequences there are
     for op in lower(graph, [probabilities], train=False, fuses_images=False):
         positions = [i for i, key in enumerate(op.inputs) if key in varying]
         if not positions:
             split.context.append(op)
             continue
+        if isinstance(op.layer, Repeat) and op.layer.kind == Kind.ONE_EACH:
+            constant_boots.add(op.output)
+        elif isinstance(op.layer, Scan):
+            positions = [i for i in positions if op.inputs[i] not in constant_boots]
         if not _can_resume(op.layer, positions):
             raise graph.error(
                 graph.get_node(op.owner),

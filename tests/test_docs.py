@@ -92,7 +92,7 @@ def test_the_readme_s_config_gives_the_readme_s_error():
     assert run("summary", "net.yaml").err == error
 
 
-@pytest.mark.parametrize("name", ["sequences.md", "images.md"])
+@pytest.mark.parametrize("name", ["sequences.md", "images.md", "groups.md"])
 def test_the_models_in_the_docs_pass_the_gradient_check(name):
     models = [block for block in blocks_of(f"docs/{name}", "yaml") if "layers:" in block]
     assert len(models) == 2

@@ -29,7 +29,11 @@ def without_lists_of_one(value):
 
 
 @pytest.mark.parametrize(
-    ("title", "models"), [("A table", 1), ("Images", 1), ("Text", 1), ("Series", 2)]
+    ("title", "models"),
+    [
+        *(("A table", 1), ("Images", 1), ("Text", 1), ("Series", 2)),
+        *(("From one text to another", 1), ("A language model", 0)),
+    ],
 )
 def test_a_tutorial_is_true(title, models):
     Path("configs").symlink_to(ROOT / "configs")

@@ -10,8 +10,9 @@ from oarlock.scaffold.survey import Survey
 
 _BATCH_SIZES = {20_000: 32, 200_000: 64, math.inf: 128}  # by rows
 _DROP_RATES = {20_000: 0.3, 200_000: 0.2, math.inf: 0.1}
-_WANTED_STEPS = 4000
-_ENCODER, _DECODER, _VECTORS = 128, 256, 128
+_WANTED_STEPS = 5500
+_WIDTHS = {20_000: 128, math.inf: 256}
+_VECTORS = 128
 
 
 def transducer(survey: Survey) -> Draft:
@@ -19,24 +20,25 @@ def transducer(survey: Survey) -> Draft:
     draft = Draft()
     layer = draft.layer
     drop_rate = size_for(survey.rows, _DROP_RATES)
+    width = size_for(survey.rows, _WIDTHS)
     draft.column(layer("data", "source"), "symbols", [source.name], **source.settings)
     layer("embedding", "source vectors", size=_VECTORS, drop_rate=drop_rate)
-    encoded = layer("lstm", "encoded", size=_ENCODER, bidirectional=True, drop_rate=drop_rate)
+    encoded = layer("lstm", "encoded", size=width, bidirectional=True, drop_rate=drop_rate)
 
     previous = layer("data", "previous", "the symbol before: the true one, or the one it chose")
     layer("embedding", "previous vectors", size=_VECTORS, drop_rate=drop_rate)
-    layer("fc", "previous gates", size=4 * _DECODER)
+    layer("fc", "previous gates", size=4 * width)
     step = layer("each_step", "step", "from here to the group, the layers run for each symbol")
-    h = layer("memory", "h before", of="h", size=_DECODER)
-    c = layer("memory", "c before", of="h:state", size=_DECODER)
-    seen = layer("memory", "seen before", of="seen", size=_ENCODER)
-    recurrent = layer("fc", "recurrent gates", inputs=[h, seen], size=4 * _DECODER, bias=False)
+    h = layer("memory", "h before", of="h", size=width)
+    c = layer("memory", "c before", of="h:state", size=width)
+    seen = layer("memory", "seen before", of="seen", size=width)
+    recurrent = layer("fc", "recurrent gates", inputs=[h, seen], size=4 * width, bias=False)
     gates = layer("addto", "gates", inputs=[step, recurrent])
     h = layer("lstm_step", "h", inputs=[gates, c])
-    seen = layer("attention_pool", "seen", inputs=[h, encoded], size=_ENCODER)
+    seen = layer("attention_pool", "seen", inputs=[h, encoded], size=width)
     layer("concat", "both", inputs=[h, seen])
     layer("recurrent_group", "decoded")
-    layer("fc", "mixed", size=_DECODER, active_type="tanh", drop_rate=drop_rate)
+    layer("fc", "mixed", size=width, active_type="tanh", drop_rate=drop_rate)
     out = layer("fc", "out", SIZED, active_type="softmax")
 
     truth = layer("data", "target")
@@ -58,7 +60,7 @@ def _add_training(draft: Draft, survey: Survey) -> None:
     training.batch_size = size_for(survey.rows, _BATCH_SIZES)
     steps = math.ceil(survey.rows / training.batch_size)
     training.num_passes = min(max(math.ceil(_WANTED_STEPS / steps), 6), 150)
-    training.batch_by_length = True
+    training.batch_by_length = survey.rows > 20_000  # few rows would always meet the same others
     training.best_by = "last"  # the rate falls to the end, and a few rows rank passes badly
     optimizer = draft.config.optimizer
     optimizer.learning_method = "adamw"

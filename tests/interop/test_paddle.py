@@ -147,12 +147,11 @@ def test_all_that_is_not_supported_is_in_one_message():
   layers { name: "b" type: "mixed" inputs { input_layer_name: "y" proj_conf { type: "pool" } } }
   layers { name: "c" type: "fc" size: 1 user_arg: "own"
     inputs { input_layer_name: "y" } }
-  sub_models { name: "loop" is_recurrent_layer_group: true }"""
+  """
     with pytest.raises(oarlock.ConfigError) as refusal:
         oarlock.load(linear('learning_method: "sparse_momentum"', more=more))
     assert {line.strip() for line in str(refusal.value).splitlines()[1:]} == {
         "the learning method 'sparse_momentum': opt_config (trainer.protostr:18)",
-        "recurrent groups: 'loop' (trainer.protostr:16)",
         "the projection 'pool': 'b' (trainer.protostr:13)",
         "the layer type 'mdlstmemory': 'a' (trainer.protostr:12)",
         "the field user_arg of fc: 'c' (trainer.protostr:14)",

@@ -7,6 +7,7 @@ from helpers import graph
 from oarlock.kernels.cpu import CpuKernels
 from oarlock.layers.registry import layer_type, registered_types
 
+GROUP = ("each_step", "memory", "recurrent_group")  # their examples make one together
 pytestmark = pytest.mark.usefixtures("guarded_buffers")
 
 
@@ -39,5 +40,9 @@ def test_each_layer_explains_itself_with_an_example_that_works(name):
         "name: x, type: data, size: 4",
         f"name: out, type: data, {image}",
     ]
-    built = graph(*around, layer.example[1:-1])
-    assert built.nodes()[-1].config.type == name
+    examples = [layer.example[1:-1]]
+    if name in GROUP:
+        step, memory, group = (layer_type(each).example[1:-1] for each in GROUP)
+        examples = [step, memory, "name: h, type: fc, size: 64, inputs: [step, before]", group]
+    built = graph(*around, *examples)
+    assert name in [node.config.type for node in built.nodes()[len(around) :]]

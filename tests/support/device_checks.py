@@ -30,7 +30,7 @@ from oarlock.trainer.checkgrad import check_gradients
 from oarlock.trainer.step import TRAINING
 from oarlock.values.ragged import rows_of
 
-RECORDED_CASES = sorted(file.parent for file in CONFORMANCE.rglob("expected.npz"))
+RECORDED_CASES = sorted(file.parent for file in CONFORMANCE.rglob("inputs.npz"))
 # A back end may run the first pass of a plan, the second and the later ones each in its own way.
 _REPLAYS = 4
 _ROOT = ROOT.resolve()
@@ -43,10 +43,23 @@ def _assert_close(actual, wanted, what):
     np.testing.assert_allclose(np.ravel(actual), np.ravel(wanted), 0, tolerance, err_msg=what)
 
 
+def _assert_generates(inputs, expected):
+    ids, scores = zip(*(result for results in inputs for result in results), strict=True)
+    assert list(map(len, inputs)) == expected["counts"].tolist()
+    assert list(map(len, ids)) == expected["lengths"].tolist()
+    assert np.concatenate(ids).tolist() == expected["ids"].tolist()
+    _assert_close(scores, expected["scores"], "scores")
+
+
 def assert_reproduces(network, case):
-    feed, expected = dict(np.load(case / "inputs.npz")), dict(np.load(case / "expected.npz"))
+    feed = dict(np.load(case / "inputs.npz"))
     for name in [name for name in feed if f"{name}.lengths" in feed]:
-        feed[name] = oarlock.Ragged(feed[name], feed.pop(f"{name}.lengths"))
+        bounds = feed.pop(f"{name}.lengths"), feed.pop(f"{name}.sublengths", None)
+        feed[name] = oarlock.Ragged(feed[name], *bounds)
+    if (case / "generated.npz").exists():
+        _assert_generates(network.generate(feed), np.load(case / "generated.npz"))
+        return
+    expected = dict(np.load(case / "expected.npz"))
     fetch = [key.removeprefix("out/") for key in expected if key.startswith("out/")]
     actual = {
         f"out/{name}": rows_of(value) for name, value in network.forward(feed, fetch=fetch).items()
@@ -65,6 +78,7 @@ def assert_reproduces(network, case):
 def check_recorded_case(case, device):
     config, parameters = {
         "legacy": ("model.protostr", "params"),
+        "groups": ("model.protostr", "params"),
         "fluid": ("model.yaml", "params.npz"),
         "caffe": ("model.prototxt", "model.caffemodel"),
     }[case.parent.name]

@@ -584,3 +584,54 @@ def a_nan_survives(rng, name):
     x = normal(rng, 3, 3)
     np.fill_diagonal(x[:2], np.nan)
     return lambda kernels, x: kernels.activation.forward(name, x, x), x
+
+
+@case(([2, -1, 0, 4], 19), ([-1, -1], 3), ([1], 70_001))
+def picked_and_placed_rows(rng, chosen, width):
+    def operation(kernels, ids, table, picked, target):
+        kernels.rows.pick(table, ids, picked)
+        kernels.rows.place(picked, ids, target)
+
+    arrays = normal(rng, 5, width), output(len(chosen), width), normal(rng, 5, width)
+    return operation, np.array(chosen, np.int32), *arrays
+
+
+@case((19, True), (3, False))
+def lstm_steps(rng, size, has_dc):
+    cell = Cell(False, "tanh")
+
+    def operation(kernels, x, peepholes, before, dh, gates, h, c, dx, dbefore):
+        kernels.recurrent.lstm_step(cell, x, peepholes, before, gates, h, c)
+        dc = before if has_dc else None
+        kernels.recurrent.lstm_step_backward(cell, peepholes, gates, before, c, dh, dc, dx, dbefore)
+
+    given = (
+        normal(rng, 5, 4 * size),
+        normal(rng, 3 * size),
+        normal(rng, 5, size),
+        normal(rng, 5, size),
+    )
+    return operation, *given, *(output(5, blocks * size) for blocks in (4, 1, 1, 4, 1))
+
+
+@case((2, 2, 19), (6, 2, 4))
+def one_query(rng, count, key_count, size):
+    heads = Heads(count, key_count, size, 0)
+
+    def operation(kernels, starts, stops, q, kv, dy, y, dq, dkv):
+        shares = kernels.zeros(len(kv) * count).reshape(-1, count)  # in each back end's own order
+        kernels.attention.one_query(heads, starts, stops, q, kv, shares, y)
+        kernels.attention.one_query_backward(heads, starts, stops, q, kv, shares, dy, dq, dkv)
+
+    bounds = np.array([[0, 3, 5], [3, 3, 26]], np.int32)
+    narrow, wide = (3, count * size), (27, 2 * key_count * size)
+    given = normal(rng, *narrow), normal(rng, *wide), normal(rng, *narrow)
+    return operation, *bounds, *given, output(*narrow), normal(rng, *narrow), normal(rng, *wide)
+
+
+@case()
+def rotary_positions_at_given_steps(rng):
+    def operation(kernels, steps, x, y):
+        kernels.attention.rotate_at(steps, 40, 3, 10, 100.0, x, y)
+
+    return operation, np.array([39, 0, 7], np.int32), normal(rng, 3, 40), output(3, 40)

@@ -23,8 +23,15 @@ from oarlock.kernels.cuda.sequences import CudaSequences
 from oarlock.kernels.recording import Family, Recorder
 
 READ_AT_ONCE = {"lengths", "targets", "sources", "weights", "rows", "columns"}
-INTEGERS = {"ids", "used", "key", "winners", "holes", "offsets"}
-ONLY_MOVE_VALUES = {"clear", "transpose", "copy_columns", "warp"}  # so they take ids too
+INTEGERS = {"ids", "used", "key", "winners", "holes", "offsets", "starts", "stops", "steps"}
+ONLY_MOVE_VALUES = {
+    "clear",
+    "transpose",
+    "copy_columns",
+    "warp",
+    "pick",
+    "place",
+}  # so they take ids too
 
 
 def families_of(kernels):

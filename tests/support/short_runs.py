@@ -39,6 +39,16 @@ data: {train: words.npz, test: words.npz, validation: 0.1}
 optimizer: {learning_method: adam, learning_rate: 1e-2, accumulate_batches: 2}
 training: {batch_size: 16, num_passes: 2}
 """
+GROUP = LSTM.replace(
+    "    - {type: lstm, size: 8, drop_rate: 0.2}\n",
+    """\
+    - {name: step, type: each_step}
+    - {name: before, type: memory, of: h, size: 8}
+    - {name: seen, type: attention_pool, inputs: [before, embedding1]}
+    - {name: h, type: fc, size: 8, inputs: [step, before, seen], active_type: tanh, drop_rate: 0.2}
+    - {type: recurrent_group}
+""",
+)
 CARRIED = """
 model:
   layers:

@@ -26,6 +26,10 @@ GRADIENT_CASES = {
         [*TWO_INPUTS, "type: attention, inputs: [memory, x], head_size: 2, causal: true"],
         [*TWO_INPUTS, "type: attention, inputs: [x, fed], num_heads: 3, num_key_value_heads: 1"],
     ],
+    "attention_pool": [
+        after_fc("name: q, type: max", "type: attention_pool, inputs: [q, x], num_heads: 2"),
+        after_fc("name: q, type: parameter, size: 3", "type: attention_pool, inputs: [q, x]"),
+    ],
 }
 
 
@@ -143,3 +147,20 @@ def test_an_encoder_layer_gives_pytorch_s_outputs_and_gradients(causal, device):
     for name, parameter in net.parameters.items():
         wanted = recorded[f"{causal}/{name}"]
         np.testing.assert_allclose(parameter.grad, wanted, atol=1e-5 * abs(wanted).max())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_attention_pool_is_a_softmax_weighted_mean_and_zeros_for_no_steps(device):
+    net = network(
+        "name: q, type: data, size: 3",
+        "name: x, type: data, size: 5",
+        "name: y, type: attention_pool, inputs: [q, x], size: 4, bias: false",
+        device=device,
+    )
+    w = randomise(net)
+    q, x = np.random.default_rng(1).standard_normal((3, 3)), sequences([4, 0, 9], 5)
+    found = net.forward({"q": q, "x": x})["y"]
+    for query, steps, row in zip(q @ w["_y.w0"], split(x), found, strict=True):
+        keys, values = np.split(steps @ w["_y.w1"], 2, axis=1)
+        powers = np.exp(keys @ query / 2)
+        assert_close(row, powers @ values / (powers.sum() or 1))

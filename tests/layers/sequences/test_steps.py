@@ -9,13 +9,22 @@ GRADIENT_CASES = {
         after_fc(f"type: average, average_strategy: {s}, bias: true")
         for s in ("average", "sum", "squarerootn")
     ],
-    "seqlastins": [after_fc("type: seqlastins"), after_fc("type: seqlastins, select_first: true")],
+    "seqlastins": [
+        after_fc("type: seqlastins"),
+        after_fc("type: seqlastins, select_first: true"),
+        after_fc("type: seqlastins, seq_pool_stride: 2, select_first: true"),
+    ],
     "max": [
         after_fc("type: max, bias: true, active_type: tanh"),
+        after_fc("type: max, trans_type: seq"),
         after_fc("type: fc, size: 1, active_type: sequence_softmax", "type: max"),
     ],
     "expand": [
-        after_fc("name: mean, type: average", "type: expand, inputs: [mean, x], bias: true")
+        after_fc("name: mean, type: average", "type: expand, inputs: [mean, x], bias: true"),
+        after_fc(
+            "name: means, type: average, trans_type: seq",
+            "type: expand, inputs: [means, x], trans_type: seq",
+        ),
     ],
     "sequence_reverse": [after_fc("type: sequence_reverse")],
     "seqconcat": [
@@ -121,3 +130,28 @@ def test_a_sequence_that_cannot_be_reshaped():
 def test_layers_that_do_not_go_together(layer, message):
     with pytest.raises(oarlock.ConfigError, match=f"layer 'y': {message}"):
         graph("name: x, type: data, size: 4", "name: last, type: seqlastins", f"name: y, {layer}")
+
+
+@pytest.mark.parametrize(
+    ("layer", "values", "lengths"),
+    [
+        ("seqlastins, seq_pool_stride: 3", [2, 5, 6, 8], [3, 0, 1]),
+        ("seqlastins, seq_pool_stride: 3, select_first: true", [0, 1, 4, 7], [3, 0, 1]),
+        ("average, trans_type: seq", [0.5, 4, 7.5], [2, 0, 1]),
+        ("max, trans_type: seq, output_max_index: true", [1, 6, 8], [2, 0, 1]),
+    ],
+)
+def test_pooling_over_windows_and_sub_sequences(layer, values, lengths):
+    x = oarlock.Ragged(np.arange(9.0)[:, None], [7, 0, 2], [2, 5, 2])
+    found = network("name: x, type: data, size: 1", f"name: y, type: {layer}").forward({"x": x})
+    assert found["y"].values.ravel().tolist() == values
+    assert found["y"].lengths.tolist() == lengths and found["y"].sublengths is None
+
+
+@pytest.mark.parametrize(
+    ("sublengths", "problem"),
+    [([2, 2], "sequence 0 ends within"), ([3, 0, 1], "1 or more"), ([3], "add up to 3")],
+)
+def test_sublengths_must_divide_the_sequences(sublengths, problem):
+    with pytest.raises(oarlock.DataError, match=problem):
+        oarlock.Ragged(np.zeros(4), [3, 1], sublengths)

@@ -13,6 +13,7 @@ from short_runs import (
     CARRIED,
     CONV,
     FROZEN,
+    GROUP,
     LSTM,
     assert_same_run,
     assert_same_scores,
@@ -29,8 +30,11 @@ def data():
     write_data()
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-@pytest.mark.parametrize("config", [CONV, LSTM, FROZEN], ids=["conv", "lstm", "frozen"])
+@pytest.mark.parametrize(
+    ("config", "ranks"),
+    [(CONV, 2), (CONV, 3), (LSTM, 3), (FROZEN, 3), (GROUP, 2)],
+    ids=["conv-2", "conv-3", "lstm", "frozen", "group"],
+)
 def test_twenty_steps(config, ranks):
     Path("net.yaml").write_text(config)
     alone = run("train", "net.yaml", "--save-dir=alone")

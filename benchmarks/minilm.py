@@ -36,7 +36,7 @@ def ours(task: str) -> Callable[[list[str]], object]:
 
     import oarlock
     from oarlock.data.table import Table
-    from oarlock.model.predictor import Predictor
+    from oarlock.model.predictor import TablePredictor
     from oarlock.model.preprocessing import open_pipeline
     from oarlock.scaffold import propose
     from oarlock.scaffold.options import InitOptions
@@ -46,7 +46,7 @@ def ours(task: str) -> Callable[[list[str]], object]:
         return Table.from_columns({"text": rows, "label": labels})
 
     if task == "embed":
-        predictor = Predictor.open(f"hf:{MODEL}")
+        predictor = TablePredictor.open(f"hf:{MODEL}")
         return lambda rows: list(predictor.arrays(table(rows)))
 
     from oarlock.model.opening import open_any

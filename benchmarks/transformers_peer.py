@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from oarlock.data.table import Table
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 
 os.environ["USE_HUB_KERNELS"] = "0"  # or transformers would download code, and run it
 
@@ -17,7 +17,7 @@ Inputs = Mapping[str, Sequence[str]]  # by column
 
 def ours(model: str, inputs: Inputs) -> np.ndarray:
     """The embeddings or the probabilities. Of a tagger, those of each word's best tag."""
-    predictor = Predictor.open(model)
+    predictor = TablePredictor.open(model)
     table = Table.from_columns(inputs)
     if predictor.resolved.config.data.split_punctuation:
         return np.concatenate(predictor.predict(table)["probability"])

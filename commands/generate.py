@@ -10,7 +10,7 @@ from typing import Any
 from oarlock.commands import streams
 from oarlock.commands.inputs import open_kernels
 from oarlock.model.generation.texts import Ending
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def generate(
     threads: int | None,
     **options: Any,
 ) -> None:
-    predictor = Predictor.open(
+    predictor = TablePredictor.open(
         model, overrides, device=device, threads=threads, open_kernels=open_kernels
     )
     if prompt == "-":

@@ -10,7 +10,7 @@ from oarlock.commands.inputs import open_kernels
 from oarlock.commands.prediction_output import PredictionWriter, write_array
 from oarlock.errors import Error
 from oarlock.model.outputs import data_paths, protect_run
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 from oarlock.system.writing import claim_output
 
 
@@ -28,7 +28,7 @@ def predict(
     device: str,
     threads: int | None,
 ) -> None:
-    predictor = Predictor.open(
+    predictor = TablePredictor.open(
         model,
         overrides,
         layer=layer,
@@ -68,7 +68,7 @@ def forecast(
     device: str,
     threads: int | None,
 ) -> None:
-    predictor = Predictor.open(
+    predictor = TablePredictor.open(
         model,
         overrides,
         interval=interval,

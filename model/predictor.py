@@ -1,4 +1,4 @@
-"""The Predictor: a model that is opened once, and turns tables into typed columns."""
+"""The TablePredictor: a model that is opened once, and turns tables into typed columns."""
 
 from __future__ import annotations
 
@@ -42,10 +42,10 @@ _FEW_FLOPS = 10**8
 _GENERATED_TOGETHER = 64
 
 
-class Predictor:
+class TablePredictor:
     """A model with its preprocessing, which predicts raw rows in the user's own terms.
 
-        predictor = Predictor.open("runs/wine")
+        predictor = TablePredictor.open("runs/wine")
         predictor.predict(Path("new.csv"))["prediction"]
         predictor.predict(Table.from_columns({"alcohol": [12.8], "acidity": [0.3]}))
 
@@ -91,7 +91,9 @@ class Predictor:
         self._batch_size = self._choose_batch_size()
 
     @classmethod
-    def open(cls, model: str | Path, overrides: Sequence[str] = (), **options: Any) -> Predictor:
+    def open(
+        cls, model: str | Path, overrides: Sequence[str] = (), **options: Any
+    ) -> TablePredictor:
         """The predictor of a run folder or a model file. `options` are those of the class."""
         opened = open_any(model, overrides, models_first=True)
         return cls(opened.resolved, opened.required_weights(str(model)), **options)

@@ -5,7 +5,7 @@ import pytest
 import tiny_models
 from helpers import fitted_run, predicted, run, scored, write_table
 
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 
 TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %} bot:"
 
@@ -20,18 +20,18 @@ def chat_model(template=TEMPLATE):
 @pytest.mark.parametrize("name", ["gpt2", "llama"])
 def test_the_first_token_is_the_one_that_predict_gives_and_an_import_goes_on_alike(name):
     folder = tiny_models.make(name)
-    predictor = Predictor.open(folder)
+    predictor = TablePredictor.open(folder)
     Path("lines.txt").write_text("the cat sat\n")
     first = predictor.predict(Path("lines.txt"))["prediction"][0]
     assert predictor.generate(["the cat sat"], max_length=1)[0].strip() == first.strip(" \ufffd")
     assert run("import", folder, "-o", "own").status == 0
     options = {"temperature": 2, "seed": 5, "max_length": 9}
-    pieces = list(Predictor.open("own").stream("the cat", **options))
+    pieces = list(TablePredictor.open("own").stream("the cat", **options))
     assert len(pieces) > 1 and ["".join(pieces)] == predictor.generate(["the cat"], **options)
 
 
 def test_a_character_of_several_tokens_comes_whole():
-    texts = Predictor.open(tiny_models.make("gpt2"))._texts
+    texts = TablePredictor.open(tiny_models.make("gpt2"))._texts
     ids = texts.ids_of("a€", False)
     assert len(ids) > 2
     assert {texts.text_of([], ids[:n]) for n in range(1, len(ids) + 1)} == {"a", "a€"}
@@ -43,7 +43,7 @@ def test_it_stops_at_the_context_and_says_so():
 
 
 def test_chat_applies_the_template():
-    predictor = Predictor.open(chat_model())
+    predictor = TablePredictor.open(chat_model())
     assert predictor._texts.ids_of("hi", True) == predictor._texts.ids_of(
         "the user: hi bot:", False
     )

@@ -1,4 +1,4 @@
-"""The Predictor gives typed columns, from a file or from memory, and opens its model once."""
+"""The TablePredictor gives typed columns, from a file or from memory, and opens its model once."""
 
 import csv
 
@@ -13,7 +13,7 @@ from oarlock.kernels.devices import open_device
 from oarlock.model.decoding import decode_samples
 from oarlock.model.heads import Head
 from oarlock.model.opening import open_any
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 from oarlock.values.ragged import Ragged
 
 PENGUINS = ROOT / "configs" / "penguins" / "penguins.csv"
@@ -41,7 +41,7 @@ def table_of(rows):
 
 def test_the_columns_are_those_of_the_command_and_typed(model):
     written = predicted(model, PENGUINS, "--keep=island", "--device=reference")
-    found = Predictor.open(model, device="reference").predict(PENGUINS, keep=["island"])
+    found = TablePredictor.open(model, device="reference").predict(PENGUINS, keep=["island"])
     assert list(found) == list(written[0])
     assert found["prediction"].tolist() == [row["prediction"] for row in written]
     assert found["island"].tolist() == [row["island"] for row in ROWS]
@@ -57,7 +57,7 @@ def test_columns_in_memory_predict_as_their_file_does_on_one_engine(model):
         devices.append(device)
         return open_device(device, threads)
 
-    predictor = Predictor.open(model, device="reference", open_kernels=open_kernels)
+    predictor = TablePredictor.open(model, device="reference", open_kernels=open_kernels)
     wanted = predictor.predict(PENGUINS)["probability_Adelie"]
     for rows in (slice(0, 100), slice(300, 301)):
         found = predictor.predict(table_of(ROWS[rows]))
@@ -81,7 +81,7 @@ def test_each_call_starts_carried_state_afresh(tmp_path):
         name: np.full(each.spec.shape, 0.1, np.float32)
         for name, each in resolved.graph.parameters.items()
     }
-    predictor = Predictor(resolved, weights, layer="out", device="reference")
+    predictor = TablePredictor(resolved, weights, layer="out", device="reference")
     first = predictor.predict(tmp_path / "x.npz")
     assert first["row"].tolist() == [1, 1, 1, 2, 2, 2]
     assert first["out_1"][0] != first["out_1"][3]  # the second row starts where the first ended

@@ -14,13 +14,13 @@ from helpers import ROOT, predicted, run, scored, write_table
 import oarlock
 from oarlock.data.table import Table
 from oarlock.interop.huggingface.families import FAMILIES
-from oarlock.model.predictor import Predictor
+from oarlock.model.predictor import TablePredictor
 
 RECORDED = np.load(ROOT / "tests" / "interop" / "transformers.npz")
 
 
 def outputs(model, name, **options):
-    predictor = Predictor.open(model, **options)
+    predictor = TablePredictor.open(model, **options)
     table = Table.from_columns(tiny_models.inputs_of(name))
     if name == "tagger":
         return np.concatenate(predictor.predict(table)["probability"])

@@ -548,20 +548,28 @@ def import_(**options: Any) -> None:
 
 @main.command()
 @click.argument("model")
+@click.argument("data", required=False, type=shared.PATH)
 @click.option(
     "-o",
     "--output",
     required=True,
     type=shared.PATH,
-    metavar="FILE.onnx",
-    help="The file to write.",
+    metavar="FILE",
+    help="The file to write: FILE.onnx, or with --quantize FILE.safetensors.",
+)
+@click.option(
+    "--quantize",
+    type=click.Choice(["int8"]),
+    help="Write a smaller, faster model file for inference. DATA scores it before and after.",
 )
 @shared.plugins
-def export(model: str, output: Path) -> None:
-    """Write MODEL as ONNX, and check it against onnxruntime if that is installed."""
+@shared.computes
+@shared.reads_a_file
+def export(**options: Any) -> None:
+    """Write MODEL as ONNX, or as an int8 model file."""
     from oarlock.commands.export import export as command
 
-    command(model, output)
+    command(**options)
 
 
 @main.command()

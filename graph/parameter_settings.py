@@ -10,6 +10,7 @@ from typing import NamedTuple
 from oarlock.errors import out_of_range, suggest
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import layer_error
+from oarlock.kernels.weights import Use
 from oarlock.layers.base import LayerError, ParameterSpec
 from oarlock.proto import ModelConfig, ParameterConfig
 from oarlock.proto.source import Source
@@ -38,6 +39,7 @@ class ParameterSettings(NamedTuple):
     layer: str  # the first that uses it
     config: ParameterConfig  # empty if the model has no entry for it
     is_shared: bool = False
+    uses: frozenset[Use] = frozenset()  # by all its layers
 
     @property
     def size(self) -> int:
@@ -63,7 +65,7 @@ def collect_parameters(
         for spec in node.layer.parameters:
             is_shared = spec.name in found or node.name in repeated
             first = found.get(spec.name) or ParameterSettings(spec, node.name, ParameterConfig())
-            found[spec.name] = first._replace(is_shared=is_shared)
+            found[spec.name] = first._replace(is_shared=is_shared, uses=first.uses | {spec.use})
             if first.spec.shape != spec.shape:
                 problem = (
                     f"it needs {spec.name!r} to be {list(spec.shape)}, but {first.layer!r} "

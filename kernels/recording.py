@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock.kernels.spare_rows import NO_SPARE_ROWS, NeedsExactRows, SpareRows
 from oarlock.kernels.types import Array, Step, address_of
+from oarlock.kernels.weights import Packed
 
 
 class Derived:
@@ -24,7 +25,9 @@ class Derived:
         self.steps: list[Step] = []
         self._steps_done = 0
 
-    def covers(self, array: Array) -> bool:
+    def covers(self, array: Array | Packed) -> bool:
+        if isinstance(array, Packed):  # it is to be held once
+            return False
         address = address_of(array)
         sources = (*self._weights, *self.arrays.values())
         return any(0 <= address - address_of(source) < source.nbytes for source in sources)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from oarlock.kernels.reference.rows import sequence_of_rows
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import Use
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -36,6 +37,7 @@ class Embedding(Layer):
     fields = ("size", "active_type", "inputs.input_parameter_name")
     example = "{type: embedding, size: 64, inputs: words}"
     takes_spare_rows = True
+    _use = Use.TABLE
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         size = require_size(config, "the length of each vector")
@@ -47,7 +49,7 @@ class Embedding(Layer):
         self.reads = [spec]
         self.output = Spec((size,))
         self.parameters = [
-            ParameterSpec(weight_name(config), (spec.size, size), 1, 1, by_rows=True)
+            ParameterSpec(weight_name(config), (spec.size, size), 1, 1, by_rows=True, use=self._use)
         ]
 
     @classmethod
@@ -84,6 +86,7 @@ class EmbeddingBag(Embedding):
     input_kinds = (Kind.STEPS,)
     output_kind = Kind.ONE_EACH
     example = "{type: embedding_bag, size: 64, inputs: [words, weights]}"
+    _use = Use.CHANNELS
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)

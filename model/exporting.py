@@ -34,7 +34,10 @@ class ExportResult(NamedTuple):
 def export_model(model: str, output: Path) -> ExportResult:
     """Writes `model` to `output` as ONNX. It is checked first, if onnxruntime is installed."""
     if output.suffix.lower() != ".onnx":
-        raise Error(f"{output}: the export is ONNX. End its name in .onnx.")
+        raise Error(
+            f"{output}: the export is ONNX. End its name in .onnx, or add --quantize int8 for a "
+            "smaller model file."
+        )
     claim_output(output)
     import_extra("onnx", "onnx", "export")
     # These need that extra.

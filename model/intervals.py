@@ -15,8 +15,10 @@ import numpy as np
 from oarlock.data.cells import Floats
 from oarlock.errors import Error
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import Quantized
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.trainer_config_pb2 import ErrorFit
+from oarlock.runtime.fixed_weights import stored_weight
 
 _MOST_KNOTS = 10
 _MOST_KEPT = 401  # errors; of more, evenly spaced ones stand for all
@@ -28,7 +30,9 @@ def checksum_of(weights: Mapping[str, Array]) -> int:
     """Tells the weights that a calibration is of from any that came of them later."""
     checksum = 0
     for name in sorted(weights):
-        checksum = zlib.crc32(np.ascontiguousarray(weights[name], np.float32).data, checksum)
+        weight = stored_weight(weights, name)
+        exact = weight.values if isinstance(weight, Quantized) else weight
+        checksum = zlib.crc32(np.ascontiguousarray(exact, np.float32).data, checksum)
     return checksum
 
 

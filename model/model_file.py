@@ -21,14 +21,17 @@ from oarlock.interop.safetensors_file import (
     safetensors_pieces,
 )
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import Quantized
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import Config, without_assets, without_paths
 from oarlock.proto.source import Source
+from oarlock.runtime.fixed_weights import FixedWeights, is_quantized, stored_weight
 from oarlock.system.files import MODEL_NAME
 
 FORMAT_VERSION = 2
-_VERSION_WITHOUT_ASSETS = 1  # such a file is as that version's, and its readers can open it
+_PLAIN_VERSION = 1  # a file with no assets and no int8 is as that version's, which can open it
 _ASSET = "asset:"  # starts the name of an asset's bytes; no layer has a colon in its name
+_SCALES, _LAYOUT = "scales:", "layout:"  # start the names of what goes with an int8 weight
 _LARGEST_CONFIG = 90_000_000  # the rest of a header is for the tensors' names and a run's history
 # One entry, because safetensors writes several in no fixed order.
 _HEADER_KEY = "oarlock"
@@ -84,17 +87,41 @@ def encode(
     text = _as_yaml(config)
     progress = progress or {}
     assets = config.data.assets
+    is_plain = not assets and not is_quantized(arrays)
     arrays = {
-        **arrays,
+        **_as_tensors(arrays),
         **{_ASSET + each.name: np.frombuffer(each.text.encode(), np.uint8) for each in assets},
     }
     header = {
-        "format_version": FORMAT_VERSION if assets else _VERSION_WITHOUT_ASSETS,
+        "format_version": _PLAIN_VERSION if is_plain else FORMAT_VERSION,
         "config": text,
         "progress": progress,
         "sha256": _checksum(text, progress, arrays),
     }
     return safetensors_pieces(arrays, {_HEADER_KEY: json.dumps(header)})
+
+
+def _as_tensors(weights: Mapping[str, Array]) -> dict[str, Array]:
+    """An int8 weight is three: its values, its scales, and its axis followed by its shape."""
+    tensors = {}
+    for name in weights:
+        weight = stored_weight(weights, name)
+        if isinstance(weight, Quantized):
+            tensors[_SCALES + name] = weight.scales
+            tensors[_LAYOUT + name] = np.array([weight.axis, *weight.shape], np.int64)
+            weight = weight.values
+        tensors[name] = weight
+    return tensors
+
+
+def _as_weights(tensors: dict[str, Array]) -> Mapping[str, Array]:
+    """The inverse of `_as_tensors`. Kernels trust the sizes, so a misfit is a ValueError."""
+    names = [name.removeprefix(_LAYOUT) for name in tensors if name.startswith(_LAYOUT)]
+    found = {}
+    for name in names:
+        axis, *shape = tensors.pop(_LAYOUT + name).tolist()
+        found[name] = Quantized(tensors[name], tensors.pop(_SCALES + name), tuple(shape), axis)
+    return FixedWeights(tensors | found) if found else tensors
 
 
 def is_model_file(path: Path) -> bool:
@@ -133,6 +160,7 @@ def read_model(path: Path) -> ModelFile:
             raise damaged(path)
         names = [name for name in arrays if name.startswith(_ASSET)]
         assets = {name: arrays.pop(name).tobytes().decode() for name in names}
+        weights = _as_weights(arrays)
     except (ValueError, KeyError, TypeError, RecursionError):
         raise damaged(path) from None
     source = Source(str(path))
@@ -141,4 +169,4 @@ def read_model(path: Path) -> ModelFile:
         raise damaged(path)
     for name, text in assets.items():
         message.data.assets.add(name=name.removeprefix(_ASSET), text=text)
-    return ModelFile(Config(message, source), arrays, header["progress"])
+    return ModelFile(Config(message, source), weights, header["progress"])

@@ -27,6 +27,7 @@ from oarlock.model.transfer import transfer
 from oarlock.model.weights import add_assets, all_weights, is_from_hugging_face, starting_weights
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
+from oarlock.runtime.fixed_weights import NOT_TRAINABLE, is_quantized
 from oarlock.runtime.parameters import all_reshaped
 from oarlock.system.files import MODEL_NAME
 
@@ -131,6 +132,8 @@ def _open_model(
     for_new_run: bool,
     train_table: Table | None,
 ) -> Opened:
+    if for_new_run and is_quantized(stored.arrays):
+        raise Error(f"{stored.config.source.name}: {NOT_TRAINABLE}")
     message = open_config(stored.config.message, overrides, Path(), available_types()).message
     config = Config(message, stored.config.source)
     adjust(config)
@@ -143,7 +146,8 @@ def _open_model(
         if redrawn and not initial:
             _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
     parameters = resolved.graph.parameters
-    if isinstance(arrays, LazyWeights) and arrays.keys() == parameters.keys():
+    is_whole = isinstance(arrays, LazyWeights) and arrays.keys() == parameters.keys()
+    if is_whole or (is_quantized(arrays) and arrays.keys() >= parameters.keys()):
         return Opened(resolved, arrays)  # their shapes are checked as they are read
     return Opened(resolved, all_reshaped(arrays, parameters, stored.config.source.name))
 

@@ -32,6 +32,7 @@ from oarlock.model.prediction_table import BatchInputs, kept_apart, prediction_t
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.unlabelled import EncodedChunk, read_unlabelled
 from oarlock.runtime.engine import Engine
+from oarlock.runtime.fixed_weights import FixedWeights
 from oarlock.values.ragged import Ragged, rows_of
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
@@ -74,7 +75,7 @@ class TablePredictor:
             self.heads = with_intervals(
                 self.heads, error_fits(resolved, weights, interval), interval
             )
-        self._weights = weights
+        self._weights = FixedWeights.of(weights)
         self._device = device
         self._threads = threads
         self._open_kernels = open_kernels
@@ -296,7 +297,8 @@ class TablePredictor:
     def _engine_for(self, samples: int = _FEW_ROWS + 1) -> Engine:
         device = self._device
         is_little = samples <= _FEW_ROWS and self._row_flops * samples <= _FEW_FLOPS
-        if device == "cpu" and is_little and not self._carries_state:
+        is_alike = not self._carries_state and not self._weights.has_int8  # on both back ends
+        if device == "cpu" and is_little and is_alike:
             device = "reference"
         if device not in self._engines:
             kernels = self._open_kernels(device, self._threads)

@@ -18,6 +18,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import is_own_model
 from oarlock.model.transfer import transfer
 from oarlock.proto.config import Config
+from oarlock.runtime.fixed_weights import NOT_TRAINABLE, is_quantized
 from oarlock.runtime.parameters import all_reshaped, reshaped
 from oarlock.system.files import MODEL_NAME
 
@@ -53,7 +54,10 @@ def _read(path: Path, graph: Graph) -> Mapping[str, Array]:
     if os.path.exists(path / MODEL_NAME):
         path /= MODEL_NAME
     if is_model_file(path):  # which is held to its checksum
-        return pytorch.for_graph(read_model(path).arrays, graph)
+        arrays = read_model(path).arrays
+        if is_quantized(arrays):
+            raise DataError(f"{path}: {NOT_TRAINABLE}")
+        return pytorch.for_graph(arrays, graph)
     return import_weights(path, graph)
 
 

@@ -19,6 +19,7 @@ from oarlock.kernels.types import Array
 from oarlock.proto import TrainerConfig
 from oarlock.runtime.buffers import Buffers
 from oarlock.runtime.capacity import capacity_key, exact_key
+from oarlock.runtime.fixed_weights import FixedStore, FixedWeights
 from oarlock.runtime.forward import OnGradients, Resources
 from oarlock.runtime.locks import NetworkLock
 from oarlock.runtime.parameters import ParameterStore
@@ -74,6 +75,8 @@ class Engine:
         self.on_gradients: OnGradients | None = None
         if isinstance(weights, Engine):
             self.store: ParameterStore = weights.store
+        elif isinstance(weights, FixedWeights):
+            self.store = FixedStore(graph.parameters, kernels, weights)
         else:
             graph.require_memory(kernels.dtype.itemsize)
             self.store = ParameterStore(graph.parameters, kernels)
@@ -135,6 +138,8 @@ class Engine:
 
     def _route(self, request: Request) -> _Route:
         if request not in self._routes:
+            if request.train:
+                self.store.require_changeable()
             targets = [*request.fetch, *(self.graph.objective if request.objective else ())]
             operations = lower(self.graph, targets, request.train, self.kernels.fuses_images)
             operations = runnable(operations)

@@ -28,9 +28,13 @@ class Parameters(Protocol):
     """The arrays of the parameters, by name."""
 
     values: dict[str, Array]
-    grads: dict[str, Array]
-    used_rows: dict[str, Array]
     derived: Derived
+
+    @property
+    def grads(self) -> dict[str, Array]: ...
+
+    @property
+    def used_rows(self) -> dict[str, Array]: ...
 
     def learns(self, name: str) -> bool: ...
 

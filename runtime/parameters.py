@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
 import weakref
@@ -73,16 +74,29 @@ class ParameterStore:
             self.size += math.ceil(each.size / _ALIGNMENT) * _ALIGNMENT
             self.spans[name] = slice(start, self.size)
         self.flat_values = kernels.zeros(self.size)
-        self.flat_grads = kernels.zeros(self.size)
         self.values = self.split(self.flat_values)
-        self.grads = self.split(self.flat_grads)
         self.derived = Derived([self.flat_values], kernels.link)
-        # Marks the rows of a gradient that are not zero, where one layer alone writes it by rows.
-        self.used_rows = {
-            name: kernels.zeros(each.spec.shape[0], np.int32)
-            for name, each in settings.items()
+
+    @functools.cached_property
+    def flat_grads(self) -> Array:
+        self.require_changeable()
+        return self._kernels.zeros(self.size)
+
+    @functools.cached_property
+    def grads(self) -> dict[str, Array]:
+        return self.split(self.flat_grads)
+
+    @functools.cached_property
+    def used_rows(self) -> dict[str, Array]:
+        """Marks the rows of a gradient that are not zero, where one layer alone writes by rows."""
+        return {
+            name: self._kernels.zeros(each.spec.shape[0], np.int32)
+            for name, each in self.settings.items()
             if each.spec.by_rows and not each.is_shared
         }
+
+    def require_changeable(self) -> None:
+        """Raises an error in a store that only serves predictions."""
 
     def learns(self, name: str) -> bool:
         return self.settings[name].learns

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, cast
 
 from oarlock.kernels.cpu.activation import CpuActivation
@@ -17,6 +17,7 @@ from oarlock.kernels.cpu.fused import CpuFused
 from oarlock.kernels.cpu.launch import CpuLaunch, NativeProgram
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.norm import CpuNorm
+from oarlock.kernels.cpu.packed import pack
 from oarlock.kernels.cpu.pool import CpuPool
 from oarlock.kernels.cpu.pooled_conv import DenseConvWithPool
 from oarlock.kernels.cpu.positions import CpuPositions
@@ -28,11 +29,14 @@ from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import CpuUpdate
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array, Program, Step
+from oarlock.kernels.weights import Packed, Use, Weight
 from oarlock.system.resources import available_cores
 
 
 class CpuKernels(ReferenceKernels):
     """The back end that runs compiled kernels on a pool of threads."""
+
+    packs_weights = True
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
@@ -61,6 +65,9 @@ class CpuKernels(ReferenceKernels):
 
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)
+
+    def pack(self, weight: Weight, uses: Set[Use]) -> Packed | None:
+        return pack(weight, uses)
 
     def put_rows(self, target: Array, source: Array, indexes: Array) -> None:
         """Scattered rows come from memory, which several threads read faster than one."""

@@ -9,6 +9,7 @@ from oarlock.kernels.cpu.conv_geometry import Geometry
 from oarlock.kernels.cpu.depthwise import DepthwiseConv
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import NativeFamily
+from oarlock.kernels.cpu.packed import PackedFloats
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, whole_vectors
 from oarlock.kernels.cpu.winograd import WinogradConv
@@ -30,7 +31,9 @@ class DenseConv(NativeFamily, ConvKernels):
         fill = functools.partial(self.gather, w, groups, w.size // groups, rows, columns)
         return self.from_weights(w, "filters", how, groups * len(rows) * width, fill), width
 
-    def _packed_filters(self, w: Array, shape: Geometry) -> tuple[Array, int]:
+    def _packed_filters(self, w: Array | PackedFloats, shape: Geometry) -> tuple[Array, int]:
+        if isinstance(w, PackedFloats):
+            return w.panels, len(w)
         return self._packed(w, shape.groups, shape.tap_places(), steps(shape.filters, shape.taps))
 
     def forward(self, x: Array, w: Array, bias: Array | None, y: Array, window: Window) -> None:

@@ -7,18 +7,23 @@ from typing import Any, NamedTuple
 
 from oarlock.kernels.cpu.arguments import NO_FLOOR
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
+from oarlock.kernels.cpu.packed import PackedFloats, PackedInt8
 from oarlock.kernels.cpu.tables import OffsetTable, grid, shared, shared_steps, steps
 from oarlock.kernels.cpu.target import (
     COLUMN_BLOCK,
+    INT8_TILE_ROWS,
     LANES,
     LINE,
     PACKED_DEPTH,
     PANEL,
+    RECORD,
     STRIP,
     STRIP_GROUP,
+    WORD,
     whole_vectors,
 )
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import BLOCK
 
 _BLOCK_FLOATS = PACKED_DEPTH * COLUMN_BLOCK
 _WIDEST_BLOCK = 4 * COLUMN_BLOCK
@@ -94,7 +99,7 @@ class Products(NativeFamily):
     def multiply(
         self,
         a: Array,
-        b: Array,
+        b: Array | PackedFloats | PackedInt8,
         c: Array,
         bias: Array | None = None,
         *,
@@ -102,13 +107,20 @@ class Products(NativeFamily):
         transpose_b: bool = False,
         accumulate: bool = False,
     ) -> None:
+        if isinstance(b, PackedInt8):
+            self._multiply_int8(a, b, c, bias, accumulate)
+            return
         rows, columns = c.shape
         depth = b.shape[transpose_b]
         split = self._split(rows, columns, depth, splits_depth=False)
         arguments = self._arguments(
             a, c, self.in_use(a) if transpose_a else depth, split, bias, accumulate
         )
-        if transpose_a or not self._keeps_packed(b, rows, columns):
+        if isinstance(b, PackedFloats):
+            packed = b.panels
+        elif not transpose_a and self._keeps_packed(b, rows, columns):
+            packed = self.packed_matrix(b, transpose_b)
+        else:
             self._launch_blocked(split, b, (transpose_a, transpose_b), None, output=c, **arguments)
             return
         self.launch(
@@ -117,9 +129,43 @@ class Products(NativeFamily):
             output=c,
             a_rows=shared_steps(rows, depth),
             a_columns=shared_steps(depth),
-            packed=self.packed_matrix(b, transpose_b),
+            packed=packed,
             c_rows=shared_steps(rows, columns),
             **arguments,
+        )
+
+    def _multiply_int8(
+        self, a: Array, b: PackedInt8, c: Array, bias: Array | None, accumulate: bool
+    ) -> None:
+        rows, columns = c.shape
+        blocks = _divide_up(b.depth, BLOCK)
+        records = self.temporary("records", rows * blocks * RECORD).view("int32")
+        self.launch(
+            "int8.quantize",
+            self.tasks_for(a.size, rows, per_thread=1),
+            scratch=BLOCK,
+            x=a,
+            rows=self.in_use(a),
+            depth=b.depth,
+            records=records,
+        )
+        split = self._split(rows, columns, b.depth // WORD, splits_depth=False)
+        self.launch(
+            "int8.product",
+            split.tasks,
+            scratch=INT8_TILE_ROWS * PANEL,
+            output=c,
+            records=records,
+            blocks=blocks,
+            words=b.words,
+            scales=b.scales,
+            bias=self.bias_or_zeros(bias, columns),
+            floor=NO_FLOOR,
+            accumulate=accumulate,
+            c=c,
+            rows=self.in_use(c),
+            columns=columns,
+            column_parts=split.columns,
         )
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array, db: Array | None = None) -> None:

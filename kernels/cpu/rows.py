@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.kernels.cpu.launch import NativeFamily
+from oarlock.kernels.cpu.packed import PackedFloats, PackedInt8
 from oarlock.kernels.reference.rows import RowKernels, drop_threshold
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import BLOCK, Packed
 
 
 class CpuRows(NativeFamily, RowKernels):
@@ -26,10 +28,16 @@ class CpuRows(NativeFamily, RowKernels):
             count=self.in_use(targets),
         )
 
-    def look_up(self, table: Array, ids: Array, y: Array) -> None:
+    def look_up(self, table: Array | Packed, ids: Array, y: Array) -> None:
         tasks = self.tasks_for(y.size, len(y), per_thread=1)
-        count = self.in_use(y)
-        self.launch("rows.look_up", tasks, table=table, ids=ids, count=count, width=y.shape[1], y=y)
+        rows = {"ids": ids, "count": self.in_use(y), "width": y.shape[1], "y": y}
+        if isinstance(table, PackedInt8):
+            rows |= {"words": table.words, "scales": table.scales}
+            self.launch("int8.look_up", tasks, scratch=BLOCK, **rows)
+        elif isinstance(table, PackedFloats):
+            self.launch("packing.look_up", tasks, packed=table.panels, columns=len(table), **rows)
+        else:
+            self.launch("rows.look_up", tasks, table=table, **rows)
 
     def pick(self, table: Array, ids: Array, y: Array) -> None:
         if y.itemsize % 4:

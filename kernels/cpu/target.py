@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import os
 import platform
 
 import llvmlite.binding as llvm
+
+from oarlock.kernels.weights import BLOCK
 
 CPU_NAME: str = llvm.get_host_cpu_name()
 try:
@@ -34,6 +37,31 @@ def lanes_for(features: str) -> int:
     return 8 if "+avx" in present else 4
 
 
+class Dot(enum.Enum):
+    """The instructions that multiply bytes, and add four neighbouring products."""
+
+    VNNI = "vpdpbusd"
+    PAIRS = "pmaddubsw"  # and then pmaddwd: SSSE3, AVX2 and AVX-512 without VNNI
+    NEON = "sdot"
+    PLAIN = "what LLVM makes of 16-bit products"
+
+    @property
+    def has_unsigned_weights(self) -> bool:
+        return self in (Dot.VNNI, Dot.PAIRS)
+
+
+def dot_for(name: str, features: str, lanes: int) -> Dot:
+    """LLVM aborts on an instruction that the processor lacks, so it is never guessed."""
+    present = set(features.split(","))
+    has_wide_vnni = {"+avx512vnni", "+avx512vl"} <= present
+    if has_wide_vnni or ("+avxvnni" in present and lanes < 16):
+        return Dot.VNNI
+    if {4: "+ssse3", 8: "+avx2", 16: "+avx512bw"}[lanes] in present:
+        return Dot.PAIRS
+    is_apple_m = name.startswith(("apple-m", "apple-a14", "apple-a15", "apple-a16"))
+    return Dot.NEON if lanes == 4 and ("+dotprod" in present or is_apple_m) else Dot.PLAIN
+
+
 def _chosen_lanes() -> int:
     # LLVM splits or widens vectors as it must, so any width runs, and is tested, on any host.
     wanted = os.environ.get("OARLOCK_VECTOR_LANES", "")
@@ -51,6 +79,11 @@ LINE = 16  # floats in a cache line
 STRIP = 48  # rows of A that go past a packed block together: whole tiles, and whole lines
 STRIP_GROUP = 8  # rows that lie side by side in a packed strip
 FEWEST_ROWS = 24  # of a product, that repay a task for bringing B into its cache
+DOT = dot_for(CPU_NAME, CPU_FEATURES, LANES)
+WORD = 4  # int8 values
+BLOCK_WORDS = BLOCK // WORD
+RECORD = BLOCK_WORDS + 2  # the words of a quantized block of a row; see native/int8_tile.py
+INT8_TILE_ROWS = 6 if DOT in (Dot.VNNI, Dot.NEON) else 4  # the others need registers to work in
 
 
 def whole_vectors(count: int) -> int:

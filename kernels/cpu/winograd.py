@@ -12,7 +12,8 @@ from oarlock.kernels.cpu.arguments import FAR, NEAR, NO_FLOOR, POINTS, TILING_BL
 from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import CpuMatrix
-from oarlock.kernels.cpu.tables import steps
+from oarlock.kernels.cpu.packed import PackedFloats
+from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, PANEL, TILE_HEIGHTS, whole_vectors
 from oarlock.kernels.recording import Recorder
 from oarlock.kernels.reference.conv import ConvKernels
@@ -104,19 +105,27 @@ class WinogradConv(NativeFamily, ConvKernels):
             **arguments,
         )
 
-    def _filters(self, w: Array, adjoint: bool) -> Array:
-        size = w.shape[2]
-        taps = w[0, 0].size
-        axes = steps(w.shape[1], taps), steps(len(w), w[0].size)
+    def _filters(self, w: Array | PackedFloats, adjoint: bool) -> Array:
+        filters, channels, size, _ = w.shape
+        taps = size * size
+        if isinstance(w, PackedFloats):
+            source = w.panels
+            tap_step = channels * PANEL
+            by_filter = grid(steps(filters // PANEL, taps * tap_step), steps(PANEL))
+            axes = steps(channels, PANEL), by_filter
+        else:
+            source = w
+            tap_step = 1
+            axes = steps(channels, taps), steps(filters, channels * taps)
         rows, columns = axes[::-1] if adjoint else axes
         each = len(rows) * whole_vectors(len(columns))
 
         def fill(u: Array) -> None:
             by_tap = self.temporary("taps", taps * each).reshape(taps, each)
-            self.gather(w, taps, 1, rows, columns, by_tap)
+            self.gather(source, taps, tap_step, rows, columns, by_tap)
             self._matrix.multiply(_filter_transform(size, adjoint), by_tap, u.reshape(-1, each))
 
-        return self.from_weights(w, "filters", adjoint, _SQUARE * each, fill)
+        return self.from_weights(source, "filters", adjoint, _SQUARE * each, fill)
 
     def _convolve(
         self, x: Array, u: Array, bias: Array | None, y: Array, window: Window, padding: Pair

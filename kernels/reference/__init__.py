@@ -14,7 +14,7 @@ NumPy arrays on every back end. They change between replays only on one that `ta
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
@@ -39,6 +39,7 @@ from oarlock.kernels.reference.sequences import SequenceKernels
 from oarlock.kernels.reference.tabular import TabularKernels
 from oarlock.kernels.reference.update import UpdateKernels
 from oarlock.kernels.types import Array, Program, Step
+from oarlock.kernels.weights import Packed, Use, Weight
 
 
 class ReferenceKernels:
@@ -48,6 +49,7 @@ class ReferenceKernels:
     is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
     takes_spare_rows = True  # whether a recording can serve other lengths; see spare_rows.py
     fuses_images = True  # whether lowering joins image layers into the operations of `fused`
+    packs_weights = False  # whether its kernels take what `pack` gives
     host: Any = np  # for lengths, and tables of rows
 
     def __init__(
@@ -126,6 +128,10 @@ class ReferenceKernels:
     def zeros(self, size: int, dtype: Any = None) -> Array:
         """A flat array, of `self.dtype` by default, aligned as the kernels like it."""
         return np.zeros(size, dtype or self.dtype)
+
+    def pack(self, weight: Weight, uses: Set[Use]) -> Packed | None:
+        """A weight that no longer changes in a layout of its own, if it has one for these uses."""
+        return None
 
     def record(self, derived: Derived | None = None) -> AbstractContextManager[list[Step]]:
         """Collects the operations that are called, in place of running them.

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Pair, Window
+from oarlock.kernels.weights import Use
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -92,6 +93,7 @@ class _Convolution(Layer):
             [branch.weights for branch in branches],
             max(1, sum(branch.fan_in for branch in branches)),
             (config.num_filters,) if config.shared_biases else self.output.shape,
+            Use.FILTERS if all(map(self._is_dense, branches)) else Use.CHANNELS,
         )
         self.flops = 2 * sum(branch.products for branch in branches)
         self.windows = [branch.window for branch in branches]
@@ -99,6 +101,10 @@ class _Convolution(Layer):
         self.has_channel_bias = biased and config.shared_biases
         self._unshared_bias = biased and not config.shared_biases
         self.is_plain = len(inputs) == 1 and not self._unshared_bias  # one call of a kernel
+
+    def _is_dense(self, branch: _Branch) -> bool:
+        """Whether each filter is convolved with all the channels."""
+        return False
 
     @abstractmethod
     def _branch(
@@ -195,6 +201,9 @@ class Conv(_Convolution):
         weights = (config.num_filters, own, *window.size)
         fan_in = math.prod(weights[1:])
         return _Branch(window, image, weights, output, fan_in, math.prod((*weights, *output)))
+
+    def _is_dense(self, branch: _Branch) -> bool:
+        return branch.weights[1] == branch.image[0]
 
     def _convolve(
         self, kernels: Kernels, x: Array, w: Array, b: Array | None, y: Array, window: Window

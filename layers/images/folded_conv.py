@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import SMALLEST_PACKED
 from oarlock.layers.base import Call, Gradients, Layer
 from oarlock.layers.images.affine_channel import AffineChannel
 from oarlock.layers.images.conv import Conv
@@ -24,7 +26,10 @@ class FoldedConv(Layer):
 
     @staticmethod
     def fits(conv: Conv, norm: AffineChannel) -> bool:
-        return conv.is_plain and norm.is_fixed_in_testing and norm.output == conv.output
+        # Large filters would be held twice, and the normalization is a small part of their work.
+        is_small = math.prod(conv.parameters[0].shape) < SMALLEST_PACKED
+        is_fixed = norm.is_fixed_in_testing and norm.output == conv.output
+        return conv.is_plain and is_small and is_fixed
 
     def forward(self, call: Call) -> None:
         split = len(self._conv.parameters)

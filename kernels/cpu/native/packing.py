@@ -6,7 +6,7 @@ column. The panel that starts at column n starts at float n * depth.
 
 from __future__ import annotations
 
-from oarlock.kernels.cpu.native.lowlevel import Floats, Offsets, helper, share
+from oarlock.kernels.cpu.native.lowlevel import Floats, Ints, Offsets, helper, share
 from oarlock.kernels.cpu.native.simd import load, padded_width, splat, store, transpose_block
 from oarlock.kernels.cpu.target import LANES, PANEL
 
@@ -113,3 +113,24 @@ def gathered(
                     for j in range(width):
                         column = columns[n + j]
                         panel[k * width + j] = source[rows[k] + column] if column >= 0 else 0
+
+
+def look_up(
+    task: int,
+    tasks: int,
+    scratch: Floats,
+    packed: Floats,
+    columns: int,
+    ids: Ints,
+    count: int,
+    width: int,
+    y: Floats,
+) -> None:
+    """y = the columns with these ids, of a packed B that is `width` deep."""
+    start, stop = share(count, task, tasks)
+    for i in range(start, stop):
+        n = ids[i] // PANEL * PANEL
+        step = panel_width(columns - n)
+        column = packed + (n * width + ids[i] - n)
+        for k in range(width):
+            y[i * width + k] = column[k * step]

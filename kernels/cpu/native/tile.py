@@ -55,7 +55,7 @@ def at(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.gep(pointer, [I64(index) if isinstance(index, int) else index])
 
 
-def _emit_barrier(builder: Any) -> None:
+def emit_barrier(builder: Any) -> None:
     """Stops LLVM from loading all the rows' values first, and spilling sums to make room."""
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
@@ -84,7 +84,7 @@ def _emit_sums(
                 terms = scalar, weights, builder.load(slot)
                 builder.store(call(builder, f"llvm.fmuladd.{SUFFIX}", VECTOR, *terms), slot)
             if vectors == 1:
-                _emit_barrier(builder)
+                emit_barrier(builder)
 
     done = I64(0)
     if ahead:

@@ -42,7 +42,7 @@ _WEIGHT_OFFSET = 128 if DOT.has_unsigned_weights else 0
 _ROTATION_GAIN = math.sqrt(BLOCK)
 _WORDS = ir.VectorType(I32, LANES)
 _ROUNDING = 1.5 * 2**23  # added to a float, it leaves the nearest integer in the low bits
-_RECORD_WORDS_IN_CACHE = 16_384
+_WORDS_IN_CACHE = 32_768
 
 
 def _emit_rotation(builder: Any, vectors: list[Any]) -> list[Any]:
@@ -150,17 +150,16 @@ def product(
 ) -> None:
     """C = A @ B + (C if accumulate else bias). Scratch holds a tile.
 
-    A panel stays in the L1 cache while some rows, which stay in the L2 cache, go past it.
+    Some panels stay in the L2 cache while all the rows go past them.
     """
     start, stop = share(rows, task // column_parts, tasks // column_parts)
     first, last = share((columns + PANEL - 1) // PANEL, task % column_parts, column_parts)
-    together = max(8, _RECORD_WORDS_IN_CACHE // (blocks * RECORD * INT8_TILE_ROWS)) * INT8_TILE_ROWS
-    for top in range(start, stop, together):
-        bottom = min(top + together, stop)
-        for n in range(first * PANEL, last * PANEL, PANEL):
-            panel = words + n * blocks * BLOCK_WORDS
-            for i in range(top, bottom, INT8_TILE_ROWS):
-                height = min(INT8_TILE_ROWS, bottom - i)
+    together = max(1, _WORDS_IN_CACHE // (blocks * BLOCK_WORDS * PANEL))
+    for left in range(first, last, together):
+        for i in range(start, stop, INT8_TILE_ROWS):
+            height = min(INT8_TILE_ROWS, stop - i)
+            for n in range(left * PANEL, min(left + together, last) * PANEL, PANEL):
+                panel = words + n * blocks * BLOCK_WORDS
                 int8_tile(height, records + i * blocks * RECORD, blocks, panel, scratch)
                 for j in range(n, min(n + PANEL, columns), LANES):
                     count = columns - j

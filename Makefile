@@ -52,6 +52,7 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/minilm.py --write
 	$(BIN)/python benchmarks/decoder.py --write
 	$(BIN)/python benchmarks/generation.py --write
+	$(BIN)/python benchmarks/int8.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 
@@ -71,7 +72,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers --editable '.[hub,mpi,onnx]'
+	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers gguf --editable '.[hub,mpi,onnx]'
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.torch

@@ -52,6 +52,8 @@ def test_a_tutorial_is_true(title, models):
         else:
             scores += check_transcript(text)
     assert scores == configs == models
+    if Path("roman-run").exists():  # another page goes on from this tutorial
+        assert check_transcript(dict(blocks((ROOT / "docs" / "int8.md").read_text()))["console"])
 
 
 def test_the_first_tutorial_s_model_exports_as_the_docs_show():

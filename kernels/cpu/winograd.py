@@ -13,6 +13,7 @@ from oarlock.kernels.cpu.filter_sums import collect_weight_gradient
 from oarlock.kernels.cpu.launch import PRODUCTS_PER_VALUE, NativeFamily
 from oarlock.kernels.cpu.matrix import CpuMatrix
 from oarlock.kernels.cpu.packed import PackedFloats
+from oarlock.kernels.cpu.rows import CpuRows
 from oarlock.kernels.cpu.tables import grid, steps
 from oarlock.kernels.cpu.target import LANES, PANEL, TILE_HEIGHTS, whole_vectors
 from oarlock.kernels.recording import Recorder
@@ -61,6 +62,7 @@ class WinogradConv(NativeFamily, ConvKernels):
     def __init__(self, recorder: Recorder, threads: int) -> None:
         super().__init__(recorder, threads)
         self._matrix = CpuMatrix(recorder, threads)
+        self._rows = CpuRows(recorder, threads)
 
     def pays(self, x: Array, w: Array, y: Array, window: Window) -> bool:
         channels = x.shape[3]
@@ -105,27 +107,34 @@ class WinogradConv(NativeFamily, ConvKernels):
             **arguments,
         )
 
+    def _filters_of_packed(self, w: PackedFloats) -> Array:
+        """They are made for each pass, as they are several times the size of the weights."""
+        taps = w.shape[2] * w.shape[3]
+        each = w.size // taps
+        panels = len(w) // PANEL
+        by_tap = self.temporary("taps", w.size)
+        order = grid(steps(taps), steps(panels, taps)).astype(np.int32)
+        self._rows.look_up(w.panels.reshape(len(order), -1), order, by_tap.reshape(len(order), -1))
+        u = self.temporary("filters", _SQUARE * each)
+        transform = _filter_transform(w.shape[2])
+        self._matrix.multiply(transform, by_tap.reshape(taps, each), u.reshape(-1, each))
+        return u
+
     def _filters(self, w: Array | PackedFloats, adjoint: bool) -> Array:
-        filters, channels, size, _ = w.shape
-        taps = size * size
         if isinstance(w, PackedFloats):
-            source = w.panels
-            tap_step = channels * PANEL
-            by_filter = grid(steps(filters // PANEL, taps * tap_step), steps(PANEL))
-            axes = steps(channels, PANEL), by_filter
-        else:
-            source = w
-            tap_step = 1
-            axes = steps(channels, taps), steps(filters, channels * taps)
+            return self._filters_of_packed(w)
+        size = w.shape[2]
+        taps = w[0, 0].size
+        axes = steps(w.shape[1], taps), steps(len(w), w[0].size)
         rows, columns = axes[::-1] if adjoint else axes
         each = len(rows) * whole_vectors(len(columns))
 
         def fill(u: Array) -> None:
             by_tap = self.temporary("taps", taps * each).reshape(taps, each)
-            self.gather(source, taps, tap_step, rows, columns, by_tap)
+            self.gather(w, taps, 1, rows, columns, by_tap)
             self._matrix.multiply(_filter_transform(size, adjoint), by_tap, u.reshape(-1, each))
 
-        return self.from_weights(source, "filters", adjoint, _SQUARE * each, fill)
+        return self.from_weights(w, "filters", adjoint, _SQUARE * each, fill)
 
     def _convolve(
         self, x: Array, u: Array, bias: Array | None, y: Array, window: Window, padding: Pair

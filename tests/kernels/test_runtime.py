@@ -43,6 +43,7 @@ def test_kernels_match_the_reference_at_the_other_vector_widths(lanes):
         "test_image_kernels.py",
         "test_attention_kernels.py",
         "test_row_kernels.py",
+        "test_packed_weights.py",
     )
     tests = [Path(__file__).with_name(name) for name in names]
     pytest_script = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"

@@ -39,6 +39,7 @@ class Optimizer:
 
     def __init__(self, config: OptimizerConfig, engine: Engine) -> None:
         store = engine.store
+        store.require_changeable()
         kernels = engine.kernels
         self._config = config
         self._store = store

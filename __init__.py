@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from oarlock.api.loading import load, save
     from oarlock.api.network import Network
     from oarlock.api.parameter import Parameter
+    from oarlock.api.predictor import Predictor
     from oarlock.api.sublayers import Sublayer
     from oarlock.api.trainer import Trainer
     from oarlock.layers.custom import register_layer
@@ -34,6 +35,7 @@ __all__ = [
     "Error",
     "Network",
     "Parameter",
+    "Predictor",
     "Ragged",
     "RunError",
     "Sublayer",
@@ -50,6 +52,7 @@ _HOMES = {
     "EditableNode": "oarlock.api.editing.nodes",
     "Network": "oarlock.api.network",
     "Parameter": "oarlock.api.parameter",
+    "Predictor": "oarlock.api.predictor",
     "Ragged": "oarlock.values.ragged",
     "Sublayer": "oarlock.api.sublayers",
     "Trainer": "oarlock.api.trainer",

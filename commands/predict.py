@@ -37,6 +37,7 @@ def predict(
         device=device,
         threads=threads,
         open_kernels=open_kernels,
+        is_used_once=True,
     )
     if output and output.suffix.lower() == ".npy":
         if top_k or keep or interval or threshold is not None:
@@ -75,6 +76,7 @@ def forecast(
         device=device,
         threads=threads,
         open_kernels=open_kernels,
+        is_used_once=True,
     )
     if output and output.suffix.lower() == ".npy":
         raise Error(f"{output}: a forecast is a table. End the name in .csv or .tsv.")

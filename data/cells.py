@@ -37,13 +37,27 @@ class TypedNumber(str):
     __slots__ = ()
 
 
+class TypedFlag(str):
+    """The text of a program's True or False. Where a number belongs, it is 1 or 0."""
+
+    __slots__ = ()
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a single value is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA is neither equal to itself nor unequal
+        return True
+
+
 def as_text(cell: object) -> str:
     """A cell's text: a list's items between spaces, and nothing for None or NaN."""
     if isinstance(cell, list | tuple | np.ndarray):
         return " ".join(map(as_text, cell))
     if isinstance(cell, bool):
         return str(cell).lower()
-    return "" if cell is None or cell != cell else str(cell)
+    return "" if is_missing(cell) else str(cell)
 
 
 def as_texts(numbers: npt.NDArray[Any]) -> list[str]:
@@ -100,12 +114,18 @@ def column_cells(values: Iterable[Any]) -> Cells:
 
 
 def _python_cell(value: object) -> Any:
-    if isinstance(value, np.ndarray):
+    if type(value) is str:
         return value
+    if isinstance(value, np.ndarray):
+        return value if value.dtype.kind not in "OU" else value.tolist()
     if isinstance(value, tuple):
         return list(value)
-    if isinstance(value, bytes):
-        return from_bytes(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return from_bytes(bytes(value))
+    if isinstance(value, bool | np.bool_):
+        return TypedFlag(value)
     if isinstance(value, datetime.timedelta):
         return TypedNumber(value.total_seconds())
     return as_cell(value)

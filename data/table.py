@@ -26,6 +26,7 @@ from oarlock.data.cells import (
     CellError,
     Cells,
     Floats,
+    TypedFlag,
     as_text,
     as_texts,
     column_cells,
@@ -93,6 +94,11 @@ class CellParser:
     def numbers(self, chunk: Chunk, name: str, unit: str) -> Floats:
         """The values of a column that is not an array of finite numbers."""
         texts = chunk.texts(name)
+        if "True" in texts or "False" in texts:
+            texts = [
+                str(int(text == "True")) if isinstance(cell, TypedFlag) else text
+                for text, cell in zip(texts, chunk.cells(name), strict=True)
+            ]
         values = plain_numbers(texts, self.no_number)
         if values is None or "_" in "".join(texts):
             return chunk.parse_texts(name, texts, _finite_number, NOT_A_NUMBER)
@@ -181,6 +187,9 @@ class Table:
     nameless: Collection[str] = ()  # the columns whose header cell is empty
     parser_type: type[CellParser] = CellParser
     is_in_memory: bool = False
+    # The columns that a program has typed as "text" or as "category", whatever they look like.
+    declared: Mapping[str, str] = field(default_factory=dict)
+    label_of: Callable[[int], object] | None = None  # a row's label in pandas' index, by position
     # The same file from its start, for the parser to look ahead in. A stream has none.
     open_again: Callable[[], Table] | None = None
 
@@ -305,7 +314,8 @@ class Chunk:
             return place
         if self.table.has_lines:
             return f"{self.table.name}:{place}"
-        return f"{self.table.name}, row {place}"
+        label = f" (index {self.table.label_of(place - 1)!r})" if self.table.label_of else ""
+        return f"{self.table.name}, row {place}{label}"
 
     def about(self, row: int, name: str, problem: str) -> str:
         """A message about a cell: its place, its column, its text and the problem."""

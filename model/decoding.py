@@ -37,6 +37,9 @@ class DecodedColumn(NamedTuple):
     lengths: Array | None = None  # set where each row is a sequence
     step_separator: str = " "
     image_head: int | None = None  # set where the values are images: which head's, from 0
+    labels_of: TargetInfo | None = None  # set where the values are texts of a column of the data
+    seconds: Array | None = None  # set where those texts are dates: each one's time since 1970
+    are_in_utc: bool = False  # those seconds, and not on the local clock
 
     def array(self) -> Array:
         """An entry for each row. That of a sequence is an array of its steps."""
@@ -133,7 +136,8 @@ def _labels(head: Head, ids: Array) -> DecodedColumn:
     names = head.target_info.classes
     if not names:
         return DecodedColumn(ids)
-    return DecodedColumn(objects(names[i] if i < len(names) else str(i) for i in ids.tolist()))
+    labels = objects(names[i] if i < len(names) else str(i) for i in ids.tolist())
+    return DecodedColumn(labels, labels_of=head.target_info)
 
 
 def _probabilities(head: Head, p: Array) -> Columns:
@@ -175,7 +179,8 @@ def _flags(head: Head, p: Array) -> Columns:
         }
     names = _class_names(head, p.shape[1])
     labels = objects(list(itertools.compress(names, row)) for row in is_set.tolist())
-    prediction = DecodedColumn(labels, label_separator=head.target_info.separator)
+    info = head.target_info
+    prediction = DecodedColumn(labels, label_separator=info.separator, labels_of=info)
     return {"prediction": prediction} | _probabilities(head, p)
 
 

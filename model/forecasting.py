@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock.data.cells import Floats
 from oarlock.data.dataset import Dataset, Indexes
+from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.forecast.history import History, TimeSeries, read_history, remembered
 from oarlock.data.forecast.layout import AHEAD, ForecastLayout
 from oarlock.data.forecast.panel import Panel
@@ -176,14 +177,14 @@ class Forecaster:
         ]
         predicted = self._columns(rows)
         names = {
-            title: DecodedColumn(
-                objects(panel.series[owner].names[n] for owner in owners).repeat(steps)
-            )
+            title: _given_back(title, [panel.series[owner].names[n] for owner in owners], steps)
             for n, title in enumerate(layout.config.groups)
         }
         if title := layout.data.time_column:
             times = panel.times[panel.ends[owners][:, None] + np.arange(steps)].ravel()
-            names[title] = DecodedColumn(objects(known.spelled(times)))
+            names[title] = _given_back(title, known.spelled(times))
+            if (step := layout.clock.step).is_of_dates:
+                names[title] = names[title]._replace(seconds=times, are_in_utc=step.is_within_a_day)
         else:
             names["step" if "step" not in names else "step_ahead"] = DecodedColumn(
                 np.tile(np.arange(1, steps + 1), len(owners))
@@ -273,6 +274,11 @@ class Forecaster:
         kept = {name: DecodedColumn(objects(cells)) for name, cells in history.kept.items()}
         return Piece(kept_apart(kept, predicted) | predicted, len(steps), is_last=True)
 
+    def no_rows(self) -> Piece:
+        """The columns of `predict_rows`, for data that has no rows."""
+        shapes = [(0, self._layout.targets, 3 if each.interval else 1) for each in self._heads]
+        return Piece(self._columns([np.zeros(shape) for shape in shapes]), 0, is_last=True)
+
     def _note_beyond(self, place: str) -> None:
         horizon = self._layout.horizon
         problem = f"{place}: this row is past the model's horizon, {horizon}, from the last value"
@@ -288,6 +294,12 @@ class Forecaster:
             np.tile(values[:, : 3 if each.interval else 1], (len(owners), 1, 1))
             for each in self._heads
         ]
+
+
+def _given_back(title: str, texts: Sequence[str], repeats: int = 1) -> DecodedColumn:
+    """A column of the data, with each of these cells so many times."""
+    labels_of = TargetInfo([title], list(dict.fromkeys(texts)))
+    return DecodedColumn(objects(texts).repeat(repeats), labels_of=labels_of)
 
 
 def _named(series: TimeSeries) -> str:

@@ -30,14 +30,14 @@ from oarlock.model.intervals import error_fits
 from oarlock.model.opening import open_any
 from oarlock.model.prediction_table import BatchInputs, kept_apart, prediction_table
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.model.unlabelled import EncodedChunk, read_unlabelled
+from oarlock.model.unlabelled import EncodedChunk, UnlabelledReader
 from oarlock.runtime.engine import Engine
 from oarlock.runtime.fixed_weights import FixedWeights
 from oarlock.values.ragged import Ragged, rows_of
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
 _USUAL_STEPS = 32  # of a sequence, to size a batch by
-# Up to this much work is done by the reference kernels, sooner than the fast ones have loaded.
+# The reference kernels have done this much work before the fast ones have loaded.
 _FEW_ROWS = 16
 _FEW_FLOPS = 10**8
 _GENERATED_TOGETHER = 64
@@ -52,7 +52,8 @@ class TablePredictor:
 
     `layer` names a layer whose values to give in place of the prediction. `interval` and
     `threshold` are the options of `oarlock predict`. `open_kernels` opens `device` with `threads`,
-    at the first call that needs it.
+    at the first call that needs it. One that `is_used_once` leaves a few rows to the reference
+    kernels, which start sooner and run slower.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class TablePredictor:
         device: str = "cpu",
         threads: int | None = None,
         open_kernels: Callable[[str, int | None], Kernels] = open_device,
+        is_used_once: bool = False,
     ) -> None:
         self.resolved = resolved
         self.graph, self.heads = heads_of(resolved, layer)
@@ -79,6 +81,7 @@ class TablePredictor:
         self._device = device
         self._threads = threads
         self._open_kernels = open_kernels
+        self._is_used_once = is_used_once
         self._engines: dict[str, Engine] = {}  # by device
         self._values = [head.value for head in self.heads]
         self._data_layers = self.graph.data_for(self._values)
@@ -86,6 +89,7 @@ class TablePredictor:
         if layer is None and generates_from_inputs(resolved.graph):
             self._transducer = Transducer(resolved)
             self._data_layers = self._transducer.generator.context
+        self.reader = UnlabelledReader(resolved, self._data_layers)
         self._row_flops = sum(node.layer.flops for node in self.graph.needed_for(self._values))
         is_running_text = resolved.config.data.HasField("text")  # each line then stands alone
         self._carries_state = resolved.config.training.prev_batch_state and not is_running_text
@@ -98,6 +102,24 @@ class TablePredictor:
         """The predictor of a run folder or a model file. `options` are those of the class."""
         opened = open_any(model, overrides, models_first=True)
         return cls(opened.resolved, opened.required_weights(str(model)), **options)
+
+    def varied(
+        self, layer: str | None, interval: float | None, threshold: float | None
+    ) -> TablePredictor:
+        """The same model with these options. Where it has the same graph, it shares the engines."""
+        other = TablePredictor(
+            self.resolved,
+            self._weights,
+            layer=layer,
+            interval=interval,
+            threshold=threshold,
+            device=self._device,
+            threads=self._threads,
+            open_kernels=self._open_kernels,
+        )
+        if other.graph.config == self.graph.config:
+            other._engines = self._engines
+        return other
 
     @property
     def outputs_images(self) -> bool:
@@ -140,6 +162,21 @@ class TablePredictor:
                 "--top-k is for a model that gives each row one of several classes. Remove it."
             )
         return self._pieces(data, keep, top_k, read_options or {})
+
+    def no_rows(self, top_k: int | None = None) -> Piece:
+        """The columns that `pieces` gives, for data that has no rows."""
+        if self.resolved.config.data.HasField("forecast"):
+            return self._forecaster().no_rows()
+        if self._transducer:
+            return Piece({"prediction": DecodedColumn(objects([]))}, 0, is_last=True)
+        outputs: list[Column] = []
+        for name in self._values:
+            spec = self.graph.values[name]
+            values = np.zeros(0, np.int32) if spec.ids else np.zeros((0, *spec.shape), np.float32)
+            outputs.append(Ragged(values, []) if name in self.graph.sequences else values)
+        sentences = [] if self.resolved.config.data.split_punctuation else None
+        inputs = BatchInputs(0, {}, None, sentences, [])
+        return Piece(prediction_table(self.graph, self.heads, outputs, inputs, top_k), 0, True)
 
     def _pieces(
         self,
@@ -247,8 +284,7 @@ class TablePredictor:
     ) -> contextlib.AbstractContextManager[Iterator[EncodedChunk]]:
         for engine in self._engines.values():
             engine.reset_state()
-        chunks = read_unlabelled(self.resolved, self._data_layers, data, read_options)
-        return contextlib.closing(chunks)
+        return contextlib.closing(self.reader.chunks(data, read_options))
 
     def _outputs(self, encoded: EncodedChunk) -> Iterator[tuple[slice, list[Column]]]:
         """The samples of each batch, with the value of each head."""
@@ -298,7 +334,7 @@ class TablePredictor:
         device = self._device
         is_little = samples <= _FEW_ROWS and self._row_flops * samples <= _FEW_FLOPS
         is_alike = not self._carries_state and not self._weights.has_int8  # on both back ends
-        if device == "cpu" and is_little and is_alike:
+        if device == "cpu" and is_little and is_alike and self._is_used_once:
             device = "reference"
         if device not in self._engines:
             kernels = self._open_kernels(device, self._threads)

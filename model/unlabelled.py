@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.data.array_files import is_arrays, read_dataset
+from oarlock.data.cells import as_text
 from oarlock.data.dataset import Dataset
 from oarlock.data.encoders.subwords import Subwords
 from oarlock.data.encoders.text import Tokens
 from oarlock.data.images.column import ImageColumn
 from oarlock.data.images.image_source import ImageSource
+from oarlock.data.pipeline import Pipeline
 from oarlock.data.read_options import ReadOptions
 from oarlock.data.running_text import text_ids
 from oarlock.data.sentences import Sentence
@@ -58,33 +61,70 @@ class EncodedChunk(NamedTuple):
         return {table.names[table.position(name)]: self.chunk.texts(name) for name in names}
 
 
-def read_unlabelled(
-    resolved: ResolvedConfig,
-    layers: Mapping[str, Spec],
-    data: TableSource,
-    read_options: Mapping[str, Any],
-) -> Generator[EncodedChunk, None, None]:
-    """What `data` feeds to the data layers `layers`, a chunk at a time."""
-    if not layers:
-        raise DataError("that depends on no data, so there is nothing to predict.")
-    settings = resolved.config.data
-    reads_one_image = [spec.is_image for spec in layers.values()] == [True]
-    if settings.HasField("text"):
-        yield from _lines(resolved, data, read_options)
-    elif settings.columns:
-        require_fed(resolved, layers)
-        yield from _columns(resolved.as_config, layers, data, read_options)
-    elif reads_one_image and (isinstance(data, Table) or not is_arrays(data)):
-        yield from _columns(_for_image_files(resolved, layers), layers, data, read_options)
-    elif isinstance(data, Table):
-        raise DataError(
-            f"{data.name}: this model has no data.columns, so it reads arrays, and not a table. "
-            "Give them to network.forward."
-        )
-    elif data == STANDARD_INPUT:
-        raise DataError("this model reads arrays, and those need a file. Name one, not -.")
-    else:
-        yield EncodedChunk(read_dataset(data, layers), str(data))
+class UnlabelledReader:
+    """Reads what tables and files feed to the data layers `layers`."""
+
+    def __init__(self, resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> None:
+        self._resolved = resolved
+        self._layers = layers
+        # Opening one takes longer than predicting a row, and for a vocabulary far longer.
+        self._kept: tuple[Pipeline, ReadOptions] | None = None
+
+    def chunks(
+        self, data: TableSource, read_options: Mapping[str, Any]
+    ) -> Generator[EncodedChunk, None, None]:
+        """The encoded data, a chunk at a time."""
+        if not self._layers:
+            raise DataError("that depends on no data, so there is nothing to predict.")
+        settings = self._resolved.config.data
+        if settings.HasField("text"):
+            yield from _lines(self._resolved, data, read_options)
+        elif settings.columns or (self._reads_one_image and not _is_array_file(data)):
+            pipeline, options = self._pipeline()
+            if read_options:
+                options = dataclasses.replace(options, **read_options)
+            yield from _columns(pipeline, data, options)
+        elif isinstance(data, Table):
+            raise DataError(
+                f"{data.name}: this model has no data.columns, so it reads arrays, and not a "
+                "table. Give them to network.forward."
+            )
+        elif data == STANDARD_INPUT:
+            raise DataError("this model reads arrays, and those need a file. Name one, not -.")
+        else:
+            yield EncodedChunk(read_dataset(data, self._layers), str(data))
+
+    def inputs(self) -> list[str]:
+        """The columns that a table must have, in the order of the training data."""
+        settings = self._resolved.config.data
+        if settings.HasField("text"):
+            return ["text"]
+        if not (settings.columns or self._reads_one_image):
+            return []
+        names = dict.fromkeys(name for each in self._pipeline()[0].encoders for name in each.columns)
+        return list(dict.fromkeys([*(n for n in settings.column_names if n in names), *names]))
+
+    @property
+    def _reads_one_image(self) -> bool:
+        return [spec.is_image for spec in self._layers.values()] == [True]
+
+    def _pipeline(self) -> tuple[Pipeline, ReadOptions]:
+        if self._kept:
+            return self._kept
+        if self._resolved.config.data.columns:
+            require_fed(self._resolved, self._layers)
+            config = self._resolved.as_config
+        else:
+            config = _for_image_files(self._resolved, self._layers)
+        pipeline = open_pipeline(config, self._layers)
+        opened = pipeline, pipeline.read_options(is_unlabelled=True)
+        if not pipeline.windows:  # which remember the rows before
+            self._kept = opened
+        return opened
+
+
+def _is_array_file(data: TableSource) -> bool:
+    return not isinstance(data, Table) and is_arrays(data)
 
 
 def _for_image_files(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> Config:
@@ -96,11 +136,8 @@ def _for_image_files(resolved: ResolvedConfig, layers: Mapping[str, Spec]) -> Co
     return Config(config, resolved.source)
 
 
-def _columns(
-    config: Config, layers: Mapping[str, Spec], data: TableSource, read_options: Mapping[str, Any]
-) -> Iterator[EncodedChunk]:
-    pipeline = open_pipeline(config, layers)  # a new one, as encoders remember the rows before
-    with open_table(data, pipeline.read_options(is_unlabelled=True, **read_options)) as table:
+def _columns(pipeline: Pipeline, data: TableSource, options: ReadOptions) -> Iterator[EncodedChunk]:
+    with open_table(data, options) as table:
         for name in (name for each in pipeline.encoders for name in each.columns):
             table.position(name)
         first = pipeline.encoders[0]
@@ -127,7 +164,7 @@ def _lines(
     options = ReadOptions(**{**read_options, "format": "lines", "is_unlabelled": True})
     with open_table(data, options) as table:
         for chunk in table:
-            lines = [line.removesuffix("\n") for line in chunk.cells("text")]
+            lines = [as_text(line).removesuffix("\n") for line in chunk.cells("text")]
             each = [text_ids(line, resolved.config.data) for line in lines]
             ids = Ragged(np.concatenate(each), list(map(len, each)))
             yield EncodedChunk(Dataset({text.layer: ids}), table.name, chunk)

@@ -154,12 +154,29 @@ class ColumnFit(_message.Message):
     values: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, mean: _Optional[float] = ..., spread: _Optional[float] = ..., has_missing: bool = ..., unit: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., recent: _Optional[_Iterable[float]] = ..., lowest: _Optional[float] = ..., highest: _Optional[float] = ..., span: _Optional[float] = ..., idf: _Optional[_Iterable[float]] = ..., idf_counts: _Optional[_Iterable[int]] = ..., column: _Optional[str] = ..., quantiles: _Optional[_Iterable[float]] = ..., counts: _Optional[_Iterable[int]] = ..., never_negative: bool = ...) -> None: ...
 
+class ColumnType(_message.Message):
+    __slots__ = ["categories", "column", "ordered", "spellings", "time_zone", "type"]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    ORDERED_FIELD_NUMBER: _ClassVar[int]
+    SPELLINGS_FIELD_NUMBER: _ClassVar[int]
+    TIME_ZONE_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    column: str
+    ordered: bool
+    spellings: _containers.RepeatedScalarFieldContainer[str]
+    time_zone: str
+    type: str
+    def __init__(self, column: _Optional[str] = ..., type: _Optional[str] = ..., time_zone: _Optional[str] = ..., categories: _Optional[_Iterable[str]] = ..., ordered: bool = ..., spellings: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class DataConfig(_message.Message):
-    __slots__ = ["assets", "augment", "column_names", "columns", "date_order", "decimal", "encoding", "forecast", "format", "group_column", "header", "missing_values", "needs_header", "quotes", "separator", "sheet", "skip_rows", "split", "split_punctuation", "test", "text", "time_column", "train", "validation"]
+    __slots__ = ["assets", "augment", "column_names", "column_types", "columns", "date_order", "decimal", "encoding", "forecast", "format", "group_column", "header", "missing_values", "needs_header", "quotes", "separator", "sheet", "skip_rows", "split", "split_punctuation", "test", "text", "time_column", "train", "validation"]
     ASSETS_FIELD_NUMBER: _ClassVar[int]
     AUGMENT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_NAMES_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_TYPES_FIELD_NUMBER: _ClassVar[int]
     DATE_ORDER_FIELD_NUMBER: _ClassVar[int]
     DECIMAL_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
@@ -183,6 +200,7 @@ class DataConfig(_message.Message):
     assets: _containers.RepeatedCompositeFieldContainer[Asset]
     augment: AugmentConfig
     column_names: _containers.RepeatedScalarFieldContainer[str]
+    column_types: _containers.RepeatedCompositeFieldContainer[ColumnType]
     columns: _containers.RepeatedCompositeFieldContainer[ColumnConfig]
     date_order: str
     decimal: str
@@ -204,7 +222,7 @@ class DataConfig(_message.Message):
     time_column: str
     train: str
     validation: float
-    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ..., split_punctuation: bool = ..., assets: _Optional[_Iterable[_Union[Asset, _Mapping]]] = ..., needs_header: bool = ..., forecast: _Optional[_Union[ForecastConfig, _Mapping]] = ...) -> None: ...
+    def __init__(self, train: _Optional[str] = ..., test: _Optional[str] = ..., validation: _Optional[float] = ..., columns: _Optional[_Iterable[_Union[ColumnConfig, _Mapping]]] = ..., text: _Optional[_Union[TextConfig, _Mapping]] = ..., encoding: _Optional[str] = ..., augment: _Optional[_Union[AugmentConfig, _Mapping]] = ..., split: _Optional[str] = ..., time_column: _Optional[str] = ..., group_column: _Optional[str] = ..., missing_values: _Optional[_Iterable[str]] = ..., decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., format: _Optional[str] = ..., separator: _Optional[str] = ..., skip_rows: _Optional[int] = ..., header: bool = ..., quotes: bool = ..., sheet: _Optional[str] = ..., column_names: _Optional[_Iterable[str]] = ..., split_punctuation: bool = ..., assets: _Optional[_Iterable[_Union[Asset, _Mapping]]] = ..., needs_header: bool = ..., forecast: _Optional[_Union[ForecastConfig, _Mapping]] = ..., column_types: _Optional[_Iterable[_Union[ColumnType, _Mapping]]] = ...) -> None: ...
 
 class ErrorFit(_message.Message):
     __slots__ = ["count", "errors", "knots", "never_negative", "sizes"]

@@ -6,7 +6,7 @@ BIN := $(abspath $(VENV))/bin
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := $(addprefix oarlock/,$(wildcard proto/*.proto interop/*/*.proto))
 
-.PHONY: demo test mutations lint format generate accuracy benchmark parity clean
+.PHONY: demo test mutations estimators lint format generate accuracy benchmark parity clean
 
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
@@ -16,6 +16,9 @@ test: $(VENV)/.dev
 
 mutations: $(VENV)/.dev
 	OARLOCK_MUTATIONS=800 $(BIN)/pytest tests/test_mutations.py
+
+estimators: $(VENV)/.dev
+	OARLOCK_ESTIMATOR_CHECKS=1 $(BIN)/pytest tests/api/test_estimators.py
 
 # mypy needs the folder to have the package's name.
 lint: $(VENV)/.dev
@@ -53,6 +56,7 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/decoder.py --write
 	$(BIN)/python benchmarks/generation.py --write
 	$(BIN)/python benchmarks/int8.py --write
+	$(BIN)/python benchmarks/one_row.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 
@@ -72,7 +76,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers gguf --editable '.[hub,mpi,onnx]'
+	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers gguf pandas --editable '.[hub,mpi,onnx]'
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.torch

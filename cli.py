@@ -13,6 +13,7 @@ import click
 from oarlock.commands import ending, streams
 from oarlock.commands import options as shared
 from oarlock.system import read_files
+from oarlock.system.escapes import visible
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import launch
@@ -22,7 +23,7 @@ class _LogToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # While the progress bar is up, standard error is the bar's, and is not guarded.
-        print(prefix + streams.visible(record.getMessage()), file=sys.stderr, flush=True)
+        print(prefix + visible(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class _Commands(click.Group):

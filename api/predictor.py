@@ -28,6 +28,7 @@ from oarlock.proto.trainer_config_pb2 import ColumnType
 from oarlock.runtime.locks import NetworkLock, no_fork
 from oarlock.system.files import MODEL_NAME
 from oarlock.system.writing import reporting, write_atomically, write_own
+from oarlock.trainer.run import TrainedModel
 
 _MOST_VARIANTS = 8
 
@@ -78,7 +79,6 @@ class Predictor:
         self._plain = TablePredictor(
             resolved, weights, device=device, threads=threads, open_kernels=lambda *_: kernels
         )
-        self._weights = weights
         self._threads = threads
         self._device = device
         self._history = history
@@ -208,9 +208,8 @@ class Predictor:
             predictor, inputs = self._variant(None, interval, None)
             past = None if history is None else _given(history, "the history")
             ahead = None if future is None else _given(future, "the future")
-            piece = predictor.forecast(
-                past and inputs.source(past), steps, ahead and inputs.source(ahead)
-            )
+            sources = [None if each is None else inputs.source(each) for each in (past, ahead)]
+            piece = predictor.forecast(sources[0], steps, sources[1])
             labels = LabelTypes(self._types_in_forecast(past))
         frames = (each.frame for each in (past, ahead) if isinstance(each, GivenRows))
         like = next((frame for frame in frames if frame is not None), None)
@@ -242,7 +241,7 @@ class Predictor:
 
     def _file(self) -> list[bytes | memoryview]:
         with self._lock:
-            return encode(self._plain.resolved.config, self._weights)
+            return encode(self._plain.resolved.config, self._plain.weights)
 
     def _variant(
         self, layer: str | None, interval: float | None, threshold: float | None
@@ -267,6 +266,18 @@ class Predictor:
         columns = history.with_index(names).read(names)
         own = (type_of(name, column, is_label=True) for name, column in columns.items())
         return [*data.column_types, *own]
+
+
+def of_trained(model: TrainedModel, threads: int | None, device: str) -> Predictor:
+    """The predictor of a model that is in memory."""
+    predictor = Predictor.__new__(Predictor)
+    predictor._start(model.resolved, model.weights, threads, device, model.history)
+    return predictor
+
+
+def class_probabilities(predictor: Predictor, rows: Any) -> tuple[Array, Array]:
+    """A classifier's labels, and the probability of each for every row, however many they are."""
+    return predictor._labels.classes(predictor._plain.heads[0].target_info), predictor.embed(rows)
 
 
 def _given(rows: Any, name: str = NAME) -> GivenRows | Path:

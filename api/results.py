@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from oarlock.data.encoders.base import TargetInfo
+from oarlock.data.encoders.text import UNKNOWN_TAG
 from oarlock.data.value_types import DATE, DATETIME, TEXT, type_shown_by, typed, typed_times
 from oarlock.kernels.types import Array
 from oarlock.model.decoding import DecodedColumn, Piece, objects
@@ -50,9 +51,9 @@ class LabelTypes:
         """The typed columns of all the pieces, one after another."""
         joined = {}
         for title in pieces[0].columns:
-            first, *rest = (self._typed(piece.columns[title]) for piece in pieces)
-            parts = [first.values, *(each.values for each in rest)]
-            joined[title] = first._replace(values=np.concatenate(parts))
+            parts = [self._typed(piece.columns[title]) for piece in pieces]
+            values = np.concatenate([each.values for each in parts])
+            joined[title] = TypedColumn(values, parts[0].categories, parts[0].is_ordered)
         return joined
 
     def classes(self, info: TargetInfo) -> Array:
@@ -89,10 +90,11 @@ class LabelTypes:
         key = tuple(info.columns)
         if key not in self._known:
             own = copy.copy(self._types.get(key[0], ColumnType()))
+            known = ["" if name == UNKNOWN_TAG else name for name in info.classes]
             if not own.HasField("type"):
-                own.type = type_shown_by(info.classes)
-            count = len(info.classes)
-            both = typed([*info.classes, *own.categories], own)
+                own.type = type_shown_by(known)
+            count = len(known)
+            both = typed([*(info.classes if own.type == TEXT else known), *own.categories], own)
             categories = None
             if own.categories:  # further training may have added classes
                 listed = [*both[count:], *both[:count]]
@@ -102,7 +104,9 @@ class LabelTypes:
         return self._known[key]
 
 
-def as_result(columns: Mapping[str, TypedColumn], like: nw.DataFrame[Any] | None, index: Any) -> Any:
+def as_result(
+    columns: Mapping[str, TypedColumn], like: nw.DataFrame[Any] | None, index: Any
+) -> Any:
     """A frame of the same library as `like`, with pandas' `index`; or else a dict of arrays."""
     if like is None:
         return {title: each.values for title, each in columns.items()}
@@ -110,7 +114,7 @@ def as_result(columns: Mapping[str, TypedColumn], like: nw.DataFrame[Any] | None
         pandas = nw.get_native_namespace(like)
         arrays = {title: _for_pandas(each, pandas) for title, each in columns.items()}
         return pandas.DataFrame(arrays, index=index, copy=False)
-    series = {title: _series(title, each, like) for title, each in columns.items()}
+    series = {title: _series(title, each, like).to_native() for title, each in columns.items()}
     return nw.from_dict(series, backend=like.implementation).to_native()
 
 

@@ -14,13 +14,13 @@ import numpy as np
 from measuring import HERE, median_ms, peak_megabytes
 
 import oarlock
-from oarlock.commands.progress import progress_display
 from oarlock.data.dataset import Batch, Column
 from oarlock.graph.graph import Graph
 from oarlock.kernels.devices import open_device
 from oarlock.model.export_check import padded
 from oarlock.model.opening import open_any
 from oarlock.model.synthetic import synthetic_batch
+from oarlock.report.progress import progress_display
 from oarlock.runtime.engine import MOST_PLANS
 from oarlock.trainer.datasets import read_run_data
 from oarlock.trainer.loop import TrainLoop, Watcher

@@ -1,19 +1,13 @@
-"""Terminal text that several commands print: tables, scores, and a network's layers."""
+"""Terminal text that several commands print: tables, and a network's layers."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from oarlock.commands.streams import one_line
 from oarlock.errors import listed
 from oarlock.graph.graph import Graph
 from oarlock.model.resolved import ResolvedConfig
-from oarlock.report.score_text import score
-
-_DETAILS = re.compile(
-    r"pass|step|learning_rate|seconds|samples|top_|precision|recall|f1|auc|pr_auc|mae|r2"
-)
+from oarlock.system.escapes import one_line
 
 
 def table(rows: Iterable[Sequence[str]], align: str) -> str:
@@ -28,16 +22,6 @@ def table(rows: Iterable[Sequence[str]], align: str) -> str:
         cells = zip(row, align, widths, strict=True)
         lines.append("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
     return "\n".join(lines)
-
-
-def main_scores(keys: Iterable[str], wanted: str = "") -> list[str]:
-    """The scores that are worth a place in one line, and `wanted` whatever it is."""
-    return [key for key in keys if key == wanted or not _DETAILS.match(key)]
-
-
-def headline(scores: Mapping[str, float], wanted: str = "") -> str:
-    """The main scores in one line."""
-    return ", ".join(f"{key} {score(key, scores[key])}" for key in main_scores(scores, wanted))
 
 
 def data_line(resolved: ResolvedConfig, counts: Mapping[str, int]) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from oarlock.commands.streams import visible
+from oarlock.system.escapes import visible
 
 _SIGNS = r"[-+=@\uff0d\uff0b\uff1d\uff20]"  # and their full-width forms
 _NUMBER = r"[-+](?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)?"  # or a sign alone

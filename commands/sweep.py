@@ -8,10 +8,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from oarlock.commands import streams
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.progress import progress_display
 from oarlock.commands.result_text import table
 from oarlock.errors import RunError
+from oarlock.report.progress import progress_display
 from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer.sweep import search
@@ -30,7 +31,7 @@ def sweep(
     threads: int | None,
     ranks: Ranks = ALONE,
 ) -> None:
-    with progress_display() as display:
+    with progress_display(terminal=streams.terminal()) as display:
         ranking = search.sweep(
             config,
             settings,

@@ -8,11 +8,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from oarlock.commands import streams
 from oarlock.commands.checkgrad import show_report
 from oarlock.commands.inputs import open_kernels
-from oarlock.commands.progress import progress_display
-from oarlock.commands.result_text import data_line, headline, main_scores, parameter_count
-from oarlock.report.score_text import score
+from oarlock.commands.result_text import data_line, parameter_count
+from oarlock.report.progress import progress_display
+from oarlock.report.score_text import headline, main_scores, score
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.trainer import training
 from oarlock.trainer.checkgrad import check_on_samples
@@ -72,7 +73,8 @@ def train(
     ranks: Ranks = ALONE,
 ) -> None:
     with contextlib.ExitStack() as stack:
-        watchers = [_Announcement(), stack.enter_context(progress_display(log_period))]
+        display = stack.enter_context(progress_display(log_period, streams.terminal()))
+        watchers = [_Announcement(), display]
         if checkgrad:
             watchers.insert(0, _GradientCheck(checkgrad_eps))
         if tensorboard and ranks.is_first:

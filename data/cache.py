@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import hashlib
 import os
 import tempfile
@@ -28,6 +29,17 @@ _CHECKSUMS = "checksums"
 _REMEMBERED = "remembered"
 _DAY = 86_400
 _UNUSED_DAYS = 30
+_is_on = contextvars.ContextVar("cache", default=True)
+
+
+@contextlib.contextmanager
+def unused() -> Iterator[None]:
+    """Leaves the cache alone. What is too large to hold goes to temporary files."""
+    token = _is_on.set(False)
+    try:
+        yield
+    finally:
+        _is_on.reset(token)
 
 
 def _root() -> Path:
@@ -39,7 +51,7 @@ def _root() -> Path:
 
 def _writable() -> Path | None:
     """The cache's folder, or None if the system's temporary one must do."""
-    return root if os.access(root := _root(), os.W_OK) else None
+    return root if _is_on.get() and os.access(root := _root(), os.W_OK) else None
 
 
 @contextlib.contextmanager
@@ -96,6 +108,7 @@ class Entry:
     def __init__(self, source: object, ingredients: Iterable[object]) -> None:
         self._family = f"oarlock-{_digest([source])}"
         self._name = f"{self._family}-{_digest(ingredients)}"
+        self.is_kept = _is_on.get()  # it may be finished in another thread
 
     @property
     def place(self) -> Path:
@@ -109,7 +122,7 @@ class Entry:
     def find(self) -> Path | None:
         """The folder, if it is there and whole. A damaged one is removed, to be made again."""
         folder = self.place
-        if not os.path.isdir(folder):
+        if not (self.is_kept and os.path.isdir(folder)):
             return None
         with contextlib.suppress(OSError):
             os.utime(folder)
@@ -128,6 +141,8 @@ class Entry:
 
     def remember(self, content: bytes) -> None:
         """Stores some bytes as the whole entry, if there is room."""
+        if not self.is_kept:
+            return
         with contextlib.suppress(OSError, RunError):  # it only saves time
             folder = self.start()
             with own.append_to(folder / _REMEMBERED) as file:
@@ -135,7 +150,8 @@ class Entry:
             self.keep(folder)
 
     def discard(self) -> None:
-        own.remove_own_folder(self.place)
+        if self.is_kept:
+            own.remove_own_folder(self.place)
 
     def start(self) -> Path:
         """A folder to fill. Unless it is kept, it goes when this object does."""
@@ -146,6 +162,8 @@ class Entry:
 
     def keep(self, folder: Path) -> None:
         """Gives a filled folder its name. The files that are mapped stay readable."""
+        if not self.is_kept:
+            return
         with contextlib.suppress(OSError):  # another run may have been quicker
             checksums = self._checksums(folder)
             own.write_own(folder / _CHECKSUMS, checksums, like=next(folder.glob("[!.]*"), None))

@@ -23,6 +23,7 @@ Floats: TypeAlias = npt.NDArray[np.float64]
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
 LIST_IT = "if it stands for no value, list it in data.missing_values (init --missing)."
 _KEPT = (str, list)
+_NUMBERS = (int, float, np.number, np.bool_)
 _ISO_DATE = re.compile(r"(\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+)?)?)(?:Z|([+-])(\d\d):(\d\d))?")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d")
 
@@ -49,6 +50,14 @@ def is_missing(value: Any) -> bool:
         return value is None or bool(value != value)
     except TypeError:  # NA is neither equal to itself nor unequal
         return True
+
+
+def is_single(value: object) -> bool:
+    """Whether it is one value, and not several."""
+    if type(value) is list:
+        return False
+    is_text = isinstance(value, str | bytes)
+    return is_text or getattr(value, "ndim", 1) == 0 or not isinstance(value, Iterable)
 
 
 def as_text(cell: object) -> str:
@@ -106,7 +115,10 @@ def column_cells(values: Iterable[Any]) -> Cells:
             return values
         return array_cells(values, is_numeric=False)
     items = list(values)
-    if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
+    kinds = set(map(type, items))
+    if kinds == {str}:
+        return items
+    if kinds <= {int, float} or all(issubclass(kind, _NUMBERS) for kind in kinds):
         array = np.array(items)
         if array.dtype.kind in "biuf":
             return array

@@ -67,6 +67,8 @@ class ColumnIndex:
 
     def position(self, name: str) -> int:
         """A column's position. Raises DataError if there is no such column."""
+        if len(alike := self._by_name.get(name, [])) == 1:
+            return alike[0]
         if (found := self.find(name)) is not None:
             return found
         if name.lstrip("-").isdigit():

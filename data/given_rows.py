@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 import functools
+import itertools
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +14,15 @@ import narwhals as nw
 import numpy as np
 from PIL import Image
 
-from oarlock.data.cells import Cells, is_missing
-from oarlock.data.frames import GivenColumn, as_frame, given_column, index_levels
+from oarlock.data.cells import Cells, is_missing, is_single
+from oarlock.data.frames import (
+    ColumnReader,
+    GivenColumn,
+    as_frame,
+    frame_columns,
+    given_column,
+    index_levels,
+)
 from oarlock.data.spelling import column_key
 from oarlock.data.table import Table
 from oarlock.data.value_types import zone_of
@@ -22,10 +30,8 @@ from oarlock.errors import DataError
 
 NAME = "the data"
 _FILE = {"bytes", "path"}  # how Hugging Face datasets hold an image
+_PLAIN = {int, float, str, bool, type(None)}
 _FORMS = "Give a DataFrame, a dict of columns, a list of dicts, or a path."
-
-# Reads a column. That waits until it is wanted, as the others may be many, or of any type.
-ColumnReader = Callable[[], GivenColumn]
 
 
 def reader_of(values: Any) -> ColumnReader:
@@ -55,15 +61,14 @@ class GivenRows:
         if isinstance(rows, GivenRows):
             return rows
         if (frame := as_frame(rows, name)) is not None:
-            readers = {key: functools.partial(_of_frame, frame, key) for key in frame.columns}
-            return cls(_by_text(readers, name), frame, name=name)
+            return cls(_by_text(frame_columns(frame), name), frame, name=name)
         if isinstance(rows, np.ndarray) and rows.dtype.names:
             rows = {key: rows[key] for key in rows.dtype.names}
-        if isinstance(rows, Mapping) and all(map(_is_single, rows.values())):
+        if isinstance(rows, Mapping) and all(map(is_single, rows.values())):
             rows = [rows]
         if isinstance(rows, Mapping):
             return cls(_by_text({k: reader_of(v) for k, v in rows.items()}, name), name=name)
-        if _is_single(rows) or isinstance(rows, set | frozenset):
+        if is_single(rows) or isinstance(rows, set | frozenset):
             raise DataError(f"{name}: a {type(rows).__name__} is not rows. {_FORMS}")
         values = given_column(rows).values
         values = values if isinstance(values, np.ndarray | list) else list(values)
@@ -80,7 +85,7 @@ class GivenRows:
     def width(self) -> int:
         """The number of values in each row of a plain list. It is 0 if they are single values."""
         assert self.plain is not None
-        widths = [0 if _is_single(row) else len(row) for row in self.plain]
+        widths = [0 if is_single(row) else len(row) for row in self.plain]
         for number, width in enumerate(widths, 1):
             if width != widths[0]:
                 raise DataError(
@@ -124,23 +129,15 @@ class GivenRows:
             name: _in_zone(each.values, zones[name]) if name in zones else each.values
             for name, each in columns.items()
         }
-        first: Any = next(iter(cells.values()), ())
-        gaps = np.full(0 if _is_single(first) else len(first), np.nan)
+        samples = itertools.chain(cells.values(), (each().values for each in self.columns.values()))
+        first: Any = next(samples, ())
+        gaps = np.full(0 if is_single(first) else len(first), np.nan)
         # The others keep their names, for a message that offers one in place of a missing column.
         unread = {name: gaps for name in self.columns if name not in read}
         table = Table.from_columns(cells | unread, self.name)
         if self.index is not None:
             table.label_of = lambda row: self.index[row : row + 1].tolist()[0]
         return table
-
-
-def _of_frame(frame: nw.DataFrame[Any], key: Any) -> GivenColumn:
-    return given_column(frame.get_column(key))
-
-
-def _is_single(value: object) -> bool:
-    is_text = isinstance(value, str | bytes)
-    return is_text or getattr(value, "ndim", 1) == 0 or not isinstance(value, Iterable)
 
 
 def _by_text(readers: Mapping[Any, ColumnReader], name: str) -> dict[str, ColumnReader]:
@@ -174,17 +171,20 @@ def _may_be(name: str, wanted: Collection[str]) -> bool:
 def _spread(name: str, column: GivenColumn) -> Iterator[tuple[str, GivenColumn]]:
     """The column with its pictures as arrays or, if it holds dicts, a column for each key."""
     values = column.values
-    if _is_single(values) or (isinstance(values, np.ndarray) and values.dtype != object):
+    if is_single(values) or (isinstance(values, np.ndarray) and values.dtype != object):
         yield name, column
         return
     values = list(values)
     kinds = set(map(type, values))
+    if kinds <= _PLAIN:
+        yield name, GivenColumn(values, column.categories, column.is_ordered)
+        return
     if any(issubclass(kind, Image.Image) for kind in kinds):
         values = [_pixels(each) if isinstance(each, Image.Image) else each for each in values]
     if dict not in kinds:
         yield name, column._replace(values=values)
         return
-    records = [{} if _is_single(each) and is_missing(each) else each for each in values]
+    records: list[Any] = [{} if is_single(each) and is_missing(each) else each for each in values]
     fields = _by_key(records, f"column {name!r}")
     if fields.keys() == _FILE:
         yield name, GivenColumn([each.get("bytes") or each.get("path") for each in records])
@@ -200,7 +200,7 @@ def _pixels(image: Image.Image) -> Any:
 
 def _in_zone(values: Cells, name: str) -> Cells:
     """The values, with each time that has a zone on this one's clock."""
-    if _is_single(values) or (isinstance(values, np.ndarray) and values.dtype != object):
+    if is_single(values) or (isinstance(values, np.ndarray) and values.dtype != object):
         return values
     zone = zone_of(name)
     return [

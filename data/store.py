@@ -28,7 +28,7 @@ class Store:
     """
 
     def __init__(self, entry: cache.Entry | None, is_costly: bool = False) -> None:
-        self._is_costly = is_costly
+        self._is_costly = is_costly and entry is not None and entry.is_kept
         self._entry = entry
         self._folder: Path | None = None
         self._waiting: dict[str, list[npt.NDArray[Any]]] = defaultdict(list)

@@ -30,6 +30,7 @@ from oarlock.data.cells import (
     as_text,
     as_texts,
     column_cells,
+    is_single,
     iso_seconds,
     plain_numbers,
 )
@@ -154,6 +155,10 @@ class CellParser:
         return {}
 
 
+def _is_of_numbers(cells: Cells) -> bool:
+    return isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf"
+
+
 def _finite_number(text: str) -> float:
     if "_" in text:  # Python takes 1_0 for 10
         raise ValueError(text)
@@ -208,8 +213,7 @@ class Table:
         """
         cells = {}
         for key, values in columns.items():
-            is_single = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
-            if is_single or not isinstance(values, Iterable):
+            if is_single(values):
                 raise DataError(f"{name}: column {key!r} is one value. Give a list or an array.")
             if isinstance(values, np.ndarray) and values.dtype.kind == "c":
                 raise DataError(f"{name}: column {key!r} is complex. Give its two parts apart.")
@@ -288,7 +292,7 @@ class Chunk:
 
     def where(self, chosen: npt.NDArray[np.bool_]) -> Chunk:
         """The chosen rows."""
-        if chosen.all():
+        if np.count_nonzero(chosen) == len(chosen):
             return self
         flags = chosen.tolist()
         columns = [
@@ -326,9 +330,9 @@ class Chunk:
 
     def warn(self, topic: str, name: str, rows: npt.NDArray[np.bool_], problem: str) -> None:
         """Adds a warning about the marked cells of a column, if there are any."""
-        if rows.any():
+        if count := np.count_nonzero(rows):
             message = self.about(int(rows.argmax()), name, problem)
-            self.table.warnings.add((topic, name), message, int(rows.sum()))
+            self.table.warnings.add((topic, name), message, int(count))
 
     def cells(self, name: str) -> Cells:
         return self.columns[self.table.position(name)]
@@ -366,8 +370,7 @@ class Chunk:
         """A column's numbers, with NaN where one is missing. `unit` is what they may carry."""
         cells = self.cells(name)
         parser = self.table.parser
-        is_array = isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf"
-        if is_array and not np.isinf(cells).any():
+        if _is_of_numbers(cells) and not np.isinf(cells).any():
             with np.errstate(invalid="ignore"):  # a signalling NaN is a missing value too
                 values = np.array(cells, np.float64)
         else:
@@ -379,6 +382,21 @@ class Chunk:
                 self.about(int(huge.argmax()), name, "is too large. Correct or empty it.")
             )
         return values
+
+    def number_columns(self, names: Sequence[str], units: Sequence[str]) -> Floats:
+        """The `numbers` of several columns, as [rows, columns]."""
+        cells = [self.cells(name) for name in names]
+        # Arrays are read together: for one row, each of NumPy's calls takes longer than its work.
+        if all(map(_is_of_numbers, cells)) and not self.table.parser.missing_numbers:
+            with np.errstate(invalid="ignore"):
+                values = np.ascontiguousarray(np.array(cells, np.float64).T)
+            if not (abs(values) > LARGEST_NUMBER).any():
+                return values
+        columns = [
+            self.derived(("numbers", *each), functools.partial(self.numbers, *each))
+            for each in zip(names, units, strict=True)
+        ]
+        return np.stack(columns, 1)
 
     def dates(self, name: str, in_utc: bool = False) -> Floats:
         """A column's dates in seconds since 1970, with NaN where one is missing."""

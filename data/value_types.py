@@ -71,7 +71,7 @@ def class_name(text: str) -> str:
 
 
 def type_of(name: str, column: GivenColumn, is_label: bool = False) -> ColumnType:
-    """A column's type. For one that `is_label`, it has all that it takes to give its values back."""
+    """A column's type. If it `is_label`, that has all it takes to give its values back."""
     found = ColumnType(column=name)
     values = column.values
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
@@ -93,7 +93,7 @@ def type_of(name: str, column: GivenColumn, is_label: bool = False) -> ColumnTyp
 
 
 def type_shown_by(texts: Iterable[str]) -> str:
-    """The type that a file's texts spell, if nothing of them is lost in it: 7 is one, 007 is not."""
+    """The type that a file's texts spell, if that loses nothing: 7 is a number, and 007 is not."""
     texts = set(texts) - {""}
     if texts and {each.lower() for each in texts} <= {"true", "false"}:
         return "bool"
@@ -120,7 +120,9 @@ def _typed(texts: Sequence[str], own: ColumnType) -> Array:
         return np.array([spellings.get(each, each) for each in texts], object)
     if own.type == DATETIME and own.time_zone:
         zone = zone_of(own.time_zone)
-        return np.array([datetime.datetime.fromisoformat(t).astimezone(zone) for t in texts], object)
+        return np.array(
+            [datetime.datetime.fromisoformat(t).astimezone(zone) for t in texts], object
+        )
     if own.type == DATETIME:
         return np.array(texts, "M8[us]")
     parsers: dict[str, Callable[[str], object]] = {

@@ -18,15 +18,16 @@ def forward_batches(
     dataset: Dataset,
     names: Sequence[str],
     batch_size: int | None = None,
+    fewest: int | None = None,
 ) -> Iterator[tuple[slice, list[Column]]]:
     """Yields the samples that each batch has, with copies of its values `names`.
 
-    `batch_size` is that of training by default.
+    `batch_size` is that of training by default, and `fewest` the rows that the model needs in one.
     """
     request = Request(tuple(names))
     size = batch_size or resolved.config.training.batch_size
     start = 0
-    for batch in dataset.batches(size, fewest=resolved.fewest_rows(train=False)):
+    for batch in dataset.batches(size, fewest=fewest or resolved.fewest_rows(train=False)):
         with engine.lock:
             plan = engine.forward(batch, request)
             values = [plan.result(name) for name in names]

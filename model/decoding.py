@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ def decode_rows(head: Head, values: Array, top_k: int | None = None) -> Columns:
     """The columns of a head, with a row for each row of `values`."""
     if head.kind == "ids":
         return {"prediction": _labels(head, values)}
-    values = values.reshape(len(values), int(np.prod(values.shape[1:])))
+    values = values.reshape(len(values), math.prod(values.shape[1:]))
     if head.kind == "margin":
         score = values[:, 0]
         return {"prediction": _labels(head, (score > 0).astype(int)), "score": DecodedColumn(score)}

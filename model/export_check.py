@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.data.dataset import Column
 from oarlock.data.encoders.base import Encoder
 from oarlock.data.encoders.quantiles import Quantiles
-from oarlock.data.encoders.scaling import standardized
+from oarlock.data.encoders.scaling import ColumnScales
 from oarlock.data.encoders.series import LagWindow
 from oarlock.data.forecast.clock import HOUR, WEEK
 from oarlock.data.forecast.history import History, TimeSeries
@@ -64,7 +64,11 @@ def _encoded(encoder: Encoder, raw: Array) -> Array:
     if entry.type == "series" or isinstance(encoder, LagWindow):
         steps = raw.reshape(-1, len(entry.fitted)).astype(float)
         steps = np.sign(steps) * np.log1p(abs(steps)) if entry.log else steps
-        return standardized(steps, entry, flags=entry.type == "series").reshape(len(raw), -1)
+        return (
+            ColumnScales(entry)
+            .standardized(steps, flags=entry.type == "series")
+            .reshape(len(raw), -1)
+        )
     if entry.type == "category":
         cells = [
             [fit.values[i] if i >= 0 else "\0" for i in own]

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.data.dataset import Column
+from oarlock.data.dataset import Column, Dataset
+from oarlock.data.sentences import Sentence
 from oarlock.data.table import Table, TableSource
 from oarlock.errors import Error, RunError, listed
 from oarlock.kernels.devices import open_device
@@ -37,10 +38,12 @@ from oarlock.values.ragged import Ragged, rows_of
 
 _VALUES_IN_A_BATCH = 1 << 18  # of all the layers; small models take more rows than they trained on
 _USUAL_STEPS = 32  # of a sequence, to size a batch by
+_USUAL_MEMBERS = 8  # of an ensemble, which are the steps of a sequence too
 # The reference kernels have done this much work before the fast ones have loaded.
 _FEW_ROWS = 16
 _FEW_FLOPS = 10**8
 _GENERATED_TOGETHER = 64
+_MOST_PADDED = 64  # rows. The powers of two up to it are fewer than the plans that an engine keeps
 
 
 class TablePredictor:
@@ -77,7 +80,7 @@ class TablePredictor:
             self.heads = with_intervals(
                 self.heads, error_fits(resolved, weights, interval), interval
             )
-        self._weights = FixedWeights.of(weights)
+        self.weights = FixedWeights.of(weights)
         self._device = device
         self._threads = threads
         self._open_kernels = open_kernels
@@ -93,6 +96,7 @@ class TablePredictor:
         self._row_flops = sum(node.layer.flops for node in self.graph.needed_for(self._values))
         is_running_text = resolved.config.data.HasField("text")  # each line then stands alone
         self._carries_state = resolved.config.training.prev_batch_state and not is_running_text
+        self._fewest_rows = resolved.fewest_rows(train=False)
         self._batch_size = self._choose_batch_size()
 
     @classmethod
@@ -109,7 +113,7 @@ class TablePredictor:
         """The same model with these options. Where it has the same graph, it shares the engines."""
         other = TablePredictor(
             self.resolved,
-            self._weights,
+            self.weights,
             layer=layer,
             interval=interval,
             threshold=threshold,
@@ -174,7 +178,9 @@ class TablePredictor:
             spec = self.graph.values[name]
             values = np.zeros(0, np.int32) if spec.ids else np.zeros((0, *spec.shape), np.float32)
             outputs.append(Ragged(values, []) if name in self.graph.sequences else values)
-        sentences = [] if self.resolved.config.data.split_punctuation else None
+        sentences: list[Sentence] | None = (
+            [] if self.resolved.config.data.split_punctuation else None
+        )
         inputs = BatchInputs(0, {}, None, sentences, [])
         return Piece(prediction_table(self.graph, self.heads, outputs, inputs, top_k), 0, True)
 
@@ -294,14 +300,40 @@ class TablePredictor:
                 self.graph, dataset, self._data_layers, encoded.place, self._values
             )
         engine = self._engine_for(len(dataset))
-        batches = forward_batches(self.resolved, engine, dataset, self._values, self._batch_size)
-        for rows, outputs in batches:
+        padded = self._padded(dataset)
+        sizes = self._batch_size, self._fewest_rows
+        for rows, outputs in forward_batches(self.resolved, engine, padded, self._values, *sizes):
+            if padded is not dataset:
+                rows = slice(0, len(dataset))
+                outputs = [rows_of(output)[rows] for output in outputs]
             if spoiled := [sample for output in outputs for sample in _samples_with_nan(output)]:
                 raise RunError(
                     f"{encoded.place(rows.start + min(spoiled))}: the model gives NaN for this "
                     "row. Look for a value far from the training data's."
                 )
             yield rows, outputs
+
+    def _padded(self, dataset: Dataset) -> Dataset:
+        """A few cheap samples, with the last repeated until their number is a power of two.
+
+        A server's batches come in every size, and recording a plan for one takes longer than that.
+        """
+        count = len(dataset)
+        size = 1 << (count - 1).bit_length()
+        is_cheap = (
+            size <= min(_MOST_PADDED, self._batch_size) and self._row_flops * size <= _FEW_FLOPS
+        )
+        if size == count or not (count and is_cheap and self._has_independent_rows):
+            return dataset
+        return Dataset(dataset.batch(np.minimum(np.arange(size), count - 1)))
+
+    @functools.cached_property
+    def _has_independent_rows(self) -> bool:
+        """Whether each sample is one row, and none bears on another."""
+        nodes = self.graph.needed_for(self._values)
+        mixes = self._fewest_rows > 1 or any(node.layer.needs_whole_batch for node in nodes)
+        ends = (*self._data_layers, *self._values)
+        return not (mixes or self._carries_state or any(n in self.graph.sequences for n in ends))
 
     def _pieces_of_chunk(
         self, encoded: EncodedChunk, start: int, keep: Sequence[str], top_k: int | None
@@ -321,10 +353,12 @@ class TablePredictor:
 
     def _choose_batch_size(self) -> int:
         trained_size: int = self.resolved.config.training.batch_size
-        if self._carries_state or self.resolved.fewest_rows(train=False) > 1:
+        if self._carries_state or self._fewest_rows > 1:
             return trained_size  # the batches are part of the result
+        reads_sequences = any(name in self.graph.sequences for name in self._data_layers)
+        steps = _USUAL_STEPS if reads_sequences else _USUAL_MEMBERS
         row_values = sum(
-            node.spec.size * (_USUAL_STEPS if node.name in self.graph.sequences else 1)
+            node.spec.size * (steps if node.name in self.graph.sequences else 1)
             for node in self.graph.needed_for(self._values)
             if not node.spec.ids
         )
@@ -333,19 +367,21 @@ class TablePredictor:
     def _engine_for(self, samples: int = _FEW_ROWS + 1) -> Engine:
         device = self._device
         is_little = samples <= _FEW_ROWS and self._row_flops * samples <= _FEW_FLOPS
-        is_alike = not self._carries_state and not self._weights.has_int8  # on both back ends
+        is_alike = not self._carries_state and not self.weights.has_int8  # on both back ends
         if device == "cpu" and is_little and is_alike and self._is_used_once:
             device = "reference"
         if device not in self._engines:
             kernels = self._open_kernels(device, self._threads)
-            engine = Engine(self.graph, kernels, 0, self._weights, self._carries_state)
+            engine = Engine(self.graph, kernels, 0, self.weights, self._carries_state)
             self._engines[device] = engine
         return self._engines[device]
 
 
 def _samples_with_nan(output: Column) -> list[int]:
     values = rows_of(output)
-    rows = np.flatnonzero(np.isnan(values).any(tuple(range(1, values.ndim))))
+    if not np.count_nonzero(gaps := np.isnan(values)):
+        return []
+    rows = np.flatnonzero(gaps.any(tuple(range(1, values.ndim))))
     if isinstance(output, Ragged):
         rows = np.searchsorted(output.lengths.cumsum(), rows, "right")
     return list(rows.tolist())

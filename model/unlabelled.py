@@ -101,7 +101,9 @@ class UnlabelledReader:
             return ["text"]
         if not (settings.columns or self._reads_one_image):
             return []
-        names = dict.fromkeys(name for each in self._pipeline()[0].encoders for name in each.columns)
+        names = dict.fromkeys(
+            name for each in self._pipeline()[0].encoders for name in each.columns
+        )
         return list(dict.fromkeys([*(n for n in settings.column_names if n in names), *names]))
 
     @property

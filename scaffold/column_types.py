@@ -92,6 +92,8 @@ def _type_of_cells(profile: Profile) -> str:
         return "tokens" if is_listed else "series"
     if not profile.counts:
         return DROPPED
+    if profile.declared:  # a text is no number, but JSON has no other way to hold a date
+        return "date" if profile.declared == "text" and _is_dates(profile) else "category"
     if profile.plain_numbers is not None:
         return "number"
     if _is_dates(profile):
@@ -125,7 +127,7 @@ def guess_input(profile: Profile, is_alone: bool) -> Guess:
         if names.is_named_id(name) and profile.distinct > max(10, profile.filled / 3):
             return Guess(name, DROPPED, "different in most rows, like an id")
         kind = "category"
-    elif kind == "category" and _is_text(profile, is_alone):
+    elif kind == "category" and profile.declared != "category" and _is_text(profile, is_alone):
         kind = "text"
     if kind == "category" and _is_mostly_different(profile):
         return Guess(name, DROPPED, "different in most rows, like an id")
@@ -274,9 +276,9 @@ def case_matters(counts: Counter[str]) -> bool:
 
 def describe_category(profile: Profile, guess: Guess) -> None:
     """Fills in the size and the settings of a category."""
-    is_named_by_files = profile.rows.table.kind in ("folder", "lines")
+    is_exact = profile.rows.table.kind in ("folder", "lines") or bool(profile.declared)
     has_twins = len(set(map(spelling_key, profile.counts))) < len(profile.counts)
-    keep_case = has_twins and (is_named_by_files or case_matters(profile.counts))
+    keep_case = has_twins and (is_exact or case_matters(profile.counts))
     if keep_case:
         guess.settings["keep_case"] = True
     merged = len(profile.counts) - len(distinct_values(profile.counts, keep_case))

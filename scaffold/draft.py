@@ -29,6 +29,8 @@ class Draft:
         self.config = TrainerConfig()
         self.comments = Comments()
         self._names = Names(reserved)
+        self.weight_column: str | None = None  # it says how much each row counts in the costs
+        self._weight_layer = ""
 
     def _layer_name(self, text: str) -> str:
         stem = re.sub(r"\W+", "_", text.lower()).strip("_")[:_LONGEST_NAME]
@@ -60,6 +62,12 @@ class Draft:
         name = self.layer("data", guess.name, **fields)
         self.column(name, guess.type, settings.pop("column", [guess.name]), **settings)
         return name
+
+    def row_weights(self) -> list[str]:
+        """The data layer of any weight column, which is added when it is first asked for."""
+        if self.weight_column and not self._weight_layer:
+            self._weight_layer = self.data(Guess(self.weight_column, "number"))
+        return [self._weight_layer] if self._weight_layer else []
 
     def embedding(self, name: str, size: int, spread: float, **fields: Any) -> str:
         """Adds vectors for the ids of the layer before, whose first values have this spread."""

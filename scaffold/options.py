@@ -32,6 +32,7 @@ class InitOptions:
     balance: bool = False
     pretrained: str | None = None
     fine_tune: bool | None = None
+    weight: str | None = None  # the column that says how much each row counts; only `fit` has it
     read_overrides: Mapping[str, Any] = field(default_factory=dict)  # fields of ReadOptions
 
     @property

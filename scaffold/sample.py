@@ -87,6 +87,7 @@ class Profile:
         self.parser = sample.rows.table.parser
         self.total = sample.total
         self.natural_type = ""  # kept here once it is known
+        self.declared = sample.rows.table.declared.get(name, "")
         self._tally = sample.tallies[name]
         cells = self.rows.cells(name)
         is_plain = isinstance(cells, np.ndarray) and cells.ndim == 1
@@ -135,7 +136,7 @@ class Profile:
     @functools.cached_property
     def plain_numbers(self) -> Floats | None:
         """The values that `counts` has, if all are numbers as programs write them."""
-        if "_" in "".join(self.counts):  # Python takes 1_0 for 10
+        if self.declared or "_" in "".join(self.counts):  # Python takes 1_0 for 10
             return None
         try:
             values = np.array(list(self.counts), np.float64)

@@ -52,6 +52,7 @@ class Survey:
     backbone: Backbone | None = None
     crop_padding: int = 0  # how far images may be shifted
     about_split: str = ""
+    weight: str | None = None  # the column that says how much each row counts
 
     @property
     def is_plain_table(self) -> bool:
@@ -68,13 +69,14 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
     profiles = {name: Profile(sample, name) for name in table.names}
     targets = [profiles[name] for name in options.targets]
     if options.task == "seq2seq":
+        _refuse_weight(options)
         given, wanted, rest = sides_of(profiles, options)
         about = "The validation rows are chosen at random, with copies of a source kept together."
         return Survey(sample.total, [given], [wanted], rest, remarks=remarks, about_split=about)
     columns = _guess_columns(table, profiles, options)
     inputs = [each for each in columns if each.type != DROPPED]
     dropped = [each for each in columns if each.type == DROPPED]
-    found = Survey(sample.total, inputs, [], dropped, remarks=remarks)
+    found = Survey(sample.total, inputs, [], dropped, remarks=remarks, weight=options.weight)
     if _is_forecast(found, sample, targets, options):
         require_numbers(targets)
         found.targets = guess_targets(targets, inputs, InitOptions(task="forecast"))
@@ -93,6 +95,8 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
         _require_inputs(found, table)
         if split.is_by_time and found.targets[0].type == "number" and not options.task:
             remarks.append("To predict from earlier rows, give --task forecast.")
+    if found.forecast or found.targets[0].type in ("tokens", "mask"):
+        _refuse_weight(options)
     found.about_split = split.about
     found.shapes = measure_images(found.inputs, found.targets, sample)
     found.has_entities = found.targets[0].type == "tokens" and _are_entities(targets[0])
@@ -111,6 +115,11 @@ def survey(table: Table, source: TableSource, options: InitOptions) -> Survey:
         for guess in (each for each in found.targets if each.type == "category"):
             guess.settings["balance"] = True
     return found
+
+
+def _refuse_weight(options: InitOptions) -> None:
+    if options.weight:
+        raise Error("weight is for a model with one answer for each row. Remove it.")
 
 
 def _of_matrix(table: Table, name: str) -> list[str]:
@@ -171,6 +180,7 @@ def _with_own_names(options: InitOptions, table: Table, remarks: list[str]) -> I
         types=types,
         drop=_own_names(table, options.drop),
         time=_own_names(table, [options.time])[0] if options.time else None,
+        weight=_own_names(table, [options.weight])[0] if options.weight else None,
         groups=_own_names(table, options.groups),
         known=_own_names(table, options.known),
     )
@@ -184,6 +194,8 @@ def _guess_columns(
     if table.kind in ("folder", "masks"):
         skipped.add("file")
     reasons = dict.fromkeys(options.drop, "as asked")
+    if options.weight:
+        reasons[options.weight] = "the weight of its row"
     if _is_conllu(table):
         annotations = set(table.names) - {_CONLLU_WORDS, *options.types}
         reasons |= dict.fromkeys(annotations, "new text does not have it")

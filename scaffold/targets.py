@@ -88,6 +88,8 @@ def _kind(profile: Profile, inputs: Sequence[Guess]) -> str:
         return "category"
     if table.kind == "series":
         return "number"
+    if profile.declared == "category" or (profile.declared and kind == "date"):
+        return "category"
     if kind == "image":
         return "mask"
     if kind in ("series", "tokens"):

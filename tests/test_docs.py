@@ -69,7 +69,9 @@ def blocks_of(page, kind):
     return re.findall(f"```{kind}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "count"), [("docs/python.md", 5), ("docs/editing.md", 1)])
+@pytest.mark.parametrize(
+    ("page", "count"), [("docs/python.md", 5), ("docs/editing.md", 1), ("docs/predictor.md", 4)]
+)
 def test_the_python_examples_run(page, count):
     blocks = blocks_of(page, "python")
     assert len(blocks) == count

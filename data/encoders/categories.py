@@ -48,12 +48,16 @@ class _Index:
     def __init__(self, values: Sequence[str], keep_case: bool) -> None:
         self._keep_case = keep_case
         self._by_spelling = {spelling_key(value, keep_case): i for i, value in enumerate(values)}
+        # What is spelled just as in training is found without making its key.
+        self._as_spelled = {v: self._by_spelling[spelling_key(v, keep_case)] for v in values}
         keys = [value_key(value, keep_case) for value in values]
         counts = Counter(keys)
         self._by_value_key = _with_synonyms({k: i for i, k in enumerate(keys) if counts[k] == 1})
 
     def find(self, value: str, exactly: bool = False) -> int:
         """A value's position, or -1."""
+        if value in self._as_spelled or not self._as_spelled:
+            return self._as_spelled.get(value, -1)
         found = self._by_spelling.get(spelling_key(value, self._keep_case), -1)
         if found >= 0 or exactly:
             return found
@@ -241,7 +245,7 @@ class Category(_Choice):
             if self.role.as_ids:
                 return np.maximum(ids, 0) if self.role.is_target else ids + 1
             parts.append(ids[:, None] == np.arange(len(fit.values)))
-        return np.hstack(parts, dtype=np.float32)
+        return np.concatenate(parts, 1, dtype=np.float32)
 
     def metric_input(self, chunk: Chunk) -> Column | None:
         return self.unknown(chunk) if self.role.as_ids else None

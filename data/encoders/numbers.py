@@ -14,13 +14,7 @@ import numpy.typing as npt
 from oarlock.data.cells import Floats
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role, TargetInfo
-from oarlock.data.encoders.scaling import (
-    Moments,
-    inherit_scale,
-    is_beyond_reach,
-    is_far,
-    standardized,
-)
+from oarlock.data.encoders.scaling import ColumnScales, Moments, inherit_scale
 from oarlock.data.spelling import column_key
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError, suggest
@@ -55,6 +49,10 @@ class Number(Encoder):
     def _moments(self) -> Moments:
         return Moments()
 
+    @functools.cached_property
+    def _scaling(self) -> ColumnScales:
+        return ColumnScales(self.entry)
+
     _units: list[str] | None = None
 
     def values(self, chunk: Chunk) -> Floats:
@@ -64,11 +62,7 @@ class Number(Encoder):
             self._units = [fit.unit for fit in self.entry.fitted] or [
                 chunk.table.parser.common_unit(head.texts(name)[:100]) for name in self.columns
             ]
-        columns = (
-            chunk.derived(("numbers", *each), functools.partial(chunk.numbers, *each))
-            for each in zip(self.columns, self._units, strict=True)
-        )
-        values = np.stack(list(columns), 1)
+        values = chunk.number_columns(self.columns, self._units)
         return np.sign(values) * np.log1p(abs(values)) if self.entry.log else values
 
     def observe(self, chunk: Chunk) -> None:
@@ -104,24 +98,22 @@ class Number(Encoder):
 
     def encode(self, chunk: Chunk) -> Stored:
         values = self.values(chunk)
-        for name, fit, gaps in zip(
-            self.columns, self.entry.fitted, np.isnan(values).T, strict=True
-        ):
-            if not fit.has_missing:
-                chunk.warn("missing", name, gaps, _FILLED)
+        self._warn(chunk, "missing", np.isnan(values) & ~self._scaling.had_gaps, _FILLED)
         self._warn_of_far(chunk, values)
         self._require_limits(chunk, values)
         if chunk.table.options.is_unlabelled and not self.role.is_scored:
             self._require_reach(chunk, values)
-        return standardized(values, self.entry, flags=not self.role.is_target)
+        return self._scaling.standardized(values, flags=not self.role.is_target)
 
     def _warn_of_far(self, chunk: Chunk, values: Floats) -> None:
-        far = is_far(values, self.entry)
-        for position in np.flatnonzero(far.any(0)).tolist():
-            chunk.warn("far", self.columns[position], far[:, position], FAR)
+        self._warn(chunk, "far", self._scaling.is_far(values), FAR)
+
+    def _warn(self, chunk: Chunk, topic: str, cells: npt.NDArray[np.bool_], problem: str) -> None:
+        for position in np.flatnonzero(cells.any(0)).tolist():
+            chunk.warn(topic, self.columns[position], cells[:, position], problem)
 
     def _require_reach(self, chunk: Chunk, values: Floats) -> None:
-        beyond = is_beyond_reach(values, self.entry.fitted)
+        beyond = self._scaling.is_beyond_reach(values)
         if self.entry.scale and not self.role.as_given:
             self._refuse(chunk, beyond, TOO_FAR)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -75,13 +76,17 @@ class Quantiles(Number):
             )
         return Spec((len(fits),))
 
+    @functools.cached_property
+    def _knots(self) -> list[tuple[Floats, Floats]]:
+        return [_knots_of(fit.quantiles) for fit in self.entry.fitted]
+
     def encode(self, chunk: Chunk) -> Stored:
         values = self.values(chunk)
-        places = [
-            places_among(column, fit.quantiles)
-            for column, fit in zip(values.T, self.entry.fitted, strict=True)
-        ]
-        return np.where(np.isnan(values), MISSING_PLACE, np.stack(places, 1)).astype(np.float32)
+        places = np.empty(values.shape, np.float32)
+        for position, knots in enumerate(self._knots):
+            places[:, position] = np.interp(values[:, position], *knots)
+        places[np.isnan(values)] = MISSING_PLACE
+        return places
 
     def features(self) -> Sequence[Hashable]:
         return list(map(column_key, self.columns))
@@ -106,8 +111,13 @@ def _quantiles(values: Floats, bins: int) -> list[float]:
     return list(map(float, np.unique(found)))
 
 
+def _knots_of(quantiles: Sequence[float]) -> tuple[Floats, Floats]:
+    """The quantiles, and the place of each."""
+    return np.array(quantiles), np.linspace(0, 1, len(quantiles))
+
+
 def places_among(values: Floats, quantiles: Sequence[float]) -> Floats:
-    return np.asarray(np.interp(values, quantiles, np.linspace(0, 1, len(quantiles))))
+    return np.asarray(np.interp(values, *_knots_of(quantiles)))
 
 
 def _inside(old: Sequence[float], new: Sequence[float]) -> npt.NDArray[np.bool_]:

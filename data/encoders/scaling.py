@@ -73,10 +73,38 @@ def bounds(fits: Sequence[ColumnFit]) -> tuple[Floats, Floats]:
     return lowest - margin, highest + margin
 
 
-def is_far(values: Floats, entry: ColumnConfig) -> npt.NDArray[np.bool_]:
-    """Where the values are beyond their columns' bounds."""
-    least, most = bounds(entry.fitted)
-    return (values < least) | (values > most)
+class ColumnScales:
+    """The fits of an entry's columns as arrays, to apply to values of the shape [rows, columns]."""
+
+    def __init__(self, entry: ColumnConfig) -> None:
+        fits = entry.fitted
+        self._least, self._most = bounds(fits)
+        self._means = np.array([fit.mean for fit in fits])
+        self._spreads = np.array([fit.spread for fit in fits])
+        is_bounded = [fit.HasField("lowest") for fit in fits]
+        self._reach = np.where(is_bounded, np.inf, _FARTHEST * self._spreads)
+        self._soft_clip = entry.soft_clip
+        self.had_gaps = np.array([fit.has_missing for fit in fits], bool)
+
+    def is_far(self, values: Floats) -> npt.NDArray[np.bool_]:
+        """Where the values are beyond their columns' bounds."""
+        return (values < self._least) | (values > self._most)
+
+    def is_beyond_reach(self, values: Floats) -> npt.NDArray[np.bool_]:
+        """Where a column that has no bounds is too far from its mean to predict from."""
+        return np.asarray(abs(values - self._means) > self._reach)
+
+    def standardized(self, values: Floats, flags: bool) -> npt.NDArray[np.float32]:
+        """The values within their bounds, less the mean and over the spread.
+
+        What is missing becomes the mean. `flags` adds a column for each that had gaps.
+        """
+        scaled = (values.clip(self._least, self._most) - self._means) / self._spreads
+        if self._soft_clip:
+            scaled /= np.hypot(1, scaled / self._soft_clip)
+        gaps = np.isnan(values)
+        filled = np.where(gaps, 0, scaled).clip(-1e30, 1e30)
+        return np.concatenate([filled, gaps[:, self.had_gaps & flags]], 1, dtype=np.float32)
 
 
 def without_leaps(windows: Floats, fits: Sequence[ColumnFit]) -> Floats:
@@ -96,29 +124,6 @@ def without_leaps(windows: Floats, fits: Sequence[ColumnFit]) -> Floats:
         held[:, step] = held[:, step].clip(means - reach, means + reach)
         before = np.minimum(distances[:, step], reach)
     return held
-
-
-def is_beyond_reach(values: Floats, fits: Sequence[ColumnFit]) -> npt.NDArray[np.bool_]:
-    """Where a column that has no bounds is too far from its mean to predict from."""
-    reach = [np.inf if fit.HasField("lowest") else _FARTHEST * fit.spread for fit in fits]
-    return np.asarray(abs(values - [fit.mean for fit in fits]) > reach)
-
-
-def standardized(values: Floats, entry: ColumnConfig, flags: bool) -> npt.NDArray[np.float32]:
-    """The values within their bounds, less the mean and over the spread.
-
-    What is missing becomes the mean. `flags` adds a column for each that had gaps.
-    """
-    fits = entry.fitted
-    bounded = values.clip(*bounds(fits))
-    scaled = (bounded - [fit.mean for fit in fits]) / [fit.spread for fit in fits]
-    if entry.soft_clip:
-        scaled /= np.hypot(1, scaled / entry.soft_clip)
-    gaps = np.isnan(values)
-    marked = [flags and fit.has_missing for fit in fits]
-    return np.hstack(
-        [np.where(gaps, 0, scaled).clip(-1e30, 1e30), gaps[:, marked]], dtype=np.float32
-    )
 
 
 def inherit_scale(fit: ColumnFit, earlier: ColumnFit, is_forecast: bool = False) -> bool:

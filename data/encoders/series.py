@@ -13,14 +13,7 @@ from oarlock.data.cells import Floats
 from oarlock.data.dataset import Stored
 from oarlock.data.encoders.base import Encoder, EntryError, Role
 from oarlock.data.encoders.numbers import TOO_FAR, Number, times
-from oarlock.data.encoders.scaling import (
-    Moments,
-    inherit_scale,
-    is_beyond_reach,
-    is_far,
-    standardized,
-    without_leaps,
-)
+from oarlock.data.encoders.scaling import ColumnScales, Moments, inherit_scale, without_leaps
 from oarlock.data.spelling import column_key, value_key
 from oarlock.data.table import Chunk
 from oarlock.errors import DataError
@@ -80,16 +73,17 @@ class Series(Encoder):
             rows = np.isin(np.arange(len(chunk)), owners[places.any(1)])
             chunk.warn(kind, self.columns[0], rows, problem)
 
-        unflagged = [self.role.is_target or not fit.has_missing for fit in self.entry.fitted]
+        scaling = ColumnScales(self.entry)
+        unflagged = ~scaling.had_gaps | self.role.is_target
         warn("missing", np.isnan(values) & unflagged, "has gaps. The mean stands in for them.")
         far = "has steps far outside the training data. Nearer values stand in for them."
-        warn("far", is_far(values, self.entry), far)
+        warn("far", scaling.is_far(values), far)
         if chunk.table.options.is_unlabelled and not self.role.is_scored:
-            beyond = owners[is_beyond_reach(values, self.entry.fitted).any(1)]
+            beyond = owners[scaling.is_beyond_reach(values).any(1)]
             if len(beyond):
                 raise DataError(chunk.about(int(beyond[0]), self.columns[0], TOO_FAR))
         return Ragged(
-            standardized(values, self.entry, not self.role.is_target), np.array(lengths, np.int64)
+            scaling.standardized(values, not self.role.is_target), np.array(lengths, np.int64)
         )
 
     def blanks(self, chunk: Chunk) -> npt.NDArray[np.bool_]:
@@ -254,7 +248,7 @@ class LagWindow(Number):
                 "leaps far outside the training data, so a nearer one stands in for it.",
                 int(leaps.sum()),
             )
-        steps = standardized(held.reshape(-1, len(self.columns)), self.entry, flags=False)
+        steps = self._scaling.standardized(held.reshape(-1, len(self.columns)), flags=False)
         if self.role.is_sequence:
             return Ragged(steps, np.full(len(chunk), self.entry.window))
         return steps.reshape(len(chunk), -1)

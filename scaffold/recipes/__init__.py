@@ -28,6 +28,7 @@ def draft_for(survey: Survey) -> Draft:
     if survey.targets[0].type == "symbols":
         return seq2seq.transducer(survey)
     draft = pretrained.start(survey.backbone) if survey.backbone else Draft()
+    draft.weight_column = survey.weight
     targets = {each.type for each in survey.targets}
     if targets & {"mask", "tokens"} and len(survey.targets) > 1:
         raise Error(
@@ -48,7 +49,7 @@ def draft_for(survey: Survey) -> Draft:
         add_training(draft, survey)
     if series.has_few_series(survey):
         series.adjust_training(draft, survey, heads)
-    if "category" in targets:
+    if "category" in targets and not survey.weight:  # calibration counts each row once
         draft.config.training.calibrate = True
     if survey.backbone:
         pretrained.adjust_training(draft, survey, survey.backbone)

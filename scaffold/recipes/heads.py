@@ -33,4 +33,5 @@ def add_heads(draft: Draft, survey: Survey, inputs: Sequence[str]) -> list[str]:
 
 def add_cost(draft: Draft, kind: str, prediction: str, target: Guess, **fields: Any) -> None:
     """Adds the target's data layer, which gets `fields`, and a cost of this kind."""
-    draft.layer(kind, "cost", inputs=[prediction, draft.data(target, **fields)])
+    truth = draft.data(target, **fields)
+    draft.layer(kind, "cost", inputs=[prediction, truth, *draft.row_weights()])

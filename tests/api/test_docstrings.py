@@ -11,7 +11,7 @@ from oarlock.layers import registry
 
 NAMES = {
     oarlock: "load save register_layer Network Parameter Sublayer EditableGraph EditableNode"
-    " Trainer",
+    " Trainer Predictor fit OarlockClassifier OarlockRegressor",
     nn: "build create_parameter Layer Sequential Value",
 }
 PUBLIC = {name: getattr(home, name) for home, names in NAMES.items() for name in names.split()}

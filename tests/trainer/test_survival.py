@@ -204,7 +204,7 @@ def test_a_nan_in_a_gradient_names_its_step_and_layer_and_keeps_the_last_model(
 GROWTH = """
 import os, sys
 from oarlock.cli import main
-from oarlock.commands import progress
+from oarlock.report import progress
 
 def note(self, loop, train_step):
     if train_step.steps in (2000, 12000):

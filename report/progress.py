@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and plain lines in a log."""
+"""Progress on standard error: a bar on a terminal, one line in a notebook, and many in a log."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
+from typing import TextIO
 
-from oarlock.commands import streams
-from oarlock.commands.result_text import headline
-from oarlock.report.score_text import duration
+from oarlock.report.score_text import duration, headline
+from oarlock.system.escapes import one_line
 from oarlock.trainer.loop import TrainLoop, Watcher
 from oarlock.trainer.step import TrainStep
 
@@ -51,7 +51,7 @@ class _Bar(_Lines):
 
     interval = 0.1
 
-    def __init__(self) -> None:
+    def __init__(self, terminal: TextIO) -> None:
         # Only on a terminal, since it is slow to import.
         from rich import console, progress, table
 
@@ -61,7 +61,7 @@ class _Bar(_Lines):
             progress.BarColumn(bar_width=12),
             progress.MofNCompleteColumn(),
             progress.TextColumn("{task.fields[status]}", markup=False, table_column=table.Column()),
-            console=console.Console(file=streams.terminal()),
+            console=console.Console(file=terminal, force_jupyter=False),
             auto_refresh=False,  # its thread would compete with the kernels' for a core
             transient=True,
         )
@@ -73,12 +73,49 @@ class _Bar(_Lines):
         self._bar.start()
 
     def _show(self, loop: TrainLoop, status: str) -> None:
-        status = streams.one_line(status)
+        status = one_line(status)
         self._bar.update(self._task, completed=loop.done, status=status, refresh=True)
 
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+
+class _OneLine(_Lines):
+    """One line of a notebook's cell, which each report replaces."""
+
+    interval = 0.25
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest = ""
+        self._width = 0  # of the longest so far, as a shorter line would leave its end
+        self._drawn = -self.interval
+
+    def _show(self, loop: TrainLoop, status: str) -> None:
+        self._latest = f"{self._title}, batch {loop.done}/{loop.batches}: {status}"
+        self._draw()
+
+    def end_pass(self, loop: TrainLoop) -> None:
+        self._latest = _pass_line(loop)
+        if time.monotonic() >= self._drawn + self.interval:  # a notebook limits the rate of output
+            self._draw()
+
+    def _draw(self, end: str = "") -> None:
+        line = one_line(self._latest).ljust(self._width)
+        self._width = len(line)
+        self._drawn = time.monotonic()
+        print(f"\r{line}", end=end, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._latest:
+            self._draw(end="\n")
+
+
+def _is_notebook() -> bool:
+    """Whether this is the kernel of Jupyter, Colab or the like."""
+    get_shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)
+    return hasattr(get_shell(), "kernel")
 
 
 def _pace(loop: TrainLoop, rate: float) -> str:
@@ -98,12 +135,21 @@ def _pass_line(loop: TrainLoop) -> str:
 
 
 def _say(line: str) -> None:
-    print(streams.one_line(line), file=sys.stderr, flush=True)
+    print(one_line(line), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
-def progress_display(period: int | None = None) -> Iterator[Watcher]:
-    """A watcher that shows the progress. With a `period`, it is a line every so many batches."""
-    display = _Bar() if sys.stderr.isatty() and not period else _Lines(period)
+def progress_display(
+    period: int | None = None, terminal: TextIO | None = None
+) -> Iterator[Watcher]:
+    """A watcher that shows the progress. With a `period`, it is a line every so many batches.
+
+    `terminal` is where to draw the bar, if standard error would not pass on its control characters.
+    """
+    display = _Lines(period)
+    if _is_notebook() and not period:
+        display = _OneLine()
+    elif sys.stderr.isatty() and not period:
+        display = _Bar(terminal or sys.stderr)
     with contextlib.closing(display):
         yield display

@@ -118,7 +118,7 @@ def test_training_it_is_refused(printed):
 def test_the_packed_weights_give_the_same_file_again(printed):
     predictor = TablePredictor.open("small.safetensors")
     predictor.predict(Path("rows.csv"))
-    for weights in (predictor._weights, pickle.loads(pickle.dumps(predictor._weights))):
+    for weights in (predictor.weights, pickle.loads(pickle.dumps(predictor.weights))):
         content = b"".join(model_file.encode(predictor.resolved.config, weights))
         assert content == Path("small.safetensors").read_bytes()
 

@@ -57,6 +57,7 @@ benchmark: $(VENV)/.torch
 	$(BIN)/python benchmarks/generation.py --write
 	$(BIN)/python benchmarks/int8.py --write
 	$(BIN)/python benchmarks/one_row.py --write
+	$(BIN)/python benchmarks/serving.py --write
 	$(BIN)/python benchmarks/sharing.py
 	$(BIN)/python benchmarks/reading.py
 
@@ -76,7 +77,7 @@ $(VENV)/.dev: $(VENV)/.core
 	touch $@
 
 $(VENV)/.torch: $(VENV)/.core
-	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers gguf pandas --editable '.[hub,mpi,onnx]'
+	$(BIN)/pip install --quiet torch==2.13.0 sentence-transformers gguf pandas --editable '.[hub,mpi,onnx,serve]'
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.torch

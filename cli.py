@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ class _LogToStderr(logging.Handler):
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # While the progress bar is up, standard error is the bar's, and is not guarded.
         print(prefix + visible(record.getMessage()), file=sys.stderr, flush=True)
+        if record.exc_info:  # a bug that a server outlives
+            traceback.print_exception(record.exc_info[1])
 
 
 class _Commands(click.Group):
@@ -335,14 +338,9 @@ def test(ranks: Ranks, /, **options: Any) -> None:
 @click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output. Can be repeated."
 )
-@click.option("--layer", metavar="NAME", help="Give this layer's values, not the prediction.")
+@shared.layer
 @shared.interval
-@click.option(
-    "--threshold",
-    type=float,
-    metavar="P",
-    help="Predict the second of two classes, or a label, from this probability on.",
-)
+@shared.threshold
 @shared.overrides
 @shared.plugins
 @shared.computes
@@ -398,6 +396,44 @@ def forecast(**options: Any) -> None:
 def generate(**options: Any) -> None:
     """Continue PROMPT (- for standard input) with a language model, and print that as it comes."""
     from oarlock.commands.generate import generate as command
+
+    command(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    metavar="N",
+    help="Default: 8000. 0 takes a free one.",
+)
+@click.option(
+    "--token",
+    envvar="OARLOCK_TOKEN",
+    metavar="TEXT",
+    help="What clients must send, as Authorization: Bearer TEXT. Default: $OARLOCK_TOKEN.",
+)
+@click.option("--no-token", is_flag=True, help="Let in anyone who can reach --host.")
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="A name that a proxy passes on as the Host. Can be repeated.",
+)
+@click.option("--top-k", type=click.IntRange(1), metavar="K", help="Give the K likeliest classes.")
+@shared.layer
+@shared.interval
+@shared.threshold
+@shared.has_limits
+@shared.overrides
+@shared.plugins
+@shared.computes
+def serve(**options: Any) -> None:
+    """Answer HTTP requests with MODEL, and offer a page on which to try it."""
+    from oarlock.commands.serve import serve as command
 
     command(**options)
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import click
 
+from oarlock.serving.limits import Limits
 from oarlock.system.read_files import note_inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -92,6 +93,15 @@ interval = click.option(
     metavar="SHARE",
     help="Add the columns lower and upper, which hold such a share of the truths, as in 0.9.",
 )
+layer = click.option(
+    "--layer", metavar="NAME", help="Give this layer's values, not the prediction."
+)
+threshold = click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="Predict the second of two classes, or a label, from this probability on.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 checkgrad_eps = click.option(
     "--checkgrad-eps",
@@ -167,3 +177,36 @@ def reads_a_file(command: Function) -> Function:
     for flag, settings in reversed(_READ_OPTIONS.items()):
         with_overrides = click.option(flag, default=None, **settings)(with_overrides)
     return cast(Function, with_overrides)
+
+
+_LIMITS = {
+    "megabytes": "Of a request's body",
+    "rows": "Of a request",
+    "cell": "Characters of a text, or values of a list",
+    "megapixels": "Of all the images in a request",
+    "length": "New tokens for a prompt",
+    "paths": "Prompts of a request, times its beam size",
+    "steps": "Of a forecast",
+    "queue": "Requests that await their answers",
+    "seconds": "For a request to arrive",
+}
+
+
+def has_limits(command: Function) -> Function:
+    """Adds an option for each of a server's limits. The command gets them as `limits`."""
+
+    @functools.wraps(command)
+    def with_limits(**options: Any) -> None:
+        limits = Limits(**{key: options.pop(f"max_{key}") for key in _LIMITS})
+        command(limits=limits, **options)
+
+    for key, text in reversed(_LIMITS.items()):
+        default = getattr(Limits, key)
+        with_limits = click.option(
+            f"--max-{key}",
+            type=click.IntRange(1),
+            default=default,
+            metavar="N",
+            help=f"{text} (default: {default:,}).",
+        )(with_limits)
+    return cast(Function, with_limits)

@@ -9,8 +9,8 @@ from helpers import ROOT
 
 ORDER = [
     *("errors", "system", "values", "configs", "proto", "kernels", "layers", "graph", "runtime"),
-    *("data", "interop", "model", "trainer", "scaffold", "report", "api", "commands"),
-    *("nn", "cli", "__init__", "__main__"),
+    *("data", "interop", "model", "trainer", "scaffold", "report", "api", "serving"),
+    *("commands", "nn", "cli", "__init__", "__main__"),
 ]
 PACKAGES = [file.parent for file in ROOT.glob("*/__init__.py")]
 FILES = sorted([*ROOT.glob("*.py"), *(file for each in PACKAGES for file in each.rglob("*.py"))])

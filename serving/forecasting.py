@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.api.results import LabelTypes
 from oarlock.data.forecast.history import History, read_history, remembered
 from oarlock.data.forecast.layout import AHEAD, ForecastLayout
 from oarlock.data.table import Table
+from oarlock.model.decoding import Piece
 from oarlock.model.predictor import TablePredictor
 from oarlock.serving.columns import InputColumn, forecast_columns
 from oarlock.serving.endpoint import Endpoint, Job, whole_number
@@ -26,6 +28,7 @@ from oarlock.serving.schemas import rows_schema
 # For each of --max-steps, over all the series of a request:
 _FORECAST_STEPS = 100  # the steps that are forecast
 _SPANNED_STEPS = 1000  # those from each one's first row to its last
+_MIDNIGHT = "T00:00:00"
 
 
 class _Asked(NamedTuple):
@@ -66,7 +69,7 @@ def _with_next_row(layout: ForecastLayout, memory: History) -> list[InputColumn]
         times = series.observed().times
         time = layout.clock.times(times, layout.clock.positions(times)[-1] + 2)[-1]
         if layout.clock.step.is_of_dates:
-            spelled = str(np.datetime64(int(time), "s")).removesuffix("T00:00:00")
+            spelled = str(np.datetime64(int(time), "s")).removesuffix(_MIDNIGHT)
             examples[layout.data.time_column] = spelled
         elif layout.clock.step.unit == "number":
             examples[layout.data.time_column] = float(time)
@@ -163,4 +166,15 @@ class Forecast(Endpoint):
                 "span",
             )
         _require_span(known, self._limits, until)
-        return json_rows(self.predictor.forecast(history, steps, future))
+        return self._rows(self.predictor.forecast(history, steps, future))
+
+    def _rows(self, piece: Piece) -> list[dict[str, Any]]:
+        data = self._layout.data
+        rows = json_rows(piece, LabelTypes(data.column_types))  # each request has its own labels
+        step = self._layout.clock.step
+        if data.time_column and step.is_of_dates and not step.is_within_a_day:
+            title = next(key for key, own in piece.columns.items() if own.seconds is not None)
+            for row in rows:
+                if isinstance(row[title], str):
+                    row[title] = row[title].removesuffix(_MIDNIGHT)
+        return rows

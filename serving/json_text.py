@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import datetime
 import io
 import json
 import math
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from oarlock.model.decoding import DecodedColumn, Piece
+from oarlock.api.results import LabelTypes
+from oarlock.model.decoding import Piece
 from oarlock.serving.limits import MOST_NESTING
 from oarlock.serving.refusal import Refusal
 
@@ -75,19 +77,20 @@ def json_value(value: Any) -> Any:
         return list(map(json_value, value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, datetime.date):
+        return value.isoformat()
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def json_rows(piece: Piece) -> list[dict[str, Any]]:
-    """An object for each row of some predictions."""
-    columns = map(_json_column, piece.columns.values())
+def json_rows(piece: Piece, labels: LabelTypes) -> list[dict[str, Any]]:
+    """An object for each row of some predictions, whose labels have their own types."""
+    columns = []
+    for title, typed in labels.columns([piece]).items():
+        if piece.columns[title].image_head is None:
+            columns.append(json_value(typed.values))
+        else:
+            columns.append([png_text(Image.fromarray(pixels)) for pixels in typed.values])
     return [dict(zip(piece.columns, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _json_column(column: DecodedColumn) -> Any:
-    if column.image_head is not None:
-        return [png_text(Image.fromarray(pixels)) for pixels in column.values]
-    return json_value(column.array())
 
 
 def png_text(image: Image.Image) -> str:

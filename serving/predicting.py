@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from oarlock.api.results import LabelTypes
 from oarlock.graph.node import Node
 from oarlock.layers.custom import Custom
 from oarlock.layers.images.batch_norm import BatchNorm
@@ -20,7 +21,7 @@ from oarlock.serving.schemas import rows_schema
 # A shared batch stays small, since each request in it waits for the whole.
 _BATCH_ROWS = 256
 _BATCH_SIZE = 2_000_000  # characters, values and pixels
-_WARM_UP_ROWS = 17  # a small model does fewer without its fast kernels
+_WARM_UP_ROWS = 16  # several rows take other kernels than one does
 
 
 def _mixes_rows(node: Node) -> bool:
@@ -69,6 +70,7 @@ class _OfRows(Endpoint):
         self._limits = limits
         self._reader = RowReader(columns, predictor.resolved.config.data.missing_values, limits)
         self._shares_batches = has_independent_rows(predictor)
+        self._labels = LabelTypes(predictor.resolved.config.data.column_types)
         self.columns = columns
         self.fields = {"rows": rows_schema(columns, limits)}
         self._example_row = {each.name: each.example for each in columns if each.is_required}
@@ -94,10 +96,13 @@ class Predict(_OfRows):
 
     def answer(self, jobs: Sequence[Job]) -> list[Any]:
         table = table_of([job.content for job in jobs])
-        pieces = list(self.predictor.pieces(table, top_k=self.top_k))
-        rows = [row for piece in pieces for row in json_rows(piece)]
+        rows = []
+        titles: list[str] = []
+        for piece in self.predictor.pieces(table, top_k=self.top_k):
+            rows += json_rows(piece, self._labels)
+            titles = list(piece.columns)
         if _gives_steps(self.predictor):
-            return _by_sample(rows, list(pieces[0].columns), sum(job.samples for job in jobs))
+            return _by_sample(rows, titles, sum(job.samples for job in jobs))
         return rows
 
 

@@ -128,6 +128,14 @@ def test_batch_statistics_are_of_one_request(setting, shares):
     assert "safetensors" not in str(model.predict({"x": 1}))  # one row has no statistics
 
 
+def test_labels_keep_their_type_and_a_category_may_be_any_spelling_of_its_number():
+    write_table("train.csv", [("x", "label"), *((n % 3, 7 + n % 2) for n in range(8))])
+    model = Offered(trained(classifier("category", ["type: fc, size: 2"] * 2)))
+    whole, text, decimal, unseen = model.predict(*({"x": x} for x in (1, "1", 1.0, 9)))
+    assert whole == text == decimal != unseen
+    assert whole["prediction"] in (7, 8)
+
+
 def test_a_window_reads_only_its_own_request():
     model = Offered(stored("forecast"))
     rows = [{"day": f"2025-01-0{n}", "y": n / 10} for n in range(1, 5)]

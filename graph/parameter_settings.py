@@ -10,7 +10,7 @@ from typing import NamedTuple
 from oarlock.errors import out_of_range, suggest
 from oarlock.graph.node import Node
 from oarlock.graph.wiring import layer_error
-from oarlock.kernels.weights import Use
+from oarlock.kernels.weights import WeightUse
 from oarlock.layers.base import LayerError, ParameterSpec
 from oarlock.proto import ModelConfig, ParameterConfig
 from oarlock.proto.source import Source
@@ -39,7 +39,7 @@ class ParameterSettings(NamedTuple):
     layer: str  # the first that uses it
     config: ParameterConfig  # empty if the model has no entry for it
     is_shared: bool = False
-    uses: frozenset[Use] = frozenset()  # by all its layers
+    uses: frozenset[WeightUse] = frozenset()  # by all its layers
 
     @property
     def size(self) -> int:

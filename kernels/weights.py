@@ -22,7 +22,7 @@ SMALLEST_PACKED = (1 << 16) + 1  # values; a second copy of a smaller weight cos
 _VALUES_AT_ONCE = 1 << 20  # to keep the working memory small
 
 
-class Use(enum.Enum):
+class WeightUse(enum.Enum):
     """How a layer reads a parameter. The first four promise to give it to one kernel alone."""
 
     MATRIX = "[depth, channels], for `matrix.multiply`"
@@ -115,10 +115,10 @@ Weight: TypeAlias = "Array | Quantized"
 
 
 class Packed(ABC):
-    """A weight in a back end's own layout. A layer hands it to the kernel of its `Use`."""
+    """A weight in a back end's own layout. A layer hands it to the kernel of its `WeightUse`."""
 
     shape: tuple[int, ...]
-    uses: Set[Use]  # those that it serves
+    uses: Set[WeightUse]  # those that it serves
 
     @property
     def size(self) -> int:

@@ -13,7 +13,7 @@ from oarlock.kernels.reference import Kernels
 from oarlock.kernels.reference.activation import ACTIVATIONS
 from oarlock.kernels.spare_rows import NeedsExactRows, Tables, offsets_of
 from oarlock.kernels.types import Array
-from oarlock.kernels.weights import Use
+from oarlock.kernels.weights import WeightUse
 from oarlock.layers.rows import Kind, lengths_of, require_aligned, require_one_each
 from oarlock.proto import LayerConfig
 from oarlock.system.ranks import ALONE, Ranks
@@ -45,7 +45,7 @@ class ParameterSpec(NamedTuple):
     initial_mean: float = 0
     by_rows: bool = False  # a batch gives only some of its rows a gradient
     is_statistic: bool = False  # it has no gradient; the layer moves it in a training pass
-    use: Use = Use.ANY  # with a narrower one, the call may get a `Packed` in place of the array
+    use: WeightUse = WeightUse.ANY  # with another, a call may get a `Packed` for its array
 
 
 class Division(NamedTuple):
@@ -319,7 +319,7 @@ def weights_and_bias(
     shapes: Sequence[tuple[int, ...]],
     fan_in: float,
     bias_shape: tuple[int, ...],
-    use: Use = Use.ANY,
+    use: WeightUse = WeightUse.ANY,
 ) -> list[ParameterSpec]:
     """One weight for each input, then the bias if there is one.
 

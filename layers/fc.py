@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import inf
 
-from oarlock.kernels.weights import Use
+from oarlock.kernels.weights import WeightUse
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -56,7 +56,7 @@ class FullyConnected(Layer):
         shapes = [(spec.size, config.size) for spec in self.reads]
         if self.transposed:
             shapes = [shape[::-1] for shape in shapes]
-        use = Use.TRANSPOSED if self.transposed else Use.MATRIX
+        use = WeightUse.TRANSPOSED if self.transposed else WeightUse.MATRIX
         self.parameters = weights_and_bias(config, shapes, fan_in, (config.size,), use)
         self.flops = 2 * fan_in * config.size
         self.has_channel_bias = len(self.parameters) > len(inputs)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from oarlock.kernels.reference.rows import sequence_of_rows
 from oarlock.kernels.types import Array
-from oarlock.kernels.weights import Use
+from oarlock.kernels.weights import WeightUse
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -37,7 +37,7 @@ class Embedding(Layer):
     fields = ("size", "active_type", "inputs.input_parameter_name")
     example = "{type: embedding, size: 64, inputs: words}"
     takes_spare_rows = True
-    _use = Use.TABLE
+    _use = WeightUse.TABLE
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         size = require_size(config, "the length of each vector")
@@ -86,7 +86,7 @@ class EmbeddingBag(Embedding):
     input_kinds = (Kind.STEPS,)
     output_kind = Kind.ONE_EACH
     example = "{type: embedding_bag, size: 64, inputs: [words, weights]}"
-    _use = Use.CHANNELS
+    _use = WeightUse.CHANNELS
 
     def __init__(self, config: LayerConfig, inputs: Sequence[Input]) -> None:
         super().__init__(config, inputs)

@@ -10,7 +10,7 @@ from oarlock.errors import Error
 from oarlock.graph.graph import Graph
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.types import Array
-from oarlock.kernels.weights import BLOCK, Quantized, Use, Weight
+from oarlock.kernels.weights import BLOCK, Quantized, Weight, WeightUse
 from oarlock.runtime.fixed_weights import FixedWeights, is_quantized
 
 _SMALLEST = 4096  # values; rounding fewer would save next to nothing
@@ -32,8 +32,8 @@ def quantized(graph: Graph, weights: Mapping[str, Array]) -> FixedWeights:
 
 def _channel_axis(settings: ParameterSettings) -> int | None:
     """The axis along which a parameter gets its scales; None if it stays in float32."""
-    if Use.ANY in settings.uses or settings.size < _SMALLEST:
+    if WeightUse.ANY in settings.uses or settings.size < _SMALLEST:
         return None
-    axis = int(settings.uses == {Use.MATRIX})
+    axis = int(settings.uses == {WeightUse.MATRIX})
     depth = settings.size // settings.spec.shape[axis]
     return axis if depth >= BLOCK // 2 else None

@@ -136,6 +136,8 @@ class _Export:
             return
         if type(op.layer) not in EXPORTERS:
             raise UnableError("it has no counterpart in ONNX")
+        if op.layer.reads_nested:
+            raise UnableError("it works on sub-sequences")
         reads = zip(op.inputs, op.layer.reads, strict=True)
         x = [self._read(key, each.grid if each.ids else each.shape) for key, each in reads]
         tensors = [self._tensors[key] for key in op.inputs]

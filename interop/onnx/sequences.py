@@ -40,8 +40,14 @@ def _one_each(use: Use, y: str) -> Tensor:
     return Tensor(biased(use, use.g("Where", use.g("Greater", use.steps().lengths, 0), y, 0.0)))
 
 
+def _require_no_windows(stride: int) -> None:
+    if stride:
+        raise UnableError("it pools windows of steps")
+
+
 @exports(step_layers.Average)
 def _average(layer: step_layers.Average, use: Use) -> Tensor:
+    _require_no_windows(layer.stride)
     g = use.g
     count = g("Pow", g("Cast", use.steps().lengths, to=FLOAT), layer.power)
     return _one_each(
@@ -59,11 +65,15 @@ def _embedding_bag(layer: EmbeddingBag, use: Use) -> Tensor:
 
 @exports(step_layers.Maximum)
 def _maximum(layer: step_layers.Maximum, use: Use) -> Tensor:
+    _require_no_windows(layer.stride)
+    if layer.gives_rows:
+        raise UnableError("it gives the rows of the maxima")
     return _one_each(use, use.g("ReduceMax", _filled(layer, use, LOWEST), axes=[1], keepdims=0))
 
 
 @exports(step_layers.LastStep)
 def _last_step(layer: step_layers.LastStep, use: Use) -> Tensor:
+    _require_no_windows(layer.stride)
     g = use.g
     steps = use.steps()
     last = g("Add", steps.starts, g("Sub", steps.lengths, 1))  # if it is empty, any row will do

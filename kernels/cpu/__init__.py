@@ -29,7 +29,7 @@ from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.cpu.update import CpuUpdate
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Array, Program, Step
-from oarlock.kernels.weights import Packed, Use, Weight
+from oarlock.kernels.weights import Packed, Weight, WeightUse
 from oarlock.system.resources import available_cores
 
 
@@ -66,7 +66,7 @@ class CpuKernels(ReferenceKernels):
     def zeros(self, size: int, dtype: Any = None) -> Array:
         return aligned_zeros(size, dtype or self.dtype)
 
-    def pack(self, weight: Weight, uses: Set[Use]) -> Packed | None:
+    def pack(self, weight: Weight, uses: Set[WeightUse]) -> Packed | None:
         return pack(weight, uses)
 
     def put_rows(self, target: Array, source: Array, indexes: Array) -> None:

@@ -10,34 +10,34 @@ import numpy as np
 from oarlock.kernels.cpu.target import DOT, PANEL, WORD, whole_vectors
 from oarlock.kernels.cpu.threads import aligned_zeros
 from oarlock.kernels.types import Array
-from oarlock.kernels.weights import SMALLEST_PACKED, Packed, Quantized, Use, Weight
+from oarlock.kernels.weights import SMALLEST_PACKED, Packed, Quantized, Weight, WeightUse
 
 _SIGN_BIT = np.uint8(0x80 if DOT.has_unsigned_weights else 0)  # flipping it adds 128
-_USES_BY_AXIS = {Use.TRANSPOSED, Use.TABLE}, {Use.MATRIX}
+_USES_BY_AXIS = {WeightUse.TRANSPOSED, WeightUse.TABLE}, {WeightUse.MATRIX}
 
 
-def pack(weight: Weight, uses: Set[Use]) -> Packed | None:
+def pack(weight: Weight, uses: Set[WeightUse]) -> Packed | None:
     """The weight in a layout that serves all its uses, if there is one that pays."""
     if isinstance(weight, Quantized):
         return PackedInt8(weight) if uses <= _USES_BY_AXIS[weight.axis] else None
     if weight.size < SMALLEST_PACKED:
         return None
-    if uses == {Use.MATRIX} and weight.shape[1] >= PANEL:
-        return PackedFloats(weight, Use.MATRIX)
-    if uses - {Use.TABLE} == {Use.TRANSPOSED} and len(weight) >= PANEL:
-        return PackedFloats(weight, Use.TRANSPOSED)
-    if uses == {Use.FILTERS} and len(weight) % PANEL == 0:
-        return PackedFloats(weight, Use.FILTERS)
+    if uses == {WeightUse.MATRIX} and weight.shape[1] >= PANEL:
+        return PackedFloats(weight, WeightUse.MATRIX)
+    if uses - {WeightUse.TABLE} == {WeightUse.TRANSPOSED} and len(weight) >= PANEL:
+        return PackedFloats(weight, WeightUse.TRANSPOSED)
+    if uses == {WeightUse.FILTERS} and len(weight) % PANEL == 0:
+        return PackedFloats(weight, WeightUse.FILTERS)
     return None
 
 
 class PackedFloats(Packed):
     """A matrix in the panels of native/packing.py. Filters are [taps * channels, filters]."""
 
-    def __init__(self, weight: Array, use: Use) -> None:
+    def __init__(self, weight: Array, use: WeightUse) -> None:
         self.shape = weight.shape
         self._use = use
-        self.uses = _USES_BY_AXIS[0] if use is Use.TRANSPOSED else {use}
+        self.uses = _USES_BY_AXIS[0] if use is WeightUse.TRANSPOSED else {use}
         matrix = self._columns_last(weight)
         self.panels = aligned_zeros(math.prod(matrix.shape[:-1]) * whole_vectors(matrix.shape[-1]))
         for columns, panel in self._pairs(matrix):
@@ -50,9 +50,9 @@ class PackedFloats(Packed):
         return weight
 
     def _columns_last(self, weight: Array) -> Array:
-        if self._use is Use.FILTERS:
+        if self._use is WeightUse.FILTERS:
             return weight.transpose(2, 3, 1, 0)
-        return weight.T if self._use is Use.TRANSPOSED else weight
+        return weight.T if self._use is WeightUse.TRANSPOSED else weight
 
     def _pairs(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
         """Views of some columns of the matrix, and of their place in the panels."""

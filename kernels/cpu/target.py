@@ -37,7 +37,7 @@ def lanes_for(features: str) -> int:
     return 8 if "+avx" in present else 4
 
 
-class Dot(enum.Enum):
+class DotInstruction(enum.Enum):
     """The instructions that multiply bytes, and add four neighbouring products."""
 
     VNNI = "vpdpbusd"
@@ -47,19 +47,23 @@ class Dot(enum.Enum):
 
     @property
     def has_unsigned_weights(self) -> bool:
-        return self in (Dot.VNNI, Dot.PAIRS)
+        return self in (DotInstruction.VNNI, DotInstruction.PAIRS)
 
 
-def dot_for(name: str, features: str, lanes: int) -> Dot:
+def dot_for(name: str, features: str, lanes: int) -> DotInstruction:
     """LLVM aborts on an instruction that the processor lacks, so it is never guessed."""
     present = set(features.split(","))
     has_wide_vnni = {"+avx512vnni", "+avx512vl"} <= present
     if has_wide_vnni or ("+avxvnni" in present and lanes < 16):
-        return Dot.VNNI
+        return DotInstruction.VNNI
     if {4: "+ssse3", 8: "+avx2", 16: "+avx512bw"}[lanes] in present:
-        return Dot.PAIRS
+        return DotInstruction.PAIRS
     is_apple_m = name.startswith(("apple-m", "apple-a14", "apple-a15", "apple-a16"))
-    return Dot.NEON if lanes == 4 and ("+dotprod" in present or is_apple_m) else Dot.PLAIN
+    return (
+        DotInstruction.NEON
+        if lanes == 4 and ("+dotprod" in present or is_apple_m)
+        else DotInstruction.PLAIN
+    )
 
 
 def _chosen_lanes() -> int:
@@ -83,7 +87,9 @@ DOT = dot_for(CPU_NAME, CPU_FEATURES, LANES)
 WORD = 4  # int8 values
 BLOCK_WORDS = BLOCK // WORD
 RECORD = BLOCK_WORDS + 2  # the words of a quantized block of a row; see native/int8_tile.py
-INT8_TILE_ROWS = 6 if DOT in (Dot.VNNI, Dot.NEON) else 4  # the others need registers to work in
+INT8_TILE_ROWS = (
+    6 if DOT in (DotInstruction.VNNI, DotInstruction.NEON) else 4
+)  # the others need registers to work in
 
 
 def whole_vectors(count: int) -> int:

@@ -39,7 +39,7 @@ from oarlock.kernels.reference.sequences import SequenceKernels
 from oarlock.kernels.reference.tabular import TabularKernels
 from oarlock.kernels.reference.update import UpdateKernels
 from oarlock.kernels.types import Array, Program, Step
-from oarlock.kernels.weights import Packed, Use, Weight
+from oarlock.kernels.weights import Packed, Weight, WeightUse
 
 
 class ReferenceKernels:
@@ -129,7 +129,7 @@ class ReferenceKernels:
         """A flat array, of `self.dtype` by default, aligned as the kernels like it."""
         return np.zeros(size, dtype or self.dtype)
 
-    def pack(self, weight: Weight, uses: Set[Use]) -> Packed | None:
+    def pack(self, weight: Weight, uses: Set[WeightUse]) -> Packed | None:
         """A weight that no longer changes in a layout of its own, if it has one for these uses."""
         return None
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array, Pair, Window
-from oarlock.kernels.weights import Use
+from oarlock.kernels.weights import WeightUse
 from oarlock.layers.base import (
     Call,
     Gradients,
@@ -93,7 +93,7 @@ class _Convolution(Layer):
             [branch.weights for branch in branches],
             max(1, sum(branch.fan_in for branch in branches)),
             (config.num_filters,) if config.shared_biases else self.output.shape,
-            Use.FILTERS if all(map(self._is_dense, branches)) else Use.CHANNELS,
+            WeightUse.FILTERS if all(map(self._is_dense, branches)) else WeightUse.CHANNELS,
         )
         self.flops = 2 * sum(branch.products for branch in branches)
         self.windows = [branch.window for branch in branches]

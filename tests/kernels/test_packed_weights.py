@@ -6,10 +6,10 @@ import pytest
 from llvmlite import ir
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.cpu.target import PANEL, Dot, dot_for
+from oarlock.kernels.cpu.target import PANEL, DotInstruction, dot_for
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Window
-from oarlock.kernels.weights import BLOCK, LARGEST_INPUT, Quantized, Use, rotated
+from oarlock.kernels.weights import BLOCK, LARGEST_INPUT, Quantized, WeightUse, rotated
 
 KERNELS = CpuKernels(2)
 
@@ -40,7 +40,7 @@ def test_the_int8_product_is_exact_where_nothing_is_rounded(rows, depth, columns
     values = np.random.default_rng(0).integers(-127, 128, (columns, depth), np.int8)
     values[0], values[-1] = 127, -127  # sums of 16 bits would saturate on these first
     weight = Quantized(values, np.abs(normal(columns)), (depth, columns), 1)
-    packed = KERNELS.pack(weight, {Use.MATRIX})
+    packed = KERNELS.pack(weight, {WeightUse.MATRIX})
     a, bias = on_the_grid(rows, depth), normal(columns, seed=1)
     expected = a.astype(float) @ weight.floats()
     norms = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(weight.floats(), axis=0))
@@ -54,7 +54,7 @@ def test_the_int8_product_is_exact_where_nothing_is_rounded(rows, depth, columns
 def test_int8_is_within_two_percent_even_beside_an_outlier(depth, outlier):
     a, w = normal(9, depth), normal(50, depth, seed=1)
     a[:, 3] *= outlier
-    packed = KERNELS.pack(Quantized.of(w, 0), {Use.TRANSPOSED})
+    packed = KERNELS.pack(Quantized.of(w, 0), {WeightUse.TRANSPOSED})
     error = product(a, packed, 50, transpose_b=True) - a @ w.T
     assert np.linalg.norm(error) < 0.02 * np.linalg.norm(a @ w.T)
 
@@ -62,7 +62,7 @@ def test_int8_is_within_two_percent_even_beside_an_outlier(depth, outlier):
 def test_a_row_of_int8_does_not_depend_on_the_others_and_keeps_its_nan():
     a = normal(6, 100)
     a[1], a[2, 70], a[3, 0] = 0, np.nan, np.inf
-    packed = KERNELS.pack(Quantized.of(normal(100, 20), 1), {Use.MATRIX})
+    packed = KERNELS.pack(Quantized.of(normal(100, 20), 1), {WeightUse.MATRIX})
     c = product(a, packed, 20)
     assert np.array_equal(c[4:5], product(a[4:5], packed, 20))
     assert not c[1].any() and not np.isfinite(c[2:4]).any()
@@ -76,7 +76,7 @@ def test_one_packed_table_serves_look_ups_and_products(is_int8, shape):
     weight = Quantized.of(table, 0) if is_int8 else table
     floats = weight.floats() if is_int8 else table
     assert np.abs(floats - table).max() < 0.04
-    packed = KERNELS.pack(weight, {Use.TABLE, Use.TRANSPOSED})
+    packed = KERNELS.pack(weight, {WeightUse.TABLE, WeightUse.TRANSPOSED})
     ids = np.array([0, 1, PANEL, PANEL + 1, len(table) - 1], np.int32)
     y = np.empty((len(ids), shape[1]), np.float32)
     KERNELS.rows.look_up(packed, ids, y)
@@ -90,7 +90,7 @@ def test_one_packed_table_serves_look_ups_and_products(is_int8, shape):
 @pytest.mark.parametrize(("samples", "stride"), [(1, 2), (1, 1), (12, 1)])
 def test_packed_filters_convolve_as_plain_ones_do(samples, stride):
     x, w, bias = normal(samples, 12, 12, 60), normal(128, 60, 3, 3), normal(128)
-    packed = KERNELS.pack(w, {Use.FILTERS})
+    packed = KERNELS.pack(w, {WeightUse.FILTERS})
     y, expected = np.empty((2, samples, 12 // stride, 12 // stride, 128), np.float32)
     window = Window((3, 3), (stride, stride), (1, 1))
     KERNELS.conv.forward(x, packed, bias, y, window)
@@ -102,9 +102,9 @@ def test_packed_filters_convolve_as_plain_ones_do(samples, stride):
 
 def test_a_weight_with_any_other_use_stays_as_it_is():
     w = normal(300, 300)
-    for uses in itertools.product(Use, [Use.ANY, Use.CHANNELS]):
+    for uses in itertools.product(WeightUse, [WeightUse.ANY, WeightUse.CHANNELS]):
         assert KERNELS.pack(w, set(uses)) is KERNELS.pack(Quantized.of(w, 0), set(uses)) is None
-    assert KERNELS.pack(w, {Use.MATRIX, Use.TRANSPOSED}) is None
+    assert KERNELS.pack(w, {WeightUse.MATRIX, WeightUse.TRANSPOSED}) is None
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_each_processor_gets_its_dot_product(triple, processor, features, lanes,
     from oarlock.kernels.cpu.native.int8_tile import emit_dot
 
     dot = dot_for(processor, features, lanes)
-    assert (dot is Dot.PLAIN) == (instruction in ("pmullw", "smull"))
+    assert (dot is DotInstruction.PLAIN) == (instruction in ("pmullw", "smull"))
     words = ir.VectorType(ir.IntType(32), lanes)
     function = ir.Function(ir.Module(), ir.FunctionType(words, [words] * 3), "dot")
     builder = ir.IRBuilder(function.append_basic_block())

@@ -23,7 +23,7 @@ from oarlock.kernels.cpu.target import (
     PANEL,
     RECORD,
     WORD,
-    Dot,
+    DotInstruction,
 )
 
 I8, I16 = ir.IntType(8), ir.IntType(16)
@@ -42,17 +42,17 @@ _MULTIPLY_HALVES = {
 }
 
 
-def emit_dot(builder: Any, dot: Dot, sums: Any, weights: Any, inputs: Any) -> Any:
+def emit_dot(builder: Any, dot: DotInstruction, sums: Any, weights: Any, inputs: Any) -> Any:
     """`sums`, plus the dot product of the bytes of two words in each lane."""
     words = sums.type
     lanes = words.count
-    if dot is Dot.VNNI:
+    if dot is DotInstruction.VNNI:
         # LLVM 22 takes these operands as bytes, and converts this older form.
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", words, sums, weights, inputs)
     pair = [builder.bitcast(each, ir.VectorType(I8, WORD * lanes)) for each in (weights, inputs)]
-    if dot is Dot.NEON:
+    if dot is DotInstruction.NEON:
         return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", words, sums, *pair)
-    if dot is Dot.PAIRS:
+    if dot is DotInstruction.PAIRS:
         halves = call(builder, _MULTIPLY_BYTES[lanes], ir.VectorType(I16, 2 * lanes), *pair)
         ones = halves.type([1] * 2 * lanes)
         return builder.add(sums, call(builder, _MULTIPLY_HALVES[lanes], words, halves, ones))
@@ -93,7 +93,7 @@ def _emit_block(builder: Any, records: list[Any], panel: Any) -> list[list[Any]]
 
 def _emit_pinned(builder: Any, value: Any) -> Any:
     """Stops LLVM from regrouping integer sums into trees, which need more registers than exist."""
-    if DOT is not Dot.PAIRS:
+    if DOT is not DotInstruction.PAIRS:
         return value
     signature = ir.FunctionType(value.type, [value.type])
     return builder.asm(signature, "", "=v,0", [value], side_effect=True)

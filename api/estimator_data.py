@@ -14,8 +14,8 @@ from sklearn.utils.validation import (
 )
 
 from oarlock.data.cells import is_missing
-from oarlock.data.frames import ColumnReader, GivenColumn, as_frame, given_column
-from oarlock.data.given_rows import GivenRows, reader_of
+from oarlock.data.frames import ColumnReader, GivenColumn, as_frame, given_column, reader_of
+from oarlock.data.given_rows import GivenRows
 from oarlock.data.value_types import type_of
 from oarlock.errors import DataError
 from oarlock.kernels.types import Array
@@ -25,7 +25,7 @@ _NAME = "X"
 
 def features(estimator: Any, X: Any, reset: bool) -> GivenRows:
     """The columns of X. With `reset` the estimator notes them, and otherwise they must match."""
-    if as_frame(X, _NAME) is not None:
+    if as_frame(X) is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return GivenRows(GivenRows.of(X, _NAME).columns, name=_NAME)
     if texts := _texts(X):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +30,18 @@ _COUNTS = ("window", "horizon")
 _FLAGS = ("balance", "fine_tune")
 
 
-def init_options(keywords: Mapping[str, Any], is_file: bool) -> InitOptions:
-    """The options that these keywords stand for. One that is None is left to `init`."""
+def init_options(keywords: Mapping[str, Any], columns: Collection[str] | None) -> InitOptions:
+    """The options that these keywords stand for. One that is None is left to `init`.
+
+    `columns` are the names that rows in memory have, and None stands for a file.
+    """
     given = {_PLURALS.get(key, key): value for key, value in keywords.items() if value is not None}
     for_file = {key: given.pop(key) for key in _FOR_A_FILE if key in given}
-    if for_file and not is_file:
+    if for_file and columns is not None:
         raise Error(f"{next(iter(for_file))} is for reading a file, and these are rows. Remove it.")
+    for key, value in given.items():
+        if isinstance(value, tuple) and str(value) in (columns or ()):  # a name of several levels
+            given[key] = str(value)
     fields = {key: _checked(key, value) for key, value in given.items()}
     return InitOptions(**fields, read_overrides=for_file)
 

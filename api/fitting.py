@@ -13,7 +13,7 @@ from oarlock.api.fit_options import init_options
 from oarlock.api.predictor import Predictor, of_trained
 from oarlock.api.training_rows import TrainingRows, table_to_score
 from oarlock.data import cache
-from oarlock.data.given_rows import is_path
+from oarlock.data.given_rows import GivenRows, is_path
 from oarlock.errors import listed
 from oarlock.kernels.devices import open_device
 from oarlock.proto import TrainerConfig
@@ -106,8 +106,10 @@ def _proposed(
     rows: Any, test: Any, keywords: dict[str, Any]
 ) -> tuple[TrainerConfig, Tables, Survey]:
     """The config that `init` would write, the data that it cannot name, and what it found."""
-    options = init_options(keywords | {"test": test if is_path(test) else None}, is_path(rows))
-    own = None if is_path(rows) else TrainingRows(rows, options)
+    given = None if is_path(rows) else GivenRows.of(rows)
+    test_file = test if is_path(test) else None
+    options = init_options(keywords | {"test": test_file}, given.columns if given else None)
+    own = TrainingRows(given, options) if given else None
     proposal = propose(own.table if own else Path(rows), options)
     data = proposal.config.data
     if own:

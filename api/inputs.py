@@ -28,9 +28,11 @@ class ModelInputs:
 
     @functools.cached_property
     def _wanted(self) -> frozenset[str] | None:
-        """The columns that it may look at; None if it finds some by their position."""
+        """The columns that it may look at; None for any, as when it finds some by position."""
         data = self._data
-        names = {*self._inputs, *self._pairs, data.time_column, data.group_column} - {""}
+        if not data.columns:
+            return None
+        names = {*self._inputs, *self._pairs, *filter(None, (data.time_column, data.group_column))}
         is_by_position = any(name.lstrip("-").isdecimal() for name in names - {*data.column_names})
         return None if is_by_position else frozenset(names)
 
@@ -54,11 +56,13 @@ class ModelInputs:
 
     def _names_for_list(self, rows: GivenRows) -> list[str]:
         assert rows.plain is not None
+        if self._data.HasField("forecast") and not rows.width():  # the values of one series
+            return list(self._predictor.heads[0].target_info.columns[:1])
         if len(rows.plain) and len(self._inputs) > 1:
             return self._names_for(rows.width(), rows)
         if self._pairs and len(rows.plain) and rows.width() == 2:
             return [*self._inputs, *self._pairs]
-        return self._inputs or ["values"]  # a model of arrays then says that it reads no table
+        return self._inputs
 
     def _names_for(self, count: int, rows: GivenRows) -> list[str]:
         """The names of so many columns: those that training had, with or without the targets."""

@@ -127,7 +127,7 @@ class Predictor:
             pieces = [] if is_empty else list(predictor.pieces(source, (), top_k))
             columns = self._labels.columns(pieces or [predictor.no_rows(top_k)])
         if isinstance(given, Path):
-            return as_result(columns, None, None)
+            return as_result(columns)
         return as_result(columns, given.frame, given.index)
 
     def embed(self, rows: Any, *, layer: str | None = None) -> Array:
@@ -213,7 +213,7 @@ class Predictor:
             labels = LabelTypes(self._types_in_forecast(past))
         frames = (each.frame for each in (past, ahead) if isinstance(each, GivenRows))
         like = next((frame for frame in frames if frame is not None), None)
-        return as_result(labels.columns([piece]), like, None)
+        return as_result(labels.columns([piece]), like)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file, which `Predictor`, `load` and every command take.

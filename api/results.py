@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from oarlock.data.encoders.base import TargetInfo
 from oarlock.data.encoders.text import UNKNOWN_TAG
+from oarlock.data.frames import is_of_pandas
 from oarlock.data.value_types import DATE, DATETIME, TEXT, type_shown_by, typed, typed_times
 from oarlock.kernels.types import Array
 from oarlock.model.decoding import DecodedColumn, Piece, objects
@@ -104,18 +106,17 @@ class LabelTypes:
         return self._known[key]
 
 
-def as_result(
-    columns: Mapping[str, TypedColumn], like: nw.DataFrame[Any] | None, index: Any
-) -> Any:
-    """A frame of the same library as `like`, with pandas' `index`; or else a dict of arrays."""
+def as_result(columns: Mapping[str, TypedColumn], like: Any = None, index: Any = None) -> Any:
+    """A DataFrame of the same library as `like`, with pandas' `index`; or else a dict of arrays."""
     if like is None:
         return {title: each.values for title, each in columns.items()}
-    if like.implementation.is_pandas_like():
-        pandas = nw.get_native_namespace(like)
+    if is_of_pandas(like):
+        pandas = sys.modules["pandas"]
         arrays = {title: _for_pandas(each, pandas) for title, each in columns.items()}
         return pandas.DataFrame(arrays, index=index, copy=False)
-    series = {title: _series(title, each, like).to_native() for title, each in columns.items()}
-    return nw.from_dict(series, backend=like.implementation).to_native()
+    library = nw.from_native(like, eager_only=True).implementation
+    series = {title: _series(title, each, library).to_native() for title, each in columns.items()}
+    return nw.from_dict(series, backend=library).to_native()
 
 
 def _for_pandas(column: TypedColumn, pandas: Any) -> Any:
@@ -124,9 +125,8 @@ def _for_pandas(column: TypedColumn, pandas: Any) -> Any:
     return pandas.Categorical(column.values, column.categories.tolist(), column.is_ordered)
 
 
-def _series(title: str, column: TypedColumn, like: nw.DataFrame[Any]) -> nw.Series[Any]:
+def _series(title: str, column: TypedColumn, library: Any) -> nw.Series[Any]:
     values = column.values
-    library = like.implementation
     if values.dtype != object:
         return nw.new_series(title, values, backend=library)
     items = [each.tolist() if isinstance(each, np.ndarray) else each for each in values]

@@ -19,8 +19,8 @@ from oarlock.scaffold.survey import Survey
 class TrainingRows:
     """A table to train on. Its texts and categories are declared so, and not left to a guess."""
 
-    def __init__(self, rows: Any, options: InitOptions) -> None:
-        given = _with_columns(GivenRows.of(rows), options)
+    def __init__(self, rows: GivenRows, options: InitOptions) -> None:
+        given = _with_columns(rows, options)
         self._columns = given.read()
         self._types = {name: type_of(name, column) for name, column in self._columns.items()}
         self.zones = {name: own.time_zone for name, own in self._types.items() if own.time_zone}
@@ -57,9 +57,8 @@ def _with_columns(given: GivenRows, options: InitOptions) -> GivenRows:
     if given.plain is not None:
         if not len(given.plain):
             raise DataError(f"{given.name}: it has no rows.")
-        if (width := given.width()) < 2:
-            raise DataError(f"{given.name}: a plain list has no target. Give named columns.")
-        return given.named(list(map(str, range(width))))  # as pandas would number them
+        numbers = list(map(str, range(given.width())))  # as pandas would name the columns
+        given = given.named(numbers or [given.plain_name])
     is_forecast = options.task == "forecast" or options.horizon or options.window
     if is_forecast or len(given.columns) == 1:
         return given.with_index(None)

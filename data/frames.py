@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
 from oarlock.data.cells import Cells
-from oarlock.errors import DataError
 
 _FEW_ROWS = 32
-_OF_OBJECTS = ("object", "str", "string")  # types of pandas
 
 
 class GivenColumn(NamedTuple):
@@ -33,42 +31,52 @@ def _library_of(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def as_frame(rows: Any, name: str) -> nw.DataFrame[Any] | None:
-    """The frame that `rows` is, or None. A lazy one is computed."""
+def is_of_pandas(rows: object) -> bool:
+    """Whether it is a DataFrame or a Series of pandas."""
+    return nw.dependencies.is_pandas_dataframe(rows) or nw.dependencies.is_pandas_series(rows)
+
+
+def as_frame(rows: Any) -> Any:
+    """The DataFrame that `rows` is, or None. A lazy one is computed."""
     if type(rows) in (dict, list, np.ndarray):
         return None
+    if nw.dependencies.is_pandas_dataframe(rows) or nw.dependencies.is_pyarrow_table(rows):
+        return rows
     if _library_of(rows) == "pyarrow" and type(rows).__name__ == "RecordBatch":
-        rows = sys.modules["pyarrow"].table(rows)
-    try:
-        frame = nw.from_native(rows, pass_through=True)
-    except nw.exceptions.DuplicateError:
-        names = list(getattr(rows, "column_names", rows.columns))
-        twice = next(each for each in names if names.count(each) > 1)
-        raise DataError(f"{name}: two columns are named {twice!r}. Rename one.") from None
+        return sys.modules["pyarrow"].table(rows)
+    frame = nw.from_native(rows, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        return frame.collect()
-    return frame if isinstance(frame, nw.DataFrame) else None
+        frame = frame.collect()
+    return frame.to_native() if isinstance(frame, nw.DataFrame) else None
 
 
-def frame_columns(frame: nw.DataFrame[Any]) -> dict[Any, ColumnReader]:
-    """The reader of each of a frame's columns, by its name."""
+def frame_columns(frame: Any) -> Iterable[tuple[Any, ColumnReader]]:
+    """The name and the reader of each of a frame's columns. A name may come twice."""
+    if is_of_pandas(frame):
+        return _pandas_columns(frame)
+    if nw.dependencies.is_pyarrow_table(frame):
+        return zip(frame.column_names, map(reader_of, frame.columns), strict=True)
+    return ((each.name, reader_of(each)) for each in nw.from_native(frame).iter_columns())
 
-    def whole(name: Any) -> GivenColumn:
-        return _of_series(frame.get_column(name))
 
-    native = frame.to_native()
-    if not frame.implementation.is_pandas() or len(native) > _FEW_ROWS:
-        return {name: functools.partial(whole, name) for name in frame.columns}
-    # Making a Series of each column would take longer than predicting so few rows.
-    cells = native.to_numpy(object)
+def _pandas_columns(frame: Any) -> Iterable[tuple[Any, ColumnReader]]:
+    # Making a Series of each column would take longer than predicting a few rows.
+    cells = frame.to_numpy(object) if len(frame) <= _FEW_ROWS else None
 
-    def of_cells(position: int, name: Any, dtype: Any) -> GivenColumn:
-        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+    def read(position: int, dtype: Any) -> GivenColumn:
+        if cells is not None and isinstance(dtype, np.dtype) and dtype.kind in "biufO":
             return GivenColumn(cells[:, position].astype(dtype))
-        return GivenColumn(cells[:, position]) if dtype.name in _OF_OBJECTS else whole(name)
+        if cells is not None and dtype.name in ("str", "string"):
+            return GivenColumn(cells[:, position])
+        return given_column(frame.iloc[:, position])
 
-    columns = enumerate(zip(frame.columns, native.dtypes.tolist(), strict=True))
-    return {name: functools.partial(of_cells, n, name, dtype) for n, (name, dtype) in columns}
+    readers = (functools.partial(read, *each) for each in enumerate(frame.dtypes.tolist()))
+    return zip(frame.columns.tolist(), readers, strict=True)
+
+
+def reader_of(values: Any) -> ColumnReader:
+    """The reader of a series, an array or a list."""
+    return functools.partial(given_column, values)
 
 
 def given_column(values: Any) -> GivenColumn:
@@ -76,15 +84,11 @@ def given_column(values: Any) -> GivenColumn:
     if type(values) is list:
         return GivenColumn(values)
     library = _library_of(values)
-    if (
-        library == "pandas"
-        and not nw.dependencies.is_pandas_series(values)
-        and np.ndim(values) == 1
-    ):
+    if library == "pandas" and not is_of_pandas(values) and np.ndim(values) == 1:
         values = sys.modules["pandas"].Series(values)  # an index, or an array of its own
     elif library == "pyarrow" and isinstance(values, sys.modules["pyarrow"].Array):
         values = sys.modules["pyarrow"].chunked_array([values])
-    if library not in ("builtins", "numpy"):
+    if library not in ("builtins", "numpy", "narwhals"):
         values = nw.from_native(values, allow_series=True, pass_through=True)
     return _of_series(values) if isinstance(values, nw.Series) else GivenColumn(values)
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import itertools
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from PIL import Image
 
@@ -22,6 +20,8 @@ from oarlock.data.frames import (
     frame_columns,
     given_column,
     index_levels,
+    is_of_pandas,
+    reader_of,
 )
 from oarlock.data.spelling import column_key
 from oarlock.data.table import Table
@@ -30,13 +30,7 @@ from oarlock.errors import DataError
 
 NAME = "the data"
 _FILE = {"bytes", "path"}  # how Hugging Face datasets hold an image
-_PLAIN = {int, float, str, bool, type(None)}
 _FORMS = "Give a DataFrame, a dict of columns, a list of dicts, or a path."
-
-
-def reader_of(values: Any) -> ColumnReader:
-    """The reader of a series, an array or a list."""
-    return functools.partial(given_column, values)
 
 
 def is_path(rows: object) -> bool:
@@ -51,36 +45,39 @@ class GivenRows:
     """
 
     columns: dict[str, ColumnReader] = field(default_factory=dict)
-    frame: nw.DataFrame[Any] | None = None
+    frame: Any = None
+    index: Any = None  # of a DataFrame or a Series of pandas
     plain: Cells | None = None
-    name: str = NAME
+    plain_name: str = "value"  # or that of the Series that it is
+    name: str = NAME  # in messages
 
     @classmethod
     def of(cls, rows: Any, name: str = NAME) -> GivenRows:
         """Takes a DataFrame, a dict of columns or of one row, a list of dicts, or a plain list."""
         if isinstance(rows, GivenRows):
             return rows
-        if (frame := as_frame(rows, name)) is not None:
-            return cls(_by_text(frame_columns(frame), name), frame, name=name)
+        index = rows.index if is_of_pandas(rows) else None
+        if (frame := as_frame(rows)) is not None:
+            return cls(_by_text(frame_columns(frame), name), frame, index, name=name)
         if isinstance(rows, np.ndarray) and rows.dtype.names:
             rows = {key: rows[key] for key in rows.dtype.names}
         if isinstance(rows, Mapping) and all(map(is_single, rows.values())):
             rows = [rows]
         if isinstance(rows, Mapping):
-            return cls(_by_text({k: reader_of(v) for k, v in rows.items()}, name), name=name)
+            return cls._of_columns(rows, name)
         if is_single(rows) or isinstance(rows, set | frozenset):
             raise DataError(f"{name}: a {type(rows).__name__} is not rows. {_FORMS}")
         values = given_column(rows).values
         values = values if isinstance(values, np.ndarray | list) else list(values)
-        if not (len(values) and isinstance(values[0], Mapping)):
-            return cls(plain=values, name=name)
-        readers_by_key = {k: reader_of(v) for k, v in _by_key(values, name).items()}
-        return cls(_by_text(readers_by_key, name), name=name)
+        if len(values) and isinstance(values[0], Mapping) and values[0].keys() != _FILE:
+            return cls._of_columns(_by_key(values, name), name)
+        title = str(getattr(rows, "name", None) or cls.plain_name)
+        return cls(index=index, plain=values, plain_name=title, name=name)
 
-    @functools.cached_property
-    def index(self) -> Any:
-        """That of a pandas frame, or None."""
-        return None if self.frame is None else nw.maybe_get_index(self.frame)
+    @classmethod
+    def _of_columns(cls, columns: Mapping[Any, Any], name: str) -> GivenRows:
+        readers = ((key, reader_of(values)) for key, values in columns.items())
+        return cls(_by_text(readers, name), name=name)
 
     def width(self) -> int:
         """The number of values in each row of a plain list. It is 0 if they are single values."""
@@ -106,7 +103,7 @@ class GivenRows:
             readers = [reader_of(plain[:, n]) for n in range(len(names))]
         else:
             readers = [reader_of([row[n] for row in plain]) for n in range(len(names))]
-        return GivenRows(dict(zip(names, readers, strict=True)), self.frame, name=self.name)
+        return replace(self, columns=dict(zip(names, readers, strict=True)), plain=None)
 
     def with_index(self, wanted: Collection[str] | None) -> GivenRows:
         """The rows with those levels of pandas' index as columns that are `wanted`, or with all."""
@@ -115,12 +112,13 @@ class GivenRows:
             for name, level in index_levels(self.index).items()
             if name not in self.columns and (wanted is None or name in wanted)
         }
-        return GivenRows(levels | self.columns, self.frame, name=self.name) if levels else self
+        return replace(self, columns=levels | self.columns) if levels else self
 
     def read(self, wanted: Collection[str] | None = None) -> dict[str, GivenColumn]:
         """The columns that may be among the `wanted`, or all. A dict's fields are `outer.inner`."""
         chosen = (name for name in self.columns if wanted is None or _may_be(name, wanted))
-        return dict(each for name in chosen for each in _spread(name, self.columns[name]()))
+        spread = (_spread(name, self.columns[name](), wanted or ()) for name in chosen)
+        return dict(itertools.chain.from_iterable(spread))
 
     def table(self, columns: Mapping[str, GivenColumn], zones: Mapping[str, str]) -> Table:
         """The table of the columns that were read, with the times of some in these zones."""
@@ -140,10 +138,10 @@ class GivenRows:
         return table
 
 
-def _by_text(readers: Mapping[Any, ColumnReader], name: str) -> dict[str, ColumnReader]:
+def _by_text(readers: Iterable[tuple[Any, ColumnReader]], name: str) -> dict[str, ColumnReader]:
     """The readers under the texts of their names, as pandas allows any value for one."""
     found: dict[str, ColumnReader] = {}
-    for key, reader in readers.items():
+    for key, reader in readers:
         if found.setdefault(str(key), reader) is not reader:
             raise DataError(f"{name}: two columns are named {str(key)!r}. Rename one.")
     return found
@@ -168,7 +166,9 @@ def _may_be(name: str, wanted: Collection[str]) -> bool:
     return any(column_key(each) == key or each.startswith(f"{name}.") for each in wanted)
 
 
-def _spread(name: str, column: GivenColumn) -> Iterator[tuple[str, GivenColumn]]:
+def _spread(
+    name: str, column: GivenColumn, wanted: Collection[str]
+) -> Iterator[tuple[str, GivenColumn]]:
     """The column with its pictures as arrays or, if it holds dicts, a column for each key."""
     values = column.values
     if is_single(values) or (isinstance(values, np.ndarray) and values.dtype != object):
@@ -176,21 +176,21 @@ def _spread(name: str, column: GivenColumn) -> Iterator[tuple[str, GivenColumn]]
         return
     values = list(values)
     kinds = set(map(type, values))
-    if kinds <= _PLAIN:
-        yield name, GivenColumn(values, column.categories, column.is_ordered)
-        return
     if any(issubclass(kind, Image.Image) for kind in kinds):
         values = [_pixels(each) if isinstance(each, Image.Image) else each for each in values]
-    if dict not in kinds:
-        yield name, column._replace(values=values)
+    # Rows that have no value for a key still have its column.
+    inner = [] if name in wanted else [each for each in wanted if each.startswith(f"{name}.")]
+    if dict not in kinds and not (inner and kinds == {type(None)}):
+        yield name, GivenColumn(values, column.categories, column.is_ordered)
         return
     records: list[Any] = [{} if is_single(each) and is_missing(each) else each for each in values]
     fields = _by_key(records, f"column {name!r}")
     if fields.keys() == _FILE:
         yield name, GivenColumn([each.get("bytes") or each.get("path") for each in records])
         return
-    for key, inner in fields.items():
-        yield from _spread(f"{name}.{key}", GivenColumn(inner))
+    yield from ((each, GivenColumn([None] * len(values))) for each in inner)
+    for key, own in fields.items():
+        yield from _spread(f"{name}.{key}", GivenColumn(own), wanted)
 
 
 def _pixels(image: Image.Image) -> Any:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from oarlock.data.cells import as_text
 from oarlock.data.dataset import Batch, Column, Dataset, Indexes, shard_by_place
 from oarlock.data.encoders.subwords import whole_tokenizer
 from oarlock.data.lines import Lines
-from oarlock.data.table import Warnings
+from oarlock.data.table import Table, TableSource, Warnings
 from oarlock.errors import DataError
 from oarlock.proto import DataConfig
 from oarlock.system.files import open_bytes
@@ -22,15 +23,27 @@ from oarlock.values.ragged import Ragged
 _STRETCH = re.compile(r".{100000}\S*|.+", re.DOTALL)
 
 
-def read_text(path: Path, encoding: str, warnings: Warnings, usual_encoding: str = "") -> str:
-    """The whole text of a file."""
+def read_text(
+    source: TableSource, encoding: str, warnings: Warnings, usual_encoding: str = ""
+) -> str:
+    """The whole text of a file, or of a table's one column, with a line for each row."""
+    if isinstance(source, Table):
+        if len(source.names) > 1:
+            raise DataError(f"{source}: a running text is one column. Give only that.")
+        text = "\n".join(as_text(cell) for chunk in source for cell in chunk.columns[0])
+    else:
+        text = _text_of_file(source, encoding, warnings, usual_encoding)
+    if len(text) < 2:
+        raise DataError(f"{source}: the text is too short to predict anything from.")
+    return text
+
+
+def _text_of_file(path: Path, encoding: str, warnings: Warnings, usual_encoding: str) -> str:
     with reading_data([path]), open_bytes(path, DataError) as stream:
         lines = Lines(stream, str(path), encoding, warnings, usual_encoding)
         text = "".join(lines)
     if lines.ends_open:  # that line feed is not in the file
         text = text.removesuffix("\n")
-    if len(text) < 2:
-        raise DataError(f"{path}: the text is too short to predict anything from.")
     return text
 
 
@@ -57,13 +70,13 @@ def _subword_ids(text: str, config: DataConfig) -> Indexes:
     return ids
 
 
-def read_running_text(path: Path, config: DataConfig, encoding: str = "") -> RunningText:
-    """The characters of a file. `encoding` is the one that the user gave for this very file."""
+def read_running_text(source: TableSource, config: DataConfig, encoding: str = "") -> RunningText:
+    """The characters of a text. `encoding` is the one that the user gave for this very file."""
     warnings = Warnings()
-    ids = text_ids(read_text(path, encoding, warnings, config.encoding), config)
+    ids = text_ids(read_text(source, encoding, warnings, config.encoding), config)
     warnings.report()
     if len(ids) < 2:
-        raise DataError(f"{path}: the text is too short to predict anything from.")
+        raise DataError(f"{source}: the text is too short to predict anything from.")
     return RunningText(
         {config.text.layer: ids[:-1], config.text.next_layer: ids[1:]}, config.text.steps
     )

@@ -96,6 +96,7 @@ class TablePredictor:
         self._row_flops = sum(node.layer.flops for node in self.graph.needed_for(self._values))
         is_running_text = resolved.config.data.HasField("text")  # each line then stands alone
         self._carries_state = resolved.config.training.prev_batch_state and not is_running_text
+        self._reads_sequences = any(name in self.graph.sequences for name in self._data_layers)
         self._fewest_rows = resolved.fewest_rows(train=False)
         self._batch_size = self._choose_batch_size()
 
@@ -219,7 +220,14 @@ class TablePredictor:
         with self._chunks(data, read_options or {}) as chunks:
             for chunk in chunks:
                 for _, (output,) in self._outputs(chunk):
-                    yield as_array(self.heads[0], output)
+                    yield as_array(self.heads[0], self._without_members(output))
+
+    def _without_members(self, output: Column) -> Column:
+        """The mean over an ensemble's members, which are the steps of its layers' sequences."""
+        is_ensemble = any(node.config.type == "ensemble" for node in self.graph.nodes())
+        if not (isinstance(output, Ragged) and is_ensemble) or self._reads_sequences:
+            return output
+        return np.asarray(output.values.reshape(len(output), -1, *output.values.shape[1:]).mean(1))
 
     def forecast(
         self,
@@ -332,8 +340,8 @@ class TablePredictor:
         """Whether each sample is one row, and none bears on another."""
         nodes = self.graph.needed_for(self._values)
         mixes = self._fewest_rows > 1 or any(node.layer.needs_whole_batch for node in nodes)
-        ends = (*self._data_layers, *self._values)
-        return not (mixes or self._carries_state or any(n in self.graph.sequences for n in ends))
+        gives_sequences = any(name in self.graph.sequences for name in self._values)
+        return not (mixes or self._carries_state or self._reads_sequences or gives_sequences)
 
     def _pieces_of_chunk(
         self, encoded: EncodedChunk, start: int, keep: Sequence[str], top_k: int | None
@@ -355,8 +363,7 @@ class TablePredictor:
         trained_size: int = self.resolved.config.training.batch_size
         if self._carries_state or self._fewest_rows > 1:
             return trained_size  # the batches are part of the result
-        reads_sequences = any(name in self.graph.sequences for name in self._data_layers)
-        steps = _USUAL_STEPS if reads_sequences else _USUAL_MEMBERS
+        steps = _USUAL_STEPS if self._reads_sequences else _USUAL_MEMBERS
         row_values = sum(
             node.spec.size * (steps if node.name in self.graph.sequences else 1)
             for node in self.graph.needed_for(self._values)

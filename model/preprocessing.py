@@ -111,7 +111,8 @@ def fit(config: Config, train_table: Table | None = None) -> None:
     if not data.train and train_table is None:
         return
     if data.HasField("text") and not (data.text.vocabulary or data.text.subwords):
-        whole = read_text(existing(config, "train"), data.encoding, Warnings())
+        source = existing(config, "train") if train_table is None else train_table
+        whole = read_text(source, data.encoding, Warnings())
         training = whole[: len(whole) - held_count(data.validation, len(whole) - 1)]
         data.text.vocabulary = "".join(sorted(set(training)))
     elif data.columns and not (pipeline := open_pipeline(config)).is_fitted:

@@ -22,11 +22,12 @@ from oarlock.data.running_text import text_ids
 from oarlock.data.sentences import Sentence
 from oarlock.data.sources import STANDARD_INPUT, open_table
 from oarlock.data.table import CHUNK_ROWS, Chunk, Table, TableSource
-from oarlock.errors import DataError
+from oarlock.errors import DataError, listed
 from oarlock.model.data_checks import require_fed
 from oarlock.model.preprocessing import open_pipeline
 from oarlock.model.resolved import ResolvedConfig
 from oarlock.proto.config import Config
+from oarlock.values.feed import checked
 from oarlock.values.ragged import Ragged
 from oarlock.values.spec import Spec
 
@@ -79,6 +80,8 @@ class UnlabelledReader:
         settings = self._resolved.config.data
         if settings.HasField("text"):
             yield from _lines(self._resolved, data, read_options)
+        elif not settings.columns and isinstance(data, Table) and self._holds_arrays(data):
+            yield from self._arrays(data)
         elif settings.columns or (self._reads_one_image and not _is_array_file(data)):
             pipeline, options = self._pipeline()
             if read_options:
@@ -87,7 +90,8 @@ class UnlabelledReader:
         elif isinstance(data, Table):
             raise DataError(
                 f"{data.name}: this model has no data.columns, so it reads arrays, and not a "
-                "table. Give them to network.forward."
+                f"table. Give an array for {listed(map(repr, self._layers))}; or for sequences, "
+                "use network.forward."
             )
         elif data == STANDARD_INPUT:
             raise DataError("this model reads arrays, and those need a file. Name one, not -.")
@@ -100,11 +104,32 @@ class UnlabelledReader:
         if settings.HasField("text"):
             return ["text"]
         if not (settings.columns or self._reads_one_image):
-            return []
+            return list(self._layers)
         names = dict.fromkeys(
             name for each in self._pipeline()[0].encoders for name in each.columns
         )
         return list(dict.fromkeys([*(n for n in settings.column_names if n in names), *names]))
+
+    def _holds_arrays(self, table: Table) -> bool:
+        """Whether a table in memory has an array for each data layer, to feed as it is."""
+        if not table.is_in_memory or any(spec.sequence for spec in self._layers.values()):
+            return False
+        if table.names == ["image"] and self._reads_one_image:
+            cells = next(iter(table), Chunk(table, [()], [])).columns[0]
+            (spec,) = self._layers.values()
+            return isinstance(cells, np.ndarray) and cells.shape[1:] in (spec.shape, (spec.size,))
+        return set(self._layers) <= set(table.names)
+
+    def _arrays(self, table: Table) -> Iterator[EncodedChunk]:
+        for chunk in table:
+            columns = {}
+            for name, spec in self._layers.items():
+                cells = chunk.cells(name if name in table.names else "image")
+                if isinstance(cells, np.ndarray) and cells.ndim == 1 and not spec.ids:
+                    cells = cells[:, None]
+                checked(name, spec, cells)  # NumPy's own error for uneven rows would name nothing
+                columns[name] = np.asarray(cells)
+            yield EncodedChunk(Dataset(columns), table.name, chunk)
 
     @property
     def _reads_one_image(self) -> bool:

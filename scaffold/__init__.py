@@ -105,7 +105,7 @@ def _with_header_settled(source: TableSource, options: InitOptions) -> InitOptio
 def _of_running_text(
     source: TableSource, options: InitOptions, warnings: Warnings
 ) -> tuple[Draft, Survey]:
-    if not isinstance(source, Path) or source.is_dir():
+    if isinstance(source, Path) and source.is_dir():
         raise Error("--task language-model reads one file of plain text. Join yours into one.")
     encoding = options.read_overrides.get("encoding", "")
     given = {key for key, value in vars(options).items() if value} | set(options.read_overrides)

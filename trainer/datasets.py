@@ -140,7 +140,7 @@ def _source(resolved: ResolvedConfig, tables: Tables, key: str) -> TableSource:
 
 
 def _require_columns(config: Config, table: Table) -> None:
-    if not config.message.data.columns:
+    if not (config.message.data.columns or config.message.data.HasField("text")):
         problem = f"{table} is a table, and nothing says what its columns feed. Add data.columns."
         raise config.source.error(("data",), problem)
 
@@ -166,12 +166,13 @@ def _read(
     if settings.HasField("forecast"):
         pipeline = _checked_pipeline(resolved)
         return forecast_samples.for_scoring(pipeline, source, is_training_file, overrides), None
-    if settings.columns or isinstance(source, Table):
+    if settings.columns:
         dataset, parts = _read_columns(resolved, source, is_training_file, overrides)
     elif settings.HasField("text"):
         encoding = overrides.get("encoding", settings.encoding if is_training_file else "")
         dataset = read_running_text(source, settings, encoding)
     else:
+        assert isinstance(source, Path)
         dataset = read_dataset(source, layers)
     try:
         _require_fit_for_graph(resolved, dataset)

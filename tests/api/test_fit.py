@@ -186,3 +186,26 @@ def test_progress_is_a_line_for_each_pass_and_in_a_notebook_one_line(capsys, mon
 def test_a_wrong_keyword_is_refused(options, error, message):
     with pytest.raises(error, match=message):
         fit({"x": X, "y": X**2}, **options)
+
+
+def test_a_series_is_forecast_by_its_index():
+    series = pd.Series(
+        X, pd.period_range("2020-01", periods=40, freq="M", name="month"), name="sold"
+    )
+    found = fit(series, task="forecast", horizon=2).forecast(series[:-1])
+    assert found["month"].astype("M8[M]").astype(str).tolist() == ["2023-04", "2023-05"]
+
+
+def test_a_list_of_texts_is_a_running_text():
+    predictor = fit(["abab"] * 30, task="language-model")
+    assert predictor.config.data.text.vocabulary == "\nab"
+    assert len(predictor.generate(["a"], max_length=3)[0]) == 3
+
+
+def test_any_name_can_be_a_column_s_and_a_dict_is_several():
+    rows = {("a", 1): X, "": X**2, "own": [{"b": each} for each in X], ("y", 1): X > 1}
+    predictor = fit(rows, ("y", 1))
+    row = {("a", 1): 1.0, "": 1.0, "own": None}
+    first, second = predictor.embed([row, row | {"": 2.0}], layer="hidden")
+    assert first.shape == (128,)
+    assert (first != second).any()

@@ -177,3 +177,22 @@ def test_generation_is_the_command_s_also_after_a_pickle():
     predictor = pickle.loads(pickle.dumps(oarlock.Predictor(folder)))
     for prompts in (["the cat"], "the cat", pd.Series(["the cat"])):
         assert list(map(visible, predictor.generate(prompts, max_length=5))) == [wanted]
+
+
+def test_a_model_of_arrays_takes_arrays():
+    folder = RUNS / "arrays"
+    predictor = oarlock.Predictor(folder / "run")
+    arrays = dict(np.load(folder / "train.npz"))
+    wanted = predictor.embed(folder / "train.npz")
+    for rows in (arrays, arrays["x"], arrays["x"].tolist()):
+        np.testing.assert_allclose(predictor.embed(rows), wanted, rtol=1e-5)
+    with pytest.raises(oarlock.DataError, match="'x'"):
+        predictor.predict(arrays["x"][:, :3])
+
+
+def test_a_model_of_image_arrays_takes_those_and_files():
+    oarlock.save(oarlock.load("lenet"), "lenet.safetensors")
+    predictor = oarlock.Predictor("lenet.safetensors")
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 1, 28, 28), np.uint8)
+    pictures = [Image.fromarray(each[0]) for each in pixels]
+    np.testing.assert_allclose(predictor.embed(pixels), predictor.embed(pictures), rtol=1e-5)

@@ -54,8 +54,9 @@ def images_in(chunk: Chunk, name: str, are_masks: bool = False) -> list[ImageSou
         found = next(filter(os.path.isfile, choices), None)
         return found or files.find(text, folders()) or table.folder / text
 
+    column = f": column {name!r}" if table.is_in_memory else ""  # there may be no path to name
     cells = enumerate(chunk.cells(name))
-    return [ImageSource(source(row, cell), chunk.place(row)) for row, cell in cells]
+    return [ImageSource(source(row, cell), chunk.place(row) + column) for row, cell in cells]
 
 
 class Images(Unfitted):

@@ -131,6 +131,8 @@ def test_images_are_paths_bytes_or_pixels():
     for form in (str, Path, Path.read_bytes, Image.open, lambda f: np.array(Image.open(f))):
         found = predictor.predict([form(each) for each in files])["probability_a"]
         np.testing.assert_allclose(found, wanted["probability_a"][order], rtol=1e-5)
+    with pytest.raises(oarlock.DataError, match="row 2: column 'image': "):
+        predictor.predict([files[0], b"\x89PNG and no more"])
 
 
 def test_a_tagger_gives_each_row_its_tags():

@@ -59,7 +59,7 @@ class GraphDraft(Edits[str, DraftLayer]):
         super().redirect(old, new)
         for each in self.rest.evaluators:
             each.input_layers[:] = [new if name == old else name for name in each.input_layers]
-        for entry in self.nodes():
+        for entry in list(self._nodes.values()):  # the order has a gap while one is replaced
             if old in (entry.config.of, entry.config.within):
                 relinked = copy.deepcopy(entry.config)
                 setattr(relinked, "of" if relinked.of == old else "within", new)

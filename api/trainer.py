@@ -23,7 +23,7 @@ from oarlock.runtime.locks import no_fork
 from oarlock.trainer.datasets import RunData, split_arrays
 from oarlock.trainer.loop import BestWeights, TrainLoop, Watcher
 from oarlock.trainer.metrics.scores import evaluate
-from oarlock.trainer.step import TrainStep
+from oarlock.trainer.step import TrainStep, require_memory_to_train
 from oarlock.values.spec import Spec
 
 
@@ -339,4 +339,5 @@ class Trainer:
             parts = split_arrays(resolved, whole)
         if config.training.patience and not parts.validation:
             raise Error("patience needs validation data. Give it, as in train(data, 0.1).")
+        require_memory_to_train(resolved, self._train_step.engine.kernels, len(parts.train))
         return TrainLoop(resolved, parts, self._passes_made)

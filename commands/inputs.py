@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import threadpoolctl
-
 from oarlock.kernels.devices import open_device
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.model.resolved import ResolvedConfig
+from oarlock.system.blas import lower_blas_threads
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.resources import available_cores
 from oarlock.trainer.mpi.consistency import open_together
 
 
 def open_kernels(device: str, threads: int | None, ranks: Ranks = ALONE) -> Kernels:
-    """The kernels of --device. --threads then holds for the whole process."""
+    """The kernels of --device. Their count of threads then holds for the whole process."""
     threads = threads or ranks.cores
     kernels = open_device(device, threads, ranks.local_number)
-    if threads:  # NumPy's BLAS, which the reference kernels use, has a pool of its own
-        threadpoolctl.threadpool_limits(threads)
+    lower_blas_threads(threads or available_cores())
     return kernels
 
 

@@ -93,10 +93,10 @@ class Checks:
     def memory(
         self, parameters: Mapping[str, ParameterSettings], value_size: int, copies: int
     ) -> int:
-        """The bytes of the parameters, their gradients and so many more copies. They must fit."""
+        """The bytes of the parameters, and of so many more copies of those that learn."""
         sizes = {name: each.size for name, each in parameters.items()}
         learned = sum(each.size for each in parameters.values() if each.learns)
-        needed = value_size * (sum(sizes.values()) + learned * (1 + copies))
+        needed = value_size * (sum(sizes.values()) + learned * copies)
         if problem := shortage(needed):
             largest = max(sizes, key=sizes.__getitem__)
             raise self.error(

@@ -120,8 +120,8 @@ class Graph:
             f"{node.layer.reads[0]} and the batch has 1 row. {fix}",
         )
 
-    def require_memory(self, value_size: int, copies: int = 0) -> int:
-        """Returns the bytes of the parameters, with their gradients and so many more copies."""
+    def require_memory(self, value_size: int, copies: int) -> int:
+        """Returns the bytes of the parameters, with so many more copies of those that learn."""
         return self._checks.memory(self.parameters, value_size, copies)
 
     def require_objective(self) -> None:

@@ -6,6 +6,7 @@ import re
 
 from oarlock.errors import Error, suggest
 from oarlock.kernels.reference import Kernels
+from oarlock.system.resources import available_cores
 
 MOST_THREADS = 1024
 
@@ -21,7 +22,9 @@ def open_device(device: str = "cpu", threads: int | None = None, local_rank: int
     if device == "reference":
         from oarlock.kernels.reference import ReferenceKernels
 
-        return ReferenceKernels()
+        kernels = ReferenceKernels()
+        kernels.blas_threads = threads or available_cores()
+        return kernels
     if match := re.fullmatch(r"cuda(?::([0-9]{1,9}))?", device):
         from oarlock.kernels.cuda import open_gpu
 

@@ -26,6 +26,7 @@ from oarlock.runtime.parameters import ParameterStore
 from oarlock.runtime.plan import Plan
 from oarlock.runtime.scan import runnable
 from oarlock.runtime.state import CarriedState
+from oarlock.system.blas import blas_within
 from oarlock.system.ranks import ALONE, Ranks
 from oarlock.values.feed import Fed, Feed, checked, require_names
 from oarlock.values.spec import Rows, Spec
@@ -78,9 +79,10 @@ class Engine:
         elif isinstance(weights, FixedWeights):
             self.store = FixedStore(graph.parameters, kernels, weights)
         else:
-            graph.require_memory(kernels.dtype.itemsize)
+            graph.require_memory(kernels.dtype.itemsize, copies=0 if kernels.is_remote else 1)
             self.store = ParameterStore(graph.parameters, kernels)
-            self.store.initialise(seed, weights or {})
+            with blas_within(kernels.blas_threads):  # orthogonal weights come from LAPACK
+                self.store.initialise(seed, weights or {})
         # Plans share their buffers, so hold this from a forward pass until its results are read.
         self.lock: NetworkLock = self.store.lock
         self.last_plan: Plan | None = None  # the one whose results the buffers hold

@@ -62,7 +62,8 @@ class Plan:
         self.share = share_of(
             operations, self.rows, resources.ranks, self._kernels, resources.random_key
         )
-        require_room(operations, self.rows, self._kernels.dtype.itemsize, train)
+        if not self._kernels.is_remote:  # a device reports its own shortage
+            require_room(operations, self.rows, self._kernels.dtype.itemsize, train)
 
         forward = ForwardRecorder(
             operations, self.rows.recorded, self.rows.spare, self.share, train, resources

@@ -6,9 +6,12 @@ import contextlib
 import functools
 import math
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from oarlock.system.cores import usable_cores
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -33,13 +36,6 @@ def _numbers(*files: Path) -> list[int]:
     return numbers if min(numbers, default=0) > 0 else []
 
 
-def usable_cores() -> frozenset[int]:
-    """The numbers of the cores that the process is bound to."""
-    if hasattr(os, "sched_getaffinity"):
-        return frozenset(os.sched_getaffinity(0))
-    return frozenset(range(os.cpu_count() or 1))
-
-
 def _quota() -> float:
     """The cores' worth of time that the process's container gets."""
     quotas = (
@@ -50,13 +46,21 @@ def _quota() -> float:
     return min((math.ceil(each[0] / each[-1]) for each in quotas if each), default=math.inf)
 
 
+def _requested_threads() -> int | None:
+    """OMP_NUM_THREADS, by which clusters and joblib share out cores. It may be a list of levels."""
+    found = re.fullmatch(r"([1-9][0-9]{0,2})(,.*)?", os.environ.get("OMP_NUM_THREADS", "").strip())
+    return int(found[1]) if found else None
+
+
 def available_cores() -> int:
-    """How many cores to use, within the process's affinity and its container's quota."""
+    """How many cores to use: OMP_NUM_THREADS, or what affinity and any quota allow."""
     return core_share([usable_cores()], 0)
 
 
 def core_share(bindings: Sequence[frozenset[int]], own: int) -> int:
     """The cores for one of several processes, given those that each is bound to."""
+    if requested := _requested_threads():
+        return requested
     rivals = sum(not bindings[own].isdisjoint(each) for each in bindings)
     return max(1, int(min(len(bindings[own]) / rivals, _quota() / len(bindings))))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import fitted_run, run, write_table
+from remote_kernels import RemoteKernels
 
 import oarlock
 from oarlock import nn
@@ -55,6 +56,14 @@ def test_so_are_a_batch_and_arrays_that_are_too_big(project, monkeypatch):
     assert "train.npz: its arrays need" in refusal("train", project)
     with pytest.raises(oarlock.DataError, match="the 200 rows of layer 'fc1', this batch needs"):
         nn.build(nn.fc(nn.data("x", size=1), size=100)).forward({"x": np.ones(200)})
+
+
+def test_a_batch_on_a_device_is_not_held_to_the_host_s_memory(project, monkeypatch):
+    monkeypatch.setattr("oarlock.kernels.cuda.open_gpu", lambda *_: RemoteKernels())
+    monkeypatch.setattr(resources, "available_memory", lambda: 100_000)  # the data fits
+    train = "train", project, "--set=training.batch_size=160", "--num-passes=1"
+    assert "a step on 160 rows needs" in refusal(*train)
+    assert run(*train, "--device=cuda").status == 0
 
 
 def test_headers_that_promise_too_much(project):

@@ -21,7 +21,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.trainer.checkpoint import Checkpoint, LoopState, PassRecord
 from oarlock.trainer.datasets import RunData
 from oarlock.trainer.metrics.scores import Scores, as_loss, evaluate
-from oarlock.trainer.step import TrainStep, require_memory, unseen_divergence
+from oarlock.trainer.step import TrainStep, unseen_divergence
 
 LAST = "last"  # as training.best_by
 _MOST_PASSES = 2**32 - 1  # the field is a uint32
@@ -89,7 +89,6 @@ class TrainLoop:
 
     def __init__(self, resolved: ResolvedConfig, data: RunData, earlier_passes: int = 0) -> None:
         training = resolved.config.training
-        require_memory(resolved, min(training.batch_size, len(data.train)) // resolved.ranks.count)
         self.resolved = resolved
         self.data = data
         self._training = training

@@ -42,7 +42,7 @@ class TrainStep:
         head: Graph | None = None,
     ) -> None:
         """With a `head`, it has all the model's weights, and runs only those layers."""
-        require_memory(resolved, rows=0)
+        require_memory(resolved, kernels, rows=0)
         self.engine = resolved.start(kernels, weights)
         if head is not None:
             self.engine = resolved._replace(graph=head).start(kernels, self.engine)
@@ -194,14 +194,23 @@ class TrainStep:
         return self.engine.store.values | remembered
 
 
-def require_memory(resolved: ResolvedConfig, rows: int) -> None:
+def require_memory_to_train(resolved: ResolvedConfig, kernels: Kernels, samples: int) -> None:
+    """Refuses to train on so many samples if this rank's share of a batch cannot fit."""
+    rows = min(resolved.config.training.batch_size, samples)
+    require_memory(resolved, kernels, rows // resolved.ranks.count)
+
+
+def require_memory(resolved: ResolvedConfig, kernels: Kernels, rows: int) -> None:
     """Refuses a step on so many rows if it cannot fit, before the system kills the process for it.
 
     The estimate is a lower bound, so nothing that would fit is refused.
     """
     graph = resolved.graph
+    if kernels.is_remote:  # only the weights pass through the host
+        graph.require_memory(_FLOAT_SIZE, copies=0)
+        return
     optimizer = resolved.config.optimizer
-    copies = len(method_of(optimizer).slots)
+    copies = 1 + len(method_of(optimizer).slots)  # the first is the gradient
     if optimizer.average_decay:
         copies += 1
     if optimizer.accumulate_batches > 1:

@@ -67,9 +67,8 @@ def time_steps(
 ) -> Timing:
     """Times steps on synthetic batches. Every figure is a median."""
     has_sequences = any(spec.sequence for spec in resolved.graph.data.values())
-    require_memory(
-        resolved, resolved.config.training.batch_size * (sum(seq_len) // 2 if has_sequences else 1)
-    )
+    steps_in_each = sum(seq_len) // 2 if has_sequences else 1
+    require_memory(resolved, kernels, resolved.config.training.batch_size * steps_in_each)
     # A rate of 0 takes the same time, and cannot diverge on synthetic data.
     frozen = copy.deepcopy(resolved.config)
     frozen.optimizer.learning_rate = 0

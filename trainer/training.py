@@ -25,6 +25,7 @@ from oarlock.trainer.mpi.remote_folder import RemoteRunFolder
 from oarlock.trainer.rescaling import with_heads_rescaled
 from oarlock.trainer.run import Run, SavedRun, TrainedModel
 from oarlock.trainer.run_folder import RunFolder, claim_folder
+from oarlock.trainer.step import require_memory_to_train
 
 _log = logging.getLogger(__name__)
 
@@ -92,6 +93,7 @@ def train(
     resolved, data = read_run_data(opened.resolved, tables)
     require_agreement(resolved, {"training": data.train, "test": data.test})
     kernels = open_kernels()
+    require_memory_to_train(resolved, kernels, len(data.train))
     watchers = watchers if ranks.is_first else ()
 
     def start(run: Run, path: Path | None) -> Mapping[str, Array] | None:

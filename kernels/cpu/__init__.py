@@ -41,6 +41,7 @@ class CpuKernels(ReferenceKernels):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads = threads or available_cores()
+        self.blas_threads = threads
         self.conv = CpuConv(self.recorder, threads)
         self._pooled_conv = DenseConvWithPool(self.recorder, threads)
         self.pool = CpuPool(self.recorder, threads)
@@ -83,4 +84,5 @@ class CpuKernels(ReferenceKernels):
         for native, group in itertools.groupby(steps, lambda step: isinstance(step, CpuLaunch)):
             stretch = list(group)
             joined += [NativeProgram(cast(list[CpuLaunch], stretch))] if native else stretch
-        return joined[0] if len(joined) == 1 else super().link(joined)
+        is_native = len(joined) == 1 and isinstance(joined[0], NativeProgram)
+        return joined[0] if is_native else super().link(joined)

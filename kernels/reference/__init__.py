@@ -40,12 +40,14 @@ from oarlock.kernels.reference.tabular import TabularKernels
 from oarlock.kernels.reference.update import UpdateKernels
 from oarlock.kernels.types import Array, Program, Step
 from oarlock.kernels.weights import Packed, Weight, WeightUse
+from oarlock.system.blas import blas_within
 
 
 class ReferenceKernels:
     """A back end. An operation runs at once or, within `record`, whenever its program does."""
 
     threads = 1
+    blas_threads: int | None = None  # the most that NumPy's products may use in its programs
     is_remote = False  # whether its arrays are on a device, so that a look at one has to wait
     takes_spare_rows = True  # whether a recording can serve other lengths; see spare_rows.py
     fuses_images = True  # whether lowering joins image layers into the operations of `fused`
@@ -153,8 +155,9 @@ class ReferenceKernels:
         """Joins recorded steps into one call that replays them on the same arrays."""
 
         def program() -> None:
-            for step in steps:
-                step()
+            with blas_within(self.blas_threads):
+                for step in steps:
+                    step()
 
         return program
 

@@ -160,7 +160,8 @@ class Generator:
         own = [prompts[k] if len(prompts[k]) else [settings.bos_id] for k in samples.tolist()]
         ids = Ragged(np.concatenate(own), list(map(len, own)))
         longest = int((ids.lengths + limits[samples]).max())
-        self._require_room(len(samples) * longest)
+        if not engine.kernels.is_remote:  # a device reports its own shortage
+            self._require_room(len(samples) * longest)
         repeated = Dataset(context).batch(samples) if context else {}
         fed = {name: checked(name, self._data[name], each) for name, each in repeated.items()}
         names = settings.probabilities, settings.previous

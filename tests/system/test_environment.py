@@ -106,5 +106,6 @@ def test_a_container_s_limits_are_followed(own, files, monkeypatch):
         Path(name).write_text(text)
     monkeypatch.setattr(resources, "_CGROUPS", Path())
     monkeypatch.setattr(resources, "_OWN_CGROUPS", Path("own"))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(resources, "usable_cores", lambda: frozenset(range(64)))
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert (resources.available_cores(), resources.available_memory.__wrapped__()) == (3, 5000)

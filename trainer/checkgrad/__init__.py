@@ -112,7 +112,7 @@ def check_gradients(
     initial: Mapping[str, Array] | None = None,
 ) -> Report:
     """Holds every gradient to finite differences, and `fast_kernels` to the reference."""
-    graph.require_memory(value_size=8, copies=8)  # three engines, and the directions to try
+    graph.require_memory(value_size=8, copies=9)  # three engines, and the directions to try
     model, set_aside = with_true_gradients(graph.config)
     check = _Check(Graph(model, graph.source), feed, fast_kernels, seed, step, initial)
     parameters = _first_to_pass(check.parameters)

@@ -18,8 +18,9 @@ import numpy as np
 import numpy.typing as npt
 
 from oarlock.errors import Error, RunError, listed
+from oarlock.system.cores import usable_cores
 from oarlock.system.ranks import Ranks, Value
-from oarlock.system.resources import core_share, usable_cores
+from oarlock.system.resources import core_share
 
 _TIMEOUT = 600.0  # seconds
 # A rank that meets a failure a moment after another should report it as its own.

@@ -62,6 +62,7 @@ def test_buckets_leave_during_the_backward_pass_and_a_table_sends_only_its_used_
 )
 def test_ranks_share_out_the_cores_that_they_are_bound_to(monkeypatch, bindings, quota, cores):
     monkeypatch.setattr(resources, "_quota", lambda: quota)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert resources.core_share(list(map(frozenset, bindings)), 0) == cores
 
 

@@ -1,5 +1,6 @@
 """What a new operation, or a new activation, gets without a line in any other file."""
 
+import importlib
 import inspect
 
 import device_checks as checks
@@ -10,7 +11,6 @@ from helpers import after_fc, assert_close, graph
 from kernel_cases import BEYOND_THE_CONTRACT, CASES, build
 from kernel_checks import compare
 from remote_kernels import families_of
-from simulated_gpu import simulated_gpu
 
 import oarlock
 from oarlock.interop.onnx.model import OnnxOutput, to_onnx
@@ -21,6 +21,11 @@ from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationSpec
 from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.proto import DataConfig
+
+
+def simulated_gpu():
+    """It is imported late, so that a Mac skips only the tests that use it."""
+    return importlib.import_module("simulated_gpu").simulated_gpu()
 
 
 def test_a_new_operation_of_the_reference_runs_on_the_gpu(monkeypatch):

@@ -13,7 +13,7 @@ are shrunk unless `full_size` is set, which also makes small arrays take the pat
 
 import contextlib
 import functools
-import importlib
+import importlib.util
 import math
 import operator
 import pkgutil
@@ -25,8 +25,8 @@ import numpy as np
 import pytest
 from fake_cuda import Machine
 
-if sys.platform not in ("linux", "win32"):
-    pytest.skip("numba-cuda has wheels only for Linux and Windows", allow_module_level=True)
+if not importlib.util.find_spec("numba_cuda"):
+    pytest.skip("numba-cuda is not installed, and a Mac has none", allow_module_level=True)
 
 from numba.cuda.simulator import kernel as simulator
 from numba.cuda.simulator import kernelapi

@@ -42,7 +42,7 @@ def export_int8(
     resolved = opened.resolved
     original = FixedWeights.of(opened.required_weights(model))
     protect_run(resolved, output)
-    weights = quantized(resolved.graph, original)
+    weights = quantized(resolved, original)
     calibration = resolved.config.calibration
     if calibration.heads and calibration.weights_checksum == checksum_of(original):
         calibration.weights_checksum = checksum_of(weights)  # so that its intervals still hold

@@ -168,3 +168,21 @@ def test_a_model_that_predicts_holds_each_weight_once():
         tracemalloc.stop()
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert 1 < held / Path("net.safetensors").stat().st_size < 1.3
+
+
+def test_a_matrix_that_meets_massive_activations_stays_in_float32():
+    net = network(
+        "name: ids, type: data, size: 4, ids: true",
+        "name: table, type: embedding, size: 64",
+        "name: first, type: fc, size: 64, active_type: tanh",
+        "name: second, type: fc, size: 64",
+    )
+    table = np.ones((4, 64))
+    table[0, 7] = 5000
+    net.parameters["_table.w0"].set_value(table)
+    oarlock.save(net, "net.safetensors")
+    assert (
+        run("export", "net.safetensors", "-o", "small.safetensors", "--quantize=int8").status == 0
+    )
+    types = {name: each.dtype for name, each in load_file("small.safetensors").items()}
+    assert (types["_first.w0"], types["_second.w0"]) == (np.float32, np.int8)

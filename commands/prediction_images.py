@@ -62,7 +62,7 @@ class ImageFolder:
         with contextlib.ExitStack() as stack:
             with writing.reporting(self.path):
                 writing.make_folder(self.path, stack)
-                self._unfinished = writing.new_own_folder(self.path, prefix=".")
+                self._unfinished = writing.new_own_folder(self.path, "unfinished", prefix=".")
             stack.callback(writing.remove_own_folder, self._unfinished)
             yield
 

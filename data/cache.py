@@ -84,7 +84,11 @@ def _digest(parts: Iterable[object]) -> str:
 
 
 def stamps(files: Iterable[Path]) -> Iterator[object]:
-    """What changes when a file does. The time of change cannot be set back, unlike the other."""
+    """What changes when a file does.
+
+    A program can set the time of modification back, but not st_ctime. On Windows that is only the
+    time of creation, so a rewrite in place that keeps both size and time goes unseen there.
+    """
     for file in files:
         with contextlib.suppress(OSError):
             status = file.stat()
@@ -100,36 +104,42 @@ def _checksum(path: Path) -> int:
 
 
 class Entry:
-    """A folder that appears whole or not at all, under a name made of all that went into it.
+    """A folder that is labelled with all that went into it. Its checksums mark it as whole.
 
-    Only its owner can read it, since the data may be private.
+    It keeps its name, since Windows cannot rename a folder whose files are mapped. Only its owner
+    can read it, since the data may be private.
     """
 
     def __init__(self, source: object, ingredients: Iterable[object]) -> None:
-        self._family = f"oarlock-{_digest([source])}"
-        self._name = f"{self._family}-{_digest(ingredients)}"
+        self._family = _digest([source])
+        self._label = self._family + _digest(ingredients)
         self.is_kept = _is_on.get()  # it may be finished in another thread
 
     @property
-    def place(self) -> Path:
-        return cache_root() / "data" / self._name
+    def key(self) -> tuple[Path, str]:
+        """What is equal in the processes of a host that can share it."""
+        return cache_root(), self._label
+
+    def _whole_folders(self, label: str) -> list[Path]:
+        with contextlib.suppress(OSError):
+            if self.is_kept:
+                return list(filter(_is_whole, own.own_folders(cache_root() / "data", label)))
+        return []
 
     def _checksums(self, folder: Path) -> bytes:
         files = sorted(each for each in folder.glob("[!.]*") if each.name != _CHECKSUMS)
         lines = (f"{each.name} {each.stat().st_size} {_checksum(each):08x}" for each in files)
-        return "\n".join([self._name, *lines]).encode(errors="replace")
+        return "\n".join([self._label, *lines]).encode(errors="replace")
 
     def find(self) -> Path | None:
         """The folder, if it is there and whole. A damaged one is removed, to be made again."""
-        folder = self.place
-        if not (self.is_kept and os.path.isdir(folder)):
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(folder)
-        with contextlib.suppress(OSError):
-            if (folder / _CHECKSUMS).read_bytes() == self._checksums(folder):
-                return folder
-        self.discard()
+        for folder in self._whole_folders(self._label):
+            with contextlib.suppress(OSError):
+                os.utime(folder)
+            with contextlib.suppress(OSError):
+                if (folder / _CHECKSUMS).read_bytes() == self._checksums(folder):
+                    return folder
+            own.remove_own_folder(folder)
         return None
 
     def recall(self) -> bytes:
@@ -150,35 +160,47 @@ class Entry:
             self.keep(folder)
 
     def discard(self) -> None:
-        if self.is_kept:
-            own.remove_own_folder(self.place)
+        for folder in self._whole_folders(self._label):
+            own.remove_own_folder(folder)
 
     def start(self) -> Path:
         """A folder to fill. Unless it is kept, it goes when this object does."""
         with writing():
-            folder = own.new_own_folder(_writable() or Path(tempfile.gettempdir()))
-        weakref.finalize(self, own.remove_own_folder, folder)
+            parent = _writable() or Path(tempfile.gettempdir())
+            _remove_unused(parent)
+            folder = own.new_own_folder(parent, self._label)
+        weakref.finalize(self, _remove_unless_whole, folder)
         return folder
 
     def keep(self, folder: Path) -> None:
-        """Gives a filled folder its name. The files that are mapped stay readable."""
-        if not self.is_kept:
+        """Marks a filled folder as whole, unless another run has been quicker."""
+        is_in_cache = folder.parent == cache_root() / "data"
+        if not (self.is_kept and is_in_cache) or self._whole_folders(self._label):
             return
-        with contextlib.suppress(OSError):  # another run may have been quicker
+        with contextlib.suppress(OSError):  # it only saves time
             checksums = self._checksums(folder)
             own.write_own(folder / _CHECKSUMS, checksums, like=next(folder.glob("[!.]*"), None))
-            own.rename_own_folder(folder, _root() / self._name)
-            self._prune()
-
-    def _prune(self) -> None:
-        entries = filter(own.is_own_folder, _root().iterdir())
-        newest_first = sorted(entries, key=os.path.getmtime, reverse=True)
-        family = [each for each in newest_first if each.name.startswith(self._family)]
-        for each in newest_first:
-            days = 1 if "unfinished" in each.name else _UNUSED_DAYS
-            is_unused = time.time() - each.stat().st_mtime > days * _DAY
-            if is_unused or each in family[_KEPT_FOR_A_SOURCE:]:
+            family = self._whole_folders(f"{self._family}*")
+            for each in sorted(family, key=os.path.getmtime)[:-_KEPT_FOR_A_SOURCE]:
                 own.remove_own_folder(each)
+
+
+def _is_whole(folder: Path) -> bool:
+    return os.path.exists(folder / _CHECKSUMS)
+
+
+def _remove_unless_whole(folder: Path) -> None:
+    if not _is_whole(folder):
+        own.remove_own_folder(folder)
+
+
+def _remove_unused(parent: Path) -> None:
+    """Removes the entries that have long been unused, and what killed runs have left."""
+    for folder in own.own_folders(parent):
+        with contextlib.suppress(OSError):  # another run may be removing it too
+            days = _UNUSED_DAYS if _is_whole(folder) else 1
+            if time.time() - folder.stat().st_mtime > days * _DAY:
+                own.remove_own_folder(folder)
 
 
 def allocate(file: Any, shape: tuple[int, ...], dtype: Any) -> np.memmap[Any, Any]:

@@ -86,7 +86,7 @@ def _mapped_array(path: Path, dtype: str, shape: tuple[int, ...]) -> npt.NDArray
 
 
 def _mapped(folder: Path) -> tuple[dict[str, Stored], list[str]]:
-    manifest = json.loads((folder / _MANIFEST).read_text())
+    manifest = json.loads((folder / _MANIFEST).read_bytes())
     arrays = {
         name: _mapped_array(folder / f"{number}.bin", dtype, tuple(shape))
         for number, (name, (dtype, shape)) in enumerate(manifest["arrays"].items())

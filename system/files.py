@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import os
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from oarlock.errors import Error, suggest
+from oarlock.system import sharing
 from oarlock.system.read_files import note_inputs
 
 MODEL_NAME = "model.safetensors"  # in a run folder
@@ -20,22 +22,36 @@ def _reading(path: Path, error_type: type[Error]) -> Iterator[None]:
     note_inputs([path])
     try:
         yield
-    except FileNotFoundError:
-        raise error_type(f"{path}: there is no such file. {_nearest_file(path)}") from None
-    except IsADirectoryError:
-        raise error_type(f"{path}: this is a folder. Name a file in it.") from None
     except OSError as error:
-        raise error_type(f"{path}: cannot read it: {error.strerror}.") from None
+        raise error_type(f"{path}: {_why_unread(path, error)}") from None
+
+
+def _why_unread(path: Path, error: OSError) -> str:
+    if os.path.isdir(path):  # Windows says only that access is denied
+        return "this is a folder. Name a file in it."
+    is_impossible_name = error.errno == errno.EINVAL and not os.path.lexists(path)
+    if isinstance(error, FileNotFoundError) or is_impossible_name:
+        return f"there is no such file. {_nearest_file(path)}"
+    return f"cannot read it: {error.strerror}."
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except PermissionError:
+        if os.path.isdir(path) or not os.access(path, os.R_OK):
+            raise
+    return sharing.patiently(lambda: path.open("rb"), sharing.BRIEFLY)
 
 
 def open_bytes(path: Path, error_type: type[Error]) -> IO[bytes]:
     with _reading(path, error_type):
-        return path.open("rb")
+        return _opened(path)
 
 
 def read_bytes(path: Path, error_type: type[Error] = Error, limit: int = -1) -> bytes:
     """The content of a file, or its first `limit` bytes."""
-    with _reading(path, error_type), path.open("rb") as file:
+    with _reading(path, error_type), _opened(path) as file:
         return file.read(limit)
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any, TypeAlias
 
 from oarlock.errors import DataError, Error
 
-Identity: TypeAlias = tuple[int, int]
+Identity: TypeAlias = tuple[int, int] | str
 Stamp: TypeAlias = "tuple[int, int, int] | None"
 
 
@@ -59,6 +59,8 @@ def _status(file: Path | IO[Any]) -> os.stat_result | None:
 
 def identity(file: Path | IO[Any]) -> Identity | None:
     status = _status(file)
+    if status and not status.st_ino:  # some of Windows' network drives number every file 0
+        return os.path.normcase(os.path.realpath(file)) if isinstance(file, Path) else None
     return (status.st_dev, status.st_ino) if status else None
 
 

@@ -6,8 +6,10 @@ replaced or removed bears Oarlock's mark. A crash leaves the old file or the new
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import errno
+import gc
 import io
 import itertools
 import os
@@ -19,11 +21,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from oarlock.errors import Error
-from oarlock.system import read_files
+from oarlock.system import read_files, sharing
 
 _OWN_FOLDER = re.compile(r"\.?oarlock-[a-z0-9]+-[0-9a-f]{24}")  # the name is the mark
 _PRIVATE_FILE, _PRIVATE_FOLDER = 0o600, 0o700
 _NAME_IN_TEMPORARY = 50  # characters, so that a long name stays within the system's limit
+_unwanted = set[Path]()  # marked folders that could not be removed yet
 
 
 @contextlib.contextmanager
@@ -39,8 +42,9 @@ def claim_output(path: Path) -> None:
     """Refuses, before any work, an output that cannot be written or that the command reads."""
     read_files.note_output(path)
     with reporting(path):
-        if not _is_stream(path):
-            _writable_target(path)
+        if not _is_stream(path) and (target := _writable_target(path)).exists():
+            # A spreadsheet on Windows keeps everyone else from writing to the file that it shows.
+            sharing.patiently(lambda: os.close(os.open(target, os.O_WRONLY)), sharing.BRIEFLY)
 
 
 def write_atomically(path: Path, *content: bytes | memoryview) -> None:
@@ -85,17 +89,20 @@ def _writable_target(path: Path) -> Path:
     return target
 
 
-def write_own(path: Path, *content: bytes | memoryview, like: Path | None = None) -> None:
+def write_own(
+    path: Path, *content: bytes | memoryview, like: Path | None = None, is_vital: bool = True
+) -> None:
     """Writes a file of a run or of the cache. What a link in its place leads to is left alone.
 
-    It gets the permissions of `like`, which is by default the file that it replaces.
+    It gets the permissions of `like`, which is by default the file that it replaces. Only
+    for a vital file is there a long wait, should another program have it open.
     """
-    with _swapping(path, like or path) as file:
+    with _swapping(path, like or path, is_vital) as file:
         file.writelines(content)
 
 
 @contextlib.contextmanager
-def _swapping(path: Path, like: Path) -> Iterator[io.BufferedWriter]:
+def _swapping(path: Path, like: Path, is_vital: bool = True) -> Iterator[io.BufferedWriter]:
     temporary = path.with_name(f".{path.name[:_NAME_IN_TEMPORARY]}.{os.urandom(4).hex()}.tmp")
     has_model = os.path.isfile(like)
     try:
@@ -105,7 +112,8 @@ def _swapping(path: Path, like: Path) -> Iterator[io.BufferedWriter]:
             os.fsync(file.fileno())
         if has_model:
             _copy_permissions(like, temporary)
-        temporary.replace(path)
+        seconds = sharing.AT_LENGTH if is_vital else sharing.BRIEFLY
+        sharing.patiently(lambda: temporary.replace(path), seconds)
     except BaseException:
         with contextlib.suppress(OSError):
             temporary.unlink()
@@ -148,7 +156,11 @@ def set_aside(path: Path) -> Path:
 def remove_marked(paths: Iterable[Path], is_marked: Callable[[Path], bool]) -> None:
     """Removes those of the files that bear Oarlock's mark."""
     for path in filter(is_marked, paths):
-        path.unlink(missing_ok=True)
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    sharing.patiently(lambda: path.unlink(missing_ok=True), sharing.BRIEFLY)
 
 
 def remove_leftovers(path: Path) -> None:
@@ -169,32 +181,31 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def new_own_folder(parent: Path, prefix: str = "") -> Path:
+def new_own_folder(parent: Path, label: str, prefix: str = "") -> Path:
     """Makes a marked folder to work in, which only its owner can look into."""
-    folder = parent / f"{prefix}oarlock-unfinished-{os.urandom(12).hex()}"
+    folder = parent / f"{prefix}oarlock-{label}-{os.urandom(12).hex()}"
     folder.mkdir(_PRIVATE_FOLDER)
     return folder
+
+
+def own_folders(parent: Path, label: str = "*") -> list[Path]:
+    """Those that `new_own_folder` has made there. The label may be a pattern."""
+    return sorted(filter(is_own_folder, parent.glob(f"oarlock-{label}-*")))
 
 
 def is_own_folder(path: Path) -> bool:
     return bool(_OWN_FOLDER.fullmatch(path.name)) and not path.is_symlink()
 
 
-def _require_own(*folders: Path) -> None:
-    for folder in folders:
-        if not is_own_folder(folder):
-            raise OSError(errno.EPERM, f"Oarlock did not make {folder}")
+def _require_own(folder: Path) -> None:
+    if not is_own_folder(folder):
+        raise OSError(errno.EPERM, f"Oarlock did not make {folder}")
 
 
 def append_to(path: Path, is_private: bool = True) -> io.BufferedRandom:
     """Opens a file in a marked folder, to add to it."""
     _require_own(path.parent)
     return open(path, "a+b", opener=_privately if is_private else None)
-
-
-def rename_own_folder(folder: Path, to: Path) -> None:
-    _require_own(folder, to)
-    folder.rename(to)
 
 
 def move_out(path: Path, to: Path, is_marked: Callable[[Path], bool]) -> None:
@@ -204,9 +215,25 @@ def move_out(path: Path, to: Path, is_marked: Callable[[Path], bool]) -> None:
         if not is_marked(to):
             raise OSError(errno.EEXIST, f"{to} is in the way")
         _copy_permissions(to, path)
-    path.replace(to)
+    sharing.patiently(lambda: path.replace(to), sharing.AT_LENGTH)
 
 
 def remove_own_folder(folder: Path) -> None:
+    """Removes a marked folder. What stays, as mapped files do on Windows, is tried again later."""
     if is_own_folder(folder):
+        _unwanted.add(folder.absolute())
+        _remove_unwanted()
+
+
+def _remove_unwanted() -> None:
+    for folder in list(_unwanted):
         shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.lexists(folder):
+            _unwanted.discard(folder)
+
+
+@atexit.register
+def _remove_unwanted_at_exit() -> None:
+    if _unwanted:
+        gc.collect()  # which closes the maps that only garbage holds
+        _remove_unwanted()

@@ -21,8 +21,9 @@ from oarlock.model.run_files import CONFIG_NOTE, SWEEP_NAME, RunFiles, is_own_co
 from oarlock.proto import TrainerConfig, yaml_format
 from oarlock.proto.config import without_assets
 from oarlock.proto.trainer_config_pb2 import Calibration
-from oarlock.system import read_files, writing
+from oarlock.system import read_files, windows, writing
 from oarlock.system.files import read_bytes
+from oarlock.system.sharing import InUseError
 from oarlock.trainer.checkpoint import Checkpoint, RunState, read_checkpoint
 
 _COMMENT = re.compile(rb"(?<!\S)#.*")
@@ -79,8 +80,9 @@ def _lock(folder: Path, until: contextlib.ExitStack) -> None:
 
 
 def _remove_lock_file(file: Path) -> None:
-    with contextlib.suppress(OSError):  # on Windows, filelock removes it once it is closed
-        writing.remove_marked([file], Path.is_file)
+    if not windows.IS_WINDOWS:  # there an open file stays, and filelock removes it afterwards
+        with contextlib.suppress(OSError):
+            writing.remove_marked([file], Path.is_file)
 
 
 def passes_saved(folder: Path) -> int:
@@ -237,8 +239,19 @@ class RunFolder(RunFiles):
         self._save(path, *content, like=before)
         files = self._checkpoint_files()
         older = list(filter(is_own_model, files[files.index(path) + 1 :]))
-        with _writing_to(self._checkpoints, RunError):
+        # One that a program has open goes with the next checkpoint.
+        with _writing_to(self._checkpoints, RunError), contextlib.suppress(InUseError):
             writing.remove_marked(older[_CHECKPOINTS_KEPT - 1 :], is_own_model)
 
     def save_metrics(self, history: Sequence[Mapping[str, float]]) -> None:
-        self._save(self._metrics, "".join(f"{json.dumps(row)}\n" for row in history).encode())
+        """Saves them, unless a program keeps the file open. The checkpoints have them too."""
+        content = "".join(f"{json.dumps(row)}\n" for row in history).encode()
+        with _writing_to(self._metrics, RunError):
+            try:
+                writing.write_own(self._metrics, content, is_vital=False)
+            except InUseError as error:
+                _log.warning(
+                    "%s is behind: %s. The next pass, or --resume, writes it again.",
+                    self._metrics,
+                    error.strerror,
+                )

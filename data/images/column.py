@@ -90,7 +90,7 @@ class ImageColumn(Lazy):
         self._find(entry, shape)
         ranks.meet()
         is_needed = self._decoded is None
-        place = ranks.host, str(entry.place), is_needed
+        place = ranks.host, entry.key, is_needed
         leader = ranks.exchange(place).index(place)
         folder = None
         layouts = {"pixels.bin": (shape, self._dtype), "done.bin": (shape[:1], np.dtype(bool))}
@@ -114,7 +114,7 @@ class ImageColumn(Lazy):
 
             self._decoded = mapped
             self._when_whole = keep
-        ranks.meet()  # all have opened the files before the folder gets its name
+        ranks.meet()  # all have opened the files before the leader can remove them
 
     @property
     def is_slow(self) -> bool:

@@ -1,5 +1,6 @@
 """The cache is rebuilt when damaged, and data that changes under a run gives a message."""
 
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import run, write_table
 from PIL import Image
+from systems import ON_WINDOWS, not_on_windows
 
 import oarlock
 from oarlock.data import cache, store
@@ -30,6 +32,7 @@ data:
   columns: [{layer: x, type: %s, column: x}, {layer: y, type: category, column: y}]
 """
 CHANGED = "it changed while it was being read"
+MAPS_ARE_SAFE = not_on_windows("Windows lets no one delete or cut a file that is mapped")
 
 
 @pytest.fixture(autouse=True)
@@ -58,20 +61,27 @@ def values(dataset):
     return {name: rows.tolist() for name, rows in dataset.batch(dataset.samples()).items()}
 
 
+def cached_files():
+    """Each by its entry's label and its own name, which stay the same when it is rebuilt."""
+    gc.collect()  # on Windows, a file that is still mapped cannot be written
+    files = Path("cache/data").glob("oarlock-*/*")
+    return {(file.parent.name.split("-")[1], file.name): file for file in files}
+
+
 @pytest.mark.parametrize("write", [write_numbers, write_images])
 def test_any_damaged_file_of_the_cache_is_rebuilt(write):
     write()
     wanted = values(opened())
-    files = [file for file in Path("cache/data").glob("oarlock-*/*") if file.parent.is_dir()]
-    assert {"checksums", "0.bin" if write is write_numbers else "pixels.bin"} <= {
-        f.name for f in files
-    }
-    for file in files:
+    before = cached_files()
+    names = {name for _, name in before}
+    assert {"checksums", "0.bin" if write is write_numbers else "pixels.bin"} <= names
+    for key in before:
+        file = cached_files()[key]
         content = file.read_bytes()
-        assert not file.stat().st_mode & 0o077
+        assert ON_WINDOWS or not file.stat().st_mode & 0o077
         file.write_bytes(content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
         assert values(opened()) == wanted
-        assert file.read_bytes() == content
+        assert cached_files()[key].read_bytes() == content
 
 
 def test_pruning_removes_only_the_cache_s_own_entries():
@@ -93,6 +103,7 @@ def test_pruning_removes_only_the_cache_s_own_entries():
     assert all((folder / "only copy").exists() for folder in mine)
 
 
+@MAPS_ARE_SAFE
 @pytest.mark.parametrize("write", [write_numbers, write_images])
 def test_deleting_the_cache_under_a_run_has_no_effect(write):
     write()
@@ -117,6 +128,7 @@ def test_deleting_the_cache_while_it_is_filled_gives_a_message(monkeypatch):
         opened()
 
 
+@MAPS_ARE_SAFE
 @pytest.mark.parametrize(
     ("write", "name"), [(write_numbers, "0.bin"), (write_images, "pixels.bin")]
 )
@@ -150,7 +162,7 @@ def test_a_table_that_changes_between_the_fit_and_the_encoding_gives_a_message(m
     assert status == 2 and f"data.csv: {CHANGED}" in error
 
 
-@pytest.mark.parametrize("largest_copied", [0, 1 << 20])
+@pytest.mark.parametrize("largest_copied", [pytest.param(0, marks=MAPS_ARE_SAFE), 1 << 20])
 def test_arrays_that_are_saved_again_give_a_message(monkeypatch, largest_copied):
     monkeypatch.setattr(memory_maps, "LARGEST_COPIED", largest_copied)
     wanted = np.asfortranarray(np.arange(600.0).reshape(200, 3))

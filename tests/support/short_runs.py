@@ -9,6 +9,7 @@ import pytest
 from helpers import classifier_data, run, write_table
 
 from oarlock.model.model_file import read_model
+from oarlock.system.files import read_bytes
 
 CONV = """
 model:
@@ -96,7 +97,7 @@ def write_data():
 
 
 def history(folder="run"):
-    rows = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
+    rows = map(json.loads, read_bytes(Path(folder, "metrics.jsonl")).splitlines())
     return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
 
 

@@ -119,7 +119,7 @@ def test_each_rank_decodes_only_its_share_of_the_images(monkeypatch):
     counts = [int(file.read_text()) for file in Path().glob("count-*")]
     assert len(counts) == 2 and max(counts) <= 22  # with the two that check the columns
     (kept,) = Path("cache").rglob("pixels.bin")
-    assert not kept.parent.name.startswith("unfinished")
+    assert kept.with_name("checksums").exists()
     assert run("train", "net.yaml", *options[1:], "--save-dir=again").out == result.out.replace(
         "runs/net", "again"
     )

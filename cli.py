@@ -16,6 +16,7 @@ from oarlock.commands import options as shared
 from oarlock.system import read_files
 from oarlock.system.escapes import visible
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.shells import expanded
 from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import launch
 
@@ -36,6 +37,8 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def main(self, *args: Any, **settings: Any) -> Any:
+        # On Windows click would expand every argument, even --freeze "*". Paths expand themselves.
+        settings["windows_expand_args"] = False
         with streams.guarding():
             if (started := launch()) is None:
                 return super().main(*args, obj=ALONE, **settings)
@@ -302,7 +305,7 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
     from oarlock.commands.inputs import open_kernels
     from oarlock.report.page import write_report
 
-    write_report(runs, output, data, open_kernels(**options))
+    write_report(expanded(runs), output, data, open_kernels(**options))
     print(f"Wrote {output}.")
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-import shlex
 from pathlib import Path
 
+from oarlock.commands import streams
 from oarlock.commands.result_text import table
 from oarlock.errors import Error
 from oarlock.proto import commented_yaml
@@ -13,6 +13,7 @@ from oarlock.proto.config import without_assets
 from oarlock.scaffold import propose, try_out
 from oarlock.scaffold.options import InitOptions
 from oarlock.scaffold.survey import Survey
+from oarlock.system.shells import quoted
 from oarlock.system.writing import claim_output, reporting, set_aside, write_atomically
 
 _MOST_SHOWN = 60
@@ -33,6 +34,7 @@ def init(data: Path, options: InitOptions, output: Path | None) -> None:
     text = commented_yaml.dump(without_assets(proposal.config), proposal.comments)
     if output is None:
         _log.info("%s", _report(proposal.survey))
+        streams.use_utf8()
         print(text, end="")
         return
     print(_report(proposal.survey))
@@ -41,7 +43,7 @@ def init(data: Path, options: InitOptions, output: Path | None) -> None:
         if output.is_file() and output.read_bytes() != content:  # it may have been edited by hand
             _log.info("The earlier %s is now %s.", output, set_aside(output))
         write_atomically(output, content)
-    print(f"\nWrote {output}. Next: oarlock train {shlex.quote(str(output))}")
+    print(f"\nWrote {output}. Next: oarlock train {quoted(output)}")
 
 
 def _report(found: Survey) -> str:

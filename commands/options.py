@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -15,8 +16,18 @@ from oarlock.serving.limits import Limits
 from oarlock.system.read_files import note_inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-PATH = click.Path(path_type=Path, readable=False)  # our own messages say more than click's
 _RENAMING = re.compile(r"(.*?[^<>!=])=(?!=)(.+)")  # the = of a label such as <=50K does not count
+
+
+class _HomePath(click.Path):
+    """A path in which ~ is the user's home. Windows' shells leave that to us."""
+
+    def convert(self, value: Any, *place: Any) -> Any:
+        has_home = isinstance(value, str) and not os.path.lexists(value)
+        return super().convert(os.path.expanduser(value) if has_home else value, *place)
+
+
+PATH = _HomePath(path_type=Path, readable=False)  # our own messages say more than click's
 
 
 class InOrder(click.Command):

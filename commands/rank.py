@@ -48,7 +48,7 @@ def _join(started: Launch) -> World:
             reason = f"mpi4py fails to load: {' '.join(str(error).split())}. "
         raise Error(
             f"this is one of {started.ranks} ranks, and working together needs an extra. "
-            f"{reason}Install it: pip install 'oarlock[mpi]'. {_OPT_OUT}"
+            f'{reason}Install it: pip install "oarlock[mpi]". {_OPT_OUT}'
         ) from None
     library = MPI.get_vendor()[0]
     # Started by Open MPI, another library would end the process with a riddle.

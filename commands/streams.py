@@ -13,6 +13,9 @@ from typing import IO, TextIO, cast
 from oarlock.commands.ending import FAILURE
 from oarlock.system.escapes import visible
 
+# A reader such as `head` has had all it wanted. The second is how Windows says so.
+_READER_HAS_LEFT = (errno.EPIPE, errno.EINVAL)
+
 
 class Guarded(io.TextIOBase):
     """A standard stream that keeps its first failure, so that the command can finish its work."""
@@ -66,9 +69,9 @@ def terminal() -> TextIO:
 
 
 def use_utf8() -> None:
-    """Sets standard output up for a table, which has the same encoding on every machine."""
+    """Sets standard output up for a table or a config, whose bytes are alike on every machine."""
     if isinstance(stream := _underlying(sys.stdout), io.TextIOWrapper):
-        stream.reconfigure(encoding="utf-8", errors="replace")
+        stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
 
 
 def stop_if_lost(stream: IO[str]) -> None:
@@ -104,7 +107,7 @@ def guarding() -> Iterator[None]:
         out.flush()
         if out.failure is None:
             raise
-        if out.failure.errno != errno.EPIPE:  # a reader such as `head` has had all it wanted
+        if out.failure.errno not in _READER_HAS_LEFT:
             reason = "it is closed" if out.failure.errno == errno.EBADF else out.failure.strerror
             err.write(f"error: cannot write to standard output: {reason}.\n")
         sys.exit(end.code or FAILURE)

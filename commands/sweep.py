@@ -15,6 +15,7 @@ from oarlock.errors import RunError
 from oarlock.report.progress import progress_display
 from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.shells import quoted
 from oarlock.trainer.sweep import search
 
 _log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def sweep(
         print(_text(ranking))
     if "error" in ranking.runs[0]:
         raise RunError("every run diverged.")
-    _log.info("To compare them: oarlock report %s", ranking.folder)
+    _log.info("To compare them: oarlock report %s", quoted(ranking.folder))
 
 
 def _text(ranking: search.Ranking) -> str:

@@ -17,6 +17,7 @@ from oarlock.model.resolved import ResolvedConfig
 from oarlock.model.run_files import run_named_by
 from oarlock.report.score_text import score
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.shells import quoted
 from oarlock.trainer.evaluation import Evaluation, evaluate_model
 
 _MOST_CLASSES = 50
@@ -65,7 +66,7 @@ def _own_test_data(model: str, resolved: ResolvedConfig) -> Path:
         problem = "it has no data.test: a model file does not record where its data was"
     else:
         problem = "it has no data.test"
-    raise Error(f"{model}: {problem}. Name the data: oarlock test {model} FILE")
+    raise Error(f"{model}: {problem}. Name the data: oarlock test {quoted(Path(model))} FILE")
 
 
 def _text(evaluation: Evaluation) -> str:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import contextlib
 import gzip
 import io
 import itertools
-import select
 import zlib
 from collections import deque
 from collections.abc import Iterator
@@ -16,6 +14,7 @@ from typing import Any
 from oarlock.data.file_kinds import GZIP_START
 from oarlock.data.table import Warnings
 from oarlock.errors import DataError
+from oarlock.system import pipes
 from oarlock.system.text_encoding import WESTERN, encoding_of, require_text
 
 _BLOCK = 1 << 18
@@ -36,7 +35,7 @@ class Lines:
         self, stream: Any, name: str, encoding: str, warnings: Warnings, usual_encoding: str = ""
     ) -> None:
         self.name = name
-        self.is_stream = not stream.seekable()
+        self.is_stream = pipes.is_stream(stream)
         self._warnings = warnings
         self._raw = stream
         self._offset = 0 if self.is_stream else stream.tell()
@@ -67,9 +66,7 @@ class Lines:
         return bool(whole_row) and self._is_silent()
 
     def _is_silent(self) -> bool:
-        with contextlib.suppress(OSError, ValueError):  # Windows cannot ask this of a pipe
-            return self.is_stream and not select.select([self._raw], [], [], _PAUSE)[0]
-        return False
+        return self.is_stream and pipes.is_silent(self._raw, _PAUSE)
 
     def is_waiting(self) -> bool:
         return not self._ready and not self.has_ended and self._is_silent()

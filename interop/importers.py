@@ -24,6 +24,7 @@ from oarlock.kernels.types import Array
 from oarlock.proto.formats import decoded, is_binary_config, read_config_bytes
 from oarlock.system.files import read_bytes
 from oarlock.system.npz import ZIP_START, read_npz
+from oarlock.system.shells import quoted
 
 _PADDLE_BINARY = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n\x02nn")  # a field with a ModelConfig
 _PADDLE_TEXT = re.compile(r"\A\s*(model_config|opt_config|(test_)?data_config)\s*:?\s*[{<]")
@@ -136,5 +137,5 @@ def _refuse_weights_alone(path: Path) -> None:
     if _is_plain_tar(path):
         raise ConfigError(
             f"{path}: a tar holds only the parameters, and the network is in a ModelConfig. Give "
-            f"both: oarlock import model.protostr {path.name} -o FOLDER"
+            f"both: oarlock import model.protostr {quoted(path.name)} -o FOLDER"
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from oarlock.errors import Error
 from oarlock.system.files import MODEL_NAME, read_bytes
+from oarlock.system.shells import quoted
 
 _AS_NPZ = (
     "Describe the network in a config, save the weights with numpy.savez under the names that "
@@ -42,7 +43,7 @@ _POINTER = "it is a Git LFS pointer, and not the file itself. Fetch that with `g
 _WEB_PAGE = "it is a web page, as a failed download leaves. Download the file itself."
 _DATA = (
     "this looks like data. Name the config or the model first, or have one written: "
-    "oarlock init {name}"
+    "oarlock init {word}"
 )
 
 _STARTS = {
@@ -72,7 +73,7 @@ _NAMES = {
 def refuse_unreadable(path: Path, error: type[Error]) -> None:
     """Raises `error` if this is a file or a folder of a known kind that Oarlock does not read."""
     if problem := _problem(path, error):
-        raise error(f"{path}: {problem.format(name=path)}")
+        raise error(f"{path}: {problem.format(name=path.as_posix(), word=quoted(path))}")
 
 
 def _problem(path: Path, error: type[Error]) -> str | None:

@@ -50,5 +50,6 @@ def with_relative_paths(config: TrainerConfig, file: Path) -> TrainerConfig:
         path = getattr(owner, key)
         if Path(path).is_absolute():
             with contextlib.suppress(ValueError):  # on Windows, nothing leads to another drive
-                setattr(owner, key, os.path.relpath(path, os.path.realpath(file.parent)))
+                relative = os.path.relpath(path, os.path.realpath(file.parent))
+                setattr(owner, key, Path(relative).as_posix())
     return config

@@ -17,6 +17,7 @@ from oarlock.proto import TrainerConfig
 from oarlock.proto.config import HUB, without_assets
 from oarlock.system import read_files
 from oarlock.system.files import MODEL_NAME, read_bytes
+from oarlock.system.shells import quoted
 from oarlock.trainer.checkpoint import PassRecord
 from oarlock.trainer.loop import LAST
 from oarlock.trainer.metrics.scores import as_loss
@@ -71,7 +72,8 @@ def _history(file: Path) -> list[PassRecord]:
             return [{key: value + 0 for key, value in row.items()} for row in rows]
     except (ValueError, TypeError):
         pass
-    raise Error(f"{file}: it is damaged. `oarlock train {file.parent} --resume` writes it again.")
+    command = f"oarlock train {quoted(file.parent)} --resume"
+    raise Error(f"{file}: it is damaged. `{command}` writes it again.")
 
 
 def _folders(path: Path) -> Iterator[Path]:

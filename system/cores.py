@@ -8,6 +8,8 @@ import re
 import sys
 from pathlib import Path
 
+from oarlock.system import windows
+
 _PROCESSORS = Path("/sys/devices/system/cpu")
 
 
@@ -17,6 +19,8 @@ def usable_cores() -> frozenset[int]:
     The hardware threads of a core share its vector units, so they count once. Apple's efficiency
     cores do not count, since every kernel would wait for them.
     """
+    if windows.IS_WINDOWS:
+        return windows.bound_cores()
     if hasattr(os, "sched_getaffinity"):
         return frozenset(map(_core_of, os.sched_getaffinity(0)))
     return frozenset(range(_apple_cores() or os.cpu_count() or 1))
@@ -45,3 +49,9 @@ def _sysctl(name: str) -> int:
     read = ctypes.CDLL(None).sysctlbyname
     read(name.encode(), ctypes.byref(value), ctypes.byref(size), None, ctypes.c_size_t(0))
     return value.value
+
+
+def yield_address() -> int:
+    """The address of the system call that offers this core to another thread."""
+    call = windows.yield_function() if windows.IS_WINDOWS else ctypes.CDLL(None).sched_yield
+    return ctypes.cast(call, ctypes.c_void_p).value or 0

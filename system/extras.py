@@ -12,7 +12,7 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except Exception as error:  # a library that was built for another NumPy raises anything
-        install = f"pip install 'oarlock[{extra}]'"
+        install = f'pip install "oarlock[{extra}]"'  # cmd.exe knows no single quotes
         if is_absent(error, module):
             raise Error(f"{purpose} needs an extra. Install it: {install}") from None
         raise Error(

@@ -7,10 +7,10 @@ import functools
 import math
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from oarlock.system import windows
 from oarlock.system.cores import usable_cores
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -68,8 +68,8 @@ def core_share(bindings: Sequence[frozenset[int]], own: int) -> int:
 @functools.cache
 def available_memory() -> float:
     """The bytes that are installed, within the limits of the process and of its container."""
-    if sys.platform == "win32":
-        return math.inf
+    if windows.IS_WINDOWS:
+        return windows.installed_memory() or math.inf
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]

@@ -18,13 +18,13 @@ PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 )
 def test_a_generated_page_is_current(tool, page):
     written = python(ROOT / "tools" / tool).out
-    assert written == (ROOT / "docs" / page).read_text(), "run `make generate`"
+    assert written == (ROOT / "docs" / page).read_text("utf-8"), "run `make generate`"
 
 
 @functools.cache
 def anchors_of(page):
     """The anchors that GitHub gives the headings of a page."""
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -32,7 +32,7 @@ def test_links_in_the_docs_lead_somewhere():
     links = [
         (page.parent / path if path else page, anchor)
         for page in PAGES
-        for path, anchor in re.findall(r"\]\(([^)#: ]*)#?([^): ]*)\)", page.read_text())
+        for path, anchor in re.findall(r"\]\(([^)#: ]*)#?([^): ]*)\)", page.read_text("utf-8"))
     ]
     assert links
     assert [path for path, _ in links if not path.exists()] == []
@@ -41,7 +41,7 @@ def test_links_in_the_docs_lead_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text())
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text("utf-8"))
     assert set(listed) == {page.name for page in (ROOT / "docs").glob("*.md")}
 
 
@@ -54,7 +54,7 @@ def words_in_the_code():
 
 @pytest.mark.parametrize("page", ["docs/architecture.md", "docs/kernels.md", "CONTRIBUTING.md"])
 def test_the_paths_and_names_that_a_page_mentions_exist(page):
-    parts = (ROOT / page).read_text().split("```")
+    parts = (ROOT / page).read_text("utf-8").split("```")
     mentions = set(re.findall(r"`([\w./-]+)`", "".join(parts[::2])))
     paths = {each for each in mentions if "/" in each or each.endswith((".py", ".pyi"))}
     assert paths
@@ -66,7 +66,7 @@ def test_the_paths_and_names_that_a_page_mentions_exist(page):
 
 
 def blocks_of(page, kind):
-    return re.findall(f"```{kind}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(f"```{kind}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_custom_layer_in_the_docs_passes_the_gradient_check():
 
 
 def test_the_readme_s_config_gives_the_readme_s_error():
-    readme = (ROOT / "README.md").read_text()
+    readme = (ROOT / "README.md").read_text("utf-8")
     config, error = (
         re.search(f"```{kind}\n(.*?)```", readme, re.DOTALL)[1] for kind in ("yaml", "text")
     )
@@ -112,7 +112,7 @@ def test_the_transformers_in_the_docs_are_valid():
 
 
 def test_the_block_in_the_docs_gives_the_docs_error():
-    page = (ROOT / "docs" / "configs.md").read_text().partition("## Blocks")[2]
+    page = (ROOT / "docs" / "configs.md").read_text("utf-8").partition("## Blocks")[2]
     config, error = (
         re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("yaml", "text")
     )
@@ -125,7 +125,7 @@ def test_the_readme_s_run_prints_what_it_shows():
 
 
 def test_the_whole_config_in_the_docs_is_the_bundled_one():
-    bundled = (ROOT / "configs" / "penguins.yaml").read_text()
+    bundled = (ROOT / "configs" / "penguins.yaml").read_text("utf-8")
     assert yaml.safe_load(blocks_of("docs/configs.md", "yaml")[0]) == yaml.safe_load(bundled)
 
 

@@ -111,7 +111,7 @@ def test_configs(project, suffix):
 
 @pytest.mark.parametrize("name", ["unet", "lstm", "penguins"])
 def test_the_examples(name):
-    text = (ROOT / "configs" / f"{name}.yaml").read_text()
+    text = (ROOT / "configs" / f"{name}.yaml").read_text("utf-8")
     Path("net.yaml").write_text(re.sub(r"#.*", "", text))
     shutil.copytree(ROOT / "configs" / "penguins", "penguins")
     own = () if name == "penguins" else ("--set=data={}",)

@@ -1,5 +1,6 @@
 """The tutorials run as they are written, and print, write and score what they show."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 from helpers import ROOT, fitted_run
 from transcripts import blocks, check_command, check_transcript
 
-PAGE = (ROOT / "docs" / "tutorials.md").read_text()
+PAGE = (ROOT / "docs" / "tutorials.md").read_text("utf-8")
 
 
 def check_config(shown):
@@ -36,7 +37,7 @@ def without_lists_of_one(value):
     ],
 )
 def test_a_tutorial_is_true(title, models):
-    Path("configs").symlink_to(ROOT / "configs")
+    shutil.copytree(ROOT / "configs", "configs")
     earlier, _, rest = PAGE.partition(f"\n## {title}\n")
     for kind, code in blocks(earlier):
         if kind == "python":  # a tutorial may use the files of an earlier one
@@ -53,13 +54,15 @@ def test_a_tutorial_is_true(title, models):
             scores += check_transcript(text)
     assert scores == configs == models
     if Path("roman-run").exists():  # another page goes on from this tutorial
-        assert check_transcript(dict(blocks((ROOT / "docs" / "int8.md").read_text()))["console"])
+        assert check_transcript(
+            dict(blocks((ROOT / "docs" / "int8.md").read_text("utf-8")))["console"]
+        )
 
 
 def test_the_first_tutorial_s_model_exports_as_the_docs_show():
-    Path("configs").symlink_to(ROOT / "configs")
+    shutil.copytree(ROOT / "configs", "configs")
     exec(blocks(PAGE)[0][1], {})
     fitted_run("known.csv", "--target=species", passes=5, folder="penguin-run")
-    shown = dict(blocks((ROOT / "docs" / "export.md").read_text()))
+    shown = dict(blocks((ROOT / "docs" / "export.md").read_text("utf-8")))
     check_command(shown["sh"].splitlines()[-1], shown["text"].replace("2e-07", "..."))
     exec(shown["python"], {})

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 
 from oarlock.system.ranks import ALONE, Ranks
+from oarlock.system.stop_signals import stop_signals
 
 
 class Stopped(KeyboardInterrupt):
@@ -39,14 +40,11 @@ class StopRequests:
 
 @contextlib.contextmanager
 def stop_requests(ranks: Ranks = ALONE) -> Iterator[StopRequests]:
-    """Turns SIGINT, SIGTERM and SIGHUP into requests, if this is the main thread."""
+    """Turns the signals to stop into requests, if this is the main thread."""
     requests = StopRequests(ranks)
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        numbers.append(signal.SIGHUP)
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in numbers:
+            for number in stop_signals():
                 earlier = signal.signal(number, requests.receive)
                 stack.callback(signal.signal, number, earlier)
         yield requests

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection, Iterable, Sequence
 
 from oarlock.errors import ConfigError, listed, suggest
 from oarlock.interop.caffe.layer_syntax import NetStep
+from oarlock.system.shells import quoted
 
 _NO_VALUES = ("Accuracy", "Silence")
 
@@ -72,7 +72,7 @@ def how_to_cut(steps: Sequence[NetStep], refused: Collection[int]) -> str:
     for end in sorted(kept - _before(sources, kept)):
         names = (steps[end].layer.name, *steps[end].layer.top)
         if name := next((each for each in names if positions.get(each) == end), None):
-            options.append(f"--cut-after {shlex.quote(name)}")
+            options.append(f"--cut-after {quoted(name)}")
     if not options:
         return "Only its inputs come before that, so there is no place to cut the net."
     return (

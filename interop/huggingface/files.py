@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from oarlock.data import cache
@@ -50,7 +50,9 @@ class ModelFiles:
 
     def find(self, file: str) -> Path | None:
         """Where a file is, or None if the model has no such file."""
-        if Path(file).is_absolute() or ".." in Path(file).parts:  # a model's own files name others
+        # A model's own files name others. Windows' rules know the most ways out of a folder.
+        named = PureWindowsPath(file)
+        if named.anchor or ".." in named.parts:
             raise DataError(f"{self.name}: it names a file outside itself, {file!r}.")
         path = self._locate(file)
         note_inputs([path] if path else [])

@@ -13,6 +13,7 @@ from oarlock.interop.huggingface.net_builder import Weights
 from oarlock.interop.huggingface.sentence_modules import add_pooling
 from oarlock.interop.huggingface.settings import Settings
 from oarlock.kernels.types import Array
+from oarlock.system.shells import quoted
 
 WORDS = "words"  # the data layer that says where each word starts
 _NEVER = -1e4  # the score of the tag that stands for unknown ones
@@ -169,7 +170,7 @@ def _head_of(body: Body) -> Callable[[Body], None]:
             return add
     raise DataError(
         f"{body.files.name}: Oarlock does not implement the head of {name}. To train a new head on "
-        f"its body: oarlock init DATA --pretrained {body.files.name}"
+        f"its body: oarlock init DATA --pretrained {quoted(body.files.name)}"
     )
 
 

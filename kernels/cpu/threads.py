@@ -13,6 +13,7 @@ import numpy as np
 from oarlock.kernels.cpu import loader
 from oarlock.kernels.cpu.arguments import BOARD_LINE
 from oarlock.kernels.types import Array, address_of
+from oarlock.system.cores import yield_address
 
 _CACHE_LINE = 64
 
@@ -32,13 +33,6 @@ def _native(name: str) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(parameters))(address)
 
 
-def _sched_yield() -> int:
-    """The address of the system call that offers this core to another thread, or 0."""
-    if os.name != "posix":
-        return 0
-    return ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value or 0
-
-
 class ThreadPool:
     """The calling thread and `threads - 1` workers. It runs one caller's program at a time."""
 
@@ -46,7 +40,7 @@ class ThreadPool:
         self._threads = threads
         self._board = aligned_zeros((2 + threads) * BOARD_LINE, np.int64)
         self.board_address = address_of(self._board)
-        self._common = (self.board_address, threads, _sched_yield())
+        self._common = (self.board_address, threads, yield_address())
         self._run = _native("scheduler.run")
         self._reserve(0)
         self.reset()

@@ -37,5 +37,5 @@ def _compile(name: str, kernel: Any, capability: int) -> tuple[str, bytes]:
     except compiler.FAILURES as error:
         raise Error(
             f"cannot compile {name} for this GPU (sm_{capability}): {str(error).strip()}\n"
-            "Update the compiler: pip install --upgrade 'oarlock[cuda]'"
+            'Update the compiler: pip install --upgrade "oarlock[cuda]"'
         ) from None

@@ -48,7 +48,7 @@ def load_library() -> Any:
     except (pathfinder.DynamicLibNotFoundError, OSError):
         raise Error(
             "the device cuda needs cuBLAS, which was not found. "
-            "Install it: pip install 'oarlock[cuda]'"
+            'Install it: pip install "oarlock[cuda]"'
         ) from None
 
 

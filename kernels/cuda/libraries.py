@@ -11,12 +11,18 @@ import ctypes
 import functools
 import importlib.metadata
 
-# Each after those that it needs.
+# Each after those that it needs, by its names on Linux and on Windows.
 _WHEELS = {
-    "nvidia-nvjitlink-cu12": ["libnvJitLink.so.*"],
-    "nvidia-cuda-nvrtc-cu12": ["libnvrtc-builtins.so.*", "libnvrtc.so.*"],
-    "nvidia-cuda-runtime-cu12": ["libcudart.so.*"],
-    "nvidia-cublas-cu12": ["libcublasLt.so.*", "libcublas.so.*"],
+    "nvidia-nvjitlink-cu12": ["libnvJitLink.so.*", "nvJitLink_*.dll"],
+    "nvidia-cuda-nvrtc-cu12": [
+        *("libnvrtc-builtins.so.*", "nvrtc-builtins64_*.dll"),
+        *("libnvrtc.so.*", "nvrtc64_*_0.dll"),
+    ],
+    "nvidia-cuda-runtime-cu12": ["libcudart.so.*", "cudart64_*.dll"],
+    "nvidia-cublas-cu12": [
+        *("libcublasLt.so.*", "cublasLt64_*.dll"),
+        *("libcublas.so.*", "cublas64_*.dll"),
+    ],
 }
 
 

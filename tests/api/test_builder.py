@@ -186,4 +186,4 @@ def test_every_layer_has_a_function_and_the_types_are_current():
     with pytest.raises(AttributeError, match="Did you mean 'exconv'"):
         nn.Conv2d  # noqa: B018
     written = python(ROOT / "tools" / "builder_stub.py").out
-    assert written == (ROOT / "nn.pyi").read_text(), "run `make generate`"
+    assert written == (ROOT / "nn.pyi").read_text("utf-8"), "run `make generate`"

@@ -104,7 +104,6 @@ def test_a_fault_leaves_the_earlier_output_and_the_input_alone(model):
     assert Path("out.csv").read_text() == "earlier" and len(list(Path().iterdir())) == 2
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a pipe there cannot tell that it is idle")
 @pytest.mark.parametrize("is_json", [False, True])
 def test_each_row_of_a_stream_is_answered_before_the_next_comes(model, is_json):
     wanted = [row["prediction"] for row in predicted(model, PENGUINS)]

@@ -1,5 +1,6 @@
 """Predicted masks never land among or over other images."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import run, write_table
 from PIL import Image, PngImagePlugin
+from systems import ON_WINDOWS, needs_links
 
 NET = """
 model:
@@ -48,11 +50,16 @@ def assert_refused(*arguments, message):
     assert everything() == before
 
 
-@pytest.mark.parametrize("output", ["photos", "photos.csv", "photos/masks", "link", "set/new"])
+@pytest.mark.parametrize("output", ["photos", "photos.csv", "photos/masks", "set/new"])
 def test_masks_stay_out_of_the_data(output):
     Path("photos.csv").write_text("prediction\n")
-    Path("link").symlink_to("photos")
     assert_refused("photos", "-o", output, message="would land in the data")
+
+
+@needs_links
+def test_masks_stay_out_of_a_link_to_the_data():
+    Path("link").symlink_to("photos", target_is_directory=True)
+    assert_refused("photos", "-o", "link", message="would land in the data")
 
 
 def test_a_user_s_images_and_table_are_kept():
@@ -68,13 +75,13 @@ def test_a_corrected_mask_is_the_user_s():
         texts = PngImagePlugin.PngInfo()
         texts.add_text("Software", mask.info["Software"])  # as some editors keep it
         mask.point(lambda level: 255 - level).save("out/000002.png", pnginfo=texts)
-    assert_refused("photos", "-o", "out", message="such as out/000002.png")
+    assert_refused("photos", "-o", "out", message=f"such as out{os.sep}000002.png")
 
 
 def test_images_that_a_table_names_are_not_replaced():
     run("predict", "run", "photos", "-o", "out")
     write_table("again.csv", [["image", "n"], ["out/000003.png", 1]])
-    assert_refused("again.csv", "-o", "out", message="out/000003.png is what is being read")
+    assert_refused("again.csv", "-o", "out", message=f"out{os.sep}000003.png is what is being")
 
 
 def test_an_earlier_prediction_is_replaced_whole_or_not_at_all():
@@ -88,4 +95,4 @@ def test_an_earlier_prediction_is_replaced_whole_or_not_at_all():
     assert run("predict", "run", "photos/000003.png", "-o", "out").status == 0
     names = sorted(file.name for file in Path("out").iterdir())
     assert names == ["000001.png", "notes.txt", "predictions.csv"]
-    assert Path("out/000001.png").stat().st_mode & 0o777 == 0o600
+    assert ON_WINDOWS or Path("out/000001.png").stat().st_mode & 0o777 == 0o600

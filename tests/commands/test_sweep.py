@@ -74,7 +74,7 @@ def test_tensorboard_gets_each_pass_once_across_a_resume(project, monkeypatch):
     ]
     assert sum(tag == "gradient/conv" and value > 0 for tag, _, value in found) == 3
     monkeypatch.setitem(sys.modules, "tensorboardX.summary", None)
-    assert "pip install 'oarlock[tensorboard]'" in run(*options).err
+    assert 'pip install "oarlock[tensorboard]"' in run(*options).err
 
 
 def test_a_longer_sweep_goes_on_with_its_runs_but_not_from_other_weights(project):

@@ -34,7 +34,7 @@ UNABLE = re.findall(
     r"`(\w+)`",
     re.search(
         r"These layers cannot be exported: (.*?)\.",
-        (ROOT / "docs" / "export.md").read_text(),
+        (ROOT / "docs" / "export.md").read_text("utf-8"),
         re.DOTALL,
     )[1],
 )
@@ -158,7 +158,9 @@ def test_imported_models(case):
 
 
 def test_a_table_goes_in_raw_and_its_prediction_comes_out_in_its_own_units():
-    rows = list(csv.reader((ROOT / "configs/penguins/penguins.csv").read_text().splitlines()))
+    rows = list(
+        csv.reader((ROOT / "configs/penguins/penguins.csv").read_text("utf-8").splitlines())
+    )
     rows = [
         [*row, f"2020-{1 + n % 12:02}-{1 + n % 28:02} {n % 24}:30"] for n, row in enumerate(rows)
     ]
@@ -234,7 +236,7 @@ def test_a_wrong_export_is_not_written_and_a_missing_extra_is_named(monkeypatch)
         and not Path("m.onnx").exists()
     )
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "pip install 'oarlock[onnx]'" in run("export", "m.safetensors", "-o", "m.onnx").err
+    assert 'pip install "oarlock[onnx]"' in run("export", "m.safetensors", "-o", "m.onnx").err
 
 
 def test_a_column_far_from_zero_keeps_its_digits():

@@ -3,6 +3,7 @@
 import re
 import struct
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -66,9 +67,22 @@ def test_a_gpu_that_the_compiler_does_not_know_is_named(cache):
         binaries.binary_of(KERNELS["matrix.clear"], 990)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there are the libraries loaded first")
+@pytest.mark.skipif(sys.platform == "darwin", reason="CUDA has no wheels for macOS")
 def test_the_wheels_of_cuda_12_are_loaded_before_any_others_can_be(monkeypatch):
     loaded = []
     monkeypatch.setattr(libraries.ctypes, "CDLL", lambda path: loaded.append(Path(path).name))
     libraries.load_cuda_12.__wrapped__()
-    assert loaded[0] == "libnvJitLink.so.12" and "libnvrtc.so.12" in loaded
+    assert loaded[0] in ("libnvJitLink.so.12", "nvJitLink_120_0.dll")
+    assert {"libnvrtc.so.12", "nvrtc64_120_0.dll"} & set(loaded)
+
+
+def test_windows_libraries_are_loaded_each_after_those_that_it_needs(monkeypatch):
+    needed = ["nvJitLink_120_0.dll", "nvrtc-builtins64_129.dll", "nvrtc64_120_0.dll"]
+    needed += ["cudart64_12.dll", "cublasLt64_12.dll", "cublas64_12.dll"]
+    files = [metadata.PackagePath("bin", name) for name in [*needed[::-1], "nvrtc64_120_0.alt.dll"]]
+    loaded = []
+    monkeypatch.setattr(metadata, "files", lambda wheel: files)
+    monkeypatch.setattr(metadata.PackagePath, "locate", lambda file: file.name)
+    monkeypatch.setattr(libraries.ctypes, "CDLL", loaded.append)
+    libraries.load_cuda_12.__wrapped__()
+    assert loaded == needed

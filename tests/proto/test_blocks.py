@@ -76,7 +76,7 @@ def test_blocks_survive_every_format(suffix):
 
 
 def test_resnet_20_takes_under_25_lines():
-    text = (ROOT / "configs" / "resnet.yaml").read_text()
+    text = (ROOT / "configs" / "resnet.yaml").read_text("utf-8")
     text = text[text.index("model:") : text.index("data:\n")].replace("[1, 28, 28]", "[3, 32, 32]")
 
     def structure(config):

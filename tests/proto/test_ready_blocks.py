@@ -187,7 +187,7 @@ def test_the_help(name):
     assert re.search(f"^{name} ", run("layers").out, re.MULTILINE)
     assert ready_block(name).example in run("layers", name).out
     assert name in dir(nn)
-    page = (ROOT / "docs" / "transformers.md").read_text()
+    page = (ROOT / "docs" / "transformers.md").read_text("utf-8")
     assert [key for key in ready_block(name).fields if f"`{key}`" not in page] == ["size"]
 
 

@@ -4,15 +4,14 @@ import contextlib
 import json
 import re
 import shlex
-import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from helpers import ROOT, run
 from served import PATIENCE, ROW, Client, Held, reply_on, serving, stored
+from systems import STOP_SIGNALS, STOPPABLE, send
 from transcripts import blocks
 
 from oarlock.errors import Error
@@ -20,7 +19,7 @@ from oarlock.serving.access import Access
 from oarlock.serving.limits import MEGABYTE, Limits
 
 BODY = {"rows": [ROW]}
-MANUAL = (ROOT / "docs" / "serving.md").read_text()
+MANUAL = (ROOT / "docs" / "serving.md").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +144,7 @@ def test_a_port_in_use_is_named(client):
 
 def test_the_extra_is_named_where_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pip install 'oarlock[serve]'" in run("serve", stored("table"), "--port=0").err
+    assert 'pip install "oarlock[serve]"' in run("serve", stored("table"), "--port=0").err
 
 
 def test_the_manual_has_each_limit():
@@ -153,7 +152,6 @@ def test_the_manual_has_each_limit():
         assert f"| `--max-{key}` | {value:,} |" in MANUAL
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM cannot be caught there")
 def test_the_manual_s_example_runs_and_sigterm_finishes_a_request(monkeypatch):
     (_, commands), (_, curl), (_, answer), (_, refusal) = blocks(MANUAL)[:4]
     train, serve = (shlex.split(line)[1:] for line in commands.splitlines()[1:])
@@ -162,7 +160,7 @@ def test_the_manual_s_example_runs_and_sigterm_finishes_a_request(monkeypatch):
     monkeypatch.setenv("OARLOCK_TOKEN", "secret")
     token = {"Authorization": "Bearer secret"}
     command = [sys.executable, "-m", "oarlock", *serve, "--port=0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=Path.cwd()) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **STOPPABLE) as process:
         try:
             ready = next(line for line in process.stderr if line.startswith("Serving"))
             client = Client(int(ready.rpartition(":")[2]))
@@ -172,7 +170,7 @@ def test_the_manual_s_example_runs_and_sigterm_finishes_a_request(monkeypatch):
 
             half = client.send("/predict", body[:9], Content_Length=str(len(body)), **token)
             assert client.ask("/health").status == 200  # so the first half has been read
-            process.send_signal(signal.SIGTERM)
+            send(process, STOP_SIGNALS[-1])
             with contextlib.suppress(ConnectionError):
                 while client.ask("/health").status == 200:
                     pass

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, run, write_table
+from systems import ON_WINDOWS, needs_links, needs_modes, not_on_windows
 
 import oarlock
 from oarlock.cli import main
@@ -18,7 +19,6 @@ from oarlock.model.run_files import run_named_by
 from oarlock.system import writing
 from oarlock.trainer.loop import TrainLoop
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses links and modes")
 TABLE = [["x", "y"], *([n % 2 + n / 100, "ab"[n % 2]] for n in range(40))]
 QUICK = "--device=reference", "--num-passes=2"
 DESTRUCTIVE = {
@@ -88,7 +88,7 @@ def mode(path):
 
 @pytest.mark.usefixtures("here")
 class TestOutputs:
-    @pytest.mark.parametrize("link", [os.symlink, os.link])
+    @pytest.mark.parametrize("link", [pytest.param(os.symlink, marks=needs_links), os.link])
     @pytest.mark.parametrize(
         ("command", "output", "source"),
         [
@@ -156,6 +156,7 @@ class TestOutputs:
         oarlock.save(network, "run/model.safetensors")
         assert (oarlock.load("run", device="reference").parameters[name].value == 1).all()
 
+    @needs_modes
     @pytest.mark.parametrize("wanted", [0o600, 0o664])
     def test_a_replaced_file_keeps_its_mode_and_its_link(self, wanted):
         Path("real.csv").touch()
@@ -171,6 +172,7 @@ class TestOutputs:
         assert "it is read-only" in run("predict", "run", "new.csv", "-o", "out.csv").err
         assert Path("out.csv").read_text() == "final"
 
+    @not_on_windows("Windows has no /dev/fd")
     def test_an_open_file_is_added_to_by_its_descriptor(self):
         with Path("log").open("a") as log:
             print("earlier", file=log, flush=True)
@@ -183,7 +185,7 @@ class TestOutputs:
         Path("bad.csv").write_text("x,y\nlong,a\n")
         config = Path("other/config.yaml")
         config.write_text(
-            config.read_text().replace(f"{trained}/train.csv", f"{Path.cwd()}/bad.csv")
+            config.read_text().replace(str(trained / "train.csv"), str(Path.cwd() / "bad.csv"))
         )
         runs = trained / "run", Path("other").absolute()
         assert run("report", *runs, "-o", "out/page.html", "--device=reference").status == 0
@@ -199,6 +201,7 @@ class TestOutputs:
         assert "train: ../train.csv" in Path("out/net.yaml").read_text()
 
 
+@needs_modes
 def test_a_temporary_is_no_more_open_than_what_it_replaces():
     path = Path("p" * 250)  # and its name is not too long
     path.touch(0o600)
@@ -219,7 +222,7 @@ class TestRunFolders:
         Path("mine/checkpoints").mkdir(parents=True)
         Path("mine", name).write_text("mine")
         status, _, error = run("train", "net.yaml", "--save-dir=mine", *QUICK, *resume)
-        assert status == 2 and f"{name} would be overwritten" in error
+        assert status == 2 and f"{Path(name)} would be overwritten" in error
         assert contents("mine") == {Path("mine", name): b"mine"}
 
     def test_resuming_keeps_modes_comments_and_foreign_files(self):
@@ -233,7 +236,7 @@ class TestRunFolders:
         kept = sorted(Path("run/checkpoints").iterdir())
         passes = ["pass-00000", "pass-00002", "pass-00004"]
         assert [file.stem for file in kept] == [*passes, "refit", "validated"]
-        assert {mode(file) for file in contents("run") if file != kept[0]} == {0o600}
+        assert ON_WINDOWS or {mode(file) for file in contents("run") if file != kept[0]} == {0o600}
 
     def test_a_run_is_known_by_what_it_holds(self):
         Path("run/config.yaml").write_text("model: {}\n")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from helpers import classifier_data, python, run
 from short_runs import history
+from systems import KILLED, STOP_SIGNALS, STOPPABLE, not_on_wine, send
 
 from oarlock.model import model_file
 from oarlock.trainer import signals
@@ -87,7 +88,7 @@ def started(*options):
     """A run that would go on for long, once it has begun to train."""
     command = [sys.executable, "-m", "oarlock", *TRAIN, "--save-dir=run", "--num-passes=9999"]
     before = set(Path("run/checkpoints").glob("pass-*"))
-    child = subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True)
+    child = subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True, **STOPPABLE)
     while not set(Path("run/checkpoints").glob("pass-*")) - before:
         assert child.poll() is None, child.stderr.read()
         time.sleep(0.002)
@@ -101,11 +102,10 @@ def kill_at_random_moments(count):
         time.sleep(rng.uniform(0, 0.06))
         child.kill()
         said += child.communicate()[1]
-        assert child.returncode == -signal.SIGKILL
+        assert child.returncode == KILLED
     assert "after batch" in said and "warning" not in said
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
 class TestSignals:
     @pytest.mark.usefixtures("config")
     def test_twenty_kills_at_random_moments(self):
@@ -120,11 +120,12 @@ class TestSignals:
         kill_at_random_moments(3)
         assert_ends_as_an_unbroken_run()
 
+    @not_on_wine("Wine cannot send Ctrl-Break to a process")
     @pytest.mark.usefixtures("config")
     def test_ctrl_c_and_sigterm_save_and_exit(self):
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             child = started()
-            child.send_signal(number)
+            send(child, number)
             assert "Saved " in child.communicate()[1] and child.returncode == 128 + number
         assert_ends_as_an_unbroken_run()
 

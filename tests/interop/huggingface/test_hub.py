@@ -64,4 +64,4 @@ def test_a_failed_download_says_why(hub, lines, name, fault, message):
 
 def test_a_missing_library_names_the_extra(lines, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    assert "pip install 'oarlock[hub]'" in run("predict", "tiny-sentences", lines).err
+    assert 'pip install "oarlock[hub]"' in run("predict", "tiny-sentences", lines).err

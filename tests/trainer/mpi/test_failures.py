@@ -147,7 +147,7 @@ def test_without_the_extra_it_refuses_to_train_copies():
     env = also_importing_from("lacking")
     result = mpi(2, *TRAIN, env=env)
     (error,) = errors(result)
-    assert result.status == 2 and "pip install 'oarlock[mpi]'" in error and not Path("run").exists()
+    assert result.status == 2 and 'pip install "oarlock[mpi]"' in error and not Path("run").exists()
     copies = mpi(2, "summary", "net.yaml", env=env | {"OARLOCK_MPI": "0"})
     assert copies.status == 0 and copies.out.count("Data: ") == 2
 

@@ -8,6 +8,8 @@ import os
 from typing import Any
 
 IS_WINDOWS = os.name == "nt"
+_CORE = 0  # RelationProcessorCore
+_MOST_PARTS = 1024  # Windows tells of at most 64 cores, each with a few caches
 
 
 class _MemoryStatus(ctypes.Structure):
@@ -18,6 +20,16 @@ class _MemoryStatus(ctypes.Structure):
         ("load", ctypes.c_uint32),
         ("installed", ctypes.c_uint64),
         ("others", ctypes.c_uint64 * 6),
+    )
+
+
+class _ProcessorPart(ctypes.Structure):
+    """SYSTEM_LOGICAL_PROCESSOR_INFORMATION: a core, a cache or the like, and its threads' mask."""
+
+    _fields_ = (
+        ("threads", ctypes.c_size_t),
+        ("kind", ctypes.c_int),
+        ("others", ctypes.c_uint64 * 2),
     )
 
 
@@ -40,13 +52,16 @@ def installed_memory() -> int:
 
 
 def bound_cores() -> frozenset[int]:
-    """The numbers of the cores that the process may run on."""
+    """The cores that the process may run on, each by the number of its last hardware thread."""
     this_process = ctypes.c_void_p(-1)
     own, whole = ctypes.c_size_t(), ctypes.c_size_t()
     _kernel32().GetProcessAffinityMask(this_process, ctypes.pointer(own), ctypes.pointer(whole))
-    if own.value == whole.value:  # it is not bound, and a mask has room for only 64 cores
-        return frozenset(range(os.cpu_count() or 1))
-    return frozenset(core for core in range(own.value.bit_length()) if own.value >> core & 1)
+    parts = (_ProcessorPart * _MOST_PARTS)()
+    size = ctypes.c_uint32(ctypes.sizeof(parts))
+    _kernel32().GetLogicalProcessorInformation(parts, ctypes.pointer(size))
+    cores = (each for each in parts if each.kind == _CORE and each.threads & own.value)
+    numbers = [each.threads.bit_length() - 1 for each in cores]
+    return frozenset(numbers or range(os.cpu_count() or 1))
 
 
 def yield_function() -> Any:

@@ -153,13 +153,18 @@ def test_the_installed_memory_is_the_limit(kernel32):
     assert resources.available_memory.__wrapped__() == 1 << 33
 
 
-@pytest.mark.parametrize(("mask", "wanted"), [(0b1010, {1, 3}), (2**64 - 1, set(range(96)))])
-def test_the_process_keeps_to_its_affinity(kernel32, monkeypatch, mask, wanted):
-    def masks(process, own, whole):
-        own.contents.value, whole.contents.value = mask, 2**64 - 1
+@pytest.mark.parametrize(("mask", "wanted"), [(0b111111, {1, 3, 5}), (0b010011, {1, 5})])
+def test_each_core_of_the_process_s_affinity_counts_once(kernel32, mask, wanted):
+    def affinity(process, own, whole):
+        own.contents.value = mask
 
-    kernel32.GetProcessAffinityMask = masks
-    monkeypatch.setattr(os, "cpu_count", lambda: 96)
+    def three_cores_and_a_cache(parts, size):
+        found = [(0b000011, 0), (0b001100, 0), (0b001111, 2), (0b110000, 0)]
+        for part, (threads, kind) in zip(parts, found, strict=False):
+            part.threads, part.kind = threads, kind
+
+    kernel32.GetProcessAffinityMask = affinity
+    kernel32.GetLogicalProcessorInformation = three_cores_and_a_cache
     assert cores.usable_cores() == wanted
 
 

@@ -9,12 +9,22 @@ import platform
 import llvmlite.binding as llvm
 
 from oarlock.kernels.weights import BLOCK
+from oarlock.system.processor import has_arm_dot_product
+
+
+def host_features() -> str:
+    """What the processor can do, as LLVM writes it: "+avx2,-avx512f"."""
+    try:
+        features = llvm.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot list them on every system
+        features = llvm.FeatureMap()
+    if has_arm_dot_product():  # LLVM's list for Linux leaves it out
+        features["dotprod"] = True
+    return str(features.flatten())
+
 
 CPU_NAME: str = llvm.get_host_cpu_name()
-try:
-    CPU_FEATURES: str = llvm.get_host_cpu_features().flatten()
-except RuntimeError:  # LLVM cannot list them on every system
-    CPU_FEATURES = ""
+CPU_FEATURES = host_features()
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 

@@ -6,7 +6,7 @@ import pytest
 from llvmlite import ir
 
 from oarlock.kernels.cpu import CpuKernels
-from oarlock.kernels.cpu.target import PANEL, DotInstruction, dot_for
+from oarlock.kernels.cpu.target import PANEL, DotInstruction, dot_for, host_features
 from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.types import Window
 from oarlock.kernels.weights import BLOCK, LARGEST_INPUT, Quantized, WeightUse, rotated
@@ -105,6 +105,15 @@ def test_a_weight_with_any_other_use_stays_as_it_is():
     for uses in itertools.product(WeightUse, [WeightUse.ANY, WeightUse.CHANNELS]):
         assert KERNELS.pack(w, set(uses)) is KERNELS.pack(Quantized.of(w, 0), set(uses)) is None
     assert KERNELS.pack(w, {WeightUse.MATRIX, WeightUse.TRANSPOSED}) is None
+
+
+@pytest.mark.parametrize(("bits", "dot"), [(0x10119FFF, "NEON"), (0x8FF, "PLAIN")])
+def test_linux_tells_whether_an_arm_processor_has_sdot(bits, dot, monkeypatch):
+    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: llvm.FeatureMap(neon=True))
+    monkeypatch.setattr("oarlock.system.processor._hardware_bits", lambda: bits)
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    assert dot_for("generic", host_features(), 4) is DotInstruction[dot]
 
 
 @pytest.mark.parametrize(

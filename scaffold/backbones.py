@@ -232,7 +232,7 @@ def measure(backbone: Backbone, rows: int, how: str, times: int) -> str:
     return (
         f"It starts from {backbone.name}: {size / 1e6:.3g} million parameters, "
         f"{4 * size / 1e6:,.0f} MB{licence}.\nThat model {how}. Training takes about "
-        f"{_rough_time(seconds)} on these {cores} cores."
+        f"{_rough_time(seconds)} on {'this core' if cores == 1 else f'these {cores} cores'}."
     )
 
 

@@ -16,6 +16,7 @@ from oarlock.graph.node import Node, build_node
 from oarlock.graph.wiring import require_input_count, with_inputs
 from oarlock.layers.base import Input, LayerError
 from oarlock.layers.registry import layer_type
+from oarlock.layers.sequences.groups import EachStep
 from oarlock.proto import LayerConfig
 from oarlock.proto.initializer_specs import Initializer
 from oarlock.values.spec import Spec
@@ -121,10 +122,11 @@ class LayerCall:
         return config
 
     def built(self, expected: Spec | None = None) -> Node:
-        config = self.config(self.label, [each.name for each in self.read])
+        read = self.read or [Input(each._call.label, each._spec(expected)) for each in self.inputs]
+        config = self.config(self.label, [each.name for each in read])
         try:
             require_input_count(config)
-            return self.node or build_node(0, config, self.read, expected)
+            return self.node or build_node(0, config, read, expected)
         except LayerError as error:
             raise ConfigError(f"layer {self.label!r}: {error}") from None
 
@@ -134,9 +136,13 @@ class LayerCall:
             raise ConfigError(
                 f"layer {self.label!r}: `inputs` has more entries than it has inputs."
             )
-        expects = layer_type(self.written.type).expects
+        kind = layer_type(self.written.type)
+        if kind is EachStep and all(each._call.node is None for each in self.inputs):
+            return  # as its data layer does, it waits for a reader to say whether it holds ids
+        config = self.config(self.label, [each._call.label for each in self.inputs])
         for value in self.inputs:
-            self.read.append(Input(value._call.label, value._spec(expects(self.read))))
+            expected = kind.expects_in(config, self.read)
+            self.read.append(Input(value._call.label, value._spec(expected)))
         self.node = self.built()
         for role, initializer in self.initializers.items():
             if (wanted := self.node.parameter(role)) is None:

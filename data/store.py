@@ -82,6 +82,8 @@ def _columns(arrays: Mapping[str, npt.NDArray[Any]]) -> dict[str, Stored]:
 def _mapped_array(path: Path, dtype: str, shape: tuple[int, ...]) -> npt.NDArray[Any]:
     if not math.prod(shape):
         return np.empty(shape, dtype)
+    if path.stat().st_size < math.prod(shape) * np.dtype(dtype).itemsize:
+        raise ValueError(f"{path} is too short")  # Windows would say that it is out of memory
     return memory_maps.watched(np.memmap(path, dtype, "r", shape=shape), path)
 
 

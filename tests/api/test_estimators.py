@@ -74,5 +74,5 @@ def test_a_bad_cell_is_a_value_error_with_its_place():
 
 def test_without_scikit_learn_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    with pytest.raises(oarlock.Error, match=r"pip install 'oarlock\[sklearn\]'"):
+    with pytest.raises(oarlock.Error, match=r'pip install "oarlock\[sklearn\]"'):
         oarlock.OarlockClassifier()

@@ -38,7 +38,7 @@ def test_it_resumes_and_can_grow(project):
     assert "holds an earlier sweep" in sweep(RATES, status=2).err
     Path("grid/003/checkpoints/pass-00004.safetensors").unlink()
     more = sweep(RATES.replace("=1e-5", "=0,1e-5"), "--set=training.best_by=accuracy", "--resume")
-    assert "grid/001 is already finished" in more.err and "grid/003 after pass 3 of 4" in more.err
+    assert "001 is already finished" in more.err and "003 after pass 3 of 4" in more.err
     assert "in grid/004: optimizer.learning_rate=0" in more.err
     assert more.out.splitlines()[1].split() == first[1].split()
 

@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import run, write_table
+from systems import ON_WINDOWS
 
 import oarlock
 from oarlock.cli import main
@@ -71,7 +72,7 @@ def test_work_is_not_lost_with_its_log():
     assert Path("edited.safetensors").exists()
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 @pytest.mark.parametrize(
     ("redirection", "reason"),
     [(">/dev/full", "No space left on device"), (">&- <&-", "it is closed"), (">&- 2>&-", None)],
@@ -94,7 +95,7 @@ def test_a_reader_that_has_had_enough_ends_predict_quietly(capsys):
 
 
 def test_control_characters_are_shown_as_escapes_by_every_command():
-    data = f"t{WILD}.csv"
+    data = "t\x9b\u202e.csv" if ON_WINDOWS else f"t{WILD}.csv"  # there a name has no ESC
     results = train_on(data, f"x{WILD}x", f"b{WILD}\rb")
     layers = [{"name": f"in{WILD}\nnext", "type": "data", "size": 2}, {"type": "fc", "size": 2}]
     Path("wild.yaml").write_text(f"layers: {json.dumps(layers)}")
@@ -204,7 +205,7 @@ def test_kept_columns_give_way_and_none_is_lost():
         ("raise ImportError('multiarray failed')", "fails to load: ImportError: multiarray failed"),
         ("raise ValueError('dtype size changed')", "fails to load: ValueError: dtype size changed"),
         ("import what_it_needs", "fails to load: .* 'what_it_needs'"),
-        (None, r"needs an extra. Install it: pip install 'oarlock\[some\]'"),
+        (None, r'needs an extra. Install it: pip install "oarlock\[some\]"'),
     ],
 )
 def test_an_extra_that_fails_to_load_gives_its_reason(source, message, monkeypatch):

@@ -47,10 +47,10 @@ def read(source):
 def test_only_the_readers_of_files_import_the_guessing():
     root = Path(oarlock.__file__).parent
     importers = set()
-    for file in root.rglob("*.py"):
+    packages = [file.parent for file in root.glob("*/__init__.py")]
+    for file in [*root.glob("*.py"), *(file for each in packages for file in each.rglob("*.py"))]:
         parts = file.relative_to(root).parts
-        is_source = len(parts) == 1 or (root / parts[0] / "__init__.py").exists()
-        if not is_source or "sniff" not in file.read_text("utf-8"):
+        if "sniff" not in file.read_text("utf-8"):
             continue
         nodes = ast.walk(ast.parse(file.read_text("utf-8")))
         imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))

@@ -102,7 +102,7 @@ def test_parquet_and_the_message_without_its_extra(monkeypatch):
     parquet.write_table(pa.Table.from_pylist(records), "data")
     assert_is_the_table(read(None))
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(oarlock.Error, match=r"pip install 'oarlock\[parquet\]'"):
+    with pytest.raises(oarlock.Error, match=r'pip install "oarlock\[parquet\]"'):
         read(None)
 
 

@@ -56,7 +56,7 @@ def test_weights_come_from_the_hub_or_from_a_file(weights, downloads, monkeypatc
     with pytest.raises(oarlock.DataError, match=r"it has no values for '_layer1.0.conv3.w0'"):
         oarlock.load("resnet50", weights)
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(oarlock.Error, match=r"pip install 'oarlock\[hub\]'"):
+    with pytest.raises(oarlock.Error, match=r'pip install "oarlock\[hub\]"'):
         oarlock.load("resnet18")
 
 

@@ -205,7 +205,7 @@ def test_threads_take_turns(kernels):
 def test_a_missing_extra_is_named(machine, module):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, module, None)
-        with pytest.raises(Error, match=r"pip install 'oarlock\[cuda\]'"):
+        with pytest.raises(Error, match=r'pip install "oarlock\[cuda\]"'):
             open_device("cuda")
 
 
@@ -218,7 +218,7 @@ def test_a_missing_cublas_is_named(machine):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blas, "load_library", load_library)
         patch.setattr(pathfinder, "load_nvidia_dynamic_lib", find_nothing)
-        with pytest.raises(Error, match=r"needs cuBLAS.*pip install 'oarlock\[cuda\]'"):
+        with pytest.raises(Error, match=r'needs cuBLAS.*pip install "oarlock\[cuda\]"'):
             open_device("cuda")
 
 

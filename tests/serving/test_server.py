@@ -11,7 +11,7 @@ import sys
 import pytest
 from helpers import ROOT, run
 from served import PATIENCE, ROW, Client, Held, reply_on, serving, stored
-from systems import STOP_SIGNALS, STOPPABLE, send
+from systems import STOP_SIGNALS, STOPPABLE_OARLOCK, send
 from transcripts import blocks
 
 from oarlock.errors import Error
@@ -159,8 +159,8 @@ def test_the_manual_s_example_runs_and_sigterm_finishes_a_request(monkeypatch):
     body = shlex.split(curl)[-1].encode()
     monkeypatch.setenv("OARLOCK_TOKEN", "secret")
     token = {"Authorization": "Bearer secret"}
-    command = [sys.executable, "-m", "oarlock", *serve, "--port=0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **STOPPABLE) as process:
+    command = [*STOPPABLE_OARLOCK, *serve, "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             ready = next(line for line in process.stderr if line.startswith("Serving"))
             client = Client(int(ready.rpartition(":")[2]))

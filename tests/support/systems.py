@@ -1,9 +1,6 @@
-"""Marks for the tests that need what Windows lacks, or what Wine cannot imitate."""
+"""What the tests do otherwise on Windows, and marks for those that need what it lacks."""
 
-import ctypes
-import os
 import signal
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +8,6 @@ from pathlib import Path
 import pytest
 
 ON_WINDOWS = sys.platform == "win32"
-ON_WINE = ON_WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
 
 
 def _can_link():
@@ -27,18 +23,32 @@ def not_on_windows(reason):
     return pytest.mark.skipif(ON_WINDOWS, reason=reason)
 
 
-def not_on_wine(reason):
-    return pytest.mark.skipif(ON_WINE, reason=reason)
-
-
 needs_links = pytest.mark.skipif(not _can_link(), reason="no symbolic link can be made here")
 needs_modes = not_on_windows("Windows has no file modes")
 
-# What one process can send another, to stop it gently. On Windows it takes a group of its own.
-STOP_SIGNALS = [signal.SIGBREAK] if ON_WINDOWS else [signal.SIGINT, signal.SIGTERM]
-STOPPABLE = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if ON_WINDOWS else {}
+STOP_SIGNALS = [signal.SIGINT, signal.SIGBREAK if ON_WINDOWS else signal.SIGTERM]
 KILLED = 1 if ON_WINDOWS else -signal.SIGKILL  # the status after Popen.kill
+
+# Windows signals a whole console, or not at all. So there the child raises what a file names.
+_RAISING = """
+import pathlib, signal, threading, time
+from oarlock.cli import main
+
+def raise_when_asked():
+    while not (asked := next(pathlib.Path().glob("signal-*"), None)):
+        time.sleep(0.01)
+    asked.rmdir()
+    signal.raise_signal(int(asked.name.removeprefix("signal-")))
+
+threading.Thread(target=raise_when_asked, daemon=True).start()
+main(prog_name="oarlock")
+"""
+STOPPABLE_OARLOCK = (sys.executable, *(("-c", _RAISING) if ON_WINDOWS else ("-m", "oarlock")))
 
 
 def send(process, number):
-    os.kill(process.pid, signal.CTRL_BREAK_EVENT if ON_WINDOWS else number)
+    """Sends a signal to a STOPPABLE_OARLOCK that runs in the current folder."""
+    if ON_WINDOWS:
+        Path(f"signal-{number:d}").mkdir()
+    else:
+        process.send_signal(number)

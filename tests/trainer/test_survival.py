@@ -1,6 +1,5 @@
 """A run that is stopped in any way, and resumed, is the run that was never stopped."""
 
-import os
 import random
 import signal
 import subprocess
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 from helpers import classifier_data, python, run
 from short_runs import history
-from systems import KILLED, STOP_SIGNALS, STOPPABLE, not_on_wine, send
+from systems import KILLED, STOP_SIGNALS, STOPPABLE_OARLOCK, send
 
 from oarlock.model import model_file
 from oarlock.trainer import signals
@@ -86,9 +85,9 @@ def assert_ends_as_an_unbroken_run():
 
 def started(*options):
     """A run that would go on for long, once it has begun to train."""
-    command = [sys.executable, "-m", "oarlock", *TRAIN, "--save-dir=run", "--num-passes=9999"]
+    command = [*STOPPABLE_OARLOCK, *TRAIN, "--save-dir=run", "--num-passes=9999"]
     before = set(Path("run/checkpoints").glob("pass-*"))
-    child = subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True, **STOPPABLE)
+    child = subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True)
     while not set(Path("run/checkpoints").glob("pass-*")) - before:
         assert child.poll() is None, child.stderr.read()
         time.sleep(0.002)
@@ -120,7 +119,6 @@ class TestSignals:
         kill_at_random_moments(3)
         assert_ends_as_an_unbroken_run()
 
-    @not_on_wine("Wine cannot send Ctrl-Break to a process")
     @pytest.mark.usefixtures("config")
     def test_ctrl_c_and_sigterm_save_and_exit(self):
         for number in STOP_SIGNALS:
@@ -216,7 +214,7 @@ main(sys.argv[1:])
 """
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="it needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 @pytest.mark.parametrize("is_ragged", [False, True])
 def test_memory_is_flat_over_ten_thousand_steps(is_ragged):
     data, text = classifier_data(2400), CONV.replace("validation: 0.1", "validation: 0")

@@ -1,6 +1,5 @@
 """Predicted masks never land among or over other images."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import run, write_table
 from PIL import Image, PngImagePlugin
-from systems import ON_WINDOWS, needs_links
+from systems import ON_WINDOWS, native, needs_links
 
 NET = """
 model:
@@ -46,7 +45,7 @@ def everything():
 def assert_refused(*arguments, message):
     before = everything()
     status, _, error = run("predict", "run", *arguments)
-    assert status == 2 and message in error
+    assert status == 2 and native(message) in error
     assert everything() == before
 
 
@@ -75,13 +74,13 @@ def test_a_corrected_mask_is_the_user_s():
         texts = PngImagePlugin.PngInfo()
         texts.add_text("Software", mask.info["Software"])  # as some editors keep it
         mask.point(lambda level: 255 - level).save("out/000002.png", pnginfo=texts)
-    assert_refused("photos", "-o", "out", message=f"such as out{os.sep}000002.png")
+    assert_refused("photos", "-o", "out", message="such as out/000002.png")
 
 
 def test_images_that_a_table_names_are_not_replaced():
     run("predict", "run", "photos", "-o", "out")
     write_table("again.csv", [["image", "n"], ["out/000003.png", 1]])
-    assert_refused("again.csv", "-o", "out", message=f"out{os.sep}000003.png is what is being")
+    assert_refused("again.csv", "-o", "out", message="out/000003.png is what is being read")
 
 
 def test_an_earlier_prediction_is_replaced_whole_or_not_at_all():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import run
+from systems import native
 from tensorboardX.proto.event_pb2 import Event
 
 from oarlock.trainer.sweep.grid import grid
@@ -38,8 +39,11 @@ def test_it_resumes_and_can_grow(project):
     assert "holds an earlier sweep" in sweep(RATES, status=2).err
     Path("grid/003/checkpoints/pass-00004.safetensors").unlink()
     more = sweep(RATES.replace("=1e-5", "=0,1e-5"), "--set=training.best_by=accuracy", "--resume")
-    assert "001 is already finished" in more.err and "003 after pass 3 of 4" in more.err
-    assert "in grid/004: optimizer.learning_rate=0" in more.err
+    assert (
+        native("grid/001 is already finished") in more.err
+        and native("grid/003 after pass 3 of 4") in more.err
+    )
+    assert native("in grid/004: optimizer.learning_rate=0") in more.err
     assert more.out.splitlines()[1].split() == first[1].split()
 
 

@@ -114,7 +114,7 @@ def test_control_characters_are_shown_as_escapes_by_every_command():
         assert not LIVE.search(text)
     assert r"in\x1b[31m\x9b\u202e\x08\nnext  data" in results[-1].out
     assert r"in\x1b[31m" in "".join(ElementTree.fromstring(pages[1]).itertext())
-    Path("printed.yaml").write_text(results[2].out)
+    Path("printed.yaml").write_text(results[2].out, "utf-8")
     assert run("summary", "printed.yaml").status == 0
 
 

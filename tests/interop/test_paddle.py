@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from helpers import CONFORMANCE, assert_close, images, run, scored
+from systems import native
 
 import oarlock
 from oarlock.model.opening import open_any
@@ -286,7 +287,7 @@ def test_the_old_flags_of_training(old_command):
     assert "after 7 passes" in run(*old_command, *more, "--start_pass=3").err
     shutil.copytree(LENET / "params", "old/pass-00002")
     result = run(*old_command, "--save_dir=old", "--start_pass=3", "--num_passes=1")
-    assert "the weights in old/pass-00002" in result.err and scored("old")["samples"]
+    assert native("the weights in old/pass-00002") in result.err and scored("old")["samples"]
 
 
 def test_a_config_script_is_never_run():
@@ -309,7 +310,7 @@ def test_the_wrong_one_of_the_old_files_is_explained():
     assert "Give both" in run("import", LENET / "params.tar", "-o", "new").err
     shutil.copytree(LENET / "params", "old/pass-00004")
     result = run("import", LENET / "model.protostr", "old", "-o", "new")
-    assert "Name one, such as old/pass-00004" in result.err
+    assert native("Name one, such as old/pass-00004") in result.err
 
 
 def test_error_clipping_goes_from_the_summed_cost_to_the_mean():

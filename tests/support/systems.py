@@ -1,5 +1,6 @@
 """What the tests do otherwise on Windows, and marks for those that need what it lacks."""
 
+import os
 import signal
 import sys
 import tempfile
@@ -52,3 +53,8 @@ def send(process, number):
         Path(f"signal-{number:d}").mkdir()
     else:
         process.send_signal(number)
+
+
+def native(text):
+    """A text with paths in it, as this system writes them."""
+    return text.replace("/", os.sep)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import fitted_run, run, write_table
+from systems import native
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,7 @@ def test_a_part_of_a_run_resumes_that_run(part):
 
 def test_a_folder_of_runs_is_refused():
     result = run("train", "net.yaml", "--save-dir=runs", "--resume")
-    assert result.status == 2 and "runs is no run, but holds runs/first" in result.err
+    assert result.status == 2 and native("runs is no run, but holds runs/first") in result.err
     assert not Path("runs/config.yaml").exists()
 
 

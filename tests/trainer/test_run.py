@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 from helpers import classifier_data, run
 from short_runs import history
+from systems import native
 
 import oarlock
 from oarlock.kernels import cache
@@ -120,7 +121,7 @@ def test_an_earlier_run_is_never_overwritten():
     assert "already finished" in train("--resume").err
     assert snapshot("run") == before
     for name in ("net", "net-2"):
-        assert f"runs/{name}/model.safetensors" in run("train", "net.yaml").out
+        assert native(f"runs/{name}/model.safetensors") in run("train", "net.yaml").out
 
 
 @pytest.mark.parametrize("options", [[], ["--resume"]])
@@ -134,7 +135,7 @@ def test_nor_is_a_user_s_own_file(name, options):
 def test_a_folder_in_use_or_unwritable_is_refused_before_training():
     with claim_folder(Path("run"), "net", resume=False):
         assert "another run is using" in train("--resume", status=2).err
-    assert "cannot write to net.yaml/run" in train(folder="net.yaml/run", status=2).err
+    assert native("cannot write to net.yaml/run") in train(folder="net.yaml/run", status=2).err
 
 
 @pytest.mark.parametrize("writes", range(1, 13))
@@ -283,4 +284,4 @@ def test_a_model_that_is_no_run_resumes_the_last_run_that_started_from_it():
     for _ in range(3):
         run(*command, "--num-passes=1")
     shutil.rmtree("runs/start")
-    assert "Resuming runs/start-3 after pass 1" in run(*command, "--resume").err
+    assert native("Resuming runs/start-3 after pass 1") in run(*command, "--resume").err

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tokenize
 import zipfile
-import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,13 +13,14 @@ import numpy.typing as npt
 
 from oarlock.errors import DataError
 from oarlock.system import memory_maps, read_files
+from oarlock.system.decompression import DECOMPRESSION_ERRORS
 from oarlock.system.resources import shortage
 
 ZIP_START, NPY_START = b"PK", b"\x93NUMPY"
 # What zipfile and NumPy's header parser raise on a damaged archive.
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     zipfile.BadZipFile,
-    zlib.error,
+    *DECOMPRESSION_ERRORS,
     tokenize.TokenError,
     EOFError,
     MemoryError,  # for a shape that is far beyond what the file holds

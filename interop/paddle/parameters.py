@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 import tarfile
-import zlib
 from pathlib import Path
 from typing import IO
 
@@ -13,10 +12,18 @@ import numpy as np
 from oarlock.errors import DataError
 from oarlock.graph.graph import Graph
 from oarlock.kernels.types import Array
+from oarlock.system.decompression import DECOMPRESSION_ERRORS
 from oarlock.system.files import open_bytes
 from oarlock.system.resources import shortage
 
 _HEADER = struct.Struct("<iIQ")  # version, bytes in a value, values
+_DAMAGE: tuple[type[Exception], ...] = (
+    tarfile.TarError,
+    EOFError,
+    OSError,
+    ValueError,
+    *DECOMPRESSION_ERRORS,
+)
 
 
 def read_folder(folder: Path, graph: Graph) -> dict[str, Array]:
@@ -53,7 +60,7 @@ def read_tar(path: Path, graph: Graph) -> dict[str, Array]:
                     if is_plain and (left := path.stat().st_size - member.offset_data) < size:
                         raise _cut_short(f"{path}: {name}", size, left)
                     arrays[name] = read_values(file, size, f"{path}: {name}", is_all=True)
-    except (tarfile.TarError, EOFError, OSError, ValueError, zlib.error):
+    except _DAMAGE:
         place = f", at {name}" if name else ""
         raise DataError(
             f"{path}: the archive is truncated or damaged{place}. Copy it again."

@@ -9,6 +9,7 @@ from helpers import classifier_data, idx_bytes
 import oarlock
 from oarlock.data.array_files import read_dataset
 from oarlock.model.opening import open_any
+from oarlock.system.npz import read_npz
 from oarlock.trainer.datasets import read_run_data
 from oarlock.values.spec import Spec
 
@@ -148,3 +149,13 @@ def test_batches_by_length_hold_every_sequence_once():
     assert sorted(np.concatenate([each.values for each in batches])) == list(range(lengths.sum()))
     assert max(np.ptp(each.lengths) for each in batches) < 6
     assert [each.lengths[0] for each in batches] != sorted(each.lengths[0] for each in batches)
+
+
+@pytest.mark.parametrize("method", [14, 93], ids=["lzma", "zstd"])
+def test_an_archive_that_is_not_compressed_as_it_says_is_refused(method):
+    np.savez("a.npz", x=np.zeros(10_000))
+    content = bytearray(Path("a.npz").read_bytes())
+    content[content.rindex(b"PK\1\2") + 10] = method
+    Path("a.npz").write_bytes(content)
+    with pytest.raises(oarlock.DataError, match="damaged"):
+        read_npz(Path("a.npz"), None)

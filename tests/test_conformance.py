@@ -42,7 +42,7 @@ FULL_SIZE = sorted((ROOT.parent / "shared" / "conformance" / "legacy-models").gl
 
 
 @pytest.mark.skipif(not FULL_SIZE, reason="the full-size models are not part of the project")
-@pytest.mark.parametrize("file", FULL_SIZE, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", FULL_SIZE, ids=[file.stem for file in FULL_SIZE])
 def test_a_full_size_legacy_model_takes_a_training_step(file):
     trainer = oarlock.Trainer(file, optimizer={"learning_method": "sgd", "learning_rate": 1e-3})
     network = trainer.network

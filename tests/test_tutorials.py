@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ROOT, fitted_run
+from helpers import ROOT, fitted_run, require_onnxruntime
 from transcripts import blocks, check_command, check_transcript
 
 PAGE = (ROOT / "docs" / "tutorials.md").read_text("utf-8")
@@ -60,6 +60,7 @@ def test_a_tutorial_is_true(title, models):
 
 
 def test_the_first_tutorial_s_model_exports_as_the_docs_show():
+    require_onnxruntime()
     shutil.copytree(ROOT / "configs", "configs")
     exec(blocks(PAGE)[0][1], {})
     fitted_run("known.csv", "--target=species", passes=5, folder="penguin-run")

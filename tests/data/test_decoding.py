@@ -5,6 +5,7 @@ import io
 import lzma
 import pickle
 import sqlite3
+import tempfile
 import wave
 from pathlib import Path
 
@@ -69,10 +70,11 @@ def not_text(kind):
             sound.setparams((1, 1, 8000, 0, "NONE", ""))
             sound.writeframes(b"abc\n" * 500)
     elif kind == "SQLite":
-        database = sqlite3.connect(":memory:")
-        database.execute("create table t (a)")
-        file.write(database.serialize())
-        database.close()
+        with tempfile.TemporaryDirectory() as folder:
+            database = sqlite3.connect(Path(folder, "t.db"))
+            database.execute("create table t (a)")
+            database.close()
+            file.write(Path(folder, "t.db").read_bytes())
     elif kind == "Feather":
         feather.write_feather(pa.table({"a": [1]}), file)
     else:

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
-from helpers import assert_close, predicted, run, scored
+from helpers import assert_close, onnx_session, predicted, run, scored
 from PIL import Image
 
 import oarlock
@@ -72,7 +71,7 @@ def test_the_mean_file_is_taken_off_the_middle_in_bgr_and_in_the_export_too():
     assert read_message("model/config.yaml").data.augment.crop_padding == 1
     assert run("export", "model", "-o", "model.onnx").status == 0
     rgb = bgr[None, ::-1].astype(np.float32)
-    (found,) = onnxruntime.InferenceSession("model.onnx").run(None, {"data": rgb})
+    (found,) = onnx_session("model.onnx").run(None, {"data": rgb})
     np.testing.assert_allclose(found[0], expected.ravel(), atol=1e-3)
 
 

@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from helpers import (
     CONFORMANCE,
     ROOT,
+    assert_export_is_checked,
     fitted_run,
     network,
+    onnx_session,
     predicted,
     randomise,
+    require_onnxruntime,
     run,
     sequences,
     windowed_run,
@@ -67,9 +69,9 @@ MORE_CASES = {
 def exported(model):
     """The command holds it to Oarlock on its own made-up data."""
     result = run("export", model, "-o", "model.onnx")
-    assert result.status == 0 and "onnxruntime is within" in result.out, result.err
+    assert_export_is_checked(result)
     onnx.checker.check_model("model.onnx", full_check=True)
-    return onnxruntime.InferenceSession("model.onnx")
+    return onnx_session("model.onnx")
 
 
 def assert_matches(session, net, feed, fetch=None):
@@ -224,6 +226,7 @@ def test_every_layer_that_cannot_be_exported_is_named():
 
 
 def test_a_wrong_export_is_not_written_and_a_missing_extra_is_named(monkeypatch):
+    require_onnxruntime()
     oarlock.save(network(STEPS, "type: fc, size: 4"), "m.safetensors")
     right = writer.EXPORTERS[FullyConnected]
     monkeypatch.setitem(

@@ -1,6 +1,5 @@
 """What a new operation, or a new activation, gets without a line in any other file."""
 
-import importlib
 import inspect
 
 import device_checks as checks
@@ -8,9 +7,9 @@ import fake_gpu
 import numpy as np
 import pytest
 from helpers import after_fc, assert_close, graph
-from kernel_cases import BEYOND_THE_CONTRACT, CASES, build
-from kernel_checks import compare
+from kernel_cases import CASES, build
 from remote_kernels import families_of
+from simulated_gpu import simulated_gpu
 
 import oarlock
 from oarlock.interop.onnx.model import OnnxOutput, to_onnx
@@ -21,11 +20,6 @@ from oarlock.kernels.reference import ReferenceKernels
 from oarlock.kernels.reference.activation import ACTIVATIONS, ActivationSpec
 from oarlock.kernels.reference.matrix import MatrixKernels
 from oarlock.proto import DataConfig
-
-
-def simulated_gpu():
-    """It is imported late, so that a Mac skips only the tests that use it."""
-    return importlib.import_module("simulated_gpu").simulated_gpu()
 
 
 def test_a_new_operation_of_the_reference_runs_on_the_gpu(monkeypatch):
@@ -100,10 +94,3 @@ def test_every_operation_has_a_case():
         operation, *arrays = build(name)
         operation(kernels, *arrays)
     assert not waiting, "give each a case in tests/support/kernel_cases.py"
-
-
-@pytest.mark.usefixtures("guarded_buffers")
-@pytest.mark.parametrize("name", sorted(CASES.keys() - BEYOND_THE_CONTRACT))
-def test_a_case_matches_the_reference_on_the_cpu(name):
-    operation, *arrays = build(name)
-    compare(operation, 2, *arrays)

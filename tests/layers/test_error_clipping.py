@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 from device_checks import batch_for, check_backward, check_replays, with_cost
-from helpers import DEVICES, after_conv, after_fc, assert_close, graph, network, run
+from helpers import (
+    DEVICES,
+    after_conv,
+    after_fc,
+    assert_close,
+    assert_export_is_checked,
+    graph,
+    network,
+    run,
+)
 from remote_kernels import RemoteKernels
 
 import oarlock
@@ -42,7 +51,7 @@ def test_it_changes_no_output_and_exports():
     feed = batch_for(graph(*after_fc(CLIPPED)))
     np.testing.assert_equal(*(net.forward(feed)["y"].values for net in nets))
     oarlock.save(nets[0], "model.safetensors")
-    assert "onnxruntime is within" in run("export", "model.safetensors", "-o", "model.onnx").out
+    assert_export_is_checked(run("export", "model.safetensors", "-o", "model.onnx"))
 
 
 @pytest.mark.parametrize(

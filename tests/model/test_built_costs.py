@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
-from helpers import images, network, predicted, run, write_table
+from helpers import images, network, onnx_session, predicted, run, write_table
 
 import oarlock
 
@@ -66,7 +65,7 @@ def test_several_predictions_of_one_target_are_exported_in_its_units():
     train(*SUBTRACTED, *SQUARED, out="size: 2")
     assert_predicts_the_target("prediction_2")
     assert run("export", "run", "-o", "model.onnx").status == 0
-    (found,) = onnxruntime.InferenceSession("model.onnx").run(None, {"x": np.float32([[0.2]])})
+    (found,) = onnx_session("model.onnx").run(None, {"x": np.float32([[0.2]])})
     np.testing.assert_allclose(found, [[1100, 1100]], atol=1)
 
 
@@ -95,7 +94,7 @@ def test_the_export_bounds_a_far_input_as_predict_does():
     train("type: square_error, inputs: [out, y]")
     write_table("new.csv", [("a",), (50,)])
     assert run("export", "run", "-o", "model.onnx").status == 0
-    (found,) = onnxruntime.InferenceSession("model.onnx").run(None, {"x": np.float32([[50]])})
+    (found,) = onnx_session("model.onnx").run(None, {"x": np.float32([[50]])})
     (row,) = predicted("run", "new.csv")
     np.testing.assert_allclose([found.item(), float(row["prediction"])], 1750, atol=2)
 

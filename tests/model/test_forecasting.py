@@ -6,9 +6,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
-from helpers import fitted_run, forecasted, predicted, run, scored, write_table
+from helpers import fitted_run, forecasted, onnx_session, predicted, run, scored, write_table
 
 from oarlock.model.model_file import read_model
 from oarlock.proto import read_message
@@ -179,7 +178,7 @@ def test_explain_and_the_report_show_what_it_leans_on(model):
 def test_the_export_takes_raw_windows_and_holds_none_of_the_series(model):
     assert run("export", model, "-o", "model.onnx").status == 0
     assert b"south" not in Path("model.onnx").read_bytes()
-    session = onnxruntime.InferenceSession("model.onnx")
+    session = onnx_session("model.onnx")
     sizes = {each.name: each.shape[1] for each in session.get_inputs()}
     rows = np.array([row[3:] for row in rows_of_days(range(TRAINED + HORIZON), [("north", "b")])])
     days = np.array([day(TRAINED + n) for n in range(HORIZON)], "M8[s]")

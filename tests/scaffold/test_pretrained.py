@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import tiny_models
 import yaml
-from helpers import fitted_run, predicted, run, scored, write_table
+from helpers import assert_export_is_checked, fitted_run, predicted, run, scored, write_table
 from PIL import Image
 
 from oarlock.model.model_file import read_model
@@ -107,7 +107,7 @@ def test_a_pair_beside_a_number_is_fine_tuned_checked_resumed_and_exported():
         Path("run/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     )
     assert "The gradient check passed" in run("checkgrad", "run").out
-    assert "onnxruntime is within" in run("export", "run", "-o", "run.onnx").out
+    assert_export_is_checked(run("export", "run", "-o", "run.onnx"))
     assert run("import", "tiny-bert", "-o", "first").status == 0
     first, last = (read_model(Path(each, "model.safetensors")).arrays for each in ("first", "run"))
     moved = {

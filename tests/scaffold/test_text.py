@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, write_table
+from helpers import assert_export_is_checked, fitted_run, predicted, run, scored, write_table
 from PIL import Image
 
 from oarlock.data.sentences import Sentence
@@ -75,7 +75,7 @@ def test_two_texts_are_compared_also_by_words_that_training_never_saw():
 
     fitted_run(pairs("train.csv", ["cat", "dog", "horse", "bird"], 200))
     assert scored("run", pairs("test.csv", ["elk", "yak", "gnu"], 40))["accuracy"] > 0.9
-    assert "onnxruntime is within" in run("export", "run", "-o", "run.onnx").out
+    assert_export_is_checked(run("export", "run", "-o", "run.onnx"))
 
 
 def test_further_training_keeps_what_the_n_grams_mean():

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import oarlock
 from oarlock.cli import main
@@ -204,3 +205,18 @@ def scored(*arguments):
     result = run("test", *arguments, "--json")
     assert result.status == 0, result.err
     return json.loads(result.out)
+
+
+def require_onnxruntime():
+    """It has no wheel for the newest Python."""
+    return pytest.importorskip("onnxruntime")
+
+
+def onnx_session(path):
+    return require_onnxruntime().InferenceSession(path)
+
+
+def assert_export_is_checked(result):
+    assert result.status == 0, result.err
+    require_onnxruntime()
+    assert "onnxruntime is within" in result.out

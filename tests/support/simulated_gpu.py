@@ -26,7 +26,7 @@ import pytest
 from fake_cuda import Machine
 
 if not importlib.util.find_spec("numba_cuda"):
-    pytest.skip("numba-cuda is not installed, and a Mac has none", allow_module_level=True)
+    pytest.skip("there is no numba-cuda on a Mac or for Python 3.15", allow_module_level=True)
 
 from numba.cuda.simulator import kernel as simulator
 from numba.cuda.simulator import kernelapi

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import tiny_models
-from helpers import ROOT, predicted, run, scored, write_table
+from helpers import ROOT, assert_export_is_checked, predicted, run, scored, write_table
 
 import oarlock
 from oarlock.data.table import Table
@@ -47,7 +47,7 @@ def test_a_model_exports_with_its_tokenizer(name):
     import onnx
 
     result = run("export", tiny_models.make(name), "-o", "model.onnx")
-    assert "onnxruntime is within" in result.out, result.err
+    assert_export_is_checked(result)
     keys = {each.key for each in onnx.load("model.onnx").metadata_props}
     assert ("oarlock.tokenizer.json" in keys) == (name != "dinov2-classes")
 

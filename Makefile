@@ -20,6 +20,20 @@ mutations: $(VENV)/.dev
 estimators: $(VENV)/.dev
 	OARLOCK_ESTIMATOR_CHECKS=1 $(BIN)/pytest tests/api/test_estimators.py
 
+.PHONY: compatibility short-compatibility arm
+compatibility: $(VENV)/.core
+	$(BIN)/python tools/platforms/wheels.py
+	$(BIN)/python tools/platforms/versions.py oldest
+	$(BIN)/python tools/platforms/versions.py newest
+	$(BIN)/python tools/platforms/versions.py cuda
+
+short-compatibility: $(VENV)/.core
+	$(BIN)/python tools/platforms/wheels.py --short
+	$(BIN)/python tools/platforms/versions.py short
+
+arm: $(VENV)/.core
+	$(BIN)/python tools/platforms/arm.py
+
 # mypy needs the folder to have the package's name.
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

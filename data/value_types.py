@@ -57,6 +57,13 @@ def _zone_name(moment: object) -> str:
     return str(name or ("UTC" if offset == "+0000" else f"{offset[:3]}:{offset[3:5]}"))
 
 
+def texts_in_zone(in_utc: Sequence[datetime.datetime | None], name: str) -> list[str | None]:
+    """Each moment as the clock of this zone showed it, with the offset."""
+    zone = zone_of(name)
+    aware = (each and each.replace(tzinfo=datetime.timezone.utc) for each in in_utc)
+    return [each.astimezone(zone).isoformat(" ") if each else None for each in aware]
+
+
 def zone_of(name: str) -> datetime.tzinfo:
     """The time zone that a ColumnType names."""
     if found := _OFFSET.fullmatch(name):

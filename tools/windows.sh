@@ -13,8 +13,8 @@ require() {
 }
 
 make_python() {
+    [ -e "$build/python/python.exe" ] && return
     require micromamba "It fetches Windows' Python from conda-forge. Install it first."
-    rm -rf "$build/python"
     micromamba create --yes --quiet --platform win-64 --prefix "$build/python" \
         --channel conda-forge "python=$version"
 }

@@ -16,6 +16,7 @@ from oarlock.data.read_options import ReadOptions
 from oarlock.data.sniff.parser import SniffingParser
 from oarlock.data.sources.sheets import reading
 from oarlock.data.table import CHUNK_ROWS, Part, Table, Warnings
+from oarlock.data.value_types import texts_in_zone
 from oarlock.errors import DataError
 from oarlock.system.extras import import_extra
 
@@ -200,12 +201,21 @@ class _Reader:
         if types.is_boolean(kind) and name in self._numeric:
             return _floats(column)
         if types.is_temporal(kind):  # Python's own times have no nanoseconds
-            column = column.cast("string")
+            column = self._as_texts(column)
         if getattr(kind, "extension_name", "") == _TENSOR:
             return [_tensor(row, kind) for row in column.storage.to_pylist()]
         if dtype := self._pixel_type(kind):
             return [_pixels(row, dtype) for row in column.to_pylist()]
         return list(map(_cell, column.to_pylist()))
+
+    def _as_texts(self, times: Any) -> Any:
+        try:
+            return times.cast("string")
+        except self._arrow.ArrowInvalid:  # on Windows, Arrow may know no time zones
+            if not getattr(times.type, "tz", None):
+                raise
+        in_utc = times.cast(self._arrow.timestamp("us"), safe=False).to_pylist()
+        return self._arrow.array(texts_in_zone(in_utc, times.type.tz), "string")
 
     def _pixel_type(self, kind: Any) -> Any:
         """The NumPy type of lists that are nested like images: in three levels, or two of bytes."""

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 import oarlock
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sources import open_table
+from oarlock.data.sources import open_table, parquet
 
 
 def read(name="data", **options):
@@ -207,3 +207,21 @@ def test_tensors_keep_their_shape():
     tensors = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
     write({"t": pa.FixedShapeTensorArray.from_numpy_ndarray(tensors)})
     np.testing.assert_array_equal(read().cells("t"), tensors)
+
+
+def test_times_keep_their_zone_where_arrow_knows_none(monkeypatch):
+    class WithoutZones:
+        def __init__(self, times):
+            self.type, self._times = times.type, times
+
+        def cast(self, kind, **options):
+            if kind == "string":
+                raise pa.ArrowInvalid("Cannot locate timezone")
+            return self._times.cast(kind, **options)
+
+    reader = parquet._Reader
+    as_texts = reader._as_texts
+    monkeypatch.setattr(reader, "_as_texts", lambda own, times: as_texts(own, WithoutZones(times)))
+    write({"x": pa.array([NOON, None], pa.timestamp("ns", "Asia/Tokyo"))})
+    seconds = np.datetime64("2024-02-01T21", "s").astype(np.int64)
+    np.testing.assert_equal(read().dates("x"), [seconds, np.nan])

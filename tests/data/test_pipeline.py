@@ -1,5 +1,6 @@
 """Preprocessing, splits and the cache, as a training run sees them."""
 
+import gc
 import logging
 import os
 import threading
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from helpers import assert_close, parse, write_table
 from PIL import Image
+from systems import ON_WINDOWS
 
 import oarlock
 from oarlock.data import cache
@@ -146,13 +148,16 @@ def test_large_data_is_mapped_from_a_cache_that_follows_the_source(
     assert set(Path("cache/data").iterdir()) == entries and "has no target" in caplog.text
     assert (whole(again, "x") == whole(first, "x")).all()
 
-    (entry / "0.bin").unlink()  # not in place, since it is mapped here
+    fingerprint = first.fingerprint()
+    del first, again
+    gc.collect()  # so that the file is no longer mapped
     (entry / "0.bin").write_bytes(b"cut short")
-    assert prepared(settings="validation: 0.1")[1].train.fingerprint() == first.fingerprint()
+    assert prepared(settings="validation: 0.1")[1].train.fingerprint() == fingerprint
 
     before = Path("data.csv").stat()
     Path("data.csv").write_bytes(Path("data.csv").read_bytes().replace(b"\n0,a", b"\n0,b"))
-    os.utime("data.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    if not ON_WINDOWS:  # there nothing else would show the change
+        os.utime("data.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert prepared()[1].train.columns["y"][0] == 1
     assert sorted(map(str, Path().iterdir())) == ["cache", "data.csv"]
 

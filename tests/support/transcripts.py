@@ -4,6 +4,7 @@ Rounding differs between machines, and training magnifies it. So all that `init`
 but of the other commands only the words, and the final score within a tolerance.
 """
 
+import os
 import re
 import shlex
 
@@ -40,6 +41,7 @@ def check_command(command, shown):
     result = run(*arguments)
     assert result.status == 0, result.err
     printed = re.sub(r"Compiling kernels .*\n", "", result.err) + result.out
+    printed = re.sub(rf"(?<=\w){re.escape(os.sep)}(?=\w)", "/", printed)  # as the docs write paths
     if arguments[0] == "generate" and len(result.out.strip()) > 20:  # its words follow the rounding
         return 0
     pattern = pattern_of(shown, is_exact=arguments[0] == "init")

@@ -78,6 +78,18 @@ benchmark: $(VENV)/.torch
 parity: $(VENV)/.torch
 	$(BIN)/python benchmarks/parity.py --write
 
+# Windows' Python under Wine. These tests bear most on the system; WINDOWS_TESTS=tests runs them all.
+WINDOWS_TESTS ?= tests/system tests/serving tests/report \
+	$(addprefix tests/commands/test_,predict.py prediction_images.py sweep.py text_stays_text.py) \
+	$(addprefix tests/data/test_,changing_data.py folders.py parquet.py pipeline.py) \
+	$(addprefix tests/trainer/test_,format_1.py run.py survival.py) \
+	-k 'not four_cold_starts and not twenty_kills'
+.PHONY: windows
+windows:
+	rm -rf build/windows/lenet
+	PYTHON=$(PYTHON) tools/windows.sh -m oarlock train lenet --threads 2 --save-dir build/windows/lenet
+	tools/windows.sh -m pytest $(WINDOWS_TESTS)
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 

@@ -15,7 +15,8 @@ from pyarrow import parquet
 
 import oarlock
 from oarlock.data.read_options import ReadOptions
-from oarlock.data.sources import open_table, parquet
+from oarlock.data.sources import open_table
+from oarlock.data.sources.parquet import _Reader
 
 
 def read(name="data", **options):
@@ -219,9 +220,8 @@ def test_times_keep_their_zone_where_arrow_knows_none(monkeypatch):
                 raise pa.ArrowInvalid("Cannot locate timezone")
             return self._times.cast(kind, **options)
 
-    reader = parquet._Reader
-    as_texts = reader._as_texts
-    monkeypatch.setattr(reader, "_as_texts", lambda own, times: as_texts(own, WithoutZones(times)))
+    as_texts = _Reader._as_texts
+    monkeypatch.setattr(_Reader, "_as_texts", lambda own, times: as_texts(own, WithoutZones(times)))
     write({"x": pa.array([NOON, None], pa.timestamp("ns", "Asia/Tokyo"))})
     seconds = np.datetime64("2024-02-01T21", "s").astype(np.int64)
     np.testing.assert_equal(read().dates("x"), [seconds, np.nan])

@@ -139,13 +139,13 @@ def test_large_data_is_mapped_from_a_cache_that_follows_the_source(
     numbered(["a", "b", ""] * 3000)
     first = prepared(settings="validation: 0.1")[1].train
     assert isinstance(first.columns["x"], np.memmap)
-    entries = set(Path("cache/data").iterdir())
+    entries = set(Path("cache/data").glob("oarlock-*"))
     (entry,) = (each for each in entries if (each / "0.bin").exists())
     caplog.clear()
     with monkeypatch.context() as patch:
         patch.delattr(Table, "__iter__")  # so that no row can be read
         again = prepared(settings="validation: 0.1")[1].train
-    assert set(Path("cache/data").iterdir()) == entries and "has no target" in caplog.text
+    assert set(Path("cache/data").glob("oarlock-*")) == entries and "has no target" in caplog.text
     assert (whole(again, "x") == whole(first, "x")).all()
 
     fingerprint = first.fingerprint()

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import classifier_data, fitted_run, predicted, run, scored, write_table
+from systems import ON_WINDOWS
 
 from oarlock.trainer import timing
 
+RUN = "&lt;run" if ON_WINDOWS else "<i>run"  # there a name has no angle brackets
 RISKY = "<script>alert(1)</script>"
 
 
@@ -68,14 +70,14 @@ def test_runs_are_compared_on_one_page_that_needs_nothing_else(project):
 
 def test_the_worst_mistakes_are_the_file_s_own_rows_and_stay_text():
     rows = [[n % 2 + n / 1000, RISKY * (n % 3), [f"{RISKY}a", '"b&'][n % 2]] for n in range(200)]
-    fitted_run(write_table("t.csv", [["x", RISKY, "y"], *rows]), folder="<i>run")
+    fitted_run(write_table("t.csv", [["x", RISKY, "y"], *rows]), folder=RUN)
     rows[7][2], rows[3][2] = rows[8][2], "NA"
     write_table("new.csv", [["x", RISKY, "y"], *rows])
-    page = Page("<i>run", "--data=new.csv")
+    page = Page(RUN, "--data=new.csv")
     header, worst = page.table("where")
     assert header == ["where", "x", RISKY, "truth", "prediction", "cost"]
     assert worst[:4] == ["new.csv:9", "1.007", RISKY, f"{RISKY}a"]
-    assert worst[4].startswith(predicted("<i>run", "new.csv")[7]["prediction"])
+    assert worst[4].startswith(predicted(RUN, "new.csv")[7]["prediction"])
     assert not page.count("script") and not page.count("i")
 
 

@@ -79,10 +79,10 @@ parity: $(VENV)/.torch
 	$(BIN)/python benchmarks/parity.py --write
 
 # Windows' Python under Wine. These tests bear most on the system; WINDOWS_TESTS=tests runs them all.
-WINDOWS_TESTS ?= tests/system tests/serving tests/report \
-	$(addprefix tests/commands/test_,predict.py prediction_images.py sweep.py text_stays_text.py) \
-	$(addprefix tests/data/test_,changing_data.py folders.py parquet.py pipeline.py) \
-	$(addprefix tests/trainer/test_,format_1.py run.py survival.py) \
+WINDOWS_TESTS ?= tests/system tests/serving/test_server.py \
+	$(addprefix tests/commands/test_,predict.py sweep.py text_stays_text.py) \
+	$(addprefix tests/data/test_,changing_data.py parquet.py pipeline.py) \
+	$(addprefix tests/trainer/test_,naming_a_run.py run.py survival.py) \
 	-k 'not four_cold_starts and not twenty_kills'
 .PHONY: windows
 windows:

@@ -34,8 +34,12 @@ class _ProcessorPart(ctypes.Structure):
 
 
 @functools.cache
+def _library(name: str) -> Any:
+    return vars(ctypes)["WinDLL"](name)
+
+
 def _kernel32() -> Any:
-    return vars(ctypes)["WinDLL"]("kernel32")
+    return _library("kernel32")
 
 
 def _handle(descriptor: int) -> ctypes.c_void_p:
@@ -67,6 +71,13 @@ def bound_cores() -> frozenset[int]:
 def yield_function() -> Any:
     """The system call that offers this core to another thread."""
     return _kernel32().SwitchToThread
+
+
+def logarithms() -> dict[str, int]:
+    """Their addresses in today's C library. An older one is loaded too, and rounds otherwise."""
+    library = _library("ucrtbase")
+    functions = {name: getattr(library, name) for name in ("log", "logf")}
+    return {name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in functions.items()}
 
 
 def is_pipe_empty(descriptor: int) -> bool:

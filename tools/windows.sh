@@ -43,7 +43,7 @@ require wine "On Debian or Ubuntu: apt install wine wine64"
 export WINEPREFIX=$build/wine WINEDEBUG=-all
 # No .NET, browser or debugger; and Microsoft's C library, as on Windows, in place of Wine's.
 export WINEDLLOVERRIDES="mscoree,mshtml=;winedbg.exe=d;winemenubuilder.exe=d;ucrtbase=n"
-unset PYTHONPATH OARLOCK_CACHE_DIR
+unset PYTHONPATH
 
 if [ ! "$build/.ready" -nt "$root/setup.cfg" ]; then
     mkdir -p "$build"
@@ -53,6 +53,6 @@ if [ ! "$build/.ready" -nt "$root/setup.cfg" ]; then
     add_random_library
     touch "$build/.ready"
 fi
-export PYTHONPYCACHEPREFIX=Z:$build/bytecode  # apart from that of this machine's Python
+export PYTHONPYCACHEPREFIX=Z:$build/bytecode OARLOCK_CACHE_DIR=Z:$build/cache
 # Through pipes, since under Wine 8 Python cannot start with some files as its output.
 { wine "$build/python/python.exe" "$@" 2>&1 >&3 | cat >&2; } 3>&1 | cat

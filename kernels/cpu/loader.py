@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 
 from oarlock.kernels import cache
 from oarlock.kernels.cpu import target
+from oarlock.system import windows
 from oarlock.system.files import cache_root
 
 _lock = threading.Lock()
@@ -75,6 +76,9 @@ def _machine() -> Any:
 
 @functools.cache
 def _engine() -> Any:
+    if windows.IS_WINDOWS:  # or a process that has imported numba would get other last digits
+        for name, address in windows.logarithms().items():
+            llvm.add_symbol(name, address)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     # Workers may still be spinning in this code while the interpreter shuts down.
     engine._dispose = lambda: None

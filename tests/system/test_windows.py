@@ -21,6 +21,7 @@ from oarlock.cli import main
 from oarlock.commands import options
 from oarlock.errors import DataError, Error
 from oarlock.interop.huggingface.files import ModelFiles
+from oarlock.kernels.cpu import loader
 from oarlock.system import cores, files, pipes, read_files, resources, windows
 from oarlock.system.shells import expanded, quoted
 from oarlock.system.stop_signals import stop_signals
@@ -172,3 +173,13 @@ def test_a_waiting_worker_offers_its_core(kernel32):
     signature = ctypes.CFUNCTYPE(ctypes.c_int)
     kernel32.SwitchToThread = signature(lambda: 7)
     assert signature(cores.yield_address())() == 7
+
+
+def test_kernels_take_their_logarithms_from_one_library(kernel32, monkeypatch):
+    log, logf = (ctypes.c_void_p(address) for address in (16, 32))
+    libraries = {"ucrtbase": types.SimpleNamespace(log=log, logf=logf)}
+    symbols = {}
+    monkeypatch.setattr(windows, "_library", libraries.get)
+    monkeypatch.setattr(loader.llvm, "add_symbol", symbols.__setitem__)
+    loader._engine.__wrapped__()
+    assert symbols == {"log": 16, "logf": 32}

@@ -6,7 +6,7 @@ BIN := $(abspath $(VENV))/bin
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := $(addprefix oarlock/,$(wildcard proto/*.proto interop/*/*.proto))
 
-.PHONY: demo test mutations estimators lint format generate accuracy benchmark parity clean
+.PHONY: demo test mutations widths estimators lint format generate accuracy benchmark parity clean
 
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
@@ -16,6 +16,9 @@ test: $(VENV)/.dev
 
 mutations: $(VENV)/.dev
 	OARLOCK_MUTATIONS=800 $(BIN)/pytest tests/test_mutations.py
+
+widths: $(VENV)/.dev
+	OARLOCK_ALL_WIDTHS=1 $(BIN)/pytest --numprocesses=2 tests/kernels/test_runtime.py -k vector_widths
 
 estimators: $(VENV)/.dev
 	OARLOCK_ESTIMATOR_CHECKS=1 $(BIN)/pytest tests/api/test_estimators.py

@@ -232,21 +232,21 @@ class _Expansion:
         return self._add_all(block.layers, inner, names[0])
 
 
-def _renamed(value: str, rename: Callable[[str], str]) -> str:
+def _renamed(value: str, new_name: Callable[[str], str]) -> str:
     """A value's name after renaming. A group's further outputs are named for layers too."""
     layer, colon, extra = value.partition(":")
     return (
-        rename(layer) + colon + (extra if extra == "state" else _renamed(extra, rename))
+        new_name(layer) + colon + (extra if extra == "state" else _renamed(extra, new_name))
         if value
         else ""
     )
 
 
-def _rename_links(layer: LayerConfig, rename: Callable[[str], str]) -> None:
+def _rename_links(layer: LayerConfig, new_name: Callable[[str], str]) -> None:
     """Renames the layers that a memory or an each_step names, other than its input."""
     for key in ("of", "within"):
         if value := getattr(layer, key):
-            setattr(layer, key, _renamed(value, rename))
+            setattr(layer, key, _renamed(value, new_name))
 
 
 def _required_inputs(block: BlockConfig) -> list[str]:

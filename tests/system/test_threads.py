@@ -11,7 +11,7 @@ import pytest
 from helpers import DEVICES, run
 
 from oarlock.kernels.devices import open_device
-from oarlock.system import blas, cores, resources
+from oarlock.system import blas, cores, resources, windows
 
 
 def blas_threads():
@@ -49,6 +49,7 @@ def test_the_hardware_threads_of_a_core_count_once(bound, found, monkeypatch):
     for number, siblings in enumerate(["0-1", "0-1", "2,3", "2,3", "4"]):
         Path(f"cpu{number}/topology").mkdir(parents=True)
         Path(f"cpu{number}/topology/thread_siblings_list").write_text(f"{siblings}\n")
+    monkeypatch.setattr(windows, "IS_WINDOWS", False)
     monkeypatch.setattr(cores, "_PROCESSORS", Path())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: bound, raising=False)
     assert cores.usable_cores() == found
@@ -58,6 +59,7 @@ def test_the_hardware_threads_of_a_core_count_once(bound, found, monkeypatch):
 def test_a_mac_s_efficiency_cores_do_not_count(performance, count, monkeypatch):
     numbers = {"hw.perflevel0.physicalcpu": performance, "hw.physicalcpu": 10}
     monkeypatch.delattr(os, "sched_getaffinity", raising=False)
+    monkeypatch.setattr(windows, "IS_WINDOWS", False)
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(cores, "_sysctl", numbers.get)
     assert len(cores.usable_cores()) == count

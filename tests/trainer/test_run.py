@@ -60,7 +60,7 @@ def test_compiling_does_not_count_in_the_time_of_a_pass(monkeypatch):
 
 def test_a_run_learns_and_leaves_its_four_things():
     out = train("--num-passes", 12).out
-    assert sorted(map(str, snapshot("run"))) == [
+    assert sorted(file.as_posix() for file in snapshot("run")) == [
         "run/checkpoints/pass-00011.safetensors",
         "run/checkpoints/pass-00012.safetensors",
         "run/config.yaml",

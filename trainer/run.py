@@ -210,7 +210,7 @@ class SavedRun(Run, Watcher):
             split=data.train.selection_fingerprint(),
             samples=len(data.train) + len(data.validation or ()),
         )
-        self._saved_at = time.monotonic()
+        self._saved_at = time.perf_counter()
         self._unsaved_best: Mapping[str, Array] | None = None
         if checkpoint is None:
             folder.require_unused(resume)
@@ -333,7 +333,7 @@ class SavedRun(Run, Watcher):
 
     def _is_checkpoint_due(self) -> bool:
         minutes = self._training.saving_period_minutes
-        is_late = minutes > 0 and time.monotonic() - self._saved_at >= 60 * minutes
+        is_late = minutes > 0 and time.perf_counter() - self._saved_at >= 60 * minutes
         if self._resolved.ranks.highest(is_late):  # their clocks differ
             return True
         batches = self._training.saving_period_by_batches
@@ -353,7 +353,7 @@ class SavedRun(Run, Watcher):
         else:
             state["refit_after"] = len(self.loop.history)
         self._folder.save_checkpoint(self._resolved.config, arrays, state)
-        self._saved_at = time.monotonic()
+        self._saved_at = time.perf_counter()
 
     def _save_best(self) -> None:
         if self._unsaved_best is not None:

@@ -133,5 +133,8 @@ def _series(title: str, column: TypedColumn, library: Any) -> nw.Series[Any]:
     series = nw.new_series(title, items, None if items else nw.String, backend=library)
     if column.categories is None or series.dtype != nw.String:
         return series
+    if series.implementation.is_pyarrow():  # an older Arrow has no cast to a dictionary
+        series = nw.from_native(series.to_native().dictionary_encode(), series_only=True)
+        return series
     is_enum = column.is_ordered and library.is_polars()
     return series.cast(nw.Enum(column.categories.tolist()) if is_enum else nw.Categorical)

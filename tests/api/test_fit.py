@@ -100,7 +100,8 @@ def test_columns_are_what_their_types_say():
     wanted = predictor.predict(frame)
     assert wanted["prediction"].dtype == np.int64
     table = pa.table(frame.rename(columns=str))
-    for rows in (frame.to_dict("records"), table, pl.from_arrow(table)):
+    decoded = table.set_column(1, "kind", table["kind"].cast(pa.float64()))  # for an older Polars
+    for rows in (frame.to_dict("records"), table, pl.from_arrow(decoded)):
         found = np.asarray(predictor.predict(rows)["probability_1"])
         np.testing.assert_allclose(found, wanted["probability_1"], rtol=1e-6)
 

@@ -134,7 +134,8 @@ def _series(title: str, column: TypedColumn, library: Any) -> nw.Series[Any]:
     if column.categories is None or series.dtype != nw.String:
         return series
     if series.implementation.is_pyarrow():  # an older Arrow has no cast to a dictionary
-        series = nw.from_native(series.to_native().dictionary_encode(), series_only=True)
-        return series
+        encoded = series.to_native().dictionary_encode()
+        result: nw.Series[Any] = nw.from_native(encoded, series_only=True)
+        return result
     is_enum = column.is_ordered and library.is_polars()
     return series.cast(nw.Enum(column.categories.tolist()) if is_enum else nw.Categorical)

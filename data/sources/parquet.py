@@ -25,6 +25,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNNAMED_INDEX = "__index_level_"
 # pandas stores a period as its number since 1970. These are their lengths, in NumPy's units.
 _PERIODS = {"Y": "Y", "A": "Y", "Q": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
+_PERIODS |= {"H": "h", "T": "m", "S": "s"}  # as pandas wrote them before 2.2
 _TENSOR = "arrow.fixed_shape_tensor"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _FILE = ["bytes", "path"]  # how Hugging Face datasets store an image or a sound

@@ -106,7 +106,9 @@ def test_ids_flags_bytes_maps_and_lists():
 def test_spark_vectors_dense_and_sparse():
     dense = {"type": 1, "size": None, "indices": None, "values": [1.0, 2.0, 3.0]}
     sparse = {"type": 0, "size": 3, "indices": [2], "values": [7.0]}
-    write({"v": [dense, sparse, None]})
+    fields = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32())}
+    vector = pa.struct([*fields.items(), ("values", pa.list_(pa.float64()))])
+    write({"v": pa.array([dense, sparse, None], vector)})
     assert read().table.names == ["v[1]", "v[2]", "v[3]"]
     assert rows(read()) == [("1", "2", "3"), ("0", "0", "7"), ("", "", "")]
 

@@ -34,11 +34,12 @@ KILLED = 1 if ON_WINDOWS else -signal.SIGKILL  # the status after Popen.kill
 _RAISING = """
 import pathlib, signal, threading, time
 from oarlock.cli import main
+from oarlock.system.sharing import AT_LENGTH, patiently
 
 def raise_when_asked():
     while not (asked := next(pathlib.Path().glob("signal-*"), None)):
         time.sleep(0.01)
-    asked.rmdir()
+    patiently(asked.rmdir, AT_LENGTH)  # its maker may still have it open
     signal.raise_signal(int(asked.name.removeprefix("signal-")))
 
 threading.Thread(target=raise_when_asked, daemon=True).start()

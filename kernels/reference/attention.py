@@ -192,6 +192,9 @@ class AttentionKernels(Family):
         Those are int32, and no two stretches overlap. `shares`, [rows of kv, heads], gets the
         softmax's results, in an order that only `one_query_backward` need know.
         """
+        if not len(kv):
+            y[...] = 0
+            return
         rows, is_real = self._stretches(starts, stops, len(kv))
         qs, ks, vs = self._one_query_operands(heads, rows, is_real, q, kv)
         scores = np.where(is_real, qs @ ks.swapaxes(-1, -2) / math.sqrt(heads.size), -math.inf)
@@ -215,6 +218,8 @@ class AttentionKernels(Family):
         dkv: Array,
     ) -> None:
         """Adds to dq and dkv, whose rows hold only queries, and only keys and values."""
+        if not len(kv):
+            return
         rows, is_real = self._stretches(starts, stops, len(kv))
         qs, ks, vs = self._one_query_operands(heads, rows, is_real, q, kv)
         found = shares[rows].reshape(*rows.shape, heads.keys, -1).transpose(0, 2, 3, 1) * is_real
@@ -228,7 +233,7 @@ class AttentionKernels(Family):
     def _stretches(self, starts: Array, stops: Array, total: int) -> tuple[Array, Array]:
         """Each query's rows, padded to [queries, longest], and which are real, as scores are."""
         # A device would have to wait to learn the longest.
-        longest = max(int((stops - starts).max()), 1) if self.xp is np else max(total, 1)
+        longest = max(int((stops - starts).max()), 1) if self.xp is np else total
         rows = starts[:, None] + self.xp.arange(longest)
         is_real = rows < stops[:, None]
         return np.where(is_real, rows, 0), is_real[:, None, None]
@@ -237,8 +242,7 @@ class AttentionKernels(Family):
         self, heads: Heads, rows: Array, is_real: Array, q: Array, kv: Array
     ) -> tuple[Array, Array, Array]:
         """[queries, key heads, heads that share each or keys, size] of q, k and v."""
-        own = kv[rows] if len(kv) else self.xp.zeros((*rows.shape, kv.shape[1]), kv.dtype)
-        own = np.where(is_real[:, 0, 0, :, None], own, 0)
+        own = np.where(is_real[:, 0, 0, :, None], kv[rows], 0)
         ks, vs = (
             own[..., columns].reshape(*rows.shape, heads.keys, -1).swapaxes(1, 2)
             for columns in (heads.key_columns, heads.value_columns)

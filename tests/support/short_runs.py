@@ -45,7 +45,8 @@ GROUP = LSTM.replace(
     """\
     - {name: step, type: each_step}
     - {name: before, type: memory, of: h, size: 8}
-    - {name: seen, type: attention_pool, inputs: [before, embedding1]}
+    # The gradient of the keys' bias is 0, and Adam would make steps of its rounding.
+    - {name: seen, type: attention_pool, inputs: [before, embedding1], bias: false}
     - {name: h, type: fc, size: 8, inputs: [step, before, seen], active_type: tanh, drop_rate: 0.2}
     - {type: recurrent_group}
 """,

@@ -14,6 +14,35 @@ from oarlock.proto.schema import is_repeated
 SUFFIXES = [".yaml", ".pbtxt", ".bin"]
 LEGACY_FIELDS = ROOT.parent / "shared" / "legacy-fields.tsv"
 LEGACY_MODELS = ROOT.parent / "shared" / "conformance" / "legacy-models"
+# What PaddlePaddle's schema gained after that table, up to 0.11: the first new number of each
+# message, and the names that follow from it.
+LATER_FIELDS = {
+    "ClipConfig": (1, "min max"),
+    "ConvConfig": (15, "dilation dilation_y filter_size_z padding_z stride_z output_z img_size_z"),
+    "DetectionOutputConfig": (
+        1,
+        "num_classes nms_threshold nms_top_k background_id input_num keep_top_k "
+        "confidence_threshold height width",
+    ),
+    "EvaluatorConfig": (14, "overlap_threshold background_id evaluate_difficult ap_type"),
+    "ImageConfig": (10, "img_size_z"),
+    "LayerConfig": (54, "axis offset shape delta depth reshape_conf epsilon factor_size"),
+    "LayerInputConfig": (
+        16,
+        "multibox_loss_conf detection_output_conf clip_conf scale_sub_region_conf roi_pool_conf",
+    ),
+    "MultiBoxLossConfig": (
+        1,
+        "num_classes overlap_threshold neg_pos_ratio neg_overlap background_id input_num "
+        "height width",
+    ),
+    "PoolConfig": (14, "size_z stride_z output_z img_size_z padding_z exclude_mode"),
+    "ProjectionConfig": (13, "slices"),
+    "ROIPoolConfig": (1, "pooled_width pooled_height spatial_scale height width"),
+    "ReshapeConfig": (1, "height_axis width_axis"),
+    "ScaleSubRegionConfig": (1, "image_conf value"),
+    "SliceConfig": (1, "start end"),
+}
 AWKWARD_TEXT = [
     "",
     "no",
@@ -93,9 +122,18 @@ def test_legacy_fields_keep_their_names_and_numbers_and_ours_start_at_1000():
             for row in csv.DictReader(file, delimiter="\t")
             if row["file"] in ("ModelConfig.proto", "ParameterConfig.proto") and row["label"] != "-"
         }
-    messages = model_config_pb2.DESCRIPTOR.message_types_by_name
-    ours = {(name, f.name, f.number) for name in messages for f in messages[name].fields}
-    assert {field for field in ours if field[2] < 1000} == legacy
+    later = {
+        (message, name, number)
+        for message, (first, names) in LATER_FIELDS.items()
+        for number, name in enumerate(names.split(), first)
+    }
+    ours = {
+        (message.name, field.name.removeprefix("paddle_"), field.number)
+        for message in model_config_pb2.DESCRIPTOR.message_types_by_name.values()
+        for field in message.fields
+        if field.number < 1000
+    }
+    assert ours == legacy | later
 
 
 def test_a_bare_binary_model_gets_the_type_that_tells_it_apart():

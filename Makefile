@@ -5,14 +5,20 @@ BIN := $(abspath $(VENV))/bin
 # The generated code comes from an old protoc, so that it runs on old and new protobuf alike.
 PROTOC := grpcio-tools==1.49.1
 SCHEMA := $(addprefix oarlock/,$(wildcard proto/*.proto interop/*/*.proto))
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+# The tests start hundreds of processes, and with this set each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test mutations widths estimators lint format generate accuracy benchmark parity clean
+.PHONY: demo test slow mutations widths estimators lint format generate accuracy benchmark parity clean
 
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(PYTEST) -m 'not slow'
+
+slow: $(VENV)/.dev
+	$(PYTEST) -m slow
 
 mutations: $(VENV)/.dev
 	OARLOCK_MUTATIONS=800 $(BIN)/pytest tests/test_mutations.py
@@ -85,8 +91,7 @@ parity: $(VENV)/.torch
 WINDOWS_TESTS ?= tests/system tests/serving/test_server.py \
 	$(addprefix tests/commands/test_,predict.py sweep.py text_stays_text.py) \
 	$(addprefix tests/data/test_,changing_data.py parquet.py pipeline.py) \
-	$(addprefix tests/trainer/test_,naming_a_run.py run.py survival.py) \
-	-k 'not four_cold_starts and not twenty_kills'
+	$(addprefix tests/trainer/test_,naming_a_run.py run.py survival.py)
 .PHONY: windows
 windows:
 	rm -rf build/windows/lenet

@@ -41,7 +41,7 @@ jobs:
       - run: py -3.13 -m venv .venv
       - run: .venv\Scripts\pip install -e ".[dev]"
       - run: .venv\Scripts\oarlock train lenet
-      - run: .venv\Scripts\pytest -n auto
+      - run: .venv\Scripts\pytest -n auto -m "not slow"
       - run: .venv\Scripts\oarlock init configs\penguins\penguins.csv --target species -o table.yaml
       - run: .venv\Scripts\oarlock train table.yaml --save-dir table
       - run: .venv\Scripts\oarlock predict table configs\penguins\penguins.csv -o scores.csv

@@ -53,6 +53,7 @@ def test_the_character_model_beats_guessing_and_gains_from_its_carried_state():
     assert carried < cut < 10  # there are 85 characters
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "metric", "least"), [("convnet", "accuracy", 0.7), ("unet", "iou", 0.3)]
 )

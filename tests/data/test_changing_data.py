@@ -68,6 +68,7 @@ def cached_files():
     return {(file.parent.name.split("-")[1], file.name): file for file in files}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", [write_numbers, write_images])
 def test_any_damaged_file_of_the_cache_is_rebuilt(write):
     write()

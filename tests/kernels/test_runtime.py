@@ -31,6 +31,7 @@ def add_with_cache(folder, **environment):
     return python("-c", ADD, env=os.environ | {"OARLOCK_CACHE_DIR": str(folder)} | environment)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {target.LANES}))
 def test_kernels_match_the_reference_at_the_other_vector_widths(lanes):
     environment = os.environ | {"OARLOCK_VECTOR_LANES": str(lanes)}

@@ -30,6 +30,7 @@ def write_line():
     np.savez("line.npz", x=np.ones((8, 2)), y=np.ones(8))
 
 
+@pytest.mark.slow
 def test_four_cold_starts_at_once_and_a_fifth_after():
     write_line()
     environment = os.environ | {"OARLOCK_CACHE_DIR": "cache"}

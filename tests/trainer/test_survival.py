@@ -106,6 +106,7 @@ def kill_at_random_moments(count):
 
 
 class TestSignals:
+    @pytest.mark.slow
     @pytest.mark.usefixtures("config")
     def test_twenty_kills_at_random_moments(self):
         kill_at_random_moments(20)
@@ -214,6 +215,7 @@ main(sys.argv[1:])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 @pytest.mark.parametrize("is_ragged", [False, True])
 def test_memory_is_flat_over_ten_thousand_steps(is_ragged):

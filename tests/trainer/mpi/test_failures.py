@@ -68,6 +68,7 @@ def test_a_signal_saves_and_stops_all(target, number):
     assert_resumes_to_an_unbroken_run()
 
 
+@pytest.mark.slow
 def test_a_rank_that_hangs_is_given_up():
     assert mpi(3, *TRAIN, "--save-dir=warm").status == 0  # compiling may take longer than 6 s
     job, ids = long_job(*TRAIN, ranks=3, env={"OARLOCK_MPI_TIMEOUT": "6"})

@@ -71,7 +71,8 @@ def as_text(cell: object) -> str:
 
 def as_texts(numbers: npt.NDArray[Any]) -> list[str]:
     """Numbers as the shortest texts that keep their values. NaN is an empty cell."""
-    texts = numbers.astype(str).tolist()
+    with np.errstate(invalid="ignore"):  # NumPy 1.24 warns of a NaN
+        texts = numbers.astype(str).tolist()
     return ["" if text == "nan" else text.removesuffix(".0") for text in texts]
 
 

@@ -150,11 +150,15 @@ def test_no_formula_is_live_under_any_separator(separator, sign):
         "-1;",
     ]
     for cell in (f"{start}{sign}cmd()" for start in starts):
-        text = written([cell], separator).replace("\0", "")
+        text = written([cell], separator)
         assert len(parsed(text, separator)) == 2
         for assumed in ",;\t":
             found = [each for row in parsed(text, assumed) for each in row]
             assert not any(each.lstrip().startswith(sign) for each in found), (cell, assumed)
+
+
+def test_a_nul_is_left_out():
+    assert written(["a\0b"], ",") == "ab,n\nab,1\n"
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])

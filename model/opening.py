@@ -27,7 +27,7 @@ from oarlock.model.transfer import transfer
 from oarlock.model.weights import add_assets, all_weights, is_from_hugging_face, starting_weights
 from oarlock.proto import ModelConfig, TrainerConfig
 from oarlock.proto.config import Config, ConfigLike, open_config
-from oarlock.runtime.fixed_weights import NOT_TRAINABLE, is_quantized
+from oarlock.runtime.fixed_weights import NOT_TRAINABLE, FixedWeights, is_quantized, stored_weight
 from oarlock.runtime.parameters import all_reshaped
 from oarlock.system.files import MODEL_NAME
 
@@ -146,10 +146,13 @@ def _open_model(
         if redrawn and not initial:
             _log.warning("these start afresh, for other classes or columns: %s.", listed(redrawn))
     parameters = resolved.graph.parameters
-    is_whole = isinstance(arrays, LazyWeights) and arrays.keys() == parameters.keys()
-    if is_whole or (is_quantized(arrays) and arrays.keys() >= parameters.keys()):
+    if isinstance(arrays, LazyWeights) and arrays.keys() == parameters.keys():
         return Opened(resolved, arrays)  # their shapes are checked as they are read
-    return Opened(resolved, all_reshaped(arrays, parameters, stored.config.source.name))
+    place = stored.config.source.name
+    if is_quantized(arrays):
+        weights = {name: stored_weight(arrays, name) for name in arrays}
+        return Opened(resolved, FixedWeights(all_reshaped(weights, parameters, place)))
+    return Opened(resolved, all_reshaped(arrays, parameters, place))
 
 
 def _settle_fits(

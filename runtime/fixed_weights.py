@@ -8,12 +8,12 @@ from typing import NoReturn, cast
 
 import numpy.typing as npt
 
-from oarlock.errors import DataError, Error
+from oarlock.errors import Error
 from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
 from oarlock.kernels.weights import Packed, Quantized, Weight
-from oarlock.runtime.parameters import ParameterStore, reshaped
+from oarlock.runtime.parameters import ParameterStore, reshaped_weight
 
 NOT_TRAINABLE = (
     "this model is quantized to int8, so it can predict but not be trained or changed. Use the "
@@ -68,12 +68,7 @@ class FixedWeights(Mapping[str, Array]):
             held = self._held.get(name)
             if isinstance(held, Packed):
                 return held if kernels.packs_weights and held.uses >= settings.uses else None
-            weight = self.stored(name)
-            if not isinstance(weight, Quantized):
-                weight = reshaped(name, settings.spec.shape, weight)
-            elif weight.shape != settings.spec.shape:
-                shapes = f"is {list(settings.spec.shape)}, but the array is {list(weight.shape)}"
-                raise DataError(f"parameter {name!r} {shapes}.")
+            weight = reshaped_weight(name, settings.spec.shape, self.stored(name))
             packed = kernels.pack(weight, settings.uses)
             self._held[name] = weight if packed is None else packed
             return packed

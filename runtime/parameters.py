@@ -8,6 +8,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Mapping
+from typing import TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -17,10 +18,12 @@ from oarlock.graph.parameter_settings import ParameterSettings
 from oarlock.kernels.recording import Derived
 from oarlock.kernels.reference import Kernels
 from oarlock.kernels.types import Array
+from oarlock.kernels.weights import Quantized, Weight
 from oarlock.runtime.initializers import initial_value
 from oarlock.runtime.locks import NetworkLock
 
 _ALIGNMENT = 16  # values; each parameter starts on a cache line
+_Stored = TypeVar("_Stored", bound=Weight)
 
 
 def reshaped(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
@@ -33,16 +36,27 @@ def reshaped(name: str, shape: tuple[int, ...], value: npt.ArrayLike) -> Array:
         raise DataError(f"parameter {name!r} takes numbers, not values of type {array.dtype}.")
     given = np.squeeze(array).shape
     if given not in ((math.prod(shape),), tuple(n for n in shape if n != 1)):
-        fix = " Transpose it." if array.shape == shape[::-1] else ""
-        raise DataError(
-            f"parameter {name!r} is {list(shape)}, but the array is {list(array.shape)}.{fix}"
-        )
+        raise _wrong_shape(name, shape, array.shape)
     return array.reshape(shape)
 
 
+def reshaped_weight(name: str, shape: tuple[int, ...], weight: _Stored) -> _Stored:
+    """As `reshaped`, for a weight that may be in int8. That must have the shape already."""
+    if not isinstance(weight, Quantized):
+        return cast(_Stored, reshaped(name, shape, weight))
+    if weight.shape != shape:
+        raise _wrong_shape(name, shape, weight.shape)
+    return weight
+
+
+def _wrong_shape(name: str, shape: tuple[int, ...], given: tuple[int, ...]) -> DataError:
+    fix = " Transpose it." if given == shape[::-1] else ""
+    return DataError(f"parameter {name!r} is {list(shape)}, but the array is {list(given)}.{fix}")
+
+
 def all_reshaped(
-    arrays: Mapping[str, Array], settings: Mapping[str, ParameterSettings], place: str
-) -> dict[str, Array]:
+    arrays: Mapping[str, _Stored], settings: Mapping[str, ParameterSettings], place: str
+) -> dict[str, _Stored]:
     """A value for every parameter, from the arrays that were found at `place`."""
     if missing := [repr(name) for name in settings if name not in arrays]:
         raise DataError(
@@ -51,7 +65,7 @@ def all_reshaped(
         )
     try:
         return {
-            name: reshaped(name, each.spec.shape, arrays[name]) for name, each in settings.items()
+            name: reshaped_weight(name, each.spec.shape, arrays[name]) for name, each in settings.items()
         }
     except DataError as error:
         raise DataError(f"{place}: {error}") from None

@@ -92,6 +92,11 @@ def test_one_row_is_predicted_as_it_is_among_many(printed):
     assert float(one[0]["prediction"]) == pytest.approx(float(many[0]["prediction"]), abs=1e-5)
 
 
+def test_a_shape_that_does_not_fit_is_refused_as_the_file_opens(printed):
+    result = run("summary", "small.safetensors", "--set", "model.layers.wide.size=201")
+    assert result.status and "small.safetensors: parameter '_wide.w0' is [96, 201]" in result.err
+
+
 def test_training_it_is_refused(printed):
     for command in (
         ("train", "small.safetensors", "--set", "data.train=rows.csv", "--save-dir", "again"),

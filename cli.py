@@ -196,7 +196,7 @@ def init(data: Path, output: Path | None, read_overrides: dict[str, Any], **opti
 
 
 @main.command(epilog="The flags of PaddlePaddle v1's trainer work too.")
-@click.argument("config")
+@click.argument("config", type=shared.MODEL)
 @click.option("--save-dir", type=shared.PATH, metavar="RUN", help="Default: a new folder in runs/.")
 @shared.overrides
 @shared.plugins
@@ -250,7 +250,7 @@ def train(
 
 
 @main.command()
-@click.argument("config")
+@click.argument("config", type=shared.MODEL)
 @click.option(
     "--set",
     "settings",
@@ -310,7 +310,7 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("data", required=False, type=shared.PATH)
 @shared.label_map
 @shared.separate_weights
@@ -328,7 +328,7 @@ def test(ranks: Ranks, /, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("data", type=shared.PATH, default="-")
 @click.option(
     "-o",
@@ -356,7 +356,7 @@ def predict(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("history", required=False, type=shared.PATH)
 @click.option("-o", "--output", type=shared.PATH, metavar="FILE", help="Default: standard output.")
 @click.option(
@@ -378,7 +378,7 @@ def forecast(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("prompt", default="")
 @click.option(
     "--max-length", type=click.IntRange(1), metavar="N", help="The most new tokens (default: 256)."
@@ -404,7 +404,7 @@ def generate(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option(
     "--port",
@@ -442,7 +442,7 @@ def serve(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("data", required=False, type=shared.PATH)
 @shared.overrides
 @shared.plugins
@@ -457,7 +457,7 @@ def explain(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("config")
+@click.argument("config", type=shared.MODEL)
 @shared.overrides
 @shared.plugins
 @shared.seed
@@ -472,7 +472,7 @@ def checkgrad(overrides: tuple[str, ...], seed: int | None, **options: Any) -> N
 
 
 @main.command()
-@click.argument("config")
+@click.argument("config", type=shared.MODEL)
 @shared.overrides
 @shared.plugins
 @click.option(
@@ -492,7 +492,7 @@ def time(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("config")
+@click.argument("config", type=shared.MODEL)
 @shared.overrides
 @shared.plugins
 @click.option(
@@ -510,7 +510,7 @@ def summary(**options: Any) -> None:
 
 
 @main.command(cls=shared.InOrder)
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @shared.edit("--insert-after", "LAYER NEW", "Those who read LAYER then read NEW.")
 @shared.edit("--insert-before", "LAYER NEW", "NEW comes between LAYER and its first input.")
 @shared.edit("--erase", "LAYER", "Those who read LAYER then read its input.")
@@ -543,7 +543,7 @@ def edit(context: click.Context, /, model: str, output: Path | None, **edits: An
 
 
 @main.command("import")
-@click.argument("source", metavar="NETWORK")
+@click.argument("source", type=shared.MODEL, metavar="NETWORK")
 @click.argument("parameters", required=False, type=shared.PATH, metavar="[WEIGHTS]")
 @click.option(
     "-o",
@@ -587,7 +587,7 @@ def import_(**options: Any) -> None:
 
 
 @main.command()
-@click.argument("model")
+@click.argument("model", type=shared.MODEL)
 @click.argument("data", required=False, type=shared.PATH)
 @click.option(
     "-o",

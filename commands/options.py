@@ -28,6 +28,7 @@ class _HomePath(click.Path):
 
 
 PATH = _HomePath(path_type=Path, readable=False)  # our own messages say more than click's
+MODEL = _HomePath(readable=False)  # stays text, since it may be a name such as hf:OWNER/NAME
 
 
 class InOrder(click.Command):

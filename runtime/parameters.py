@@ -65,7 +65,8 @@ def all_reshaped(
         )
     try:
         return {
-            name: reshaped_weight(name, each.spec.shape, arrays[name]) for name, each in settings.items()
+            name: reshaped_weight(name, each.spec.shape, arrays[name])
+            for name, each in settings.items()
         }
     except DataError as error:
         raise DataError(f"{place}: {error}") from None

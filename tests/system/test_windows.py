@@ -59,6 +59,13 @@ def test_paths_expand_themselves():
     assert options.PATH.convert("~/data.csv", None, None) == Path.home() / "data.csv"
 
 
+def test_a_config_or_a_model_may_be_in_the_home_folder(project, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path.cwd()))
+    assert run("train", "~/net.yaml", "--save-dir=~/run", "--num-passes=1").status == 0
+    assert run("test", "~/run").status == 0 and Path("run").is_dir()
+
+
 @pytest.mark.parametrize(
     ("word", "wanted"),
     [(Path("conf", "né.yaml"), "conf/né.yaml"), ("R&D (new)", '"R&D (new)"'), ("it's", '"it\'s"')],

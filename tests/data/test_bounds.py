@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, windowed_run, write_table
+from helpers import days_after, fitted_run, predicted, run, scored, windowed_run, write_table
 
 from oarlock.proto import read_message
 
@@ -35,7 +35,7 @@ def test_a_far_step_of_a_series_is_bounded():
 
 def test_a_window_follows_a_growing_series_and_refuses_a_wild_one():
     def days(values, first=0):
-        dates = np.datetime64("2020-01-01") + first + np.arange(len(values))
+        dates = days_after("2020-01-01", first + np.arange(len(values)))
         return [("date", "y"), *zip(dates, values, strict=True)]
 
     windowed_run(write_table("t.csv", days(np.arange(200) + RNG(0).random(200))), passes=3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, windowed_run, write_table
+from helpers import days_after, fitted_run, predicted, run, scored, windowed_run, write_table
 
 import oarlock
 from oarlock.proto import read_message, write_message
@@ -22,7 +22,7 @@ def prices(name, level, size):
 
 
 def days(name, values, first=0):
-    dates = np.datetime64("2020-01-01") + first + np.arange(len(values))
+    dates = days_after("2020-01-01", first + np.arange(len(values)))
     return write_table(name, [("day", "y"), *zip(dates, values, strict=True)])
 
 

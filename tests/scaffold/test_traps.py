@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, windowed_run, write_table
+from helpers import days_after, fitted_run, predicted, run, windowed_run, write_table
 from PIL import Image
 
 from oarlock.proto import read_message
@@ -29,7 +29,7 @@ def test_no_part_of_a_target_matrix_is_an_input(key, is_one_hot):
 
 
 def days(values, start=0):
-    dates = np.datetime64("2020-01-01") + start + np.arange(len(values))
+    dates = days_after("2020-01-01", start + np.arange(len(values)))
     return [["day", "level", "y"]] + [
         [day, "high" if y and y > 0.5 else "low", y] for day, y in zip(dates, values, strict=True)
     ]

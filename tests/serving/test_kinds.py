@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_models
-from helpers import forecasted, run, write_table
+from helpers import days_after, forecasted, run, write_table
 from PIL import Image
 from served import Offered, stored
 
@@ -168,7 +168,7 @@ data:
 
 def test_a_forecast_is_the_command_s_and_is_bounded():
     def row(shop, n):
-        day = str(np.datetime64("2024-01-01") + n)
+        day = str(days_after("2024-01-01", n))
         return {"shop": shop, "day": day, "price": 2 + n % 3, "units": 10 + n % 7 - n % 3}
 
     rows = [row(shop, n) for shop in "ab" for n in range(60)]

@@ -220,3 +220,8 @@ def assert_export_is_checked(result):
     assert result.status == 0, result.err
     require_onnxruntime()
     assert "onnxruntime is within" in result.out
+
+
+def days_after(date, days):
+    """A date, or an array of them, so many days later."""
+    return np.datetime64(date) + np.asarray(days).astype("m8[D]")

@@ -169,11 +169,13 @@ def test_the_manual_s_example_runs_and_sigterm_finishes_a_request(monkeypatch):
             assert wrong.body == json.loads(refusal)
 
             half = client.send("/predict", body[:9], Content_Length=str(len(body)), **token)
-            assert client.ask("/health").status == 200  # so the first half has been read
-            send(process, STOP_SIGNALS[-1])
-            with contextlib.suppress(ConnectionError):
-                while client.ask("/health").status == 200:
-                    pass
+            # No polling: asyncio leaves a connection hanging if it comes as the listener closes.
+            with contextlib.closing(client.send("/health")) as idle:
+                assert idle.getresponse().read()  # so the first half has been read
+                send(process, STOP_SIGNALS[-1])
+                assert idle.sock.recv(1) == b""
+            with pytest.raises(ConnectionError):
+                client.ask("/health")
             half.send(body[9:])
             (found,) = reply_on(half).body["predictions"]
             assert process.wait(PATIENCE) == 0

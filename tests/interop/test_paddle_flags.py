@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 from helpers import run
+from systems import native
 
 from oarlock.interop.paddle import flags
 
@@ -32,7 +33,8 @@ from oarlock.interop.paddle import flags
     ],
 )
 def test_each_flag_comes_to_options_of_today(old, new):
-    assert flags.translate(shlex.split(old), passes_saved=lambda folder: 5) == shlex.split(new)
+    wanted = [native(word) for word in shlex.split(new)]
+    assert flags.translate(shlex.split(old), passes_saved=lambda folder: 5) == wanted
 
 
 @pytest.mark.parametrize(

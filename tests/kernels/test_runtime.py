@@ -81,7 +81,8 @@ def test_a_cache_that_cannot_be_written_is_only_a_warning():
 
 
 def test_a_changed_helper_in_another_file_is_recompiled():
-    shutil.copytree(ROOT / "kernels", "copy/oarlock/kernels")
+    for package in ("kernels", "runtime", "system"):
+        shutil.copytree(ROOT / package, f"copy/oarlock/{package}")
     for file in ROOT.glob("*.py"):
         shutil.copy(file, "copy/oarlock")
     assert add_with_cache("cache", PYTHONPATH="copy").out == "15.0 True\n"

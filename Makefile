@@ -14,8 +14,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.core
 	$(BIN)/oarlock train lenet
 
+# The workers fill the cores, so each takes one thread, unless a test asks for more.
 test: $(VENV)/.dev
-	$(PYTEST) -m 'not slow'
+	OMP_NUM_THREADS=1 $(PYTEST) -m 'not slow'
 
 slow: $(VENV)/.dev
 	$(PYTEST) -m slow

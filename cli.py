@@ -16,7 +16,6 @@ from oarlock.commands import options as shared
 from oarlock.system import read_files
 from oarlock.system.escapes import visible
 from oarlock.system.ranks import ALONE, Ranks
-from oarlock.system.shells import expanded
 from oarlock.system.version import __version__
 from oarlock.trainer.mpi.launch import launch
 
@@ -304,6 +303,7 @@ def report(runs: tuple[Path, ...], output: Path, data: Path | None, **options: A
     """Write a web page about one or more runs, or a sweep."""
     from oarlock.commands.inputs import open_kernels
     from oarlock.report.page import write_report
+    from oarlock.system.shells import expanded
 
     write_report(expanded(runs), output, data, open_kernels(**options))
     print(f"Wrote {output}.")

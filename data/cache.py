@@ -42,8 +42,12 @@ def unused() -> Iterator[None]:
         _is_on.reset(token)
 
 
+def _data_folder() -> Path:
+    return cache_root() / "data"
+
+
 def _root() -> Path:
-    root = cache_root() / "data"
+    root = _data_folder()
     with contextlib.suppress(OSError):
         root.mkdir(parents=True, exist_ok=True)
     return root
@@ -123,7 +127,7 @@ class Entry:
     def _whole_folders(self, label: str) -> list[Path]:
         with contextlib.suppress(OSError):
             if self.is_kept:
-                return list(filter(_is_whole, own.own_folders(cache_root() / "data", label)))
+                return list(filter(_is_whole, own.own_folders(_data_folder(), label)))
         return []
 
     def _checksums(self, folder: Path) -> bytes:
@@ -174,7 +178,7 @@ class Entry:
 
     def keep(self, folder: Path) -> None:
         """Marks a filled folder as whole, unless another run has been quicker."""
-        is_in_cache = folder.parent == cache_root() / "data"
+        is_in_cache = folder.parent == _data_folder()
         if not (self.is_kept and is_in_cache) or self._whole_folders(self._label):
             return
         with contextlib.suppress(OSError):  # it only saves time

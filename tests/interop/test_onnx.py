@@ -12,6 +12,7 @@ from helpers import (
     CONFORMANCE,
     ROOT,
     assert_export_is_checked,
+    days_after,
     fitted_run,
     network,
     onnx_session,
@@ -195,7 +196,7 @@ def test_penguins_a_tagger_a_text_and_a_forecast_have_their_names_in_the_metadat
     run("train", "penguins", "--num-passes=1", "--save-dir=run")
     assert metadata("outputs")["prediction"]["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
     Path("a.txt").write_text("The B-NP\ncat I-NP\nsat O\n\nA B-NP\ndog O\n\n" * 20)
-    days = [["day", "y"], *([np.datetime64("2020-01-01") + n, n % 7] for n in range(99))]
+    days = [["day", "y"], *([days_after("2020-01-01", n), n % 7] for n in range(99))]
     texts = [["t", "y"], *([f"it is so very {n}", n % 2] for n in range(60))]
     for number, (data, word) in enumerate(
         [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fitted_run, predicted, run, scored, write_table
+from helpers import days_after, fitted_run, predicted, run, scored, write_table
 
 import oarlock
 from oarlock.proto import read_message
@@ -167,9 +167,7 @@ def test_columns_may_be_added_reordered_and_have_new_gaps():
 
 def test_later_dates_extend_the_trend():
     def days(name, first):
-        rows = (
-            (np.datetime64("2020-01-01") + day, day % 7, day / 3) for day in first + np.arange(99)
-        )
+        rows = ((days_after("2020-01-01", day), day % 7, day / 3) for day in first + np.arange(99))
         return write_table(name, [("day", "x", "y"), *rows])
 
     fitted_run(days("old.csv", 0), "--task=regression", passes=1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, fitted_run, predicted, run, scored, write_table
+from helpers import ROOT, days_after, fitted_run, predicted, run, scored, write_table
 from PIL import Image
 
 RNG = np.random.default_rng
@@ -194,7 +194,7 @@ def test_series_of_different_lengths():
 
 def test_a_forecast_follows_a_trend_past_the_training_data_and_goes_on_from_it():
     days = np.arange(400)
-    rows = list(zip(np.datetime64("2020-01-01") + days, days / 4 + 10 * np.sin(days), strict=True))
+    rows = list(zip(days_after("2020-01-01", days), days / 4 + 10 * np.sin(days), strict=True))
     write_table("past.csv", [["day", "sales"], *rows[:300]])
     write_table("next.csv", [["day", "sales"], *rows[300:]])
     assert "It is a forecast" in fitted_run("past.csv", passes=40)
